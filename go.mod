@@ -1,0 +1,11 @@
+module github.com/rankrun/rankrun
+
+go 1.26.0
+
+require (
+	github.com/fxamacker/cbor/v2 v2.10.0
+	golang.org/x/sys v0.50.0
+	golang.org/x/text v0.44.0
+)
+
+require github.com/x448/float16 v0.8.4 // indirect

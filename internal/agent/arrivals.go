@@ -1,0 +1,93 @@
+package agent
+
+import (
+	"debug/elf"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
+)
+
+// watchArrivals looks, less and less often, at the ranks of a world that have
+// not called MPI_Init. One that has an MPI library loaded may be running as a
+// world of its own, and once it has ended there is no telling.
+func (a *agent) watchArrivals(world int) {
+	const firstLook, longestPause = 20 * time.Millisecond, 15 * time.Second
+	waited := time.Duration(0)
+	for pause := firstLook; ; pause = min(pause*3/2, longestPause) {
+		time.Sleep(pause)
+		waited += pause
+		absent, unexplained := a.absentees(world)
+		if len(absent) == 0 {
+			return
+		}
+		library := ""
+		if unexplained {
+			library = loadedLibrary(slices.Collect(maps.Values(absent)))
+		}
+		a.mu.Lock()
+		if library != "" {
+			a.libraries[world] = library
+		}
+		if waited >= longestPause {
+			a.send(&msg.Late{World: world, Ranks: idset.Of(slices.Collect(maps.Keys(absent))...), Library: a.libraries[world]})
+		}
+		a.mu.Unlock()
+	}
+}
+
+// absentees returns the pids, by rank, of those that have not called MPI_Init.
+// unexplained says that no other rank here has, and that no library has been seen.
+func (a *agent) absentees(world int) (absent map[int]int, unexplained bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	absent, unexplained = map[int]int{}, a.libraries[world] == ""
+	for name, r := range a.ranks {
+		switch {
+		case name.World != world:
+		case a.store.Rounds(name) == 0:
+			absent[name.Rank] = r.pid
+		default:
+			unexplained = false
+		}
+	}
+	return absent, unexplained
+}
+
+// loadedLibrary returns an MPI library that some of the processes, or their descendants, have mapped.
+func loadedLibrary(pids []int) string {
+	const sample = 4
+	pids = pids[:min(len(pids), sample)]
+	for i := 0; i < len(pids) && i < 64; i++ {
+		for line := range strings.Lines(string(proc.Read(pids[i], "maps"))) {
+			if at := strings.IndexByte(line, '/'); at >= 0 && isMPILibrary(path.Base(line[at:])) {
+				return strings.TrimSpace(line[at:])
+			}
+		}
+		pids = append(pids, proc.Children(pids[i])...)
+	}
+	return ""
+}
+
+// linkedLibrary returns the MPI library that a program names, if it is an ELF file that names one.
+func linkedLibrary(program string) string {
+	file, err := elf.Open(program)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	needed, _ := file.ImportedLibraries()
+	if i := slices.IndexFunc(needed, isMPILibrary); i >= 0 {
+		return needed[i]
+	}
+	return ""
+}
+
+func isMPILibrary(name string) bool {
+	return hasPrefix(name, "libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx")
+}

@@ -1,0 +1,220 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/pmi"
+	"github.com/rankrun/rankrun/internal/proc"
+)
+
+// pmiFD keeps clear of the descriptors that shell wrappers like to take: 3 to 7, and 9.
+const pmiFD = 8
+
+// A rank is one process that the agent has started.
+type rank struct {
+	proc    msg.Proc
+	program *program
+	pid     int
+	started chan struct{} // closed once all its readers are known
+	pmi     *reader
+	pmix    *reader // the latest connection, if any
+}
+
+// A launcher starts one host's ranks of one world.
+type launcher struct {
+	*agent
+	*msg.Launch
+	null     *os.File
+	programs map[int]*program // by app
+	inputs   []*os.File
+}
+
+func (a *agent) launch(m *msg.Launch) {
+	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}}
+	for _, seat := range m.Seats {
+		if a.ending.begun.Load() {
+			break
+		}
+		if err := l.start(seat); err != nil {
+			failure := exit.From(err, exit.Failure)
+			a.send(&msg.NotStarted{Proc: msg.Proc{World: m.World.ID, Rank: seat.Rank}, Status: failure.Status, Reason: failure.Text})
+			break
+		}
+	}
+	_ = l.null.Close()
+	if len(l.inputs) > 0 {
+		go a.feedInput(l.inputs)
+	}
+	if len(m.Seats) > 0 && m.World.Size > 1 {
+		go a.watchArrivals(m.World.ID)
+	}
+}
+
+func (l *launcher) start(seat msg.Seat) (err error) {
+	if l.programs[seat.App] == nil {
+		if l.programs[seat.App], err = l.prepare(seat.App); err != nil {
+			return err
+		}
+	}
+	r := &rank{proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, program: l.programs[seat.App], started: make(chan struct{})}
+	p, err := l.plumb(seat)
+	defer p.closeTheirs()
+	if err != nil {
+		p.closeOurs()
+		return explainShortage(err)
+	}
+	l.running.Add(1)
+	pid, err := r.program.start(l.reaper, &syscall.ProcAttr{
+		Env: l.rankEnv(r, seat), Files: p.files[:],
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	}, func(status syscall.WaitStatus) { go l.observe(r, status) })
+	if err != nil {
+		l.running.Done()
+		p.closeOurs()
+		return err
+	}
+	l.adopt(r, pid, p)
+	return nil
+}
+
+// adopt takes up a rank that has started.
+func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
+	l.output.carry(r.proc, msg.Stdout, p.stdout)
+	if p.stderr != nil {
+		l.output.carry(r.proc, msg.Stderr, p.stderr)
+	}
+	if p.stdin != nil {
+		l.inputs = append(l.inputs, p.stdin)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r.pid, r.pmi, l.ranks[r.proc] = pid, l.servePMI(r.proc, p.pmi), r
+	close(r.started)
+}
+
+func (l *launcher) rankEnv(r *rank, seat msg.Seat) []string {
+	env := append(r.program.env[:len(r.program.env):len(r.program.env)], seatEnv(seat)...)
+	return append(append(env, pmi.Env(pmiFD, l.World, seat, len(l.Seats))...), l.pmix.Env(r.proc)...)
+}
+
+// prepare works out what the ranks of one app share.
+func (l *launcher) prepare(index int) (*program, error) {
+	app := l.Apps[index]
+	dir, err := workingDir(app)
+	if err != nil {
+		return nil, err
+	}
+	if dir != app.Dir && len(l.programs) == 0 {
+		l.notice("%s has no folder %s, so its ranks start in %s", l.hostname, app.Dir, dir)
+	}
+	site := site{env: os.Environ(), id: l.id, family: l.welcome.Family, shm: l.space.Shm, dir: dir}
+	return findProgram(app, dir, appEnv(site, l.Launch, app))
+}
+
+// plumbing is the descriptors of one rank.
+type plumbing struct {
+	files                      [pmiFD + 1]uintptr // the rank's
+	stdin, stdout, stderr, pmi *os.File           // the agent's ends
+	opened                     []proc.Channel
+}
+
+func (l *launcher) plumb(seat msg.Seat) (*plumbing, error) {
+	p := &plumbing{}
+	for fd := range p.files {
+		p.files[fd] = proc.Closed
+	}
+	var err error
+	connect := func(fd int, open func() (proc.Channel, error)) *os.File {
+		if err != nil {
+			return nil
+		}
+		var c proc.Channel
+		if c, err = open(); err == nil {
+			p.files[fd], p.opened = c.Theirs, append(p.opened, c)
+		}
+		return c.Ours
+	}
+	switch {
+	case !l.Input.Has(seat.Rank):
+		if l.null == nil {
+			l.null, err = os.Open(os.DevNull)
+		}
+		p.files[0] = l.null.Fd()
+	case l.InputInherited:
+		p.files[0] = 0
+	default:
+		p.stdin = connect(0, proc.PipeTo)
+	}
+	if l.Terminal != nil {
+		p.stdout = connect(1, func() (proc.Channel, error) { return terminalOrPipe(*l.Terminal) })
+	} else {
+		p.stdout = connect(1, proc.PipeFrom)
+	}
+	if p.files[2] = p.files[1]; !l.MergeStderr {
+		p.stderr = connect(2, proc.PipeFrom)
+	}
+	p.pmi = connect(pmiFD, proc.SocketPair)
+	return p, err
+}
+
+func (p *plumbing) closeTheirs() {
+	for _, c := range p.opened {
+		c.CloseTheirs()
+	}
+}
+
+func (p *plumbing) closeOurs() {
+	for _, c := range p.opened {
+		_ = c.Ours.Close()
+	}
+}
+
+// observe reports a rank that has ended, or that the terminal has stopped.
+func (a *agent) observe(r *rank, status syscall.WaitStatus) {
+	if status.Stopped() {
+		if sig := status.StopSignal(); sig == syscall.SIGTTIN || sig == syscall.SIGTTOU {
+			a.notice("%v on %s has stopped, because it uses the terminal itself, as a password prompt does\nRanks can use only stdin, stdout and stderr.", r.proc, a.hostname)
+		}
+		return
+	}
+	defer a.running.Done()
+	<-r.started
+	a.mu.Lock()
+	delete(a.ranks, r.proc)
+	connections := []*reader{r.pmi, r.pmix}
+	a.mu.Unlock()
+	for _, c := range connections { // its last request may be unread
+		if c != nil {
+			c.finish()
+			c.wait()
+		}
+	}
+	a.send(a.obituary(r, status))
+}
+
+func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
+	a.mu.Lock()
+	a.store.Ended(r.proc)
+	m := &msg.Exited{Proc: r.proc, Status: status, Stage: a.store.Stage(r.proc), Rounds: a.store.Rounds(r.proc), Library: a.libraries[r.proc.World]}
+	a.mu.Unlock()
+	if m.Rounds == 0 && m.Library == "" && status == 0 {
+		m.Library = r.program.library()
+	}
+	return m
+}
+
+// explainShortage adds the fix to an error that comes from a limit.
+func explainShortage(err error) error {
+	switch errno(err) {
+	case syscall.EMFILE, syscall.ENFILE:
+		return fmt.Errorf("%w; each rank takes up to five open files, so raise the hard limit that ulimit -Hn shows", err)
+	case syscall.EAGAIN:
+		return fmt.Errorf("no further process can be made (%w); raise ulimit -u, or the container's limit on processes", err)
+	default:
+		return err
+	}
+}

@@ -1,0 +1,143 @@
+package agent
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// orphanGrace bounds the grace period once nobody is left to wait for the ranks.
+const orphanGrace = 3 * time.Second
+
+// A latch is an event that happens once.
+type latch struct {
+	fired chan struct{}
+	fire  func()
+}
+
+func newLatch() latch {
+	fired := make(chan struct{})
+	return latch{fired, sync.OnceFunc(func() { close(fired) })}
+}
+
+// An ending is the requests to end a host's part of the job.
+type ending struct {
+	begun     atomic.Bool
+	stop      chan *msg.Stop // the first request
+	unsettled latch          // skip to TERM
+	hurried   latch          // skip to KILL
+	abandoned latch          // the job is gone
+}
+
+func newEnding() *ending {
+	return &ending{stop: make(chan *msg.Stop, 1), unsettled: newLatch(), hurried: newLatch(), abandoned: newLatch()}
+}
+
+func (e *ending) begin(stop *msg.Stop) {
+	if stop.Settle == 0 {
+		e.unsettled.fire()
+	}
+	if stop.Now {
+		e.hurried.fire()
+	}
+	if !e.begun.Swap(true) {
+		e.stop <- stop
+	}
+}
+
+// abandon ends the ranks of a job that can no longer be reached.
+func (a *agent) abandon() {
+	a.ending.abandoned.fire()
+	a.output.discard()
+	time.AfterFunc(orphanGrace, a.ending.hurried.fire)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ending.begin(&msg.Stop{})
+}
+
+// endRanks returns when no process is left below the agent. It reports whether all ended by themselves.
+func (a *agent) endRanks(stop *msg.Stop) bool {
+	a.starting.Wait()
+	if a.settle(stop) {
+		return stop.Finished
+	}
+	left := proc.Descendants()
+	if stop.Finished && len(left) > 0 {
+		a.notice("ending what the ranks left running on %s: %s", a.hostname, list(left))
+	}
+	left.Signal(syscall.SIGCONT)
+	left.Signal(syscall.SIGTERM)
+	a.awaitChildless(a.welcome.Grace, a.ending.hurried)
+	if stuck := proc.KillAll(func() proc.Table { return proc.Descendants() }); len(stuck) > 0 {
+		a.notice("on %s, SIGKILL does not end %s\nSuch a process waits inside the kernel, most often for a file system or a driver, or belongs to another user.",
+			a.hostname, list(stuck))
+	}
+	return false
+}
+
+// settle gives the processes time to end by themselves. After a finished job,
+// a helper such as tee also gets the time that a slow reader costs it.
+func (a *agent) settle(stop *msg.Stop) bool {
+	const helperOutput = 64 << 20
+	limit := a.output.total() + helperOutput
+	for {
+		stalls := a.output.stallCount()
+		if a.awaitChildless(stop.Settle, a.ending.unsettled) {
+			return true
+		}
+		select {
+		case <-a.ending.unsettled.fired:
+			return false
+		default:
+		}
+		if !stop.Finished || !a.output.stalledSince(stalls) || a.output.total() > limit {
+			return false
+		}
+	}
+}
+
+func (a *agent) awaitChildless(patience time.Duration, skip latch) bool {
+	deadline := time.After(patience)
+	for !proc.Childless() {
+		select {
+		case <-a.reaper.Emptied():
+		case <-deadline:
+			return false
+		case <-skip.fired:
+			return false
+		}
+	}
+	return true
+}
+
+func list(processes proc.Table) string {
+	names := make([]string, len(processes))
+	for i, p := range processes {
+		names[i] = fmt.Sprintf("%s (pid %d)", p.Name, p.Pid)
+	}
+	return words.List(names)
+}
+
+// sayDone sends the last of the output and then Done, unless the job goes first.
+func (a *agent) sayDone(cleaned int) {
+	sent := make(chan struct{})
+	go func() {
+		if proc.Childless() { // a rank that is stuck in the kernel will never be reported
+			a.running.Wait()
+		}
+		a.output.finish()
+		a.send(&msg.Done{Cleaned: cleaned})
+		a.link.Flush()
+		close(sent)
+	}()
+	select {
+	case <-sent:
+	case <-a.ending.abandoned.fired:
+	}
+}

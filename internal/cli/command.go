@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/job"
+)
+
+// A system is the surroundings in which a command line is read.
+type system struct {
+	env []string
+	dir string // the working folder; empty if it has been removed
+}
+
+func thisSystem() system {
+	dir, _ := os.Getwd()
+	return system{os.Environ(), dir}
+}
+
+func (s system) lookup(name string) (string, bool) {
+	for _, entry := range s.env {
+		if len(entry) > len(name) && entry[len(name)] == '=' && strings.HasPrefix(entry, name) {
+			return entry[len(name)+1:], true
+		}
+	}
+	return "", false
+}
+
+func (s system) get(name string) string {
+	value, _ := s.lookup(name)
+	return value
+}
+
+// A command is a command line that has been read, with the variables and files that bear on it.
+type command struct {
+	system
+	spec     job.Spec // as far as single options decide it
+	segments []*segment
+	shared   variables // for all programs
+	prefix   string
+	chosen   []string // the variables that the user's parameter files stand for
+
+	defaultHosts  hostSource
+	perHost       int  // Hydra's, for all programs
+	oversubscribe bool // as asked
+	forkAll       bool // every host is this one
+	shellProgram  string
+	help, version bool
+	appFile       string
+}
+
+// A segment is one program with its own options. Colons part the segments.
+type segment struct {
+	variables
+	argv           []string
+	count, perHost int
+	hostOption     []hostlist.Entry
+	hostStyle      hostlist.Style
+	hostFile       hostSource
+	dir            string
+	path           []string
+	touched        bool // an option for this program alone was given
+}
+
+// A hostSource is a host file that has been named.
+type hostSource struct {
+	path  string
+	style hostlist.Style
+}
+
+// variables are the options about an environment.
+type variables struct {
+	set      []string
+	exported []string // by -x: they hold for later programs too
+	choice   envChoice
+	list     []string
+}
+
+// An envChoice says how much of the launcher's environment ranks get.
+type envChoice int
+
+const (
+	envUnsaid envChoice = iota
+	envAll
+	envListed
+)
+
+// current returns the segment that is being read.
+func (c *command) current() *segment { return c.segments[len(c.segments)-1] }
+
+// own is current, for an option that needs a program to follow.
+func (c *command) own() *segment {
+	c.current().touched = true
+	return c.current()
+}
+
+func (c *command) note(text string) { c.spec.Notes = append(c.spec.Notes, text) }

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+)
+
+const usage = `rankrun [run] OPTIONS PROGRAM ARGUMENTS [: OPTIONS PROGRAM ARGUMENTS]...
+rankrun clean [--host LIST | --hostfile FILE]
+`
+
+const introduction = `run starts an MPI job. clean removes the processes and files that killed jobs
+have left. Every option takes one dash or two, and --option=value works too.
+All after a program's name belongs to that program, up to a lone colon.
+`
+
+func (o option) heading() string {
+	return strings.TrimSpace(strings.Join(o.spellings(), ", ") + " " + o.values)
+}
+
+// Help returns the text of --help.
+func Help() string {
+	var text strings.Builder
+	text.WriteString("Usage:\n  " + strings.Replace(usage, "\n", "\n  ", 1) + "\n" + introduction)
+	for _, s := range sections() {
+		fmt.Fprintf(&text, "\n%s:\n", s.title)
+		for _, o := range s.options {
+			help := o.help
+			if len(o.variables) > 0 {
+				help += " Variable: " + strings.Join(o.variables, ", ") + "."
+			}
+			fmt.Fprintf(&text, "  %s\n%s", o.heading(), wrap(help, "        "))
+		}
+	}
+	return text.String()
+}
+
+func wrap(text, indent string) string {
+	const width = 80
+	var lines strings.Builder
+	line := indent
+	for word := range strings.FieldsSeq(text) {
+		if line != indent && len(line)+len(word) >= width {
+			lines.WriteString(strings.TrimRight(line, " ") + "\n")
+			line = indent
+		}
+		line += word + " "
+	}
+	return lines.String() + strings.TrimRight(line, " ") + "\n"
+}
+
+// Reference returns the manual's page of options.
+func Reference() string {
+	var page strings.Builder
+	cell := strings.NewReplacer("<", `\<`, "*", `\*`, "[", `\[`)
+	code := func(words []string) string {
+		if len(words) == 0 {
+			return ""
+		}
+		return "`" + strings.ReplaceAll(strings.Join(words, "`, `"), "|", `\|`) + "`"
+	}
+	page.WriteString("# Options\n\n<!-- Made from the table in internal/cli by `make docs`. -->\n\n```\n" + usage + "```\n\n" + introduction)
+	for _, s := range sections() {
+		fmt.Fprintf(&page, "\n## %s\n\n| Option | Meaning | Variable |\n|---|---|---|\n", s.title)
+		for _, o := range s.options {
+			fmt.Fprintf(&page, "| %s | %s | %s |\n", code([]string{o.heading()}), cell.Replace(o.help), code(o.variables))
+		}
+	}
+	page.WriteString("\n## Open MPI parameters for the launcher\n\n" + settingsIntroduction + "\n| Parameter | Meaning |\n|---|---|\n")
+	for _, s := range settings() {
+		fmt.Fprintf(&page, "| %s | %s |\n", code(strings.Fields(s.names)), cell.Replace(s.help))
+	}
+	return page.String()
+}
+
+const settingsIntroduction = "rankrun reads these from the following places. A later one wins.\n\n" +
+	"1. `openmpi-mca-params.conf` and `prte-mca-params.conf` of the Open MPI whose `ompi_info` is on PATH.\n" +
+	"2. `~/.openmpi/mca-params.conf` and `~/.prte/mca-params.conf`.\n" +
+	"3. Variables that start with `OMPI_MCA_` or `PRTE_MCA_`.\n" +
+	"4. `--mca` and `--prtemca`.\n\n" +
+	"`HYDRA_HOST_FILE` names a default host file too, which is read as for `-f`.\n"

@@ -1,0 +1,112 @@
+// Package cli is rankrun's command line. One table of options drives parsing,
+// help and the reference page.
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/agent"
+	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/job"
+	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// Main runs the command that argv names, and returns its exit status.
+func Main(argv []string) int {
+	status, err := dispatch(filepath.Base(argv[0]), argv[1:])
+	if err != nil {
+		failure := exit.From(err, exit.Failure)
+		fmt.Fprint(os.Stderr, words.Message(failure.Text))
+		return failure.Status
+	}
+	return status
+}
+
+// isStandIn reports whether rankrun was called through a link with another launcher's name.
+func isStandIn(name string) bool {
+	return strings.HasPrefix(name, "mpirun") || strings.HasPrefix(name, "mpiexec")
+}
+
+func dispatch(name string, args []string) (int, error) {
+	if len(args) == 0 || isStandIn(name) {
+		return run(name, args)
+	}
+	switch args[0] {
+	case sched.AgentRole, sched.GuardRole:
+		return 0, serve(args)
+	case sched.BuildRole:
+		fmt.Println(sched.Build())
+		return 0, nil
+	case "run":
+		return run(name, args[1:])
+	case "clean":
+		return clean(args[1:])
+	case "help":
+		return run(name, []string{"--help"})
+	}
+	return run(name, args)
+}
+
+// serve runs one of the parts that a job starts on a host.
+func serve(args []string) error {
+	host, err := strconv.Atoi(args[len(args)-1])
+	if len(args) != 3 || err != nil {
+		return exit.Errorf(exit.Usage, "%s is for rankrun's own use", args[0])
+	}
+	proc.Rename("rankrun")
+	if args[0] == sched.GuardRole {
+		return agent.Guard(sched.Argv(sched.AgentRole, args[1], host))
+	}
+	return agent.Run(args[1], host)
+}
+
+func run(name string, args []string) (int, error) {
+	c, err := parse(args, thisSystem())
+	if err != nil {
+		return 0, exit.From(err, exit.Usage)
+	}
+	switch {
+	case c.help:
+		fmt.Print(Help())
+		return 0, nil
+	case c.version:
+		fmt.Print(banner(name))
+		return 0, nil
+	}
+	spec, err := c.jobSpec()
+	if err != nil {
+		return 0, exit.From(err, exit.Usage)
+	}
+	return job.Run(spec).Status, nil
+}
+
+// clean runs a job of no ranks, since every agent sweeps its host.
+func clean(args []string) (int, error) {
+	c, err := parse(args, thisSystem())
+	if err != nil {
+		return 0, exit.From(err, exit.Usage)
+	}
+	if c.help {
+		fmt.Print(Help())
+		return 0, nil
+	}
+	spec, err := c.sweepSpec()
+	if err != nil {
+		return 0, exit.From(err, exit.Usage)
+	}
+	result := job.Run(spec)
+	for _, swept := range result.Swept {
+		if swept.Jobs == 0 {
+			fmt.Printf("%s: nothing to remove\n", swept.Host)
+		} else {
+			fmt.Printf("%s: removed what %s had left\n", swept.Host, words.Count(swept.Jobs, "dead job"))
+		}
+	}
+	return result.Status, nil
+}

@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/textfile"
+)
+
+// A setting is an Open MPI parameter that is meant for the launcher.
+type setting struct {
+	names string // its spellings in Open MPI 4 and 5
+	help  string
+	apply func(c *command, value string) error
+}
+
+func switched(set func(c *command, on bool)) func(*command, string) error {
+	return func(c *command, value string) error {
+		on, err := parseSwitch(value)
+		set(c, on)
+		return err
+	}
+}
+
+func settings() []setting {
+	return []setting{
+		{"rmaps_base_oversubscribe rmaps_default_oversubscribe", "As --oversubscribe.", switched(func(c *command, on bool) { c.oversubscribe = on })},
+		{"rmaps_base_no_oversubscribe", "As --nooversubscribe.", switched(func(c *command, on bool) { c.oversubscribe = c.oversubscribe && !on })},
+		{"rmaps_base_mapping_policy rmaps_default_mapping_policy mapby", "As --map-by.", (*command).mapBy},
+		{"hwloc_base_binding_policy hwloc_default_binding_policy bindto", "As --bind-to.", (*command).bindTo},
+		{"hwloc_base_use_hwthreads_as_cpus hwloc_default_use_hwthread_cpus", "As --use-hwthread-cpus.",
+			switched(func(c *command, on bool) { c.spec.Request.ThreadsAsCores = on })},
+		{"orte_default_hostfile prte_default_hostfile", "As --default-hostfile.", func(c *command, value string) error {
+			if c.defaultHosts = (hostSource{value, hostlist.File}); value == "none" {
+				c.defaultHosts = hostSource{}
+			}
+			return nil
+		}},
+		{"plm_rsh_agent plm_ssh_agent orte_rsh_agent", "The remote shell, with any arguments. Colons part alternatives.", (*command).useAgents},
+		{"plm_rsh_args plm_ssh_args", "Further arguments for the remote shell.", func(c *command, value string) (err error) {
+			c.spec.Shell.Args, err = splitWords(value)
+			return err
+		}},
+		{"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "Always so: the first host starts all others.", switched(func(*command, bool) {})},
+		{"plm", "rsh, ssh, isolated, or a list of exclusions. rankrun uses the remote shell in any case.", func(_ *command, value string) error {
+			if strings.HasPrefix(value, "^") || slices.Contains([]string{"rsh", "ssh", "isolated"}, value) {
+				return nil
+			}
+			return errNoEffect
+		}},
+		{"orte_tmpdir_base prte_tmpdir_base", "The folder for the job's temporary files, in place of TMPDIR.", func(c *command, value string) error {
+			c.spec.TempDir = value
+			return nil
+		}},
+		{"mca_base_env_list", "Variables to set, parted by semicolons, each as for -x.", func(c *command, value string) error {
+			for item := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ';' }) {
+				if err := c.export(&c.shared, item); err != nil {
+					return err
+				}
+			}
+			return nil
+		}},
+		{"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "A rank may exit with status 0 without MPI_Finalize.",
+			switched(func(c *command, on bool) { c.spec.AllowNoFinalize = on })},
+		{"orte_abort_on_non_zero_status prte_abort_on_non_zero_status", "If 0, a rank that fails outside MPI does not end the others.",
+			switched(func(c *command, on bool) { c.spec.AllowFailure = !on })},
+	}
+}
+
+var errNoEffect = errors.New("it is meant for a part of Open MPI's own launcher that rankrun does not have")
+
+func (c *command) useAgents(value string) error {
+	c.spec.Shell.Commands = nil
+	// A colon within an argument, as in "ssh -J gate:2222", parts nothing.
+	separator := ":"
+	if strings.ContainsAny(value, " \t") {
+		separator = " : "
+	}
+	for alternative := range strings.SplitSeq(value, separator) {
+		argv, err := splitWords(alternative)
+		if err != nil {
+			return err
+		}
+		if len(argv) > 0 {
+			c.spec.Shell.Commands = append(c.spec.Shell.Commands, argv)
+		}
+	}
+	if len(c.spec.Shell.Commands) == 0 {
+		c.spec.Shell.Commands = [][]string{{"ssh"}}
+	}
+	return nil
+}
+
+func splitWords(text string) (words []string, err error) {
+	lines, err := splitLines(text)
+	for _, line := range lines {
+		words = append(words, line.words...)
+	}
+	return words, errors.Unwrap(err)
+}
+
+// isForLauncher reports whether a parameter belongs to a part of Open MPI's launcher.
+func isForLauncher(key string) bool {
+	framework, _, _ := strings.Cut(key, "_")
+	return key != "orte_base_help_aggregate" && key != "hwloc_base_mem_alloc_policy" && key != "hwloc_base_mem_bind_failure_action" &&
+		slices.Contains([]string{"orte", "prte", "plm", "ras", "rmaps", "hwloc", "oob", "rml", "routed", "grpcomm", "odls", "iof", "errmgr", "state", "ess", "rtc", "regx"}, framework) &&
+		key != "ess_base_stream_buffering"
+}
+
+// act applies a parameter if it is a setting of the launcher's.
+func (c *command) act(key, value string) (known bool, err error) {
+	for _, s := range settings() {
+		if slices.Contains(strings.Fields(s.names), key) {
+			return true, s.apply(c, value)
+		}
+	}
+	return false, nil
+}
+
+// setParameter takes a parameter from the command line. Ranks get it under prefix.
+func (c *command) setParameter(prefix, key, value string) error {
+	if err := checkName(key); err != nil {
+		return err
+	}
+	known, err := c.act(key, value)
+	switch {
+	case errors.Is(err, errNoEffect) || !known && (prefix == "PRTE_MCA_" || prefix == "OMPI_MCA_" && isForLauncher(key)):
+		c.note(fmt.Sprintf("the parameter %s has no effect: %v", key, errNoEffect))
+	case err != nil:
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	c.shared.set = append(c.shared.set, prefix+key+"="+value)
+	return nil
+}
+
+// inherit takes a parameter from a variable or a file. Those serve other
+// launchers too, so one that rankrun cannot follow draws a note and no more.
+func (c *command) inherit(source, key, value string) error {
+	_, err := c.act(key, value)
+	switch {
+	case errors.Is(err, errNoEffect) || errors.Is(err, errNoPlacement):
+		c.note(fmt.Sprintf("%s has no effect: %v", source, err))
+	case err != nil:
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	return nil
+}
+
+func (c *command) inheritSettings() error {
+	if path := c.get("HYDRA_HOST_FILE"); path != "" {
+		c.defaultHosts = hostSource{path, hostlist.Hydra}
+	}
+	for _, path := range c.parameterFiles() {
+		if err := c.readParameterFile(path); err != nil {
+			return err
+		}
+	}
+	for _, entry := range c.env {
+		name, value, _ := strings.Cut(entry, "=")
+		for _, prefix := range []string{"OMPI_MCA_", "PRTE_MCA_"} {
+			if key, ok := strings.CutPrefix(name, prefix); ok && value != "" {
+				if err := c.inherit("the variable "+name, key, value); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// parameterFiles returns those of the Open MPI on PATH, and then the user's.
+func (c *command) parameterFiles() (paths []string) {
+	for _, folder := range filepath.SplitList(c.get("PATH")) {
+		if _, err := os.Lstat(filepath.Join(folder, "ompi_info")); err == nil {
+			etc := filepath.Join(folder, "../etc")
+			if etc == "/usr/etc" || etc == "/etc" {
+				etc = "/etc/openmpi"
+			}
+			paths = append(paths, etc+"/openmpi-mca-params.conf", etc+"/prte-mca-params.conf")
+			break
+		}
+	}
+	if home := c.get("HOME"); home != "" {
+		paths = append(paths, home+"/.openmpi/mca-params.conf", home+"/.prte/mca-params.conf")
+	}
+	return paths
+}
+
+// readParameterFile passes over a file that cannot be read and over lines of other forms, as Open MPI does.
+func (c *command) readParameterFile(path string) error {
+	text, _ := textfile.Read("parameter file", path)
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		key, value, ok := strings.Cut(line, "=")
+		if key = strings.TrimSpace(key); !ok || strings.HasPrefix(key, "#") {
+			continue
+		}
+		value, _, _ = strings.Cut(value, " #")
+		if value = strings.TrimSpace(value); len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
+			value = value[1 : len(value)-1]
+		}
+		c.chosen = append(c.chosen, "OMPI_MCA_"+key)
+		if err := c.inherit(fmt.Sprintf("%s:%d: %s", path, number, key), key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}

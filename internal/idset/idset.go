@@ -1,0 +1,140 @@
+// Package idset holds sets of ranks and CPUs, and their range strings such as "0-3,8".
+package idset
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MaxID is the largest member that Parse accepts.
+const MaxID = 1<<31 - 2
+
+// A Span is the ids from Lo to Hi, both included.
+type Span struct{ Lo, Hi int }
+
+// A Set is a list of spans in rising order, no two of which touch. The zero
+// value is empty. No method changes its receiver.
+type Set []Span
+
+// Range returns the ids from lo to hi, both included.
+func Range(lo, hi int) Set {
+	if hi < lo {
+		return nil
+	}
+	return Set{{lo, hi}}
+}
+
+// Of returns the set of ids, which may repeat and come in any order.
+func Of(ids ...int) Set {
+	spans := make([]Span, len(ids))
+	for i, id := range ids {
+		spans[i] = Span{id, id}
+	}
+	return join(spans)
+}
+
+// join sorts and merges spans in place.
+func join(spans []Span) Set {
+	if len(spans) == 0 {
+		return nil
+	}
+	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.Lo, b.Lo) })
+	set := spans[:1]
+	for _, span := range spans[1:] {
+		if last := &set[len(set)-1]; span.Lo <= last.Hi+1 {
+			last.Hi = max(last.Hi, span.Hi)
+		} else {
+			set = append(set, span)
+		}
+	}
+	return slices.Clip(set)
+}
+
+// Parse reads a range string. Blank text is the empty set.
+func Parse(text string) (Set, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	var spans []Span
+	for part := range strings.SplitSeq(text, ",") {
+		first, last, isRange := strings.Cut(part, "-")
+		if !isRange {
+			last = first
+		}
+		lo, errLo := strconv.ParseUint(strings.TrimSpace(first), 10, 32)
+		hi, errHi := strconv.ParseUint(strings.TrimSpace(last), 10, 32)
+		if errLo != nil || errHi != nil || hi < lo || hi > MaxID {
+			return nil, fmt.Errorf("%.40q is not a number or a rising range; write a list such as 0-3,8", part)
+		}
+		spans = append(spans, Span{int(lo), int(hi)})
+	}
+	return join(spans), nil
+}
+
+// String returns the range string.
+func (s Set) String() string {
+	var text []byte
+	for i, span := range s {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = strconv.AppendInt(text, int64(span.Lo), 10)
+		if span.Hi > span.Lo {
+			text = strconv.AppendInt(append(text, '-'), int64(span.Hi), 10)
+		}
+	}
+	return string(text)
+}
+
+// Len counts the members.
+func (s Set) Len() int {
+	n := 0
+	for _, span := range s {
+		n += span.Hi - span.Lo + 1
+	}
+	return n
+}
+
+// Has reports whether id is a member.
+func (s Set) Has(id int) bool {
+	i, _ := slices.BinarySearchFunc(s, id, func(span Span, id int) int { return cmp.Compare(span.Hi, id) })
+	return i < len(s) && s[i].Lo <= id
+}
+
+// All yields the members in rising order.
+func (s Set) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, span := range s {
+			for id := span.Lo; id <= span.Hi; id++ {
+				if !yield(id) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Union returns the ids that are in either set.
+func (s Set) Union(other Set) Set {
+	return join(slices.Concat(s, other))
+}
+
+// Intersect returns the ids that are in both sets.
+func (s Set) Intersect(other Set) Set {
+	var both Set
+	for len(s) > 0 && len(other) > 0 {
+		if lo, hi := max(s[0].Lo, other[0].Lo), min(s[0].Hi, other[0].Hi); lo <= hi {
+			both = append(both, Span{lo, hi})
+		}
+		if s[0].Hi < other[0].Hi {
+			s = s[1:]
+		} else {
+			other = other[1:]
+		}
+	}
+	return both
+}

@@ -1,0 +1,73 @@
+package job
+
+import (
+	"math"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/console"
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+// output is the state of what ranks print.
+type output struct {
+	window   int // of each agent
+	dropping bool
+	said     map[string]bool
+}
+
+// windowFor shares the memory for unwritten output among hosts.
+func windowFor(hosts int) int { return min(max((16<<20)/hosts, 64<<10), 2<<20) }
+
+func (j *job) origin(h *host, rank msg.Proc, stream msg.Stream) console.Origin {
+	return console.Origin{Proc: rank, Stream: stream, WorldSize: j.world(rank.World).Size, Host: h.number, Hostname: h.name}
+}
+
+func (j *job) print(h *host, m *msg.Output) {
+	if !j.dropping {
+		j.console.Output(j.origin(h, m.Proc, m.Stream), m)
+	}
+}
+
+// written refills a host's window, a quarter at a time. It runs on the console's goroutine.
+func (j *job) written(number int, m *msg.Output) {
+	if len(m.Data) == 0 { // the end of a stream takes no window
+		return
+	}
+	h := j.hosts[number]
+	if h.unreturned += m.Cost(); h.unreturned >= j.window/4 {
+		j.hub.Send(&msg.Credit{Cost: h.unreturned}, number)
+		h.unreturned = 0
+	}
+}
+
+// dropOutput frees the agents from a console that is blocked.
+func (j *job) dropOutput() {
+	if !j.dropping {
+		j.dropping = true
+		j.hub.Broadcast(&msg.Credit{Cost: math.MaxInt / 4})
+	}
+}
+
+// isNew reports whether text has not been printed before.
+func (o *output) isNew(text string) bool {
+	const remembered = 1000
+	if o.said == nil || len(o.said) >= remembered {
+		o.said = map[string]bool{}
+	}
+	seen := o.said[text]
+	o.said[text] = true
+	return !seen
+}
+
+// log prints a library's help text once, however many ranks send it.
+func (j *job) log(text string) {
+	if j.isNew(text) {
+		j.console.Print(strings.TrimSuffix(text, "\n") + "\n")
+	}
+}
+
+func (j *job) once(text string) {
+	if j.isNew(text) {
+		j.say("%s", text)
+	}
+}

@@ -1,0 +1,134 @@
+package job
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/place"
+)
+
+// spawn answers an MPI_Comm_spawn that was asked for at the time began.
+func (j *job) spawn(m *msg.Spawn, began time.Time) {
+	const patience = 5 * time.Second
+	if j.stopping {
+		return
+	}
+	request, programs, err := j.spawnRequest(m)
+	var plan *place.Plan
+	if err == nil {
+		plan, err = place.Place(request, j.cluster())
+		// The children of an earlier spawn may be about to give up their slots.
+		if err != nil && j.live > j.worlds[0].Size-j.worlds[0].exits && time.Since(began) < patience {
+			j.after(50*time.Millisecond, func() { j.spawn(m, began) })
+			return
+		}
+	}
+	if err != nil {
+		j.say("refused the MPI_Comm_spawn of %v: %v", m.Parent, err)
+		j.hub.Send(&msg.Reply{Call: m.Call, Result: msg.Refused}, m.Call.Host)
+		return
+	}
+	w := j.addWorld(programs, plan, j.worlds[0].Universe)
+	j.launch(w, nil, false)
+	j.hub.Send(&msg.Reply{Call: m.Call, World: w.ID}, m.Call.Host)
+}
+
+// spawnRequest gives children the settings of their parent's program.
+func (j *job) spawnRequest(m *msg.Spawn) (place.Request, []msg.App, error) {
+	request := j.Request
+	request.Apps = nil
+	var programs []msg.App
+	for _, app := range m.Apps {
+		hosts, err := j.spawnHosts(app)
+		if err != nil {
+			return request, nil, err
+		}
+		request.Apps = append(request.Apps, place.App{Count: app.Count, Hosts: hosts})
+		program := j.world(m.Parent.World).programOf(m.Parent.Rank)
+		program.Argv, program.Set = app.Argv, slices.Concat(program.Set, app.Env)
+		if dir := app.Dir; dir != "" && dir != program.Dir {
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(program.Dir, dir)
+			}
+			program.Dir, program.DirGiven = dir, true
+		}
+		programs = append(programs, program)
+		if len(app.Ignored) > 0 {
+			j.once(fmt.Sprintf("MPI_Comm_spawn: rankrun does not act on the setting %s", strings.Join(app.Ignored, ", ")))
+		}
+	}
+	return request, programs, nil
+}
+
+func (w *world) programOf(rank int) msg.App {
+	app := 0
+	for ; rank >= w.AppSizes[app]; app++ {
+		rank -= w.AppSizes[app]
+	}
+	return w.programs[app]
+}
+
+// spawnHosts returns those of the job's hosts that a spawn may use.
+func (j *job) spawnHosts(app msg.SpawnApp) (*hostlist.List, error) {
+	all := j.Request.Apps[0].Hosts
+	picks := &hostlist.List{Source: "its host setting"}
+	var err error
+	switch {
+	case app.Hosts != "":
+		picks.Entries, err = hostlist.ParseOption(app.Hosts)
+	case app.Hostfile != "":
+		picks, err = hostlist.ReadFile(app.Hostfile, hostlist.File)
+	default:
+		picks = all
+	}
+	if err != nil {
+		return nil, err
+	}
+	chosen := &hostlist.List{Source: all.Source, Style: all.Style}
+	for _, pick := range picks.Entries {
+		h := j.findByName(pick.Host)
+		switch {
+		case h == nil && picks != all:
+			return nil, fmt.Errorf("%s is not a host of this job; name it on the command line too", pick.Name)
+		case h == nil:
+		case picks == all:
+			chosen.Entries = append(chosen.Entries, pick)
+		case !slices.ContainsFunc(chosen.Entries, func(e hostlist.Entry) bool { return j.find(e.Host) == h }):
+			chosen.Entries = append(chosen.Entries, j.mentions(h)...)
+		}
+	}
+	return chosen, nil
+}
+
+// findByName returns the running host that a name means, be it the user's name for it or its own.
+func (j *job) findByName(login hostlist.Host) *host {
+	if h := j.find(login); h != nil && !h.over {
+		return h
+	}
+	for _, h := range j.hosts {
+		if !h.over && (strings.EqualFold(h.hello.Hostname, login.Name) || h.login.Key() == login.Key() || h.local && j.here.Is(login)) {
+			return h
+		}
+	}
+	return nil
+}
+
+// mentions returns the entries for h in the first list that has any.
+func (j *job) mentions(h *host) (entries []hostlist.Entry) {
+	for _, list := range j.lists() {
+		for _, entry := range list.Entries {
+			if j.find(entry.Host) == h {
+				entries = append(entries, entry)
+			}
+		}
+		if len(entries) > 0 {
+			break
+		}
+	}
+	return entries
+}

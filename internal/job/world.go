@@ -1,0 +1,133 @@
+package job
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/place"
+	"github.com/rankrun/rankrun/internal/pmi"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// A world is one MPI_COMM_WORLD of the job.
+type world struct {
+	msg.World
+	programs []msg.App
+	hosts    []int // by rank
+	record
+}
+
+func (j *job) world(id int) *world {
+	if id < msg.FirstWorld || id-msg.FirstWorld >= len(j.worlds) {
+		return nil
+	}
+	return j.worlds[id-msg.FirstWorld]
+}
+
+func (j *job) hostOf(rank msg.Proc) (int, bool) {
+	w := j.world(rank.World)
+	if w == nil || rank.Rank < 0 || rank.Rank >= w.Size {
+		return 0, false
+	}
+	return w.hosts[rank.Rank], true
+}
+
+// launchFirst starts the ranks of the command line, once all agents are there.
+func (j *job) launchFirst() {
+	if len(j.Programs) == 0 {
+		j.stop(&msg.Stop{Finished: true})
+		return
+	}
+	plan, err := place.Place(j.Request, j.cluster())
+	if err != nil {
+		j.fail(exit.From(err, exit.Failure), 0)
+		return
+	}
+	w := j.addWorld(j.Programs, plan, max(plan.Slots, len(plan.Hosts)))
+	readers := j.Input.Intersect(idset.Range(0, w.Size-1))
+	if len(readers) == 0 && len(j.Input) > 0 {
+		j.fail(exit.Errorf(exit.Usage, "--stdin names rank %v, but the job's ranks are %v", j.Input, idset.Range(0, w.Size-1)), 0)
+		return
+	}
+	if err := j.console.Check(j.origin(j.hosts[w.hosts[0]], msg.Proc{World: w.ID}, msg.Stdout)); err != nil {
+		j.fail(exit.From(err, exit.Failure), 0)
+		return
+	}
+	inherited := readers.Len() == 1 && j.hosts[w.hosts[readers[0].Lo]].local && !isTerminal(0)
+	j.launch(w, readers, inherited)
+	if len(readers) > 0 && !inherited {
+		j.forwardInput(w, readers)
+	}
+}
+
+func (j *job) addWorld(programs []msg.App, plan *place.Plan, universe int) *world {
+	renumbered, numbers := make([]int, len(plan.Hosts)), map[int]int{}
+	for rank, host := range plan.Hosts {
+		if _, seen := numbers[host]; !seen {
+			numbers[host] = len(numbers)
+		}
+		renumbered[rank] = numbers[host]
+	}
+	w := &world{programs: programs, hosts: plan.Hosts, World: msg.World{
+		ID: msg.FirstWorld + len(j.worlds), Size: len(plan.Hosts), Universe: universe, Hosts: len(numbers),
+		AppSizes: plan.AppSizes, Mapping: pmi.Mapping(renumbered),
+	}}
+	w.ended = make([]bool, w.Size)
+	j.worlds = append(j.worlds, w)
+	return w
+}
+
+// launch tells every host of a world, since ranks anywhere may connect to it.
+func (j *job) launch(w *world, readers idset.Set, inherited bool) {
+	seats := make([][]msg.Seat, len(j.hosts))
+	rank := 0
+	for app, size := range w.AppSizes {
+		for range size {
+			h := j.hosts[w.hosts[rank]]
+			seats[h.number] = append(seats[h.number], msg.Seat{Rank: rank, App: app, LocalRank: len(seats[h.number]), NodeRank: h.started})
+			h.started++
+			h.live++
+			rank++
+		}
+	}
+	j.live += w.Size
+	terminal := j.terminal()
+	for _, h := range j.hosts {
+		if h.over {
+			continue
+		}
+		launch := &msg.Launch{World: w.World, Seats: seats[h.number], HostID: h.number}
+		if len(launch.Seats) > 0 {
+			launch.Apps, launch.Oversubscribed = w.programs, h.live > h.hello.Threads
+			launch.Input, launch.InputInherited, launch.Terminal, launch.MergeStderr = readers, inherited, terminal, j.MergeStderr
+			j.describe(h, launch)
+		}
+		j.hub.Send(launch, h.number)
+	}
+}
+
+func (j *job) describe(h *host, launch *msg.Launch) {
+	if j.Verbose {
+		var ranks []int
+		for _, seat := range launch.Seats {
+			ranks = append(ranks, seat.Rank)
+		}
+		j.say("%s: starting %s on %s", h.name, words.Ranks(idset.Of(ranks...)), words.Count(h.hello.Cores, "core"))
+	}
+}
+
+// terminal returns the size of the screen that ranks' stdout goes to, or nil.
+func (j *job) terminal() *msg.Terminal {
+	size, err := unix.IoctlGetWinsize(1, unix.TIOCGWINSZ)
+	if err != nil || j.Format.Redirected() {
+		return nil
+	}
+	return &msg.Terminal{Rows: size.Row, Columns: size.Col}
+}
+
+func isTerminal(fd int) bool {
+	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	return err == nil
+}

@@ -1,0 +1,139 @@
+package kvs
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+// A Center is the job's side of the store.
+type Center struct {
+	send   func(m msg.Message, hosts ...int)
+	hostOf func(msg.Proc) (int, bool)
+
+	fences  map[string][]*gathering
+	context uint64
+	names   map[string]msg.Name
+	lookups []waitingLookup
+}
+
+// A gathering is one round of a fence, across hosts.
+type gathering struct {
+	hosts   map[int]bool
+	arrived int
+	out     msg.FenceOut
+}
+
+type waitingLookup struct {
+	*msg.Lookup
+	deadline time.Time
+}
+
+// NewCenter returns a Center that reaches agents through send, and finds a rank's host with hostOf.
+func NewCenter(send func(m msg.Message, hosts ...int), hostOf func(msg.Proc) (int, bool)) *Center {
+	return &Center{send: send, hostOf: hostOf, fences: map[string][]*gathering{}, names: map[string]msg.Name{}}
+}
+
+// Handle takes a message from a host. It passes over those that are not wire-up.
+func (c *Center) Handle(host int, m msg.Message, now time.Time) {
+	switch m := m.(type) {
+	case *msg.FenceIn:
+		c.gather(host, m)
+	case *msg.Fetch:
+		if owner, ok := c.hostOf(m.Proc); ok {
+			c.send(m, owner)
+		} else {
+			c.reply(m.Call, msg.NotFound)
+		}
+	case *msg.Reply:
+		c.send(m, m.Call.Host)
+	case *msg.Publish:
+		c.reply(m.Call, c.publish(m.Names))
+		c.AnswerLookups(now)
+	case *msg.Lookup:
+		c.lookups = append(c.lookups, waitingLookup{m, now.Add(m.Wait)})
+		c.AnswerLookups(now)
+	case *msg.Unpublish:
+		c.reply(m.Call, c.unpublish(m))
+	}
+}
+
+func (c *Center) reply(call msg.Call, result msg.Result) {
+	c.send(&msg.Reply{Call: call, Result: result}, call.Host)
+}
+
+func (c *Center) gather(host int, in *msg.FenceIn) {
+	i := slices.IndexFunc(c.fences[in.Key], func(g *gathering) bool { return !g.hosts[host] })
+	if i < 0 {
+		i = len(c.fences[in.Key])
+		c.fences[in.Key] = append(c.fences[in.Key], &gathering{hosts: map[int]bool{}})
+	}
+	g := c.fences[in.Key][i]
+	g.hosts[host] = true
+	g.arrived += in.Arrived
+	g.out.Cards = append(g.out.Cards, in.Cards...)
+	g.out.Pairs = append(g.out.Pairs, in.Pairs...)
+	if g.arrived < in.Members {
+		return
+	}
+	takeFirst(c.fences, in.Key)
+	c.context++
+	g.out.Key, g.out.Context = in.Key, c.context
+	c.send(&g.out, slices.Sorted(maps.Keys(g.hosts))...)
+}
+
+func (c *Center) publish(names []msg.Name) msg.Result {
+	for _, name := range names {
+		if _, exists := c.names[name.Key]; exists {
+			return msg.Duplicate
+		}
+	}
+	for _, name := range names {
+		c.names[name.Key] = name
+	}
+	return msg.OK
+}
+
+func (c *Center) unpublish(m *msg.Unpublish) msg.Result {
+	if len(m.Keys) == 0 {
+		maps.DeleteFunc(c.names, func(_ string, name msg.Name) bool { return name.Owner == m.Owner })
+	}
+	result := msg.OK
+	for _, key := range m.Keys {
+		if _, exists := c.names[key]; !exists {
+			result = msg.NotFound
+		}
+		delete(c.names, key)
+	}
+	return result
+}
+
+// AnswerLookups answers the lookups whose names are there or whose time is up.
+// The owner calls it now and then.
+func (c *Center) AnswerLookups(now time.Time) {
+	c.lookups = slices.DeleteFunc(c.lookups, func(lookup waitingLookup) bool {
+		reply := &msg.Reply{Call: lookup.Call}
+		for _, key := range lookup.Keys {
+			if name, ok := c.names[key]; ok {
+				reply.Names = append(reply.Names, name)
+			}
+		}
+		switch {
+		case len(reply.Names) < len(lookup.Keys) && now.Before(lookup.deadline):
+			return false
+		case len(reply.Names) == 0 && lookup.Wait > 0:
+			reply.Result = msg.TimedOut
+		case len(reply.Names) == 0:
+			reply.Result = msg.NotFound
+		}
+		for _, name := range reply.Names {
+			if name.Once {
+				delete(c.names, name.Key)
+			}
+		}
+		c.send(reply, lookup.Call.Host)
+		return true
+	})
+}

@@ -1,0 +1,117 @@
+package kvs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+// A Fence is a barrier over any ranks of the job.
+type Fence struct {
+	Name    string      // keeps different operations on the same members apart
+	Members []msg.Group // in rising order of world
+	Collect bool        // bring the members' cards to every member's host
+	Context bool        // the members need a number that is unique in the job
+
+	pairs bool // exchange the PMI-1 pairs of the members' world
+}
+
+func (f Fence) key() string { return fmt.Sprintf("%q%v", f.Name, f.Members) }
+
+// A round is one use of a fence. Ranks may enter the next before this one is released.
+type round struct {
+	fence   Fence
+	arrived map[msg.Proc]func(context uint64)
+}
+
+var errMembers = errors.New("the members of a fence must exist and include the caller")
+
+// Enter brings proc to a fence, and calls done when all members have come.
+func (s *Store) Enter(proc msg.Proc, fence Fence, done func(context uint64)) error {
+	here, everywhere, isMember := 0, 0, false
+	for _, group := range fence.Members {
+		world := s.worlds[group.World]
+		if world == nil || len(group.Ranks) == 0 || group.Ranks[len(group.Ranks)-1].Hi >= world.Size {
+			return errMembers
+		}
+		here += group.Ranks.Intersect(world.Local).Len()
+		everywhere += group.Ranks.Len()
+		isMember = isMember || group.World == proc.World && group.Ranks.Has(proc.Rank)
+	}
+	if !isMember {
+		return errMembers
+	}
+	key := fence.key()
+	r := s.openRound(key, proc, fence)
+	r.arrived[proc] = done
+	r.fence.Collect = r.fence.Collect || fence.Collect
+	r.fence.Context = r.fence.Context || fence.Context
+	if len(r.arrived) < here {
+		return nil
+	}
+	in := &msg.FenceIn{Key: key, Arrived: here, Members: everywhere}
+	if fence.pairs {
+		world := s.worlds[proc.World]
+		in.Pairs, world.unshared = world.unshared, nil
+	}
+	// An earlier round that is still with the job must be released first.
+	if here == everywhere && !r.fence.Context && s.fences[key][0] == r {
+		s.release(&msg.FenceOut{Key: key})
+		return nil
+	}
+	if r.fence.Collect {
+		for member := range r.arrived {
+			in.Cards = append(in.Cards, s.farCard(member))
+		}
+	}
+	s.send(in)
+	return nil
+}
+
+// openRound returns the oldest round that proc has not entered.
+func (s *Store) openRound(key string, proc msg.Proc, fence Fence) *round {
+	for _, r := range s.fences[key] {
+		if r.arrived[proc] == nil {
+			return r
+		}
+	}
+	r := &round{fence, map[msg.Proc]func(uint64){}}
+	s.fences[key] = append(s.fences[key], r)
+	return r
+}
+
+// Barrier is PMI-1's fence: over the whole world of proc, exchanging its pairs.
+func (s *Store) Barrier(proc msg.Proc, done func()) error {
+	everyone := msg.Group{World: proc.World, Ranks: idset.Range(0, s.worlds[proc.World].Size-1)}
+	return s.Enter(proc, Fence{Name: "barrier", Members: []msg.Group{everyone}, pairs: true}, func(uint64) { done() })
+}
+
+func (s *Store) release(out *msg.FenceOut) {
+	if len(s.fences[out.Key]) == 0 {
+		return
+	}
+	r := takeFirst(s.fences, out.Key)
+	for _, card := range out.Cards {
+		if !s.IsLocal(card.Proc()) {
+			s.cards[card.Proc()] = card
+		}
+	}
+	for _, pair := range out.Pairs {
+		s.worlds[r.fence.Members[0].World].pairs[pair.Key] = pair.Value
+	}
+	for _, done := range r.arrived {
+		done(out.Context)
+	}
+}
+
+// takeFirst removes and returns the head of the queue under key.
+func takeFirst[T any](queues map[string][]T, key string) T {
+	first := queues[key][0]
+	if queues[key] = slices.Delete(queues[key], 0, 1); len(queues[key]) == 0 {
+		delete(queues, key)
+	}
+	return first
+}

@@ -1,0 +1,243 @@
+// Package kvs is the key-value store under both wire-up protocols.
+//
+// Each host has a Store, which the PMI and PMIx engines of its ranks share. The
+// job has a Center, which joins the hosts' fences and keeps published names.
+// Neither does I/O, reads a clock or locks: they send messages and answer
+// through callbacks, and their owner calls them from one goroutine at a time.
+package kvs
+
+import (
+	"iter"
+
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+// A World is one MPI_COMM_WORLD as a host sees it.
+type World struct {
+	msg.World
+	Local          idset.Set // the ranks on this host
+	HostID         int
+	Oversubscribed bool
+
+	pairs    map[string]string
+	unshared []msg.Pair // put since the last barrier
+	rounds   int        // the most that any rank here has had
+}
+
+// rank is the state of a rank on this host.
+type rank struct {
+	seat      msg.Seat
+	stage     msg.Stage
+	rounds    int      // calls of MPI_Init
+	near, far []byte   // its data for ranks on this host, and on others
+	settled   bool     // it has committed or ended, so nobody need wait for it
+	waiters   []func() // called once it is settled
+}
+
+// A Store holds what one host knows.
+type Store struct {
+	host     int
+	hostname string
+	send     func(msg.Message)
+
+	worlds map[int]*World
+	ranks  map[msg.Proc]*rank
+	cards  map[msg.Proc]msg.Card // of ranks on other hosts
+	fences map[string][]*round
+	calls  map[uint64]func(*msg.Reply)
+	lastID uint64
+}
+
+// NewStore returns the store of one host. send delivers a message to the job.
+func NewStore(host int, hostname string, send func(msg.Message)) *Store {
+	return &Store{
+		host: host, hostname: hostname, send: send,
+		worlds: map[int]*World{}, ranks: map[msg.Proc]*rank{}, cards: map[msg.Proc]msg.Card{},
+		fences: map[string][]*round{}, calls: map[uint64]func(*msg.Reply){},
+	}
+}
+
+// Hostname returns the name by which ranks know this host.
+func (s *Store) Hostname() string { return s.hostname }
+
+// Add makes a world known.
+func (s *Store) Add(launch *msg.Launch) {
+	local := make([]int, len(launch.Seats))
+	for i, seat := range launch.Seats {
+		local[i] = seat.Rank
+		s.ranks[msg.Proc{World: launch.World.ID, Rank: seat.Rank}] = &rank{seat: seat}
+	}
+	s.worlds[launch.World.ID] = &World{
+		World: launch.World, Local: idset.Of(local...), HostID: launch.HostID,
+		Oversubscribed: launch.Oversubscribed, pairs: map[string]string{},
+	}
+}
+
+// World returns a world, or nil if there is none with that id.
+func (s *Store) World(id int) *World { return s.worlds[id] }
+
+// IsLocal reports whether proc is a rank of this host. The methods that act
+// for a rank take only such ranks.
+func (s *Store) IsLocal(proc msg.Proc) bool { return s.ranks[proc] != nil }
+
+// Stage returns how far proc has come.
+func (s *Store) Stage(proc msg.Proc) msg.Stage { return s.ranks[proc].stage }
+
+// Rounds returns how often proc has called MPI_Init.
+func (s *Store) Rounds(proc msg.Proc) int { return s.ranks[proc].rounds }
+
+// Join records that proc is in MPI_Init. A wrapper may run one MPI program after another.
+func (s *Store) Join(proc msg.Proc) {
+	r := s.ranks[proc]
+	r.stage, r.near, r.far, r.settled = msg.InMPI, nil, nil, false
+	r.rounds++
+	if world := s.worlds[proc.World]; r.rounds > world.rounds {
+		world.rounds = r.rounds
+		s.send(&msg.Joined{Proc: proc, Round: r.rounds})
+	}
+}
+
+// Finalize records that proc has left MPI in good order.
+func (s *Store) Finalize(proc msg.Proc) {
+	s.ranks[proc].stage = msg.Finalized
+	s.Ended(proc)
+}
+
+// Ended releases those who wait for data that proc will never commit.
+func (s *Store) Ended(proc msg.Proc) { s.ranks[proc].settle() }
+
+// Abort passes a call of MPI_Abort to the job.
+func (s *Store) Abort(proc msg.Proc, code int) { s.send(&msg.Abort{Proc: proc, Code: code}) }
+
+// Commit replaces the data that proc offers to ranks on this host and on others.
+func (s *Store) Commit(proc msg.Proc, near, far []byte) {
+	r := s.ranks[proc]
+	r.near, r.far = near, far
+	r.settle()
+}
+
+// Committed returns what proc last gave to Commit.
+func (s *Store) Committed(proc msg.Proc) (near, far []byte) {
+	return s.ranks[proc].near, s.ranks[proc].far
+}
+
+func (r *rank) settle() {
+	waiters := r.waiters
+	r.settled, r.waiters = true, nil
+	for _, wake := range waiters {
+		wake()
+	}
+}
+
+// Card returns the card of proc as ranks of this host see it.
+func (s *Store) Card(proc msg.Proc) msg.Card {
+	r := s.ranks[proc]
+	return msg.Card{World: proc.World, Seat: r.seat, Hostname: s.hostname, HostID: s.worlds[proc.World].HostID, Data: r.near}
+}
+
+func (s *Store) farCard(proc msg.Proc) msg.Card {
+	card := s.Card(proc)
+	card.Data = s.ranks[proc].far
+	return card
+}
+
+// Neighbours yields the cards of a world's ranks on this host that have committed.
+func (s *Store) Neighbours(world int) iter.Seq[msg.Card] {
+	return func(yield func(msg.Card) bool) {
+		for id := range s.worlds[world].Local.All() {
+			if proc := (msg.Proc{World: world, Rank: id}); s.ranks[proc].near != nil && !yield(s.Card(proc)) {
+				return
+			}
+		}
+	}
+}
+
+// Cached returns the card of a rank on another host, if a fence or a fetch has brought it.
+func (s *Store) Cached(proc msg.Proc) (msg.Card, bool) {
+	card, ok := s.cards[proc]
+	return card, ok
+}
+
+// Fetch finds the present card of any rank, or nil if there is no such rank.
+// With wait it first lets the rank commit.
+func (s *Store) Fetch(proc msg.Proc, wait bool, done func(*msg.Card)) {
+	if r := s.ranks[proc]; r != nil {
+		r.when(wait, func() { done(new(s.Card(proc))) })
+		return
+	}
+	s.send(&msg.Fetch{Proc: proc, Wait: wait, Call: s.call(func(reply *msg.Reply) {
+		if reply.Card != nil {
+			s.cards[proc] = *reply.Card
+		}
+		done(reply.Card)
+	})})
+}
+
+func (r *rank) when(wait bool, do func()) {
+	if wait && !r.settled {
+		r.waiters = append(r.waiters, do)
+		return
+	}
+	do()
+}
+
+// Put sets a PMI-1 key. Other hosts see it after the next Barrier.
+func (s *Store) Put(world int, key, value string) {
+	w := s.worlds[world]
+	w.pairs[key] = value
+	w.unshared = append(w.unshared, msg.Pair{Key: key, Value: value})
+}
+
+// Get returns a PMI-1 key.
+func (s *Store) Get(world int, key string) (string, bool) {
+	value, ok := s.worlds[world].pairs[key]
+	return value, ok
+}
+
+func (s *Store) call(done func(*msg.Reply)) msg.Call {
+	s.lastID++
+	s.calls[s.lastID] = done
+	return msg.Call{Host: s.host, ID: s.lastID}
+}
+
+// Publish sends request to the job, and its reply to done.
+func (s *Store) Publish(request *msg.Publish, done func(*msg.Reply)) {
+	request.Call = s.call(done)
+	s.send(request)
+}
+
+// Lookup sends request to the job, and its reply to done.
+func (s *Store) Lookup(request *msg.Lookup, done func(*msg.Reply)) {
+	request.Call = s.call(done)
+	s.send(request)
+}
+
+// Unpublish sends request to the job, and its reply to done.
+func (s *Store) Unpublish(request *msg.Unpublish, done func(*msg.Reply)) {
+	request.Call = s.call(done)
+	s.send(request)
+}
+
+// Spawn sends request to the job, and its reply to done.
+func (s *Store) Spawn(request *msg.Spawn, done func(*msg.Reply)) {
+	request.Call = s.call(done)
+	s.send(request)
+}
+
+// Handle takes a message from the job. It passes over those that are not wire-up.
+func (s *Store) Handle(m msg.Message) {
+	switch m := m.(type) {
+	case *msg.FenceOut:
+		s.release(m)
+	case *msg.Fetch:
+		if r := s.ranks[m.Proc]; r != nil {
+			r.when(m.Wait, func() { s.send(&msg.Reply{Call: m.Call, Card: new(s.farCard(m.Proc))}) })
+		}
+	case *msg.Reply:
+		if done := s.calls[m.Call.ID]; done != nil {
+			delete(s.calls, m.Call.ID)
+			done(m)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package msg
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+var errMalformed = errors.New("malformed message")
+
+// kindOutput is the one kind whose body is not CBOR.
+const kindOutput = 0
+
+// kinds lists the messages. A message's index here is its first byte on the
+// wire, so new ones go at the end.
+func kinds() []reflect.Type {
+	return []reflect.Type{
+		reflect.TypeFor[Output](), reflect.TypeFor[Hello](), reflect.TypeFor[Welcome](), reflect.TypeFor[Beat](),
+		reflect.TypeFor[Launch](), reflect.TypeFor[NotStarted](), reflect.TypeFor[Joined](), reflect.TypeFor[Late](),
+		reflect.TypeFor[Abort](), reflect.TypeFor[Vanished](), reflect.TypeFor[Exited](), reflect.TypeFor[Signal](),
+		reflect.TypeFor[Suspend](), reflect.TypeFor[Stop](), reflect.TypeFor[Done](), reflect.TypeFor[Notice](),
+		reflect.TypeFor[Credit](), reflect.TypeFor[Log](), reflect.TypeFor[Input](), reflect.TypeFor[InputTaken](),
+		reflect.TypeFor[FenceIn](), reflect.TypeFor[FenceOut](), reflect.TypeFor[Fetch](), reflect.TypeFor[Publish](),
+		reflect.TypeFor[Lookup](), reflect.TypeFor[Unpublish](), reflect.TypeFor[Spawn](), reflect.TypeFor[Reply](),
+	}
+}
+
+// A Codec turns messages into bytes and back. It is safe for concurrent use.
+type Codec struct {
+	kinds   []reflect.Type
+	decoder cbor.DecMode
+}
+
+// NewCodec returns a Codec.
+func NewCodec() *Codec {
+	// Arguments and variables are bytes, not always UTF-8, and lists are as long as jobs are large.
+	decoder, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode()
+	if err != nil {
+		panic(err) // the options are constants
+	}
+	return &Codec{kinds(), decoder}
+}
+
+// Append adds the encoding of m to data.
+func (c *Codec) Append(data []byte, m Message) []byte {
+	if output, ok := m.(*Output); ok {
+		var header [OutputHeader]byte
+		output.PutHeader(header[:])
+		return append(append(data, header[:]...), output.Data...)
+	}
+	typ := reflect.TypeOf(m).Elem()
+	for kind, known := range c.kinds {
+		if known == typ {
+			body, err := cbor.Marshal(m)
+			if err != nil {
+				panic(err) // no message holds a type that CBOR lacks
+			}
+			return append(append(data, byte(kind)), body...)
+		}
+	}
+	panic(fmt.Sprintf("%v is not in the list of kinds", typ))
+}
+
+// Decode reads one message, which may keep parts of data.
+func (c *Codec) Decode(data []byte) (Message, error) {
+	if len(data) == 0 || int(data[0]) >= len(c.kinds) {
+		return nil, errMalformed
+	}
+	if data[0] == kindOutput {
+		return decodeOutput(data)
+	}
+	m := reflect.New(c.kinds[data[0]]).Interface().(Message)
+	if err := c.decoder.Unmarshal(data[1:], m); err != nil {
+		return nil, fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	return m, nil
+}

@@ -1,0 +1,192 @@
+// Package msg defines what a job and its agents say to each other.
+//
+// A host's part in a job goes: Hello, Welcome, a Launch for each world, an
+// Exited for each rank, Stop, Done. Input, output and wire-up flow in between.
+package msg
+
+import (
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/idset"
+)
+
+// A Message is a pointer to one of the types listed in kinds.
+type Message interface{ message() }
+
+// sealed makes the type that embeds it a Message.
+type sealed struct{}
+
+func (*sealed) message() {}
+
+// FirstWorld numbers the ranks of the command line. Each MPI_Comm_spawn makes a further world.
+const FirstWorld = 1
+
+// A Proc names one rank of a job.
+type Proc struct{ World, Rank int }
+
+func (p Proc) String() string {
+	if p.World == FirstWorld {
+		return fmt.Sprintf("rank %d", p.Rank)
+	}
+	return fmt.Sprintf("rank %d of spawned job %d", p.Rank, p.World)
+}
+
+// Hello is an agent's first message.
+type Hello struct {
+	sealed
+	Machine  string // the same for agents that share a host, whatever its names
+	Hostname string
+	Cores    int // those in the agent's CPU mask
+	Threads  int
+}
+
+// Welcome answers Hello.
+type Welcome struct {
+	sealed
+	Family  string        // the secret part of the job's PMIx namespaces
+	Window  int           // the output that may await Credit, by Output.Cost
+	Silence time.Duration // how long the job may be silent; 0 for no limit
+	Grace   time.Duration // between TERM and KILL
+	TempDir string        // empty for the host's own
+}
+
+// Beat keeps a quiet link from counting as lost.
+type Beat struct{ sealed }
+
+// A World is what all hosts know of one MPI_COMM_WORLD. It holds nothing per rank.
+type World struct {
+	ID       int
+	Size     int
+	Universe int // slots in the whole job
+	Hosts    int
+	AppSizes []int
+	Mapping  string // PMI_process_mapping; empty where it has no short form
+}
+
+// A Seat is one rank's place.
+type Seat struct {
+	Rank      int
+	App       int
+	LocalRank int // among the host's ranks of this world
+	NodeRank  int // among the host's ranks of all worlds
+}
+
+// An App is one program of a world.
+type App struct {
+	Argv     []string
+	Dir      string
+	DirGiven bool     // if not, a host that lacks Dir uses the home folder
+	Path     []string // folders to search before PATH
+	Prefix   string   // an MPI installation to put first in the search paths
+	Env      []string // from the launcher's environment
+	EnvOnly  bool     // the user chose Env, so the agent adds only what its host owns
+	Set      []string // variables that win over all others
+	Chosen   []string // variables that the user's parameter files stand for
+}
+
+// A Terminal is the size of a screen.
+type Terminal struct{ Rows, Columns uint16 }
+
+// Launch describes a world to one host, and starts that host's part of it.
+type Launch struct {
+	sealed
+	World          World
+	Apps           []App
+	Seats          []Seat
+	HostID         int
+	Oversubscribed bool
+	Input          idset.Set // the ranks that read the job's input
+	InputInherited bool      // they read the agent's own stdin, and no Input follows
+	Terminal       *Terminal // the job's stdout, if it is one: then theirs should be
+	MergeStderr    bool
+}
+
+// NotStarted says that a rank could not be started, nor those after it.
+type NotStarted struct {
+	sealed
+	Proc   Proc
+	Status int
+	Reason string
+}
+
+// A Stage is how far a rank has come.
+type Stage int
+
+// The stages, in order.
+const (
+	BeforeInit Stage = iota
+	InMPI
+	Finalized
+)
+
+// Joined says that a host's first rank of a world has called MPI_Init.
+type Joined struct {
+	sealed
+	Proc  Proc
+	Round int // from 1: a wrapper may run one MPI program after another
+}
+
+// Late lists a host's ranks that have yet to call MPI_Init.
+type Late struct {
+	sealed
+	World   int
+	Ranks   idset.Set
+	Library string // the MPI library that they have loaded, if one was seen
+}
+
+// Abort reports a call of MPI_Abort.
+type Abort struct {
+	sealed
+	Proc Proc
+	Code int
+}
+
+// Vanished says that a rank's MPI program has ended without MPI_Finalize, while
+// the wrapper around it goes on.
+type Vanished struct {
+	sealed
+	Proc Proc
+}
+
+// Exited reports the end of a rank.
+type Exited struct {
+	sealed
+	Proc    Proc
+	Status  syscall.WaitStatus
+	Stage   Stage
+	Rounds  int    // how often it called MPI_Init
+	Library string // as in Late
+}
+
+// Signal is passed to every rank. From an agent, it asks the job to end as if
+// the launcher had received it.
+type Signal struct {
+	sealed
+	Signal syscall.Signal
+}
+
+// Suspend stops the ranks, and says that the job stops too, until a Signal with SIGCONT.
+type Suspend struct{ sealed }
+
+// Stop ends all that a host runs: after Settle it sends TERM, and after the
+// grace period KILL. Now skips both waits, and may follow an earlier Stop.
+type Stop struct {
+	sealed
+	Settle   time.Duration
+	Now      bool
+	Finished bool // all ranks have ended by themselves
+}
+
+// Done is an agent's last message. Its processes and files are gone.
+type Done struct {
+	sealed
+	Cleaned int // the dead jobs whose remains it removed
+}
+
+// Notice is an agent's remark for the user.
+type Notice struct {
+	sealed
+	Text string
+}

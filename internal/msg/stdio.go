@@ -1,0 +1,76 @@
+package msg
+
+import "encoding/binary"
+
+// A Stream is one of a rank's outputs.
+type Stream byte
+
+// The streams.
+const (
+	Stdout Stream = iota
+	Stderr
+)
+
+func (s Stream) String() string {
+	if s == Stderr {
+		return "stderr"
+	}
+	return "stdout"
+}
+
+// Output carries bytes that a rank wrote. Empty Data ends the stream.
+type Output struct {
+	sealed
+	Proc   Proc
+	Stream Stream
+	Data   []byte
+}
+
+// Cost is the share of the window that the message takes. The fixed part
+// bounds the memory of many small messages.
+func (m *Output) Cost() int { return len(m.Data) + 128 }
+
+// OutputHeader is the length of an encoded Output less its data.
+const OutputHeader = 10
+
+// PutHeader encodes all but Data, so that a sender can keep Data where it is.
+func (m *Output) PutHeader(header []byte) {
+	header[0], header[1] = kindOutput, byte(m.Stream)
+	binary.BigEndian.PutUint32(header[2:], uint32(m.Proc.World))
+	binary.BigEndian.PutUint32(header[6:], uint32(m.Proc.Rank))
+}
+
+func decodeOutput(data []byte) (*Output, error) {
+	if len(data) < OutputHeader || Stream(data[1]) > Stderr {
+		return nil, errMalformed
+	}
+	proc := Proc{int(binary.BigEndian.Uint32(data[2:])), int(binary.BigEndian.Uint32(data[6:]))}
+	return &Output{Proc: proc, Stream: Stream(data[1]), Data: data[OutputHeader:]}, nil
+}
+
+// Credit gives back part of an agent's window.
+type Credit struct {
+	sealed
+	Cost int
+}
+
+// Log is text that a rank's MPI library asked the launcher to print.
+type Log struct {
+	sealed
+	Text string
+}
+
+// InputWindow is how many Input messages may await InputTaken.
+const InputWindow = 8
+
+// Input carries the job's stdin to those of a host's ranks that read it. Empty Data ends it.
+type Input struct {
+	sealed
+	Data []byte
+}
+
+// InputTaken answers Input. Closed says that no rank of the host wants more.
+type InputTaken struct {
+	sealed
+	Closed bool
+}

@@ -1,0 +1,68 @@
+package pmix
+
+import "encoding/binary"
+
+// An encoder builds a reply. Its methods return it, so that calls chain.
+type encoder struct {
+	data []byte
+	enc  encoding
+}
+
+func (e *encoder) raw(data ...byte) *encoder {
+	e.data = append(e.data, data...)
+	return e
+}
+
+// unsigned writes n, which must be below 2^63.
+func (e *encoder) unsigned(n uint64, width int) *encoder {
+	if e.enc == varint {
+		e.data = binary.AppendUvarint(e.data, n)
+		return e
+	}
+	for shift := 8 * (width - 1); shift >= 0; shift -= 8 {
+		e.data = append(e.data, byte(n>>shift))
+	}
+	return e
+}
+
+func (e *encoder) int32(n int) *encoder {
+	if e.enc == varint {
+		e.data = binary.AppendVarint(e.data, int64(n))
+		return e
+	}
+	return e.unsigned(uint64(n), 4)
+}
+
+func (e *encoder) typ(typ dataType) *encoder { return e.unsigned(uint64(typ), 2) }
+
+func (e *encoder) size(n int) *encoder {
+	if e.enc == fixed {
+		e.typ(typeUint64)
+	}
+	return e.unsigned(uint64(n), 8)
+}
+
+func (e *encoder) string(text string) *encoder {
+	e.int32(len(text) + 1)
+	e.data = append(append(e.data, text...), 0)
+	return e
+}
+
+func (e *encoder) bytes(data []byte) *encoder { return e.size(len(data)).raw(data...) }
+
+func (e *encoder) name(n name) *encoder { return e.string(n.namespace).unsigned(uint64(n.rank), 4) }
+
+// item starts a top-level item of n things.
+func (e *encoder) item(n int) *encoder { return e.int32(n) }
+
+// key starts a top-level key-value. The value's data must follow.
+func (e *encoder) key(key string, typ dataType) *encoder { return e.item(1).string(key).typ(typ) }
+
+func (e *encoder) putString(key, text string)  { e.key(key, typeString).string(text) }
+func (e *encoder) putUint16(key string, n int) { e.key(key, typeUint16).unsigned(uint64(n), 2) }
+func (e *encoder) putUint32(key string, n int) { e.key(key, typeUint32).unsigned(uint64(n), 4) }
+func (e *encoder) putRank(key string, n int)   { e.key(key, typeRank).unsigned(uint64(n), 4) }
+func (e *encoder) putTrue(key string)          { e.key(key, typeBool).raw(1) }
+
+// inner returns an empty encoder for a buffer that will travel inside this one.
+func (e *encoder) inner() *encoder { return &encoder{enc: e.enc} }

@@ -1,0 +1,110 @@
+package pmix
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/kvs"
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+// jobInfo is the first request of MPI_Init.
+func (s *Session) jobInfo(r *request) {
+	s.Store.Join(s.proc)
+	reply := r.start()
+	s.putWorld(reply, s.Store.World(s.proc.World))
+	own := reply.inner().item(1).unsigned(uint64(s.proc.Rank), 4)
+	putSeat(own, s.Store.Card(s.proc))
+	reply.key("pmix.pblob", typeBytes).bytes(own.data)
+	r.finish(reply)
+}
+
+// putWorld writes a world's namespace and the keys that hold for all of it, or for this host.
+func (s *Session) putWorld(e *encoder, world *kvs.World) {
+	e.item(1).string(s.namespace(world.ID))
+	e.putUint32("pmix.job.size", world.Size)
+	e.putUint32("pmix.max.size", world.Universe)
+	e.putUint32("pmix.univ.size", world.Universe)
+	e.putUint32("pmix.num.nodes", world.Hosts)
+	e.putUint32("pmix.job.napps", len(world.AppSizes))
+	if len(world.Local) == 0 {
+		return
+	}
+	var peers []string
+	for rank := range world.Local.All() {
+		peers = append(peers, strconv.Itoa(rank))
+	}
+	e.putString("pmix.lpeers", strings.Join(peers, ","))
+	e.putUint32("pmix.local.size", len(peers))
+	e.putRank("pmix.lldr", world.Local[0].Lo)
+	if world.Oversubscribed { // Open MPI 5 looks only at whether the key is there
+		e.putTrue("pmix.ndosub")
+	}
+	if s.TempDir != "" {
+		e.putString("pmix.tmpdir", s.TempDir)
+		e.putString("pmix.nsdir", s.TempDir+"/"+strconv.Itoa(world.ID))
+		e.putTrue("pmix.tdir.rmclean")
+	}
+}
+
+// putSeat writes where a rank runs.
+func putSeat(e *encoder, card msg.Card) {
+	e.putRank("pmix.rank", card.Seat.Rank)
+	e.putUint32("pmix.appnum", card.Seat.App)
+	e.putUint16("pmix.lrank", card.Seat.LocalRank)
+	e.putUint16("pmix.nrank", card.Seat.NodeRank)
+	e.putString("pmix.hname", card.Hostname)
+	e.putUint32("pmix.nodeid", card.HostID)
+}
+
+// abort gets no reply. The rank stays until the job has recorded the cause and
+// ends it, so that no peer fails first for having lost it.
+func (s *Session) abort(r *request) {
+	if code := r.item(1).number(typeStatus); r.err == nil {
+		s.Store.Abort(s.proc, int(code))
+	}
+}
+
+func (s *Session) finalize(r *request) {
+	if s.Close() {
+		s.Store.Finalize(s.proc)
+	}
+	r.answer(statusOK)
+}
+
+// log prints text for the library: Open MPI 5 sends its help messages this way.
+func (s *Session) log(r *request) {
+	r.item(1).number(typeTime)
+	result := statusNotSupported
+	for _, i := range r.infos() {
+		if r.err == nil && (i.key == "pmix.log.stderr" || i.key == "pmix.log.stdout") {
+			s.Log(i.text)
+			result = statusOK
+		}
+	}
+	if r.err == nil {
+		r.answer(result)
+	}
+}
+
+// jobControl takes requests to remove files when the job ends.
+func (s *Session) jobControl(r *request) {
+	r.names()
+	directives := r.infos()
+	if r.err != nil {
+		return
+	}
+	result := statusNotSupported
+	for _, i := range directives {
+		switch i.key {
+		case "pmix.reg.cleanup", "pmix.reg.cleanupdir":
+			for path := range strings.SplitSeq(i.text, ",") {
+				s.RemoveAtEnd(path)
+			}
+			result = statusOK
+		case "pmix.clnup.ignore":
+			result = statusOK
+		}
+	}
+	r.finish(r.begin(result).item(1).size(0))
+}

@@ -1,0 +1,44 @@
+package proc
+
+import (
+	"os"
+	"syscall"
+)
+
+// A Channel joins this process to a child that is about to start.
+type Channel struct {
+	Ours   *os.File // takes deadlines, and waits without a thread
+	Theirs uintptr  // blocks, as programs expect
+}
+
+// CloseTheirs closes this process's copy of the child's end.
+func (c Channel) CloseTheirs() { _ = syscall.Close(int(c.Theirs)) }
+
+// Pollable wraps fd, which nothing else may share, so that it takes deadlines and waits without a thread.
+func Pollable(fd int) *os.File {
+	_ = syscall.SetNonblock(fd, true) // fails only for a closed fd, which the first use reports
+	return os.NewFile(uintptr(fd), "link")
+}
+
+// PipeFrom returns a pipe that the child writes.
+func PipeFrom() (Channel, error) { return pipe(0) }
+
+// PipeTo returns a pipe that the child reads.
+func PipeTo() (Channel, error) { return pipe(1) }
+
+func pipe(ours int) (Channel, error) {
+	var fds [2]int
+	if err := syscall.Pipe2(fds[:], syscall.O_CLOEXEC); err != nil {
+		return Channel{}, err
+	}
+	return Channel{Pollable(fds[ours]), uintptr(fds[1-ours])}, nil
+}
+
+// SocketPair returns a two-way channel.
+func SocketPair() (Channel, error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return Channel{}, err
+	}
+	return Channel{Pollable(fds[0]), uintptr(fds[1])}, nil
+}

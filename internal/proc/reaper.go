@@ -1,0 +1,102 @@
+// Package proc starts, reaps, finds and ends processes.
+package proc
+
+import (
+	"errors"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Closed in a list of files leaves that descriptor closed in the child.
+const Closed = ^uintptr(0)
+
+// A Reaper collects all children of this process, adopted orphans included.
+// A process may have only one, and must start all its children through it.
+type Reaper struct {
+	// forking is shared by those who start a child. The reaper takes it to be
+	// sure that a child which has ended is in watchers.
+	forking  sync.RWMutex
+	watchers sync.Map // pid → func(syscall.WaitStatus)
+	started  chan struct{}
+	emptied  chan struct{}
+}
+
+// NewReaper makes this process adopt its orphaned descendants, and starts reaping.
+func NewReaper() *Reaper {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // in every kernel that Go runs on, bar 3.2 and 3.3
+	r := &Reaper{started: make(chan struct{}, 1), emptied: make(chan struct{}, 1)}
+	go r.reap()
+	return r
+}
+
+// Start runs a program. watch is called whenever it stops and once when it
+// ends, on the reaper's goroutine, so it must not wait for another child.
+func (r *Reaper) Start(path string, argv []string, attr *syscall.ProcAttr, watch func(syscall.WaitStatus)) (int, error) {
+	r.forking.RLock()
+	defer r.forking.RUnlock()
+	pid, err := syscall.ForkExec(path, argv, attr)
+	if err != nil {
+		return 0, err
+	}
+	r.watchers.Store(pid, watch)
+	nudge(r.started)
+	return pid, nil
+}
+
+func nudge(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Reaper) reap() {
+	<-r.started
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
+		switch {
+		case errors.Is(err, syscall.ECHILD):
+			nudge(r.emptied)
+			<-r.started
+		case err == nil:
+			r.tell(pid, status)
+		}
+	}
+}
+
+func (r *Reaper) tell(pid int, status syscall.WaitStatus) {
+	watch, known := r.watchers.Load(pid)
+	if !known {
+		r.forking.Lock()
+		watch, known = r.watchers.Load(pid)
+		r.forking.Unlock()
+	}
+	if !known {
+		return
+	}
+	if !status.Stopped() {
+		r.watchers.Delete(pid)
+	}
+	watch.(func(syscall.WaitStatus))(status)
+}
+
+// Emptied is nudged when the last child has been reaped. The nudge may be stale: ask Childless.
+func (r *Reaper) Emptied() <-chan struct{} { return r.emptied }
+
+// Childless reports whether this process has no child, and so no descendant.
+func Childless() bool {
+	var info unix.Siginfo
+	return errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), syscall.ECHILD)
+}
+
+// OnEnd returns a watcher for Start that passes on only the child's end. ended must have room.
+func OnEnd(ended chan<- syscall.WaitStatus) func(syscall.WaitStatus) {
+	return func(status syscall.WaitStatus) {
+		if !status.Stopped() {
+			ended <- status
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A Process is one row of the kernel's table.
+type Process struct {
+	Pid, Parent int
+	Name        string
+}
+
+// A Table is the living processes at one moment.
+type Table []Process
+
+// ReadTable lists the processes that this one can see.
+func ReadTable() Table {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // what was read is still true
+	var table Table
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			if p, alive := parseStat(pid, Read(pid, "stat")); alive {
+				table = append(table, p)
+			}
+		}
+	}
+	return table
+}
+
+// Read returns one of a process's files in /proc, or nil if it has gone or is another user's.
+func Read(pid int, file string) []byte {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file)
+	return data
+}
+
+func parseStat(pid int, stat []byte) (p Process, alive bool) {
+	const state, parent, threads = 0, 1, 17
+	open, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	fields := strings.Fields(string(stat[end+1:]))
+	if open < 0 || end < open || len(fields) <= threads {
+		return p, false
+	}
+	p = Process{Pid: pid, Name: string(stat[open+1 : end])}
+	p.Parent, _ = strconv.Atoi(fields[parent])
+	// A process whose first thread has ended shows as a zombie while the others run.
+	return p, fields[state] != "Z" || fields[threads] != "1"
+}
+
+// Below returns the descendants of root, parents first, without those in spare
+// and their own descendants.
+func (t Table) Below(root int, spare ...int) Table {
+	children := map[int]Table{}
+	for _, p := range t {
+		if !slices.Contains(spare, p.Pid) {
+			children[p.Parent] = append(children[p.Parent], p)
+		}
+	}
+	found := children[root]
+	delete(children, root)
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].Pid]...)
+		delete(children, found[i].Pid) // the table is not read in one instant, so it could hold a cycle
+	}
+	return found
+}
+
+// Signal sends sig to each process.
+func (t Table) Signal(sig syscall.Signal) {
+	for _, p := range t {
+		_ = syscall.Kill(p.Pid, sig) // it may have ended since
+	}
+}
+
+// Descendants returns the processes below this one, as Below does.
+func Descendants(spare ...int) Table {
+	if Childless() {
+		return nil
+	}
+	return ReadTable().Below(os.Getpid(), spare...)
+}
+
+// KillPatience is how long KillAll waits for a process that is stuck in the kernel.
+const KillPatience = 10 * time.Second
+
+// KillAll kills what find returns, again and again to catch new forks. It
+// returns the processes that outlast KillPatience.
+func KillAll(find func() Table) Table {
+	deadline := time.Now().Add(KillPatience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		left := find()
+		if len(left) == 0 || time.Now().After(deadline) {
+			return left
+		}
+		left.Signal(syscall.SIGKILL)
+		time.Sleep(pause)
+	}
+}
+
+// Children returns those that a process's first thread has started. It is
+// much cheaper than a Table, and empty on kernels that keep no such list.
+func Children(pid int) []int {
+	var children []int
+	for field := range strings.FieldsSeq(string(Read(pid, "task/"+strconv.Itoa(pid)+"/children"))) {
+		if child, err := strconv.Atoi(field); err == nil {
+			children = append(children, child)
+		}
+	}
+	return children
+}

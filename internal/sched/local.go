@@ -1,0 +1,105 @@
+package sched
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/tree"
+)
+
+// StartLocal starts an agent as a child. It shares the caller's stdin and stderr.
+func StartLocal(reaper *proc.Reaper, job string, host int) (*Carrier, error) {
+	link, err := proc.SocketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer link.CloseTheirs()
+	c := newCarrier()
+	c.In, c.Out = &greeted{r: link.Ours}, link.Ours
+	// It stays in the caller's session, by which some schedulers find a job's processes.
+	c.Pid, err = reaper.Start(proc.Self, Argv(AgentRole, job, host), &syscall.ProcAttr{
+		Env: os.Environ(), Files: []uintptr{0, 2, 2, link.Theirs, link.Theirs}, Sys: &syscall.SysProcAttr{Setpgid: true},
+	}, c.watch)
+	if err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w", proc.Self, err)
+	}
+	return c, nil
+}
+
+// greeted passes over the greeting of an agent that is known to be of this build.
+type greeted struct {
+	r    io.Reader
+	done bool
+}
+
+func (g *greeted) Read(p []byte) (int, error) {
+	if !g.done {
+		g.done = true
+		if _, err := io.ReadFull(g.r, make([]byte, len(tree.Greeting))); err != nil {
+			return 0, err
+		}
+	}
+	return g.r.Read(p)
+}
+
+// A Here knows the names of the launcher's host.
+type Here struct {
+	Hostname  string
+	user      string
+	addresses func() []netip.Addr
+}
+
+// NewHere returns the Here of this process.
+func NewHere() *Here {
+	hostname, _ := os.Hostname() // then only "localhost" and the addresses name it
+	return &Here{hostname, os.Getenv("USER"), sync.OnceValue(ownAddresses)}
+}
+
+func ownAddresses() (own []netip.Addr) {
+	addresses, _ := net.InterfaceAddrs() // then only the names tell
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+			own = append(own, prefix.Addr())
+		}
+	}
+	return own
+}
+
+// Is reports whether host needs no remote shell. It asks DNS only about a name
+// that begins like this host's own. An alias that it misses is found out by
+// the agent's Hello.
+func (h *Here) Is(host hostlist.Host) bool {
+	if host.Port != 0 || host.User != "" && host.User != h.user {
+		return false
+	}
+	name, own := host.Key(), strings.ToLower(h.Hostname)
+	short, _, _ := strings.Cut(own, ".")
+	if name == "localhost" || name == own || name == short {
+		return true
+	}
+	if address, err := netip.ParseAddr(name); err == nil {
+		return slices.Contains(h.addresses(), address.Unmap().WithZone(""))
+	}
+	resolver := &net.Resolver{PreferGo: true}
+	if !strings.HasPrefix(name, short+".") {
+		resolver.Dial = func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	addresses, _ := resolver.LookupNetIP(ctx, "ip", host.Name) // the remote shell may still know it
+	return slices.ContainsFunc(addresses, func(address netip.Addr) bool {
+		return address.IsLoopback() || slices.Contains(h.addresses(), address.Unmap().WithZone(""))
+	})
+}

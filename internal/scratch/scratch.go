@@ -1,0 +1,165 @@
+// Package scratch owns a job's temporary folders on one host, and removes what
+// dead jobs have left.
+//
+// An agent holds a lock on each of its folders, which the kernel drops however
+// the agent dies. A folder that can be locked therefore belongs to a dead job.
+package scratch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Marker is the variable by which the processes of a dead job are found.
+const Marker = "RANKRUN_JOB"
+
+// tempLink, in the folder in shared memory, leads to the other folder. The
+// next job may have another TMPDIR.
+const tempLink = ".temp"
+
+// A Host is where one user's jobs keep their folders on one host.
+type Host struct {
+	Shm, Temp string
+	Hostname  string // keeps hosts apart that share a temp folder
+}
+
+// ThisHost returns the Host of this process. temp may be empty.
+func ThisHost(temp string) Host {
+	if temp == "" {
+		temp = os.TempDir()
+	}
+	if abs, err := filepath.Abs(temp); err == nil {
+		temp = abs
+	}
+	hostname, _ := os.Hostname() // an empty name serves too
+	return Host{Shm: "/dev/shm", Temp: temp, Hostname: hostname}
+}
+
+func (h Host) prefix() string { return fmt.Sprintf("rankrun.%d.%s.", os.Getuid(), h.Hostname) }
+
+// NewJobID names a job by the time of its start and a random text.
+func NewJobID(now time.Time, random string) string {
+	return strconv.FormatInt(now.Unix(), 36) + "-" + random
+}
+
+// AgentID names a job's part on one host.
+func AgentID(job string, host int) string { return job + "-" + strconv.Itoa(host) }
+
+// A Space is the folders of one agent.
+type Space struct {
+	Shm, Temp string // Shm is Temp if there is no shared memory; both are empty if nothing can be written
+
+	host       Host
+	id         string
+	locks      []*os.File
+	registered []string
+}
+
+// Create makes the folders of the agent id. The Space is usable in spite of an
+// error, which says what it lacks.
+func (h Host) Create(id string) (*Space, error) {
+	s := &Space{host: h, id: id}
+	var errShm, errTemp error
+	s.Shm, errShm = s.claim(h.Shm)
+	if filepath.Clean(h.Temp) != h.Shm {
+		s.Temp, errTemp = s.claim(h.Temp)
+	}
+	switch {
+	case s.Temp == "":
+		s.Temp = s.Shm
+	case s.Shm == "":
+		s.Shm = s.Temp
+	default:
+		_ = os.Symlink(s.Temp, filepath.Join(s.Shm, tempLink)) // without it a sweep still finds the usual folder
+	}
+	return s, errors.Join(errShm, errTemp)
+}
+
+// claim makes and locks a folder. Between the two steps another job's sweep may take it for dead.
+func (s *Space) claim(parent string) (string, error) {
+	path := filepath.Join(parent, s.host.prefix()+s.id)
+	for range 500 {
+		if err := syscall.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("cannot make a folder in %s: %w", parent, err)
+		}
+		dir, err := lock(path)
+		if err == nil {
+			s.locks = append(s.locks, dir)
+			return path, nil
+		}
+		if errors.Is(err, errNoLocks) { // then no sweep can lock it either
+			return path, nil
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return "", fmt.Errorf("cannot lock %s", path)
+}
+
+var (
+	errNoLocks = errors.New("the file system has no locks")
+	errNotOurs = errors.New("another user's folder, or a removed one")
+)
+
+// lock takes the lock of a folder of this user's, without waiting.
+func lock(path string) (*os.File, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	dir := os.NewFile(uintptr(fd), path)
+	err = syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB)
+	var held, named syscall.Stat_t
+	switch {
+	case syscall.Fstat(fd, &held) != nil || syscall.Lstat(path, &named) != nil || held.Ino != named.Ino || int(held.Uid) != os.Geteuid():
+		err = errNotOurs
+	case err != nil && !errors.Is(err, syscall.EWOULDBLOCK):
+		err = errNoLocks
+	}
+	if err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+// RemoveAtEnd notes a file that a rank wants removed with the job. What lies in
+// the job's folders goes anyway. Outside them, only a new segment of this
+// user's is ever removed.
+func (s *Space) RemoveAtEnd(path string) {
+	inside := s.Temp != "" && (strings.HasPrefix(path, s.Shm+"/") || strings.HasPrefix(path, s.Temp+"/"))
+	if !inside && filepath.IsAbs(path) && (filepath.Dir(path) == s.host.Shm || isSegment(filepath.Base(path))) && !slices.Contains(s.registered, path) {
+		s.registered = append(s.registered, path)
+	}
+}
+
+// Remove deletes the folders. After a job that did not finish, it also deletes
+// the segments that MPI libraries keep outside them.
+func (s *Space) Remove(finished bool) {
+	for _, path := range s.registered {
+		if isNewFile(path, s.id) {
+			_ = os.Remove(path) // the library may have removed it
+		}
+	}
+	if !finished {
+		s.host.removeSegments(s.id)
+	}
+	removeAll(s.Temp)
+	removeAll(s.Shm)
+	for _, dir := range s.locks {
+		_ = dir.Close()
+	}
+}
+
+func removeAll(path string) {
+	if path != "" && syscall.Rmdir(path) != nil {
+		_ = os.RemoveAll(path) // the next sweep tries again
+	}
+}

@@ -1,0 +1,108 @@
+// Package tree carries messages between a job and its agents.
+//
+// A link is any two-way byte stream that only the job's owner can reach: a
+// socket pair on the launcher's host, the ssh channel elsewhere. Each frame
+// names the host that it comes from or is meant for, so a link may serve many
+// hosts, and a relay can pass a frame on without decoding it.
+//
+// Sending never blocks, so neither end can stall the other. What could be
+// unbounded, output and input, is paced by the windows that package msg defines.
+package tree
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/outbox"
+)
+
+// Greeting is the first line that an agent writes. Its number is the link's version.
+const Greeting = "rankrun link 1\n"
+
+// Everyone addresses a frame to all hosts at the far end of a link.
+const Everyone = 1<<31 - 1
+
+// A frame is its body's length, a host, then the body.
+const (
+	frameHeader = 8
+	maxBody     = 1 << 30
+)
+
+// OutputRoom is the space that WriteOutput needs in front of the data.
+const OutputRoom = frameHeader + msg.OutputHeader
+
+// A Link is one end of a connection. One goroutine may receive while others send.
+type Link struct {
+	in    *bufio.Reader
+	out   *outbox.Box
+	codec *msg.Codec
+	heard atomic.Bool
+}
+
+// NewLink returns a link that reads from r and writes to w.
+func NewLink(r io.Reader, w io.Writer) *Link {
+	l := &Link{out: outbox.New(w), codec: msg.NewCodec()}
+	l.in = bufio.NewReaderSize(listener{r, &l.heard}, 16<<10)
+	return l
+}
+
+// listener notes each read, so that a long frame on a slow link is not taken for silence.
+type listener struct {
+	io.Reader
+	heard *atomic.Bool
+}
+
+func (l listener) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	l.heard.Store(true)
+	return n, err
+}
+
+func putFrameHeader(frame []byte, host int) []byte {
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-frameHeader))
+	binary.BigEndian.PutUint32(frame[4:], uint32(host))
+	return frame
+}
+
+// Greet queues the Greeting.
+func (l *Link) Greet() { l.out.Post([]byte(Greeting)) }
+
+// Send queues m, which is from or for host.
+func (l *Link) Send(host int, m msg.Message) {
+	l.out.Post(putFrameHeader(l.codec.Append(make([]byte, frameHeader, 256), m), host))
+}
+
+// WriteOutput sends frame[OutputRoom:] as a rank's output, without a copy, and
+// waits until it is written. It overwrites the start of frame.
+func (l *Link) WriteOutput(host int, proc msg.Proc, stream msg.Stream, frame []byte) {
+	(&msg.Output{Proc: proc, Stream: stream}).PutHeader(frame[frameHeader:])
+	_, _ = l.out.Write(putFrameHeader(frame, host)) // Receive reports a broken link
+}
+
+// Flush waits until all that was sent is written, or the link has broken.
+func (l *Link) Flush() { l.out.Flush() }
+
+// Receive waits for the next message and returns it with the host that its frame names.
+func (l *Link) Receive() (int, msg.Message, error) {
+	var header [frameHeader]byte
+	if _, err := io.ReadFull(l.in, header[:]); err != nil {
+		return 0, nil, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size > maxBody {
+		return 0, nil, fmt.Errorf("foreign bytes on the link: %q", header)
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(l.in, body); err != nil {
+		return 0, nil, err
+	}
+	m, err := l.codec.Decode(body)
+	return int(binary.BigEndian.Uint32(header[4:])), m, err
+}
+
+// Heard reports whether any bytes have come since the last call.
+func (l *Link) Heard() bool { return l.heard.Swap(false) }
