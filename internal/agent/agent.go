@@ -51,8 +51,9 @@ type agent struct {
 	suspended bool
 }
 
-// Run serves as host number host of a job, until the job ends.
-func Run(job string, host int) error {
+// Run serves as host number host of a job, until the job ends. A child of the
+// job does not introduce itself, so that its orders can wait for it while it starts.
+func Run(job string, host int, introduce bool) error {
 	parent := os.Getppid()
 	syscall.CloseOnExec(linkIn)
 	syscall.CloseOnExec(linkOut)
@@ -61,21 +62,20 @@ func Run(job string, host int) error {
 		input: make(chan *msg.Input, msg.InputWindow+1), ending: newEnding(), requests: newRequestBuffers(),
 		ranks: map[msg.Proc]*rank{}, libraries: map[int]string{},
 	}
-	hello, err := describeHost()
-	if err != nil {
-		return err
+	a.hostname, _ = os.Hostname() // an empty name serves too
+	if introduce {
+		hello, err := DescribeHost()
+		if err != nil {
+			return err
+		}
+		a.link.Greet()
+		a.send(hello)
 	}
-	a.hostname = hello.Hostname
-	a.link.Greet()
-	a.send(hello)
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	a.reaper = proc.NewReaper()
-
 	if a.welcome = a.awaitWelcome(); a.welcome == nil {
 		return nil
 	}
-	return a.serve(signals, parent)
+	a.reaper = proc.NewReaper()
+	return a.serve(parent)
 }
 
 // awaitWelcome returns nil if this host has an agent already, or if the job has failed.
@@ -91,7 +91,8 @@ func (a *agent) awaitWelcome() *msg.Welcome {
 	}
 }
 
-func describeHost() (*msg.Hello, error) {
+// DescribeHost returns the Hello of an agent in this process, or in a child of it.
+func DescribeHost() (*msg.Hello, error) {
 	cpus, err := topo.Granted()
 	if err != nil {
 		return nil, err
@@ -106,7 +107,7 @@ func describeHost() (*msg.Hello, error) {
 	}, nil
 }
 
-func (a *agent) serve(signals <-chan os.Signal, parent int) error {
+func (a *agent) serve(parent int) error {
 	port, err := listenPMIx()
 	if err != nil {
 		return fmt.Errorf("cannot listen on 127.0.0.1, where ranks call in: %w", err)
@@ -116,18 +117,17 @@ func (a *agent) serve(signals <-chan os.Signal, parent int) error {
 	if err != nil {
 		a.notice("%s: %v", a.hostname, err)
 	}
-	swept := make(chan int, 1)
-	go func() { swept <- folders.Sweep() }()
-
 	a.space, a.output = space, newOutput(a.link, a.host, a.welcome.Window)
 	a.store = kvs.NewStore(a.host, a.hostname, a.send)
 	a.pmix = pmix.NewServer(pmix.Config{
-		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: space.Temp,
+		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir,
 		Log: func(text string) { a.send(&msg.Log{Text: text}) }, RemoveAtEnd: space.RemoveAtEnd,
 	})
+	swept := make(chan int, 1)
+	go func() { swept <- folders.Sweep() }()
 	go a.acceptPMIx(port)
+	go a.watch(parent)
 	go a.receive()
-	go a.watch(signals, parent)
 
 	finished := a.endRanks(<-a.ending.stop)
 	a.mu.Lock()
@@ -135,6 +135,14 @@ func (a *agent) serve(signals <-chan os.Signal, parent int) error {
 	a.mu.Unlock()
 	a.sayDone(<-swept)
 	return nil
+}
+
+func (a *agent) tempDir() string {
+	path, err := a.space.Temp()
+	if err != nil {
+		a.notice("%s: %v", a.hostname, err)
+	}
+	return path
 }
 
 func (a *agent) send(m msg.Message) { a.link.Send(a.host, m) }
@@ -191,7 +199,9 @@ func (a *agent) signalRanks(sig syscall.Signal) {
 }
 
 // watch keeps the link alive, and acts on signals to the agent itself.
-func (a *agent) watch(signals <-chan os.Signal, parent int) {
+func (a *agent) watch(parent int) {
+	signals := make(chan os.Signal, 4) // an earlier one kills the agent, and its parent cleans up
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	var silence tree.Silence
 	beats := time.Tick(tree.BeatEvery)
 	for {

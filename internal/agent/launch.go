@@ -3,6 +3,9 @@ package agent
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/rankrun/rankrun/internal/exit"
@@ -30,36 +33,63 @@ type launcher struct {
 	*msg.Launch
 	null     *os.File
 	programs map[int]*program // by app
-	inputs   []*os.File
+	taken    atomic.Int64     // seats
+	failed   atomic.Bool
+	inputs   []*os.File // under the agent's mutex
 }
 
 func (a *agent) launch(m *msg.Launch) {
+	// A start waits for the child's exec, so a few at once keep the CPUs busy.
+	const startsAtOnce = 4
+	if len(m.Seats) == 0 {
+		return
+	}
 	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}}
 	for _, seat := range m.Seats {
-		if a.ending.begun.Load() {
-			break
-		}
-		if err := l.start(seat); err != nil {
-			failure := exit.From(err, exit.Failure)
-			a.send(&msg.NotStarted{Proc: msg.Proc{World: m.World.ID, Rank: seat.Rank}, Status: failure.Status, Reason: failure.Text})
-			break
+		if err := l.prepare(seat.App); err != nil {
+			l.refuse(seat, err)
+			return
 		}
 	}
-	_ = l.null.Close()
+	var err error
+	if l.null, err = os.Open(os.DevNull); err != nil {
+		l.refuse(m.Seats[0], explainShortage(err))
+		return
+	}
+	defer l.null.Close()
+	var helpers sync.WaitGroup
+	for range min(startsAtOnce, runtime.NumCPU()+1, len(m.Seats)) - 1 {
+		helpers.Go(l.startSeats)
+	}
+	l.startSeats()
+	helpers.Wait()
 	if len(l.inputs) > 0 {
 		go a.feedInput(l.inputs)
 	}
-	if len(m.Seats) > 0 && m.World.Size > 1 {
+	if m.World.Size > 1 {
 		go a.watchArrivals(m.World.ID)
 	}
 }
 
-func (l *launcher) start(seat msg.Seat) (err error) {
-	if l.programs[seat.App] == nil {
-		if l.programs[seat.App], err = l.prepare(seat.App); err != nil {
-			return err
+func (l *launcher) startSeats() {
+	for !l.ending.begun.Load() && !l.failed.Load() {
+		next := int(l.taken.Add(1)) - 1
+		if next >= len(l.Seats) {
+			return
+		}
+		if err := l.start(l.Seats[next]); err != nil {
+			l.refuse(l.Seats[next], err)
 		}
 	}
+}
+
+func (l *launcher) refuse(seat msg.Seat, err error) {
+	l.failed.Store(true)
+	failure := exit.From(err, exit.Failure)
+	l.send(&msg.NotStarted{Proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, Status: failure.Status, Reason: failure.Text})
+}
+
+func (l *launcher) start(seat msg.Seat) error {
 	r := &rank{proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, program: l.programs[seat.App], started: make(chan struct{})}
 	p, err := l.plumb(seat)
 	defer p.closeTheirs()
@@ -87,11 +117,11 @@ func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
 	if p.stderr != nil {
 		l.output.carry(r.proc, msg.Stderr, p.stderr)
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if p.stdin != nil {
 		l.inputs = append(l.inputs, p.stdin)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	r.pid, r.pmi, l.ranks[r.proc] = pid, l.servePMI(r.proc, p.pmi), r
 	close(r.started)
 }
@@ -102,17 +132,21 @@ func (l *launcher) rankEnv(r *rank, seat msg.Seat) []string {
 }
 
 // prepare works out what the ranks of one app share.
-func (l *launcher) prepare(index int) (*program, error) {
+func (l *launcher) prepare(index int) error {
+	if l.programs[index] != nil {
+		return nil
+	}
 	app := l.Apps[index]
 	dir, err := workingDir(app)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if dir != app.Dir && len(l.programs) == 0 {
 		l.notice("%s has no folder %s, so its ranks start in %s", l.hostname, app.Dir, dir)
 	}
 	site := site{env: os.Environ(), id: l.id, family: l.welcome.Family, shm: l.space.Shm, dir: dir}
-	return findProgram(app, dir, appEnv(site, l.Launch, app))
+	l.programs[index], err = findProgram(app, dir, appEnv(site, l.Launch, app))
+	return err
 }
 
 // plumbing is the descriptors of one rank.
@@ -140,9 +174,6 @@ func (l *launcher) plumb(seat msg.Seat) (*plumbing, error) {
 	}
 	switch {
 	case !l.Input.Has(seat.Rank):
-		if l.null == nil {
-			l.null, err = os.Open(os.DevNull)
-		}
 		p.files[0] = l.null.Fd()
 	case l.InputInherited:
 		p.files[0] = 0

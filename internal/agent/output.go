@@ -9,13 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/tree"
 )
 
 const (
-	outputChunk = 256 << 10
-	// usualPipe is the kernel's default size. A rank that fills it gets a pipe of outputChunk.
-	usualPipe = 64 << 10
+	// grownPipe is the size of pipe for a rank that writes fast.
+	grownPipe = 256 << 10
 	// maxGrownPipes keeps a host's pipes well within the kernel's allowance for one user.
 	maxGrownPipes = 32
 )
@@ -47,15 +47,15 @@ func newOutput(link *tree.Link, host, window int) *output {
 }
 
 // carry follows one stream to its end.
-func (o *output) carry(proc msg.Proc, stream msg.Stream, file *os.File) {
+func (o *output) carry(rank msg.Proc, stream msg.Stream, file *os.File) {
 	r := newReader(file)
 	o.mu.Lock()
 	o.readers[r] = true
 	o.mu.Unlock()
 	go func() {
-		grown := false
-		r.each(func(fd int) (int, error) { return o.forward(proc, stream, fd, &grown) })
-		o.link.Send(o.host, &msg.Output{Proc: proc, Stream: stream})
+		m, grown := &msg.Output{Proc: rank, Stream: stream}, false
+		r.each(func(fd int) (int, error) { return o.forward(m, fd, &grown) })
+		o.link.Send(o.host, m) // with no data, it ends the stream
 		o.mu.Lock()
 		delete(o.readers, r)
 		o.mu.Unlock()
@@ -63,29 +63,36 @@ func (o *output) carry(proc msg.Proc, stream msg.Stream, file *os.File) {
 	}()
 }
 
-func (o *output) forward(proc msg.Proc, stream msg.Stream, fd int, grown *bool) (int, error) {
+// forward passes on some of what fd holds, and returns as a read does.
+func (o *output) forward(m *msg.Output, fd int, grown *bool) (int, error) {
 	o.turn.Lock()
 	defer o.turn.Unlock()
+	if *grown {
+		if n, _ := unix.IoctlGetInt(fd, unix.TIOCINQ); n >= proc.UsualPipe/2 && o.spend(n) {
+			o.link.SpliceOutput(o.host, m, fd, n)
+			return n, nil
+		}
+	}
 	if o.buffer == nil {
-		o.buffer = make([]byte, tree.OutputRoom+outputChunk)
+		o.buffer = make([]byte, tree.OutputRoom+proc.UsualPipe)
 	}
 	n, err := syscall.Read(fd, o.buffer[tree.OutputRoom:])
 	if n <= 0 {
 		return n, err
 	}
-	if n >= usualPipe/2 && !*grown && o.grown < maxGrownPipes {
+	if n >= proc.UsualPipe/2 && !*grown && o.grown < maxGrownPipes {
 		*grown, o.grown = true, o.grown+1
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, outputChunk) // only for speed
+		proc.WidenPipe(fd, grownPipe)
+		proc.WidenPipe(linkOut, 2*grownPipe)
 	}
-	frame := o.buffer[:tree.OutputRoom+n]
-	if o.spend((&msg.Output{Data: frame[tree.OutputRoom:]}).Cost()) {
-		o.link.WriteOutput(o.host, proc, stream, frame)
+	if o.spend(n) {
+		o.link.WriteOutput(o.host, m, o.buffer[:tree.OutputRoom+n])
 	}
 	return n, nil
 }
 
-// spend waits for room in the window and takes cost from it. It reports whether output is still wanted.
-func (o *output) spend(cost int) bool {
+// spend waits for room in the window and takes that of size bytes. It reports whether output is still wanted.
+func (o *output) spend(size int) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.window <= 0 {
@@ -93,8 +100,8 @@ func (o *output) spend(cost int) bool {
 		o.opened.Wait()
 		o.stalls++
 	}
-	o.window -= cost
-	o.sent += cost
+	o.window -= msg.Cost(size)
+	o.sent += size
 	return !o.dropped
 }
 

@@ -38,7 +38,7 @@ func dispatch(name string, args []string) (int, error) {
 		return run(name, args)
 	}
 	switch args[0] {
-	case sched.AgentRole, sched.GuardRole:
+	case sched.AgentRole, sched.LocalRole, sched.GuardRole:
 		return 0, serve(args)
 	case sched.BuildRole:
 		fmt.Println(sched.Build())
@@ -63,7 +63,7 @@ func serve(args []string) error {
 	if args[0] == sched.GuardRole {
 		return agent.Guard(sched.Argv(sched.AgentRole, args[1], host))
 	}
-	return agent.Run(args[1], host)
+	return agent.Run(args[1], host, args[0] == sched.AgentRole)
 }
 
 func run(name string, args []string) (int, error) {

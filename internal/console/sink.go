@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/proc"
 )
 
 // A clock tells the time that has passed outside of writes. A rank is not slow
@@ -32,6 +33,7 @@ type sink struct {
 	fd    int
 	users int // the sources of a file; it is closed with the last
 	clock *clock
+	grown bool
 	err   error
 }
 
@@ -62,6 +64,10 @@ func openFile(path string, truncate bool) (int, error) {
 func (s *sink) Write(data []byte) (int, error) {
 	began := time.Since(s.clock.start)
 	s.clock.writing.Store(int64(began))
+	if len(data) > proc.UsualPipe && !s.grown {
+		s.grown = true
+		proc.WidenPipe(s.fd, 1<<20)
+	}
 	for rest := data; len(rest) > 0 && s.err == nil; {
 		n, err := syscall.Write(s.fd, rest)
 		switch {

@@ -114,8 +114,7 @@ func (j *job) startHosts(ctx context.Context) {
 	turns := make(chan struct{}, startsAtOnce)
 	for _, h := range hosts {
 		if h.local {
-			carrier, err := sched.StartLocal(j.reaper, j.id, h.number)
-			j.attach(h, carrier, err)
+			j.startLocal(h)
 			continue
 		}
 		if remote == nil && errRemote == nil {
@@ -132,6 +131,18 @@ func (j *job) startHosts(ctx context.Context) {
 			<-turns
 			j.tasks <- func() { j.attach(h, carrier, err) }
 		}()
+	}
+}
+
+func (j *job) startLocal(h *host) {
+	carrier, err := sched.StartLocal(j.reaper, j.id, h.number)
+	if j.attach(h, carrier, err); err != nil {
+		return
+	}
+	if hello, err := agent.DescribeHost(); err != nil {
+		j.lose(h, err)
+	} else {
+		j.greet(h, hello)
 	}
 }
 

@@ -33,8 +33,11 @@ func (j *job) written(number int, m *msg.Output) {
 	if len(m.Data) == 0 { // the end of a stream takes no window
 		return
 	}
+	if m.Recycle != nil {
+		defer m.Recycle()
+	}
 	h := j.hosts[number]
-	if h.unreturned += m.Cost(); h.unreturned >= j.window/4 {
+	if h.unreturned += msg.Cost(len(m.Data)); h.unreturned >= j.window/4 {
 		j.hub.Send(&msg.Credit{Cost: h.unreturned}, number)
 		h.unreturned = 0
 	}

@@ -46,7 +46,7 @@ type Hello struct {
 type Welcome struct {
 	sealed
 	Family  string        // the secret part of the job's PMIx namespaces
-	Window  int           // the output that may await Credit, by Output.Cost
+	Window  int           // the output that may await Credit, by Cost
 	Silence time.Duration // how long the job may be silent; 0 for no limit
 	Grace   time.Duration // between TERM and KILL
 	TempDir string        // empty for the host's own

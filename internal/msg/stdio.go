@@ -24,11 +24,13 @@ type Output struct {
 	Proc   Proc
 	Stream Stream
 	Data   []byte
+
+	Recycle func() // if set, the receiver may call it once it is done with Data
 }
 
-// Cost is the share of the window that the message takes. The fixed part
-// bounds the memory of many small messages.
-func (m *Output) Cost() int { return len(m.Data) + 128 }
+// Cost is the share of the window that an Output of size bytes takes. The fixed
+// part bounds the memory of many small messages.
+func Cost(size int) int { return size + 128 }
 
 // OutputHeader is the length of an encoded Output less its data.
 const OutputHeader = 10

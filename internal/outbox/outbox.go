@@ -38,17 +38,18 @@ func (b *Box) Post(data []byte) {
 	}
 }
 
-// Write sends data after all that is queued, without copying it, and waits
-// until it is written.
-func (b *Box) Write(data []byte) (int, error) {
+// Borrow lends the writer to use, once all that is queued is written. What is
+// posted meanwhile follows.
+func (b *Box) Borrow(use func(io.Writer) error) {
 	b.mu.Lock()
 	b.awaitIdle()
 	b.writing = true
+	err := b.err
 	b.mu.Unlock()
-	if err := b.drain(data); err != nil {
-		return 0, err
+	if err == nil {
+		err = use(b.w)
 	}
-	return len(data), nil
+	b.drain(err)
 }
 
 // Flush waits until the queue is empty or a write has failed.
@@ -64,21 +65,19 @@ func (b *Box) awaitIdle() {
 	}
 }
 
-// drain writes data and then the queue. The caller has set b.writing.
-func (b *Box) drain(data []byte) error {
+// drain writes the queue, unless the write before gave err. The caller has set b.writing.
+func (b *Box) drain(err error) {
 	for {
-		var err error
-		if len(data) > 0 {
-			_, err = b.w.Write(data)
-		}
 		b.mu.Lock()
-		data, b.queue = b.queue, nil
+		data := b.queue
+		b.queue = nil
 		if err != nil || len(data) == 0 {
 			b.writing, b.err = false, err
 			b.idle.Broadcast()
 			b.mu.Unlock()
-			return err
+			return
 		}
 		b.mu.Unlock()
+		_, err = b.w.Write(data)
 	}
 }

@@ -40,9 +40,9 @@ func (s *Session) putWorld(e *encoder, world *kvs.World) {
 	if world.Oversubscribed { // Open MPI 5 looks only at whether the key is there
 		e.putTrue("pmix.ndosub")
 	}
-	if s.TempDir != "" {
-		e.putString("pmix.tmpdir", s.TempDir)
-		e.putString("pmix.nsdir", s.TempDir+"/"+strconv.Itoa(world.ID))
+	if temp := s.TempDir(); temp != "" {
+		e.putString("pmix.tmpdir", temp)
+		e.putString("pmix.nsdir", temp+"/"+strconv.Itoa(world.ID))
 		e.putTrue("pmix.tdir.rmclean")
 	}
 }

@@ -19,11 +19,11 @@ import (
 
 // A Config is what a Server needs from its agent.
 type Config struct {
-	Store   *kvs.Store
-	Family  string // a secret: no connection is served that does not know it
-	Port    int    // where the agent listens, on 127.0.0.1
-	TempDir string // empty where the host has none
+	Store  *kvs.Store
+	Family string // a secret: no connection is served that does not know it
+	Port   int    // where the agent listens, on 127.0.0.1
 
+	TempDir     func() string     // empty where the host has none
 	Log         func(text string) // prints the library's help texts
 	RemoveAtEnd func(path string)
 }

@@ -3,6 +3,8 @@ package proc
 import (
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Channel joins this process to a child that is about to start.
@@ -41,4 +43,15 @@ func SocketPair() (Channel, error) {
 		return Channel{}, err
 	}
 	return Channel{Pollable(fds[0]), uintptr(fds[1])}, nil
+}
+
+// UsualPipe is how much a new pipe holds.
+const UsualPipe = 64 << 10
+
+// WidenPipe lets fd hold size bytes, so that its ends wake each other less
+// often. It does nothing if fd is no pipe, or the user's allowance is spent.
+func WidenPipe(fd, size int) {
+	if now, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0); err == nil && now < size {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)
+	}
 }

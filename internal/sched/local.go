@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -16,42 +15,30 @@ import (
 
 	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/proc"
-	"github.com/rankrun/rankrun/internal/tree"
 )
 
 // StartLocal starts an agent as a child. It shares the caller's stdin and stderr.
 func StartLocal(reaper *proc.Reaper, job string, host int) (*Carrier, error) {
-	link, err := proc.SocketPair()
+	down, err := proc.PipeTo()
 	if err != nil {
 		return nil, err
 	}
-	defer link.CloseTheirs()
+	defer down.CloseTheirs()
+	up, err := proc.PipeFrom()
+	if err != nil {
+		return nil, err
+	}
+	defer up.CloseTheirs()
 	c := newCarrier()
-	c.In, c.Out = &greeted{r: link.Ours}, link.Ours
+	c.In, c.Out = up.Ours, down.Ours
 	// It stays in the caller's session, by which some schedulers find a job's processes.
-	c.Pid, err = reaper.Start(proc.Self, Argv(AgentRole, job, host), &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{0, 2, 2, link.Theirs, link.Theirs}, Sys: &syscall.SysProcAttr{Setpgid: true},
+	c.Pid, err = reaper.Start(proc.Self, Argv(LocalRole, job, host), &syscall.ProcAttr{
+		Env: os.Environ(), Files: []uintptr{0, 2, 2, down.Theirs, up.Theirs}, Sys: &syscall.SysProcAttr{Setpgid: true},
 	}, c.watch)
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %s: %w", proc.Self, err)
 	}
 	return c, nil
-}
-
-// greeted passes over the greeting of an agent that is known to be of this build.
-type greeted struct {
-	r    io.Reader
-	done bool
-}
-
-func (g *greeted) Read(p []byte) (int, error) {
-	if !g.done {
-		g.done = true
-		if _, err := io.ReadFull(g.r, make([]byte, len(tree.Greeting))); err != nil {
-			return 0, err
-		}
-	}
-	return g.r.Read(p)
 }
 
 // A Here knows the names of the launcher's host.

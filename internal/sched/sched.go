@@ -19,9 +19,10 @@ import (
 
 // The first arguments by which rankrun starts other parts of itself.
 const (
-	AgentRole = "--internal-agent" // then a job id and a host number
-	GuardRole = "--internal-guard" // the same
-	BuildRole = "--internal-build" // prints Build
+	AgentRole = "--internal-agent"       // then a job id and a host number
+	LocalRole = "--internal-local-agent" // the same, for a child of the job
+	GuardRole = "--internal-guard"       // the same
+	BuildRole = "--internal-build"       // prints Build
 )
 
 // Argv returns the command line of an agent or a guard.

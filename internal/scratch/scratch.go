@@ -55,32 +55,41 @@ func AgentID(job string, host int) string { return job + "-" + strconv.Itoa(host
 
 // A Space is the folders of one agent.
 type Space struct {
-	Shm, Temp string // Shm is Temp if there is no shared memory; both are empty if nothing can be written
+	Shm string // in the temp folder if there is no shared memory; empty if nothing can be written
 
+	temp       string
 	host       Host
 	id         string
 	locks      []*os.File
 	registered []string
 }
 
-// Create makes the folders of the agent id. The Space is usable in spite of an
-// error, which says what it lacks.
-func (h Host) Create(id string) (*Space, error) {
-	s := &Space{host: h, id: id}
-	var errShm, errTemp error
-	s.Shm, errShm = s.claim(h.Shm)
-	if filepath.Clean(h.Temp) != h.Shm {
-		s.Temp, errTemp = s.claim(h.Temp)
+// Create makes the first folder of the agent id. The Space is usable in spite
+// of an error, which says what it lacks.
+func (h Host) Create(id string) (s *Space, err error) {
+	s = &Space{host: h, id: id}
+	if s.Shm, err = s.claim(h.Shm); err != nil {
+		var errTemp error
+		s.Shm, errTemp = s.claim(h.Temp)
+		s.temp, err = s.Shm, errors.Join(err, errTemp)
 	}
-	switch {
-	case s.Temp == "":
-		s.Temp = s.Shm
-	case s.Shm == "":
-		s.Shm = s.Temp
-	default:
-		_ = os.Symlink(s.Temp, filepath.Join(s.Shm, tempLink)) // without it a sweep still finds the usual folder
+	return s, err
+}
+
+// Temp returns the folder for files that are not shared memory. It is made on
+// first use, since it may be on a slow disk. With an error, it is Shm.
+func (s *Space) Temp() (path string, err error) {
+	if s.temp != "" || s.Shm == "" {
+		return s.temp, nil
 	}
-	return s, errors.Join(errShm, errTemp)
+	if s.temp = s.Shm; filepath.Clean(s.host.Temp) == s.host.Shm {
+		return s.temp, nil
+	}
+	if path, err = s.claim(s.host.Temp); err == nil {
+		s.temp = path
+		_ = os.Symlink(path, filepath.Join(s.Shm, tempLink)) // without it a sweep still finds the usual folder
+	}
+	return s.temp, err
 }
 
 // claim makes and locks a folder. Between the two steps another job's sweep may take it for dead.
@@ -134,7 +143,7 @@ func lock(path string) (*os.File, error) {
 // the job's folders goes anyway. Outside them, only a new segment of this
 // user's is ever removed.
 func (s *Space) RemoveAtEnd(path string) {
-	inside := s.Temp != "" && (strings.HasPrefix(path, s.Shm+"/") || strings.HasPrefix(path, s.Temp+"/"))
+	inside := s.temp != "" && (strings.HasPrefix(path, s.Shm+"/") || strings.HasPrefix(path, s.temp+"/"))
 	if !inside && filepath.IsAbs(path) && (filepath.Dir(path) == s.host.Shm || isSegment(filepath.Base(path))) && !slices.Contains(s.registered, path) {
 		s.registered = append(s.registered, path)
 	}
@@ -151,7 +160,7 @@ func (s *Space) Remove(finished bool) {
 	if !finished {
 		s.host.removeSegments(s.id)
 	}
-	removeAll(s.Temp)
+	removeAll(s.temp)
 	removeAll(s.Shm)
 	for _, dir := range s.locks {
 		_ = dir.Close()

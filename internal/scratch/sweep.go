@@ -18,10 +18,10 @@ import (
 // Sweep ends the processes and removes the files of this user's dead jobs. It
 // returns how many such jobs it found.
 func (h Host) Sweep() int {
-	dead := map[string]bool{}
+	dead, prefix := map[string]bool{}, h.prefix()
 	for _, parent := range []string{h.Shm, h.Temp} {
 		for _, name := range list(parent) {
-			if id, ok := strings.CutPrefix(name, h.prefix()); ok && !strings.Contains(id, ".") && h.bury(filepath.Join(parent, name), id) {
+			if id, ok := strings.CutPrefix(name, prefix); ok && !strings.Contains(id, ".") && h.bury(filepath.Join(parent, name), id) {
 				dead[id] = true
 			}
 		}

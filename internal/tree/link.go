@@ -1,7 +1,7 @@
 // Package tree carries messages between a job and its agents.
 //
-// A link is any two-way byte stream that only the job's owner can reach: a
-// socket pair on the launcher's host, the ssh channel elsewhere. Each frame
+// A link is any two-way byte stream that only the job's owner can reach: two
+// pipes on the launcher's host, the ssh channel elsewhere. Each frame
 // names the host that it comes from or is meant for, so a link may serve many
 // hosts, and a relay can pass a frame on without decoding it.
 //
@@ -32,15 +32,13 @@ const (
 	maxBody     = 1 << 30
 )
 
-// OutputRoom is the space that WriteOutput needs in front of the data.
-const OutputRoom = frameHeader + msg.OutputHeader
-
 // A Link is one end of a connection. One goroutine may receive while others send.
 type Link struct {
 	in    *bufio.Reader
 	out   *outbox.Box
 	codec *msg.Codec
 	heard atomic.Bool
+	spare buffers
 }
 
 // NewLink returns a link that reads from r and writes to w.
@@ -76,13 +74,6 @@ func (l *Link) Send(host int, m msg.Message) {
 	l.out.Post(putFrameHeader(l.codec.Append(make([]byte, frameHeader, 256), m), host))
 }
 
-// WriteOutput sends frame[OutputRoom:] as a rank's output, without a copy, and
-// waits until it is written. It overwrites the start of frame.
-func (l *Link) WriteOutput(host int, proc msg.Proc, stream msg.Stream, frame []byte) {
-	(&msg.Output{Proc: proc, Stream: stream}).PutHeader(frame[frameHeader:])
-	_, _ = l.out.Write(putFrameHeader(frame, host)) // Receive reports a broken link
-}
-
 // Flush waits until all that was sent is written, or the link has broken.
 func (l *Link) Flush() { l.out.Flush() }
 
@@ -96,11 +87,14 @@ func (l *Link) Receive() (int, msg.Message, error) {
 	if size > maxBody {
 		return 0, nil, fmt.Errorf("foreign bytes on the link: %q", header)
 	}
-	body := make([]byte, size)
+	body, recycle := l.spare.take(int(size))
 	if _, err := io.ReadFull(l.in, body); err != nil {
 		return 0, nil, err
 	}
 	m, err := l.codec.Decode(body)
+	if output, ok := m.(*msg.Output); ok && err == nil {
+		output.Recycle = recycle
+	}
 	return int(binary.BigEndian.Uint32(header[4:])), m, err
 }
 
