@@ -25,6 +25,7 @@ type ending struct {
 	cause        *exit.Error // the first failure
 	stopping     bool
 	impatient    bool // a signal or the time limit has come, so a blocked reader is not waited for
+	aborted      time.Time // when the cause came, if it is an MPI_Abort
 	interrupted  time.Time
 	lingered     time.Duration
 	cancelStarts context.CancelFunc

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -36,6 +37,9 @@ func (j *job) follow(h *host, m msg.Message) {
 	case *msg.Late:
 		j.late(j.world(m.World), h, m)
 	case *msg.Abort:
+		if j.cause == nil {
+			j.aborted = time.Now()
+		}
 		j.fail(exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", j.who(m.Proc), m.Code), settleAfterFailure)
 	case *msg.Vanished:
 		j.vanished(j.world(m.Proc.World), m.Proc)
@@ -70,6 +74,7 @@ func (j *job) exited(w *world, h *host, m *msg.Exited) {
 	h.live--
 	j.live--
 	if j.stopping {
+		j.reconsider(m)
 		return
 	}
 	j.judge(m)
@@ -101,6 +106,17 @@ func (j *job) judge(m *msg.Exited) {
 		j.fail(exit.Errorf(status, "%s", what), settleAfterFailure)
 	case m.Stage == msg.InMPI && !j.AllowNoFinalize:
 		j.fail(exit.Errorf(exit.Failure, "%s without calling MPI_Finalize\nEvery rank must call it before it exits, or the others wait for ever.", what), settleAfterFailure)
+	}
+}
+
+// reconsider blames a crash whose news came just after an MPI_Abort. A library
+// aborts when it loses a peer, and that report can be the faster of the two.
+func (j *job) reconsider(m *msg.Exited) {
+	crashes := []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGKILL}
+	// Until the ranks have settled, no signal is ours.
+	if time.Since(j.aborted) < settleAfterFailure && !j.impatient && m.Status.Signaled() && slices.Contains(crashes, m.Status.Signal()) {
+		j.cause, j.aborted = nil, time.Time{}
+		j.judge(m)
 	}
 }
 

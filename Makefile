@@ -1,0 +1,41 @@
+DEPS := $(or $(RANKRUN_DEPS),/var/tmp/rankrun-deps)
+FUZZ_TIME ?= 30s
+
+# The property tests start from this seed, so that a run can be repeated.
+export RAPID_SEED ?= 1
+export RAPID_NOFAILFILE := true
+
+.PHONY: build demo test test-full fuzz bench lint docs
+
+build:
+	CGO_ENABLED=0 go build -o bin/rankrun ./cmd/rankrun
+
+demo: build
+	scripts/install-deps demo
+	mpicc -o bin/hello examples/hello.c
+	bin/rankrun -n 4 --oversubscribe bin/hello
+
+# Run from their own folder, the end-to-end tests can say what they had to skip.
+test:
+	scripts/install-deps test
+	go test ./internal/...
+	cd test/e2e && go test -parallel 4 -timeout 40m $(E2E_FLAGS)
+
+test-full:
+	$(MAKE) test fuzz E2E_FLAGS=-full RAPID_CHECKS=5000
+
+fuzz:
+	go test ./internal/pmi -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)
+	go test ./internal/pmix -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)
+
+bench:
+	scripts/install-deps test
+	go run ./test/bench $(BENCH_FLAGS)
+
+lint:
+	scripts/install-deps lint
+	go vet ./...
+	PATH="$(DEPS)/lint/bin:$$PATH" golangci-lint run
+
+docs:
+	go test ./internal/cli -run TestReferenceIsCurrent -update

@@ -1,0 +1,126 @@
+// Bench compares rankrun with the launchers that it replaces. Run it from the
+// project's root. Any argument picks the cases whose names contain it.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/test/rig"
+)
+
+// A contest is one command under rankrun and under a peer.
+type contest struct {
+	name    string
+	peer    rig.Library
+	ranks   int
+	program []string
+	bytes   int64 // of output, if it is about that
+	target  float64
+}
+
+func main() {
+	budget := flag.Duration("time", 20*time.Second, "how long to repeat each case")
+	flag.Parse()
+	log.SetFlags(0)
+	if err := bench(*budget, flag.Arg(0)); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func bench(budget time.Duration, filter string) error {
+	dir, err := os.MkdirTemp("", "rankrun-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	rankrun, err := rig.BuildRankrun(dir)
+	if err != nil {
+		return err
+	}
+	all, err := contests(dir)
+	if err != nil {
+		return err
+	}
+	fmt.Println("| Case | Peer | Pairs | rankrun, ms | Peer, ms | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|")
+	peak := int64(0)
+	for _, c := range all {
+		if !strings.Contains(c.name, filter) {
+			continue
+		}
+		ours, theirs := c.trials(rankrun, dir)
+		s, err := compare(ours, theirs, budget)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		fmt.Printf("| %s | %s | %d | %.1f | %.1f | %.2f | %.2f to %.2f | %.2f | %s |\n", c.name, c.peer.Name, len(s.ratios),
+			quantile(s.ours, 0.5), quantile(s.theirs, 0.5), quantile(s.ratios, 0.5), quantile(s.ratios, 0.25), quantile(s.ratios, 0.75),
+			c.target, verdict(quantile(s.ratios, 0.5) <= c.target)+s.remark())
+		if c.bytes > 0 {
+			resident, err := ours.peakResident()
+			if err != nil {
+				return err
+			}
+			peak = max(peak, resident)
+		}
+	}
+	if peak > 0 {
+		fmt.Printf("\nPeak resident memory with 1 GB of output, job and agent together: %.1f MB; target 50: %s\n", float64(peak)/1e6, verdict(peak < 50e6))
+	}
+	return nil
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}
+
+func contests(dir string) (all []contest, err error) {
+	const fileSize, copies, writers = 10_000_000, 50, 2
+	text := dir + "/text"
+	if err := os.WriteFile(text, []byte(strings.Repeat(strings.Repeat("x", 79)+"\n", fileSize/80)), 0o600); err != nil {
+		return nil, err
+	}
+	cat := append([]string{"/bin/cat"}, strings.Fields(strings.Repeat(text+" ", copies))...)
+	var trues, hellos, outputs []contest
+	for _, l := range rig.Libraries() {
+		if l.Name == rig.OldPMIx {
+			continue
+		}
+		if !l.Installed() {
+			log.Printf("bench: skipped %s, which is not installed", l.Name)
+			continue
+		}
+		hello, err := l.Compile("examples/hello.c", dir)
+		if err != nil {
+			return nil, err
+		}
+		trueTarget := 1.0
+		if l.OpenMPI {
+			trueTarget = 0.25
+		}
+		for _, n := range []int{2, 32} {
+			trues = append(trues, contest{fmt.Sprintf("`/bin/true`, %d ranks", n), l, n, []string{"/bin/true"}, 0, trueTarget})
+			hellos = append(hellos, contest{fmt.Sprintf("hello, %d ranks", n), l, n, []string{hello}, 0, 1})
+		}
+		outputs = append(outputs, contest{"1 GB of output", l, writers, cat, fileSize * copies * writers, 1})
+	}
+	return append(append(trues, hellos...), outputs...), nil
+}
+
+func (c contest) trials(rankrun, dir string) (ours, theirs trial) {
+	env := append(rig.Env(dir), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
+	job := append([]string{"-n", strconv.Itoa(c.ranks)}, c.program...)
+	peer := []string{c.peer.Launcher}
+	if c.peer.OpenMPI {
+		peer = append(peer, "--oversubscribe")
+	}
+	return trial{append([]string{rankrun, "--oversubscribe"}, job...), env, c.bytes}, trial{append(peer, job...), env, c.bytes}
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/proc"
+)
+
+// A trial is one launcher's command for a contest.
+type trial struct {
+	argv, env []string
+	bytes     int64 // the output to expect; 0 for any
+}
+
+var errStuck = errors.New("the job did not end")
+
+// run returns the trial's time in milliseconds. Its stdout is a pipe that this process drains.
+func (t trial) run(started func(pid int)) (float64, error) {
+	limit := 20 * time.Second
+	if t.bytes > 0 {
+		limit = 2 * time.Minute
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, t.argv[0], t.argv[1:]...)
+	var output counter
+	cmd.Env, cmd.Stdout, cmd.WaitDelay = t.env, &output, 5*time.Second
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	started(cmd.Process.Pid)
+	err := cmd.Wait()
+	switch {
+	case ctx.Err() != nil:
+		return 0, errStuck
+	case err != nil:
+		return 0, fmt.Errorf("%.200v: %w", cmd, err)
+	case t.bytes > 0 && int64(output) != t.bytes:
+		return 0, fmt.Errorf("%s wrote %d bytes, not %d", t.argv[0], output, t.bytes)
+	}
+	return time.Since(began).Seconds() * 1000, nil
+}
+
+type counter int64
+
+func (c *counter) Write(data []byte) (int, error) {
+	*c += counter(len(data))
+	return len(data), nil
+}
+
+// A series is the times of pairs of runs.
+type series struct {
+	ours, theirs, ratios []float64
+	peerFailures         int
+}
+
+// compare runs pairs until the budget is spent, changing who goes first each
+// time. A pair in which the peer fails is counted and left out.
+func compare(ours, theirs trial, budget time.Duration) (s series, err error) {
+	const fewest, most, mostFailures = 7, 500, 30
+	began := time.Now()
+	for pair := 0; len(s.ratios) < fewest || len(s.ratios) < most && time.Since(began) < budget; pair++ {
+		var times [2]float64
+		var errs [2]error
+		for _, i := range []int{pair % 2, 1 - pair%2} {
+			times[i], errs[i] = []trial{ours, theirs}[i].run(func(int) {})
+		}
+		switch {
+		case errs[0] != nil:
+			return s, errs[0]
+		case errs[1] != nil:
+			if s.peerFailures++; s.peerFailures == mostFailures {
+				return s, errs[1]
+			}
+		case pair > 0: // the first only fills the caches
+			s.ours, s.theirs, s.ratios = append(s.ours, times[0]), append(s.theirs, times[1]), append(s.ratios, times[0]/times[1])
+		}
+	}
+	return s, nil
+}
+
+func (s series) remark() string {
+	if s.peerFailures == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; the peer failed or hung in %d more", s.peerFailures)
+}
+
+func quantile(values []float64, q float64) float64 {
+	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1)+0.5)]
+}
+
+// peakResident runs the trial once more, and adds up the most memory that each of rankrun's processes has held.
+func (t trial) peakResident() (total int64, err error) {
+	peaks := map[int]int64{}
+	_, err = t.run(func(root int) {
+		for alive := true; alive; time.Sleep(10 * time.Millisecond) {
+			table := proc.ReadTable().Below(os.Getpid())
+			alive = slices.ContainsFunc(table, func(p proc.Process) bool { return p.Pid == root })
+			for _, p := range table {
+				if _, rest, ok := strings.Cut(string(proc.Read(p.Pid, "status")), "VmHWM:"); ok && (p.Pid == root || p.Parent == root) {
+					peaks[p.Pid], _ = strconv.ParseInt(strings.Fields(rest)[0], 10, 64)
+				}
+			}
+		}
+	})
+	for _, kibibytes := range peaks {
+		total += kibibytes << 10
+	}
+	return total, err
+}

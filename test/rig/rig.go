@@ -1,0 +1,92 @@
+// Package rig builds rankrun and MPI programs for the tests and the benchmark.
+package rig
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// A Library is one installation of MPI. scripts/install-deps provides them all.
+type Library struct {
+	Name     string
+	OpenMPI  bool // or else of the MPICH family
+	Major    int
+	Launcher string
+	Python   string // with mpi4py built for this library; empty if there is none
+
+	cc, fortran string
+	lib         string // where a program must look for the library
+}
+
+// The libraries' names.
+const (
+	DebianOpenMPI = "openmpi4"
+	DebianMPICH   = "mpich4"
+	OpenMPI5      = "openmpi5"
+	MPICH5        = "mpich5"
+	OldPMIx       = "openmpi41" // holds PMIx 3, which has its own encoding
+)
+
+// Libraries returns all libraries, installed or not.
+func Libraries() []Library {
+	conda := func(name string, openMPI bool, major int) Library {
+		prefix := filepath.Join(cmp.Or(os.Getenv("RANKRUN_DEPS"), "/var/tmp/rankrun-deps"), name)
+		l := Library{name, openMPI, major, prefix + "/bin/mpiexec", prefix + "/bin/python", prefix + "/bin/mpicc", prefix + "/bin/mpifort", prefix + "/lib"}
+		if name == OldPMIx {
+			l.Python = ""
+		}
+		return l
+	}
+	return []Library{
+		{DebianOpenMPI, true, 4, "/usr/bin/mpirun.openmpi", "/usr/bin/python3", "/usr/bin/mpicc.openmpi", "/usr/bin/mpifort.openmpi", ""},
+		{DebianMPICH, false, 4, "/usr/bin/mpiexec.mpich", "", "/usr/bin/mpicc.mpich", "/usr/bin/mpifort.mpich", ""},
+		conda(OpenMPI5, true, 5), conda(MPICH5, false, 5), conda(OldPMIx, true, 4),
+	}
+}
+
+// Installed reports whether programs can be built with the library.
+func (l Library) Installed() bool {
+	_, err := os.Stat(l.cc)
+	return err == nil
+}
+
+// Compile builds a C or Fortran source into dir, and returns the program's path.
+func (l Library) Compile(source, dir string) (string, error) {
+	program := filepath.Join(dir, strings.ReplaceAll(filepath.Base(source), ".", "-")+"-"+l.Name)
+	compiler, args := l.cc, []string{"-o", program, source}
+	if filepath.Ext(source) == ".f90" {
+		compiler = l.fortran
+	}
+	if l.lib != "" {
+		args = append(args, "-Wl,-rpath,"+l.lib)
+	}
+	return program, run([]string{"OMPI_CC=gcc", "OMPI_FC=gfortran", "MPICH_CC=gcc", "MPICH_FC=gfortran"}, compiler, args...)
+}
+
+// BuildRankrun builds the static binary into dir, and returns its path.
+func BuildRankrun(dir string) (string, error) {
+	path := filepath.Join(dir, "rankrun")
+	return path, run([]string{"CGO_ENABLED=0"}, "go", "build", "-buildvcs=false", "-o", path, "github.com/rankrun/rankrun/cmd/rankrun")
+}
+
+func run(env []string, name string, args ...string) error {
+	cmd := exec.Command(name, args...)
+	cmd.Env = append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%v: %w\n%s", cmd, err, output)
+	}
+	return nil
+}
+
+// Env returns the environment for a job on this host: one with no setting of the
+// caller's, in which the libraries' TCP traffic stays on the loopback address.
+func Env(home string) []string {
+	return []string{
+		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + home, "LC_ALL=C",
+		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_exclude=", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo", "FI_SOCKETS_IFACE=lo",
+	}
+}
