@@ -73,6 +73,7 @@ func Place(request Request, cluster Cluster) (*Plan, error) {
 type share struct {
 	host               int
 	slots, limit, used int
+	wrapped            int  // ranks dealt in Hydra's way, which use up no slot
 	counted            bool // slots is the host's cores or threads
 }
 
@@ -134,7 +135,7 @@ func (p *pool) count(app App) int {
 // deal returns the host of each of an app's ranks.
 func (p *pool) deal(app App, count int) ([]int, error) {
 	if p.list.Style == hostlist.Hydra {
-		return p.wrap(app, count), nil
+		return p.wrap(app, count)
 	}
 	takes, err := p.divide(app, count)
 	if err != nil {
@@ -150,7 +151,7 @@ func (p *pool) deal(app App, count int) ([]int, error) {
 }
 
 // wrap goes round the list as often as it takes, from where the last app stopped.
-func (p *pool) wrap(app App, count int) []int {
+func (p *pool) wrap(app App, count int) ([]int, error) {
 	hosts := make([]int, 0, count)
 	skip := p.placed
 	for i := 0; len(hosts) < count; i++ {
@@ -161,10 +162,13 @@ func (p *pool) wrap(app App, count int) []int {
 		}
 		take := min(max(0, turn-skip), count-len(hosts))
 		skip = max(0, skip-turn)
+		if s.wrapped += take; s.limit > 0 && s.used+s.wrapped > s.limit {
+			return nil, p.overLimit(p.placed + count)
+		}
 		hosts = append(hosts, slices.Repeat([]int{s.host}, take)...)
 	}
 	p.placed += count
-	return hosts
+	return hosts, nil
 }
 
 // divide returns how many of an app's ranks each share takes.
