@@ -75,7 +75,7 @@ func settings() []setting {
 var errNoEffect = errors.New("it is meant for a part of Open MPI's own launcher that rankrun does not have")
 
 func (c *command) useAgents(value string) error {
-	c.spec.Shell.Commands = nil
+	c.spec.Shell.Commands, c.shellProgram = nil, ""
 	// A colon within an argument, as in "ssh -J gate:2222", parts nothing.
 	separator := ":"
 	if strings.ContainsAny(value, " \t") {
