@@ -8,6 +8,7 @@ package kvs
 
 import (
 	"iter"
+	"maps"
 
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
@@ -94,6 +95,8 @@ func (s *Store) Join(proc msg.Proc) {
 	r.rounds++
 	if world := s.worlds[proc.World]; r.rounds > world.rounds {
 		world.rounds = r.rounds
+		// Their addresses belong to the program before.
+		maps.DeleteFunc(s.cards, func(peer msg.Proc, _ msg.Card) bool { return peer.World == proc.World })
 		s.send(&msg.Joined{Proc: proc, Round: r.rounds})
 	}
 }
