@@ -1,0 +1,138 @@
+package msg
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// fill draws every exported field, so that a field added later is covered too.
+// Its strings are any bytes.
+func fill(t *rapid.T, v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() && field.Type.Kind() != reflect.Func {
+				fill(t, value)
+			}
+		}
+	case reflect.Pointer:
+		if rapid.Bool().Draw(t, "set") {
+			v.Set(reflect.New(v.Type().Elem()))
+			fill(t, v.Elem())
+		}
+	case reflect.Slice:
+		n := rapid.IntRange(0, 2).Draw(t, "length")
+		v.Set(reflect.MakeSlice(v.Type(), n, n))
+		for i := range n {
+			fill(t, v.Index(i))
+		}
+	case reflect.String:
+		v.SetString(string(rapid.SliceOfN(rapid.Byte(), 0, 4).Draw(t, "string")))
+	case reflect.Bool:
+		v.SetBool(rapid.Bool().Draw(t, "bool"))
+	case reflect.Int, reflect.Int64:
+		v.SetInt(rapid.Int64().Draw(t, "int"))
+	default:
+		v.SetUint(rapid.Uint64().Draw(t, "uint"))
+	}
+}
+
+func drawMessage(t *rapid.T, kind reflect.Type) Message {
+	v := reflect.New(kind)
+	fill(t, v.Elem())
+	if output, ok := v.Interface().(*Output); ok { // its header is narrower than its fields
+		output.Stream &= 1
+		output.Proc = Proc{int(uint32(output.Proc.World)), int(uint32(output.Proc.Rank))}
+	}
+	return v.Interface().(Message)
+}
+
+func TestEveryKindRoundTrips(t *testing.T) {
+	codec := NewCodec()
+	rapid.Check(t, func(t *rapid.T) {
+		for _, kind := range kinds() {
+			m := drawMessage(t, kind)
+			data, kept := bytes.CutPrefix(codec.Append([]byte("head"), m), []byte("head"))
+			if back, err := codec.Decode(data); !kept || err != nil || !reflect.DeepEqual(back, m) {
+				t.Fatalf("%#v came back as %#v, %v", m, back, err)
+			}
+		}
+	})
+}
+
+func TestLaunchCarriesRawBytesAndLongLists(t *testing.T) {
+	codec := NewCodec()
+	for name, app := range map[string]App{
+		"not UTF-8":                        {Argv: []string{"caf\xe9", "", "\xff\xfe"}, Env: []string{"A=\x80"}, Dir: "/\xc3"},
+		"longer than CBOR's default limit": {Argv: make([]string, 200_000)},
+	} {
+		m := &Launch{Apps: []App{app}}
+		if back, err := codec.Decode(codec.Append(nil, m)); err != nil || !reflect.DeepEqual(back, m) {
+			t.Errorf("%s: the launch came back changed: %v", name, err)
+		}
+	}
+}
+
+// A job may meet a newer rankrun, so a kind must keep its first byte.
+func TestKindsKeepTheirNumbers(t *testing.T) {
+	for number, want := range strings.Fields(`Output Hello Welcome Beat Launch NotStarted Joined Late Abort Vanished
+		Exited Signal Suspend Stop Done Notice Credit Log Input InputTaken FenceIn FenceOut Fetch Publish Lookup
+		Unpublish Spawn Reply`) {
+		if got := kinds()[number].Name(); got != want {
+			t.Errorf("kind %d is %s, want %s", number, got, want)
+		}
+	}
+}
+
+func TestMalformedMessagesAreRefused(t *testing.T) {
+	codec := NewCodec()
+	hello := codec.Append(nil, &Hello{Hostname: "n0"})
+	for name, data := range map[string][]byte{
+		"empty":               nil,
+		"unknown kind":        {byte(len(kinds())), 0xa0},
+		"no body":             hello[:1],
+		"cut short":           hello[:len(hello)-1],
+		"trailing bytes":      append(slices.Clone(hello), 0),
+		"body of wrong type":  {hello[0], 7},
+		"list that lies":      {hello[0], 0x9a, 0x7f, 0xff, 0xff, 0x00},
+		"short output header": make([]byte, OutputHeader-1),
+		"unknown stream":      codec.Append(nil, &Output{Stream: Stderr + 1}),
+	} {
+		if _, err := codec.Decode(data); !errors.Is(err, errMalformed) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestDamagedMessagesGiveAMessageOrAnError(t *testing.T) {
+	codec := NewCodec()
+	rapid.Check(t, func(t *rapid.T) {
+		for _, kind := range kinds() {
+			data := codec.Append(nil, drawMessage(t, kind))
+			at := rapid.IntRange(0, len(data)-1).Draw(t, "at")
+			copy(data[at:], rapid.SliceOfN(rapid.Byte(), 1, 8).Draw(t, "damage"))
+			if m, err := codec.Decode(data); err == nil && m == nil || err != nil && !errors.Is(err, errMalformed) {
+				t.Fatalf("%x gave %v, %v", data, m, err)
+			}
+		}
+	})
+}
+
+func TestNames(t *testing.T) {
+	for _, c := range []struct{ got, want string }{
+		{Proc{FirstWorld, 3}.String(), "rank 3"},
+		{Proc{2, 0}.String(), "rank 0 of spawned job 2"},
+		{Stdout.String(), "stdout"},
+		{Stderr.String(), "stderr"},
+	} {
+		if c.got != c.want {
+			t.Errorf("got %q, want %q", c.got, c.want)
+		}
+	}
+}

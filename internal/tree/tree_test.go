@@ -1,0 +1,256 @@
+package tree
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+func pipe(t *testing.T) (r, w *os.File) {
+	t.Helper()
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { r.Close(); w.Close() })
+	// A lost frame then fails its test, and does not hang the run.
+	if err := r.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	return r, w
+}
+
+// noise returns bytes that differ for each size.
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{byte(size), byte(size >> 8), byte(size >> 16)}).Read(data)
+	return data
+}
+
+// frames returns the bytes that carry messages for host.
+func frames(host int, messages ...msg.Message) []byte {
+	var wire bytes.Buffer
+	link := NewLink(nil, &wire)
+	for _, m := range messages {
+		link.Send(host, m)
+	}
+	link.Flush()
+	return wire.Bytes()
+}
+
+func expect(t *testing.T, link *Link, host int, want msg.Message) {
+	t.Helper()
+	gotHost, got, err := link.Receive()
+	if output, ok := got.(*msg.Output); ok && err == nil && output.Recycle != nil {
+		defer output.Recycle()
+		output.Recycle = nil
+	}
+	if err != nil || gotHost != host || !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %.20v for host %d, %v; want %.20v for host %d", got, gotHost, err, want, host)
+	}
+}
+
+func TestSendKeepsOrderAndNeedsNoReader(t *testing.T) {
+	const count = 10_000 // more than a pipe holds
+	link := NewLink(pipe(t))
+	for i := range count {
+		link.Send(i%5, &msg.Credit{Cost: i})
+	}
+	for i := range count {
+		expect(t, link, i%5, &msg.Credit{Cost: i})
+	}
+}
+
+func TestGreetingComesFirst(t *testing.T) {
+	var wire bytes.Buffer
+	link := NewLink(nil, &wire)
+	link.Greet()
+	link.Send(3, &msg.Beat{})
+	link.Flush()
+	if want := Greeting + "\x00\x00\x00\x02\x00\x00\x00\x03\x03\xa0"; wire.String() != want {
+		t.Errorf("got %q, want %q", &wire, want)
+	}
+}
+
+func TestOutputKeepsItsPlaceAmongMessages(t *testing.T) {
+	const host, rounds = 2, 8 // enough to fill the link's pipe
+	sizes := slices.Repeat([]int{1, 100, 4096, 5000, 32 << 10, 0}, rounds)
+	for name, c := range map[string]struct{ splice, plain bool }{
+		"write to a pipe":    {},
+		"write to a writer":  {plain: true},
+		"splice to a pipe":   {splice: true},
+		"splice to a writer": {splice: true, plain: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, w := pipe(t)
+			link := NewLink(r, w)
+			if c.plain {
+				link = NewLink(r, struct{ io.Writer }{w})
+			}
+			rankOut, rankIn := pipe(t)
+			fd, sent := int(rankOut.Fd()), make(chan struct{})
+			go func() {
+				defer close(sent)
+				for i, size := range sizes {
+					link.Send(host, &msg.Credit{Cost: i})
+					m := &msg.Output{Proc: msg.Proc{World: 1, Rank: i}, Stream: msg.Stderr}
+					if !c.splice {
+						link.WriteOutput(host, m, append(make([]byte, OutputRoom), noise(size)...))
+					} else if _, err := rankIn.Write(noise(size)); err == nil {
+						link.SpliceOutput(host, m, fd, size)
+					}
+				}
+			}()
+			for i, size := range sizes {
+				expect(t, link, host, &msg.Credit{Cost: i})
+				expect(t, link, host, &msg.Output{Proc: msg.Proc{World: 1, Rank: i}, Stream: msg.Stderr, Data: noise(size)})
+			}
+			<-sent
+		})
+	}
+}
+
+func TestSpliceLeavesLaterBytesInThePipe(t *testing.T) {
+	r, w := pipe(t)
+	for _, link := range []*Link{NewLink(r, w), NewLink(r, struct{ io.Writer }{w})} {
+		rankOut, rankIn := pipe(t)
+		if _, err := rankIn.WriteString("first later"); err != nil {
+			t.Fatal(err)
+		}
+		rankIn.Close()
+		link.SpliceOutput(0, &msg.Output{}, int(rankOut.Fd()), len("first"))
+		expect(t, link, 0, &msg.Output{Data: []byte("first")})
+		if rest, err := io.ReadAll(rankOut); string(rest) != " later" {
+			t.Errorf("the pipe kept %q, %v", rest, err)
+		}
+	}
+}
+
+func TestRecyclingSparesOutputThatIsKept(t *testing.T) {
+	var sent []msg.Message
+	for _, edge := range []int{4<<10 - msg.OutputHeader, 4 << 10, 64 << 10, 1 << 20} { // where the buffer's class changes
+		for size := edge - 2; size <= edge+1; size++ {
+			sent = append(sent, &msg.Output{Data: noise(size)})
+		}
+	}
+	for keep := range 2 {
+		link := NewLink(bytes.NewReader(frames(0, sent...)), nil)
+		kept, recycled := map[int][]byte{}, 0
+		for i := range sent {
+			_, m, err := link.Receive()
+			if err != nil {
+				t.Fatal(err)
+			}
+			if output := m.(*msg.Output); i%2 == keep {
+				kept[i] = output.Data
+			} else if output.Recycle != nil {
+				output.Recycle()
+				recycled++
+			}
+		}
+		for i, data := range kept {
+			if !bytes.Equal(data, sent[i].(*msg.Output).Data) {
+				t.Errorf("the output of %d bytes was overwritten", len(data))
+			}
+		}
+		if recycled == 0 {
+			t.Error("no output could be recycled")
+		}
+	}
+}
+
+func TestReceiveRefusesBrokenStreams(t *testing.T) {
+	frame := string(frames(0, &msg.Notice{Text: "hello"}))
+	for _, c := range []struct{ wire, want string }{
+		{"", "EOF"},
+		{frame[:3], "unexpected EOF"},
+		{frame[:len(frame)-1], "unexpected EOF"},
+		{"Welcome to the cluster\n", `foreign bytes on the link: "Welcome "`},
+		{"\x00\x00\x00\x00\x00\x00\x00\x00", "malformed message"},
+		{"\x00\x00\x00\x01\x00\x00\x00\x00\x00", "malformed message"},
+	} {
+		if _, _, err := NewLink(strings.NewReader(c.wire), nil).Receive(); err == nil || err.Error() != c.want {
+			t.Errorf("%q gave %v, want %s", c.wire, err, c.want)
+		}
+	}
+}
+
+func TestHubServesSeveralHostsOnOneLink(t *testing.T) {
+	var shared, own bytes.Buffer
+	hub := NewHub()
+	up := slices.Concat(frames(1, &msg.Credit{Cost: 1}), frames(0, &msg.Credit{Cost: 2}))
+	hub.Attach(NewLink(iotest.OneByteReader(bytes.NewReader(up)), &shared), 0, 1)
+	quiet, _ := pipe(t)
+	hub.Attach(NewLink(quiet, &own), 2)
+	for _, want := range []Event{{1, &msg.Credit{Cost: 1}, nil}, {0, &msg.Credit{Cost: 2}, nil}, {0, nil, io.EOF}, {1, nil, io.EOF}} {
+		if got := <-hub.Events(); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+
+	some, all := &msg.Notice{Text: "some"}, &msg.Notice{Text: "all"}
+	hub.Send(some, 1, 9, 2, 0) // there is no host 9
+	hub.Broadcast(all)
+	hub.Flush()
+	if want := slices.Concat(frames(1, some), frames(0, some), frames(Everyone, all)); !bytes.Equal(shared.Bytes(), want) {
+		t.Errorf("the shared link carried %q, want %q", &shared, want)
+	}
+	if want := slices.Concat(frames(2, some), frames(Everyone, all)); !bytes.Equal(own.Bytes(), want) {
+		t.Errorf("the other link carried %q, want %q", &own, want)
+	}
+}
+
+func TestHubEndsALinkThatSpeaksForAnotherHost(t *testing.T) {
+	hub := NewHub()
+	hub.Attach(NewLink(bytes.NewReader(frames(1, &msg.Done{})), io.Discard), 0)
+	if got := <-hub.Events(); got.Host != 0 || got.Message != nil || got.Err == nil || errors.Is(got.Err, io.EOF) {
+		t.Errorf("got %+v, want an error for host 0", got)
+	}
+}
+
+func TestPartOfAFrameCountsAsHeard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, w := io.Pipe()
+		defer func() { _ = w.Close() }()
+		hub := NewHub()
+		hub.Attach(NewLink(r, io.Discard), 0)
+		synctest.Wait()
+		before := hub.Heard(0)
+		if _, err := w.Write([]byte{0}); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		if got, want := []bool{before, hub.Heard(9), hub.Heard(0), hub.Heard(0)}, []bool{false, false, true, false}; !slices.Equal(got, want) {
+			t.Errorf("heard before, from no such host, after and again: %v, want %v", got, want)
+		}
+	})
+}
+
+func TestSilence(t *testing.T) {
+	for _, c := range []struct {
+		limit       time.Duration
+		heard, lost string // a mark for each tick
+	}{
+		{2 * BeatEvery, "....", "..xx"},
+		{2 * BeatEvery, "..x...x", ".....x."},
+		{0, "....", "...."},
+	} {
+		var silence Silence
+		for i := range c.heard {
+			if got := silence.Tick(c.heard[i] == 'x', c.limit); got != (c.lost[i] == 'x') {
+				t.Errorf("limit %v, heard %s: tick %d gave %v", c.limit, c.heard, i, got)
+			}
+		}
+	}
+}
