@@ -128,7 +128,7 @@ func unknownOption(table []option, spelled string) error {
 	if spelled[0] != '-' {
 		return fmt.Errorf("%.80s starts with a typographic dash; type it again with a plain one, as in %s", spelled, nearest)
 	}
-	return fmt.Errorf("unknown option %.80s; the nearest known one is %s\nrankrun --help lists them all. A program's own options go after its name.", spelled, nearest) //nolint:staticcheck // whole sentences
+	return fmt.Errorf("unknown option %.80s; the nearest known one is %s\nrankrun --help lists them all; a program's own options go after its name", spelled, nearest)
 }
 
 func parseCount(text string) (int, error) {
