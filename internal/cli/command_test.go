@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/job"
+)
+
+// specOf reads a command line in surroundings that hold only env.
+func specOf(args []string, env ...string) (*job.Spec, error) {
+	c, err := parse(args, system{env, "/here"})
+	if err != nil {
+		return nil, err
+	}
+	return c.jobSpec()
+}
+
+func mustSpec(t *testing.T, line string, env ...string) *job.Spec {
+	t.Helper()
+	spec, err := specOf(strings.Fields(line), env...)
+	if err != nil {
+		t.Fatalf("%s %s: %v", env, line, err)
+	}
+	return spec
+}
+
+func expectError(t *testing.T, want, line string, env ...string) {
+	t.Helper()
+	if _, err := specOf(strings.Fields(line), env...); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%s %s: got %v, want %q", env, line, err, want)
+	}
+}
+
+func expect[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		gotText, _ := json.Marshal(got) // unlike %v, it follows pointers
+		wantText, _ := json.Marshal(want)
+		t.Errorf("%s:\n got %s\nwant %s", what, gotText, wantText)
+	}
+}
+
+// inFolder moves the test to a new folder that holds the files, and returns its path.
+func inFolder(t *testing.T, files map[string]string) string {
+	t.Helper()
+	folder := t.TempDir()
+	t.Chdir(folder)
+	for path, text := range files {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return folder
+}
+
+func hostList(source string, style hostlist.Style, name string, slots int) *hostlist.List {
+	return &hostlist.List{Source: source, Style: style, Entries: []hostlist.Entry{{Host: hostlist.Host{Name: name}, Slots: slots}}}
+}
