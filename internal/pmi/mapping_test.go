@@ -25,6 +25,7 @@ func TestMapping(t *testing.T) {
 		"one rank":          {[]int{0}, "(vector,(0,1,1))"},
 		"one host":          {[]int{0, 0, 0}, "(vector,(0,1,3))"},
 		"uneven hosts":      {[]int{0, 0, 0, 1, 2}, "(vector,(0,1,3),(1,2,1))"},
+		"almost periodic":   {[]int{0, 1, 2, 0, 1, 1}, "(vector,(0,3,1),(0,1,1),(1,1,2))"},
 		"many in blocks":    {hostsOf(100_000, func(rank int) int { return rank / 100 }), "(vector,(0,1000,100))"},
 		"many dealt around": {hostsOf(100_000, func(rank int) int { return rank % 7 }), "(vector,(0,7,1))"},
 		"no short form":     {hostsOf(600, func(rank int) int { return 2 * rank / 3 }), ""},

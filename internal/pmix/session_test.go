@@ -87,7 +87,7 @@ func TestNestingIsLimited(t *testing.T) {
 			nested = setting("shell", typeInfo, nested)
 		}
 		c := j.start(t, enc, 0)
-		c.send(publish(nested, is("sibling", ""))).gets(statusOK)
+		c.send(publish(nested, nested)).gets(statusOK) // siblings do not add up
 		if err := c.Feed(publish(setting("shell", typeInfo, nested)).frame(enc, 0)); err == nil || !strings.Contains(err.Error(), "deep") {
 			t.Errorf("one level too many gave %v", err)
 		}
