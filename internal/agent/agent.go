@@ -23,6 +23,7 @@ import (
 	"github.com/rankrun/rankrun/internal/scratch"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
+	"github.com/rankrun/rankrun/internal/words"
 )
 
 // An agent reads its link from one descriptor and writes it to the next.
@@ -155,7 +156,7 @@ func (a *agent) receive() {
 	for {
 		_, m, err := a.link.Receive()
 		if err != nil {
-			a.abandon()
+			a.abandon("its agent cannot read the link: " + err.Error())
 			return
 		}
 		a.handle(m)
@@ -208,7 +209,7 @@ func (a *agent) watch(parent int) {
 		select {
 		case sig := <-signals:
 			if os.Getppid() != parent { // the signal was the guard's last word
-				a.abandon()
+				a.abandon("the process above its agent was killed")
 			} else {
 				a.send(&msg.Signal{Signal: sig.(syscall.Signal)})
 			}
@@ -217,7 +218,7 @@ func (a *agent) watch(parent int) {
 			suspended := a.suspended
 			a.mu.Unlock()
 			if silence.Tick(a.link.Heard() || suspended, a.welcome.Silence) {
-				a.abandon()
+				a.abandon("its agent heard nothing from rankrun for " + words.Duration(a.welcome.Silence) + ", which is the --link-timeout")
 			} else if !suspended {
 				a.send(&msg.Beat{})
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -122,13 +123,12 @@ func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
 	if p.stdin != nil {
 		l.inputs = append(l.inputs, p.stdin)
 	}
-	r.pid, r.pmi, l.ranks[r.proc] = pid, l.servePMI(r.proc, p.pmi), r
+	r.pid, r.pmi, l.ranks[r.proc] = pid, l.servePMI(r.proc, pid, p.pmi), r
 	close(r.started)
 }
 
 func (l *launcher) rankEnv(r *rank, seat msg.Seat) []string {
-	env := append(r.program.env[:len(r.program.env):len(r.program.env)], seatEnv(seat)...)
-	return append(append(env, pmi.Env(pmiFD, l.World, seat, len(l.Seats))...), l.pmix.Env(r.proc)...)
+	return slices.Concat(r.program.env, seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Seats)), l.pmix.Env(r.proc))
 }
 
 // prepare works out what the ranks of one app share.

@@ -54,14 +54,15 @@ func (r *reader) each(step func(fd int) (int, error)) {
 	}
 }
 
-// feed passes the bytes to take, until their end or an error from take.
-func (r *reader) feed(buffers *sync.Pool, take func([]byte) error) (err error) {
+// feed passes a socket's bytes to take, until their end or an error from take.
+// sender is the process that wrote them, if the socket has SO_PASSCRED set.
+func (r *reader) feed(buffers *sync.Pool, take func(data []byte, sender int) error) (err error) {
 	r.each(func(fd int) (int, error) {
 		buffer := buffers.Get().(*requestBuffer)
 		defer buffers.Put(buffer)
-		n, errRead := syscall.Read(fd, buffer[:])
+		n, extra, _, _, errRead := syscall.Recvmsg(fd, buffer.data[:], buffer.control[:], syscall.MSG_CMSG_CLOEXEC)
 		if n > 0 {
-			if err = take(buffer[:n]); err != nil {
+			if err = take(buffer.data[:n], senderIn(buffer.control[:extra])); err != nil {
 				return 0, err
 			}
 		}
@@ -70,7 +71,20 @@ func (r *reader) feed(buffers *sync.Pool, take func([]byte) error) (err error) {
 	return err
 }
 
-type requestBuffer [16 << 10]byte
+func senderIn(control []byte) int {
+	messages, _ := syscall.ParseSocketControlMessage(control)
+	for _, m := range messages {
+		if credentials, err := syscall.ParseUnixCredentials(&m); err == nil {
+			return int(credentials.Pid)
+		}
+	}
+	return 0
+}
+
+type requestBuffer struct {
+	data    [16 << 10]byte
+	control [syscall.SizeofCmsghdr + 2*syscall.SizeofUcred]byte
+}
 
 func newRequestBuffers() *sync.Pool {
 	return &sync.Pool{New: func() any { return new(requestBuffer) }}

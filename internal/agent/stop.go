@@ -51,8 +51,9 @@ func (e *ending) begin(stop *msg.Stop) {
 	}
 }
 
-// abandon ends the ranks of a job that can no longer be reached.
-func (a *agent) abandon() {
+// abandon ends the ranks of a job that can no longer be reached. The job may yet hear the reason.
+func (a *agent) abandon(reason string) {
+	a.send(&msg.Leaving{Reason: reason})
 	a.ending.abandoned.fire()
 	a.output.discard()
 	time.AfterFunc(orphanGrace, a.ending.hurried.fire)

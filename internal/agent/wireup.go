@@ -18,7 +18,7 @@ import (
 const wrapperLag = 2 * time.Second
 
 // servePMI answers a rank on the socket that it inherited.
-func (a *agent) servePMI(rank msg.Proc, socket *os.File) *reader {
+func (a *agent) servePMI(rank msg.Proc, pid int, socket *os.File) *reader {
 	// The name shows in /dev/shm, so it must not give the family away.
 	space := sha256.Sum256([]byte(a.welcome.Family + "pmi"))
 	session := pmi.NewSession(pmi.Config{
@@ -28,9 +28,14 @@ func (a *agent) servePMI(rank msg.Proc, socket *os.File) *reader {
 	r := newReader(socket)
 	go func() {
 		defer r.close()
-		err := r.feed(a.requests, func(data []byte) error {
+		client := pid
+		err := r.feed(a.requests, func(data []byte, sender int) error {
 			a.mu.Lock()
 			defer a.mu.Unlock()
+			if sender != client && sender != pid && sender != 0 {
+				client = sender
+				go a.watchClient(rank, sender)
+			}
 			return session.Feed(data)
 		})
 		if err != nil {
@@ -38,6 +43,16 @@ func (a *agent) servePMI(rank msg.Proc, socket *os.File) *reader {
 		}
 	}()
 	return r
+}
+
+// watchClient follows an MPI program behind a wrapper. The wrapper holds the
+// PMI socket too, so that stays open when the program dies.
+func (a *agent) watchClient(rank msg.Proc, pid int) {
+	for proc.Alive(pid) {
+		time.Sleep(time.Second)
+	}
+	time.Sleep(wrapperLag)
+	a.checkVanished(rank)
 }
 
 // A port is a listening socket on the loopback address.
@@ -92,7 +107,7 @@ func (a *agent) servePMIx(socket *os.File) {
 	r := newReader(socket)
 	defer r.close()
 	session := a.pmix.NewSession(outbox.New(socket).Post)
-	err := r.feed(a.requests, func(data []byte) error {
+	err := r.feed(a.requests, func(data []byte, _ int) error {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		err := session.Feed(data)

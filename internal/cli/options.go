@@ -307,13 +307,15 @@ func shellOptions() []option {
 	}
 }
 
+var errOtherLauncher = errors.New("rankrun cannot start hosts through")
+
 func (c *command) useLauncher(name string) error {
 	switch c.forkAll = name == "fork"; name {
 	case "ssh", "rsh":
 		c.spec.Shell.Commands = [][]string{{name}}
 	case "fork":
 	default:
-		return fmt.Errorf("rankrun cannot start hosts through %.40q; choose ssh, rsh or fork", name)
+		return fmt.Errorf("%w %.40q; choose ssh, rsh or fork", errOtherLauncher, name)
 	}
 	return nil
 }

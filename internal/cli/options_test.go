@@ -59,7 +59,7 @@ func optionEffects() []optionEffect {
 		{"pernode", "", func(s *job.Spec) { s.Request.Apps[0].PerHost = 1 }},
 		{"ppn perhost", "2", func(s *job.Spec) { s.Request.Apps[0].PerHost, s.Request.Apps[0].Hosts.Style = 2, hostlist.Hydra }},
 		{"H host", "a:4", uses("--host", hostlist.Option, "a", 4)},
-		{"hosts hostlist", "a:4", uses("--host", hostlist.Hydra, "a", 4)},
+		{"hosts hostlist", "a:4", uses("-hosts", hostlist.Hydra, "a", 4)},
 		{"hostfile machinefile default-hostfile", "hosts", usesFile(hostlist.File)},
 		{"f", "hosts", usesFile(hostlist.Hydra)},
 		{"oversubscribe", "", oversubscribes},

@@ -42,7 +42,10 @@ func (c *command) readVariables(table []option) error {
 	for _, o := range table {
 		for _, name := range o.variables {
 			if value := c.get(name); value != "" {
-				if err := o.apply(c, []string{value}); err != nil {
+				switch err := o.apply(c, []string{value}); {
+				case errors.Is(err, errOtherLauncher): // a scheduler may set it for Hydra
+					c.note(fmt.Sprintf("the variable %s has no effect: %v", name, err))
+				case err != nil:
 					return fmt.Errorf("the variable %s: %w", name, err)
 				}
 			}

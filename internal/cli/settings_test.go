@@ -117,6 +117,7 @@ func TestSettingsThatCannotBeFollowedDrawANote(t *testing.T) {
 		{"", "-mca oob_tcp_if_include eth0", "the parameter oob_tcp_if_include has no effect"},
 		{"", "--prtemca anything 1", "the parameter anything has no effect"},
 		{"", "-mca plm slurm", "the parameter plm has no effect"},
+		{"HYDRA_BOOTSTRAP=slurm", "", "the variable HYDRA_BOOTSTRAP has no effect"},
 		{"OMPI_MCA_plm=slurm", "", "the variable OMPI_MCA_plm has no effect"},
 		{"OMPI_MCA_hwloc_base_binding_policy=core", "", "the variable OMPI_MCA_hwloc_base_binding_policy has no effect"},
 	} {

@@ -130,6 +130,9 @@ func (h *hostLists) of(s *segment, isFirst bool) (list *hostlist.List, err error
 
 func (h *hostLists) named(s *segment) (*hostlist.List, error) {
 	option := &hostlist.List{Source: "--host", Style: s.hostStyle, Entries: s.hostOption}
+	if s.hostStyle == hostlist.Hydra {
+		option.Source = "-hosts"
+	}
 	switch {
 	case s.hostOption != nil && s.hostFile.path != "":
 		file, err := h.file(s.hostFile)

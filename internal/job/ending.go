@@ -25,7 +25,7 @@ type ending struct {
 	cause        *exit.Error // the first failure
 	stopping     bool
 	impatient    bool // a signal or the time limit has come, so a blocked reader is not waited for
-	aborted      time.Time // when the cause came, if it is an MPI_Abort
+	aborted      *abort
 	interrupted  time.Time
 	lingered     time.Duration
 	cancelStarts context.CancelFunc
@@ -147,7 +147,8 @@ func (j *job) report() {
 
 func (j *job) flush() {
 	flushed := j.console.Flush()
-	for !j.dropping && !j.step(flushed) {
+	for done := false; !done && !j.dropping; {
+		done = j.step(flushed)
 	}
 }
 

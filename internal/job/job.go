@@ -142,6 +142,8 @@ func (j *job) handle(h *host, m msg.Message) {
 		j.spawn(m, time.Now())
 	case *msg.Signal:
 		j.signalled(m.Signal, "the agent on "+h.name)
+	case *msg.Leaving:
+		j.fail(exit.Errorf(exit.Failure, "lost %s: %s", h.name, m.Reason), 0)
 	case *msg.Done:
 		h.done = m
 		j.retire(h)

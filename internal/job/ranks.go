@@ -2,7 +2,6 @@ package job
 
 import (
 	"fmt"
-	"slices"
 	"syscall"
 	"time"
 
@@ -37,10 +36,7 @@ func (j *job) follow(h *host, m msg.Message) {
 	case *msg.Late:
 		j.late(j.world(m.World), h, m)
 	case *msg.Abort:
-		if j.cause == nil {
-			j.aborted = time.Now()
-		}
-		j.fail(exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", j.who(m.Proc), m.Code), settleAfterFailure)
+		j.abort(m)
 	case *msg.Vanished:
 		j.vanished(j.world(m.Proc.World), m.Proc)
 	case *msg.Exited:
@@ -51,14 +47,6 @@ func (j *job) follow(h *host, m msg.Message) {
 func (j *job) who(rank msg.Proc) string {
 	host, _ := j.hostOf(rank)
 	return fmt.Sprintf("%v on %s", rank, j.hosts[host].name)
-}
-
-// abortStatus keeps a code such as 256 from passing for success.
-func abortStatus(code int) int {
-	if code != 0 && code&0xff == 0 {
-		return exit.Failure
-	}
-	return code & 0xff
 }
 
 func (j *job) joined(w *world, m *msg.Joined) {
@@ -106,17 +94,6 @@ func (j *job) judge(m *msg.Exited) {
 		j.fail(exit.Errorf(status, "%s", what), settleAfterFailure)
 	case m.Stage == msg.InMPI && !j.AllowNoFinalize:
 		j.fail(exit.Errorf(exit.Failure, "%s without calling MPI_Finalize\nEvery rank must call it before it exits, or the others wait for ever.", what), settleAfterFailure)
-	}
-}
-
-// reconsider blames a crash whose news came just after an MPI_Abort. A library
-// aborts when it loses a peer, and that report can be the faster of the two.
-func (j *job) reconsider(m *msg.Exited) {
-	crashes := []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGKILL}
-	// Until the ranks have settled, no signal is ours.
-	if time.Since(j.aborted) < settleAfterFailure && !j.impatient && m.Status.Signaled() && slices.Contains(crashes, m.Status.Signal()) {
-		j.cause, j.aborted = nil, time.Time{}
-		j.judge(m)
 	}
 }
 

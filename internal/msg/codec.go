@@ -25,6 +25,7 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[Credit](), reflect.TypeFor[Log](), reflect.TypeFor[Input](), reflect.TypeFor[InputTaken](),
 		reflect.TypeFor[FenceIn](), reflect.TypeFor[FenceOut](), reflect.TypeFor[Fetch](), reflect.TypeFor[Publish](),
 		reflect.TypeFor[Lookup](), reflect.TypeFor[Unpublish](), reflect.TypeFor[Spawn](), reflect.TypeFor[Reply](),
+		reflect.TypeFor[Leaving](),
 	}
 }
 

@@ -83,7 +83,7 @@ func TestLaunchCarriesRawBytesAndLongLists(t *testing.T) {
 func TestKindsKeepTheirNumbers(t *testing.T) {
 	for number, want := range strings.Fields(`Output Hello Welcome Beat Launch NotStarted Joined Late Abort Vanished
 		Exited Signal Suspend Stop Done Notice Credit Log Input InputTaken FenceIn FenceOut Fetch Publish Lookup
-		Unpublish Spawn Reply`) {
+		Unpublish Spawn Reply Leaving`) {
 		if got := kinds()[number].Name(); got != want {
 			t.Errorf("kind %d is %s, want %s", number, got, want)
 		}

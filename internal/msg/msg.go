@@ -185,6 +185,12 @@ type Done struct {
 	Cleaned int // the dead jobs whose remains it removed
 }
 
+// Leaving says that an agent ends its ranks unasked. Their ends are no failures of theirs.
+type Leaving struct {
+	sealed
+	Reason string
+}
+
 // Notice is an agent's remark for the user.
 type Notice struct {
 	sealed

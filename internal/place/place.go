@@ -57,7 +57,7 @@ func Place(request Request, cluster Cluster) (*Plan, error) {
 			plan.Slots += p.slots()
 		}
 		count := p.count(app)
-		if len(plan.Hosts)+count > MaxRanks {
+		if count > MaxRanks-len(plan.Hosts) {
 			return nil, fmt.Errorf("the job would have more than the limit of %d ranks; check its counts", MaxRanks)
 		}
 		hosts, err := p.deal(app, count)
@@ -106,6 +106,9 @@ func newPool(list *hostlist.List, request Request, cluster Cluster) *pool {
 		if s.used, s.counted = host.Busy, s.slots == hostlist.AllCores; s.counted {
 			if s.slots = host.Cores; request.ThreadsAsCores {
 				s.slots = host.Threads
+			}
+			if s.limit > 0 {
+				s.slots = min(s.slots, s.limit)
 			}
 		}
 		p.shares = append(p.shares, s)

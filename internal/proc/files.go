@@ -36,12 +36,13 @@ func pipe(ours int) (Channel, error) {
 	return Channel{Pollable(fds[ours]), uintptr(fds[1-ours])}, nil
 }
 
-// SocketPair returns a two-way channel.
+// SocketPair returns a two-way channel, whose messages from the child's end name their sender.
 func SocketPair() (Channel, error) {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return Channel{}, err
 	}
+	_ = syscall.SetsockoptInt(fds[0], syscall.SOL_SOCKET, syscall.SO_PASSCRED, 1) // then they name none
 	return Channel{Pollable(fds[0]), uintptr(fds[1])}, nil
 }
 

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -42,6 +43,16 @@ func ReadTable() Table {
 func Read(pid int, file string) []byte {
 	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file)
 	return data
+}
+
+// Alive reports whether a process runs. One that cannot be looked at is taken to.
+func Alive(pid int) bool {
+	stat := Read(pid, "stat")
+	if len(stat) == 0 {
+		return !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+	}
+	_, alive := parseStat(pid, stat)
+	return alive
 }
 
 func parseStat(pid int, stat []byte) (p Process, alive bool) {

@@ -32,7 +32,8 @@ for dir in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do
 	[ -x /proc/self/fd/8 ] && tool head -c @size /dev/zero 2>/dev/null 1<>/proc/self/fd/7 || continue
 	echo rankrun send "$(tool uname -m)"
 	tool head -c @size >&7 || exit
-	exec /proc/self/fd/8 @args 7>&-
+	exec 7>&-
+	exec /proc/self/fd/8 @args
 done
 echo "no room for a copy of rankrun, or no right to run it, in ${TMPDIR:-/tmp}, /var/tmp, /dev/shm or $HOME; install it at" @self >&2
 exit 1

@@ -142,7 +142,7 @@ func (c *Carrier) LastWords() string {
 	}
 	var text strings.Builder
 	for _, line := range c.said.lines() {
-		text.WriteString("\n| " + line)
+		text.WriteString("\n| " + strings.TrimPrefix(line, "rankrun: "))
 	}
 	return text.String()
 }

@@ -87,6 +87,6 @@ func run(env []string, name string, args ...string) error {
 func Env(home string) []string {
 	return []string{
 		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + home, "LC_ALL=C",
-		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_exclude=", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo", "FI_SOCKETS_IFACE=lo",
+		"OMPI_MCA_btl_tcp_if_include=lo", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo", "FI_SOCKETS_IFACE=lo",
 	}
 }
