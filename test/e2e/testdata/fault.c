@@ -23,7 +23,8 @@ int main(int argc, char **argv)
 			exit(atoi(argv[2]));
 		if (!strcmp(what, "crash"))
 			raise(SIGSEGV);
-		fflush(stdout);
+		if (!strcmp(what, "hang"))
+			fflush(stdout);
 		for (;;)
 			pause();
 	}

@@ -1,0 +1,196 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rankrun/rankrun/test/rig"
+)
+
+// A shell runs scripts on one host, in a folder that is the test's own.
+// rankrun and the scripts of testdata are on its PATH.
+type shell struct {
+	t      *testing.T
+	prefix []string
+	limit  time.Duration
+}
+
+const usualLimit = 2 * time.Minute
+
+func here(t *testing.T) shell {
+	dir := t.TempDir()
+	return shell{t, slices.Concat([]string{"env", "-i", "-C", dir}, rig.Env(dir)), usualLimit}
+}
+
+func (s shell) run(script string, values ...any) result {
+	s.t.Helper()
+	if len(values) > 0 {
+		script = fmt.Sprintf(script, values...)
+	}
+	argv := slices.Concat(s.prefix, []string{"timeout", "-k", "10", fmt.Sprint(s.limit.Seconds()), "bash", "-c", "PATH=" + work + ":$PATH\n" + script})
+	cmd := exec.Command(argv[0], argv[1:]...)
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 10*time.Second
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		s.t.Fatal(err)
+	}
+	return result{s.t, script, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
+
+// A lab is the hosts head and node1 to node3, for one test.
+type lab struct {
+	t       *testing.T
+	cluster []string
+}
+
+// newLab takes the options of `cluster up`.
+func newLab(t *testing.T, options ...string) lab {
+	t.Helper()
+	need(t, "/usr/sbin/sshd")
+	var sudo []string
+	if os.Geteuid() != 0 {
+		sudo = []string{"sudo", "-n"}
+	}
+	if probe := slices.Concat(sudo, []string{"unshare", "-n", "true"}); exec.Command(probe[0], probe[1:]...).Run() != nil {
+		lack(t, "the lab, which takes root or sudo, and the right to make namespaces")
+	}
+	parent, err := os.MkdirTemp(work, "lab")
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := lab{t, slices.Concat(sudo, []string{"../lab/cluster", "--dir", filepath.Join(parent, "srv")})}
+	t.Cleanup(func() { l.do("down") })
+	l.do(append([]string{"up", "ssh"}, options...)...)
+	return l
+}
+
+func (l lab) do(args ...string) {
+	l.t.Helper()
+	if output, err := exec.Command(l.cluster[0], slices.Concat(l.cluster[1:], args)...).CombinedOutput(); err != nil {
+		l.t.Fatalf("cluster %v: %v\n%s", args, err, output)
+	}
+}
+
+// user is an unprivileged user on host, in the home that all hosts share.
+func (l lab) user(host string) shell {
+	return shell{l.t, slices.Concat(l.cluster, []string{"exec", "-u", host}), usualLimit}
+}
+
+func (l lab) root(host string) shell {
+	return shell{l.t, slices.Concat(l.cluster, []string{"exec", host}), usualLimit}
+}
+
+// wantNoFiles checks every host's /dev/shm and /tmp.
+func (l lab) wantNoFiles() {
+	l.t.Helper()
+	for _, host := range []string{"head", "node1", "node2", "node3"} {
+		l.root(host).run("find /dev/shm /tmp -mindepth 1").ok().prints()
+	}
+}
+
+// bothWays runs test with ranks on the launcher's host, and over ssh. hosts is the option that chooses.
+func bothWays(t *testing.T, test func(t *testing.T, s shell, hosts string)) {
+	each(t, []string{"local", "ssh"}, func(t *testing.T, way string) {
+		if way == "local" {
+			test(t, here(t), "--oversubscribe")
+		} else {
+			test(t, newLab(t).user("head"), "--oversubscribe -H node1,node2")
+		}
+	})
+}
+
+// A result is what a script did. Its checks chain.
+type result struct {
+	t              *testing.T
+	script         string
+	status         int
+	stdout, stderr string
+}
+
+func (r result) check(ok bool, format string, args ...any) result {
+	r.t.Helper()
+	if !ok {
+		r.t.Fatalf("want %s\n--- script\n%s\n--- status %d, stdout\n%.4000s--- stderr\n%.4000s", fmt.Sprintf(format, args...), r.script, r.status, r.stdout, r.stderr)
+	}
+	return r
+}
+
+func (r result) exits(status int) result {
+	r.t.Helper()
+	return r.check(r.status == status, "status %d", status)
+}
+
+// ok wants status 0, and no word from rankrun.
+func (r result) ok() result {
+	r.t.Helper()
+	return r.exits(0).check(!strings.Contains(r.stderr, "rankrun:"), "no message from rankrun")
+}
+
+// prints wants these lines on stdout, in any order, and no others.
+func (r result) prints(lines ...string) result {
+	r.t.Helper()
+	got := strings.FieldsFunc(r.stdout, func(c rune) bool { return c == '\n' })
+	return r.check(slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines))), "the lines %.2000s", fmt.Sprintf("%q", lines))
+}
+
+func (r result) silent() {
+	r.t.Helper()
+	r.check(r.stderr == "", "nothing on stderr")
+}
+
+func (r result) shows(patterns ...string) {
+	r.t.Helper()
+	for _, pattern := range patterns {
+		r.check(regexp.MustCompile(pattern).MatchString(r.stdout), "stdout to match %q", pattern)
+	}
+}
+
+// says wants a match on stderr for each pattern.
+func (r result) says(patterns ...string) result {
+	r.t.Helper()
+	for _, pattern := range patterns {
+		r.check(regexp.MustCompile(pattern).MatchString(r.stderr), "stderr to match %q", pattern)
+	}
+	return r
+}
+
+// fails wants status, and one message from rankrun that matches each pattern.
+func (r result) fails(status int, patterns ...string) result {
+	r.t.Helper()
+	return r.exits(status).check(strings.Count(r.stderr, "rankrun:") == 1, "one message from rankrun").says(patterns...)
+}
+
+// perRank returns one line for each of n ranks.
+func perRank(n int, line func(rank int) string) (lines []string) {
+	for rank := range n {
+		lines = append(lines, line(rank))
+	}
+	return lines
+}
+
+// greetings returns what the hello examples print when their ranks run on hosts.
+func greetings(hosts ...string) []string {
+	n := len(hosts)
+	return perRank(n, func(rank int) string {
+		return fmt.Sprintf("rank %d of %d on %s: sum %d", rank, n, hosts[rank], n*(n-1)/2)
+	})
+}
+
+func hostname(t *testing.T) string {
+	name, err := os.Hostname()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return name
+}
+
+func localGreetings(t *testing.T, n int) []string {
+	return greetings(slices.Repeat([]string{hostname(t)}, n)...)
+}
