@@ -119,6 +119,7 @@ func TestOutputFiles(t *testing.T) {
 		s.run("rankrun %s --output-filename logs:nocopy %s && grep -r . logs", hosts, rank).ok().prints(
 			"logs/1/rank.0/stdout:out 0", "logs/1/rank.0/stderr:err 0", "logs/1/rank.1/stdout:out 1", "logs/1/rank.1/stderr:err 1")
 		s.run("rankrun %s -outfile-pattern 'o.%%r' %s && grep . o.*", hosts, rank).ok().prints("o.0:out 0", "o.1:out 1").says("err 0", "err 1")
+		s.run("rankrun %s -outfile-pattern 'o.%%r' -n 2 true && cat o.0 o.1", hosts).ok().prints()
 		s.run("rankrun %s --merge-stderr-to-stdout %s", hosts, rank).ok().prints("out 0", "out 1", "err 0", "err 1")
 	})
 }
