@@ -74,7 +74,7 @@ func (o *output) forward(m *msg.Output, fd int, grown *bool) (int, error) {
 		}
 	}
 	if o.buffer == nil {
-		o.buffer = make([]byte, tree.OutputRoom+proc.UsualPipe)
+		o.buffer = make([]byte, tree.OutputRoom+proc.UsualPipe, tree.OutputRoom+proc.UsualPipe+1)
 	}
 	n, err := syscall.Read(fd, o.buffer[tree.OutputRoom:])
 	if n <= 0 {

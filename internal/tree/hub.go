@@ -62,19 +62,19 @@ func (h *Hub) listen(link *Link, hosts []int) {
 
 // Send queues m for each of hosts. It encodes m once.
 func (h *Hub) Send(m msg.Message, hosts ...int) {
-	frame := h.codec.Append(make([]byte, frameHeader, 256), m)
+	frame := seal(h.codec.Append(make([]byte, frameHeader, 256), m), Everyone)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, host := range hosts {
 		if link := h.routes[host]; link != nil {
-			link.out.Post(putFrameHeader(frame, host))
+			link.out.Post(putFrameHeader(frame, host, len(frame)-frameHeader-1))
 		}
 	}
 }
 
 // Broadcast queues m for all hosts, as one frame on each link.
 func (h *Hub) Broadcast(m msg.Message) {
-	frame := putFrameHeader(h.codec.Append(make([]byte, frameHeader), m), Everyone)
+	frame := seal(h.codec.Append(make([]byte, frameHeader), m), Everyone)
 	for _, link := range h.allLinks() {
 		link.out.Post(frame)
 	}

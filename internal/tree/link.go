@@ -11,8 +11,9 @@ package tree
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
-	"fmt"
+	"errors"
 	"io"
 	"sync/atomic"
 
@@ -26,10 +27,13 @@ const Greeting = "rankrun link 1\n"
 // Everyone addresses a frame to all hosts at the far end of a link.
 const Everyone = 1<<31 - 1
 
-// A frame is its body's length, a host, then the body.
+// A frame is a mark, its body's length, a host, the body and another mark. No
+// text holds either mark: something that .bashrc has started may print into an
+// ssh channel at any time. Between frames that is passed over, and inside one it is noticed.
 const (
-	frameHeader = 8
-	maxBody     = 1 << 30
+	frameStart, frameEnd = 0xff, 0xfe
+	frameHeader          = 9
+	maxBody              = 1 << 30
 )
 
 // A Link is one end of a connection. One goroutine may receive while others send.
@@ -60,10 +64,16 @@ func (l listener) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func putFrameHeader(frame []byte, host int) []byte {
-	binary.BigEndian.PutUint32(frame, uint32(len(frame)-frameHeader))
-	binary.BigEndian.PutUint32(frame[4:], uint32(host))
+func putFrameHeader(frame []byte, host, size int) []byte {
+	frame[0] = frameStart
+	binary.BigEndian.PutUint32(frame[1:], uint32(size))
+	binary.BigEndian.PutUint32(frame[5:], uint32(host))
 	return frame
+}
+
+// seal makes a frame of a body that has room for the header before it.
+func seal(frame []byte, host int) []byte {
+	return append(putFrameHeader(frame, host, len(frame)-frameHeader), frameEnd)
 }
 
 // Greet queues the Greeting.
@@ -71,25 +81,37 @@ func (l *Link) Greet() { l.out.Post([]byte(Greeting)) }
 
 // Send queues m, which is from or for host.
 func (l *Link) Send(host int, m msg.Message) {
-	l.out.Post(putFrameHeader(l.codec.Append(make([]byte, frameHeader, 256), m), host))
+	l.out.Post(seal(l.codec.Append(make([]byte, frameHeader, 256), m), host))
 }
 
 // Flush waits until all that was sent is written, or the link has broken.
 func (l *Link) Flush() { l.out.Flush() }
 
+var errForeign = errors.New("another program has written into its link; look in the shell's start-up files, such as .bashrc, for one that prints in the background")
+
 // Receive waits for the next message and returns it with the host that its frame names.
 func (l *Link) Receive() (int, msg.Message, error) {
-	var header [frameHeader]byte
-	if _, err := io.ReadFull(l.in, header[:]); err != nil {
+	var header [frameHeader - 1]byte
+	_, err := l.in.ReadSlice(frameStart)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		_, err = l.in.ReadSlice(frameStart)
+	}
+	if err == nil {
+		_, err = io.ReadFull(l.in, header[:])
+	}
+	if err != nil {
 		return 0, nil, err
 	}
 	size := binary.BigEndian.Uint32(header[:])
 	if size > maxBody {
-		return 0, nil, fmt.Errorf("foreign bytes on the link: %q", header)
+		return 0, nil, errForeign
 	}
 	body, recycle := l.spare.take(int(size))
 	if _, err := io.ReadFull(l.in, body); err != nil {
 		return 0, nil, err
+	}
+	if mark, err := l.in.ReadByte(); err != nil || mark != frameEnd {
+		return 0, nil, cmp.Or(err, errForeign)
 	}
 	m, err := l.codec.Decode(body)
 	if output, ok := m.(*msg.Output); ok && err == nil {

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"syscall"
@@ -15,11 +14,11 @@ import (
 const OutputRoom = frameHeader + msg.OutputHeader
 
 // WriteOutput sends frame[OutputRoom:] as the data of m, without a copy, and
-// waits until it is written. It overwrites the start of frame.
+// waits until it is written. It overwrites the start of frame, and the byte after its end.
 func (l *Link) WriteOutput(host int, m *msg.Output, frame []byte) {
 	m.PutHeader(frame[frameHeader:])
 	l.out.Borrow(func(w io.Writer) error {
-		_, err := w.Write(putFrameHeader(frame, host))
+		_, err := w.Write(seal(frame, host))
 		return err
 	})
 }
@@ -27,21 +26,19 @@ func (l *Link) WriteOutput(host int, m *msg.Output, frame []byte) {
 // SpliceOutput is WriteOutput for size bytes that wait in a pipe. Where the
 // kernel can, it passes them on without this process reading them.
 func (l *Link) SpliceOutput(host int, m *msg.Output, pipe, size int) {
-	header := putFrameHeader(make([]byte, OutputRoom), host)
-	binary.BigEndian.PutUint32(header, uint32(msg.OutputHeader+size))
+	header := putFrameHeader(make([]byte, OutputRoom), host, msg.OutputHeader+size)
 	m.PutHeader(header[frameHeader:])
 	l.out.Borrow(func(w io.Writer) error {
 		if _, err := w.Write(header); err != nil {
 			return err
 		}
 		rest := make([]byte, size-splice(w, pipe, size))
-		if len(rest) == 0 {
-			return nil
+		if len(rest) > 0 {
+			if _, err := syscall.Read(pipe, rest); err != nil { // a pipe gives all that it holds
+				return err
+			}
 		}
-		_, err := syscall.Read(pipe, rest) // a pipe gives all that it holds
-		if err == nil {
-			_, err = w.Write(rest)
-		}
+		_, err := w.Write(append(rest, frameEnd))
 		return err
 	})
 }

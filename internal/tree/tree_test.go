@@ -78,7 +78,7 @@ func TestGreetingComesFirst(t *testing.T) {
 	link.Greet()
 	link.Send(3, &msg.Beat{})
 	link.Flush()
-	if want := Greeting + "\x00\x00\x00\x02\x00\x00\x00\x03\x03\xa0"; wire.String() != want {
+	if want := Greeting + "\xff\x00\x00\x00\x02\x00\x00\x00\x03\x03\xa0\xfe"; wire.String() != want {
 		t.Errorf("got %q, want %q", &wire, want)
 	}
 }
@@ -175,10 +175,11 @@ func TestReceiveRefusesBrokenStreams(t *testing.T) {
 	for _, c := range []struct{ wire, want string }{
 		{"", "EOF"},
 		{frame[:3], "unexpected EOF"},
-		{frame[:len(frame)-1], "unexpected EOF"},
-		{"Welcome to the cluster\n", `foreign bytes on the link: "Welcome "`},
-		{"\x00\x00\x00\x00\x00\x00\x00\x00", "malformed message"},
-		{"\x00\x00\x00\x01\x00\x00\x00\x00\x00", "malformed message"},
+		{frame[:len(frame)-2], "unexpected EOF"},
+		{frame[:12] + "stray text" + frame[12:], errForeign.Error()},
+		{"\xffstray text", errForeign.Error()},
+		{"\xff\x00\x00\x00\x00\x00\x00\x00\x00\xfe", "malformed message"},
+		{"\xff\x00\x00\x00\x01\x00\x00\x00\x00\x00\xfe", "malformed message"},
 	} {
 		if _, _, err := NewLink(strings.NewReader(c.wire), nil).Receive(); err == nil || err.Error() != c.want {
 			t.Errorf("%q gave %v, want %s", c.wire, err, c.want)
@@ -252,5 +253,13 @@ func TestSilence(t *testing.T) {
 				t.Errorf("limit %v, heard %s: tick %d gave %v", c.limit, c.heard, i, got)
 			}
 		}
+	}
+}
+
+func TestTextBetweenFramesIsPassedOver(t *testing.T) {
+	want := &msg.Notice{Text: "hello"}
+	link := NewLink(strings.NewReader(strings.Repeat("1 new message, é\n", 5000)+string(frames(3, want))), nil)
+	if host, m, err := link.Receive(); host != 3 || err != nil || !reflect.DeepEqual(m, want) {
+		t.Errorf("got %d, %+v, %v", host, m, err)
 	}
 }
