@@ -20,6 +20,7 @@ import (
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/pmix"
 	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/scratch"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
@@ -27,7 +28,7 @@ import (
 )
 
 // An agent reads its link from one descriptor and writes it to the next.
-const linkIn, linkOut = 3, 4
+const linkIn, linkOut = sched.LinkFD, sched.LinkFD + 1
 
 type agent struct {
 	id       string
@@ -47,8 +48,8 @@ type agent struct {
 	space     *scratch.Space
 	store     *kvs.Store
 	pmix      *pmix.Server
-	ranks     map[msg.Proc]*rank // those that run
-	libraries map[int]string     // by world: the MPI library seen in a rank that had not called in
+	ranks     map[msg.Proc]*rank  // those that run
+	libraries map[int]msg.Library // by world: the MPI library seen in a rank that had not called in
 	suspended bool
 }
 
@@ -61,7 +62,7 @@ func Run(job string, host int, introduce bool) error {
 	a := &agent{
 		id: scratch.AgentID(job, host), host: host, link: tree.NewLink(proc.Pollable(linkIn), proc.Pollable(linkOut)),
 		input: make(chan *msg.Input, msg.InputWindow+1), ending: newEnding(), requests: newRequestBuffers(),
-		ranks: map[msg.Proc]*rank{}, libraries: map[int]string{},
+		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{},
 	}
 	a.hostname, _ = os.Hostname() // an empty name serves too
 	if introduce {

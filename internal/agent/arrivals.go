@@ -26,12 +26,12 @@ func (a *agent) watchArrivals(world int) {
 		if len(absent) == 0 {
 			return
 		}
-		library := ""
+		var library msg.Library
 		if unexplained {
 			library = loadedLibrary(slices.Collect(maps.Values(absent)))
 		}
 		a.mu.Lock()
-		if library != "" {
+		if library.Path != "" {
 			a.libraries[world] = library
 		}
 		if waited >= longestPause {
@@ -46,7 +46,7 @@ func (a *agent) watchArrivals(world int) {
 func (a *agent) absentees(world int) (absent map[int]int, unexplained bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	absent, unexplained = map[int]int{}, a.libraries[world] == ""
+	absent, unexplained = map[int]int{}, a.libraries[world].Path == ""
 	for name, r := range a.ranks {
 		switch {
 		case name.World != world:
@@ -60,18 +60,20 @@ func (a *agent) absentees(world int) (absent map[int]int, unexplained bool) {
 }
 
 // loadedLibrary returns an MPI library that some of the processes, or their descendants, have mapped.
-func loadedLibrary(pids []int) string {
+func loadedLibrary(pids []int) msg.Library {
 	const sample = 4
 	pids = pids[:min(len(pids), sample)]
 	for i := 0; i < len(pids) && i < 64; i++ {
 		for line := range strings.Lines(string(proc.Read(pids[i], "maps"))) {
 			if at := strings.IndexByte(line, '/'); at >= 0 && isMPILibrary(path.Base(line[at:])) {
-				return strings.TrimSpace(line[at:])
+				env := "\x00" + string(proc.Read(pids[i], "environ"))
+				gone := len(env) == 1 && !proc.Alive(pids[i])
+				return msg.Library{Path: strings.TrimSpace(line[at:]), CutOff: !gone && !strings.Contains(env, "\x00PMIX_RANK=") && !strings.Contains(env, "\x00PMI_FD=")}
 			}
 		}
 		pids = append(pids, proc.Children(pids[i])...)
 	}
-	return ""
+	return msg.Library{}
 }
 
 // linkedLibrary returns the MPI library that a program names, if it is an ELF file that names one.

@@ -64,8 +64,8 @@ func appEnv(site site, launch *msg.Launch, app msg.App) environment {
 		env.prepend("LD_LIBRARY_PATH", app.Prefix+"/lib")
 	}
 	env["PWD"] = site.dir
-	env.set(app.Set...)
 	maps.DeleteFunc(env, launcherOwns)
+	env.set(app.Set...)
 	for name, value := range defaults(site, launch) {
 		if _, given := env[name]; !given && !slices.Contains(app.Chosen, name) {
 			env[name] = value

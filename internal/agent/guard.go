@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/rankrun/rankrun/internal/proc"
@@ -24,7 +25,7 @@ func Guard(argv []string) error {
 	ended := make(chan syscall.WaitStatus, 1)
 	pid, err := proc.NewReaper().Start(proc.Self, argv, &syscall.ProcAttr{
 		Env:   os.Environ(),
-		Files: []uintptr{null.Fd(), null.Fd(), 2, linkIn: 0, linkOut: 1},
+		Files: slices.Concat([]uintptr{null.Fd(), null.Fd(), 2}, slices.Repeat([]uintptr{proc.Closed}, linkIn-3), []uintptr{0, 1}),
 		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGHUP},
 	}, proc.OnEnd(ended))
 	if err != nil {

@@ -32,11 +32,12 @@ type rank struct {
 type launcher struct {
 	*agent
 	*msg.Launch
-	null     *os.File
-	programs map[int]*program // by app
-	taken    atomic.Int64     // seats
-	failed   atomic.Bool
-	inputs   []*os.File // under the agent's mutex
+	null      *os.File
+	inherited []uintptr
+	programs  map[int]*program // by app
+	taken     atomic.Int64     // seats
+	failed    atomic.Bool
+	inputs    []*os.File // under the agent's mutex
 }
 
 func (a *agent) launch(m *msg.Launch) {
@@ -45,7 +46,7 @@ func (a *agent) launch(m *msg.Launch) {
 	if len(m.Seats) == 0 {
 		return
 	}
-	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}}
+	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD)}
 	for _, seat := range m.Seats {
 		if err := l.prepare(seat.App); err != nil {
 			l.refuse(seat, err)
@@ -100,7 +101,7 @@ func (l *launcher) start(seat msg.Seat) error {
 	}
 	l.running.Add(1)
 	pid, err := r.program.start(l.reaper, &syscall.ProcAttr{
-		Env: l.rankEnv(r, seat), Files: p.files[:],
+		Env: slices.Concat(r.program.env, l.ownEnv(seat)), Files: p.files[:],
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	}, func(status syscall.WaitStatus) { go l.observe(r, status) })
 	if err != nil {
@@ -127,8 +128,9 @@ func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
 	close(r.started)
 }
 
-func (l *launcher) rankEnv(r *rank, seat msg.Seat) []string {
-	return slices.Concat(r.program.env, seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Seats)), l.pmix.Env(r.proc))
+// ownEnv returns the variables that lead one rank to the agent.
+func (l *launcher) ownEnv(seat msg.Seat) []string {
+	return slices.Concat(seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Seats)), l.pmix.Env(msg.Proc{World: l.World.ID, Rank: seat.Rank}))
 }
 
 // prepare works out what the ranks of one app share.
@@ -145,7 +147,14 @@ func (l *launcher) prepare(index int) error {
 		l.notice("%s has no folder %s, so its ranks start in %s", l.hostname, app.Dir, dir)
 	}
 	site := site{env: os.Environ(), id: l.id, family: l.welcome.Family, shm: l.space.Shm, dir: dir}
-	l.programs[index], err = findProgram(app, dir, appEnv(site, l.Launch, app))
+	env := appEnv(site, l.Launch, app)
+	for name := range parseEnv(l.ownEnv(msg.Seat{})) {
+		if _, given := env[name]; given {
+			delete(env, name)
+			l.notice("%s is rankrun's to set, so the value that was given for it is not used", name)
+		}
+	}
+	l.programs[index], err = findProgram(app, dir, env)
 	return err
 }
 
@@ -158,9 +167,7 @@ type plumbing struct {
 
 func (l *launcher) plumb(seat msg.Seat) (*plumbing, error) {
 	p := &plumbing{}
-	for fd := range p.files {
-		p.files[fd] = proc.Closed
-	}
+	copy(p.files[:], l.inherited)
 	var err error
 	connect := func(fd int, open func() (proc.Channel, error)) *os.File {
 		if err != nil {
@@ -232,8 +239,8 @@ func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
 	a.store.Ended(r.proc)
 	m := &msg.Exited{Proc: r.proc, Status: status, Stage: a.store.Stage(r.proc), Rounds: a.store.Rounds(r.proc), Library: a.libraries[r.proc.World]}
 	a.mu.Unlock()
-	if m.Rounds == 0 && m.Library == "" && status == 0 {
-		m.Library = r.program.library()
+	if m.Rounds == 0 && m.Library.Path == "" && status == 0 {
+		m.Library.Path = r.program.library()
 	}
 	return m
 }

@@ -45,6 +45,7 @@ type command struct {
 	defaultHosts  hostSource
 	perHost       int  // Hydra's, for all programs
 	oversubscribe bool // as asked
+	keepToSlots   bool // even in Hydra's lists
 	forkAll       bool // every host is this one
 	shellProgram  string
 	help, version bool

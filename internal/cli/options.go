@@ -86,6 +86,16 @@ func hostFile(style hostlist.Style) func(string) (hostSource, error) {
 	}
 }
 
+func ownHostFile(style hostlist.Style) func(*command, []string) error {
+	return func(c *command, values []string) (err error) {
+		if earlier := c.own().hostFile.path; earlier != "" && earlier != values[0] {
+			return fmt.Errorf("the host file %s is named already; put all hosts in one file", earlier)
+		}
+		c.own().hostFile, err = hostFile(style)(values[0])
+		return err
+	}
+}
+
 func hostOption(style hostlist.Style) func(*command, []string) error {
 	return func(c *command, values []string) error {
 		entries, err := hostlist.ParseOption(values[0])
@@ -98,7 +108,7 @@ func rankOptions() []option {
 	return []option{
 		{names: "-n -np -c", values: "N", help: "Start N ranks of the program. The default is one for each slot.",
 			apply: parsed(parseCount, func(c *command) *int { return &c.own().count })},
-		{names: "-N -npernode", values: "N", help: "Put N ranks on each host, within its slots.",
+		{names: "-N -npernode", values: "N", help: "Put N ranks of each program on each host, within its slots.",
 			apply: parsed(parseCount, func(c *command) *int { return &c.own().perHost })},
 		{names: "-pernode", help: "The same as -N 1.", apply: flag(func(c *command) { c.own().perHost = 1 })},
 		{names: "-ppn -perhost", values: "N", help: "Deal ranks round the hosts N at a time, whatever their slots.",
@@ -106,17 +116,17 @@ func rankOptions() []option {
 		{names: "-H --host", values: "LIST", help: "Use these hosts, as in a:4,b:4. A bare name is one slot. Beside a host file, pick from it.",
 			apply: hostOption(hostlist.Option)},
 		{names: "--hostfile -machinefile", values: "FILE", help: "Use the hosts in FILE. A bare name has a slot for each core.",
-			apply: parsed(hostFile(hostlist.File), func(c *command) *hostSource { return &c.own().hostFile })},
+			apply: ownHostFile(hostlist.File)},
 		{names: "-hosts -hostlist", values: "LIST", help: "Like --host, but go round the list again while ranks are left.",
 			apply: hostOption(hostlist.Hydra)},
 		{names: "-f", values: "FILE", help: "Like --hostfile, but a bare name is one slot, and the file is gone round again while ranks are left.",
-			apply: parsed(hostFile(hostlist.Hydra), func(c *command) *hostSource { return &c.own().hostFile })},
+			apply: ownHostFile(hostlist.Hydra)},
 		{names: "--default-hostfile", values: "FILE", help: "The host file of a job that names none.",
 			apply: parsed(hostFile(hostlist.File), func(c *command) *hostSource { return &c.defaultHosts })},
 		{names: "--app -configfile", values: "FILE", help: "Read programs from FILE, one with its options on each line.",
 			apply: parsed(parsePath, func(c *command) *string { return &c.appFile })},
-		{names: "--oversubscribe", help: "Allow more ranks than slots.", apply: flag(func(c *command) { c.oversubscribe = true })},
-		{names: "--nooversubscribe", help: "Refuse more ranks than slots, whatever a variable says.", apply: flag(func(c *command) { c.oversubscribe = false })},
+		{names: "--oversubscribe", help: "Allow more ranks than slots.", apply: flag(func(c *command) { c.oversubscribe, c.keepToSlots = true, false })},
+		{names: "--nooversubscribe", help: "Refuse more ranks than slots, whatever a variable says.", apply: flag(func(c *command) { c.oversubscribe, c.keepToSlots = false, true })},
 		{names: "--use-hwthread-cpus", help: "Count hardware threads as cores.", apply: flag(func(c *command) { c.spec.Request.ThreadsAsCores = true })},
 		{names: "--map-by --mapby", values: "POLICY", help: "Only slot, with the modifiers :OVERSUBSCRIBE, :NOOVERSUBSCRIBE and :HWTCPUS.",
 			apply: func(c *command, values []string) error { return c.mapBy(values[0]) }},
@@ -168,7 +178,7 @@ func envOptions() []option {
 			apply: func(c *command, values []string) error { return c.setParameter("PRTE_MCA_", values[0], values[1]) }},
 		{names: "--pmixmca -gpmixmca", values: "KEY VALUE", help: "Set a parameter of the ranks' PMIx library.",
 			apply: func(c *command, values []string) error { return c.setParameter("PMIX_MCA_", values[0], values[1]) }},
-		{names: "-iface", values: "NAME", help: "Have MPI's TCP traffic use this network interface.",
+		{names: "-iface", values: "NAME", help: "Have the TCP transports of Open MPI, libfabric and MPICH's ch3 use this network interface. For UCX, set UCX_NET_DEVICES.",
 			apply: func(c *command, values []string) error { return c.useInterface(values[0]) }},
 		{names: "-wdir -wd", values: "FOLDER", help: "Start this program in FOLDER. The default is the present one.",
 			apply: parsed(parsePath, func(c *command) *string { return &c.own().dir })},

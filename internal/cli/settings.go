@@ -53,6 +53,9 @@ func settings() []setting {
 			}
 			return errNoEffect
 		}},
+		{"orte_tag_output", "As --tag-output.", switched(func(c *command, on bool) { c.spec.Format.Tag = on })},
+		{"orte_timestamp_output", "As --timestamp-output.", switched(func(c *command, on bool) { c.spec.Format.Timestamp = on })},
+		{"orte_output_filename", "As --output-filename.", (*command).outputFolder},
 		{"orte_tmpdir_base prte_tmpdir_base", "The folder for the job's temporary files, in place of TMPDIR.", func(c *command, value string) error {
 			c.spec.TempDir = value
 			return nil
@@ -141,7 +144,11 @@ func (c *command) setParameter(prefix, key, value string) error {
 // inherit takes a parameter from a variable or a file. Those serve other
 // launchers too, so one that rankrun cannot follow draws a note and no more.
 func (c *command) inherit(source, key, value string) error {
-	_, err := c.act(key, value)
+	known, err := c.act(key, value)
+	// Schedulers and outer launchers set many others, which change nothing that a user would see.
+	if !known && isForLauncher(key) && (strings.HasPrefix(key, "rmaps_") || strings.HasPrefix(key, "hwloc_")) {
+		err = errNoEffect
+	}
 	switch {
 	case errors.Is(err, errNoEffect) || errors.Is(err, errNoPlacement):
 		c.note(fmt.Sprintf("%s has no effect: %v", source, err))

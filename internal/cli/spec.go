@@ -22,6 +22,9 @@ func (c *command) jobSpec() (*job.Spec, error) {
 		}
 		return nil, errors.New("no program is named; write it as: rankrun -n 4 ./program\nrankrun --help lists the options")
 	}
+	if c.spec.MergeStderr && c.spec.Format.Files[msg.Stderr] != "" {
+		c.note("-errfile-pattern has no effect, since stderr is merged into stdout")
+	}
 	var exported []string
 	for _, s := range c.segments {
 		program, err := c.program(s, exported)
@@ -84,7 +87,10 @@ func (c *command) request() error {
 	}
 	lists := &hostLists{command: c, files: map[hostSource]*hostlist.List{}}
 	for i, s := range c.segments {
-		app := place.App{Count: s.count, PerHost: cmp.Or(s.perHost, c.perHost)}
+		if s.perHost > 0 && c.perHost > 0 && s.perHost != c.perHost {
+			return errors.New("-N and -ppn give different counts for each host; leave out one of the two")
+		}
+		app := place.App{Count: s.count, PerHost: cmp.Or(s.perHost, c.segments[0].perHost, c.perHost)}
 		var err error
 		if app.Hosts, err = lists.of(s, i == 0); err != nil {
 			return err
@@ -118,6 +124,9 @@ func (h *hostLists) of(s *segment, isFirst bool) (list *hostlist.List, err error
 	}
 	if h.perHost > 0 || h.forkAll {
 		list.Style = hostlist.Hydra
+	}
+	if h.keepToSlots && list.Style == hostlist.Hydra && list.Source != "" {
+		list.Style = hostlist.Option
 	}
 	for i := 0; h.forkAll && i < len(list.Entries); i++ {
 		list.Entries[i].Host = hostlist.Host{Name: "localhost"}

@@ -63,7 +63,8 @@ func (j *job) status() int {
 
 func (j *job) catchSignals() {
 	j.signals = make(chan os.Signal, 8)
-	signal.Notify(j.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT)
+	signal.Notify(j.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGXCPU,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(j.signals, syscall.SIGHUP)
 	}
@@ -71,7 +72,10 @@ func (j *job) catchSignals() {
 
 func (j *job) signal(received os.Signal) {
 	switch sig := received.(syscall.Signal); sig {
-	case syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGCONT:
+	case syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGCONT:
+		if len(j.worlds) == 0 && sig != syscall.SIGCONT {
+			j.say("%s came before any rank had started, so none got it", proc.SignalName(sig))
+		}
 		j.hub.Broadcast(&msg.Signal{Signal: sig})
 	case syscall.SIGTSTP:
 		j.suspend()

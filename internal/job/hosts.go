@@ -248,7 +248,7 @@ func (j *job) watchLinks() {
 		case !silent:
 			h.doubted = false
 		case !h.local || j.stopping:
-			j.lose(h, fmt.Errorf("nothing has come from it for %s", words.Duration(limit)))
+			j.lose(h, fmt.Errorf("nothing has come from it for %s, which is the --link-timeout", words.Duration(limit)))
 		case !h.doubted: // there is no network to blame, and the ranks may be doing well
 			h.doubted = true
 			j.say("the agent on this host (pid %d) has said nothing for %s; if it was stopped, resume it with kill -CONT", h.carrier.Pid, words.Duration(limit))
@@ -277,7 +277,7 @@ func (j *job) lose(h *host, err error) {
 func (j *job) explainLoss(h *host, err error) string {
 	closed := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 	if !closed {
-		return strings.TrimSpace(err.Error()) + h.carrier.LastWords() + "\nIts ranks are ended too, if it still runs. The limit on silence is set by --link-timeout."
+		return strings.TrimSpace(err.Error()) + h.carrier.LastWords() + "\nIts ranks are ended too, if it still runs."
 	}
 	select {
 	case <-h.carrier.Ended():

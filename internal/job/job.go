@@ -135,7 +135,7 @@ func (j *job) handle(h *host, m msg.Message) {
 	case *msg.Log:
 		j.log(m.Text)
 	case *msg.Notice:
-		j.say("%s", m.Text)
+		j.once(m.Text)
 	case *msg.InputTaken:
 		j.inputTaken(h, m)
 	case *msg.Spawn:

@@ -50,7 +50,8 @@ func (j *job) who(rank msg.Proc) string {
 }
 
 func (j *job) joined(w *world, m *msg.Joined) {
-	if m.Round > w.round {
+	// After the first round, a wrapper may run a tool that calls in and waits for nobody.
+	if m.Round > w.round && (m.Round == 1 || m.Waiting) {
 		w.round, w.joinedAt = m.Round, time.Now()
 		j.checkQuitter(w)
 	}
@@ -66,8 +67,8 @@ func (j *job) exited(w *world, h *host, m *msg.Exited) {
 		return
 	}
 	j.judge(m)
-	if m.Library != "" && m.Rounds == 0 && m.Status == 0 {
-		w.loners, w.library = append(w.loners, m.Proc.Rank), m.Library
+	if m.Library.Path != "" && m.Rounds == 0 && m.Status == 0 {
+		w.loners, w.library = append(w.loners, m.Proc.Rank), m.Library.Path
 	}
 	if w.quitter == nil || m.Rounds < w.quitter.Rounds {
 		w.quitter = m
@@ -83,7 +84,7 @@ func (j *job) judge(m *msg.Exited) {
 	what := j.who(m.Proc) + " " + proc.Describe(m.Status)
 	switch status := m.Status.ExitStatus(); {
 	case m.Status.Signaled():
-		j.fail(exit.Errorf(exit.Signal(m.Status.Signal()), "%s%s", what, signalHint(m.Status.Signal())), settleAfterFailure)
+		j.fail(exit.Errorf(exit.Signal(m.Status.Signal()), "%s%s%s", what, signalHint(m.Status.Signal()), j.singletonHint(m)), settleAfterFailure)
 	case status != 0 && (m.Stage == msg.Finalized || j.AllowFailure && m.Stage != msg.InMPI):
 		// Nobody waits for this rank, and the others may still be writing their results.
 		if j.cause == nil {
@@ -91,10 +92,17 @@ func (j *job) judge(m *msg.Exited) {
 			j.after(2*time.Second, func() { j.reportStragglers(what) })
 		}
 	case status != 0:
-		j.fail(exit.Errorf(status, "%s", what), settleAfterFailure)
+		j.fail(exit.Errorf(status, "%s%s", what, j.singletonHint(m)), settleAfterFailure)
 	case m.Stage == msg.InMPI && !j.AllowNoFinalize:
-		j.fail(exit.Errorf(exit.Failure, "%s without calling MPI_Finalize\nEvery rank must call it before it exits, or the others wait for ever.", what), settleAfterFailure)
+		j.fail(exit.Errorf(exit.Failure, "%s without calling MPI_Finalize\nEvery rank must call it before it exits, or the others wait for ever.\nIf a script runs the program, it may have hidden a crash.", what), settleAfterFailure)
 	}
+}
+
+func (j *job) singletonHint(m *msg.Exited) string {
+	if !m.Library.CutOff || m.Rounds > 0 || j.world(m.Proc.World).Size == 1 {
+		return ""
+	}
+	return "\nWARNING: its MPI program was a singleton, a world of size 1, because a wrapper (env -i, sudo,\na container) dropped the PMI_* and PMIX_* variables. Have it pass them on."
 }
 
 func signalHint(sig syscall.Signal) string {
@@ -122,12 +130,8 @@ func (j *job) checkQuitter(w *world) {
 		j.fail(exit.Errorf(exit.Failure, "%s before calling MPI_Init\nOther ranks have called it, and would wait for this one for ever.", what), settleAfterFailure)
 	case q.Status != 0:
 		j.fail(exit.Errorf(exit.Failure, "%s", what), settleAfterFailure)
-	default: // or else a wrapper ran a tool that called in, and waits for nobody
-		j.after(10*time.Second, func() {
-			if !j.stopping && w.exits < w.Size {
-				j.once(what + ", and another rank has started a further MPI program; if the job stands still, that program waits for it")
-			}
-		})
+	default:
+		j.fail(exit.Errorf(exit.Failure, "%s\nOther ranks have started a further MPI program, and would wait for this one for ever.", what), settleAfterFailure)
 	}
 }
 
@@ -150,9 +154,9 @@ func (j *job) late(w *world, h *host, m *msg.Late) {
 	const patience = time.Minute
 	switch {
 	case w.warned || j.stopping:
-	case w.round == 0 && m.Library != "":
+	case w.round == 0 && m.Library.Path != "":
 		w.warned = true
-		j.say("%s", lonerReport(words.Ranks(m.Ranks)+" on "+h.name, m.Library))
+		j.say("%s", lonerReport(words.Ranks(m.Ranks)+" on "+h.name, m.Library.Path))
 	case w.round > 0 && time.Since(w.joinedAt) > patience:
 		w.warned = true
 		j.say("some ranks have been in MPI_Init for over %s, waiting for %s on %s to call it", words.Duration(patience), words.Ranks(m.Ranks), h.name)

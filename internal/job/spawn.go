@@ -34,6 +34,7 @@ func (j *job) spawn(m *msg.Spawn, began time.Time) {
 		return
 	}
 	w := j.addWorld(programs, plan, j.worlds[0].Universe)
+	w.round, w.joinedAt = 1, time.Now() // the parents wait for its MPI_Init
 	j.launch(w, nil, false)
 	j.hub.Send(&msg.Reply{Call: m.Call, World: w.ID}, m.Call.Host)
 }
@@ -50,7 +51,11 @@ func (j *job) spawnRequest(m *msg.Spawn) (place.Request, []msg.App, error) {
 		}
 		request.Apps = append(request.Apps, place.App{Count: app.Count, Hosts: hosts})
 		program := j.world(m.Parent.World).programOf(m.Parent.Rank)
-		program.Argv, program.Set = app.Argv, slices.Concat(program.Set, app.Env)
+		program.Argv, program.Env = app.Argv, slices.Concat(program.Env, app.Env)
+		program.Set = slices.DeleteFunc(slices.Clone(program.Set), func(entry string) bool {
+			name, _, _ := strings.Cut(entry, "=")
+			return slices.ContainsFunc(app.Env, func(own string) bool { return strings.HasPrefix(own, name+"=") && own != entry })
+		})
 		if dir := app.Dir; dir != "" && dir != program.Dir {
 			if !filepath.IsAbs(dir) {
 				dir = filepath.Join(program.Dir, dir)

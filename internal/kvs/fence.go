@@ -44,6 +44,10 @@ func (s *Store) Enter(proc msg.Proc, fence Fence, done func(context uint64)) err
 	if !isMember {
 		return errMembers
 	}
+	if world, round := s.worlds[proc.World], s.Rounds(proc); round > max(1, world.awaited) && everywhere >= world.Size {
+		world.awaited = round
+		s.send(&msg.Joined{Proc: proc, Round: round, Waiting: true})
+	}
 	key := fence.key()
 	r := s.openRound(key, proc, fence)
 	r.arrived[proc] = done

@@ -24,6 +24,7 @@ type World struct {
 	pairs    map[string]string
 	unshared []msg.Pair // put since the last barrier
 	rounds   int        // the most that any rank here has had
+	awaited  int        // the last round in which one has waited for the whole world
 }
 
 // rank is the state of a rank on this host.

@@ -124,8 +124,9 @@ const (
 // Joined says that a host's first rank of a world has called MPI_Init.
 type Joined struct {
 	sealed
-	Proc  Proc
-	Round int // from 1: a wrapper may run one MPI program after another
+	Proc    Proc
+	Round   int  // from 1: a wrapper may run one MPI program after another
+	Waiting bool // it has gone on to wait for all ranks of its world; said only after round 1
 }
 
 // Late lists a host's ranks that have yet to call MPI_Init.
@@ -133,7 +134,13 @@ type Late struct {
 	sealed
 	World   int
 	Ranks   idset.Set
-	Library string // the MPI library that they have loaded, if one was seen
+	Library Library
+}
+
+// A Library is an MPI library that was seen in a rank which had not called in.
+type Library struct {
+	Path   string // empty if none was seen
+	CutOff bool   // its process lacks the variables that lead to the agent
 }
 
 // Abort reports a call of MPI_Abort.
@@ -156,8 +163,8 @@ type Exited struct {
 	Proc    Proc
 	Status  syscall.WaitStatus
 	Stage   Stage
-	Rounds  int    // how often it called MPI_Init
-	Library string // as in Late
+	Rounds  int // how often it called MPI_Init
+	Library Library
 }
 
 // Signal is passed to every rank. From an agent, it asks the job to end as if

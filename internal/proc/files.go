@@ -22,6 +22,20 @@ func Pollable(fd int) *os.File {
 	return os.NewFile(uintptr(fd), "link")
 }
 
+// Inherited returns a list of files in which each of the first n descriptors is
+// as this process was given it, and closed if it was not.
+func Inherited(n int) []uintptr {
+	files := make([]uintptr, n)
+	for fd := range files {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
+			files[fd] = Closed
+		} else {
+			files[fd] = uintptr(fd)
+		}
+	}
+	return files
+}
+
 // PipeFrom returns a pipe that the child writes.
 func PipeFrom() (Channel, error) { return pipe(0) }
 

@@ -31,9 +31,11 @@ func StartLocal(reaper *proc.Reaper, job string, host int) (*Carrier, error) {
 	defer up.CloseTheirs()
 	c := newCarrier()
 	c.In, c.Out = up.Ours, down.Ours
+	files := append(proc.Inherited(LinkFD), down.Theirs, up.Theirs)
+	files[1] = 2
 	// It stays in the caller's session, by which some schedulers find a job's processes.
 	c.Pid, err = reaper.Start(proc.Self, Argv(LocalRole, job, host), &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{0, 2, 2, down.Theirs, up.Theirs}, Sys: &syscall.SysProcAttr{Setpgid: true},
+		Env: os.Environ(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
 	}, c.watch)
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %s: %w", proc.Self, err)

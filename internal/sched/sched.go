@@ -25,6 +25,9 @@ const (
 	BuildRole = "--internal-build"       // prints Build
 )
 
+// LinkFD is where an agent reads its link. The descriptors below are the user's, and pass to the ranks.
+const LinkFD = 8
+
 // Argv returns the command line of an agent or a guard.
 func Argv(role, job string, host int) []string {
 	return []string{"rankrun", role, job, strconv.Itoa(host)}

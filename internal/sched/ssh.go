@@ -233,6 +233,9 @@ func (d *dialogue) explain(err error, host hostlist.Host, c *Carrier) error {
 		login := strings.TrimPrefix(host.User+"@"+host.Name, "@")
 		advice = fmt.Sprintf("\nCheck that `%s %s true` works from this host without asking anything.", strings.Join(d.argv, " "), login)
 	}
+	if status, ended := c.Status(); ended && status == 0 {
+		advice = "\nThe remote shell must pass its stdin on; leave out any option such as -n."
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		cause = "no answer through " + shell + " in " + words.Duration(d.timeout)
 		advice += "\nIf the host is only slow, raise --start-timeout."

@@ -79,3 +79,23 @@ func TestJobInsideAJob(t *testing.T) {
 	t.Parallel()
 	here(t).run("rankrun -n 1 rankrun --oversubscribe -n 2 %s", build(t, rig.DebianOpenMPI, "hello.c")).ok().prints(localGreetings(t, 2)...)
 }
+
+func TestSearchPaths(t *testing.T) {
+	t.Parallel()
+	const tool = `mkdir -p mpi/bin; printf '#!/bin/sh\necho "${LD_LIBRARY_PATH#$PWD/}."' >mpi/bin/tool; chmod +x mpi/bin/tool; `
+	here(t).run(tool+"rankrun -n 1 --prefix $PWD/mpi tool; rankrun -n 1 --path mpi/bin tool").ok().prints("mpi/lib.", ".")
+}
+
+func TestVariablesOfTheLauncher(t *testing.T) {
+	t.Parallel()
+	here(t).run(`PMI_KVSNAME=outer rankrun -n 1 -x PMI_DEBUG=1 -x PMI_RANK=7 sh -c 'echo $PMI_KVSNAME,$PMI_DEBUG,$PMI_RANK'`).
+		exits(0).prints(",1,0").says("PMI_RANK is rankrun's to set")
+}
+
+func TestOptionsThatClash(t *testing.T) {
+	t.Parallel()
+	here(t).run("rankrun --hostfile a --hostfile b true").fails(2, "the host file a is named already")
+	here(t).run("rankrun -N 1 -ppn 3 true").fails(2, "-N and -ppn give different counts")
+	here(t).run("rankrun --nooversubscribe -hosts localhost:1 -n 3 true").fails(1, "3 ranks do not fit in 1 slot")
+	here(t).run("rankrun -q -H localhost:4 -N 2 echo a : echo b").ok().prints("a", "a", "b", "b")
+}

@@ -79,7 +79,7 @@ func hungJob(options, program string, marked bool) string {
 func TestSignalsEndEverything(t *testing.T) {
 	bothWays(t, func(t *testing.T, s shell, hosts string) {
 		fault := build(t, rig.DebianOpenMPI, "fault.c")
-		for signal, status := range map[string]int{"INT": 130, "TERM": 143, "HUP": 129} {
+		for signal, status := range map[string]int{"INT": 130, "TERM": 143, "HUP": 129, "QUIT": 131, "ABRT": 134} {
 			s.run(hungJob(hosts+" --grace 0.5", fault, false)+"kill -%s $job; wait $job; status=$?; all-gone && exit $status", signal).
 				fails(status, "rankrun received SIG"+signal)
 		}
@@ -183,4 +183,43 @@ func TestSuspendedJobGoesOn(t *testing.T) {
 func TestLeftoversOfAFinishedJob(t *testing.T) {
 	t.Parallel()
 	here(t).run("rankrun --grace 0.2 -n 1 stubborn true && all-gone").exits(0).says(`ending what the ranks left running on .*: sleep \(pid`)
+}
+
+func TestSpawnedChildThatNeverCallsIn(t *testing.T) {
+	each(t, openMPIs(), func(t *testing.T, name string) {
+		here(t).run("rankrun -H localhost:2 -n 1 %s spawn 1 1 /bin/true", build(t, name, "wireup.c")).
+			fails(1, "rank 0 of spawned job 2 on .* exited with status 0 before calling MPI_Init")
+	})
+}
+
+func TestRankLeavesBeforeASecondProgram(t *testing.T) {
+	t.Parallel()
+	here(t).run("rankrun --oversubscribe -n 2 sh -c '%s; [ $PMI_RANK = 1 ] || %[1]s'", build(t, rig.DebianOpenMPI, "hello.c")).
+		fails(1, "rank 1 on .* exited with status 0", "a further MPI program")
+}
+
+func TestFailureAfterFinalizeLetsOthersFinish(t *testing.T) {
+	t.Parallel()
+	here(t).run("rankrun --oversubscribe -n 2 sh -c '%s >/dev/null; [ $PMI_RANK = 1 ] && exit 5; sleep 1; echo saved'", build(t, rig.DebianMPICH, "hello.c")).
+		exits(5).says("rank 1 on .* exited with status 5").prints("saved")
+}
+
+func TestSecondInterruptSkipsTheGrace(t *testing.T) {
+	t.Parallel()
+	here(t).run(`rankrun --grace 1h -n 1 stubborn sleep 600 & job=$!
+		await 60 '[ $(wc -l <pids) = 2 ]' && sleep 0.2 && kill -INT $job && sleep 1 && ! all-gone && kill -INT $job; wait $job; status=$?; all-gone && exit $status`).fails(130)
+}
+
+func TestHangUpUnderNohup(t *testing.T) {
+	t.Parallel()
+	here(t).run(`nohup rankrun -n 1 sh -c 'echo ready; await 60 "test -e go"; echo done' >out &
+		await 60 'test -s out' && kill -HUP $! && sleep 0.5 && touch go && wait $! && cat out`).ok().prints("ready", "done")
+}
+
+func TestKilledJobWithATempFolderOfItsOwn(t *testing.T) {
+	t.Parallel()
+	head := newLab(t).user("head")
+	head.run("mkdir mine; export TMPDIR=$PWD/mine\n" + hungJob("--oversubscribe", build(t, rig.DebianOpenMPI, "fault.c"), true) +
+		`exec 2>/dev/null; all=$(pgrep -x rankrun); kill -STOP $all; kill -9 $all; wait; await 5 '! pgrep -x rankrun >/dev/null' && ls -d mine/rankrun.*`).ok()
+	head.run("rankrun clean >/dev/null; find mine /dev/shm -mindepth 1").ok().prints()
 }

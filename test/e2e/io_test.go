@@ -123,3 +123,8 @@ func TestOutputFiles(t *testing.T) {
 		s.run("rankrun %s --merge-stderr-to-stdout %s", hosts, rank).ok().prints("out 0", "out 1", "err 0", "err 1")
 	})
 }
+
+func TestDescriptorsAreInherited(t *testing.T) {
+	t.Parallel()
+	here(t).run(`rankrun -n 1 sh -c 'cat <&3; cat <&7; cat $0' <(echo c) 3<<<a 7<<<b`).ok().prints("a", "b", "c")
+}

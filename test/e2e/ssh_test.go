@@ -115,3 +115,15 @@ func TestSlowStartShowsProgress(t *testing.T) {
 	onTerminal(head, ":", "rankrun -H node1,node2 true").exits(0).shows(`1 of 2 hosts ready after \d+ s; waiting for node2 \(logging in\)`)
 	head.run("rankrun -H node1,node2 true").ok().silent()
 }
+
+func TestLateTextFromBashrc(t *testing.T) {
+	t.Parallel()
+	newLab(t).user("head").run(`echo '(await 60 "test -e ready"; echo "1 new message"; touch said) &' | sed "s|await|$(command -v await)|" >.bashrc
+		rankrun -H node1 sh -c 'sleep 0.3; touch ready; await 60 "test -e said"; echo ok'`).ok().prints("ok")
+}
+
+func TestHostWithoutTheFolder(t *testing.T) {
+	t.Parallel()
+	newLab(t).user("head").run("mkdir /tmp/own; cd /tmp/own; rankrun -H head,node1 pwd").
+		exits(0).prints("/tmp/own", "/srv/home").says("node1 has no folder /tmp/own, so its ranks start in /srv/home")
+}

@@ -133,6 +133,9 @@ func TestSingletonsDrawALoudReport(t *testing.T) {
 	here(t).run("rankrun --oversubscribe -n 2 sh -c 'unset PMI_FD PMI_RANK PMI_SIZE; %s; sleep 1; %[1]s'", hello).
 		exits(0).prints(alone, alone, alone, alone).says(`WARNING: ranks? [01-]+ loaded the MPI library \S*libmpich`, "singleton")
 	here(t).run("rankrun --oversubscribe -n 2 sleep 0.3").ok()
+	python := need(t, library(t, rig.DebianOpenMPI).Python)
+	here(t).run(`rankrun --oversubscribe -n 2 env -i PATH=$PATH %s -c 'from mpi4py import MPI; import time; time.sleep(2); assert MPI.COMM_WORLD.size == 2'`, python).
+		fails(1, "exited with status 1", "WARNING: its MPI program was a singleton")
 }
 
 func TestManyRanks(t *testing.T) {

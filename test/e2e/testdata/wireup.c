@@ -104,7 +104,7 @@ static void merge(MPI_Comm bridge, const char *role, int high)
 	MPI_Comm_disconnect(&bridge);
 }
 
-/* spawn CHILDREN TIMES */
+/* spawn CHILDREN TIMES [PROGRAM] */
 static void spawn(char **argv)
 {
 	MPI_Comm bridge;
@@ -115,7 +115,7 @@ static void spawn(char **argv)
 		return;
 	}
 	for (int i = 0; i < atoi(argv[3]); i++) {
-		MPI_Comm_spawn(argv[0], argv + 1, atoi(argv[2]), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &bridge, MPI_ERRCODES_IGNORE);
+		MPI_Comm_spawn(argv[4] ? argv[4] : argv[0], argv + 1, atoi(argv[2]), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &bridge, MPI_ERRCODES_IGNORE);
 		merge(bridge, "parent", 0);
 	}
 }
