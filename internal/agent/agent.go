@@ -209,7 +209,10 @@ func (a *agent) watch(parent int) {
 	for {
 		select {
 		case sig := <-signals:
-			if os.Getppid() != parent { // the signal was the guard's last word
+			if sig == syscall.SIGHUP { // a guard's death sends it, as soon as one of its threads has gone
+				time.Sleep(200 * time.Millisecond)
+			}
+			if os.Getppid() != parent {
 				a.abandon("the process above its agent was killed")
 			} else {
 				a.send(&msg.Signal{Signal: sig.(syscall.Signal)})
