@@ -24,6 +24,7 @@ const (
 type ending struct {
 	cause        *exit.Error // the first failure
 	stopping     bool
+	lostHost     bool
 	impatient    bool // a signal or the time limit has come, so a blocked reader is not waited for
 	aborted      *abort
 	interrupted  time.Time

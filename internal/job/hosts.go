@@ -259,8 +259,8 @@ func (j *job) watchLinks() {
 // lose ends the job over a host that can no longer be reached.
 func (j *job) lose(h *host, err error) {
 	j.retire(h)
-	if j.cause == nil || !j.stopping { // only the first loss is worth the wait for its reason
-		j.fail(exit.Errorf(exit.Failure, "lost %s: %s", h.name, j.explainLoss(h, err)), 0)
+	if !j.lostHost { // only the first loss is worth the wait for its reason
+		j.reportLoss(h, j.explainLoss(h, err))
 	}
 	h.carrier.Kill()
 	if h.local && len(j.worlds) > 0 {
@@ -271,6 +271,23 @@ func (j *job) lose(h *host, err error) {
 			}
 		}
 		agent.Sweep(spare...)
+	}
+}
+
+// reportLoss tells of the first host that is lost, even while the job ends: its last output is lost with it.
+func (j *job) reportLoss(h *host, reason string) {
+	if j.lostHost {
+		return
+	}
+	j.lostHost = true
+	loss := exit.Errorf(exit.Failure, "lost %s: %s", h.name, reason)
+	switch {
+	case j.aborted != nil && j.aborted.code == lostPeer: // that was a consequence
+		j.cause, j.aborted = loss, nil
+	case j.cause != nil && j.stopping:
+		j.cause, j.aborted = exit.Errorf(j.cause.Status, "%s\nLater: %s", j.cause.Text, loss.Text), nil
+	default:
+		j.fail(loss, 0)
 	}
 }
 

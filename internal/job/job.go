@@ -143,7 +143,7 @@ func (j *job) handle(h *host, m msg.Message) {
 	case *msg.Signal:
 		j.signalled(m.Signal, "the agent on "+h.name)
 	case *msg.Leaving:
-		j.fail(exit.Errorf(exit.Failure, "lost %s: %s", h.name, m.Reason), 0)
+		j.reportLoss(h, m.Reason)
 	case *msg.Done:
 		h.done = m
 		j.retire(h)
