@@ -15,16 +15,17 @@ import (
 
 const (
 	// grownPipe is the size of pipe for a rank that writes fast.
-	grownPipe = 256 << 10
+	grownPipe = 1 << 20
 	// maxGrownPipes keeps a host's pipes well within the kernel's allowance for one user.
-	maxGrownPipes = 32
+	maxGrownPipes = 8
 )
 
 // output carries what ranks write to the job. When the window is spent it
 // stops reading, and the ranks wait in their own writes.
 type output struct {
-	link *tree.Link
-	host int
+	link  *tree.Link
+	host  int
+	chunk int // the size of a grown pipe, which is the most that one message carries
 
 	// turn is held from a read until its bytes are on the link, so one buffer serves all ranks.
 	turn   sync.Mutex
@@ -41,7 +42,7 @@ type output struct {
 }
 
 func newOutput(link *tree.Link, host, window int) *output {
-	o := &output{link: link, host: host, window: window, readers: map[*reader]bool{}}
+	o := &output{link: link, host: host, chunk: min(grownPipe, window/2), window: window, readers: map[*reader]bool{}}
 	o.opened.L = &o.mu
 	return o
 }
@@ -82,8 +83,8 @@ func (o *output) forward(m *msg.Output, fd int, grown *bool) (int, error) {
 	}
 	if n >= proc.UsualPipe/2 && !*grown && o.grown < maxGrownPipes {
 		*grown, o.grown = true, o.grown+1
-		proc.WidenPipe(fd, grownPipe)
-		proc.WidenPipe(linkOut, 2*grownPipe)
+		proc.WidenPipe(fd, o.chunk)
+		proc.WidenPipe(linkOut, o.chunk)
 	}
 	if o.spend(n) {
 		o.link.WriteOutput(o.host, m, o.buffer[:tree.OutputRoom+n])
