@@ -5,7 +5,7 @@ linters:
   settings:
     errcheck:
       # Closing and removing are checked where a failure would lose data.
-      exclude-functions: [(*os.File).Close, (*debug/elf.File).Close, (net.Conn).Close, syscall.Close, golang.org/x/sys/unix.Close, os.RemoveAll]
+      exclude-functions: [(*os.File).Close, (*debug/elf.File).Close, (net.Conn).Close, (net.Listener).Close, syscall.Close, golang.org/x/sys/unix.Close, os.RemoveAll]
 formatters:
   enable: [gofmt]
 issues:
