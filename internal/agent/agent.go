@@ -50,6 +50,7 @@ type agent struct {
 	pmix      *pmix.Server
 	ranks     map[msg.Proc]*rank  // those that run
 	libraries map[int]msg.Library // by world: the MPI library seen in a rank that had not called in
+	claims    claims
 	suspended bool
 }
 
@@ -62,7 +63,7 @@ func Run(job string, host int, introduce bool) error {
 	a := &agent{
 		id: scratch.AgentID(job, host), host: host, link: tree.NewLink(proc.Pollable(linkIn), proc.Pollable(linkOut)),
 		input: make(chan *msg.Input, msg.InputWindow+1), ending: newEnding(), requests: newRequestBuffers(),
-		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{},
+		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{}, claims: newClaims(),
 	}
 	a.hostname, _ = os.Hostname() // an empty name serves too
 	if introduce {
@@ -93,9 +94,18 @@ func (a *agent) awaitWelcome() *msg.Welcome {
 	}
 }
 
+// ThisMachine describes the CPUs that this process may use.
+func ThisMachine() (*topo.Machine, error) {
+	mask, err := proc.Affinity()
+	if err != nil {
+		return nil, err
+	}
+	return topo.Discover(proc.KernelFiles{}, mask)
+}
+
 // DescribeHost returns the Hello of an agent in this process, or in a child of it.
 func DescribeHost() (*msg.Hello, error) {
-	cpus, err := topo.Granted()
+	machine, err := ThisMachine()
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +115,7 @@ func DescribeHost() (*msg.Hello, error) {
 	network, _ := os.Readlink("/proc/self/ns/net")
 	return &msg.Hello{
 		Machine:  fmt.Sprintln(string(boot), hostname, network, os.Getuid()),
-		Hostname: hostname, Cores: topo.CountCores(os.DirFS("/sys"), cpus), Threads: cpus.Len(),
+		Hostname: hostname, Topology: machine,
 	}, nil
 }
 
@@ -131,11 +141,16 @@ func (a *agent) serve(parent int) error {
 	go a.watch(parent)
 	go a.receive()
 
-	finished := a.endRanks(<-a.ending.stop)
+	stop := <-a.ending.stop
+	finished := a.endRanks(stop)
 	a.mu.Lock()
 	space.Remove(finished)
 	a.mu.Unlock()
-	a.sayDone(<-swept)
+	done := &msg.Done{Cleaned: <-swept}
+	if stop.Survey {
+		done.Claimed = claimedCores()
+	}
+	a.sayDone(done)
 	return nil
 }
 
@@ -170,6 +185,7 @@ func (a *agent) handle(m msg.Message) {
 	switch m := m.(type) {
 	case *msg.Launch:
 		if !a.ending.begun.Load() {
+			a.settleCores(m)
 			a.store.Add(m)
 			a.starting.Go(func() { a.launch(m) })
 		}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/pmi"
 	"github.com/rankrun/rankrun/internal/proc"
@@ -37,7 +38,9 @@ type launcher struct {
 	programs  map[int]*program // by app
 	taken     atomic.Int64     // seats
 	failed    atomic.Bool
-	inputs    []*os.File // under the agent's mutex
+	inputs    []*os.File  // under the agent's mutex
+	masks     []idset.Set // by local rank: what the kernel said just before each start
+	unbound   sync.Once
 }
 
 func (a *agent) launch(m *msg.Launch) {
@@ -46,7 +49,7 @@ func (a *agent) launch(m *msg.Launch) {
 	if len(m.Seats) == 0 {
 		return
 	}
-	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD)}
+	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD), masks: make([]idset.Set, len(m.Seats))}
 	for _, seat := range m.Seats {
 		if err := l.prepare(seat.App); err != nil {
 			l.refuse(seat, err)
@@ -65,6 +68,9 @@ func (a *agent) launch(m *msg.Launch) {
 	}
 	l.startSeats()
 	helpers.Wait()
+	if m.ReportBindings {
+		l.reportBindings()
+	}
 	if len(l.inputs) > 0 {
 		go a.feedInput(l.inputs)
 	}
@@ -74,6 +80,9 @@ func (a *agent) launch(m *msg.Launch) {
 }
 
 func (l *launcher) startSeats() {
+	if l.Topology != nil {
+		defer holdThread()()
+	}
 	for !l.ending.begun.Load() && !l.failed.Load() {
 		next := int(l.taken.Add(1)) - 1
 		if next >= len(l.Seats) {
@@ -93,6 +102,9 @@ func (l *launcher) refuse(seat msg.Seat, err error) {
 
 func (l *launcher) start(seat msg.Seat) error {
 	r := &rank{proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, program: l.programs[seat.App], started: make(chan struct{})}
+	if err := l.bind(seat); err != nil {
+		return err
+	}
 	p, err := l.plumb(seat)
 	defer p.closeTheirs()
 	if err != nil {
@@ -223,6 +235,7 @@ func (a *agent) observe(r *rank, status syscall.WaitStatus) {
 	<-r.started
 	a.mu.Lock()
 	delete(a.ranks, r.proc)
+	a.claims.release(r.proc)
 	connections := []*reader{r.pmi, r.pmix}
 	a.mu.Unlock()
 	for _, c := range connections { // its last request may be unread

@@ -126,14 +126,14 @@ func list(processes proc.Table) string {
 }
 
 // sayDone sends the last of the output and then Done, unless the job goes first.
-func (a *agent) sayDone(cleaned int) {
+func (a *agent) sayDone(done *msg.Done) {
 	sent := make(chan struct{})
 	go func() {
 		if proc.Childless() { // a rank that is stuck in the kernel will never be reported
 			a.running.Wait()
 		}
 		a.output.finish()
-		a.send(&msg.Done{Cleaned: cleaned})
+		a.send(done)
 		a.link.Flush()
 		close(sent)
 	}()

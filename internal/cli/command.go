@@ -44,12 +44,13 @@ type command struct {
 
 	defaultHosts  hostSource
 	perHost       int  // Hydra's, for all programs
-	oversubscribe bool // as asked
-	keepToSlots   bool // even in Hydra's lists
 	forkAll       bool // every host is this one
 	shellProgram  string
 	help, version bool
 	appFile       string
+
+	placement
+	planning
 }
 
 // A segment is one program with its own options. Colons part the segments.

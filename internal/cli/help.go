@@ -6,11 +6,14 @@ import (
 )
 
 const usage = `rankrun [run] OPTIONS PROGRAM ARGUMENTS [: OPTIONS PROGRAM ARGUMENTS]...
+rankrun plan OPTIONS [PROGRAM] [--json | --svg]
+rankrun topo [FILE] [--json | --svg]
 rankrun clean [--host LIST | --hostfile FILE]
 `
 
-const introduction = `run starts an MPI job. clean removes the processes and files that killed jobs
-have left. Every option takes one dash or two, and --option=value works too.
+const introduction = `run starts an MPI job. plan shows where its ranks would go, and topo draws a
+machine. clean removes the processes and files that killed jobs have left.
+Every option takes one dash or two, and --option=value works too.
 All after a program's name belongs to that program, up to a lone colon.
 `
 
@@ -21,7 +24,7 @@ func (o option) heading() string {
 // Help returns the text of --help.
 func Help() string {
 	var text strings.Builder
-	text.WriteString("Usage:\n  " + strings.Replace(usage, "\n", "\n  ", 1) + "\n" + introduction)
+	text.WriteString("Usage:\n  " + strings.ReplaceAll(strings.TrimSpace(usage), "\n", "\n  ") + "\n\n" + introduction)
 	for _, s := range sections() {
 		fmt.Fprintf(&text, "\n%s:\n", s.title)
 		for _, o := range s.options {

@@ -45,8 +45,12 @@ func dispatch(name string, args []string) (int, error) {
 		return 0, nil
 	case "run":
 		return run(name, args[1:])
+	case "plan":
+		return withCommand(args[1:], (*command).plan)
+	case "topo":
+		return withCommand(args[1:], (*command).topo)
 	case "clean":
-		return clean(args[1:])
+		return withCommand(args[1:], (*command).clean)
 	case "help":
 		return run(name, []string{"--help"})
 	}
@@ -86,8 +90,8 @@ func run(name string, args []string) (int, error) {
 	return job.Run(spec).Status, nil
 }
 
-// clean runs a job of no ranks, since every agent sweeps its host.
-func clean(args []string) (int, error) {
+// withCommand reads the arguments of a command other than run.
+func withCommand(args []string, do func(*command) (int, error)) (int, error) {
 	c, err := parse(args, thisSystem())
 	if err != nil {
 		return 0, exit.From(err, exit.Usage)
@@ -96,6 +100,11 @@ func clean(args []string) (int, error) {
 		fmt.Print(Help())
 		return 0, nil
 	}
+	return do(c)
+}
+
+// clean runs a job of no ranks, since every agent sweeps its host.
+func (c *command) clean() (int, error) {
 	spec, err := c.sweepSpec()
 	if err != nil {
 		return 0, exit.From(err, exit.Usage)

@@ -44,7 +44,8 @@ type section struct {
 
 func sections() []section {
 	return []section{
-		{"Ranks and hosts", rankOptions()}, {"Environment", envOptions()}, {"Input and output", outputOptions()},
+		{"Ranks and hosts", rankOptions()}, {"Placement", placementOptions()}, {"Older spellings", legacyOptions()}, {"plan and topo", planOptions()},
+		{"Environment", envOptions()}, {"Input and output", outputOptions()},
 		{"Other hosts", shellOptions()}, {"Ending", endingOptions()}, {"rankrun itself", ownOptions()},
 	}
 }
@@ -125,38 +126,11 @@ func rankOptions() []option {
 			apply: parsed(hostFile(hostlist.File), func(c *command) *hostSource { return &c.defaultHosts })},
 		{names: "--app -configfile", values: "FILE", help: "Read programs from FILE, one with its options on each line.",
 			apply: parsed(parsePath, func(c *command) *string { return &c.appFile })},
-		{names: "--oversubscribe", help: "Allow more ranks than slots.", apply: flag(func(c *command) { c.oversubscribe, c.keepToSlots = true, false })},
-		{names: "--nooversubscribe", help: "Refuse more ranks than slots, whatever a variable says.", apply: flag(func(c *command) { c.oversubscribe, c.keepToSlots = false, true })},
-		{names: "--use-hwthread-cpus", help: "Count hardware threads as cores.", apply: flag(func(c *command) { c.spec.Request.ThreadsAsCores = true })},
-		{names: "--map-by --mapby", values: "POLICY", help: "Only slot, with the modifiers :OVERSUBSCRIBE, :NOOVERSUBSCRIBE and :HWTCPUS.",
-			apply: func(c *command, values []string) error { return c.mapBy(values[0]) }},
-		{names: "--bind-to --bindto", values: "none", help: "Leave ranks unbound, as they are anyway.",
-			apply: func(c *command, values []string) error { return c.bindTo(values[0]) }},
+		{names: "--oversubscribe", help: "Allow more ranks than slots.", apply: mapAs(":oversubscribe")},
+		{names: "--nooversubscribe", help: "Refuse more ranks than slots, whatever a variable says.", apply: mapAs(":nooversubscribe")},
+		{names: "--use-hwthread-cpus", help: "Count hardware threads as cores.", apply: mapAs(":hwtcpus")},
+		{names: "-nolocal", help: "Put no rank on this host.", apply: mapAs(":nolocal")},
 	}
-}
-
-var errNoPlacement = errors.New("rankrun fills each host's slots in turn and binds no rank")
-
-func (c *command) mapBy(policy string) (err error) {
-	for word := range strings.FieldsFuncSeq(strings.ToLower(policy), func(r rune) bool { return r == ':' || r == ',' }) {
-		switch word {
-		case "slot":
-		case "oversubscribe", "nooversubscribe":
-			c.oversubscribe = word == "oversubscribe"
-		case "hwtcpus":
-			c.spec.Request.ThreadsAsCores = true
-		default:
-			err = fmt.Errorf("%w, so it cannot map by %.40q", errNoPlacement, word)
-		}
-	}
-	return err
-}
-
-func (c *command) bindTo(policy string) error {
-	if level, _, _ := strings.Cut(policy, ":"); !strings.EqualFold(level, "none") {
-		return fmt.Errorf("%w, so it cannot bind to %.40q", errNoPlacement, level)
-	}
-	return nil
 }
 
 func envOptions() []option {

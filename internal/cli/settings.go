@@ -27,12 +27,16 @@ func switched(set func(c *command, on bool)) func(*command, string) error {
 	}
 }
 
-func settings() []setting {
+func settings() []setting { return append(launchSettings(), placementSettings()...) }
+
+func launchSettings() []setting {
 	return []setting{
-		{"rmaps_base_oversubscribe rmaps_default_oversubscribe", "As --oversubscribe.", switched(func(c *command, on bool) { c.oversubscribe = on })},
-		{"rmaps_base_no_oversubscribe", "As --nooversubscribe.", switched(func(c *command, on bool) { c.oversubscribe = c.oversubscribe && !on })},
-		{"rmaps_base_mapping_policy rmaps_default_mapping_policy mapby", "As --map-by.", (*command).mapBy},
-		{"hwloc_base_binding_policy hwloc_default_binding_policy bindto", "As --bind-to.", (*command).bindTo},
+		{"rmaps_base_oversubscribe rmaps_default_oversubscribe", "As --oversubscribe.", switched(func(c *command, on bool) {
+			c.spec.Request.Oversubscribe, c.spec.Request.NoOversubscribe = on, c.spec.Request.NoOversubscribe && !on
+		})},
+		{"rmaps_base_no_oversubscribe", "As --nooversubscribe.", switched(func(c *command, on bool) {
+			c.spec.Request.Oversubscribe, c.spec.Request.NoOversubscribe = c.spec.Request.Oversubscribe && !on, on
+		})},
 		{"hwloc_base_use_hwthreads_as_cpus hwloc_default_use_hwthread_cpus", "As --use-hwthread-cpus.",
 			switched(func(c *command, on bool) { c.spec.Request.ThreadsAsCores = on })},
 		{"orte_default_hostfile prte_default_hostfile", "As --default-hostfile.", func(c *command, value string) error {
@@ -117,6 +121,9 @@ func isForLauncher(key string) bool {
 
 // act applies a parameter if it is a setting of the launcher's.
 func (c *command) act(key, value string) (known bool, err error) {
+	if !isForLauncher(key) && !slices.Contains([]string{"mapby", "bindto", "rankby", "mca_base_env_list"}, key) {
+		return false, nil // which spares building the table for each of a site's parameters
+	}
 	for _, s := range settings() {
 		if slices.Contains(strings.Fields(s.names), key) {
 			return true, s.apply(c, value)
@@ -150,7 +157,7 @@ func (c *command) inherit(source, key, value string) error {
 		err = errNoEffect
 	}
 	switch {
-	case errors.Is(err, errNoEffect) || errors.Is(err, errNoPlacement):
+	case errors.Is(err, errNoEffect):
 		c.note(fmt.Sprintf("%s has no effect: %v", source, err))
 	case err != nil:
 		return fmt.Errorf("%s: %w", source, err)

@@ -25,6 +25,13 @@ type Host struct {
 // Key is the same for two spellings of one name.
 func (h Host) Key() string { return strings.ToLower(strings.TrimSuffix(h.Name, ".")) }
 
+// Relative reports whether the name is "+nK", the Kth host of the allocation from 0.
+func (h Host) Relative() (int, bool) {
+	digits, ok := strings.CutPrefix(h.Key(), "+n")
+	index, err := strconv.ParseUint(digits, 10, 31)
+	return int(index), ok && err == nil
+}
+
 // An Entry is one mention of a host.
 type Entry struct {
 	Host
@@ -101,10 +108,10 @@ func parseHost(word string) (Entry, error) {
 			}
 		}
 	}
-	switch {
+	switch _, relative := (Host{Name: name}).Relative(); {
 	case isAddress(name):
 		entry.Name = strings.Trim(name, "[]")
-	case isWord(name, "._-"):
+	case relative || isWord(name, "._-"):
 		entry.Name = name
 	default:
 		return entry, fmt.Errorf("%.80q is not a host name or address; write node1, user@node1, node1:4 or [fd00::1]:4", word)
@@ -147,13 +154,23 @@ func parseCount(text string) (int, error) {
 // the same for names of one host.
 func (l *List) Select(picks *List, key func(Host) string) (*List, error) {
 	offered := map[string][]Entry{}
+	var keys []string
 	for _, entry := range l.Entries {
-		offered[key(entry.Host)] = append(offered[key(entry.Host)], entry)
+		k := key(entry.Host)
+		if offered[k] == nil {
+			keys = append(keys, k)
+		}
+		offered[k] = append(offered[k], entry)
 	}
 	wanted := map[string][]Entry{}
 	var order []string
 	for _, pick := range picks.Entries {
-		k := key(pick.Host)
+		var k string
+		if index, relative := pick.Relative(); !relative {
+			k = key(pick.Host)
+		} else if index < len(keys) {
+			k = keys[index]
+		}
 		if offered[k] == nil {
 			return nil, fmt.Errorf("%s names %s, which is not in %s; name only hosts from there", picks.Source, pick.Name, l.Source)
 		}

@@ -76,8 +76,10 @@ func Parse(text string) (Set, error) {
 }
 
 // String returns the range string.
-func (s Set) String() string {
-	var text []byte
+func (s Set) String() string { return string(s.Append(nil)) }
+
+// Append adds the range string to text.
+func (s Set) Append(text []byte) []byte {
 	for i, span := range s {
 		if i > 0 {
 			text = append(text, ',')
@@ -87,7 +89,7 @@ func (s Set) String() string {
 			text = strconv.AppendInt(append(text, '-'), int64(span.Hi), 10)
 		}
 	}
-	return string(text)
+	return text
 }
 
 // Len counts the members.

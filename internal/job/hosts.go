@@ -18,6 +18,7 @@ import (
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
 	"github.com/rankrun/rankrun/internal/words"
 )
@@ -47,8 +48,9 @@ type roster struct {
 	byLogin  map[hostlist.Host]*host
 	machines map[string]*host
 	here     *sched.Here
-	active   int // hosts that are not over
-	awaited  int // hosts that have not said Hello
+	unknown  *topo.Machine // stands for that of a host which has not said Hello
+	active   int           // hosts that are not over
+	awaited  int           // hosts that have not said Hello
 }
 
 func loginKey(login hostlist.Host) hostlist.Host {
@@ -59,8 +61,9 @@ func loginKey(login hostlist.Host) hostlist.Host {
 // enrol makes a host for each login. The names of the launcher's own host share one.
 func (j *job) enrol() {
 	j.here, j.byLogin, j.machines = sched.NewHere(), map[hostlist.Host]*host{}, map[string]*host{}
+	j.unknown = topo.Single()
 	var local *host
-	for _, list := range j.lists() {
+	for _, list := range j.Lists() {
 		for _, entry := range list.Entries {
 			if j.byLogin[loginKey(entry.Host)] != nil {
 				continue
@@ -83,12 +86,14 @@ func (j *job) enrol() {
 // needed returns the hosts to start. Hydra contacts only those that get a
 // rank, and its lists say which do without asking them.
 func (j *job) needed() []*host {
-	for _, list := range j.lists() {
-		if list.Style != hostlist.Hydra || len(j.Programs) == 0 || list.CountsCores() {
+	for _, list := range j.Lists() {
+		if !j.Request.Wraps(list) || len(j.Programs) == 0 && !j.PlanOnly || list.CountsCores() {
 			return j.hosts
 		}
 	}
-	plan, err := place.Place(j.Request, j.cluster())
+	unbound := j.Request
+	unbound.Policy = place.Policy{Mapping: place.Mapping{NoLocal: unbound.Mapping.NoLocal}}
+	plan, err := place.Place(unbound, j.cluster())
 	if err != nil {
 		return j.hosts
 	}
@@ -188,6 +193,13 @@ func (j *job) attach(h *host, carrier *sched.Carrier, err error) {
 }
 
 func (j *job) greet(h *host, hello *msg.Hello) {
+	if j.Narrow != nil {
+		if narrowed, err := j.Narrow(h.name, hello.Topology); err != nil {
+			j.fail(exit.From(err, exit.Usage), 0)
+		} else {
+			hello.Topology = narrowed
+		}
+	}
 	if h.twin = j.machines[hello.Machine]; h.twin != nil || j.stopping {
 		j.hub.Send(&msg.Stop{}, h.number)
 		j.retire(h)
@@ -217,11 +229,19 @@ func (j *job) retire(h *host) {
 func (j *job) cluster() place.Cluster {
 	hosts := make([]place.Host, len(j.hosts))
 	for i, h := range j.hosts {
-		if hosts[i] = (place.Host{Name: h.name, Busy: h.live}); h.hello != nil {
-			hosts[i].Cores, hosts[i].Threads = h.hello.Cores, h.hello.Threads
+		if hosts[i] = (place.Host{Name: h.name, Busy: h.live, Local: h.local, Machine: j.unknown}); h.hello != nil {
+			hosts[i].Machine = h.hello.Topology
 		}
 	}
-	return place.Cluster{Hosts: hosts, Index: func(login hostlist.Host) int { return j.find(login).number }}
+	return place.Cluster{Hosts: hosts, Index: func(login hostlist.Host) int {
+		if h := j.find(login); h != nil {
+			return h.number
+		}
+		if h := j.findByName(login); h != nil { // as a rankfile may call it
+			return h.number
+		}
+		return -1
+	}}
 }
 
 // find returns the host that serves a login, or nil.

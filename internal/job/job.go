@@ -15,8 +15,10 @@ import (
 
 	"github.com/rankrun/rankrun/internal/console"
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/kvs"
 	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/scratch"
 	"github.com/rankrun/rankrun/internal/tree"
@@ -36,9 +38,11 @@ type job struct {
 	ticks      <-chan time.Time
 
 	roster
-	worlds []*world
-	live   int // ranks
-	input  *input
+	worlds       []*world
+	live         int         // ranks
+	plan         *place.Plan // of a job that only plans
+	warnedOfCPUs bool
+	input        *input
 	output
 	ending
 }
@@ -47,6 +51,8 @@ type job struct {
 type Result struct {
 	Status int
 	Swept  []Swept
+	Plan   *place.Plan // if only that was asked for
+	Hosts  []place.Host
 }
 
 // Swept counts the dead jobs whose remains were removed from a host.
@@ -81,6 +87,10 @@ func Run(spec *Spec) Result {
 		if h.done != nil {
 			result.Swept = append(result.Swept, Swept{h.name, h.done.Cleaned})
 		}
+	}
+	if j.plan != nil && result.Status == 0 {
+		result.Plan, result.Hosts = j.plan, j.cluster().Hosts
+		j.plan.Avoid(result.Hosts, func(host int) idset.Set { return j.hosts[host].done.Claimed })
 	}
 	return result
 }

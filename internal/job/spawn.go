@@ -42,7 +42,7 @@ func (j *job) spawn(m *msg.Spawn, began time.Time) {
 // spawnRequest gives children the settings of their parent's program.
 func (j *job) spawnRequest(m *msg.Spawn) (place.Request, []msg.App, error) {
 	request := j.Request
-	request.Apps = nil
+	request.Apps, request.Policy = nil, request.ForChildren()
 	var programs []msg.App
 	for _, app := range m.Apps {
 		hosts, err := j.spawnHosts(app)
@@ -116,7 +116,7 @@ func (j *job) findByName(login hostlist.Host) *host {
 		return h
 	}
 	for _, h := range j.hosts {
-		if !h.over && (strings.EqualFold(h.hello.Hostname, login.Name) || h.login.Key() == login.Key() || h.local && j.here.Is(login)) {
+		if !h.over && h.hello != nil && (strings.EqualFold(h.hello.Hostname, login.Name) || h.login.Key() == login.Key() || h.local && j.here.Is(login)) {
 			return h
 		}
 	}
@@ -125,7 +125,7 @@ func (j *job) findByName(login hostlist.Host) *host {
 
 // mentions returns the entries for h in the first list that has any.
 func (j *job) mentions(h *host) (entries []hostlist.Entry) {
-	for _, list := range j.lists() {
+	for _, list := range j.Lists() {
 		for _, entry := range list.Entries {
 			if j.find(entry.Host) == h {
 				entries = append(entries, entry)

@@ -9,14 +9,19 @@ import (
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 // A Spec is all that the user has asked of a job.
 type Spec struct {
-	Programs []msg.App // with none, the job only sweeps its hosts
-	Request  place.Request
-	Shell    sched.Shell
-	TempDir  string
+	Programs       []msg.App // with none, the job only sweeps its hosts
+	Request        place.Request
+	PlanOnly       bool                                                      // the job ends once it has a plan
+	Narrow         func(host string, m *topo.Machine) (*topo.Machine, error) // changes what a host is taken to grant; may be nil
+	ShowPlan       bool
+	ReportBindings bool
+	Shell          sched.Shell
+	TempDir        string
 
 	Format      console.Format
 	MergeStderr bool
@@ -35,8 +40,8 @@ type Spec struct {
 	Notes   []string // about the command line
 }
 
-// lists returns the host lists of the request, each once.
-func (s *Spec) lists() (lists []*hostlist.List) {
+// Lists returns the host lists of the request, each once.
+func (s *Spec) Lists() (lists []*hostlist.List) {
 	seen := map[*hostlist.List]bool{}
 	for _, app := range s.Request.Apps {
 		if !seen[app.Hosts] {

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/exit"
@@ -8,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/pmi"
+	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
@@ -15,6 +18,7 @@ import (
 type world struct {
 	msg.World
 	programs []msg.App
+	plan     *place.Plan
 	hosts    []int // by rank
 	record
 }
@@ -36,7 +40,7 @@ func (j *job) hostOf(rank msg.Proc) (int, bool) {
 
 // launchFirst starts the ranks of the command line, once all agents are there.
 func (j *job) launchFirst() {
-	if len(j.Programs) == 0 {
+	if len(j.Programs) == 0 && !j.PlanOnly {
 		j.stop(&msg.Stop{Finished: true})
 		return
 	}
@@ -44,6 +48,14 @@ func (j *job) launchFirst() {
 	if err != nil {
 		j.fail(exit.From(err, exit.Failure), 0)
 		return
+	}
+	if j.PlanOnly {
+		j.plan = plan
+		j.stop(&msg.Stop{Finished: true, Survey: plan.Claim != place.NoClaim})
+		return
+	}
+	if j.ShowPlan {
+		j.console.Print(report.PlanText(plan, j.cluster().Hosts))
 	}
 	w := j.addWorld(j.Programs, plan, max(plan.Slots, len(plan.Hosts)))
 	readers := j.Input.Intersect(idset.Range(0, w.Size-1))
@@ -70,7 +82,7 @@ func (j *job) addWorld(programs []msg.App, plan *place.Plan, universe int) *worl
 		}
 		renumbered[rank] = numbers[host]
 	}
-	w := &world{programs: programs, hosts: plan.Hosts, World: msg.World{
+	w := &world{programs: programs, plan: plan, hosts: plan.Hosts, World: msg.World{
 		ID: msg.FirstWorld + len(j.worlds), Size: len(plan.Hosts), Universe: universe, Hosts: len(numbers),
 		AppSizes: plan.AppSizes, Mapping: pmi.Mapping(renumbered),
 	}}
@@ -86,13 +98,19 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 	for app, size := range w.AppSizes {
 		for range size {
 			h := j.hosts[w.hosts[rank]]
-			seats[h.number] = append(seats[h.number], msg.Seat{Rank: rank, App: app, LocalRank: len(seats[h.number]), NodeRank: h.started})
+			seats[h.number] = append(seats[h.number], msg.Seat{Rank: rank, App: app, LocalRank: len(seats[h.number]), NodeRank: h.started, CPUs: w.plan.CPUs[rank]})
 			h.started++
 			h.live++
 			rank++
 		}
 	}
 	j.live += w.Size
+	for _, warning := range w.plan.Warnings {
+		if !j.Quiet && (w.ID == msg.FirstWorld || !j.warnedOfCPUs) {
+			j.say("%s", warning)
+		}
+	}
+	j.warnedOfCPUs = j.warnedOfCPUs || len(w.plan.Warnings) > 0
 	terminal := j.terminal()
 	for _, h := range j.hosts {
 		if h.over {
@@ -100,11 +118,20 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 		}
 		launch := &msg.Launch{World: w.World, Seats: seats[h.number], HostID: h.number}
 		if len(launch.Seats) > 0 {
-			launch.Apps, launch.Oversubscribed = w.programs, h.live > h.hello.Threads
+			launch.Apps, launch.Oversubscribed = w.programs, w.plan.Crowded[h.number]
 			launch.Input, launch.InputInherited, launch.Terminal, launch.MergeStderr = readers, inherited, terminal, j.MergeStderr
+			j.addBinding(launch, h, w.plan)
 			j.describe(h, launch)
 		}
 		j.hub.Send(launch, h.number)
+	}
+}
+
+func (j *job) addBinding(launch *msg.Launch, h *host, plan *place.Plan) {
+	if j.ReportBindings || slices.ContainsFunc(launch.Seats, func(s msg.Seat) bool { return s.CPUs != nil }) {
+		launch.Topology, launch.ReportBindings = h.hello.Topology, j.ReportBindings
+		launch.Claim, launch.Movable = plan.Claim != place.NoClaim, plan.Claim == place.Movable
+		launch.MustBind = (j.Request.Binding.Given || launch.Claim) && !j.Request.Binding.IfSupported
 	}
 }
 
@@ -114,7 +141,7 @@ func (j *job) describe(h *host, launch *msg.Launch) {
 		for _, seat := range launch.Seats {
 			ranks = append(ranks, seat.Rank)
 		}
-		j.say("%s: starting %s on %s", h.name, words.Ranks(idset.Of(ranks...)), words.Count(h.hello.Cores, "core"))
+		j.say("%s: starting %s on %s", h.name, words.Ranks(idset.Of(ranks...)), "CPU "+h.hello.Topology.Granted.String())
 	}
 }
 

@@ -142,7 +142,7 @@ func (s *Store) Card(proc msg.Proc) msg.Card {
 
 func (s *Store) farCard(proc msg.Proc) msg.Card {
 	card := s.Card(proc)
-	card.Data = s.ranks[proc].far
+	card.Data, card.Seat.CPUs, card.Seat.Locality = s.ranks[proc].far, nil, ""
 	return card
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 // A Message is a pointer to one of the types listed in kinds.
@@ -38,8 +39,7 @@ type Hello struct {
 	sealed
 	Machine  string // the same for agents that share a host, whatever its names
 	Hostname string
-	Cores    int // those in the agent's CPU mask
-	Threads  int
+	Topology *topo.Machine // with the agent's CPU mask granted
 }
 
 // Welcome answers Hello.
@@ -71,6 +71,9 @@ type Seat struct {
 	App       int
 	LocalRank int // among the host's ranks of this world
 	NodeRank  int // among the host's ranks of all worlds
+
+	CPUs     idset.Set // nil if it is not bound
+	Locality string    // of CPUs, in PMIx's form; its agent adds it
 }
 
 // An App is one program of a world.
@@ -101,6 +104,12 @@ type Launch struct {
 	InputInherited bool      // they read the agent's own stdin, and no Input follows
 	Terminal       *Terminal // the job's stdout, if it is one: then theirs should be
 	MergeStderr    bool
+
+	Topology       *topo.Machine // nil if no rank is bound and nothing is to be reported
+	Claim          bool          // the ranks' cores are to be claimed against other jobs
+	Movable        bool          // ranks leave cores that another job has claimed
+	MustBind       bool          // a rank that cannot be bound is not started
+	ReportBindings bool
 }
 
 // NotStarted says that a rank could not be started, nor those after it.
@@ -184,12 +193,14 @@ type Stop struct {
 	Settle   time.Duration
 	Now      bool
 	Finished bool // all ranks have ended by themselves
+	Survey   bool // Done is to list the cores that other jobs have claimed
 }
 
 // Done is an agent's last message. Its processes and files are gone.
 type Done struct {
 	sealed
-	Cleaned int // the dead jobs whose remains it removed
+	Cleaned int       // the dead jobs whose remains it removed
+	Claimed idset.Set // by place.CoreID
 }
 
 // Leaving says that an agent ends its ranks unasked. Their ends are no failures of theirs.

@@ -1,11 +1,18 @@
-// Package place decides which host runs each rank. It does no I/O.
+// Package place decides the host and the CPUs of each rank. It does no I/O.
+//
+// Every syntax goes through the same steps. A pattern deals ranks to hosts,
+// within their slots, and to objects on them. Each rank is bound as it lands.
+// Then the ranks are numbered. Every loop places a rank or ends, so a request
+// gets a plan or a reason.
 package place
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 // MaxRanks is the most ranks in one world.
@@ -13,215 +20,228 @@ const MaxRanks = 1 << 24
 
 // A Host is a machine that may take ranks.
 type Host struct {
-	Name           string
-	Cores, Threads int
-	Busy           int // ranks that run there already
+	Name    string
+	Machine *topo.Machine // with at least one CPU granted
+	Busy    int           // ranks that run there already
+	Local   bool          // the launcher runs there
 }
 
 // An App asks for the ranks of one program. Apps that share a list share its slots.
 type App struct {
-	Count   int // 0 for as many as there are slots
+	Count   int // 0 for as many as there is room for
 	PerHost int // 0 to fill each host's slots
 	Hosts   *hostlist.List
+	Lines   []hostlist.Host // the hosts of InSequence, one for each rank
+	Threads int             // its OMP_NUM_THREADS; 0 if it has none
 }
 
 // A Request asks for the ranks of one world.
 type Request struct {
-	Apps           []App
-	Oversubscribe  bool
-	ThreadsAsCores bool
+	Apps []App
+	Policy
+	Oversubscribe   bool
+	NoOversubscribe bool // it was forbidden, and not only not asked for
+	ThreadsAsCores  bool
+	Scheduled       bool // the hosts are a scheduler's allocation
 }
 
 // A Cluster is the machines that a Request's lists name.
 type Cluster struct {
 	Hosts []Host
-	Index func(hostlist.Host) int // the place in Hosts of a name
+	Index func(hostlist.Host) int // the place in Hosts of a name, or -1
 }
+
+// A Claim is how a plan's cores stand to those of other jobs.
+type Claim int
+
+// The claims.
+const (
+	NoClaim Claim = iota
+	Fixed         // the cores were named outright
+	Movable       // any cores will do that no other job has claimed
+)
 
 // A Plan is where each rank runs.
 type Plan struct {
-	Hosts    []int // by rank
+	Hosts    []int       // by rank
+	CPUs     []idset.Set // by rank; nil for one that is not bound
 	AppSizes []int
 	Slots    int // in all lists
+	Claim    Claim
+	Crowded  map[int]bool // the hosts on which ranks must take turns at a CPU
+	Warnings []string
+}
+
+// A seat is one placed rank.
+type seat struct {
+	site    *site
+	object  int // the number of the object that it is mapped to
+	place   int // where on the machine it is: the place of a thread
+	binding *binding
+}
+
+// A placer holds the state of one attempt at a plan.
+type placer struct {
+	Request
+	Cluster
+	rules
+	sites []*site
+	views map[*topo.Machine]*view
+	pools map[*hostlist.List]*pool
+	walks map[*pool]*walk
+	seats []seat
 }
 
 // Place returns the plan for a request, or the reason why there is none.
 func Place(request Request, cluster Cluster) (*Plan, error) {
-	plan := &Plan{}
-	pools := map[*hostlist.List]*pool{}
+	if err := request.Check(); err != nil {
+		return nil, err
+	}
+	plan, err := attempt(request, cluster, true)
+	if _, short := errors.AsType[tooFewCPUs](err); short && request.Mapping.Width > 1 {
+		return attempt(request, cluster, false) // ranks that straddle sockets are better than none
+	}
+	return plan, err
+}
+
+func attempt(request Request, cluster Cluster, withinSockets bool) (*Plan, error) {
+	p := &placer{
+		Request: request, Cluster: cluster, rules: rulesFor(request), sites: make([]*site, len(cluster.Hosts)),
+		views: map[*topo.Machine]*view{}, pools: map[*hostlist.List]*pool{}, walks: map[*pool]*walk{},
+	}
+	p.withinSockets = withinSockets
+	if err := p.prepare(); err != nil {
+		return nil, err
+	}
+	plan := &Plan{Claim: p.claim()}
+	for _, pool := range p.pools {
+		plan.Slots += pool.sum(func(s *share) int { return s.slots })
+	}
 	for _, app := range request.Apps {
-		p := pools[app.Hosts]
-		if p == nil {
-			p = newPool(app.Hosts, request, cluster)
-			pools[app.Hosts] = p
-			plan.Slots += p.slots()
+		first := len(p.seats)
+		if app.Count == 0 {
+			app.Count = max(1, p.room(app))
 		}
-		count := p.count(app)
-		if count > MaxRanks-len(plan.Hosts) {
-			return nil, fmt.Errorf("the job would have more than the limit of %d ranks; check its counts", MaxRanks)
-		}
-		hosts, err := p.deal(app, count)
-		if err != nil {
+		if err := p.deal(app); err != nil {
 			return nil, err
 		}
-		plan.Hosts, plan.AppSizes = append(plan.Hosts, hosts...), append(plan.AppSizes, count)
+		p.number(p.seats[first:])
+		plan.AppSizes = append(plan.AppSizes, app.Count)
 	}
+	if request.isDefault() {
+		p.shareEvenly()
+	}
+	plan.Hosts, plan.CPUs = make([]int, len(p.seats)), make([]idset.Set, len(p.seats))
+	for rank, s := range p.seats {
+		if plan.Hosts[rank] = s.site.number; s.binding != nil {
+			plan.CPUs[rank] = s.binding.cpus
+		}
+	}
+	p.inspect(plan)
 	return plan, nil
 }
 
-// A share is one host's slots in a pool.
-type share struct {
-	host               int
-	slots, limit, used int
-	wrapped            int  // ranks dealt in Hydra's way, which use up no slot
-	counted            bool // slots is the host's cores or threads
-}
-
-func (s *share) free() int { return max(0, s.slots-s.used) }
-
-// A pool is the slots of one host list.
-type pool struct {
-	Request
-	list   *hostlist.List
-	hosts  []Host
-	shares []*share
-	placed int // by this request
-}
-
-func newPool(list *hostlist.List, request Request, cluster Cluster) *pool {
-	p := &pool{Request: request, list: list, hosts: cluster.Hosts}
-	var groups [][]hostlist.Entry
-	position := map[int]int{}
-	for _, entry := range list.Entries {
-		host := cluster.Index(entry.Host)
-		if _, seen := position[host]; !seen || list.Style == hostlist.Hydra { // Hydra gives each mention its own turn
-			position[host], groups = len(groups), append(groups, nil)
-		}
-		groups[position[host]] = append(groups[position[host]], entry)
-	}
-	for _, mentions := range groups {
-		s := &share{host: cluster.Index(mentions[0].Host)}
-		host := cluster.Hosts[s.host]
-		s.slots, s.limit = list.Style.Total(mentions)
-		if s.used, s.counted = host.Busy, s.slots == hostlist.AllCores; s.counted {
-			if s.slots = host.Cores; request.ThreadsAsCores {
-				s.slots = host.Threads
-			}
-			if s.limit > 0 {
-				s.slots = min(s.slots, s.limit)
+// prepare opens the apps' pools, and settles the rules that depend on the job's size.
+func (p *placer) prepare() (err error) {
+	total := 0
+	for _, app := range p.Apps {
+		if p.pools[app.Hosts] == nil {
+			if p.pools[app.Hosts], err = p.newPool(app.Hosts); err != nil {
+				return err
 			}
 		}
-		p.shares = append(p.shares, s)
-	}
-	return p
-}
-
-func (p *pool) sum(of func(*share) int) (total int) {
-	for _, s := range p.shares {
-		total += of(s)
-	}
-	return total
-}
-
-func (p *pool) slots() int { return p.sum(func(s *share) int { return s.slots }) }
-
-func (p *pool) count(app App) int {
-	switch {
-	case app.Count > 0:
-		return app.Count
-	case app.PerHost > 0:
-		return app.PerHost * len(p.shares)
-	}
-	return max(1, p.sum((*share).free))
-}
-
-// deal returns the host of each of an app's ranks.
-func (p *pool) deal(app App, count int) ([]int, error) {
-	if p.list.Style == hostlist.Hydra {
-		return p.wrap(app, count)
-	}
-	takes, err := p.divide(app, count)
-	if err != nil {
-		return nil, err
-	}
-	hosts := make([]int, 0, count)
-	for i, s := range p.shares {
-		s.used += takes[i]
-		hosts = append(hosts, slices.Repeat([]int{s.host}, takes[i])...)
-	}
-	p.placed += count
-	return hosts, nil
-}
-
-// wrap goes round the list as often as it takes, from where the last app stopped.
-func (p *pool) wrap(app App, count int) ([]int, error) {
-	hosts := make([]int, 0, count)
-	skip := p.placed
-	for i := 0; len(hosts) < count; i++ {
-		s := p.shares[i%len(p.shares)]
-		turn := s.slots
-		if app.PerHost > 0 {
-			turn = app.PerHost
+		most := app.Count
+		if most == 0 {
+			most = p.room(app)
 		}
-		take := min(max(0, turn-skip), count-len(hosts))
-		skip = max(0, skip-turn)
-		if s.wrapped += take; s.limit > 0 && s.used+s.wrapped > s.limit {
-			return nil, p.overLimit(p.placed + count)
+		if most > MaxRanks-total {
+			return fmt.Errorf("the job would have more than the limit of %d ranks; check its counts", MaxRanks)
 		}
-		hosts = append(hosts, slices.Repeat([]int{s.host}, take)...)
+		total += most
 	}
-	p.placed += count
-	return hosts, nil
+	p.settleBinding(total)
+	p.seats = make([]seat, 0, total)
+	return nil
 }
 
-// divide returns how many of an app's ranks each share takes.
-func (p *pool) divide(app App, count int) ([]int, error) {
-	takes, left := make([]int, len(p.shares)), count
-	for i, s := range p.shares {
-		if takes[i] = min(left, s.free()); app.PerHost > 0 {
-			takes[i] = min(left, app.PerHost)
+// rules are a request's options with their defaults filled in, as in Open MPI 5.
+type rules struct {
+	pattern   Pattern
+	level     topo.Level // that is mapped by
+	bind      topo.Level // Host for none
+	unit      topo.Level // what a rank uses up: a core or a thread
+	width     int        // in units
+	numbering Numbering
+
+	hydra         bool // the hosts are in Hydra's form, so its ways hold
+	overload      bool
+	withinSockets bool // a rank's units may not straddle sockets
+}
+
+func rulesFor(request Request) rules {
+	m, b := request.Mapping, request.Binding
+	r := rules{pattern: m.Pattern, level: m.Level, bind: b.Level, unit: topo.Core, width: max(1, m.Width), numbering: request.Ranking.Numbering}
+	first := request.Apps[0]
+	r.hydra = request.Wraps(first.Hosts)
+	r.overload = b.Overload || r.hydra
+	if r.pattern == Unmapped {
+		if r.pattern = BySlot; b.Level != topo.Host && m.Width <= 1 && m.List == nil && (first.PerHost == 0 || r.hydra) {
+			r.pattern, r.level = ByObject, b.Level
 		}
-		switch left -= takes[i]; {
-		case s.limit > 0 && s.used+takes[i] > s.limit:
-			return nil, p.overLimit(s.used + takes[i])
-		case takes[i] > s.free() && !p.Oversubscribe:
-			return nil, p.tooFewOnHost(s, takes[i])
-		}
+	}
+	if request.ThreadsAsCores && (m.Width <= 1 || b.Level != topo.Core) || r.level == topo.Thread || b.Level == topo.Thread {
+		r.unit = topo.Thread
 	}
 	switch {
-	case left == 0:
-		return takes, nil
-	case app.PerHost > 0:
-		return nil, p.tooFewHosts(app)
-	case !p.Oversubscribe:
-		return nil, p.tooFewSlots(count)
+	case r.numbering != Unranked && r.pattern < InSequence:
+	case r.hydra || r.pattern >= InSequence:
+		r.numbering = AsPlaced
+	case r.pattern == ByNode:
+		r.numbering = RoundHosts
+	case r.pattern != ByObject || b.Level != topo.Host && isWider(b.Level, r.level): // the latter runs only in Open MPI 4, which numbers so
+		r.numbering = HostByHost
+	case m.Span:
+		r.numbering = Span
+	default:
+		r.numbering = Fill
 	}
-	if !p.spread(takes, left) {
-		return nil, p.overLimit(p.placed + count)
-	}
-	return takes, nil
+	return r
 }
 
-// spread deals extra ranks evenly, within each host's limit. It reports whether all found room.
-func (p *pool) spread(takes []int, extra int) bool {
-	for extra > 0 {
-		var open []int
-		for i, s := range p.shares {
-			if s.limit == 0 || s.used+takes[i] < s.limit {
-				open = append(open, i)
-			}
-		}
-		if len(open) == 0 {
-			return false
-		}
-		each := max(1, extra/len(open))
-		for _, i := range open {
-			more := min(each, extra)
-			if s := p.shares[i]; s.limit > 0 {
-				more = min(more, s.limit-s.used-takes[i])
-			}
-			takes[i], extra = takes[i]+more, extra-more
-		}
+// isWider has Open MPI's fixed order of levels, in which sockets hold NUMA nodes.
+func isWider(a, b topo.Level) bool {
+	if a+b == topo.NUMA+topo.Socket && a != topo.Host && b != topo.Host {
+		return a == topo.Socket
 	}
-	return true
+	return a < b
+}
+
+func (p *placer) settleBinding(ranks int) {
+	switch {
+	case p.Binding.Given || p.isDefault() || p.LAMA != nil:
+	case p.Mapping.Width > 0 || p.Mapping.List != nil:
+		p.bind = p.unit
+	case p.Oversubscribe && !p.hydra:
+	case p.level != topo.Host:
+		p.bind = p.level
+	case ranks <= 2:
+		p.bind = p.unit
+	default:
+		p.bind = topo.NUMA
+	}
+}
+
+func (p *placer) claim() Claim {
+	bind := p.bind
+	if p.LAMA != nil {
+		lama, _ := p.LAMA.complete(p.Policy)
+		bind = lama.bind
+	}
+	switch {
+	case p.pattern == ByRankfile || p.Mapping.List != nil || p.Binding.Sets != nil:
+		return Fixed
+	case bind >= topo.Core:
+		return Movable
+	}
+	return NoClaim
 }

@@ -13,9 +13,14 @@ func (s *Session) jobInfo(r *request) {
 	s.Store.Join(s.proc)
 	reply := r.start()
 	s.putWorld(reply, s.Store.World(s.proc.World))
-	own := reply.inner().item(1).unsigned(uint64(s.proc.Rank), 4)
-	putSeat(own, s.Store.Card(s.proc))
-	reply.key("pmix.pblob", typeBytes).bytes(own.data)
+	for rank := range s.Store.World(s.proc.World).Local.All() {
+		// Open MPI never asks where a neighbour is bound: it must know from the start.
+		if card := s.Store.Card(msg.Proc{World: s.proc.World, Rank: rank}); rank == s.proc.Rank || card.Seat.CPUs != nil {
+			blob := reply.inner().item(1).unsigned(uint64(rank), 4)
+			putSeat(blob, card)
+			reply.key("pmix.pblob", typeBytes).bytes(blob.data)
+		}
+	}
 	r.finish(reply)
 }
 
@@ -55,6 +60,15 @@ func putSeat(e *encoder, card msg.Card) {
 	e.putUint16("pmix.nrank", card.Seat.NodeRank)
 	e.putString("pmix.hname", card.Hostname)
 	e.putUint32("pmix.nodeid", card.HostID)
+	if card.Seat.CPUs == nil {
+		return
+	}
+	e.putString("pmix.locstr", card.Seat.Locality)
+	if cpus := card.Seat.CPUs.String(); e.enc == fixed {
+		e.putString("pmix.cpuset", cpus)
+	} else {
+		e.putString("pmix.cpuset", "hwloc:"+cpus)
+	}
 }
 
 // abort gets no reply. The rank stays until the job has recorded the cause and

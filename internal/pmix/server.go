@@ -4,8 +4,8 @@
 // and does no I/O. A connection opens with a handshake. Requests follow, each
 // a 16-byte header and a command, and a reply repeats its request's tag.
 //
-// A rank is told about the job and about itself when it starts. It learns of
-// another rank only by asking. Tools, events, queries and forwarded I/O are
+// A rank is told about the job, itself and where its neighbours are bound
+// when it starts. It learns the rest by asking. Tools, events, queries and forwarded I/O are
 // answered as not supported.
 package pmix
 

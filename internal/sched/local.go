@@ -66,6 +66,13 @@ func ownAddresses() (own []netip.Addr) {
 	return own
 }
 
+// IsCalled reports whether host is this one by its very name.
+func (h *Here) IsCalled(host hostlist.Host) bool {
+	name, own := host.Key(), strings.ToLower(h.Hostname)
+	short, _, _ := strings.Cut(own, ".")
+	return name == "localhost" || name == own || name == short
+}
+
 // Is reports whether host needs no remote shell. It asks DNS only about a name
 // that begins like this host's own. An alias that it misses is found out by
 // the agent's Hello.
@@ -73,11 +80,11 @@ func (h *Here) Is(host hostlist.Host) bool {
 	if host.Port != 0 || host.User != "" && host.User != h.user {
 		return false
 	}
-	name, own := host.Key(), strings.ToLower(h.Hostname)
-	short, _, _ := strings.Cut(own, ".")
-	if name == "localhost" || name == own || name == short {
+	if h.IsCalled(host) {
 		return true
 	}
+	name := host.Key()
+	short, _, _ := strings.Cut(strings.ToLower(h.Hostname), ".")
 	if address, err := netip.ParseAddr(name); err == nil {
 		return slices.Contains(h.addresses(), address.Unmap().WithZone(""))
 	}

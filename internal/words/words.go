@@ -30,16 +30,19 @@ func Duration(d time.Duration) string {
 	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + " s"
 }
 
-// Ranks returns "rank 3" or "ranks 0-2,5", cut short where the list is long.
-func Ranks(ranks idset.Set) string {
+// Ranks returns "rank 3" or "ranks 0-2,5".
+func Ranks(ranks idset.Set) string { return Numbered("rank", ranks) }
+
+// Numbered returns "core 3" or "cores 0-2,5", cut short where the list is long.
+func Numbered(noun string, numbers idset.Set) string {
 	const most = 12
 	switch {
-	case ranks.Len() == 1:
-		return "rank " + ranks.String()
-	case len(ranks) > most:
-		return "ranks " + ranks[:most].String() + " and " + strconv.Itoa(ranks[most:].Len()) + " more"
+	case numbers.Len() == 1:
+		return noun + " " + numbers.String()
+	case len(numbers) > most:
+		return noun + "s " + numbers[:most].String() + " and " + strconv.Itoa(numbers[most:].Len()) + " more"
 	}
-	return "ranks " + ranks.String()
+	return noun + "s " + numbers.String()
 }
 
 // List returns "a, b and c", cut short where the list is long.
