@@ -72,6 +72,9 @@ func bench(budget time.Duration, filter string) error {
 	if peak > 0 {
 		fmt.Printf("\nPeak resident memory with 1 GB of output, job and agent together: %.1f MB; target 50: %s\n", float64(peak)/1e6, verdict(peak < 50e6))
 	}
+	if strings.Contains("planning", filter) {
+		return planning(rankrun, dir, budget)
+	}
 	return nil
 }
 

@@ -26,6 +26,9 @@ var errStuck = errors.New("the job did not end")
 // run returns the trial's time in milliseconds. Its stdout is a pipe that this process drains.
 func (t trial) run(started func(pid int)) (float64, error) {
 	limit := 20 * time.Second
+	if slices.Contains(t.argv, "/bin/true") {
+		limit = 3 * time.Second
+	}
 	if t.bytes > 0 {
 		limit = 2 * time.Minute
 	}

@@ -20,13 +20,15 @@ type shell struct {
 	t      *testing.T
 	prefix []string
 	limit  time.Duration
+
+	hearsOfSharing bool
 }
 
 const usualLimit = 2 * time.Minute
 
 func here(t *testing.T) shell {
 	dir := t.TempDir()
-	return shell{t, slices.Concat([]string{"env", "-i", "-C", dir}, rig.Env(dir)), usualLimit}
+	return shell{t: t, prefix: slices.Concat([]string{"env", "-i", "-C", dir}, rig.Env(dir)), limit: usualLimit}
 }
 
 func (s shell) run(script string, values ...any) result {
@@ -41,7 +43,12 @@ func (s shell) run(script string, values ...any) result {
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		s.t.Fatal(err)
 	}
-	return result{s.t, script, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	said := stderr.String()
+	if !s.hearsOfSharing {
+		// Whether a test's ranks outnumber the cores depends on the machine.
+		said = regexp.MustCompile(`rankrun: \d+ ranks on \S+ share .*\n(  .*\n)*`).ReplaceAllString(said, "")
+	}
+	return result{s.t, script, cmd.ProcessState.ExitCode(), stdout.String(), said}
 }
 
 // A lab is the hosts head and node1 to node3, for one test.
@@ -80,11 +87,11 @@ func (l lab) do(args ...string) {
 
 // user is an unprivileged user on host, in the home that all hosts share.
 func (l lab) user(host string) shell {
-	return shell{l.t, slices.Concat(l.cluster, []string{"exec", "-u", host}), usualLimit}
+	return shell{t: l.t, prefix: slices.Concat(l.cluster, []string{"exec", "-u", host}), limit: usualLimit}
 }
 
 func (l lab) root(host string) shell {
-	return shell{l.t, slices.Concat(l.cluster, []string{"exec", host}), usualLimit}
+	return shell{t: l.t, prefix: slices.Concat(l.cluster, []string{"exec", host}), limit: usualLimit}
 }
 
 // wantNoFiles checks every host's /dev/shm and /tmp.
