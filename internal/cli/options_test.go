@@ -12,6 +12,7 @@ import (
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 // An effect is all that something changes in the job of a bare "prog".
@@ -31,6 +32,31 @@ func plainSpec(env []string, change effect) *job.Spec {
 func nothing(*job.Spec)          {}
 func oversubscribes(s *job.Spec) { s.Request.Oversubscribe = true }
 func countsThreads(s *job.Spec)  { s.Request.ThreadsAsCores = true }
+
+func keepsToSlots(s *job.Spec)    { s.Request.NoOversubscribe = true }
+func avoidsLocal(s *job.Spec)     { s.Request.Mapping.NoLocal = true }
+func reportsBindings(s *job.Spec) { s.ReportBindings = true }
+func ranksByNode(s *job.Spec)     { s.Request.Ranking.Numbering = place.RoundHosts }
+
+func both(a, b effect) effect { return func(s *job.Spec) { a(s); b(s) } }
+
+func maps(m place.Mapping) effect { return func(s *job.Spec) { s.Request.Mapping = m } }
+
+func mapsBy(pattern place.Pattern, level topo.Level) effect {
+	return maps(place.Mapping{Pattern: pattern, Level: level})
+}
+
+func binds(level topo.Level) effect {
+	return func(s *job.Spec) { s.Request.Binding = place.Binding{Given: true, Level: level} }
+}
+
+const rankfile = "rank 0=a slot=1"
+
+func usesRankfile(s *job.Spec) {
+	pin := place.Pin{Line: 1, Host: hostlist.Host{Name: "a"}, Paths: []place.Path{{{1}}}}
+	s.Request.Mapping = place.Mapping{Pattern: place.ByRankfile, File: "ranks", Pins: []place.Pin{pin}}
+	uses("the rankfile ranks", hostlist.Option, "a", 0)(s)
+}
 
 func sets(variables ...string) effect { return func(s *job.Spec) { s.Programs[0].Set = variables } }
 
@@ -63,12 +89,35 @@ func optionEffects() []optionEffect {
 		{"hostfile machinefile default-hostfile", "hosts", usesFile(hostlist.File)},
 		{"f", "hosts", usesFile(hostlist.Hydra)},
 		{"oversubscribe", "", oversubscribes},
-		{"nooversubscribe allow-run-as-root genvall envall", "", nothing},
+		{"nooversubscribe", "", keepsToSlots},
+		{"allow-run-as-root genvall envall", "", nothing},
 		{"use-hwthread-cpus", "", countsThreads},
 		{"map-by mapby", ":OVERSUBSCRIBE", oversubscribes},
-		{"map-by", "slot:oversubscribe", oversubscribes},
-		{"map-by", "slot:HWTCPUS,NOOVERSUBSCRIBE", countsThreads},
-		{"bind-to bindto", "none", nothing},
+		{"map-by", "slot:oversubscribe", both(mapsBy(place.BySlot, topo.Host), oversubscribes)},
+		{"map-by", "slot:HWTCPUS,NOOVERSUBSCRIBE", both(mapsBy(place.BySlot, topo.Host), both(countsThreads, keepsToSlots))},
+		{"nolocal", "", avoidsLocal},
+
+		{"map-by", "Package:PE=2,SPAN", maps(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 2, Span: true})},
+		{"map-by", "pe-list=4,0-1:ordered", maps(place.Mapping{Pattern: place.BySlot, List: []int{4, 0, 1}, Ordered: true})},
+		{"map-by", "rankfile:file=ranks", usesRankfile},
+		{"rankfile rf", "ranks", usesRankfile},
+		{"bind-to bindto binding", "none", binds(topo.Host)},
+		{"bind-to", "core:2", both(binds(topo.Core), maps(place.Mapping{Width: 2}))},
+		{"rank-by rankby", "node", ranksByNode},
+		{"report-bindings", "", reportsBindings},
+		{"display-map", "", func(s *job.Spec) { s.ShowPlan = true }},
+		{"display", "MAP,bind", func(s *job.Spec) { s.ShowPlan, s.ReportBindings = true, true }},
+		{"npersocket", "2", maps(place.Mapping{Pattern: place.PerObject, Level: topo.Socket, Each: 2})},
+		{"ppr", "3:numa", maps(place.Mapping{Pattern: place.PerObject, Level: topo.NUMA, Each: 3})},
+		{"bynode", "", mapsBy(place.ByNode, topo.Host)},
+		{"byslot", "", mapsBy(place.BySlot, topo.Host)},
+		{"bysocket", "", mapsBy(place.ByObject, topo.Socket)},
+		{"bycore", "", mapsBy(place.ByObject, topo.Core)},
+		{"cpus-per-proc cpus-per-rank", "2", maps(place.Mapping{Width: 2})},
+		{"cpu-list cpu-set", "3,1", maps(place.Mapping{List: []int{3, 1}})},
+		{"bind-to-core", "", binds(topo.Core)},
+		{"bind-to-socket", "", binds(topo.Socket)},
+		{"bind-to-none", "", binds(topo.Host)},
 
 		{"x", "A", sets("A=1")},
 		{"x", "A*", sets("A=1", "AB=2")},
@@ -127,7 +176,7 @@ func forms(name, values string) []string {
 }
 
 func TestEveryOptionInEveryForm(t *testing.T) {
-	inFolder(t, map[string]string{"hosts": "a slots=4\n", "app": "-n 3 prog\n"})
+	inFolder(t, map[string]string{"hosts": "a slots=4\n", "app": "-n 3 prog\n", "ranks": rankfile})
 	env := []string{"A=1", "AB=2", "C=3"}
 	var tested []string
 	each := func(names, values string, check func(line string)) {
@@ -147,6 +196,25 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 			if c, err := parse(strings.Fields(line), system{}); err != nil || [2]bool{c.help, c.version} != want {
 				t.Errorf("%s: got %+v, %v", line, c, err)
 			}
+		})
+	}
+	for _, c := range []struct {
+		name, value string
+		want        planning
+	}{
+		{"topology", "a=m.xml", planning{topologies: []hostValue{{"a", "m.xml"}}}},
+		{"cpus", "0-3", planning{cpus: []hostValue{{"", "0-3"}}}},
+		{"json", "", planning{format: "json"}},
+		{"svg", "", planning{format: "svg"}},
+	} {
+		c.want.planOption = "--" + c.name
+		each(c.name, c.value, func(line string) {
+			got, err := parse(strings.Fields(line), system{})
+			if err != nil {
+				t.Fatalf("%s: %v", line, err)
+			}
+			expect(t, line, got.planning, c.want)
+			expectError(t, "--"+c.name+" is an option of rankrun plan", line+" prog")
 		})
 	}
 	for _, o := range options() {
@@ -171,6 +239,8 @@ func TestEveryVariable(t *testing.T) {
 		{"MPIEXEC_TIMEOUT RANKRUN_TIMEOUT", "60", func(s *job.Spec) { s.Timeout = time.Minute }},
 		{"RANKRUN_START_TIMEOUT", "5", func(s *job.Spec) { s.Shell.Timeout = 5 * time.Second }},
 		{"RANKRUN_LINK_TIMEOUT", "1h", func(s *job.Spec) { s.LinkTimeout = time.Hour }},
+		{"HYDRA_MAPPING", "socket", mapsBy(place.ByObject, topo.Socket)},
+		{"HYDRA_BINDING", "core", binds(topo.Core)},
 		{"RANKRUN_GRACE", "0", func(s *job.Spec) { s.Grace = 0 }},
 		{"HYDRA_HOST_FILE HYDRA_LAUNCHER MPIEXEC_TIMEOUT OMPI_MCA_rmaps_base_oversubscribe", "", nothing},
 	} {

@@ -10,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/place"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 func TestBadCommandLines(t *testing.T) {
@@ -37,8 +38,13 @@ func TestBadCommandLines(t *testing.T) {
 		"-x -n 2 prog":             `"-n" is not a name`,
 		"-genv =1 prog":            "is not a name",
 		"-mca plm_rsh_args ' prog": "plm_rsh_args: a ' quote is never closed",
-		"--map-by node prog":       `cannot map by "node"`,
-		"--bind-to core prog":      `cannot bind to "core"`,
+		"--map-by nod prog":        `cannot be mapped by "nod"`,
+		"--bind-to cor prog":       `cannot be bound to "cor"`,
+		"--display all prog":       "choose bind or map",
+		"-rf absent prog":          "cannot read the rankfile absent",
+		"-H +n1 prog":              "counts the hosts of an allocation, and there is none",
+		"--topology a= prog":       "the path is empty",
+		"--cpus a= prog":           "names no CPU",
 		"-outfile o.%d prog":       "% must be followed by",
 		"--output xml prog":        `"xml" is not known`,
 		"--stdin -1 prog":          "is not a rank",
@@ -79,7 +85,7 @@ func TestSeveralPrograms(t *testing.T) {
 func TestWhereProgramsRun(t *testing.T) {
 	const a, b = "192.0.2.1", "192.0.2.2"
 	inFolder(t, map[string]string{"hosts": a + ":2\n" + b + ":2\n", "local": "localhost:2", "app": "-n 1 p\n-n 2 q\n"})
-	cluster := place.Cluster{Hosts: make([]place.Host, 3), Index: func(h hostlist.Host) int { return slices.Index([]string{a, b, "localhost"}, h.Name) }}
+	cluster := place.Cluster{Hosts: slices.Repeat([]place.Host{{Machine: topo.Single()}}, 3), Index: func(h hostlist.Host) int { return slices.Index([]string{a, b, "localhost"}, h.Name) }}
 	for line, want := range map[string][]int{
 		"-hostfile hosts -n 1 p : -n 2 q":                 {0, 0, 1},
 		"-hostfile hosts -n 1 p : -hostfile hosts -n 2 q": {0, 0, 1},

@@ -8,6 +8,8 @@ import (
 
 	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/job"
+	"github.com/rankrun/rankrun/internal/place"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 const userFile = ".openmpi/mca-params.conf"
@@ -20,9 +22,23 @@ func TestEverySettingFromEverySource(t *testing.T) {
 	}{
 		{"rmaps_base_oversubscribe rmaps_default_oversubscribe", "1", oversubscribes},
 		{"rmaps_base_mapping_policy rmaps_default_mapping_policy mapby", ":oversubscribe", oversubscribes},
-		{"rmaps_base_mapping_policy rmaps_default_mapping_policy", "slot:OVERSUBSCRIBE", oversubscribes},
-		{"rmaps_base_no_oversubscribe plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "1", nothing},
-		{"hwloc_base_binding_policy hwloc_default_binding_policy bindto orte_default_hostfile", "none", nothing},
+		{"rmaps_base_mapping_policy rmaps_default_mapping_policy", "slot:OVERSUBSCRIBE", both(mapsBy(place.BySlot, topo.Host), oversubscribes)},
+		{"rmaps_base_no_oversubscribe", "1", keepsToSlots},
+		{"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "1", nothing},
+		{"hwloc_base_binding_policy hwloc_default_binding_policy bindto", "core", binds(topo.Core)},
+		{"rmaps_base_ranking_policy rmaps_default_ranking_policy rankby", "node", ranksByNode},
+		{"rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank", "2", maps(place.Mapping{Width: 2})},
+		{"hwloc_base_cpu_list hwloc_base_cpu_set hwloc_default_cpu_list", "3,1", maps(place.Mapping{List: []int{3, 1}})},
+		{"rmaps_rank_file_path orte_rankfile", "ranks", usesRankfile},
+		{"rmaps_base_no_schedule_local", "1", avoidsLocal},
+		{"hwloc_base_report_bindings", "1", reportsBindings},
+		{"rmaps", "seq", both(mapsBy(place.InSequence, topo.Host), func(s *job.Spec) { s.Request.Apps[0].Lines = []hostlist.Host{{Name: "localhost"}} })},
+		{"rmaps", "lama", func(s *job.Spec) { s.Request.LAMA = &place.LAMA{} }},
+		{"rmaps", "round_robin", nothing},
+		{"rmaps_lama_map rmaps_lama_bind rmaps_lama_mppr rmaps_lama_ordering", "x", func(s *job.Spec) {
+			s.Notes = []string{"the parameters rmaps_lama_* have no effect without: -mca rmaps lama"}
+		}},
+		{"orte_default_hostfile", "none", nothing},
 		{"hwloc_base_use_hwthreads_as_cpus hwloc_default_use_hwthread_cpus", "true", countsThreads},
 		{"orte_default_hostfile prte_default_hostfile", "hosts", usesFile(hostlist.File)},
 		{"plm_rsh_agent plm_ssh_agent orte_rsh_agent", "ssh -J gate:22 : rsh", shell([]string{"ssh", "-J", "gate:22"}, []string{"rsh"})},
@@ -39,7 +55,7 @@ func TestEverySettingFromEverySource(t *testing.T) {
 	} {
 		for key := range strings.FieldsSeq(c.names) {
 			tested = append(tested, key)
-			home := []string{"HOME=" + inFolder(t, map[string]string{"hosts": "a:4", userFile: key + " = " + c.value})}
+			home := []string{"HOME=" + inFolder(t, map[string]string{"hosts": "a:4", "ranks": rankfile, userFile: key + " = " + c.value})}
 			want := plainSpec(home, c.effect)
 			want.Programs[0].Chosen = []string{"OMPI_MCA_" + key}
 			expect(t, key+" in a file", mustSpec(t, "prog", home...), want)
@@ -64,6 +80,17 @@ func TestEverySettingFromEverySource(t *testing.T) {
 				t.Errorf("%s has no row here", key)
 			}
 		}
+	}
+}
+
+func TestLAMASettings(t *testing.T) {
+	spec := mustSpec(t, "-mca rmaps_lama_map csbnh -mca rmaps_lama_bind 2c -mca rmaps_lama_mppr 1:c -mca rmaps lama prog", "OMPI_MCA_rmaps_lama_ordering=n")
+	expect(t, "LAMA", spec.Request.LAMA, &place.LAMA{Map: "csbnh", Bind: "2c", MPPR: "1:c", Ordering: "n"})
+}
+
+func TestOpenMPThreadsReachTheRequest(t *testing.T) {
+	for options, want := range map[string]int{"": 4, "-x OMP_NUM_THREADS=8,2": 8, "-x OMP_NUM_THREADS=many": 0, "-genvnone": 0} {
+		expect(t, options, mustSpec(t, options+" prog", "OMP_NUM_THREADS=4").Request.Apps[0].Threads, want)
 	}
 }
 
@@ -100,9 +127,12 @@ func TestOptionsWinOverVariables(t *testing.T) {
 		effect            effect
 	}{
 		{"OMPI_MCA_rmaps_base_oversubscribe=0", "--oversubscribe", oversubscribes},
-		{"OMPI_MCA_rmaps_base_oversubscribe=1", "--nooversubscribe", nothing},
-		{"OMPI_MCA_rmaps_base_oversubscribe=1", "-mca rmaps_base_no_oversubscribe 1", sets("OMPI_MCA_rmaps_base_no_oversubscribe=1")},
-		{"PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe", "--map-by :NOOVERSUBSCRIBE", nothing},
+		{"OMPI_MCA_rmaps_base_oversubscribe=1", "--nooversubscribe", keepsToSlots},
+		{"OMPI_MCA_rmaps_base_oversubscribe=1", "-mca rmaps_base_no_oversubscribe 1", both(keepsToSlots, sets("OMPI_MCA_rmaps_base_no_oversubscribe=1"))},
+		{"PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe", "--map-by :NOOVERSUBSCRIBE", keepsToSlots},
+		{"OMPI_MCA_mapby=socket:PE=2", "--map-by node", mapsBy(place.ByNode, topo.Host)},
+		{"OMPI_MCA_mapby=socket:PE=2", "-cpus-per-proc 3", maps(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 3})},
+		{"HYDRA_BINDING=core", "--bind-to none", binds(topo.Host)},
 		{"MPIEXEC_TIMEOUT=5", "--timeout 1m", func(s *job.Spec) { s.Timeout = time.Minute }},
 		{"HYDRA_HOST_FILE=absent", "-H b", uses("--host", hostlist.Option, "b", 0)},
 		{"OMPI_MCA_orte_default_hostfile=absent", "-f hosts", usesFile(hostlist.Hydra)},
@@ -122,7 +152,9 @@ func TestSettingsThatCannotBeFollowedDrawANote(t *testing.T) {
 		{"", "-mca plm slurm", "the parameter plm has no effect"},
 		{"HYDRA_BOOTSTRAP=slurm", "", "the variable HYDRA_BOOTSTRAP has no effect"},
 		{"OMPI_MCA_plm=slurm", "", "the variable OMPI_MCA_plm has no effect"},
-		{"OMPI_MCA_hwloc_base_binding_policy=core", "", "the variable OMPI_MCA_hwloc_base_binding_policy has no effect"},
+		{"OMPI_MCA_rmaps=mindist", "", "the variable OMPI_MCA_rmaps has no effect"},
+		{"", "a : --map-by node", `a job has one mapping, so "node" holds for all`},
+		{"", "a : --bind-to core", `a job has one binding, so "core" holds for all`},
 	} {
 		if notes := mustSpec(t, c.options+" prog", c.variable).Notes; len(notes) != 1 || !strings.HasPrefix(notes[0], c.want) {
 			t.Errorf("%+v: got %q", c, notes)

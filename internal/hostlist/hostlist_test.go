@@ -101,12 +101,16 @@ func TestSelect(t *testing.T) {
 	for text, want := range map[string][]Entry{
 		"c,a:2":   {entry("c", 1, 0), entry("a", 2, 6)},
 		"A:9,c:9": {entry("a", 4, 6), entry("c", 2, 0)},
+		"+n2,+N0": {entry("c", 1, 0), entry("a", 1, 6)},
 		"a,b,a":   {entry("a", 2, 6), entry("b", 1, 0)},
 		"a:*,b:*": {entry("a", 4, 6), entry("b", AllCores, 0)},
 	} {
 		if got, err := pick(text); err != nil || !slices.Equal(got.Entries, want) {
 			t.Errorf("%s: got %v, %v; want %v", text, got, err, want)
 		}
+	}
+	if _, err := pick("+n3"); err == nil || !strings.Contains(err.Error(), "--host names +n3") {
+		t.Errorf("a host past the file's last: got %v", err)
 	}
 	if _, err := pick("a,d"); err == nil || !strings.Contains(err.Error(), "--host names d, which is not in the file") {
 		t.Errorf("a host outside the file: got %v", err)

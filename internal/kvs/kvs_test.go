@@ -378,3 +378,12 @@ func TestANewProgramForgetsTheCardsOfTheLast(t *testing.T) {
 	check("in the second program", peer, false)
 	check("in the second program", child, true)
 }
+
+// Locality strings of two hosts would compare as if the ranks shared a core.
+func TestBindingsStayOnTheirHost(t *testing.T) {
+	store := NewStore(0, "n0", func(msg.Message) {})
+	store.Add(&msg.Launch{World: msg.World{ID: msg.FirstWorld, Size: 1}, Seats: []msg.Seat{{CPUs: idset.Of(1), Locality: "CR1"}}})
+	if near, far := store.Card(first(0)).Seat, store.farCard(first(0)).Seat; near.Locality != "CR1" || far.Locality != "" || far.CPUs != nil {
+		t.Errorf("neighbours see %+v, and other hosts %+v", near, far)
+	}
+}

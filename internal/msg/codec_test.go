@@ -29,7 +29,9 @@ func fill(t *rapid.T, v reflect.Value) {
 	case reflect.Slice:
 		n := rapid.IntRange(0, 2).Draw(t, "length")
 		v.Set(reflect.MakeSlice(v.Type(), n, n))
-		for i := range n {
+		fallthrough
+	case reflect.Array:
+		for i := range v.Len() {
 			fill(t, v.Index(i))
 		}
 	case reflect.String:

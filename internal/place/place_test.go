@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 // cluster knows a host by the first letter of its name, so that "a" and "alias" are one machine.
@@ -17,8 +18,21 @@ func cluster(hosts ...Host) Cluster {
 	return Cluster{hosts, func(h hostlist.Host) int { return int(h.Name[0] - 'a') }}
 }
 
+func machine(t rapid.TB, description string) *topo.Machine {
+	t.Helper()
+	m, err := topo.Parse(description)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func flatHost(t rapid.TB, name string, cores, threadsEach, busy int) Host {
+	return Host{Name: name, Machine: machine(t, fmt.Sprintf("core:%d pu:%d", cores, threadsEach)), Busy: busy}
+}
+
 // list reads a host file whose lines are parted by commas.
-func list(t *testing.T, style hostlist.Style, text string) *hostlist.List {
+func list(t rapid.TB, style hostlist.Style, text string) *hostlist.List {
 	t.Helper()
 	entries, err := hostlist.ParseFile("hosts", strings.ReplaceAll(text, ",", "\n"))
 	if err != nil {
@@ -36,7 +50,7 @@ func request(hosts *hostlist.List, flag string, apps ...App) Request {
 
 func TestPlans(t *testing.T) {
 	const file, option, hydra = hostlist.File, hostlist.Option, hostlist.Hydra
-	machines := cluster(Host{"a", 2, 4, 0}, Host{"b", 3, 3, 0}, Host{"c", 4, 4, 3})
+	machines := cluster(flatHost(t, "a", 2, 2, 0), flatHost(t, "b", 3, 1, 0), flatHost(t, "c", 4, 1, 3))
 	for _, c := range []struct {
 		name        string
 		style       hostlist.Style
@@ -79,16 +93,16 @@ func TestPlans(t *testing.T) {
 
 func TestProgramsWithListsOfTheirOwn(t *testing.T) {
 	apps := []App{{Hosts: list(t, hostlist.Option, "b:2")}, {Count: 1, Hosts: list(t, hostlist.Option, "a:3")}}
-	plan, err := Place(Request{Apps: apps}, cluster(Host{Name: "a"}, Host{Name: "b"}))
-	if want := (&Plan{Hosts: []int{1, 1, 0}, AppSizes: []int{2, 1}, Slots: 5}); err != nil || !reflect.DeepEqual(plan, want) {
-		t.Errorf("got %+v, %v; want %+v", plan, err, want)
+	plan, err := Place(Request{Apps: apps}, cluster(flatHost(t, "a", 1, 1, 0), flatHost(t, "b", 1, 1, 0)))
+	if err != nil || !slices.Equal(plan.Hosts, []int{1, 1, 0}) || !slices.Equal(plan.AppSizes, []int{2, 1}) || plan.Slots != 5 {
+		t.Errorf("got %+v, %v", plan, err)
 	}
 }
 
 func TestRefusals(t *testing.T) {
 	const file, option = hostlist.File, hostlist.Option
 	const add = "\nAdd --oversubscribe to run more ranks than there are slots."
-	machines := cluster(Host{"a", 2, 2, 0}, Host{"b", 1, 2, 0})
+	machines := cluster(flatHost(t, "a", 2, 1, 0), flatHost(t, "b", 1, 2, 0))
 	for _, c := range []struct {
 		style       hostlist.Style
 		hosts, flag string
@@ -124,7 +138,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestRefusalOfManyHostsIsShort(t *testing.T) {
-	machines := cluster(slices.Repeat([]Host{{"n", 1, 1, 0}}, 7)...)
+	machines := cluster(slices.Repeat([]Host{flatHost(t, "n", 1, 1, 0)}, 7)...)
 	_, err := Place(request(list(t, hostlist.File, "a,b,c,d,e,f,g"), "", App{Count: 8}), machines)
 	if err == nil || strings.Count(err.Error(), "offers") != 4 || !strings.Contains(err.Error(), "on 3 more hosts") {
 		t.Errorf("got %v", err)
@@ -146,7 +160,7 @@ func drawSetting(t *rapid.T, styles ...hostlist.Style) setting {
 	var machines []Host
 	for i := range rapid.IntRange(1, 5).Draw(t, "hosts") {
 		name, cores := string(rune('a'+i)), rapid.IntRange(1, 4).Draw(t, "cores")
-		machines = append(machines, Host{Name: name, Cores: cores, Threads: 2 * cores})
+		machines = append(machines, flatHost(t, name, cores, 2, 0))
 		slots, limit := 0, 0
 		limited := rapid.Bool().Draw(t, "limited")
 		for _, count := range rapid.SliceOfN(rapid.IntRange(1, 4), 0, 2).Draw(t, "mentions") {
@@ -169,7 +183,7 @@ func drawSetting(t *rapid.T, styles ...hostlist.Style) setting {
 	}
 	hosts.Entries, s.Cluster = rapid.Permutation(hosts.Entries).Draw(t, "entries"), cluster(machines...)
 	for range rapid.IntRange(1, 3).Draw(t, "apps") {
-		s.Apps = append(s.Apps, App{rapid.IntRange(0, 12).Draw(t, "count"), rapid.SampledFrom([]int{0, 0, 0, 1, 3}).Draw(t, "per host"), hosts})
+		s.Apps = append(s.Apps, App{Count: rapid.IntRange(0, 12).Draw(t, "count"), PerHost: rapid.SampledFrom([]int{0, 0, 0, 1, 3}).Draw(t, "per host"), Hosts: hosts})
 	}
 	return s
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
 )
 
@@ -429,5 +430,24 @@ func FuzzSession(f *testing.F) {
 		healthy.gets(statusOK)
 		healthy.send(command(cmdFinalize)).gets(statusOK)
 		same(t, healthy.Store.Stage(healthy.proc), msg.Finalized)
+	})
+}
+
+func TestJobInfoTellsWhereNeighboursAreBound(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		j.servers[0].Store.Add(&msg.Launch{World: msg.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, Seats: []msg.Seat{
+			{Rank: 0}, {Rank: 1, CPUs: idset.Of(2, 3), Locality: "SK0:CR1"}, {Rank: 2},
+		}})
+		j.servers[1].Store.Add(&msg.Launch{World: msg.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, HostID: 1, Seats: []msg.Seat{
+			{Rank: 3, CPUs: idset.Of(0), Locality: "SK0:CR0"},
+		}})
+		d := j.dial(t, 0).greet(helloOf(enc, 0)).send(command(cmdJobInfo)).reply()
+		d.item(1).string()
+		var got []string
+		for _, blob := range strings.Split(pairs(d), "pblob=")[1:] {
+			_, tail, _ := strings.Cut(strings.TrimSpace(blob), "nodeid=0")
+			got = append(got, blob[:2]+tail)
+		}
+		same(t, got, []string{"0{}", "1{ locstr=SK0:CR1 cpuset=" + map[encoding]string{varint: "hwloc:"}[enc] + "2-3}"})
 	})
 }
