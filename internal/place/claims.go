@@ -39,17 +39,35 @@ func Settle(m *topo.Machine, bindings []idset.Set, movable bool, claim func(id i
 		})
 		from := m.Set(core).Intersect(m.Granted)
 		found := false
-		for len(spare) > 0 && !found {
-			if found = claim(CoreID(m, spare[0])); found {
-				move(bindings, from, m.Set(spare[0]).Intersect(m.Granted))
+		for i := 0; i < len(spare) && !found; {
+			to := m.Set(spare[i]).Intersect(m.Granted)
+			if to.Len() < from.Len() && isSplit(bindings, from) {
+				i++ // ranks with a thread each would land on the same one
+				continue
 			}
-			spare = spare[1:]
+			if found = claim(CoreID(m, spare[i])); found {
+				move(bindings, from, to)
+			}
+			spare = slices.Delete(spare, i, i+1)
 		}
 		if !found {
 			shared = shared.Union(from.Intersect(planned))
 		}
 	}
 	return shared
+}
+
+// isSplit reports whether bindings hold different threads of a core.
+func isSplit(bindings []idset.Set, core idset.Set) bool {
+	var first idset.Set
+	for _, cpus := range bindings {
+		if own := cpus.Intersect(core); first == nil {
+			first = own
+		} else if own != nil && !slices.Equal(own, first) {
+			return true
+		}
+	}
+	return false
 }
 
 // Avoid changes the plan as a start would, while other jobs have the cores that claimed returns for a host.
