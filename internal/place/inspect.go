@@ -12,6 +12,7 @@ import (
 func (p *placer) inspect(plan *Plan) {
 	plan.Crowded = map[int]bool{}
 	loads := make([][]float32, len(p.sites)) // by unit: the ranks that it must serve
+	width := p.need()
 	for _, s := range p.seats {
 		if s.binding == nil {
 			continue
@@ -20,7 +21,7 @@ func (p *placer) inspect(plan *Plan) {
 			loads[s.site.number] = make([]float32, len(s.site.used))
 		}
 		for _, unit := range s.binding.units {
-			loads[s.site.number][unit] += 1 / float32(len(s.binding.units))
+			loads[s.site.number][unit] += float32(min(width, len(s.binding.units))) / float32(len(s.binding.units))
 		}
 	}
 	warning, hosts := "", 0
@@ -44,6 +45,16 @@ func (p *placer) inspect(plan *Plan) {
 	}
 }
 
+// need returns the units that each rank has asked to have to itself.
+func (p *placer) need() int {
+	if p.LAMA != nil {
+		if lama, _ := p.LAMA.complete(p.Policy); lama.bind >= topo.Core {
+			return lama.width
+		}
+	}
+	return p.width
+}
+
 // sharing says how a host's ranks share cores, if they do.
 func (p *placer) sharing(s *site, loads []float32, plan *Plan) string {
 	const rounding = 1.001
@@ -64,7 +75,11 @@ func (p *placer) sharing(s *site, loads []float32, plan *Plan) string {
 		if load > rounding {
 			o := s.Objects[s.unit][unit]
 			plan.Crowded[s.number] = load > rounding*float32(o.Len())
-			return fmt.Sprintf("%s on %s are bound so that they share a %v (CPU %v), though the host has enough for all\n"+
+			if width, room := p.need(), s.Count(p.unit); p.LAMA == nil && ranks*width > room {
+				return fmt.Sprintf("%d ranks of %s each on %s share %s (CPU %v)\nFor full speed, run at most %d there, or lower PE.",
+					ranks, words.Count(width, p.unit.String()), s.host.Name, words.Count(room, p.unit.String()), s.Granted, room/width)
+			}
+			return fmt.Sprintf("%s on %s are bound so that they share a %v (CPU %v), though the host has one for each\n"+
 				"Change the mapping, or the cores that you name; rankrun plan shows the outcome.", words.Ranks(p.ranksOn(s, s.CPUs[o.Lo])), s.host.Name, s.unit, s.Set(o))
 		}
 	}
