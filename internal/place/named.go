@@ -44,11 +44,18 @@ func (s *site) numbered(o topo.Object, level topo.Level) []topo.Object {
 	return s.whole.Objects[level][first:end]
 }
 
-func (s *site) missing(level topo.Level, number, count int) error {
+func (s *site) missing(o topo.Object, level topo.Level, number, count int) error {
 	if count == 0 {
 		return fmt.Errorf("%s has no %v; rankrun topo shows what it has", s.host.Name, level)
 	}
-	return fmt.Errorf("there is no %v %d on %s, only %s numbered from 0; rankrun topo shows them", level, number, s.host.Name, words.Count(count, level.String()))
+	inside := ""
+	if o != s.whole.Whole() { // a step of a path, which counts inside the step before
+		inside = " in that socket"
+		if first, end := s.whole.Touching(topo.Core, o); level == topo.Thread && end-first == 1 {
+			inside = " in that core"
+		}
+	}
+	return fmt.Errorf("there is no %v %d%s on %s, only %s numbered from 0; rankrun topo shows them", level, number, inside, s.host.Name, words.Count(count, level.String()))
 }
 
 // pick returns the granted CPUs of the objects that have these numbers inside o.
@@ -56,7 +63,7 @@ func (s *site) pick(o topo.Object, level topo.Level, numbers []int) (parts []ids
 	objects := s.numbered(o, level)
 	for _, number := range numbers {
 		if number >= len(objects) {
-			return nil, s.missing(level, number, len(objects))
+			return nil, s.missing(o, level, number, len(objects))
 		}
 		cpus := s.whole.Set(objects[number])
 		if parts = append(parts, cpus.Intersect(s.Granted)); len(parts[len(parts)-1]) == 0 {
@@ -142,7 +149,7 @@ func (s *site) follow(path Path) (parts []idset.Set, err error) {
 			parts = append(parts, more...)
 		}
 		if reached = inner; len(reached) == 0 {
-			return nil, s.missing(levels[i], 0, 0)
+			return nil, s.missing(s.whole.Whole(), levels[i], 0, 0)
 		}
 	}
 	return parts, nil
