@@ -101,7 +101,7 @@ func (d *dealer) explainLeft() error {
 	case i < 0:
 		return d.overLimit()
 	}
-	return d.explainCPUs(d.shares[i], fmt.Sprintf("%d ranks do not fit: there is room for %d", d.placed+d.left, d.placed), d.placed)
+	return d.explainCPUs(d.shares[i], fmt.Sprintf("%d ranks do not fit: there is room for %d", d.placed+d.left, d.placed), d.placed, "")
 }
 
 // explainOn says why a host cannot take its part.
@@ -121,10 +121,10 @@ func (d *dealer) explainOn(s *share, each int, level topo.Level) error {
 	if d.Mapping.List != nil {
 		room = len(d.Mapping.List)
 	}
-	return d.explainCPUs(s, fmt.Sprintf("there is no room for %s on %s", words.Count(each, "rank"), where), min(room, each-1))
+	return d.explainCPUs(s, fmt.Sprintf("there is no room for %s on %s", words.Count(each, "rank"), where), min(room, each-1), " on "+where)
 }
 
-func (d *dealer) explainCPUs(s *share, headline string, room int) error {
+func (d *dealer) explainCPUs(s *share, headline string, room int, where string) error {
 	unit := d.placer.unit.String()
 	need := fmt.Sprintf("A bound rank takes %s of its own", words.Count(d.width, unit))
 	widest := 0
@@ -134,7 +134,7 @@ func (d *dealer) explainCPUs(s *share, headline string, room int) error {
 	}
 	fix := fmt.Sprintf("Let ranks share with --bind-to %s:overload-allowed", bindName(max(d.bind, topo.NUMA)))
 	if room > 0 {
-		fix = fmt.Sprintf("Ask for at most %d, or l%s", room, fix[1:])
+		fix = fmt.Sprintf("Ask for at most %d%s, or l%s", room, where, fix[1:])
 	}
 	switch {
 	case d.Mapping.List != nil:
