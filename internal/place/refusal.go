@@ -125,6 +125,11 @@ func (d *dealer) explainOn(s *share, each int, level topo.Level) error {
 }
 
 func (d *dealer) explainCPUs(s *share, headline string, room int, where string) error {
+	for _, level := range []topo.Level{d.level, d.Binding.Level} {
+		if s.Count(level) == 0 {
+			return d.lacks(s, level)
+		}
+	}
 	unit := d.placer.unit.String()
 	need := fmt.Sprintf("A bound rank takes %s of its own", words.Count(d.width, unit))
 	widest := 0
