@@ -86,9 +86,9 @@ func (c *command) plan() (int, error) {
 		case "json":
 			report.PlanJSON(w, plan, hosts)
 		case "svg":
-			fmt.Fprint(w, report.PlanSVG(plan, hosts))
+			_, _ = io.WriteString(w, report.PlanSVG(plan, hosts))
 		default:
-			fmt.Fprint(w, report.PlanText(plan, hosts))
+			_, _ = io.WriteString(w, report.PlanText(plan, hosts))
 		}
 	})
 }
@@ -101,6 +101,7 @@ func (c *command) tell(notes []string) {
 	}
 }
 
+// toStdout reports the first error of write, which need check none itself.
 func toStdout(write func(io.Writer)) error {
 	out := bufio.NewWriterSize(os.Stdout, 64<<10)
 	write(out)
@@ -117,7 +118,7 @@ func (c *command) topo() (int, error) {
 		return 0, exit.From(err, exit.Usage)
 	}
 	text := map[string]func(*topo.Machine) string{"": report.MachineText, "json": report.MachineJSON, "svg": report.MachineSVG}[c.format](machine)
-	return 0, toStdout(func(w io.Writer) { fmt.Fprint(w, text) })
+	return 0, toStdout(func(w io.Writer) { _, _ = io.WriteString(w, text) })
 }
 
 func (c *command) machineToDraw() (machine *topo.Machine, err error) {

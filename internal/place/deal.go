@@ -141,7 +141,7 @@ func (d *dealer) fill() error {
 		d.rounds(func(s *share) bool { return d.goRound(s, s.spare()) > 0 || d.reuse(s) && d.goRound(s, s.spare()) > 0 })
 	default:
 		for _, s := range d.shares {
-			s.unbound = s.unbound || d.level == topo.Host && d.mayUnbind() && s.ranks+s.spare() > s.Count(d.placer.unit)
+			s.unbound = s.unbound || d.level == topo.Host && d.mayUnbind() && s.ranks+s.spare() > s.Count(d.unit)
 			for more := true; more; {
 				more = s.spare() > 0 && d.put(s)
 			}
@@ -160,7 +160,7 @@ func (d *dealer) perHost(each int) error {
 		if wanted > s.spare() && !d.mayExceed(d.pool) {
 			return d.tooFewOnHost(s, wanted)
 		}
-		s.unbound = s.unbound || d.mayUnbind() && s.ranks+each > s.Count(d.placer.unit)
+		s.unbound = s.unbound || d.mayUnbind() && s.ranks+each > s.Count(d.unit)
 		for range wanted {
 			if !d.put(s) {
 				return d.explainOn(s, each, topo.Host)
@@ -181,7 +181,7 @@ func (d *dealer) perObject(each int) error {
 	var obstacle error
 	for _, s := range d.shares {
 		pattern := each * s.Count(d.level)
-		s.unbound = s.unbound || d.mayUnbind() && pattern <= s.spare() && s.ranks+pattern > s.Count(d.placer.unit)
+		s.unbound = s.unbound || d.mayUnbind() && pattern <= s.spare() && s.ranks+pattern > s.Count(d.unit)
 		for _, object := range s.turn(d.level) {
 			fits := d.bind == topo.Host || s.unbound || d.overload || len(s.free(nil, s.Objects[d.level][object], each*d.width, anyUnit)) == each*d.width
 			for i := 0; i < each && d.left > 0; i++ {

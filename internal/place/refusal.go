@@ -113,9 +113,9 @@ func (d *dealer) explainOn(s *share, each int, level topo.Level) error {
 	if level != topo.Host {
 		where = fmt.Sprintf("each %v of %s", level, where)
 	}
-	room := s.Count(d.placer.unit)
+	room := s.Count(d.unit)
 	for _, o := range s.Objects[level] {
-		first, end := s.Touching(d.placer.unit, o)
+		first, end := s.Touching(d.unit, o)
 		room = min(room, (end-first)/d.width)
 	}
 	if d.Mapping.List != nil {
@@ -130,11 +130,11 @@ func (d *dealer) explainCPUs(s *share, headline string, room int, where string) 
 			return d.lacks(s, level)
 		}
 	}
-	unit := d.placer.unit.String()
+	unit := d.unit.String()
 	need := fmt.Sprintf("A bound rank takes %s of its own", words.Count(d.width, unit))
 	widest := 0
 	for _, o := range s.Objects[d.level] {
-		first, end := s.Touching(d.placer.unit, o)
+		first, end := s.Touching(d.unit, o)
 		widest = max(widest, end-first)
 	}
 	fix := fmt.Sprintf("Let ranks share with --bind-to %s:overload-allowed", bindName(max(d.bind, topo.NUMA)))
@@ -146,7 +146,7 @@ func (d *dealer) explainCPUs(s *share, headline string, room int, where string) 
 		need = fmt.Sprintf("A host takes one rank for each of the %s in the list", words.Count(len(d.Mapping.List), unit))
 	case d.width > widest:
 		headline = fmt.Sprintf("PE=%d is wider than any %v of %s, which has at most %s", d.width, d.level, s.host.Name, words.Count(widest, unit))
-		if fix = fmt.Sprintf("Lower PE to %d", widest); d.width <= s.Count(d.placer.unit) {
+		if fix = fmt.Sprintf("Lower PE to %d", widest); d.width <= s.Count(d.unit) {
 			fix += fmt.Sprintf(", or write --map-by slot:PE=%d", d.width)
 		}
 	case d.width > 1:
@@ -154,7 +154,7 @@ func (d *dealer) explainCPUs(s *share, headline string, room int, where string) 
 	default:
 		fix += ", or add --bind-to none"
 	}
-	if d.level != topo.Host && d.level < d.placer.unit {
+	if d.level != topo.Host && d.level < d.unit {
 		need += " inside one " + d.level.String()
 	}
 	return tooFewCPUs{fmt.Errorf("%s\n%s, and %s.\n%s", headline, need, strings.TrimSuffix(s.offer(), ","), fix+".")}

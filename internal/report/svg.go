@@ -32,7 +32,7 @@ type canvas struct {
 }
 
 func (c *canvas) text(x, y int, style, text string) {
-	fmt.Fprintf(c, `<text x="%d" y="%d"%s>`, x, y, style)
+	fmt.Fprintf(&c.Builder, `<text x="%d" y="%d"%s>`, x, y, style)
 	_ = xml.EscapeText(c, []byte(text)) // a Builder takes all
 	c.WriteString("</text>\n")
 	c.width = max(c.width, x+charWidth*len(text))
@@ -44,7 +44,7 @@ func (c *canvas) line(style, text string) {
 }
 
 func (c *canvas) box(x, y, width, height int, fill string) {
-	fmt.Fprintf(c, `<rect x="%d" y="%d" width="%d" height="%d" rx="3" fill="%s" stroke="#888"/>`+"\n", x, y, width-2, height, fill)
+	fmt.Fprintf(&c.Builder, `<rect x="%d" y="%d" width="%d" height="%d" rx="3" fill="%s" stroke="#888"/>`+"\n", x, y, width-2, height, fill)
 	c.width = max(c.width, x+width)
 }
 
