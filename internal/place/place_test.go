@@ -125,9 +125,9 @@ func TestRefusals(t *testing.T) {
 		{file, "a,b", "oversubscribe", App{Count: 3, PerHost: 1},
 			"3 ranks do not fit on 2 hosts at 1 for each; name more hosts, or ask for at most 2 ranks"},
 		{file, "a:1 max_slots=2", "oversubscribe", App{Count: 3},
-			"3 ranks are more than max_slots in hosts.txt allows, even with --oversubscribe; raise it, or ask for fewer"},
+			"3 ranks are more than max_slots in hosts.txt allows, even with --oversubscribe; raise it, or ask for at most 2 ranks"},
 		{hostlist.Hydra, "a:1 max_slots=2", "", App{Count: 3},
-			"3 ranks are more than max_slots in hosts.txt allows, even with --oversubscribe; raise it, or ask for fewer"},
+			"3 ranks are more than max_slots in hosts.txt allows, even with --oversubscribe; raise it, or ask for at most 2 ranks"},
 		{file, "a,b", "oversubscribe", App{PerHost: MaxRanks},
 			"the job would have more than the limit of 16777216 ranks; check its counts"},
 	} {

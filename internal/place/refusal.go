@@ -76,7 +76,11 @@ func (d *dealer) tooFewObjects(each int, level topo.Level) error {
 }
 
 func (d *dealer) overLimit() error {
-	return fmt.Errorf("%d ranks are more than max_slots in %s allows, even with --oversubscribe; raise it, or ask for fewer", d.placed+d.left, d.list.Source)
+	fewer := "fewer"
+	if d.placed > 0 {
+		fewer = "at most " + words.Count(d.placed, "rank")
+	}
+	return fmt.Errorf("%d ranks are more than max_slots in %s allows, even with --oversubscribe; raise it, or ask for %s", d.placed+d.left, d.list.Source, fewer)
 }
 
 func (d *dealer) lacks(s *share, level topo.Level) error {
