@@ -150,6 +150,9 @@ func (d *dealer) explainCPUs(s *share, headline string, room int, where string) 
 		need = fmt.Sprintf("A host takes one rank for each of the %s in the list", words.Count(len(d.Mapping.List), unit))
 	case d.width > widest:
 		headline = fmt.Sprintf("PE=%d is wider than any %v of %s, which has at most %s", d.width, d.level, s.host.Name, words.Count(widest, unit))
+		if d.level == topo.Host {
+			headline = fmt.Sprintf("PE=%d is wider than the %s that the job has on %s", d.width, words.Count(widest, unit), s.host.Name)
+		}
 		if fix = fmt.Sprintf("Lower PE to %d", widest); d.width <= s.Count(d.unit) {
 			fix += fmt.Sprintf(", or write --map-by slot:PE=%d", d.width)
 		}
