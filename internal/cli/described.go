@@ -12,6 +12,7 @@ import (
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/textfile"
 	"github.com/rankrun/rankrun/internal/topo"
+	"github.com/rankrun/rankrun/internal/words"
 )
 
 // A hostValue is "[HOST=]VALUE". With no host it holds for all others.
@@ -102,6 +103,15 @@ func (c *command) describedCluster() (place.Cluster, error) {
 			}
 			numbers[host.Key()], hosts = len(hosts), append(hosts, place.Host{Name: host.Name, Machine: machine, Local: host.Key() == local.Key()})
 		}
+	}
+	var unused []string
+	for _, v := range slices.Concat(c.topologies, c.cpus) {
+		if _, used := numbers[nameOf(hostlist.Host{Name: v.host}).Key()]; v.host != "" && !used {
+			unused = append(unused, v.host)
+		}
+	}
+	if unused != nil {
+		c.note("--topology or --cpus describes " + words.List(slices.Compact(unused)) + ", which the job does not name among its hosts")
 	}
 	return place.Cluster{Hosts: hosts, Index: func(host hostlist.Host) int {
 		if number, known := numbers[nameOf(host).Key()]; known {

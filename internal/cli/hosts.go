@@ -49,7 +49,7 @@ func (c *command) request() (err error) {
 		}
 		request.Apps = append(request.Apps, app)
 	}
-	return nil
+	return request.Check()
 }
 
 // openMPThreads returns the threads of a program's outermost parallel regions, or 0.

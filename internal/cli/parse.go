@@ -29,7 +29,7 @@ func parse(args []string, sys system) (*command, error) {
 	if err := c.readVariables(table); err != nil {
 		return nil, err
 	}
-	c.inherited, c.spec.Request.Mapping = c.spec.Request.Mapping, place.Mapping{}
+	c.inherited, c.spec.Request.Mapping, c.typed = c.spec.Request.Mapping, place.Mapping{}, true
 	if err := c.readArgs(table, args); err != nil {
 		return nil, err
 	}

@@ -2,19 +2,23 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/textfile"
+	"github.com/rankrun/rankrun/internal/topo"
 )
 
 // placement is what the mapping options leave to be settled once all are read.
 type placement struct {
-	inherited place.Mapping // from variables and files; a pattern on the command line replaces all of it
-	useLAMA   bool
-	lama      place.LAMA
+	inherited    place.Mapping // from variables and files; a pattern on the command line replaces all of it
+	typed        bool          // the variables and files have been read, and the command line is next
+	typedBinding bool
+	useLAMA      bool
+	lama         place.LAMA
 }
 
 // mapAs makes the apply of an option that stands for a value of --map-by. Its own value follows that.
@@ -28,25 +32,35 @@ func bindAs(policy string) func(*command, []string) error {
 
 func (c *command) mapBy(policy string) error {
 	before := c.spec.Request.Mapping
-	err := c.spec.Request.MapBy(policy)
-	if after := c.spec.Request.Mapping; len(c.segments) > 1 && (before.Pattern != after.Pattern || before.Level != after.Level || before.Width != after.Width) {
-		c.note(fmt.Sprintf("a job has one mapping, so %.40q holds for all its programs", policy))
+	if err := c.spec.Request.MapBy(policy); err != nil {
+		return err
 	}
-	return err
+	after := c.spec.Request.Mapping
+	changed := before.Pattern != after.Pattern || before.Level != after.Level
+	switch {
+	case !c.typed:
+	case changed && before.Pattern != place.Unmapped && (before.Pattern == place.ByRankfile || after.Pattern == place.ByRankfile):
+		return errors.New("a rankfile places every rank itself, so it goes with no other mapping; leave out one of the two")
+	case changed && before.Pattern != place.Unmapped || len(c.segments) > 1 && (changed || before.Width != after.Width):
+		c.note(fmt.Sprintf("a job has one mapping, so %.40q holds for all its ranks", policy))
+	}
+	return nil
 }
 
 func (c *command) bindTo(policy string) error {
 	before := c.spec.Request.Binding
 	err := c.spec.Request.BindTo(policy)
-	if len(c.segments) > 1 && (!before.Given || before.Level != c.spec.Request.Binding.Level) {
-		c.note(fmt.Sprintf("a job has one binding, so %.40q holds for all its programs", policy))
+	if changed := !before.Given || before.Level != c.spec.Request.Binding.Level; changed && (c.typedBinding || len(c.segments) > 1) {
+		c.note(fmt.Sprintf("a job has one binding, so %.40q holds for all its ranks", policy))
 	}
+	c.typedBinding = c.typed
 	return err
 }
 
 func (c *command) useRankfile(path string) (err error) {
-	c.spec.Request.Mapping.Pattern = place.ByRankfile
-	c.spec.Request.Mapping.File, err = parsePath(path)
+	if err = c.mapBy("rankfile"); err == nil {
+		c.spec.Request.Mapping.File, err = parsePath(path)
+	}
 	return err
 }
 
@@ -62,7 +76,7 @@ func placementOptions() []option {
 		{names: "--rankfile -rf", values: "FILE", help: "Put each rank where FILE says, in lines such as: rank 0=node1 slot=0:0-3",
 			apply: func(c *command, values []string) error { return c.useRankfile(values[0]) }},
 		{names: "--report-bindings", help: "Print each rank's CPUs, as the kernel gives them.", apply: flag(func(c *command) { c.spec.ReportBindings = true })},
-		{names: "--display-map", help: "Print the picture of rankrun plan before the ranks start.", apply: flag(func(c *command) { c.spec.ShowPlan = true })},
+		{names: "--display-map", help: "Print the picture of rankrun plan before the ranks start, and before they leave cores that other jobs have claimed.", apply: flag(func(c *command) { c.spec.ShowPlan = true })},
 		{names: "--display", values: "A,B", help: "Open MPI 5's spelling of these two: bind, map.",
 			apply: func(c *command, values []string) error { return c.display(values[0]) }},
 	}
@@ -137,6 +151,12 @@ func (c *command) useMapper(name string) error {
 func (c *command) settlePolicy() error {
 	request := &c.spec.Request
 	m := &request.Mapping
+	if (m.Width > 1 || m.List != nil) && !c.typedBinding && request.Binding.Level < topo.Core {
+		request.Binding = place.Binding{} // a site's default gives way
+	}
+	if c.inherited.Pattern >= place.PerObject && c.segments[0].perHost+c.perHost > 0 {
+		c.inherited = place.Mapping{}
+	}
 	if own := *m; own.Pattern == place.Unmapped {
 		if *m = c.inherited; own.List != nil {
 			m.List = own.List

@@ -56,6 +56,8 @@ type List struct {
 	Source  string // for messages: "--host", "the host file hosts.txt"
 	Style   Style
 	Entries []Entry
+
+	Narrowed bool // Select has left out some of its hosts' slots
 }
 
 // Localhost returns the list of a job that names no host. Its Source is empty.
@@ -184,6 +186,7 @@ func (l *List) Select(picks *List, key func(Host) string) (*List, error) {
 		entry := offered[k][0]
 		entry.Slots, entry.Max = l.Style.Total(offered[k])
 		if want, _ := picks.Style.Total(wanted[k]); want != AllCores && (entry.Slots == AllCores || want < entry.Slots) {
+			chosen.Narrowed = chosen.Narrowed || entry.Slots != AllCores
 			entry.Slots = want
 		}
 		chosen.Entries = append(chosen.Entries, entry)

@@ -96,7 +96,7 @@ func TestSelect(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return file.Select(&List{"--host", Option, entries}, Host.Key)
+		return file.Select(&List{Source: "--host", Style: Option, Entries: entries}, Host.Key)
 	}
 	for text, want := range map[string][]Entry{
 		"c,a:2":   {entry("c", 1, 0), entry("a", 2, 6)},

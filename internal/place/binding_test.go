@@ -61,7 +61,7 @@ func TestWarnings(t *testing.T) {
 		{"", "", App{Count: 3}, 2, true, "3 ranks on a share a CPU quota of 2 cores\nFor full speed, run at most 2 there, or give the job more cores."},
 		{"pe-list=1,1:ordered", "", App{Count: 2}, 0, false, "ranks 0-1 on a are bound so that they share a core (CPU 2-3), though the host has one for each\n" +
 			"Change the mapping, or the cores that you name; rankrun plan shows the outcome."},
-		{"slot:PE=2", "core:overload-allowed", App{Count: 3}, 0, false, "3 ranks of 2 cores each on a share 4 cores (CPU 0-7)\nFor full speed, run at most 2 there, or lower PE."},
+		{"slot:PE=2", "core:overload-allowed", App{Count: 3}, 0, false, "3 ranks of 2 cores each on a share 4 cores (CPU 0-7)\nFor full speed, run at most 2 there, or give each fewer."},
 		{"", "core", App{Count: 2, Threads: 4}, 0, false, "OMP_NUM_THREADS is 4, but rank 0 on a has only 2 CPUs (0-1), so its threads take turns\n" +
 			"Lower OMP_NUM_THREADS to 2, or run at most 1 rank there with --map-by slot:PE=4."},
 		{"", "none", App{Count: 1, Threads: 9}, 0, false, "OMP_NUM_THREADS is 9, but rank 0 on a has only 8 CPUs (0-7), so its threads take turns\nLower OMP_NUM_THREADS to 8."},

@@ -52,7 +52,7 @@ func (p *placer) need() int {
 			return lama.width
 		}
 	}
-	return p.width
+	return max(1, p.Mapping.Width)
 }
 
 // sharing says how a host's ranks share cores, if they do.
@@ -75,8 +75,8 @@ func (p *placer) sharing(s *site, loads []float32, plan *Plan) string {
 		if load > rounding {
 			o := s.Objects[s.unit][unit]
 			plan.Crowded[s.number] = load > rounding*float32(o.Len())
-			if width, room := p.need(), s.Count(p.unit); p.LAMA == nil && ranks*width > room {
-				return fmt.Sprintf("%d ranks of %s each on %s share %s (CPU %v)\nFor full speed, run at most %d there, or lower PE.",
+			if width, room := p.need(), s.Count(p.unit); ranks*width > room {
+				return fmt.Sprintf("%d ranks of %s each on %s share %s (CPU %v)\nFor full speed, run at most %d there, or give each fewer.",
 					ranks, words.Count(width, p.unit.String()), s.host.Name, words.Count(room, p.unit.String()), s.Granted, room/width)
 			}
 			return fmt.Sprintf("%s on %s are bound so that they share a %v (CPU %v), though the host has one for each\n"+

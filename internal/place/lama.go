@@ -45,13 +45,13 @@ func (l *LAMA) complete(p Policy) (n nest, err error) {
 
 func (n *nest) readMap(text string, m Mapping) error {
 	switch {
+	case m.Pattern > ByObject:
+		return errors.New("LAMA maps by slot, node or an object, and not by seq, ppr or a rankfile; choose one of the two")
 	case text != "":
 	case m.Pattern == ByNode:
 		text = "nbsch"
-	case m.Pattern <= ByObject:
-		text = [topo.Levels]string{"csbnh", "Nbnsch", "sbnch", "L3sNbnL2L1ch", "L2sNbnL1ch", "L1sNbnch", "csbnh", "hcsbn"}[m.Level]
 	default:
-		return errors.New("LAMA maps by slot, node or an object, and not by seq, ppr or a rankfile; choose one of the two")
+		text = [topo.Levels]string{"csbnh", "Nbnsch", "sbnch", "L3sNbnL2L1ch", "L2sNbnL1ch", "L1sNbnch", "csbnh", "hcsbn"}[m.Level]
 	}
 	seen := map[string]bool{}
 	for rest := text; rest != ""; {

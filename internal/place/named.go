@@ -2,6 +2,7 @@ package place
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/topo"
@@ -15,7 +16,10 @@ import (
 func (d *dealer) putOnNamed(s *share) bool {
 	var parts []idset.Set
 	if sets := d.Binding.Sets; sets != nil {
-		cpus := sets[s.ranks%len(sets)]
+		cpus := idset.Of(slices.Collect(s.Granted.All())[s.ranks%s.Granted.Len()])
+		if len(sets) > 0 {
+			cpus = sets[s.ranks%len(sets)]
+		}
 		if cpus.Intersect(s.Granted).Len() < cpus.Len() {
 			d.err = fmt.Errorf("--bind-to names CPUs %v, but on %s the job may use only %v; name those", cpus, s.host.Name, s.Granted)
 			return false

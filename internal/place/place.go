@@ -180,7 +180,7 @@ type rules struct {
 
 func rulesFor(request Request) rules {
 	m, b := request.Mapping, request.Binding
-	r := rules{pattern: m.Pattern, level: m.Level, bind: b.Level, unit: topo.Core, width: max(1, m.Width), numbering: request.Ranking.Numbering}
+	r := rules{pattern: m.Pattern, level: m.Level, bind: b.Level, unit: topo.Core, width: max(1, m.Width, m.Stride), numbering: request.Ranking.Numbering}
 	first := request.Apps[0]
 	r.hydra = request.Wraps(first.Hosts)
 	r.overload = b.Overload || r.hydra
@@ -191,6 +191,13 @@ func rulesFor(request Request) rules {
 	}
 	if request.ThreadsAsCores && (m.Width <= 1 || b.Level != topo.Core) || r.level == topo.Thread || b.Level == topo.Thread {
 		r.unit = topo.Thread
+	}
+	if request.LAMA != nil {
+		if lama, _ := request.LAMA.complete(request.Policy); request.ThreadsAsCores || lama.bind == topo.Thread {
+			r.unit = topo.Thread
+		} else {
+			r.unit = topo.Core
+		}
 	}
 	switch {
 	case r.numbering != Unranked && r.pattern < InSequence:
@@ -219,7 +226,7 @@ func isWider(a, b topo.Level) bool {
 func (p *placer) settleBinding(ranks int) {
 	switch {
 	case p.Binding.Given || p.isDefault() || p.LAMA != nil:
-	case p.Mapping.Width > 0 || p.Mapping.List != nil:
+	case p.Mapping.Width > 0 || p.Mapping.Stride > 0 || p.Mapping.List != nil:
 		p.bind = p.unit
 	case p.Oversubscribe && !p.hydra:
 	case p.level != topo.Host:
@@ -238,7 +245,7 @@ func (p *placer) claim() Claim {
 		bind = lama.bind
 	}
 	switch {
-	case p.pattern == ByRankfile || p.Mapping.List != nil || p.Binding.Sets != nil:
+	case p.pattern == ByRankfile || p.Mapping.List != nil || len(p.Binding.Sets) > 0:
 		return Fixed
 	case bind >= topo.Core:
 		return Movable

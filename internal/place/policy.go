@@ -3,6 +3,7 @@ package place
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,6 +40,7 @@ type Mapping struct {
 	Each    int        // of PerObject
 	Span    bool       // go round the objects of all hosts
 	Width   int        // the cores of each rank; 0 if not given
+	Stride  int        // Hydra's core:N, the cores from one rank's first to the next's
 	NoLocal bool
 	File    string // of InSequence and ByRankfile
 	Pins    []Pin  // the rankfile, by rank
@@ -53,7 +55,7 @@ type Binding struct {
 	Level       topo.Level // Host for none
 	Overload    bool
 	IfSupported bool
-	Sets        []idset.Set // Hydra's user:, the CPUs of each of a host's ranks
+	Sets        []idset.Set // Hydra's user:, the CPUs of each of a host's ranks. If it is empty but not nil, each CPU in turn.
 }
 
 // A Numbering is the order in which placed ranks get their numbers.
@@ -115,7 +117,7 @@ func (r *Request) MapBy(text string) error {
 	m, words := &r.Mapping, splitPolicy(text)
 	head, words := strings.ToLower(words[0]), words[1:]
 	if head != "" {
-		m.Level, m.Span, m.File = topo.Host, false, ""
+		m.Level, m.Span, m.File, m.Stride = topo.Host, false, "", 0
 	}
 	switch level, isLevel := parseLevel(head); {
 	case head == "":
@@ -184,6 +186,10 @@ func (r *Request) modifyMapping(word string) (err error) {
 	case "file":
 		r.Mapping.File = value
 	default:
+		if stride, err := parseNumber(word); err == nil && r.Mapping.Level == topo.Core && r.Mapping.Pattern == ByObject {
+			r.Mapping.Pattern, r.Mapping.Level, r.Mapping.Stride = BySlot, topo.Host, stride
+			return nil
+		}
 		return fmt.Errorf("%.40q is not a modifier; choose PE=N, SPAN, OVERSUBSCRIBE, NOOVERSUBSCRIBE, HWTCPUS, CORECPUS, NOLOCAL, ORDERED or FILE=PATH", word)
 	}
 	return err
@@ -213,7 +219,7 @@ func (r *Request) BindTo(text string) error {
 	case isLevel:
 		b.Level = level
 	case head == "rr":
-		b.Level = topo.Thread
+		b.Level, b.Sets = topo.Thread, []idset.Set{}
 	case head == "cpu-list":
 		b.Level = topo.Core
 	case head == "user" && len(words) == 1:
@@ -278,8 +284,10 @@ func (r *Request) Check() error {
 	case r.LAMA != nil:
 		_, err := r.LAMA.complete(r.Policy)
 		return err
-	case (m.Width > 1 || m.List != nil) && b.Given && b.Level < topo.Core:
+	case b.Given && b.Level < topo.Core && (m.Width > 1 || m.Stride > 1 || m.List != nil && b.Level != topo.Host):
 		return errors.New("PE and pe-list bind ranks to cores; leave out --bind-to, or make it core or hwthread")
+	case m.Pattern >= PerObject && slices.ContainsFunc(r.Apps, func(app App) bool { return app.PerHost > 0 }):
+		return errors.New("a count for each host cannot be added to ppr, seq or a rankfile; leave out -N or -ppn")
 	case m.Ordered && m.List == nil:
 		return errors.New("ORDERED needs a list of cores; write --map-by pe-list=1,4:ordered")
 	case m.Width > 1 && (m.List != nil || m.Pattern == ByRankfile):

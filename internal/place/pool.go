@@ -35,7 +35,8 @@ func (p *placer) newPool(list *hostlist.List) (*pool, error) {
 		if p.Mapping.NoLocal && p.Hosts[host].Local {
 			continue
 		}
-		if _, seen := position[host]; !seen || p.Wraps(list) { // Hydra gives each mention its own turn
+		// Hydra gives a host another turn when it is named again after others.
+		if at, seen := position[host]; !seen || p.Wraps(list) && at != len(groups)-1 {
 			position[host], groups = len(groups), append(groups, nil)
 		}
 		groups[position[host]] = append(groups[position[host]], entry)
@@ -90,7 +91,16 @@ func (p *placer) room(app App) int {
 	case p.Mapping.List != nil:
 		return pl.sum(func(s *share) int { return min(s.spare(), len(p.Mapping.List)) })
 	case p.width > 1 && p.LAMA == nil:
-		return pl.sum(func(s *share) int { return min(s.spare(), s.capacity(p.unit)/p.width) })
+		return pl.sum(func(s *share) int { return min(s.spare(), p.wideRanks(s.site)) })
 	}
 	return pl.sum((*share).spare)
+}
+
+// wideRanks returns how many ranks of several units fit in a host's objects.
+func (p *placer) wideRanks(s *site) (ranks int) {
+	for _, o := range s.Objects[p.level] {
+		first, end := s.Touching(p.unit, o)
+		ranks += (end - first) / p.width
+	}
+	return min(ranks, s.capacity(p.unit)/p.width)
 }

@@ -45,6 +45,8 @@ func (d *dealer) explainSlots(headline string, shares []*share) error {
 		lines = append(lines, fmt.Sprintf("The other slots are on %s.", words.Count(len(shares)-mostHosts, "more host")))
 	}
 	switch name, cores := shares[0].host.Name, shares[0].capacity(topo.Core); {
+	case d.list.Narrowed:
+		lines = append(lines, fmt.Sprintf("Those counts take only part of the hosts' slots. Raise them, or write %s:* for all.", name))
 	case d.Scheduled:
 		lines = append(lines, "Ask the scheduler for more slots, or run fewer ranks.")
 	case spareCores && d.list.Style == hostlist.Option:

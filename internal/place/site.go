@@ -154,6 +154,9 @@ func (p *placer) takeSeveral(s *site, o topo.Object) (seat, bool) {
 			for _, u := range units {
 				s.used[u] = true
 			}
+			if p.Binding.Given {
+				units = units[:max(1, p.Mapping.Width)] // less than a stride
+			}
 			return seat{site: s, place: s.Objects[s.unit][units[0]].Lo, binding: s.bindToUnits(units)}, true
 		}
 	}

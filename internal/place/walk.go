@@ -93,6 +93,7 @@ type walk struct {
 	pass, outer, share int
 	done               []int // by share: its stops in this pass
 	placed             bool  // in this pass
+	beyondCores        bool  // the slots cannot hold the app, so those that only count cores give way to second threads
 }
 
 func (d *dealer) newWalk() *walk {
@@ -175,6 +176,8 @@ func (d *dealer) byLAMA() error {
 		d.walks[d.pool] = d.newWalk()
 	}
 	w := d.walks[d.pool]
+	onePass := d.NoOversubscribe || d.Scheduled && !d.Oversubscribe
+	w.beyondCores = !onePass && d.left > d.sum((*share).spare)
 	for {
 		for i, stop := range w.rest() {
 			if w.placed = d.visit(w, d.shares[i], stop) || w.placed; d.left == 0 {
@@ -187,7 +190,7 @@ func (d *dealer) byLAMA() error {
 		case !w.placed:
 			return fmt.Errorf("LAMA finds no room for even one rank on %s, which has %s; lower the count in rmaps_lama_bind, or raise rmaps_lama_mppr",
 				d.shares[0].host.Name, words.Count(d.shares[0].Count(w.bind), w.bind.String()))
-		case d.NoOversubscribe || d.Scheduled && !d.Oversubscribe:
+		case onePass:
 			return fmt.Errorf("%d ranks do not fit: the slots, rmaps_lama_bind and rmaps_lama_mppr leave room for %d\n"+
 				"Ask for at most %[2]d, or add --oversubscribe to put further ranks on the same CPUs", d.placed+d.left, d.placed)
 		}
@@ -199,8 +202,7 @@ func (d *dealer) byLAMA() error {
 // visit places a rank at a stop, if it may. Only the first pass heeds slots and mppr.
 func (d *dealer) visit(w *walk, s *share, at stop) bool {
 	bound := topo.Object{Lo: int(at.lo), Hi: int(at.hi)}
-	// Slots that only count the cores would keep LAMA from the second threads.
-	full := s.spare() == 0 && (!s.counted || s.Quota > 0) || d.app.PerHost > 0 && s.ranks >= d.app.PerHost
+	full := s.spare() == 0 && (!s.counted || s.Quota > 0 || !w.beyondCores) || d.app.PerHost > 0 && s.ranks >= d.app.PerHost
 	if s.atLimit() || w.pass == 0 && (full || !w.admit(s.site, bound)) {
 		return false
 	}

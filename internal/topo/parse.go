@@ -65,6 +65,9 @@ func levelOf(name string) (Level, bool) {
 // parseSynthetic reads "package:2 core:8 pu:2": how many of each level lie in one of the level before.
 func parseSynthetic(text string) (*Machine, error) {
 	const example = "write a line such as: package:2 numa:2 l3:1 core:8 pu:2"
+	if _, threads, _ := strings.Cut(strings.ToLower(text), "pu:"); strings.Contains(threads, "indexes=") {
+		return nil, errors.New("rankrun numbers a line's CPUs in order, and cannot follow its indexes; give the XML instead: lstopo machine.xml")
+	}
 	var counts [Levels]int // in the whole machine
 	total := 1
 	for word := range strings.FieldsSeq(text) {
