@@ -207,8 +207,11 @@ func TestSharingIsNeverSilent(t *testing.T) {
 		if err != nil || plan.Warnings != nil {
 			return ""
 		}
-		unit := topo.Core
-		if c.ThreadsAsCores || c.Mapping.Level == topo.Thread || c.Binding.Level == topo.Thread {
+		unit, byThread := topo.Core, c.Mapping.Level == topo.Thread || c.Binding.Level == topo.Thread
+		if c.LAMA != nil {
+			byThread = strings.HasSuffix(c.LAMA.Bind, "h") || c.LAMA.Bind == "" && c.Binding.Level == topo.Thread
+		}
+		if c.ThreadsAsCores || byThread {
 			unit = topo.Thread
 		}
 		for host, h := range c.Hosts {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,11 +48,21 @@ func bench(budget time.Duration, filter string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("| Case | Peer | Pairs | rankrun, ms | Peer, ms | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|")
+	picked := func(name string) bool { return strings.Contains(name, filter) }
+	if err := launching(slices.DeleteFunc(all, func(c contest) bool { return !picked(c.name) }), rankrun, dir, budget); err != nil {
+		return err
+	}
+	if picked("planning") {
+		return planning(rankrun, dir, budget)
+	}
+	return nil
+}
+
+func launching(all []contest, rankrun, dir string, budget time.Duration) error {
 	peak := int64(0)
-	for _, c := range all {
-		if !strings.Contains(c.name, filter) {
-			continue
+	for i, c := range all {
+		if i == 0 {
+			fmt.Println("| Case | Peer | Pairs | rankrun, ms | Peer, ms | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|")
 		}
 		ours, theirs := c.trials(rankrun, dir)
 		s, err := compare(ours, theirs, budget)
@@ -71,9 +82,6 @@ func bench(budget time.Duration, filter string) error {
 	}
 	if peak > 0 {
 		fmt.Printf("\nPeak resident memory with 1 GB of output, job and agent together: %.1f MB; target 50: %s\n", float64(peak)/1e6, verdict(peak < 50e6))
-	}
-	if strings.Contains("planning", filter) {
-		return planning(rankrun, dir, budget)
 	}
 	return nil
 }
