@@ -69,8 +69,18 @@ func (l Library) Compile(source, dir string) (string, error) {
 
 // BuildRankrun builds the static binary into dir, and returns its path.
 func BuildRankrun(dir string) (string, error) {
-	path := filepath.Join(dir, "rankrun")
-	return path, run([]string{"CGO_ENABLED=0"}, "go", "build", "-buildvcs=false", "-o", path, "github.com/rankrun/rankrun/cmd/rankrun")
+	return build(dir, "cmd/rankrun")
+}
+
+// BuildStandIn builds the stand-in for Torque, OpenPBS and LSF into dir, and returns
+// the path to give to test/lab/cluster with --stand-in.
+func BuildStandIn(dir string) (string, error) {
+	return build(dir, "test/lab/standin")
+}
+
+func build(dir, pkg string) (string, error) {
+	path := filepath.Join(dir, filepath.Base(pkg))
+	return path, run([]string{"CGO_ENABLED=0"}, "go", "build", "-buildvcs=false", "-o", path, "github.com/rankrun/rankrun/"+pkg)
 }
 
 func run(env []string, name string, args ...string) error {

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A job's state is a set of empty files in its folder, so that all hosts agree on it.
+const (
+	deleted = "deleted" // being signalled
+	closed  = "closed"  // takes no more tasks
+	done    = "done"
+)
+
+// A job is stored where every user can read it, cookie included, as on Torque.
+type job struct {
+	ID, Output, Dir string
+	Lines           []line   // the original node file
+	Env, ScriptEnv  []string // the script gets both, and tasks the first
+	AddressSpace    uint64
+}
+
+type line struct {
+	Host string
+	CPUs int // of the chunk that the line belongs to
+}
+
+func (j job) path(name string) string { return filepath.Join(root, "jobs", j.ID, name) }
+func (j job) mark(state string) error { return os.WriteFile(j.path(state), nil, 0o644) }
+
+func (j job) is(state string) bool {
+	_, err := os.Stat(j.path(state))
+	return err == nil
+}
+
+func (j job) nodeFile() (hosts []string) {
+	for _, l := range j.Lines {
+		hosts = append(hosts, l.Host)
+	}
+	return hosts
+}
+
+func (j job) hosts() (hosts []string) {
+	for _, l := range j.Lines {
+		if !slices.Contains(hosts, l.Host) {
+			hosts = append(hosts, l.Host)
+		}
+	}
+	return hosts
+}
+
+// newJob claims the first free number.
+func newJob(suffix, output string, lines []line) (j job, err error) {
+	j.Lines, j.Output = lines, output
+	if j.Dir, err = os.Getwd(); err != nil {
+		return j, err
+	}
+	if !filepath.IsAbs(output) {
+		j.Output = filepath.Join(j.Dir, output)
+	}
+	for n := 1; ; n++ {
+		j.ID = fmt.Sprint(n, suffix)
+		if err := os.Mkdir(j.path(""), 0o755); !errors.Is(err, fs.ErrExist) {
+			return j, err
+		}
+	}
+}
+
+func (j job) submit(script string) error {
+	text, err := os.ReadFile(script)
+	if err != nil {
+		return err
+	}
+	record, err := json.Marshal(j)
+	if err := errors.Join(err,
+		os.WriteFile(j.Output, nil, 0o644),
+		os.WriteFile(j.path("script"), text, 0o755),
+		os.WriteFile(j.path("nodes"), []byte(strings.Join(j.nodeFile(), "\n")+"\n"), 0o644),
+		os.WriteFile(j.path("job"), record, 0o644),
+	); err != nil {
+		return err
+	}
+	if err := ask(j.Lines[0].Host, request{Op: opScript, Job: j.ID}); err != nil {
+		return errors.Join(err, j.mark(done))
+	}
+	fmt.Println(j.ID)
+	return nil
+}
+
+// runningJob fails for a job that has ended.
+func runningJob(id string) (job, error) {
+	j := job{ID: id}
+	record, err := os.ReadFile(j.path("job"))
+	if err != nil || j.is(done) {
+		return j, fmt.Errorf("no running job %q", id)
+	}
+	err = json.Unmarshal(record, &j)
+	return j, err
+}
+
+func stat(_ lab, args []string) error {
+	j, err := runningJob(strings.Join(args, " "))
+	if err == nil {
+		fmt.Println(j.ID, "R")
+	}
+	return err
+}
+
+func cancel(_ lab, args []string) error {
+	j, err := runningJob(strings.Join(args, " "))
+	if err != nil {
+		return err
+	}
+	return ask(j.Lines[0].Host, request{Op: opDelete, Job: j.ID})
+}
