@@ -2,7 +2,7 @@
 // reaps them, and carries their input and output.
 //
 // An agent adopts its ranks' orphans, and so does its parent, which is the job
-// itself or a Guard. When either dies, the other ends all that is left.
+// itself or a guard. When either dies, the other ends all that is left.
 //
 // Each descriptor has a goroutine. They share the agent under one mutex, which
 // is never held across a wait.
@@ -11,10 +11,8 @@ package agent
 import (
 	"fmt"
 	"os"
-	"os/signal"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/rankrun/rankrun/internal/kvs"
 	"github.com/rankrun/rankrun/internal/msg"
@@ -24,7 +22,6 @@ import (
 	"github.com/rankrun/rankrun/internal/scratch"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
-	"github.com/rankrun/rankrun/internal/words"
 )
 
 // An agent reads its link from one descriptor and writes it to the next.
@@ -41,6 +38,7 @@ type agent struct {
 	input    chan *msg.Input
 	requests *sync.Pool
 	ending   *ending
+	witness  *witness
 	starting sync.WaitGroup // launches under way
 	running  sync.WaitGroup // ranks whose end is not yet reported
 
@@ -51,40 +49,37 @@ type agent struct {
 	ranks     map[msg.Proc]*rank  // those that run
 	libraries map[int]msg.Library // by world: the MPI library seen in a rank that had not called in
 	claims    claims
-	suspended bool
+	seats     map[int]*msg.Seats // by world: those that await their Launch
 }
 
-// Run serves as host number host of a job, until the job ends. A child of the
-// job does not introduce itself, so that its orders can wait for it while it starts.
-func Run(job string, host int, introduce bool) error {
-	parent := os.Getppid()
+// Run serves as host number host of a job, until the job ends. Its parent has
+// said Hello for it, so that its orders can wait for it while it starts.
+func Run(job string, host int) {
 	syscall.CloseOnExec(linkIn)
 	syscall.CloseOnExec(linkOut)
 	a := &agent{
 		id: scratch.AgentID(job, host), host: host, link: tree.NewLink(proc.Pollable(linkIn), proc.Pollable(linkOut)),
 		input: make(chan *msg.Input, msg.InputWindow+1), ending: newEnding(), requests: newRequestBuffers(),
-		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{}, claims: newClaims(),
+		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{}, claims: newClaims(), seats: map[int]*msg.Seats{},
 	}
 	a.hostname, _ = os.Hostname() // an empty name serves too
-	if introduce {
-		hello, err := DescribeHost()
-		if err != nil {
-			return err
-		}
-		a.link.Greet()
-		a.send(hello)
-	}
 	if a.welcome = a.awaitWelcome(); a.welcome == nil {
-		return nil
+		return
 	}
 	a.reaper = proc.NewReaper()
-	return a.serve(parent)
+	if a.witness = newWitness(a.reaper); a.welcome.Batch {
+		syscall.Umask(a.welcome.Umask)
+	}
+	if err := a.serve(); err != nil {
+		a.send(&msg.Leaving{Reason: err.Error()})
+		a.link.Flush()
+	}
 }
 
-// awaitWelcome returns nil if this host has an agent already, or if the job has failed.
+// awaitWelcome returns nil if the job has failed.
 func (a *agent) awaitWelcome() *msg.Welcome {
 	for {
-		_, m, _ := a.link.Receive()
+		m, _ := a.link.Receive()
 		switch m := m.(type) {
 		case *msg.Welcome:
 			return m
@@ -115,11 +110,11 @@ func DescribeHost() (*msg.Hello, error) {
 	network, _ := os.Readlink("/proc/self/ns/net")
 	return &msg.Hello{
 		Machine:  fmt.Sprintln(string(boot), hostname, network, os.Getuid()),
-		Hostname: hostname, Topology: machine,
+		Hostname: hostname, Topology: machine, Binding: sched.Binding(os.Getenv),
 	}, nil
 }
 
-func (a *agent) serve(parent int) error {
+func (a *agent) serve() error {
 	port, err := listenPMIx()
 	if err != nil {
 		return fmt.Errorf("cannot listen on 127.0.0.1, where ranks call in: %w", err)
@@ -138,7 +133,7 @@ func (a *agent) serve(parent int) error {
 	swept := make(chan int, 1)
 	go func() { swept <- folders.Sweep() }()
 	go a.acceptPMIx(port)
-	go a.watch(parent)
+	go a.watch()
 	go a.receive()
 
 	stop := <-a.ending.stop
@@ -170,9 +165,9 @@ func (a *agent) notice(format string, args ...any) {
 
 func (a *agent) receive() {
 	for {
-		_, m, err := a.link.Receive()
+		m, err := a.link.Receive()
 		if err != nil {
-			a.abandon("its agent cannot read the link: " + err.Error())
+			a.abandon()
 			return
 		}
 		a.handle(m)
@@ -183,8 +178,14 @@ func (a *agent) handle(m msg.Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch m := m.(type) {
+	case *msg.Seats:
+		a.seats[m.World] = m
 	case *msg.Launch:
-		if !a.ending.begun.Load() {
+		if seats := a.seats[m.World.ID]; seats != nil {
+			m.Seats, m.Oversubscribed = seats.Seats, seats.Oversubscribed
+			delete(a.seats, m.World.ID)
+		}
+		if m.HostID = a.host; !a.ending.begun.Load() {
 			a.settleCores(m)
 			a.store.Add(m)
 			a.starting.Go(func() { a.launch(m) })
@@ -194,54 +195,12 @@ func (a *agent) handle(m msg.Message) {
 	case *msg.Input:
 		a.input <- m // the job keeps to the window, so there is room
 	case *msg.Signal:
-		a.suspended = false
-		a.signalRanks(m.Signal)
+		a.passOn(m.Signal)
 	case *msg.Suspend:
-		a.suspended = true
 		a.signalRanks(syscall.SIGSTOP)
 	case *msg.Stop:
-		a.suspended = false
 		a.ending.begin(m)
 	default:
 		a.store.Handle(m)
-	}
-}
-
-// signalRanks sends sig to each rank's process group, which takes in the program behind a wrapper.
-func (a *agent) signalRanks(sig syscall.Signal) {
-	for _, r := range a.ranks {
-		if r.pid != 0 {
-			_ = syscall.Kill(-r.pid, sig) // it may have just ended
-		}
-	}
-}
-
-// watch keeps the link alive, and acts on signals to the agent itself.
-func (a *agent) watch(parent int) {
-	signals := make(chan os.Signal, 4) // an earlier one kills the agent, and its parent cleans up
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	var silence tree.Silence
-	beats := time.Tick(tree.BeatEvery)
-	for {
-		select {
-		case sig := <-signals:
-			if sig == syscall.SIGHUP { // a guard's death sends it, as soon as one of its threads has gone
-				time.Sleep(200 * time.Millisecond)
-			}
-			if os.Getppid() != parent {
-				a.abandon("the process above its agent was killed")
-			} else {
-				a.send(&msg.Signal{Signal: sig.(syscall.Signal)})
-			}
-		case <-beats:
-			a.mu.Lock()
-			suspended := a.suspended
-			a.mu.Unlock()
-			if silence.Tick(a.link.Heard() || suspended, a.welcome.Silence) {
-				a.abandon("its agent heard nothing from rankrun for " + words.Duration(a.welcome.Silence) + ", which is the --link-timeout")
-			} else if !suspended {
-				a.send(&msg.Beat{})
-			}
-		}
 	}
 }

@@ -55,7 +55,7 @@ func appEnv(site site, launch *msg.Launch, app msg.App) environment {
 	fromHost := func(name string) bool { return hostOwns(name) || otherUser && userOwns(name) }
 	maps.DeleteFunc(env, func(name, _ string) bool { return fromHost(name) })
 	for name, value := range own {
-		if _, given := env[name]; fromHost(name) || !given && !app.EnvOnly {
+		if _, given := env[name]; fromHost(name) || !given && !app.EnvOnly && !describesStep(name) {
 			env[name] = value
 		}
 	}
@@ -83,12 +83,16 @@ func hasPrefix(name string, prefixes ...string) bool {
 func hostOwns(name string) bool {
 	switch name {
 	case "TMPDIR", "TMP", "TEMP", "HOSTNAME", "HOST", "SGE_BINDING", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK", "SLURMD_NODENAME",
-		"SLURM_NODEID", "PBS_NODENUM", "DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "DBUS_SESSION_BUS_ADDRESS",
+		"SLURM_NODEID", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_TOPOLOGY_ADDR", "PBS_NODENUM", "PBS_VNODENUM", "PBS_TASKNUM",
+		"SGE_JOB_SPOOL_DIR", "LSB_BIND_CPU_LIST", "DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "DBUS_SESSION_BUS_ADDRESS",
 		"KRB5CCNAME", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY":
 		return true
 	}
 	return strings.HasSuffix(name, "_VISIBLE_DEVICES") || strings.HasPrefix(name, "SLINGSHOT_")
 }
+
+// describesStep reports whether a variable of the agent's may be about the Slurm step that started the agents.
+func describesStep(name string) bool { return hasPrefix(name, "SLURM_", "SRUN_") }
 
 func userOwns(name string) bool {
 	return slices.Contains([]string{"USER", "LOGNAME", "HOME", "SHELL", "MAIL"}, name)

@@ -49,6 +49,9 @@ func (a *agent) launch(m *msg.Launch) {
 	if len(m.Seats) == 0 {
 		return
 	}
+	if a.welcome.Batch {
+		a.witness.call()
+	}
 	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD), masks: make([]idset.Set, len(m.Seats))}
 	for _, seat := range m.Seats {
 		if err := l.prepare(seat.App); err != nil {

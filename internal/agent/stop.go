@@ -2,10 +2,13 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
@@ -30,16 +33,22 @@ func newLatch() latch {
 type ending struct {
 	begun     atomic.Bool
 	stop      chan *msg.Stop // the first request
+	patient   atomic.Bool    // the ranks may take their time over TERM
+	pressed   latch          // they may no longer
 	unsettled latch          // skip to TERM
 	hurried   latch          // skip to KILL
 	abandoned latch          // the job is gone
 }
 
 func newEnding() *ending {
-	return &ending{stop: make(chan *msg.Stop, 1), unsettled: newLatch(), hurried: newLatch(), abandoned: newLatch()}
+	return &ending{stop: make(chan *msg.Stop, 1), pressed: newLatch(), unsettled: newLatch(), hurried: newLatch(), abandoned: newLatch()}
 }
 
 func (e *ending) begin(stop *msg.Stop) {
+	if e.patient.Load() && !stop.Patient {
+		e.pressed.fire()
+	}
+	e.patient.CompareAndSwap(false, stop.Patient)
 	if stop.Settle == 0 {
 		e.unsettled.fire()
 	}
@@ -51,9 +60,8 @@ func (e *ending) begin(stop *msg.Stop) {
 	}
 }
 
-// abandon ends the ranks of a job that can no longer be reached. The job may yet hear the reason.
-func (a *agent) abandon(reason string) {
-	a.send(&msg.Leaving{Reason: reason})
+// abandon ends the ranks of a job that can no longer be reached.
+func (a *agent) abandon() {
 	a.ending.abandoned.fire()
 	a.output.discard()
 	time.AfterFunc(orphanGrace, a.ending.hurried.fire)
@@ -65,21 +73,50 @@ func (a *agent) abandon(reason string) {
 // endRanks returns when no process is left below the agent. It reports whether all ended by themselves.
 func (a *agent) endRanks(stop *msg.Stop) bool {
 	a.starting.Wait()
+	if stop.Finished {
+		a.witness.dismiss()
+	}
 	if a.settle(stop) {
 		return stop.Finished
 	}
+	patient := a.ending.patient.Load()
+	warned := patient && a.witness.saw(syscall.SIGTERM)
+	a.witness.dismiss()
 	left := proc.Descendants()
 	if stop.Finished && len(left) > 0 {
 		a.notice("ending what the ranks left running on %s: %s", a.hostname, list(left))
 	}
-	left.Signal(syscall.SIGCONT)
-	left.Signal(syscall.SIGTERM)
+	if left.Signal(syscall.SIGCONT); !warned {
+		left.Signal(syscall.SIGTERM)
+	}
+	if patient {
+		a.awaitSession()
+	}
 	a.awaitChildless(a.welcome.Grace, a.ending.hurried)
 	if stuck := proc.KillAll(func() proc.Table { return proc.Descendants() }); len(stuck) > 0 {
 		a.notice("on %s, SIGKILL does not end %s\nSuch a process waits inside the kernel, most often for a file system or a driver, or belongs to another user.",
 			a.hostname, list(stuck))
 	}
 	return false
+}
+
+// awaitSession waits while the ranks checkpoint. What has left their session is not waited for,
+// since it would escape a scheduler that then killed the agent.
+func (a *agent) awaitSession() {
+	session, _ := unix.Getsid(0) // cannot fail
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		a.mu.Lock()
+		ranks := len(a.ranks)
+		a.mu.Unlock()
+		if ranks == 0 && !slices.ContainsFunc(proc.Descendants(), func(p proc.Process) bool { return p.Session == session }) {
+			return
+		}
+		select {
+		case <-time.After(pause):
+		case <-a.ending.pressed.fired:
+			return
+		}
+	}
 }
 
 // settle gives the processes time to end by themselves. After a finished job,

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -61,6 +62,13 @@ type port struct {
 	number int
 }
 
+func (p port) callersEnd(from *syscall.SockaddrInet4) proc.Connection {
+	return proc.Connection{
+		Near: netip.AddrPortFrom(netip.AddrFrom4(from.Addr), uint16(from.Port)),
+		Far:  netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(p.number)),
+	}
+}
+
 func listenPMIx() (port, error) {
 	const backlog = 1 << 16 // the kernel cuts it down to its own limit
 	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
@@ -94,7 +102,7 @@ func (a *agent) acceptPMIx(p port) {
 			}
 			warned = true
 			time.Sleep(100 * time.Millisecond)
-		case ownedBy(os.Geteuid(), connection{*address.(*syscall.SockaddrInet4), p.number}):
+		case p.callersEnd(address.(*syscall.SockaddrInet4)).OwnedBy(os.Geteuid()):
 			go a.servePMIx(proc.Pollable(fd))
 		default:
 			_ = syscall.Close(fd)

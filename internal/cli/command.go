@@ -49,6 +49,7 @@ type command struct {
 	help, version bool
 	appFile       string
 
+	scheduling
 	placement
 	planning
 }

@@ -84,7 +84,7 @@ func (c *command) describedCluster() (place.Cluster, error) {
 	here := sched.NewHere()
 	local := c.launchHost(here)
 	nameOf := func(host hostlist.Host) hostlist.Host {
-		if host.Key() == "localhost" || here.IsCalled(host) && here.IsCalled(local) {
+		if host = c.spec.Allocation.Spelling(host); host.Key() == "localhost" || here.IsCalled(host) && here.IsCalled(local) {
 			return local
 		}
 		return host
@@ -101,7 +101,12 @@ func (c *command) describedCluster() (place.Cluster, error) {
 			if err != nil {
 				return place.Cluster{}, err
 			}
-			numbers[host.Key()], hosts = len(hosts), append(hosts, place.Host{Name: host.Name, Machine: machine, Local: host.Key() == local.Key()})
+			described, drawn := place.Host{Name: host.Name, Machine: machine, Local: host.Key() == local.Key()}, idset.Set(nil)
+			if described.Local {
+				drawn = sched.Drawn(machine, sched.Binding(c.get))
+			}
+			c.spec.Allocation.Confine(&described, entry.Host, drawn)
+			numbers[host.Key()], hosts = len(hosts), append(hosts, described)
 		}
 	}
 	var unused []string
@@ -125,8 +130,8 @@ func (c *command) describedCluster() (place.Cluster, error) {
 // batch script runs on the first of its allocation. A job that names no host runs on the first that is described.
 func (c *command) launchHost(here *sched.Here) hostlist.Host {
 	var named []hostlist.Host
-	if allocation, _ := sched.Allocation(c.get); allocation != nil { // the request has met any error
-		for _, entry := range allocation.Entries {
+	if c.spec.Request.MoreSlots != nil {
+		for _, entry := range c.spec.Allocation.Hosts.Entries {
 			named = append(named, entry.Host)
 		}
 	}

@@ -24,11 +24,10 @@ func (c *command) request() (err error) {
 		return err
 	}
 	lists := &hostLists{command: c, files: map[hostSource]*hostlist.List{}, here: sync.OnceValue(sched.NewHere)}
-	if lists.allocation, err = sched.Allocation(c.get); err != nil {
+	if lists.allocation, err = c.findAllocation(); err != nil {
 		return err
 	}
 	request := &c.spec.Request
-	request.Scheduled = lists.allocation != nil
 	for i, s := range c.segments {
 		if s.perHost > 0 && c.perHost > 0 && s.perHost != c.perHost {
 			return errors.New("-N and -ppn give different counts for each host; leave out one of the two")
@@ -49,6 +48,7 @@ func (c *command) request() (err error) {
 		}
 		request.Apps = append(request.Apps, app)
 	}
+	c.chooseStarter()
 	return request.Check()
 }
 
@@ -189,7 +189,8 @@ func (h *hostLists) narrow(lists []*hostlist.List) (c choice, err error) {
 
 // key is the same for two names of one host.
 func (h *hostLists) key(host hostlist.Host) string {
-	if h.isDescribed() && h.here().IsCalled(host) || !h.isDescribed() && h.here().Is(host) {
+	host = h.spec.Allocation.Spelling(host)
+	if h.spec.Allocation.IsSelf(host) || h.isDescribed() && h.here().IsCalled(host) || !h.isDescribed() && h.here().Is(host) {
 		return "localhost"
 	}
 	return host.Key()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/agent"
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/guard"
 	"github.com/rankrun/rankrun/internal/job"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/sched"
@@ -22,7 +23,9 @@ func Main(argv []string) int {
 	status, err := dispatch(filepath.Base(argv[0]), argv[1:])
 	if err != nil {
 		failure := exit.From(err, exit.Failure)
-		fmt.Fprint(os.Stderr, words.Message(failure.Text))
+		if failure.Text != "" {
+			fmt.Fprint(os.Stderr, words.Message(failure.Text))
+		}
 		return failure.Status
 	}
 	return status
@@ -38,7 +41,7 @@ func dispatch(name string, args []string) (int, error) {
 		return run(name, args)
 	}
 	switch args[0] {
-	case sched.AgentRole, sched.LocalRole, sched.GuardRole:
+	case sched.AgentRole, sched.GuardRole, sched.CallerRole:
 		return 0, serve(args)
 	case sched.BuildRole:
 		fmt.Println(sched.Build())
@@ -59,15 +62,19 @@ func dispatch(name string, args []string) (int, error) {
 
 // serve runs one of the parts that a job starts on a host.
 func serve(args []string) error {
-	host, err := strconv.Atoi(args[len(args)-1])
-	if len(args) != 3 || err != nil {
-		return exit.Errorf(exit.Usage, "%s is for rankrun's own use", args[0])
-	}
 	proc.Rename("rankrun")
-	if args[0] == sched.GuardRole {
-		return agent.Guard(sched.Argv(sched.AgentRole, args[1], host))
+	host, err := strconv.Atoi(args[len(args)-1])
+	errand, errErrand := sched.ParseErrand(args[1:])
+	switch {
+	case args[0] == sched.CallerRole && errErrand == nil:
+		return guard.CallBack(errand)
+	case args[0] == sched.CallerRole || len(args) != 3 || err != nil:
+		return exit.Errorf(exit.Usage, "%s is for rankrun's own use", args[0])
+	case args[0] == sched.GuardRole:
+		return guard.OverShell(args[1], host)
 	}
-	return agent.Run(args[1], host, args[0] == sched.AgentRole)
+	agent.Run(args[1], host)
+	return nil
 }
 
 func run(name string, args []string) (int, error) {

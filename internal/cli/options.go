@@ -278,30 +278,23 @@ func parseReaders(text string) (idset.Set, error) {
 
 func shellOptions() []option {
 	return []option{
-		{names: "-launcher -bootstrap", values: "ssh|rsh|fork", variables: []string{"HYDRA_BOOTSTRAP", "HYDRA_LAUNCHER"},
-			help:  "Reach other hosts with this remote shell. With fork, every rank starts on this host.",
+		{names: "-launcher -bootstrap", values: "NAME", variables: []string{"HYDRA_BOOTSTRAP", "HYDRA_LAUNCHER"},
+			help:  "Start other hosts through ssh or rsh, even in a batch job, or through sge, pbs, lsf or slurm. With fork, every rank starts on this host.",
 			apply: func(c *command, values []string) error { return c.useLauncher(values[0]) }},
 		{names: "-launcher-exec -bootstrap-exec", values: "PROGRAM", variables: []string{"HYDRA_BOOTSTRAP_EXEC", "HYDRA_LAUNCHER_EXEC"},
-			help:  "Run PROGRAM in place of ssh.",
+			help:  "Run PROGRAM in place of ssh, or of the command of the scheduler that -launcher names.",
 			apply: parsed(parsePath, func(c *command) *string { return &c.shellProgram })},
+		{names: "-rmk", values: "NAME", variables: []string{"HYDRA_RMK"}, help: "Take the hosts from sge, pbs, lsf or slurm. With user, pay no heed to an allocation.",
+			apply: func(c *command, values []string) error { return c.useAllocation(values[0]) }},
+		{names: "--ports", values: "RANGE", variables: []string{"MPIEXEC_PORT_RANGE", "RANKRUN_PORTS"}, help: "Take other hosts' calls on one of these TCP ports, as in 50000-50100. The default is any.",
+			apply: parsed(parsePorts, func(c *command) *idset.Set { return &c.spec.Ports })},
+		{names: "--fanout", values: "N", variables: []string{"RANKRUN_FANOUT"}, help: "Let each host relay for at most N others. The default is 16.",
+			apply: parsed(parseCount, func(c *command) *int { return &c.spec.Fanout })},
 		{names: "--start-timeout", values: "TIME", variables: []string{"RANKRUN_START_TIMEOUT"}, help: "Give up on a host when a stage of its start takes this long. The default is 30s.",
 			apply: parsed(parseLimit, func(c *command) *time.Duration { return &c.spec.Shell.Timeout })},
 		{names: "--link-timeout", values: "TIME", variables: []string{"RANKRUN_LINK_TIMEOUT"}, help: "End the job when a host has been out of reach this long. The default is 60s; 0 is never.",
 			apply: parsed(parseSilence, func(c *command) *time.Duration { return &c.spec.LinkTimeout })},
 	}
-}
-
-var errOtherLauncher = errors.New("rankrun cannot start hosts through")
-
-func (c *command) useLauncher(name string) error {
-	switch c.forkAll = name == "fork"; name {
-	case "ssh", "rsh":
-		c.spec.Shell.Commands = [][]string{{name}}
-	case "fork":
-	default:
-		return fmt.Errorf("%w %.40q; choose ssh, rsh or fork", errOtherLauncher, name)
-	}
-	return nil
 }
 
 func parseLimit(text string) (time.Duration, error) {

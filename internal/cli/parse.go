@@ -20,7 +20,7 @@ import (
 func parse(args []string, sys system) (*command, error) {
 	c := &command{system: sys, segments: []*segment{{}}, spec: job.Spec{
 		Shell: sched.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
-		Input: idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute,
+		Input: idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16,
 	}}
 	table := options()
 	if err := c.inheritSettings(); err != nil {

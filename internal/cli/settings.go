@@ -50,13 +50,22 @@ func launchSettings() []setting {
 			c.spec.Shell.Args, err = splitWords(value)
 			return err
 		}},
-		{"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "Always so: the first host starts all others.", switched(func(*command, bool) {})},
-		{"plm", "rsh, ssh, isolated, or a list of exclusions. rankrun uses the remote shell in any case.", func(_ *command, value string) error {
-			if strings.HasPrefix(value, "^") || slices.Contains([]string{"rsh", "ssh", "isolated"}, value) {
-				return nil
-			}
-			return errNoEffect
+		{"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "The first host starts all others.", switched(func(c *command, on bool) { c.spec.FlatStart = on })},
+		{"plm_rsh_disable_qrsh plm_ssh_disable_qrsh", "Under Grid Engine, use the remote shell.", switched(func(c *command, on bool) { c.noQrsh = on })},
+		{"plm_slurm_args", "Further arguments for srun.", func(c *command, value string) (err error) {
+			c.srunArgs, err = splitWords(value)
+			return err
 		}},
+		{"plm", "What may start other hosts: a list of rsh (or ssh), tm, lsf and slurm, or ^ and a list of what may not. Grid Engine counts as rsh.",
+			func(c *command, value string) (err error) {
+				c.plm, err = parseSelection(strings.ReplaceAll(value, "ssh", "rsh"), "rsh", "isolated", "tm", "lsf", "slurm")
+				return err
+			}},
+		{"ras", "Whose allocation may be read: a list of gridengine, tm, lsf and slurm, or ^ and a list of whose may not.",
+			func(c *command, value string) (err error) {
+				c.ras, err = parseSelection(value, "gridengine", "tm", "lsf", "slurm")
+				return err
+			}},
 		{"orte_tag_output", "As --tag-output.", switched(func(c *command, on bool) { c.spec.Format.Tag = on })},
 		{"orte_timestamp_output", "As --timestamp-output.", switched(func(c *command, on bool) { c.spec.Format.Timestamp = on })},
 		{"orte_output_filename", "As --output-filename.", (*command).outputFolder},
@@ -83,6 +92,8 @@ var errNoEffect = errors.New("it is meant for a part of Open MPI's own launcher 
 
 func (c *command) useAgents(value string) error {
 	c.spec.Shell.Commands, c.shellProgram = nil, ""
+	// A parameter file that spells out Open MPI's default does not turn qrsh off.
+	c.ownAgent = !slices.Contains([]string{"", "ssh:rsh", "rsh:ssh", "qrsh"}, strings.ReplaceAll(value, " ", ""))
 	// A colon within an argument, as in "ssh -J gate:2222", parts nothing.
 	separator := ":"
 	if strings.ContainsAny(value, " \t") {

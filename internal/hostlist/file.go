@@ -100,9 +100,9 @@ func (e *Entry) set(key, value string) (err error) {
 		if e.Slots != 0 {
 			return fmt.Errorf("the count of %s is given twice; keep one", e.Name)
 		}
-		e.Slots, err = parseCount(value)
+		e.Slots, err = ParseCount(value)
 	case "max_slots", "slots_max", "max_cpu", "cpu_max", "max_count", "count_max":
-		e.Max, err = parseCount(value)
+		e.Max, err = ParseCount(value)
 	case "user", "username", "user_name":
 		e.User, err = value, checkUser(value)
 	case "port":

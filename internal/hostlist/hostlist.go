@@ -25,6 +25,15 @@ type Host struct {
 // Key is the same for two spellings of one name.
 func (h Host) Key() string { return strings.ToLower(strings.TrimSuffix(h.Name, ".")) }
 
+// Short returns the Key less its domain.
+func (h Host) Short() string {
+	if isAddress(h.Name) {
+		return h.Key()
+	}
+	short, _, _ := strings.Cut(h.Key(), ".")
+	return short
+}
+
 // Relative reports whether the name is "+nK", the Kth host of the allocation from 0.
 func (h Host) Relative() (int, bool) {
 	digits, ok := strings.CutPrefix(h.Key(), "+n")
@@ -89,6 +98,14 @@ func ParseOption(text string) ([]Entry, error) {
 	return entries, nil
 }
 
+// ParseName reads a name that stands alone, as schedulers give them.
+func ParseName(name string) (Host, error) {
+	if !isWord(name, "._-") && !isAddress(name) {
+		return Host{}, fmt.Errorf("%.80q is not a host name", name)
+	}
+	return Host{Name: name}, nil
+}
+
 // parseHost reads "[user@]host[:count]". An IPv6 address takes a count only
 // when it stands in brackets.
 func parseHost(word string) (Entry, error) {
@@ -105,7 +122,7 @@ func parseHost(word string) (Entry, error) {
 		name, entry.Slots = name[:colon], AllCores
 		if count != "*" {
 			var err error
-			if entry.Slots, err = parseCount(count); err != nil {
+			if entry.Slots, err = ParseCount(count); err != nil {
 				return entry, fmt.Errorf("in %.80q, %w", word, err)
 			}
 		}
@@ -143,7 +160,8 @@ func checkUser(user string) error {
 	return nil
 }
 
-func parseCount(text string) (int, error) {
+// ParseCount reads a number of slots.
+func ParseCount(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 || n > MaxSlots {
 		return 0, fmt.Errorf("%.40q is not a count; write a whole number from 1 to %d", text, MaxSlots)

@@ -34,7 +34,7 @@ func (j *job) abort(m *msg.Abort) {
 func (j *job) reconsider(m *msg.Exited) {
 	a := j.aborted
 	// Until the ranks have settled, no signal is ours.
-	if a == nil || a.callers[m.Proc] || time.Since(a.at) >= settleAfterFailure || j.impatient {
+	if a == nil || a.callers[m.Proc] || time.Since(a.at) >= settleAfterFailure || j.impatient || j.patient {
 		return
 	}
 	crashes := []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGKILL}

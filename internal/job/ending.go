@@ -1,15 +1,11 @@
 package job
 
 import (
-	"context"
-	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/exit"
 	"github.com/rankrun/rankrun/internal/msg"
-	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
@@ -22,14 +18,15 @@ const (
 
 // An ending is how far the end of a job has come.
 type ending struct {
-	cause        *exit.Error // the first failure
-	stopping     bool
-	lostHost     bool
-	impatient    bool // a signal or the time limit has come, so a blocked reader is not waited for
-	aborted      *abort
-	interrupted  time.Time
-	lingered     time.Duration
-	cancelStarts context.CancelFunc
+	cause     *exit.Error // the first failure
+	loss      *loss
+	stopping  bool
+	stoppedAt time.Time
+	finished  bool // all ranks have ended by themselves
+	patient   bool // the scheduler sets the deadline
+	impatient bool // a signal or the time limit has come, so a blocked reader is not waited for
+	aborted   *abort
+	lingered  time.Duration
 }
 
 // fail ends the job. Only the first cause counts, so our own kills cannot mask it.
@@ -46,12 +43,25 @@ func (j *job) fail(cause *exit.Error, settle time.Duration) {
 }
 
 func (j *job) stop(m *msg.Stop) {
-	j.stopping = true
-	j.cancelStarts()
+	if !j.stopping {
+		j.stopping, j.stoppedAt, j.finished = true, time.Now(), m.Finished
+	}
+	j.patient = m.Patient
+	var agents []int
 	for _, h := range j.hosts {
-		if h.hello != nil && !h.over { // the others are stopped when they say Hello
-			j.hub.Send(m, h.number)
+		if !h.welcomed { // it has nothing to end, and leaves when its link closes
+			j.retire(h)
+		} else if !h.over {
+			agents = append(agents, h.number)
 		}
+	}
+	j.hub.Send(m, agents...)
+}
+
+// losePatience cuts short the time that a scheduler would leave the ranks.
+func (j *job) losePatience() {
+	if j.impatient = true; j.patient {
+		j.stop(&msg.Stop{})
 	}
 }
 
@@ -60,57 +70,6 @@ func (j *job) status() int {
 		return 0
 	}
 	return j.cause.Status
-}
-
-func (j *job) catchSignals() {
-	j.signals = make(chan os.Signal, 8)
-	signal.Notify(j.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGXCPU,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGTSTP, syscall.SIGCONT)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(j.signals, syscall.SIGHUP)
-	}
-}
-
-func (j *job) signal(received os.Signal) {
-	switch sig := received.(syscall.Signal); sig {
-	case syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGCONT:
-		if len(j.worlds) == 0 && sig != syscall.SIGCONT {
-			j.say("%s came before any rank had started, so none got it", proc.SignalName(sig))
-		}
-		j.hub.Broadcast(&msg.Signal{Signal: sig})
-	case syscall.SIGTSTP:
-		j.suspend()
-	case syscall.SIGINT:
-		// Some tools send one interrupt twice: to the process, and to its group.
-		if j.interrupted.IsZero() {
-			j.interrupted = time.Now()
-		} else if time.Since(j.interrupted) > 100*time.Millisecond {
-			j.stop(&msg.Stop{Now: true})
-		}
-		fallthrough
-	default:
-		j.signalled(sig, "rankrun")
-	}
-}
-
-func (j *job) signalled(sig syscall.Signal, receiver string) {
-	j.impatient = true
-	j.fail(exit.Errorf(exit.Signal(sig), "ended the job, because %s received %s", receiver, proc.SignalName(sig)), 0)
-}
-
-// suspend stops the ranks and then this process. The SIGCONT that wakes it is passed on.
-func (j *job) suspend() {
-	j.hub.Broadcast(&msg.Suspend{})
-	sent := make(chan struct{})
-	go func() {
-		j.hub.Flush()
-		close(sent)
-	}()
-	select {
-	case <-sent:
-	case <-time.After(time.Second):
-	}
-	_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // cannot fail
 }
 
 // watchEnding runs once a beat. It gives up on a blocked reader, and reports hosts that are slow to finish.
@@ -128,7 +87,11 @@ func (j *job) watchEnding() {
 					names = append(names, h.name)
 				}
 			}
-			j.say("the job has ended, and is still sending output or removing its files on %s", words.List(names))
+			if j.patient {
+				j.say("ranks on %s still run after SIGTERM; in a batch job they have until the scheduler kills them, or rankrun receives SIGINT", words.List(names))
+			} else {
+				j.say("the job has ended, and is still sending output or removing its files on %s", words.List(names))
+			}
 		}
 	}
 }
@@ -143,10 +106,10 @@ func (j *job) report() {
 	}
 	j.reportLoners()
 	if j.cause != nil {
-		j.say("%s", j.cause.Text)
+		j.say("%s", j.lastWords())
 	}
 	if j.flush(); j.dropping && j.cause != nil {
-		j.sayPastConsole(j.cause.Text + "\nSome output is lost, because nothing was reading it.")
+		j.sayPastConsole(j.lastWords() + "\nSome output is lost, because nothing was reading it.")
 	}
 }
 

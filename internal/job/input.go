@@ -2,7 +2,9 @@ package job
 
 import (
 	"errors"
+	"maps"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -55,8 +57,8 @@ func (j *job) sendInput(data []byte, err error) {
 	}
 	for host := range j.input.unanswered {
 		j.input.unanswered[host]++
-		j.hub.Send(&msg.Input{Data: data}, host)
 	}
+	j.hub.Send(&msg.Input{Data: data}, slices.Collect(maps.Keys(j.input.unanswered))...)
 	j.input.reading = len(data) == 0
 	j.readInput()
 }

@@ -6,11 +6,11 @@
 package job
 
 import (
-	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/console"
@@ -19,7 +19,7 @@ import (
 	"github.com/rankrun/rankrun/internal/kvs"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/place"
-	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/scratch"
 	"github.com/rankrun/rankrun/internal/tree"
 	"github.com/rankrun/rankrun/internal/words"
@@ -28,16 +28,20 @@ import (
 type job struct {
 	*Spec
 	id, family string
-	reaper     *proc.Reaper
-	bystanders []int // children that this process had before the job
+	umask      int
 	hub        *tree.Hub
+	starter    tree.Starter
+	events     chan event
+	over       chan struct{} // no event is taken any more
 	center     *kvs.Center
 	console    *console.Console
 	tasks      chan func()
 	signals    chan os.Signal
+	rounds     rounds
 	ticks      <-chan time.Time
 
 	roster
+	layout
 	worlds       []*world
 	live         int         // ranks
 	plan         *place.Plan // of a job that only plans
@@ -45,6 +49,12 @@ type job struct {
 	input        *input
 	output
 	ending
+}
+
+// An event is a message from a host.
+type event struct {
+	host    int
+	message msg.Message
 }
 
 // A Result is how a job ended. Run has printed the reason.
@@ -65,14 +75,12 @@ type Swept struct {
 // process's signals and children, so a process may call it once.
 func Run(spec *Spec) Result {
 	j := newJob(spec)
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	j.cancelStarts = cancel
 	for _, text := range spec.Notes {
 		j.note("%s", text)
 	}
-	j.startHosts(ctx)
+	j.startHosts()
 	j.catchSignals()
+	go j.beat()
 	if spec.Timeout > 0 {
 		j.after(spec.Timeout, j.timeOut)
 	}
@@ -80,7 +88,7 @@ func Run(spec *Spec) Result {
 		j.step(nil)
 	}
 	j.report()
-	j.releaseCarriers()
+	j.release()
 
 	result := Result{Status: j.status()}
 	for _, h := range j.hosts {
@@ -98,14 +106,47 @@ func Run(spec *Spec) Result {
 func newJob(spec *Spec) *job {
 	j := &job{
 		Spec: spec, id: scratch.NewJobID(time.Now(), strings.ToLower(rand.Text()[:8])), family: "rankrun-" + rand.Text(),
-		reaper: proc.NewReaper(), hub: tree.NewHub(), tasks: make(chan func(), 16), ticks: time.Tick(tree.BeatEvery),
+		tasks: make(chan func(), 16), events: make(chan event, 64), over: make(chan struct{}), ticks: time.Tick(tree.BeatEvery),
 	}
-	for _, p := range proc.Descendants() {
-		j.bystanders = append(j.bystanders, p.Pid)
+	if spec.Batch != nil {
+		j.umask = syscall.Umask(0o077)
+		syscall.Umask(j.umask)
+	}
+	codec := msg.NewCodec()
+	j.hub = tree.NewHub(msg.Root, func(f tree.Frame) {
+		m, err := f.Decode(codec)
+		if err != nil {
+			m = &msg.Lost{Host: f.Host, Reason: err.Error()}
+		}
+		select {
+		case j.events <- event{f.Host, m}:
+		case <-j.over:
+		}
+	})
+	if spec.NewStarter != nil {
+		j.starter = spec.NewStarter(j.hub)
+	} else {
+		j.starter = sched.NewStarter(j.id, j.hub, true)
 	}
 	j.center = kvs.NewCenter(j.hub.Send, j.hostOf)
 	j.console = console.New(console.Config{Format: spec.Format, Stdout: 1, Stderr: 2, Written: j.written})
 	return j
+}
+
+func (j *job) beat() {
+	for range time.Tick(tree.BeatEvery) {
+		j.hub.Beat()
+	}
+}
+
+// release waits a moment for agents, remote shells and the scheduler's tasks to exit, so that none outlives the job.
+func (j *job) release() {
+	close(j.over)
+	patience := 2 * time.Second
+	if j.Starter != nil && j.loss == nil && j.awaited == 0 { // a task that is cut short may cost the batch job its life
+		patience = 15 * time.Second
+	}
+	j.starter.Release(patience)
 }
 
 // step handles one event. It reports whether that was the closing of until.
@@ -113,23 +154,18 @@ func (j *job) step(until <-chan struct{}) bool {
 	select {
 	case <-until:
 		return true
-	case event := <-j.hub.Events():
-		switch h := j.hosts[event.Host]; {
-		case h.over:
-		case event.Err != nil:
-			j.lose(h, event.Err)
-		default:
-			j.handle(h, event.Message)
+	case e := <-j.events:
+		if !j.tend(e) && !j.hosts[e.host].over {
+			j.handle(j.hosts[e.host], e.message)
 		}
 	case task := <-j.tasks:
 		task()
 	case sig := <-j.signals:
-		j.signal(sig)
+		j.receive(sig.(syscall.Signal), source{})
 	case failure := <-j.console.Failed():
 		j.fail(failure, 0)
 	case now := <-j.ticks:
 		j.center.AnswerLookups(now)
-		j.watchLinks()
 		j.watchInput()
 		j.watchEnding()
 	}
@@ -138,8 +174,6 @@ func (j *job) step(until <-chan struct{}) bool {
 
 func (j *job) handle(h *host, m msg.Message) {
 	switch m := m.(type) {
-	case *msg.Hello:
-		j.greet(h, m)
 	case *msg.Output:
 		j.print(h, m)
 	case *msg.Log:
@@ -150,10 +184,6 @@ func (j *job) handle(h *host, m msg.Message) {
 		j.inputTaken(h, m)
 	case *msg.Spawn:
 		j.spawn(m, time.Now())
-	case *msg.Signal:
-		j.signalled(m.Signal, "the agent on "+h.name)
-	case *msg.Leaving:
-		j.reportLoss(h, m.Reason)
 	case *msg.Done:
 		h.done = m
 		j.retire(h)
@@ -178,11 +208,18 @@ func (j *job) note(format string, args ...any) {
 	}
 }
 
+// tell prints what only --verbose asks for.
+func (j *job) tell(format string, args ...any) {
+	if j.Verbose {
+		j.say(format, args...)
+	}
+}
+
 func (j *job) timeOut() {
 	text := "ended the job at its time limit of " + words.Duration(j.Timeout) + j.unfinished()
 	if j.WantsTraces {
 		text += "\n--get-stack-traces has no effect: rankrun takes no stack traces."
 	}
 	j.fail(&exit.Error{Status: exit.Timeout, Text: text}, 0)
-	j.impatient = true
+	j.losePatience()
 }

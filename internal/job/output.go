@@ -10,9 +10,10 @@ import (
 
 // output is the state of what ranks print.
 type output struct {
-	window   int // of each agent
-	dropping bool
-	said     map[string]bool
+	window     int   // of each agent
+	unreturned []int // by host: window that the console has freed; it belongs to the console's goroutine
+	dropping   bool
+	said       map[string]bool
 }
 
 // windowFor shares the memory for unwritten output among hosts.
@@ -36,10 +37,9 @@ func (j *job) written(number int, m *msg.Output) {
 	if m.Recycle != nil {
 		defer m.Recycle()
 	}
-	h := j.hosts[number]
-	if h.unreturned += msg.Cost(len(m.Data)); h.unreturned >= j.window/4 {
-		j.hub.Send(&msg.Credit{Cost: h.unreturned}, number)
-		h.unreturned = 0
+	if j.unreturned[number] += msg.Cost(len(m.Data)); j.unreturned[number] >= j.window/4 {
+		j.hub.Send(&msg.Credit{Cost: j.unreturned[number]}, number)
+		j.unreturned[number] = 0
 	}
 }
 

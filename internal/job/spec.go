@@ -10,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/topo"
+	"github.com/rankrun/rankrun/internal/tree"
 )
 
 // A Spec is all that the user has asked of a job.
@@ -20,8 +21,17 @@ type Spec struct {
 	Narrow         func(host string, m *topo.Machine) (*topo.Machine, error) // changes what a host is taken to grant; may be nil
 	ShowPlan       bool
 	ReportBindings bool
-	Shell          sched.Shell
 	TempDir        string
+
+	Allocation *sched.Allocation // nil outside one
+	Batch      *sched.Scheduler  // whose job this is; nil for none
+	Starter    []string          // its command that starts tasks; nil to use the Shell
+	Shell      sched.Shell
+	Ports      idset.Set
+	Fanout     int  // the most hosts that one relays for
+	FlatStart  bool // the first host starts all others
+
+	NewStarter func(*tree.Hub) tree.Starter // stands in for real hosts in a simulation
 
 	Format      console.Format
 	MergeStderr bool

@@ -11,6 +11,7 @@ import (
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/pmi"
 	"github.com/rankrun/rankrun/internal/report"
+	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
@@ -54,6 +55,7 @@ func (j *job) launchFirst() {
 		j.stop(&msg.Stop{Finished: true, Survey: plan.Claim != place.NoClaim})
 		return
 	}
+	j.warnOfUngranted(plan)
 	if j.ShowPlan {
 		j.console.Print(report.PlanText(plan, j.cluster().Hosts))
 	}
@@ -71,6 +73,23 @@ func (j *job) launchFirst() {
 	j.launch(w, readers, inherited)
 	if len(readers) > 0 && !inherited {
 		j.forwardInput(w, readers)
+	}
+}
+
+// warnOfUngranted names the hosts on which Grid Engine has given the job no core, although it has on others.
+func (j *job) warnOfUngranted(plan *place.Plan) {
+	if j.Starter == nil || !slices.ContainsFunc(j.hosts, func(h *host) bool { return h.drawn != nil }) {
+		return
+	}
+	var names []string
+	for number := range idset.Of(plan.Hosts...).All() {
+		if h := j.hosts[number]; h.drawn == nil {
+			names = append(names, h.name)
+		}
+	}
+	if names != nil {
+		j.note("Grid Engine had too few free cores for -binding on %s, so ranks there may share cores with other jobs\n"+
+			"Ask for fewer cores with -binding, or for hosts of your own.", words.List(names))
 	}
 }
 
@@ -111,37 +130,45 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 		}
 	}
 	j.warnedOfCPUs = j.warnedOfCPUs || len(w.plan.Warnings) > 0
-	terminal := j.terminal()
+	var idle []int
+	alike, hosts := map[*topo.Machine][]int{}, j.cluster().Hosts
 	for _, h := range j.hosts {
-		if h.over {
-			continue
+		switch own, machine := seats[h.number], hosts[h.number].Machine; {
+		case h.over:
+		case len(own) == 0:
+			idle = append(idle, h.number)
+		default:
+			j.hub.Send(&msg.Seats{World: w.ID, Seats: own, Oversubscribed: w.plan.Crowded[h.number]}, h.number)
+			j.describe(h, own, machine)
+			if !j.ReportBindings && machine == h.hello.Topology && !slices.ContainsFunc(own, func(s msg.Seat) bool { return s.CPUs != nil }) {
+				machine = nil // the ranks inherit their agent's mask
+			}
+			alike[machine] = append(alike[machine], h.number)
 		}
-		launch := &msg.Launch{World: w.World, Seats: seats[h.number], HostID: h.number}
-		if len(launch.Seats) > 0 {
-			launch.Apps, launch.Oversubscribed = w.programs, w.plan.Crowded[h.number]
-			launch.Input, launch.InputInherited, launch.Terminal, launch.MergeStderr = readers, inherited, terminal, j.MergeStderr
-			j.addBinding(launch, h, w.plan)
-			j.describe(h, launch)
-		}
-		j.hub.Send(launch, h.number)
+	}
+	j.hub.Send(&msg.Launch{World: w.World}, idle...)
+	launch := msg.Launch{World: w.World, Apps: w.programs, Input: readers, InputInherited: inherited, Terminal: j.terminal(), MergeStderr: j.MergeStderr}
+	for machine, numbers := range alike {
+		j.hub.Send(j.withBinding(launch, machine, w.plan), numbers...)
 	}
 }
 
-func (j *job) addBinding(launch *msg.Launch, h *host, plan *place.Plan) {
-	if j.ReportBindings || slices.ContainsFunc(launch.Seats, func(s msg.Seat) bool { return s.CPUs != nil }) {
-		launch.Topology, launch.ReportBindings = h.hello.Topology, j.ReportBindings
+func (j *job) withBinding(launch msg.Launch, machine *topo.Machine, plan *place.Plan) *msg.Launch {
+	if machine != nil {
+		launch.Topology, launch.ReportBindings = machine, j.ReportBindings
 		launch.Claim, launch.Movable = plan.Claim != place.NoClaim, plan.Claim == place.Movable
 		launch.MustBind = (j.Request.Binding.Given || launch.Claim) && !j.Request.Binding.IfSupported
 	}
+	return &launch
 }
 
-func (j *job) describe(h *host, launch *msg.Launch) {
+func (j *job) describe(h *host, seats []msg.Seat, machine *topo.Machine) {
 	if j.Verbose {
 		var ranks []int
-		for _, seat := range launch.Seats {
+		for _, seat := range seats {
 			ranks = append(ranks, seat.Rank)
 		}
-		j.say("%s: starting %s on %s", h.name, words.Ranks(idset.Of(ranks...)), "CPU "+h.hello.Topology.Granted.String())
+		j.say("%s: starting %s on CPU %v", h.name, words.Ranks(idset.Of(ranks...)), machine.Granted)
 	}
 }
 

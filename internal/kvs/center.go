@@ -13,17 +13,10 @@ type Center struct {
 	send   func(m msg.Message, hosts ...int)
 	hostOf func(msg.Proc) (int, bool)
 
-	fences  map[string][]*gathering
+	fences  gatherings
 	context uint64
 	names   map[string]msg.Name
 	lookups []waitingLookup
-}
-
-// A gathering is one round of a fence, across hosts.
-type gathering struct {
-	hosts   map[int]bool
-	arrived int
-	out     msg.FenceOut
 }
 
 type waitingLookup struct {
@@ -33,7 +26,7 @@ type waitingLookup struct {
 
 // NewCenter returns a Center that reaches agents through send, and finds a rank's host with hostOf.
 func NewCenter(send func(m msg.Message, hosts ...int), hostOf func(msg.Proc) (int, bool)) *Center {
-	return &Center{send: send, hostOf: hostOf, fences: map[string][]*gathering{}, names: map[string]msg.Name{}}
+	return &Center{send: send, hostOf: hostOf, fences: gatherings{}, names: map[string]msg.Name{}}
 }
 
 // Handle takes a message from a host. It passes over those that are not wire-up.
@@ -65,23 +58,10 @@ func (c *Center) reply(call msg.Call, result msg.Result) {
 }
 
 func (c *Center) gather(host int, in *msg.FenceIn) {
-	i := slices.IndexFunc(c.fences[in.Key], func(g *gathering) bool { return !g.hosts[host] })
-	if i < 0 {
-		i = len(c.fences[in.Key])
-		c.fences[in.Key] = append(c.fences[in.Key], &gathering{hosts: map[int]bool{}})
+	if all := c.fences.add(host, in, func(group msg.Group) int { return group.Ranks.Len() }); all != nil {
+		c.context++
+		c.send(&msg.FenceOut{Key: all.Key, Context: c.context, Table: newTable(all.Records)}, slices.Collect(all.Hosts.All())...)
 	}
-	g := c.fences[in.Key][i]
-	g.hosts[host] = true
-	g.arrived += in.Arrived
-	g.out.Cards = append(g.out.Cards, in.Cards...)
-	g.out.Pairs = append(g.out.Pairs, in.Pairs...)
-	if g.arrived < in.Members {
-		return
-	}
-	takeFirst(c.fences, in.Key)
-	c.context++
-	g.out.Key, g.out.Context = in.Key, c.context
-	c.send(&g.out, slices.Sorted(maps.Keys(g.hosts))...)
 }
 
 func (c *Center) publish(names []msg.Name) msg.Result {

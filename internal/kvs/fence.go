@@ -3,6 +3,7 @@ package kvs
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/idset"
@@ -56,10 +57,10 @@ func (s *Store) Enter(proc msg.Proc, fence Fence, done func(context uint64)) err
 	if len(r.arrived) < here {
 		return nil
 	}
-	in := &msg.FenceIn{Key: key, Arrived: here, Members: everywhere}
+	in := &msg.FenceIn{Key: key, Members: fence.Members, Hosts: idset.Of(s.host), Arrived: here}
 	if fence.pairs {
 		world := s.worlds[proc.World]
-		in.Pairs, world.unshared = world.unshared, nil
+		in.Records, world.unshared = world.unshared, nil
 	}
 	// An earlier round that is still with the job must be released first.
 	if here == everywhere && !r.fence.Context && s.fences[key][0] == r {
@@ -68,7 +69,7 @@ func (s *Store) Enter(proc msg.Proc, fence Fence, done func(context uint64)) err
 	}
 	if r.fence.Collect {
 		for member := range r.arrived {
-			in.Cards = append(in.Cards, s.farCard(member))
+			in.Records = appendCard(in.Records, s.farCard(member))
 		}
 	}
 	s.send(in)
@@ -98,17 +99,35 @@ func (s *Store) release(out *msg.FenceOut) {
 		return
 	}
 	r := takeFirst(s.fences, out.Key)
-	for _, card := range out.Cards {
-		if !s.IsLocal(card.Proc()) {
-			s.cards[card.Proc()] = card
-		}
-	}
-	for _, pair := range out.Pairs {
-		s.worlds[r.fence.Members[0].World].pairs[pair.Key] = pair.Value
+	switch {
+	case len(out.Table) == 0:
+	case r.fence.pairs:
+		s.worlds[r.fence.Members[0].World].share(out.Table)
+	default:
+		s.collect(out.Table)
 	}
 	for _, done := range r.arrived {
 		done(out.Context)
 	}
+}
+
+// collect keeps the cards that a fence has brought. Those of older fences can be fetched again.
+func (s *Store) collect(cards table) {
+	const kept = 4
+	s.collected = append([]table{cards}, s.collected[:min(len(s.collected), kept-1)]...)
+	maps.DeleteFunc(s.cards, func(proc msg.Proc, _ msg.Card) bool {
+		_, newer := cards.find(cardKey(proc))
+		return newer
+	})
+}
+
+// share keeps the pairs that a barrier has brought, with those of this MPI program and the one before.
+func (w *World) share(pairs table) {
+	w.shared = append(slices.DeleteFunc(w.shared, func(s sharedPairs) bool { return s.round < w.rounds-1 }), sharedPairs{pairs, w.rounds})
+	maps.DeleteFunc(w.pairs, func(key, _ string) bool {
+		_, newer := pairs.find([]byte(key))
+		return newer
+	})
 }
 
 // takeFirst removes and returns the head of the queue under key.

@@ -1,14 +1,16 @@
 // Package kvs is the key-value store under both wire-up protocols.
 //
 // Each host has a Store, which the PMI and PMIx engines of its ranks share. The
-// job has a Center, which joins the hosts' fences and keeps published names.
-// Neither does I/O, reads a clock or locks: they send messages and answer
-// through callbacks, and their owner calls them from one goroutine at a time.
+// job has a Center, which completes the hosts' fences and keeps published names.
+// A guard that relays for other hosts has a Joiner. None does I/O, reads a
+// clock or locks: they send messages and answer through callbacks, and their
+// owner calls them from one goroutine at a time.
 package kvs
 
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
@@ -21,10 +23,17 @@ type World struct {
 	HostID         int
 	Oversubscribed bool
 
-	pairs    map[string]string
-	unshared []msg.Pair // put since the last barrier
-	rounds   int        // the most that any rank here has had
-	awaited  int        // the last round in which one has waited for the whole world
+	pairs    map[string]string // put on this host
+	unshared []byte            // the records of those put since the last barrier
+	shared   []sharedPairs     // oldest first
+	rounds   int               // the most that any rank here has had
+	awaited  int               // the last round in which one has waited for the whole world
+}
+
+// sharedPairs are what one barrier has brought.
+type sharedPairs struct {
+	table
+	round int
 }
 
 // rank is the state of a rank on this host.
@@ -43,12 +52,13 @@ type Store struct {
 	hostname string
 	send     func(msg.Message)
 
-	worlds map[int]*World
-	ranks  map[msg.Proc]*rank
-	cards  map[msg.Proc]msg.Card // of ranks on other hosts
-	fences map[string][]*round
-	calls  map[uint64]func(*msg.Reply)
-	lastID uint64
+	worlds    map[int]*World
+	ranks     map[msg.Proc]*rank
+	cards     map[msg.Proc]msg.Card // fetched from other hosts
+	collected []table               // the cards that fences have brought, newest first
+	fences    map[string][]*round
+	calls     map[uint64]func(*msg.Reply)
+	lastID    uint64
 }
 
 // NewStore returns the store of one host. send delivers a message to the job.
@@ -65,13 +75,11 @@ func (s *Store) Hostname() string { return s.hostname }
 
 // Add makes a world known.
 func (s *Store) Add(launch *msg.Launch) {
-	local := make([]int, len(launch.Seats))
-	for i, seat := range launch.Seats {
-		local[i] = seat.Rank
+	for _, seat := range launch.Seats {
 		s.ranks[msg.Proc{World: launch.World.ID, Rank: seat.Rank}] = &rank{seat: seat}
 	}
 	s.worlds[launch.World.ID] = &World{
-		World: launch.World, Local: idset.Of(local...), HostID: launch.HostID,
+		World: launch.World, Local: ranksOf(launch.Seats), HostID: launch.HostID,
 		Oversubscribed: launch.Oversubscribed, pairs: map[string]string{},
 	}
 }
@@ -98,6 +106,7 @@ func (s *Store) Join(proc msg.Proc) {
 		world.rounds = r.rounds
 		// Their addresses belong to the program before.
 		maps.DeleteFunc(s.cards, func(peer msg.Proc, _ msg.Card) bool { return peer.World == proc.World })
+		s.collected = nil
 		s.send(&msg.Joined{Proc: proc, Round: r.rounds})
 	}
 }
@@ -160,6 +169,9 @@ func (s *Store) Neighbours(world int) iter.Seq[msg.Card] {
 // Cached returns the card of a rank on another host, if a fence or a fetch has brought it.
 func (s *Store) Cached(proc msg.Proc) (msg.Card, bool) {
 	card, ok := s.cards[proc]
+	for i := 0; !ok && i < len(s.collected) && !s.IsLocal(proc); i++ {
+		card, ok = s.collected[i].card(proc)
+	}
 	return card, ok
 }
 
@@ -190,13 +202,21 @@ func (r *rank) when(wait bool, do func()) {
 func (s *Store) Put(world int, key, value string) {
 	w := s.worlds[world]
 	w.pairs[key] = value
-	w.unshared = append(w.unshared, msg.Pair{Key: key, Value: value})
+	w.unshared = appendRecord(w.unshared, []byte(key), []byte(value))
 }
 
 // Get returns a PMI-1 key.
 func (s *Store) Get(world int, key string) (string, bool) {
-	value, ok := s.worlds[world].pairs[key]
-	return value, ok
+	w := s.worlds[world]
+	if value, ok := w.pairs[key]; ok {
+		return value, true
+	}
+	for _, pairs := range slices.Backward(w.shared) {
+		if value, ok := pairs.find([]byte(key)); ok {
+			return string(value), true
+		}
+	}
+	return "", false
 }
 
 func (s *Store) call(done func(*msg.Reply)) msg.Call {

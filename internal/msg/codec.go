@@ -25,9 +25,15 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[Credit](), reflect.TypeFor[Log](), reflect.TypeFor[Input](), reflect.TypeFor[InputTaken](),
 		reflect.TypeFor[FenceIn](), reflect.TypeFor[FenceOut](), reflect.TypeFor[Fetch](), reflect.TypeFor[Publish](),
 		reflect.TypeFor[Lookup](), reflect.TypeFor[Unpublish](), reflect.TypeFor[Spawn](), reflect.TypeFor[Reply](),
-		reflect.TypeFor[Leaving](),
+		reflect.TypeFor[Leaving](), reflect.TypeFor[Seats](), reflect.TypeFor[Start](), reflect.TypeFor[Progress](),
+		reflect.TypeFor[NotReached](), reflect.TypeFor[Adopted](), reflect.TypeFor[Invite](), reflect.TypeFor[Invited](),
+		reflect.TypeFor[Move](), reflect.TypeFor[Stayed](), reflect.TypeFor[Quiet](), reflect.TypeFor[Lost](),
+		reflect.TypeFor[Drop](),
 	}
 }
+
+// A bulky message ends in bytes that follow its CBOR as they are, so that decoding does not copy them.
+type bulky interface{ bulk() *[]byte }
 
 // A Codec turns messages into bytes and back. It is safe for concurrent use.
 type Codec struct {
@@ -59,7 +65,11 @@ func (c *Codec) Append(data []byte, m Message) []byte {
 			if err != nil {
 				panic(err) // no message holds a type that CBOR lacks
 			}
-			return append(append(data, byte(kind)), body...)
+			data = append(append(data, byte(kind)), body...)
+			if m, ok := m.(bulky); ok {
+				data = append(data, *m.bulk()...)
+			}
+			return data
 		}
 	}
 	panic(fmt.Sprintf("%v is not in the list of kinds", typ))
@@ -74,8 +84,22 @@ func (c *Codec) Decode(data []byte) (Message, error) {
 		return decodeOutput(data)
 	}
 	m := reflect.New(c.kinds[data[0]]).Interface().(Message)
-	if err := c.decoder.Unmarshal(data[1:], m); err != nil {
+	rest, err := c.decoder.UnmarshalFirst(data[1:], m)
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMalformed, err)
 	}
+	if b, ok := m.(bulky); ok {
+		*b.bulk() = rest
+	} else if len(rest) > 0 {
+		return nil, errMalformed
+	}
 	return m, nil
+}
+
+// Kind returns a nil pointer of the type that data holds, or nil. It decodes nothing.
+func (c *Codec) Kind(data []byte) Message {
+	if len(data) == 0 || int(data[0]) >= len(c.kinds) {
+		return nil
+	}
+	return reflect.Zero(reflect.PointerTo(c.kinds[data[0]])).Interface().(Message)
 }

@@ -1,7 +1,7 @@
 // Package msg defines what a job and its agents say to each other.
 //
-// A host's part in a job goes: Hello, Welcome, a Launch for each world, an
-// Exited for each rank, Stop, Done. Input, output and wire-up flow in between.
+// A host's part in a job goes: Hello, Welcome, Seats and Launch for each world,
+// an Exited for each rank, Stop, Done. Input, output and wire-up flow in between.
 package msg
 
 import (
@@ -34,12 +34,13 @@ func (p Proc) String() string {
 	return fmt.Sprintf("rank %d of spawned job %d", p.Rank, p.World)
 }
 
-// Hello is an agent's first message.
+// Hello is a host's first message.
 type Hello struct {
 	sealed
 	Machine  string // the same for agents that share a host, whatever its names
 	Hostname string
 	Topology *topo.Machine // with the agent's CPU mask granted
+	Binding  idset.Set     // the CPUs that Grid Engine has given this task, if any
 }
 
 // Welcome answers Hello.
@@ -50,10 +51,11 @@ type Welcome struct {
 	Silence time.Duration // how long the job may be silent; 0 for no limit
 	Grace   time.Duration // between TERM and KILL
 	TempDir string        // empty for the host's own
+	Umask   int
+	Batch   bool // a scheduler may signal the ranks
+	Idle    bool // the host has an agent already, so this guard starts none
+	Detach  bool // the scheduler kills by session, so the guard leaves its agent's to sweep afterwards
 }
-
-// Beat keeps a quiet link from counting as lost.
-type Beat struct{ sealed }
 
 // A World is what all hosts know of one MPI_COMM_WORLD. It holds nothing per rank.
 type World struct {
@@ -92,14 +94,19 @@ type App struct {
 // A Terminal is the size of a screen.
 type Terminal struct{ Rows, Columns uint16 }
 
-// Launch describes a world to one host, and starts that host's part of it.
+// Seats gives a host its ranks of a world. All hosts' Seats are sent before any Launch.
+type Seats struct {
+	sealed
+	World          int
+	Seats          []Seat
+	Oversubscribed bool
+}
+
+// Launch describes a world, and starts the hosts' parts of it. Hosts that are alike get the same one.
 type Launch struct {
 	sealed
 	World          World
 	Apps           []App
-	Seats          []Seat
-	HostID         int
-	Oversubscribed bool
 	Input          idset.Set // the ranks that read the job's input
 	InputInherited bool      // they read the agent's own stdin, and no Input follows
 	Terminal       *Terminal // the job's stdout, if it is one: then theirs should be
@@ -110,6 +117,11 @@ type Launch struct {
 	Movable        bool          // ranks leave cores that another job has claimed
 	MustBind       bool          // a rank that cannot be bound is not started
 	ReportBindings bool
+
+	// The agent adds these.
+	Seats          []Seat
+	HostID         int
+	Oversubscribed bool
 }
 
 // NotStarted says that a rank could not be started, nor those after it.
@@ -176,11 +188,12 @@ type Exited struct {
 	Library Library
 }
 
-// Signal is passed to every rank. From an agent, it asks the job to end as if
-// the launcher had received it.
+// Signal is passed to every rank that has not just had it. From a host, it is
+// taken as if the launcher had received it.
 type Signal struct {
 	sealed
 	Signal syscall.Signal
+	Guard  bool // a guard has received it, and not an agent
 }
 
 // Suspend stops the ranks, and says that the job stops too, until a Signal with SIGCONT.
@@ -192,6 +205,7 @@ type Stop struct {
 	sealed
 	Settle   time.Duration
 	Now      bool
+	Patient  bool // the ranks may take their time over TERM, until a further Stop
 	Finished bool // all ranks have ended by themselves
 	Survey   bool // Done is to list the cores that other jobs have claimed
 }

@@ -18,33 +18,33 @@ type Card struct {
 // Proc names the card's rank.
 func (c Card) Proc() Proc { return Proc{c.World, c.Seat.Rank} }
 
-// A Pair is an entry in a world's PMI-1 key-value space.
-type Pair struct{ Key, Value string }
-
 // A Group is some ranks of one world.
 type Group struct {
 	World int
 	Ranks idset.Set
 }
 
-// FenceIn says that all of one host's members have entered a fence.
+// FenceIn says that all members on some hosts have entered a fence. Guards join those of their subtrees into one.
 type FenceIn struct {
 	sealed
 	Key     string // the same on every host
+	Members []Group
+	Hosts   idset.Set
 	Arrived int
-	Members int
-	Cards   []Card
-	Pairs   []Pair
+	Records []byte `cbor:"-"` // what the members bring, in the form of package kvs
 }
+
+func (m *FenceIn) bulk() *[]byte { return &m.Records }
 
 // FenceOut releases the oldest fence with this key.
 type FenceOut struct {
 	sealed
 	Key     string
 	Context uint64 // no other fence of the job gets this number
-	Cards   []Card
-	Pairs   []Pair
+	Table   []byte `cbor:"-"` // all members' records, with an index
 }
+
+func (m *FenceOut) bulk() *[]byte { return &m.Table }
 
 // A Call tells the job where to send the Reply to a request.
 type Call struct {

@@ -11,7 +11,7 @@ type Box struct {
 	w       io.Writer
 	mu      sync.Mutex
 	idle    sync.Cond
-	queue   []byte
+	queue   [][]byte // copies are appended to the last, which is the Box's own
 	writing bool
 	err     error
 }
@@ -25,17 +25,33 @@ func New(w io.Writer) *Box {
 
 // Post queues a copy of data and returns at once. After a failed write it
 // drops the data: the reader of the same connection reports the loss.
-func (b *Box) Post(data []byte) {
+func (b *Box) Post(data []byte) { b.Wrap(data, nil, nil) }
+
+// Wrap posts three parts as one. A large body is not copied, so it must never change.
+func (b *Box) Wrap(head, body, tail []byte) {
+	const large = 16 << 10
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err != nil {
 		return
 	}
-	b.queue = append(b.queue, data...)
-	if !b.writing {
+	if b.queue == nil {
+		b.queue = [][]byte{nil}
+	}
+	if b.add(head); len(body) >= large {
+		b.queue = append(b.queue, body, nil)
+	} else {
+		b.add(body)
+	}
+	if b.add(tail); !b.writing {
 		b.writing = true
 		go b.drain(nil)
 	}
+}
+
+func (b *Box) add(data []byte) {
+	last := &b.queue[len(b.queue)-1]
+	*last = append(*last, data...)
 }
 
 // Borrow lends the writer to use, once all that is queued is written. What is
@@ -69,15 +85,19 @@ func (b *Box) awaitIdle() {
 func (b *Box) drain(err error) {
 	for {
 		b.mu.Lock()
-		data := b.queue
+		parts := b.queue
 		b.queue = nil
-		if err != nil || len(data) == 0 {
+		if err != nil || len(parts) == 0 {
 			b.writing, b.err = false, err
 			b.idle.Broadcast()
 			b.mu.Unlock()
 			return
 		}
 		b.mu.Unlock()
-		_, err = b.w.Write(data)
+		for _, part := range parts {
+			if err == nil && len(part) > 0 {
+				_, err = b.w.Write(part)
+			}
+		}
 	}
 }

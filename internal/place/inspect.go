@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/rankrun/rankrun/internal/idset"
@@ -69,7 +70,7 @@ func (p *placer) sharing(s *site, loads []float32, plan *Plan) string {
 		if !plan.Crowded[s.number] {
 			fix += " If each is meant to have a hardware thread, add --use-hwthread-cpus."
 		}
-		return fmt.Sprintf("%d ranks on %s share %s\n%s", ranks, s.host.Name, what, fix)
+		return fmt.Sprintf("%d ranks on %s share %s\n%s", ranks, s.host.Name, what, cmp.Or(s.host.Advice, fix))
 	}
 	for unit, load := range loads {
 		if load > rounding {

@@ -24,6 +24,9 @@ type Host struct {
 	Machine *topo.Machine // with at least one CPU granted
 	Busy    int           // ranks that run there already
 	Local   bool          // the launcher runs there
+
+	Shares []idset.Set // the CPUs that a scheduler has chosen for each slot
+	Advice string      // how to get a core for each slot from the scheduler, where some lack one
 }
 
 // An App asks for the ranks of one program. Apps that share a list share its slots.
@@ -42,7 +45,16 @@ type Request struct {
 	Oversubscribe   bool
 	NoOversubscribe bool // it was forbidden, and not only not asked for
 	ThreadsAsCores  bool
-	Scheduled       bool // the hosts are a scheduler's allocation
+
+	// MoreSlots returns the line that asks the scheduler for enough. It is nil outside an allocation.
+	MoreSlots func(Shortage) string
+}
+
+// A Shortage is a request for more ranks than there are slots.
+type Shortage struct {
+	Ranks, Slots int
+	PerHost      int // 0 if the ranks may be spread in any way
+	Cores        int // of one host, granted or not
 }
 
 // A Cluster is the machines that a Request's lists name.

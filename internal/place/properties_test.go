@@ -61,7 +61,9 @@ func drawTrial(t *rapid.T) (c trial) {
 		hosts.Entries, machines = append(hosts.Entries, entry), append(machines, Host{Name: entry.Name, Machine: m})
 		c.text += fmt.Sprintf("%+v %+v\n", entry, *m)
 	}
-	c.Cluster, c.Scheduled = cluster(machines...), rapid.Bool().Draw(t, "scheduled")
+	if c.Cluster = cluster(machines...); rapid.Bool().Draw(t, "scheduled") {
+		c.MoreSlots = func(Shortage) string { return "qsub" }
+	}
 	const level = `(socket|numa|l3cache|l2cache|l1cache|core|hwthread)`
 	matching := func(pattern string) string {
 		text := rapid.StringMatching(pattern).Draw(t, "option")
@@ -172,7 +174,7 @@ func TestEveryRequestEndsLawfullyAndAlike(t *testing.T) {
 		}
 		list := c.Apps[0].Hosts
 		// Outside a scheduler LAMA may go round again, and seq gives each line a slot.
-		exceeds := c.Oversubscribe || list.Style == hostlist.Hydra || c.LAMA != nil && !c.Scheduled && !c.NoOversubscribe || c.Mapping.Pattern == InSequence
+		exceeds := c.Oversubscribe || list.Style == hostlist.Hydra || c.LAMA != nil && c.MoreSlots == nil && !c.NoOversubscribe || c.Mapping.Pattern == InSequence
 		for host, entry := range list.Entries {
 			m, bindings := c.Hosts[host].Machine, plan.on(host)
 			slots := entry.Slots

@@ -13,11 +13,13 @@ import (
 
 func (d *dealer) tooFewSlots() error {
 	wanted, slots := d.sum(func(s *share) int { return s.taken })+d.left, d.sum(func(s *share) int { return s.slots })
-	return d.explainSlots(fmt.Sprintf("%d ranks do not fit in %s", wanted, words.Count(slots, "slot")), d.shares)
+	return d.explainSlots(fmt.Sprintf("%d ranks do not fit in %s", wanted, words.Count(slots, "slot")), d.shares, Shortage{Ranks: wanted})
 }
 
 func (d *dealer) tooFewOnHost(s *share, count int) error {
-	return d.explainSlots(fmt.Sprintf("%d ranks do not fit in the %s of %s", s.taken+count, words.Count(s.slots, "slot"), s.host.Name), []*share{s})
+	each := s.taken + count
+	return d.explainSlots(fmt.Sprintf("%d ranks do not fit in the %s of %s", each, words.Count(s.slots, "slot"), s.host.Name), []*share{s},
+		Shortage{Ranks: each * len(d.shares), PerHost: each})
 }
 
 // offer says what a host has.
@@ -30,7 +32,7 @@ func (s *site) offer() string {
 }
 
 // explainSlots says what the hosts have, where their slots come from, and how to get more.
-func (d *dealer) explainSlots(headline string, shares []*share) error {
+func (d *dealer) explainSlots(headline string, shares []*share, shortage Shortage) error {
 	const mostHosts = 4
 	lines := []string{headline}
 	spareThreads, spareCores := false, false
@@ -47,8 +49,9 @@ func (d *dealer) explainSlots(headline string, shares []*share) error {
 	switch name, cores := shares[0].host.Name, shares[0].capacity(topo.Core); {
 	case d.list.Narrowed:
 		lines = append(lines, fmt.Sprintf("Those counts take only part of the hosts' slots. Raise them, or write %s:* for all.", name))
-	case d.Scheduled:
-		lines = append(lines, "Ask the scheduler for more slots, or run fewer ranks.")
+	case d.MoreSlots != nil:
+		shortage.Slots, shortage.Cores = d.sum(func(s *share) int { return s.slots }), shares[0].whole.Count(topo.Core)
+		lines = append(lines, "Run fewer ranks, or ask the scheduler for a slot for each:", "  "+d.MoreSlots(shortage))
 	case spareCores && d.list.Style == hostlist.Option:
 		lines = append(lines, fmt.Sprintf("Give a host more slots with a count, as in %s:%d.", name, cores))
 	case spareCores:
@@ -166,7 +169,7 @@ func (d *dealer) explainCPUs(s *share, headline string, room int, where string) 
 	if d.level != topo.Host && d.level < d.unit {
 		need += " inside one " + d.level.String()
 	}
-	return tooFewCPUs{fmt.Errorf("%s\n%s, and %s.\n%s", headline, need, strings.TrimSuffix(s.offer(), ","), fix+".")}
+	return tooFewCPUs{fmt.Errorf("%s\n%s, and %s.\n%s", headline, need, strings.TrimSuffix(s.offer(), ","), strings.TrimSpace(fix+".\n"+s.host.Advice))}
 }
 
 func bindName(level topo.Level) string {

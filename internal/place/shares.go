@@ -3,6 +3,7 @@ package place
 import (
 	"slices"
 
+	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/topo"
 )
 
@@ -10,12 +11,23 @@ import (
 func (p *placer) shareEvenly() {
 	dealt := make([]int, len(p.sites))
 	for i, s := range p.seats {
-		// Ranks that run there already have all the shares.
-		if n := s.site.ranks; n > 1 && n <= s.site.Count(p.unit) && s.site.host.Busy == 0 {
-			p.seats[i].binding = s.site.evenShares(n)[dealt[s.site.number]]
-			dealt[s.site.number]++
+		switch n, host, next := s.site.ranks, s.site.host, dealt[s.site.number]; {
+		case host.Busy > 0: // ranks that run there already have all the shares
+		case n == len(host.Shares):
+			p.seats[i].binding = s.site.bindToCPUs(host.Shares[next])
+		case n > 1 && n <= s.site.Count(p.unit):
+			p.seats[i].binding = s.site.evenShares(n)[next]
 		}
+		dealt[s.site.number]++
 	}
+}
+
+// bindToCPUs returns nil if none of cpus is granted.
+func (v *view) bindToCPUs(cpus idset.Set) *binding {
+	if cpus = cpus.Intersect(v.Granted); len(cpus) == 0 {
+		return nil
+	}
+	return &binding{cpus, v.Holding(cpus)[v.unit]}
 }
 
 // evenShares returns n shares. Efficiency cores go only to ranks that find no performance core.

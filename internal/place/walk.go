@@ -176,7 +176,7 @@ func (d *dealer) byLAMA() error {
 		d.walks[d.pool] = d.newWalk()
 	}
 	w := d.walks[d.pool]
-	onePass := d.NoOversubscribe || d.Scheduled && !d.Oversubscribe
+	onePass := d.NoOversubscribe || d.MoreSlots != nil && !d.Oversubscribe
 	w.beyondCores = !onePass && d.left > d.sum((*share).spare)
 	for {
 		for i, stop := range w.rest() {

@@ -13,8 +13,8 @@ import (
 
 // A Process is one row of the kernel's table.
 type Process struct {
-	Pid, Parent int
-	Name        string
+	Pid, Parent, Session int
+	Name                 string
 }
 
 // A Table is the living processes at one moment.
@@ -55,8 +55,18 @@ func Alive(pid int) bool {
 	return alive
 }
 
+// Ancestors returns the processes above this one, the nearest first.
+func Ancestors() (pids []int) {
+	const most = 64
+	for pid := os.Getppid(); pid > 1 && len(pids) < most; {
+		p, _ := parseStat(pid, Read(pid, "stat"))
+		pids, pid = append(pids, pid), p.Parent
+	}
+	return pids
+}
+
 func parseStat(pid int, stat []byte) (p Process, alive bool) {
-	const state, parent, threads = 0, 1, 17
+	const state, parent, session, threads = 0, 1, 3, 17
 	open, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
 	fields := strings.Fields(string(stat[end+1:]))
 	if open < 0 || end < open || len(fields) <= threads {
@@ -64,6 +74,7 @@ func parseStat(pid int, stat []byte) (p Process, alive bool) {
 	}
 	p = Process{Pid: pid, Name: string(stat[open+1 : end])}
 	p.Parent, _ = strconv.Atoi(fields[parent])
+	p.Session, _ = strconv.Atoi(fields[session])
 	// A process whose first thread has ended shows as a zombie while the others run.
 	return p, fields[state] != "Z" || fields[threads] != "1"
 }

@@ -1,101 +1,81 @@
 package sched
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"slices"
-	"strings"
-	"sync"
 	"syscall"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/scratch"
+	"github.com/rankrun/rankrun/internal/tree"
 )
 
-// StartLocal starts an agent as a child. It shares the caller's stdin and stderr.
-func StartLocal(reaper *proc.Reaper, job string, host int) (*Carrier, error) {
+// StartAgent implements tree.Starter. The job's agent shares its stdin and stderr.
+func (s *Starter) StartAgent(host int) error {
 	down, err := proc.PipeTo()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer down.CloseTheirs()
 	up, err := proc.PipeFrom()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer up.CloseTheirs()
-	c := newCarrier()
-	c.In, c.Out = up.Ours, down.Ours
-	files := append(proc.Inherited(LinkFD), down.Theirs, up.Theirs)
-	files[1] = 2
-	// It stays in the caller's session, by which some schedulers find a job's processes.
-	c.Pid, err = reaper.Start(proc.Self, Argv(LocalRole, job, host), &syscall.ProcAttr{
-		Env: os.Environ(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
-	}, c.watch)
-	if err != nil {
-		return nil, fmt.Errorf("cannot run %s: %w", proc.Self, err)
-	}
-	return c, nil
-}
-
-// A Here knows the names of the launcher's host.
-type Here struct {
-	Hostname  string
-	user      string
-	addresses func() []netip.Addr
-}
-
-// NewHere returns the Here of this process.
-func NewHere() *Here {
-	hostname, _ := os.Hostname() // then only "localhost" and the addresses name it
-	return &Here{hostname, os.Getenv("USER"), sync.OnceValue(ownAddresses)}
-}
-
-func ownAddresses() (own []netip.Addr) {
-	addresses, _ := net.InterfaceAddrs() // then only the names tell
-	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-			own = append(own, prefix.Addr())
+	c, files := newCarrier(), proc.Inherited(LinkFD)
+	if !s.isJob {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return err
 		}
+		defer null.Close()
+		stderr, err := c.overhear(nil)
+		if err != nil {
+			return err
+		}
+		defer stderr.CloseTheirs()
+		files = slices.Repeat([]uintptr{proc.Closed}, LinkFD)
+		files[0], files[2] = null.Fd(), stderr.Theirs
 	}
-	return own
+	files[1] = files[2]
+	// It stays in the caller's session, by which some schedulers find a job's processes.
+	if err := s.run(c, proc.Self, argv(AgentRole, s.job, host), &syscall.ProcAttr{
+		Env: os.Environ(), Files: append(files, down.Theirs, up.Theirs), Sys: &syscall.SysProcAttr{Setpgid: true},
+	}); err != nil {
+		return err
+	}
+	s.work.Go(func() { s.sweepAfter(c) })
+	s.attach(host, c, tree.Peer{Wire: tree.NewLink(up.Ours, down.Ours), Answers: func() bool { return true }, Explain: c.explainAgent})
+	return nil
 }
 
-// IsCalled reports whether host is this one by its very name.
-func (h *Here) IsCalled(host hostlist.Host) bool {
-	name, own := host.Key(), strings.ToLower(h.Hostname)
-	short, _, _ := strings.Cut(own, ".")
-	return name == "localhost" || name == own || name == short
+func (c *carrier) explainAgent(err error) string {
+	if isClosed(err) && c.endsWithin(time.Second) {
+		return "its agent " + proc.Describe(c.status) + c.lastWords()
+	}
+	return c.explain(err)
 }
 
-// Is reports whether host needs no remote shell. It asks DNS only about a name
-// that begins like this host's own. An alias that it misses is found out by
-// the agent's Hello.
-func (h *Here) Is(host hostlist.Host) bool {
-	if host.Port != 0 || host.User != "" && host.User != h.user {
-		return false
+// sweepAfter removes what a dead agent leaves to its parent: processes and files.
+func (s *Starter) sweepAfter(agent *carrier) {
+	select {
+	case <-agent.ended:
+	case <-s.closed.Done(): // it has been killed, but may be stuck in the kernel
 	}
-	if h.IsCalled(host) {
-		return true
+	if agent.endsWithin(time.Second) && agent.status == 0 {
+		return
 	}
-	name := host.Key()
-	short, _, _ := strings.Cut(strings.ToLower(h.Hostname), ".")
-	if address, err := netip.ParseAddr(name); err == nil {
-		return slices.Contains(h.addresses(), address.Unmap().WithZone(""))
-	}
-	resolver := &net.Resolver{PreferGo: true}
-	if !strings.HasPrefix(name, short+".") {
-		resolver.Dial = func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	addresses, _ := resolver.LookupNetIP(ctx, "ip", host.Name) // the remote shell may still know it
-	return slices.ContainsFunc(addresses, func(address netip.Addr) bool {
-		return address.IsLoopback() || slices.Contains(h.addresses(), address.Unmap().WithZone(""))
+	proc.KillAll(func() proc.Table {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		spare := slices.Clone(s.bystanders)
+		for _, c := range s.carriers {
+			if !c.endsWithin(0) {
+				spare = append(spare, c.pid)
+			}
+		}
+		return proc.Descendants(spare...)
 	})
+	scratch.ThisHost("").Sweep()
 }

@@ -1,22 +1,76 @@
 package sched
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/place"
+	"github.com/rankrun/rankrun/internal/proc"
 )
 
-// Allocation returns the hosts that a scheduler has given this job, or nil
-// outside one. getenv reads the environment.
-func Allocation(getenv func(string) string) (*hostlist.List, error) {
-	path := getenv("PBS_NODEFILE")
-	if path == "" {
-		return nil, nil
+// pbs is Torque, OpenPBS and PBS Pro. Torque's pbsdsh hangs in a task, so the first host starts all others.
+func pbs() *Scheduler {
+	return &Scheduler{
+		Name: "PBS", Hydra: "pbs", PLM: "tm", RAS: "tm", BySession: true,
+		jobID: []string{"PBS_JOBID"}, hostsIn: []string{"PBS_NODEFILE"}, read: readPBS,
+		starters: func(env Env) []string {
+			home := cmp.Or(env("PBS_EXEC"), "/opt/pbs")
+			return []string{"pbs_tmrsh", "pbsdsh", home + "/bin/pbs_tmrsh", "/usr/local/bin/pbsdsh"}
+		},
+		command: func(starter []string, targets []msg.Target) []string {
+			if filepath.Base(starter[0]) == "pbs_tmrsh" {
+				return slices.Concat(starter, []string{targets[0].Login.Name})
+			}
+			return slices.Concat(starter, []string{"-n", strconv.Itoa(targets[0].Line), "--"})
+		},
+		atOnce: 12,
+		advice: "What the task has printed is in the job's output. It must see your home folder or the present one.",
 	}
-	list, err := hostlist.ReadFile(path, hostlist.Option) // a line for each slot
-	if err != nil {
-		return nil, fmt.Errorf("%w\nThat file is named by PBS_NODEFILE; outside a PBS job, unset the variable", err)
+}
+
+func readPBS(env Env, a *Allocation) error {
+	path := env("PBS_NODEFILE")
+	if err := a.readLines(path); err != nil {
+		return err
 	}
-	list.Source = "the PBS allocation"
-	return list, nil
+	// pbsdsh counts the lines of the file that PBS wrote, even if the script has named a shorter one.
+	if id := env("PBS_JOBID"); id != "" && filepath.Base(path) != id {
+		original := originalNodeFile(id)
+		a.Doubtful = filepath.Base(original) != id
+		if list, err := hostlist.ReadFile(original, hostlist.Option); err == nil {
+			for line, entry := range slices.Backward(list.Entries) {
+				if n := a.node(entry.Host); n != nil {
+					n.line = line
+				}
+			}
+		}
+	}
+	cpus, _ := strconv.Atoi(env("NCPUS"))
+	a.MoreSlots = func(s place.Shortage) string {
+		each := cmp.Or(s.PerHost, min(ceilDiv(s.Ranks, len(a.nodes)), max(s.Cores, cpus, a.mostSlots())))
+		if cpus == 0 {
+			return fmt.Sprintf("qsub -l nodes=%d:ppn=%d", ceilDiv(s.Ranks, each), each)
+		}
+		return fmt.Sprintf("qsub -l select=%d:ncpus=%d:mpiprocs=%d", ceilDiv(s.Ranks, each), max(cpus, each), each)
+	}
+	return nil
+}
+
+// originalNodeFile returns the PBS_NODEFILE with which the job's script was started.
+func originalNodeFile(id string) (path string) {
+	for _, pid := range proc.Ancestors() {
+		environ := strings.Split(string(proc.Read(pid, "environ")), "\x00")
+		for _, entry := range environ {
+			if value, ok := strings.CutPrefix(entry, "PBS_NODEFILE="); ok && slices.Contains(environ, "PBS_JOBID="+id) {
+				path = value
+			}
+		}
+	}
+	return path
 }

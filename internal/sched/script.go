@@ -7,8 +7,8 @@ import (
 
 // The lines by which the script tells how far it has come.
 const (
-	saysShell = "rankrun shell\n"
-	saysSend  = "rankrun send " // then the type of machine
+	saysShell = "rankrun shell " // then the ends of the ssh connection
+	saysSend  = "rankrun send "  // then the type of machine
 )
 
 // A script starts a guard on a host that has only a POSIX shell and its usual tools.
@@ -21,7 +21,7 @@ type script struct {
 // path. Otherwise it takes a copy from stdin, into a file that has no name and
 // so cannot be left behind. The braces make sh read all of it before it runs any.
 const scriptText = `{
-echo; echo rankrun shell
+echo; echo rankrun shell "${SSH_CONNECTION-}"
 if [ -n "@build" ] && [ "$(@self @probe 2>/dev/null </dev/null)" = "@build" ]; then exec @self @args; fi
 tool() { PATH=${PATH:+$PATH:}/usr/bin:/bin "$@"; }
 for dir in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do

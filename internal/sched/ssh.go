@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/tree"
 	"github.com/rankrun/rankrun/internal/words"
@@ -29,47 +32,30 @@ type Shell struct {
 	Timeout  time.Duration // for each stage of a start
 }
 
-// A Stage is how far the start of a remote agent has come.
-type Stage string
-
-// The stages, in order. The second is left out where the host has this build.
-const (
-	LoggingIn Stage = "logging in"
-	Sending   Stage = "sending rankrun"
-	Starting  Stage = "starting rankrun"
-)
-
-// A Remote starts agents through a remote shell. It is safe for concurrent use.
-type Remote struct {
-	reaper  *proc.Reaper
-	timeout time.Duration
-	path    string
-	argv    []string
-	script  script
-}
-
-// NewRemote finds the remote shell.
-func NewRemote(reaper *proc.Reaper, shell Shell) (*Remote, error) {
-	info, err := os.Stat(proc.Self)
-	if err != nil {
-		return nil, err
-	}
-	self, _ := os.Executable() // with no path, rankrun is sent
+// Find returns the remote shell, with the user's arguments.
+func (s Shell) Find() ([]string, error) {
 	var tried []string
-	for _, command := range shell.Commands {
-		if path, err := exec.LookPath(command[0]); err == nil {
-			return &Remote{reaper, shell.Timeout, path, slices.Concat(command, shell.Args), script{self, Build(), info.Size()}}, nil
+	for _, command := range s.Commands {
+		if _, err := exec.LookPath(command[0]); err == nil {
+			return slices.Concat(command, s.Args), nil
 		}
 		tried = append(tried, command[0])
 	}
 	return nil, fmt.Errorf("the job names other hosts, but the remote shell %s was not found; install it, or name another with -launcher-exec", strings.Join(tried, " or "))
 }
 
-// command returns the remote shell's arguments. The user's come first, and ssh keeps the first value that it is given.
-func (r *Remote) command(host hostlist.Host) []string {
-	argv := slices.Clone(r.argv)
+// The stages of a start, in order. The second is left out where the host has this build.
+const (
+	loggingIn = "logging in"
+	sending   = "sending rankrun"
+	starting  = "starting rankrun"
+)
+
+// shellCommand returns the remote shell's arguments. The user's come first, and ssh keeps the first value that it is given.
+func shellCommand(way msg.Way, host hostlist.Host) []string {
+	argv := slices.Clone(way.Command)
 	if filepath.Base(argv[0]) == "ssh" {
-		argv = append(argv, "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout="+strconv.Itoa(max(1, int(r.timeout.Seconds())-1)))
+		argv = append(argv, "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout="+strconv.Itoa(max(1, int(way.Timeout.Seconds())-1)))
 	}
 	if host.User != "" {
 		argv = append(argv, "-l", host.User)
@@ -81,114 +67,115 @@ func (r *Remote) command(host hostlist.Host) []string {
 	return append(argv, host.Name, "/bin/sh")
 }
 
-// Start logs in to host and starts its agent, telling progress of each stage.
-func (r *Remote) Start(ctx context.Context, host hostlist.Host, job string, number int, progress func(Stage)) (*Carrier, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	c, stdout, err := r.run(host)
-	if err != nil {
-		return nil, fmt.Errorf("cannot run %s for %s: %w", r.path, host.Name, err)
-	}
-	defer context.AfterFunc(ctx, func() { c.Kill(); _ = stdout.Close() })()
-	d := &dialogue{Remote: r, in: bufio.NewReader(stdout), stdin: c.Out, stdout: stdout, progress: progress, noise: c.said}
-	if err := d.run(Argv(GuardRole, job, number)); err != nil {
-		err = d.explain(err, host, c)
-		c.Kill()
-		select {
-		case <-c.Ended():
-		case <-time.After(time.Second):
+// SSHConnection reads SSH_CONNECTION, as the client's socket. It is zero if the text is not of that form.
+func SSHConnection(text string) (c proc.Connection) {
+	if f := strings.Fields(text); len(f) == 4 {
+		near, errNear := netip.ParseAddrPort(net.JoinHostPort(f[0], f[1]))
+		far, errFar := netip.ParseAddrPort(net.JoinHostPort(f[2], f[3]))
+		if errNear == nil && errFar == nil {
+			c = proc.Connection{Near: near, Far: far}
 		}
-		return nil, err
 	}
-	_ = errors.Join(stdout.SetDeadline(time.Time{}), c.Out.SetDeadline(time.Time{})) // a broken link shows at its first use
-	c.In = d.in
-	return c, nil
-}
-
-// run starts the remote shell in a session of its own: it cannot prompt, and Ctrl-C does not cut the link.
-func (r *Remote) run(host hostlist.Host) (*Carrier, *os.File, error) {
-	var pipes [3]proc.Channel
-	for i, open := range []func() (proc.Channel, error){proc.PipeTo, proc.PipeFrom, proc.PipeFrom} {
-		var err error
-		if pipes[i], err = open(); err != nil {
-			return nil, nil, err
-		}
-		defer pipes[i].CloseTheirs()
-	}
-	c := newCarrier()
-	c.Out, c.said = pipes[0].Ours, &tail{closed: make(chan struct{})}
-	go func() {
-		_, _ = io.Copy(c.said, pipes[2].Ours)
-		close(c.said.closed)
-	}()
-	var err error
-	c.Pid, err = r.reaper.Start(r.path, r.command(host), &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{pipes[0].Theirs, pipes[1].Theirs, pipes[2].Theirs},
-		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
-	}, c.watch)
-	return c, pipes[1].Ours, err
-}
-
-// LastWords returns what a remote shell has written to stderr, as lines to add
-// to a message. It gives a shell that is ending a moment to do so.
-func (c *Carrier) LastWords() string {
-	if c.said == nil {
-		return ""
-	}
-	select {
-	case <-c.said.closed:
-	case <-time.After(300 * time.Millisecond):
-	}
-	var text strings.Builder
-	for _, line := range c.said.lines() {
-		text.WriteString("\n| " + strings.TrimPrefix(line, "rankrun: "))
-	}
-	return text.String()
+	return c
 }
 
 // A dialogue is the exchange with the script on one host.
 type dialogue struct {
-	*Remote
-	in            *bufio.Reader
+	*Starter
+	way           msg.Way
+	target        msg.Target
+	shell         *carrier
 	stdin, stdout *os.File
-	noise         io.Writer // takes what the user's start-up files print
-	progress      func(Stage)
-	stage         Stage
+	in            *bufio.Reader
+	patience      *tree.Patience
+	stage         string
+	socket        proc.Connection
 }
 
-func (d *dialogue) enter(stage Stage) {
+// logIn starts a guard through a remote shell.
+func (s *Starter) logIn(way msg.Way, target msg.Target) {
+	s.logins <- struct{}{}
+	defer func() { <-s.logins }()
+	d := &dialogue{Starter: s, way: way, target: target, shell: newCarrier(), patience: tree.NewPatience(s.closing, way.Timeout)}
+	defer d.patience.End()
+	if err := d.open(); err != nil {
+		s.hub.Report(&msg.NotReached{Host: target.Host, Reason: fmt.Sprintf("cannot start on %s: %v", target.Login.Name, err)})
+		return
+	}
+	keep := context.AfterFunc(d.patience, func() { _ = errors.Join(d.stdin.SetDeadline(time.Now()), d.stdout.SetDeadline(time.Now())) })
+	err := d.talk()
+	if !keep() {
+		err = context.Cause(d.patience)
+	}
+	if err != nil {
+		if s.closing.Err() == nil {
+			s.hub.Report(&msg.NotReached{Host: target.Host, Reason: d.explain(err)})
+		}
+		d.shell.kill()
+		_ = errors.Join(d.stdin.Close(), d.stdout.Close())
+		return
+	}
+	peer := tree.Peer{Wire: tree.NewLink(d.in, d.stdin), Explain: d.shell.explain}
+	if d.socket.Near.IsValid() && d.socket.Exists() { // not so behind a jump host
+		peer.Answers = d.socket.Answers
+	}
+	s.attach(target.Host, d.shell, peer)
+}
+
+// open starts the remote shell in a session of its own: it cannot prompt, and Ctrl-C does not cut the link.
+func (d *dialogue) open() error {
+	path, err := exec.LookPath(d.way.Command[0])
+	if err != nil {
+		return err
+	}
+	var pipes [3]proc.Channel
+	for i, open := range []func() (proc.Channel, error){proc.PipeTo, proc.PipeFrom, func() (proc.Channel, error) { return d.shell.overhear(nil) }} {
+		if pipes[i], err = open(); err != nil {
+			return err
+		}
+		defer pipes[i].CloseTheirs()
+	}
+	d.stdin, d.stdout, d.in = pipes[0].Ours, pipes[1].Ours, bufio.NewReader(pipes[1].Ours)
+	return d.run(d.shell, path, shellCommand(d.way, d.target.Login), &syscall.ProcAttr{
+		Env: os.Environ(), Files: []uintptr{pipes[0].Theirs, pipes[1].Theirs, pipes[2].Theirs},
+		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
+	})
+}
+
+func (d *dialogue) enter(stage string) {
 	d.stage = stage
-	d.progress(stage)
-	d.extend()
+	d.hub.Report(&msg.Progress{Host: d.target.Host, Stage: stage})
+	d.patience.Renew()
 }
 
-func (d *dialogue) extend() {
-	deadline := time.Now().Add(d.timeout)
-	_ = errors.Join(d.stdin.SetDeadline(deadline), d.stdout.SetDeadline(deadline)) // a closed pipe shows at its next use
-}
-
-func (d *dialogue) run(guard []string) error {
-	d.enter(LoggingIn)
-	_, _ = io.WriteString(d.stdin, d.script.text(guard)) // if the shell has ended, its words say why
+func (d *dialogue) talk() error {
+	d.enter(loggingIn)
+	info, err := os.Stat(proc.Self)
+	if err != nil {
+		return refusal{err}
+	}
+	text := script{d.way.Self, d.build(), info.Size()}.text(argv(GuardRole, d.job, d.target.Host))
+	_, _ = io.WriteString(d.stdin, text) // if the shell has ended, its words say why
 	for {
 		line, err := d.in.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			_, _ = d.noise.Write(line)
+			d.shell.said.add(line)
 			return err
 		}
+		ends, isShell := strings.CutPrefix(string(line), saysShell)
 		machine, wantsBinary := strings.CutPrefix(string(line), saysSend)
 		switch {
 		case string(line) == tree.Greeting:
 			return nil
-		case string(line) == saysShell:
-			d.enter(Starting)
+		case isShell:
+			d.socket = SSHConnection(ends)
+			d.enter(starting)
 		case wantsBinary:
 			if err := d.sendBinary(strings.TrimSpace(machine)); err != nil {
 				return err
 			}
-		default:
-			_, _ = d.noise.Write(line)
+		default: // from the user's start-up files
+			d.shell.said.add(line)
 		}
 	}
 }
@@ -197,7 +184,7 @@ func (d *dialogue) run(guard []string) error {
 type refusal struct{ error }
 
 func (d *dialogue) sendBinary(machine string) error {
-	d.enter(Sending)
+	d.enter(sending)
 	if own := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]; machine != own {
 		return refusal{fmt.Errorf("it is a machine of type %.20s, and this rankrun is built for %s", machine, own)}
 	}
@@ -207,38 +194,36 @@ func (d *dialogue) sendBinary(machine string) error {
 	}
 	defer self.Close()
 	for err == nil {
-		d.extend() // a slow link is no fault while bytes move
+		d.patience.Renew() // a slow link is no fault while bytes move
 		_, err = io.CopyN(d.stdin, self, 256<<10)
 	}
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
-	d.enter(Starting)
+	d.enter(starting)
 	return nil
 }
 
-func (d *dialogue) explain(err error, host hostlist.Host, c *Carrier) error {
+func (d *dialogue) explain(err error) string {
+	host := d.target.Login
 	headline := fmt.Sprintf("cannot start on %s, while %s: ", host.Name, d.stage)
 	if _, ok := errors.AsType[refusal](err); ok {
-		return fmt.Errorf("%s%w", headline, err)
+		return headline + err.Error()
 	}
-	shell, said := filepath.Base(d.argv[0]), c.LastWords()
+	shell, said := filepath.Base(d.way.Command[0]), d.shell.lastWords()
 	cause, advice := shell+" closed the connection", ""
-	select {
-	case <-c.Ended():
-		cause = shell + " " + proc.Describe(c.status)
-	case <-time.After(200 * time.Millisecond):
-	}
-	if d.stage == LoggingIn {
+	if d.stage == loggingIn {
 		login := strings.TrimPrefix(host.User+"@"+host.Name, "@")
-		advice = fmt.Sprintf("\nCheck that `%s %s true` works from this host without asking anything.", strings.Join(d.argv, " "), login)
+		advice = fmt.Sprintf("\nCheck that `%s %s true` works from this host without asking anything.", strings.Join(d.way.Command, " "), login)
 	}
-	if status, ended := c.Status(); ended && status == 0 {
-		advice = "\nThe remote shell must pass its stdin on; leave out any option such as -n."
+	if d.shell.endsWithin(200 * time.Millisecond) {
+		if cause = shell + " " + proc.Describe(d.shell.status); d.shell.status == 0 {
+			advice = "\nThe remote shell must pass its stdin on; leave out any option such as -n."
+		}
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		cause = "no answer through " + shell + " in " + words.Duration(d.timeout)
+		cause = "no answer through " + shell + " in " + words.Duration(d.way.Timeout)
 		advice += "\nIf the host is only slow, raise --start-timeout."
 	}
-	return errors.New(headline + cause + said + advice)
+	return headline + cause + said + advice
 }

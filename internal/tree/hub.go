@@ -1,101 +1,205 @@
 package tree
 
 import (
-	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
+	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
 )
 
-// An Event is a message from a host or, with Err set, the end of its link.
-type Event struct {
-	Host    int
-	Message msg.Message
-	Err     error
+// A Peer is a link, and what is known about its far end.
+type Peer struct {
+	Wire
+	// Answers reports whether the far host's kernel is known to answer. It is nil where nothing can be known.
+	Answers func() bool
+	// Explain says why the link has ended. It may take a moment.
+	Explain func(error) string
 }
 
-// A Hub is the job's end of all links. It is safe for concurrent use.
+// A child is a Peer of a Hub.
+type child struct {
+	Peer
+	host    int
+	silence Silence // it belongs to the goroutine that beats
+}
+
+// A Hub is a node's end of the links to its children. It is safe for concurrent use.
 type Hub struct {
-	events chan Event
-	codec  *msg.Codec
+	self    int
+	deliver func(Frame)
+	codec   *msg.Codec
 
-	mu     sync.Mutex
-	routes map[int]*Link
-	links  []*Link
+	mu       sync.Mutex
+	children map[int]*child
+	routes   map[int]*child // to every host below
+	closed   bool
 }
 
-// NewHub returns a Hub with no links.
-func NewHub() *Hub {
-	return &Hub{events: make(chan Event, 64), routes: map[int]*Link{}, codec: msg.NewCodec()}
+// NewHub returns the Hub of the node self. deliver takes what comes from below,
+// each host's in order, and the Hub's own reports. It is called on many goroutines.
+func NewHub(self int, deliver func(Frame)) *Hub {
+	return &Hub{self: self, deliver: deliver, codec: msg.NewCodec(), children: map[int]*child{}, routes: map[int]*child{}}
 }
 
-// Events delivers what hosts send, each host's in order.
-func (h *Hub) Events() <-chan Event { return h.events }
+// Report delivers m in the node's own name. It waits if deliver does.
+func (h *Hub) Report(m msg.Message) { h.deliver(Frame{Host: h.self, Body: h.codec.Append(nil, m)}) }
 
-// Attach makes link the way to hosts.
-func (h *Hub) Attach(link *Link, hosts ...int) {
+// Attach makes host a child.
+func (h *Hub) Attach(host int, peer Peer) {
+	c := &child{Peer: peer, host: host}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.links = append(h.links, link)
-	for _, host := range hosts {
-		h.routes[host] = link
+	if h.closed {
+		peer.Close()
+		return
 	}
-	go h.listen(link, hosts)
+	h.children[host], h.routes[host] = c, c
+	if peer.Answers != nil { // the child must know that, should this node be stopped before it beats
+		h.greet(c)
+	}
+	go h.listen(c)
 }
 
-func (h *Hub) listen(link *Link, hosts []int) {
+func (h *Hub) greet(c *child) {
+	c.Post(Frame{Host: c.host, Body: h.codec.Append(nil, &msg.Beat{Direct: c.Answers != nil})})
+}
+
+func (h *Hub) listen(c *child) {
+	if c.host != h.self {
+		h.Report(&msg.Adopted{Host: c.host})
+	}
 	for {
-		host, m, err := link.Receive()
-		if err == nil && !slices.Contains(hosts, host) {
-			err = fmt.Errorf("a message from host number %d came on another host's link", host)
+		f, err := c.Next()
+		if err == nil {
+			err = h.take(c, f)
 		}
+		if err == nil {
+			continue
+		}
+		if h.remove(c) {
+			h.Report(&msg.Lost{Host: c.host})
+			h.Report(&msg.Lost{Host: c.host, Reason: c.Explain(err)})
+		}
+		return
+	}
+}
+
+func (h *Hub) take(c *child, f Frame) error {
+	h.mu.Lock()
+	expected := h.routes[f.Host] == c && h.children[c.host] == c // or the host has moved, or been dropped
+	h.mu.Unlock()
+	if !expected {
+		return nil
+	}
+	switch h.codec.Kind(f.Body).(type) {
+	case *msg.Beat:
+		return nil
+	case *msg.Adopted, nil:
+		m, err := f.Decode(h.codec)
 		if err != nil {
-			for _, host := range hosts {
-				h.events <- Event{Host: host, Err: err}
+			return err
+		}
+		moved := m.(*msg.Adopted).Host
+		h.Drop(moved)
+		h.mu.Lock()
+		h.routes[moved] = c
+		h.mu.Unlock()
+	}
+	h.deliver(f)
+	return nil
+}
+
+// remove closes a link, and reports whether it was still a child's.
+func (h *Hub) remove(c *child) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if c == nil || h.children[c.host] != c {
+		return false
+	}
+	delete(h.children, c.host)
+	c.Close()
+	return true
+}
+
+// Drop closes the link of host, if it is a child. No Lost follows.
+func (h *Hub) Drop(host int) {
+	h.mu.Lock()
+	c := h.children[host]
+	h.mu.Unlock()
+	h.remove(c)
+}
+
+// Close drops all children, and those that come later.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	for _, c := range h.all() {
+		h.remove(c)
+	}
+}
+
+func (h *Hub) all() []*child {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.children))
+}
+
+// Route passes a frame on, once on each link that leads to a host that it is for.
+func (h *Hub) Route(f Frame) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch f.Host {
+	case Everyone:
+		for _, c := range h.children {
+			c.Post(f)
+		}
+	case Several:
+		shares := map[*child][]int{}
+		for host := range f.To.All() {
+			if c := h.routes[host]; c != nil {
+				shares[c] = append(shares[c], host)
 			}
-			return
 		}
-		h.events <- Event{Host: host, Message: m}
-	}
-}
-
-// Send queues m for each of hosts. It encodes m once.
-func (h *Hub) Send(m msg.Message, hosts ...int) {
-	frame := seal(h.codec.Append(make([]byte, frameHeader, 256), m), Everyone)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, host := range hosts {
-		if link := h.routes[host]; link != nil {
-			link.out.Post(putFrameHeader(frame, host, len(frame)-frameHeader-1))
+		for c, hosts := range shares {
+			c.Post(address(f.Body, hosts))
+		}
+	default:
+		if c := h.routes[f.Host]; c != nil {
+			c.Post(f)
 		}
 	}
 }
 
-// Broadcast queues m for all hosts, as one frame on each link.
-func (h *Hub) Broadcast(m msg.Message) {
-	frame := seal(h.codec.Append(make([]byte, frameHeader), m), Everyone)
-	for _, link := range h.allLinks() {
-		link.out.Post(frame)
+func address(body []byte, hosts []int) Frame {
+	if len(hosts) == 1 {
+		return Frame{Host: hosts[0], Body: body}
 	}
+	return Frame{Host: Several, To: idset.Of(hosts...), Body: body}
 }
 
-// Heard reports whether the link to host has carried anything since the last call.
-func (h *Hub) Heard(host int) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.routes[host] != nil && h.routes[host].Heard()
-}
+// Send queues m for hosts.
+func (h *Hub) Send(m msg.Message, hosts ...int) { h.Route(address(h.codec.Append(nil, m), hosts)) }
 
-func (h *Hub) allLinks() []*Link {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.links
+// Broadcast queues m for all hosts.
+func (h *Hub) Broadcast(m msg.Message) { h.Route(Frame{Host: Everyone, Body: h.codec.Append(nil, m)}) }
+
+// Beat tells the children that this node lives, and reports those that are
+// quiet. One goroutine calls it every BeatEvery.
+func (h *Hub) Beat() {
+	for _, c := range h.all() {
+		h.greet(c)
+		if c.silence.Tick(c.Peer); c.silence.Quiet > BeatEvery {
+			h.Report(&msg.Quiet{Host: c.host, For: c.silence.Quiet, Unreachable: c.silence.Unreachable})
+		}
+	}
 }
 
 // Flush waits until all that was sent is written.
 func (h *Hub) Flush() {
-	for _, link := range h.allLinks() {
-		link.Flush()
+	for _, c := range h.all() {
+		c.Flush()
 	}
 }

@@ -1,9 +1,9 @@
 // Package tree carries messages between a job and its agents.
 //
 // A link is any two-way byte stream that only the job's owner can reach: two
-// pipes on the launcher's host, the ssh channel elsewhere. Each frame
-// names the host that it comes from or is meant for, so a link may serve many
-// hosts, and a relay can pass a frame on without decoding it.
+// pipes, an ssh channel or a TLS connection. Each frame names the host that it
+// comes from or the hosts that it is meant for, so a link serves a whole
+// subtree, and a relay passes a frame on without decoding it.
 //
 // Sending never blocks, so neither end can stall the other. What could be
 // unbounded, output and input, is paced by the windows that package msg defines.
@@ -11,21 +11,55 @@ package tree
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
 	"sync/atomic"
 
+	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/outbox"
 )
 
-// Greeting is the first line that an agent writes. Its number is the link's version.
+// Greeting is the first line that a guard writes into a remote shell. Its number is the link's version.
 const Greeting = "rankrun link 1\n"
 
-// Everyone addresses a frame to all hosts at the far end of a link.
-const Everyone = 1<<31 - 1
+// What a frame has in place of a host's number.
+const (
+	Everyone = 1<<31 - 1 // all hosts at the far end of the link
+	Several  = 1<<31 - 2 // those of To, which stand on a line before the body
+)
+
+// A Frame is an encoded message on its way. Nobody changes its body.
+type Frame struct {
+	Host    int // whom it is from, or for
+	To      idset.Set
+	Body    []byte
+	Recycle func() // if set, the last user of Body may call it
+}
+
+// IsFor reports whether a frame from the job is meant for host.
+func (f Frame) IsFor(host int) bool { return f.Host == host || f.Host == Everyone || f.To.Has(host) }
+
+// Decode returns the frame's message.
+func (f Frame) Decode(codec *msg.Codec) (msg.Message, error) {
+	m, err := codec.Decode(f.Body)
+	if output, ok := m.(*msg.Output); ok && err == nil {
+		output.Recycle = f.Recycle
+	}
+	return m, err
+}
+
+// A Wire carries frames both ways. One goroutine may take them while others post.
+type Wire interface {
+	Post(Frame)
+	Next() (Frame, error)
+	Heard() bool // whether any bytes have come since the last call
+	Flush()      // waits until all that was posted is written, or the wire has broken
+	Close()      // the far end reads the end
+}
 
 // A frame is a mark, its body's length, a host, the body and another mark. No
 // text holds either mark: something that .bashrc has started may print into an
@@ -36,8 +70,9 @@ const (
 	maxBody              = 1 << 30
 )
 
-// A Link is one end of a connection. One goroutine may receive while others send.
+// A Link is the Wire over a byte stream.
 type Link struct {
+	w     io.Writer
 	in    *bufio.Reader
 	out   *outbox.Box
 	codec *msg.Codec
@@ -47,7 +82,7 @@ type Link struct {
 
 // NewLink returns a link that reads from r and writes to w.
 func NewLink(r io.Reader, w io.Writer) *Link {
-	l := &Link{out: outbox.New(w), codec: msg.NewCodec()}
+	l := &Link{w: w, out: outbox.New(w), codec: msg.NewCodec()}
 	l.in = bufio.NewReaderSize(listener{r, &l.heard}, 16<<10)
 	return l
 }
@@ -71,17 +106,26 @@ func putFrameHeader(frame []byte, host, size int) []byte {
 	return frame
 }
 
-// seal makes a frame of a body that has room for the header before it.
-func seal(frame []byte, host int) []byte {
-	return append(putFrameHeader(frame, host, len(frame)-frameHeader), frameEnd)
-}
-
 // Greet queues the Greeting.
 func (l *Link) Greet() { l.out.Post([]byte(Greeting)) }
 
+// Post queues a frame.
+func (l *Link) Post(f Frame) {
+	head := make([]byte, frameHeader)
+	if f.Host == Several {
+		head = append(f.To.Append(head), '\n')
+	}
+	l.out.Wrap(putFrameHeader(head, f.Host, len(head)-frameHeader+len(f.Body)), f.Body, []byte{frameEnd})
+}
+
 // Send queues m, which is from or for host.
-func (l *Link) Send(host int, m msg.Message) {
-	l.out.Post(seal(l.codec.Append(make([]byte, frameHeader, 256), m), host))
+func (l *Link) Send(host int, m msg.Message) { l.Post(Frame{Host: host, Body: l.codec.Append(nil, m)}) }
+
+// Close closes the writer, and drops what is not yet written.
+func (l *Link) Close() {
+	if closer, ok := l.w.(io.Closer); ok {
+		_ = closer.Close() // it may be broken already
+	}
 }
 
 // Flush waits until all that was sent is written, or the link has broken.
@@ -89,10 +133,10 @@ func (l *Link) Flush() { l.out.Flush() }
 
 var errForeign = errors.New("another program has written into its link; look in the shell's start-up files, such as .bashrc, for one that prints in the background")
 
-// Receive waits for the next message and returns it with the host that its frame names.
-func (l *Link) Receive() (int, msg.Message, error) {
+// Next waits for the next frame.
+func (l *Link) Next() (f Frame, err error) {
 	var header [frameHeader - 1]byte
-	_, err := l.in.ReadSlice(frameStart)
+	_, err = l.in.ReadSlice(frameStart)
 	for errors.Is(err, bufio.ErrBufferFull) {
 		_, err = l.in.ReadSlice(frameStart)
 	}
@@ -100,24 +144,34 @@ func (l *Link) Receive() (int, msg.Message, error) {
 		_, err = io.ReadFull(l.in, header[:])
 	}
 	if err != nil {
-		return 0, nil, err
+		return f, err
 	}
 	size := binary.BigEndian.Uint32(header[:])
 	if size > maxBody {
-		return 0, nil, errForeign
+		return f, errForeign
 	}
-	body, recycle := l.spare.take(int(size))
-	if _, err := io.ReadFull(l.in, body); err != nil {
-		return 0, nil, err
+	f.Body, f.Recycle = l.spare.take(int(size))
+	if _, err := io.ReadFull(l.in, f.Body); err != nil {
+		return f, err
 	}
 	if mark, err := l.in.ReadByte(); err != nil || mark != frameEnd {
-		return 0, nil, cmp.Or(err, errForeign)
+		return f, cmp.Or(err, errForeign)
 	}
-	m, err := l.codec.Decode(body)
-	if output, ok := m.(*msg.Output); ok && err == nil {
-		output.Recycle = recycle
+	if f.Host = int(binary.BigEndian.Uint32(header[4:])); f.Host == Several {
+		var to []byte
+		to, f.Body, _ = bytes.Cut(f.Body, []byte{'\n'})
+		f.To, err = idset.Parse(string(to))
 	}
-	return int(binary.BigEndian.Uint32(header[4:])), m, err
+	return f, err
+}
+
+// Receive waits for the next message.
+func (l *Link) Receive() (msg.Message, error) {
+	f, err := l.Next()
+	if err != nil {
+		return nil, err
+	}
+	return f.Decode(l.codec)
 }
 
 // Heard reports whether any bytes have come since the last call.

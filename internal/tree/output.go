@@ -18,7 +18,7 @@ const OutputRoom = frameHeader + msg.OutputHeader
 func (l *Link) WriteOutput(host int, m *msg.Output, frame []byte) {
 	m.PutHeader(frame[frameHeader:])
 	l.out.Borrow(func(w io.Writer) error {
-		_, err := w.Write(seal(frame, host))
+		_, err := w.Write(append(putFrameHeader(frame, host, len(frame)-frameHeader), frameEnd))
 		return err
 	})
 }

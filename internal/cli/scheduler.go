@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/sched"
+)
+
+// scheduling is the options about schedulers.
+type scheduling struct {
+	plm, ras selection
+	launcher string // as -launcher names it
+	noQrsh   bool
+	ownAgent bool // plm_rsh_agent names a remote shell
+	srunArgs []string
+}
+
+// A selection is Open MPI's list of the components that may be used, or that may not. The zero one admits all.
+type selection struct {
+	names []string
+	only  bool
+}
+
+func parseSelection(text string, known ...string) (selection, error) {
+	list, excludes := strings.CutPrefix(text, "^")
+	s := selection{strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' }), !excludes && list != ""}
+	if s.only && !slices.ContainsFunc(known, s.admits) {
+		return selection{}, errNoEffect
+	}
+	return s, nil
+}
+
+func (s selection) admits(name string) bool { return slices.Contains(s.names, name) == s.only }
+
+var errOtherLauncher = errors.New("rankrun cannot start hosts through")
+
+// hydraScheduler returns the scheduler that Hydra calls so, if this is one of its jobs.
+func (c *command) hydraScheduler(name, others string) (*sched.Scheduler, error) {
+	all := sched.Schedulers()
+	i := slices.IndexFunc(all, func(s *sched.Scheduler) bool { return s.Hydra == name })
+	switch {
+	case i < 0:
+		return nil, fmt.Errorf("%w %.40q; choose %s, sge, pbs, lsf or slurm", errOtherLauncher, name, others)
+	case !all[i].InJob(c.get):
+		return nil, fmt.Errorf("%w %s outside its jobs; submit the job, or leave this out", errOtherLauncher, all[i].Name)
+	}
+	return all[i], nil
+}
+
+func (c *command) useLauncher(name string) error {
+	switch name {
+	case "ssh", "rsh":
+		c.spec.Shell.Commands = [][]string{{name}}
+	case "fork":
+	default:
+		if _, err := c.hydraScheduler(name, "ssh, rsh, fork"); err != nil {
+			return err
+		}
+	}
+	c.launcher, c.forkAll = name, name == "fork"
+	return nil
+}
+
+func (c *command) useAllocation(name string) error {
+	if name == "user" {
+		c.ras = selection{only: true}
+		return nil
+	}
+	s, err := c.hydraScheduler(name, "user")
+	if err == nil {
+		c.ras = selection{[]string{s.RAS}, true}
+	}
+	return err
+}
+
+// parsePorts also takes Hydra's LOW:HIGH.
+func parsePorts(text string) (idset.Set, error) {
+	ports, err := idset.Parse(strings.ReplaceAll(text, ":", "-"))
+	if err != nil || len(ports) == 0 || ports[len(ports)-1].Hi > 65535 {
+		return nil, fmt.Errorf("%.40q is not a range of ports; write one such as 50000-50100", text)
+	}
+	return ports, nil
+}
+
+// findAllocation returns the hosts that the scheduler has given the job, or nil if there are none or the user has turned them down.
+func (c *command) findAllocation() (list *hostlist.List, err error) {
+	admitted := func(s *sched.Scheduler) bool { return c.ras.admits(s.RAS) }
+	if c.spec.Allocation, err = sched.Detect(c.get, admitted); c.spec.Allocation == nil {
+		c.spec.Allocation, _ = sched.Detect(c.get, func(s *sched.Scheduler) bool { return !admitted(s) }) // it may still start the hosts
+	} else {
+		list, c.spec.Request.MoreSlots = c.spec.Allocation.Hosts, c.spec.Allocation.MoreSlots
+	}
+	for _, s := range sched.Schedulers() {
+		if s.InJob(c.get) && (c.spec.Batch == nil || c.spec.Allocation != nil && c.spec.Allocation.Name == s.Name) {
+			c.spec.Batch = s
+		}
+	}
+	return list, err
+}
+
+// chooseStarter decides between the scheduler and the remote shell, once the hosts are known.
+func (c *command) chooseStarter() {
+	a := c.spec.Allocation
+	if a == nil || !a.InJob(c.get) || !c.wantsScheduler(a.Scheduler) || c.isDescribed() {
+		return
+	}
+	here, hosts := sched.NewHere(), map[string]bool{}
+	for _, list := range c.spec.Lists() {
+		for _, entry := range list.Entries {
+			if hosts[entry.Key()] = true; !a.Has(entry.Host) && !here.IsCalled(entry.Host) {
+				return
+			}
+		}
+	}
+	path, err := a.Starter(c.get, c.shellProgram)
+	switch {
+	case err == nil && a.Hydra == "slurm":
+		c.spec.Starter = append([]string{path}, c.srunArgs...)
+	case err == nil:
+		c.spec.Starter = []string{path}
+	case len(hosts) > 1:
+		c.note(fmt.Sprintf("%v, so other hosts are reached by ssh, where %s can neither count nor end their ranks\nPut it on PATH, or add -launcher ssh.", err, a.Name))
+	}
+}
+
+func (c *command) wantsScheduler(s *sched.Scheduler) bool {
+	if c.launcher != "" {
+		return c.launcher == s.Hydra
+	}
+	return c.shellProgram == "" && c.plm.admits(s.PLM) && (s.PLM != "rsh" || !c.noQrsh && !c.ownAgent)
+}

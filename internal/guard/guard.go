@@ -1,0 +1,57 @@
+// Package guard is the process that is started on each of a job's other hosts.
+// It holds the link to the job, relays for the hosts below it in the tree, and
+// stands above its own host's agent, after which it cleans up if need be.
+package guard
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/rankrun/rankrun/internal/agent"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/tree"
+)
+
+// OverShell serves as a host of a job, with stdin and stdout as the link.
+func OverShell(job string, host int) error {
+	signals := catchSignals()
+	link := tree.NewLink(proc.Pollable(0), proc.Pollable(1))
+	link.Greet()
+	client := sched.SSHConnection(os.Getenv("SSH_CONNECTION"))
+	return serve(job, host, tree.Peer{Wire: link, Answers: proc.Connection{Near: client.Far, Far: client.Near}.Answers}, signals)
+}
+
+// CallBack serves as a host of a job that a scheduler has started.
+func CallBack(errand sched.Errand) error {
+	signals := catchSignals()
+	parent, host, err := errand.Run()
+	if err != nil {
+		return err
+	}
+	return serve(errand.Job, host, parent, signals)
+}
+
+// catchSignals also keeps ranks from inheriting an ignored HUP or PIPE, as PBS leaves them.
+func catchSignals() <-chan os.Signal {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return agent.CatchSignals()
+}
+
+func serve(job string, host int, parent tree.Peer, signals <-chan os.Signal) error {
+	hello, err := agent.DescribeHost()
+	if err != nil {
+		return err
+	}
+	relay := NewRelay(host, parent, func(hub *tree.Hub) tree.Starter { return sched.NewStarter(job, hub, false) })
+	relay.Report(hello)
+	go func() {
+		for sig := range signals {
+			relay.Report(&msg.Signal{Signal: sig.(syscall.Signal), Guard: true})
+		}
+	}()
+	relay.Serve()
+	return nil
+}

@@ -1,0 +1,67 @@
+package kvs
+
+import (
+	"slices"
+
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+// A gathering is one round of a fence at one node of the tree.
+type gathering struct {
+	senders map[int]bool
+	members int // that come this way
+	joined  msg.FenceIn
+	records [][]byte
+}
+
+// gatherings are the open rounds of each fence, oldest first.
+type gatherings map[string][]*gathering
+
+// add returns the joined round that in completes, or nil. expected counts the members that come this way.
+func (gs gatherings) add(sender int, in *msg.FenceIn, expected func(msg.Group) int) *msg.FenceIn {
+	i := slices.IndexFunc(gs[in.Key], func(g *gathering) bool { return !g.senders[sender] })
+	if i < 0 {
+		g := &gathering{senders: map[int]bool{}, joined: msg.FenceIn{Key: in.Key, Members: in.Members}}
+		for _, group := range in.Members {
+			g.members += expected(group)
+		}
+		i, gs[in.Key] = len(gs[in.Key]), append(gs[in.Key], g)
+	}
+	g := gs[in.Key][i]
+	g.senders[sender], g.records = true, append(g.records, in.Records)
+	g.joined.Hosts = g.joined.Hosts.Union(in.Hosts)
+	if g.joined.Arrived += in.Arrived; g.joined.Arrived < g.members {
+		return nil
+	}
+	takeFirst(gs, in.Key)
+	g.joined.Records = slices.Concat(g.records...)
+	return &g.joined
+}
+
+// A Joiner makes one FenceIn of those of a subtree, so that each link carries one for a fence.
+type Joiner struct {
+	below  map[int]idset.Set // ranks by world
+	rounds gatherings
+}
+
+// NewJoiner returns the Joiner of a subtree that has no ranks yet.
+func NewJoiner() *Joiner { return &Joiner{map[int]idset.Set{}, gatherings{}} }
+
+// Seat notes ranks that are sent into the subtree.
+func (j *Joiner) Seat(m *msg.Seats) {
+	j.below[m.World] = j.below[m.World].Union(ranksOf(m.Seats))
+}
+
+// Add takes a child's FenceIn, and returns the subtree's once that is complete.
+func (j *Joiner) Add(child int, in *msg.FenceIn) *msg.FenceIn {
+	return j.rounds.add(child, in, func(group msg.Group) int { return group.Ranks.Intersect(j.below[group.World]).Len() })
+}
+
+func ranksOf(seats []msg.Seat) idset.Set {
+	ranks := make([]int, len(seats))
+	for i, seat := range seats {
+		ranks[i] = seat.Rank
+	}
+	return idset.Of(ranks...)
+}

@@ -1,0 +1,29 @@
+package proc
+
+import (
+	"net"
+	"os"
+	"testing"
+)
+
+func TestBothWaysFindASocket(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := Connection{client.LocalAddr().(*net.TCPAddr).AddrPort(), client.RemoteAddr().(*net.TCPAddr).AddrPort()}
+	if s, err := c.inTables(); err != nil || s != (socket{owner: os.Geteuid()}) {
+		t.Errorf("the tables give %+v, %v", s, err)
+	}
+	if !c.OwnedBy(os.Geteuid()) || c.OwnedBy(os.Geteuid()+1) || !c.Answers() {
+		t.Error("an open socket must be its user's and no other's, and be answered")
+	}
+	if client.Close(); c.OwnedBy(0) || c.OwnedBy(os.Geteuid()) || c.Exists() || c.Answers() {
+		t.Error("a closed socket must be nobody's")
+	}
+}

@@ -1,0 +1,79 @@
+package sched
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/place"
+	"github.com/rankrun/rankrun/internal/textfile"
+)
+
+func gridEngine() *Scheduler {
+	return &Scheduler{
+		Name: "Grid Engine", Hydra: "sge", PLM: "rsh", RAS: "gridengine", Delegates: true,
+		jobID: []string{"JOB_ID"}, also: "SGE_ROOT", hostsIn: []string{"PE_HOSTFILE"}, read: readGridEngine,
+		starters: func(env Env) []string {
+			return []string{filepath.Join("/", env("SGE_ROOT"), "bin", env("ARC"), "qrsh"), "qrsh"}
+		},
+		command: func(qrsh []string, targets []msg.Target) []string {
+			return slices.Concat(qrsh, []string{"-inherit", "-noshell", targets[0].Login.Name})
+		},
+		stdin: true, touchy: true, atOnce: 64,
+		advice: "The parallel environment needs control_slaves TRUE (see qconf -sp), and the host a slot that no other task is using.",
+	}
+}
+
+// readGridEngine takes lines of "host slots queue binding". A host has one for each of its queues.
+func readGridEngine(env Env, a *Allocation) error {
+	path := env("PE_HOSTFILE")
+	text, err := textfile.Read("host file", path)
+	if err != nil {
+		return err
+	}
+	number, total := 0, 0
+	for line := range strings.Lines(text) {
+		number++
+		if fields := strings.Fields(line); len(fields) > 0 && !strings.HasPrefix(fields[0], "#") {
+			if err := readQueue(a, fields); err != nil {
+				return fmt.Errorf("%s:%d: %w", path, number, err)
+			}
+			total += a.Hosts.Entries[len(a.Hosts.Entries)-1].Slots
+		}
+	}
+	pe := cmp.Or(env("PE"), "PE")
+	a.Self, a.binding = env("HOSTNAME"), fmt.Sprintf("qsub -pe %s %d -binding", pe, total)
+	a.MoreSlots = func(s place.Shortage) string { return fmt.Sprintf("qsub -pe %s %d", pe, s.Ranks) }
+	return nil
+}
+
+func readQueue(a *Allocation, fields []string) error {
+	if len(fields) < 2 {
+		return errors.New("the host has no count of slots")
+	}
+	n, err := a.add(fields[0], fields[1])
+	if err != nil || len(fields) < 4 {
+		return err
+	}
+	for pair := range strings.SplitSeq(fields[3], ":") { // without -binding pe, this is a word such as UNDEFINED
+		before, after, _ := strings.Cut(pair, ",")
+		socket, errSocket := strconv.ParseUint(before, 10, 16)
+		core, errCore := strconv.ParseUint(after, 10, 16)
+		if errSocket == nil && errCore == nil {
+			n.grant.cores = append(n.grant.cores, [2]int{int(socket), int(core)})
+		}
+	}
+	return nil
+}
+
+// Binding returns the CPUs of SGE_BINDING.
+func Binding(env Env) idset.Set {
+	cpus, _ := idset.Parse(strings.Join(strings.Fields(env("SGE_BINDING")), ",")) // what cannot be read grants nothing
+	return cpus
+}

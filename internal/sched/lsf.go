@@ -1,0 +1,82 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/place"
+	"github.com/rankrun/rankrun/internal/textfile"
+)
+
+func lsf() *Scheduler {
+	return &Scheduler{
+		Name: "LSF", Hydra: "lsf", PLM: "lsf", RAS: "lsf",
+		jobID: []string{"LSB_JOBID"}, hostsIn: []string{"LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "LSB_HOSTS"}, read: readLSF,
+		starters: func(env Env) []string { return []string{filepath.Join(env("LSF_BINDIR"), "blaunch"), "blaunch"} },
+		command: func(blaunch []string, targets []msg.Target) []string {
+			return slices.Concat(blaunch, []string{"-no-shell", targets[0].Login.Name})
+		},
+		stdin: true, atOnce: 64,
+		advice: "Check that `blaunch HOST true` works in the job.",
+	}
+}
+
+func readLSF(env Env, a *Allocation) error {
+	a.MoreSlots = func(s place.Shortage) string {
+		if s.PerHost > 0 {
+			return fmt.Sprintf("bsub -n %d -R 'span[ptile=%d]'", s.Ranks, s.PerHost)
+		}
+		return fmt.Sprintf("bsub -n %d", s.Ranks)
+	}
+	return cmp.Or(readLSFHosts(env, a), readAffinity(env("LSB_AFFINITY_HOSTFILE"), a))
+}
+
+func readLSFHosts(env Env, a *Allocation) error {
+	name, value := env.first(a.hostsIn...)
+	if name == "LSB_DJOB_HOSTFILE" {
+		return a.readLines(value)
+	}
+	for fields := strings.Fields(value); len(fields) > 0; fields = fields[1:] {
+		host, slots := fields[0], "1"
+		if name == "LSB_MCPU_HOSTS" {
+			if fields = fields[1:]; len(fields) == 0 {
+				return fmt.Errorf("%.80q has no count of slots", host)
+			}
+			slots = fields[0]
+		}
+		if _, err := a.add(host, slots); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readAffinity takes a line of "host cpus" for each slot. The file is empty if no binding was asked for.
+func readAffinity(path string, a *Allocation) error {
+	if path == "" {
+		return nil
+	}
+	text, err := textfile.Read("LSB_AFFINITY_HOSTFILE", path)
+	if err != nil {
+		return err
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if fields := strings.Fields(line); len(fields) > 1 && a.Has(hostlist.Host{Name: fields[0]}) {
+			cpus, err := idset.Parse(fields[1])
+			if err != nil {
+				return fmt.Errorf("%s:%d: %w", path, number, err)
+			}
+			n := a.node(hostlist.Host{Name: fields[0]})
+			n.grant.shares = append(n.grant.shares, cpus)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package sched
+
+import (
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
+)
+
+const copyName = "rankrun-copy"
+
+// A parcel is a private folder that other hosts may see, for as long as they start. Its files are made on first use.
+type parcel struct {
+	dir          string
+	key, program func() (path string, err error)
+}
+
+func newParcel(parent string, way msg.Way) *parcel {
+	p := &parcel{}
+	makeDir := sync.OnceValue(func() (err error) {
+		p.dir, err = os.MkdirTemp(parent, ".rankrun-start-")
+		return err
+	})
+	file := func(name string, mode os.FileMode, content func() ([]byte, error)) func() (string, error) {
+		return sync.OnceValues(func() (string, error) {
+			data, err := content()
+			if err == nil {
+				err = makeDir()
+			}
+			if err == nil {
+				err = os.WriteFile(filepath.Join(p.dir, name), data, mode)
+			}
+			if err != nil {
+				return "", fmt.Errorf("cannot leave a file for it in %s: %w", parent, err)
+			}
+			return filepath.Join(p.dir, name), nil
+		})
+	}
+	p.key = file("key", 0o600, func() ([]byte, error) { return keyText(way), nil })
+	p.program = file(copyName, 0o700, func() ([]byte, error) { return os.ReadFile(proc.Self) })
+	return p
+}
+
+func keyText(way msg.Way) []byte { return append(hex.AppendEncode(nil, way.Door.Key), '\n') }
+
+func (p *parcel) remove() {
+	if p.dir != "" {
+		os.RemoveAll(p.dir)
+	}
+}
