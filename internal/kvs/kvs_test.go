@@ -213,7 +213,7 @@ func TestBarrierSharesPairs(t *testing.T) {
 		}
 		pairs := 0
 		for _, m := range c.told {
-			pairs += len(m.(*msg.FenceIn).Pairs)
+			pairs += countRecords(m.(*msg.FenceIn).Records)
 		}
 		if oneHost := slices.Min(places) == slices.Max(places); oneHost && len(c.told) > 0 || !oneHost && pairs != rounds*len(places) {
 			t.Fatalf("%d pairs travelled in %d messages; each should travel once, and only between hosts", pairs, len(c.told))

@@ -3,6 +3,7 @@ package msg
 import (
 	"bytes"
 	"errors"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,6 +15,11 @@ import (
 // fill draws every exported field, so that a field added later is covered too.
 // Its strings are any bytes.
 func fill(t *rapid.T, v reflect.Value) {
+	if v.Type() == reflect.TypeFor[netip.AddrPort]() { // its fields are hidden
+		address := netip.MustParseAddr(rapid.SampledFrom([]string{"192.0.2.1", "2001:db8::1", "fe80::1%eth0"}).Draw(t, "address"))
+		v.Set(reflect.ValueOf(netip.AddrPortFrom(address, rapid.Uint16().Draw(t, "port"))))
+		return
+	}
 	switch v.Kind() {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
@@ -64,6 +70,9 @@ func TestEveryKindRoundTrips(t *testing.T) {
 			if back, err := codec.Decode(data); !kept || err != nil || !reflect.DeepEqual(back, m) {
 				t.Fatalf("%#v came back as %#v, %v", m, back, err)
 			}
+			if got := codec.Kind(data); reflect.TypeOf(got) != reflect.TypeOf(m) {
+				t.Fatalf("%T is taken for %T", m, got)
+			}
 		}
 	})
 }
@@ -83,11 +92,37 @@ func TestLaunchCarriesRawBytesAndLongLists(t *testing.T) {
 
 // A job may meet a newer rankrun, so a kind must keep its first byte.
 func TestKindsKeepTheirNumbers(t *testing.T) {
-	for number, want := range strings.Fields(`Output Hello Welcome Beat Launch NotStarted Joined Late Abort Vanished
+	names := strings.Fields(`Output Hello Welcome Beat Launch NotStarted Joined Late Abort Vanished
 		Exited Signal Suspend Stop Done Notice Credit Log Input InputTaken FenceIn FenceOut Fetch Publish Lookup
-		Unpublish Spawn Reply Leaving`) {
+		Unpublish Spawn Reply Leaving Seats Start Progress NotReached Adopted Invite Invited Move Stayed Quiet Lost Drop`)
+	if len(names) != len(kinds()) {
+		t.Fatalf("%d of the %d kinds are listed here", len(names), len(kinds()))
+	}
+	for number, want := range names {
 		if got := kinds()[number].Name(); got != want {
 			t.Errorf("kind %d is %s, want %s", number, got, want)
+		}
+	}
+}
+
+func TestBulkFollowsAsItIsAndIsNotCopied(t *testing.T) {
+	codec, tail := NewCodec(), []byte("\xff\xa0 is no CBOR")
+	for _, m := range []Message{&FenceIn{Key: "k", Arrived: 2, Records: tail}, &FenceOut{Key: "k", Context: 2, Table: tail}} {
+		data := codec.Append(nil, m)
+		back, err := codec.Decode(data)
+		if err != nil || !reflect.DeepEqual(back, m) || bytes.Index(data, tail) != len(data)-len(tail) {
+			t.Fatalf("%+v went as %q, and came back as %+v, %v", m, data, back, err)
+		}
+		if &(*back.(bulky).bulk())[0] != &data[len(data)-len(tail)] {
+			t.Errorf("decoding a %T copies its bulk", m)
+		}
+	}
+}
+
+func TestKindOfWhatIsNoMessage(t *testing.T) {
+	for _, data := range [][]byte{nil, {byte(len(kinds()))}} {
+		if got := NewCodec().Kind(data); got != nil {
+			t.Errorf("%x is taken for %T", data, got)
 		}
 	}
 }

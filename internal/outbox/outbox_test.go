@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
+
+	"pgregory.net/rapid"
 )
 
 // A peer takes no write until its gate is closed.
@@ -42,6 +45,46 @@ func TestOnlyFlushWaitsForASlowPeer(t *testing.T) {
 			t.Errorf("at Flush the peer had %q from %d writes; want abc, with the backlog in one write", got, p.writes)
 		}
 	})
+}
+
+func TestWrapKeepsItsPartsTogetherAndInOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := &peer{gate: make(chan struct{})}
+		box, want := New(p), []byte(nil)
+		var bodies [][]byte
+		for i, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 16<<10 - 1, 16 << 10, 40 << 10}), 1, 6).Draw(t, "sizes") {
+			head, tail := fmt.Append(nil, "<", i), []byte(">")
+			body := bytes.Repeat([]byte{'a' + byte(i)}, size+1)
+			want, bodies = slices.Concat(want, head, body[:size], tail), append(bodies, body)
+			box.Wrap(head, body[:size], tail)
+			clear(head)
+			clear(tail)
+		}
+		close(p.gate)
+		if box.Flush(); !bytes.Equal(p.got.Bytes(), want) {
+			t.Fatalf("the %d bytes that came are not the %d that were posted", p.got.Len(), len(want))
+		}
+		for i, body := range bodies { // other links may be sending the same memory
+			if body[len(body)-1] != 'a'+byte(i) {
+				t.Fatalf("the byte after body %d was overwritten", i)
+			}
+		}
+	})
+}
+
+type writerFunc func([]byte)
+
+func (w writerFunc) Write(data []byte) (int, error) { w(data); return len(data), nil }
+
+func TestWrapSharesOnlyALargeBody(t *testing.T) {
+	for size, want := range map[int]bool{100: false, 1 << 20: true} {
+		body, shared := make([]byte, size), false
+		box := New(writerFunc(func(data []byte) { shared = shared || &data[0] == &body[0] }))
+		box.Wrap([]byte("<"), body, []byte(">"))
+		if box.Flush(); shared != want {
+			t.Errorf("a body of %d bytes was written from its own memory: %v", size, shared)
+		}
+	}
 }
 
 func TestBorrowKeepsItsPlaceInLine(t *testing.T) {

@@ -2,7 +2,6 @@ package tree
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -10,9 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/rankrun/rankrun/internal/msg"
 )
@@ -51,13 +51,17 @@ func frames(host int, messages ...msg.Message) []byte {
 
 func expect(t *testing.T, link *Link, host int, want msg.Message) {
 	t.Helper()
-	gotHost, got, err := link.Receive()
+	f, err := link.Next()
+	if err != nil {
+		t.Fatalf("got %v; want %.20v for host %d", err, want, host)
+	}
+	got, err := f.Decode(link.codec)
 	if output, ok := got.(*msg.Output); ok && err == nil && output.Recycle != nil {
 		defer output.Recycle()
 		output.Recycle = nil
 	}
-	if err != nil || gotHost != host || !reflect.DeepEqual(got, want) {
-		t.Fatalf("got %.20v for host %d, %v; want %.20v for host %d", got, gotHost, err, want, host)
+	if err != nil || f.Host != host || !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %.20v for host %d, %v; want %.20v for host %d", got, f.Host, err, want, host)
 	}
 }
 
@@ -78,7 +82,7 @@ func TestGreetingComesFirst(t *testing.T) {
 	link.Greet()
 	link.Send(3, &msg.Beat{})
 	link.Flush()
-	if want := Greeting + "\xff\x00\x00\x00\x02\x00\x00\x00\x03\x03\xa0\xfe"; wire.String() != want {
+	if want := Greeting + "\xff\x00\x00\x00\x0a\x00\x00\x00\x03\x03\xa1\x66Direct\xf4\xfe"; wire.String() != want {
 		t.Errorf("got %q, want %q", &wire, want)
 	}
 }
@@ -148,7 +152,7 @@ func TestRecyclingSparesOutputThatIsKept(t *testing.T) {
 		link := NewLink(bytes.NewReader(frames(0, sent...)), nil)
 		kept, recycled := map[int][]byte{}, 0
 		for i := range sent {
-			_, m, err := link.Receive()
+			m, err := link.Receive()
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -177,46 +181,14 @@ func TestReceiveRefusesBrokenStreams(t *testing.T) {
 		{frame[:3], "unexpected EOF"},
 		{frame[:len(frame)-2], "unexpected EOF"},
 		{frame[:12] + "stray text" + frame[12:], errForeign.Error()},
+		{string(frames(Several, &msg.Beat{})[:frameHeader]) + "9-1\n1234567\xfe", `"9-1" is not a number or a rising range; write a list such as 0-3,8`},
 		{"\xffstray text", errForeign.Error()},
 		{"\xff\x00\x00\x00\x00\x00\x00\x00\x00\xfe", "malformed message"},
 		{"\xff\x00\x00\x00\x01\x00\x00\x00\x00\x00\xfe", "malformed message"},
 	} {
-		if _, _, err := NewLink(strings.NewReader(c.wire), nil).Receive(); err == nil || err.Error() != c.want {
+		if _, err := NewLink(strings.NewReader(c.wire), nil).Receive(); err == nil || err.Error() != c.want {
 			t.Errorf("%q gave %v, want %s", c.wire, err, c.want)
 		}
-	}
-}
-
-func TestHubServesSeveralHostsOnOneLink(t *testing.T) {
-	var shared, own bytes.Buffer
-	hub := NewHub()
-	up := slices.Concat(frames(1, &msg.Credit{Cost: 1}), frames(0, &msg.Credit{Cost: 2}))
-	hub.Attach(NewLink(iotest.OneByteReader(bytes.NewReader(up)), &shared), 0, 1)
-	quiet, _ := pipe(t)
-	hub.Attach(NewLink(quiet, &own), 2)
-	for _, want := range []Event{{1, &msg.Credit{Cost: 1}, nil}, {0, &msg.Credit{Cost: 2}, nil}, {0, nil, io.EOF}, {1, nil, io.EOF}} {
-		if got := <-hub.Events(); !reflect.DeepEqual(got, want) {
-			t.Errorf("got %+v, want %+v", got, want)
-		}
-	}
-
-	some, all := &msg.Notice{Text: "some"}, &msg.Notice{Text: "all"}
-	hub.Send(some, 1, 9, 2, 0) // there is no host 9
-	hub.Broadcast(all)
-	hub.Flush()
-	if want := slices.Concat(frames(1, some), frames(0, some), frames(Everyone, all)); !bytes.Equal(shared.Bytes(), want) {
-		t.Errorf("the shared link carried %q, want %q", &shared, want)
-	}
-	if want := slices.Concat(frames(2, some), frames(Everyone, all)); !bytes.Equal(own.Bytes(), want) {
-		t.Errorf("the other link carried %q, want %q", &own, want)
-	}
-}
-
-func TestHubEndsALinkThatSpeaksForAnotherHost(t *testing.T) {
-	hub := NewHub()
-	hub.Attach(NewLink(bytes.NewReader(frames(1, &msg.Done{})), io.Discard), 0)
-	if got := <-hub.Events(); got.Host != 0 || got.Message != nil || got.Err == nil || errors.Is(got.Err, io.EOF) {
-		t.Errorf("got %+v, want an error for host 0", got)
 	}
 }
 
@@ -224,42 +196,42 @@ func TestPartOfAFrameCountsAsHeard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, w := io.Pipe()
 		defer func() { _ = w.Close() }()
-		hub := NewHub()
-		hub.Attach(NewLink(r, io.Discard), 0)
+		link := NewLink(r, io.Discard)
+		go func() { _, _ = link.Next() }()
 		synctest.Wait()
-		before := hub.Heard(0)
-		if _, err := w.Write([]byte{0}); err != nil {
+		before := link.Heard()
+		if _, err := w.Write([]byte{frameStart}); err != nil {
 			t.Fatal(err)
 		}
 		synctest.Wait()
-		if got, want := []bool{before, hub.Heard(9), hub.Heard(0), hub.Heard(0)}, []bool{false, false, true, false}; !slices.Equal(got, want) {
-			t.Errorf("heard before, from no such host, after and again: %v, want %v", got, want)
+		if got, want := []bool{before, link.Heard(), link.Heard()}, []bool{false, true, false}; !slices.Equal(got, want) {
+			t.Errorf("heard before, after and again: %v, want %v", got, want)
 		}
 	})
 }
 
-func TestSilence(t *testing.T) {
-	for _, c := range []struct {
-		limit       time.Duration
-		heard, lost string // a mark for each tick
-	}{
-		{2 * BeatEvery, "....", "..xx"},
-		{2 * BeatEvery, "..x...x", ".....x."},
-		{0, "....", "...."},
-	} {
-		var silence Silence
-		for i := range c.heard {
-			if got := silence.Tick(c.heard[i] == 'x', c.limit); got != (c.lost[i] == 'x') {
-				t.Errorf("limit %v, heard %s: tick %d gave %v", c.limit, c.heard, i, got)
+func TestFramesKeepTheirAddress(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		hosts := rapid.SliceOfNDistinct(rapid.IntRange(0, 20), 1, 8, rapid.ID).Draw(t, "hosts")
+		body := append([]byte("\n\xff\xfe"), noise(rapid.IntRange(0, 40<<10).Draw(t, "size"))...)
+		var wire bytes.Buffer
+		link := NewLink(&wire, &wire)
+		link.Post(address(body, hosts))
+		link.Flush()
+		f, err := link.Next()
+		if err != nil || !bytes.Equal(f.Body, body) {
+			t.Fatalf("the body came back changed: %v", err)
+		}
+		for host := range 21 {
+			if f.IsFor(host) != slices.Contains(hosts, host) {
+				t.Fatalf("the frame is for host %d: %v", host, f.IsFor(host))
 			}
 		}
-	}
+	})
 }
 
 func TestTextBetweenFramesIsPassedOver(t *testing.T) {
 	want := &msg.Notice{Text: "hello"}
 	link := NewLink(strings.NewReader(strings.Repeat("1 new message, é\n", 5000)+string(frames(3, want))), nil)
-	if host, m, err := link.Receive(); host != 3 || err != nil || !reflect.DeepEqual(m, want) {
-		t.Errorf("got %d, %+v, %v", host, m, err)
-	}
+	expect(t, link, 3, want)
 }

@@ -1,0 +1,72 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+type heardWire struct {
+	Wire
+	heard bool
+}
+
+func (w heardWire) Heard() bool { return w.heard }
+
+func TestSilence(t *testing.T) {
+	// At each tick the peer is heard (h), only its kernel answers (k), not even that does (.), or nothing can be known (?).
+	for _, c := range []struct{ ticks, quiet, unreachable string }{
+		{"....", "1234", "1234"},
+		{"????", "1234", "1234"},
+		{"..h...h", "1201230", "1201230"},
+		{"kkkh", "1230", "0000"},
+		{"..k..", "12345", "12012"},
+	} {
+		var silence Silence
+		for i, tick := range c.ticks {
+			peer := Peer{Wire: heardWire{heard: tick == 'h'}}
+			if tick != '?' {
+				peer.Answers = func() bool { return tick == 'k' }
+			}
+			want := Silence{time.Duration(c.quiet[i]-'0') * BeatEvery, time.Duration(c.unreachable[i]-'0') * BeatEvery}
+			if silence.Tick(peer); silence != want {
+				t.Errorf("%s: tick %d gave %v, want %v", c.ticks, i, silence, want)
+			}
+		}
+	}
+}
+
+// The clock here is synctest's.
+func TestPatience(t *testing.T) {
+	const limit, margin = 10 * time.Second, 250 * time.Millisecond
+	for name, c := range map[string]struct {
+		act  func(p *Patience, cancelParent func()) // just before the limit
+		wait time.Duration                          // that it then lasts at least
+		want error
+	}{
+		"left alone":      {func(*Patience, func()) {}, 0, os.ErrDeadlineExceeded},
+		"renewed":         {func(p *Patience, _ func()) { p.Renew() }, limit - margin, os.ErrDeadlineExceeded},
+		"ended":           {func(p *Patience, _ func()) { p.End() }, 0, context.Canceled},
+		"its parent ends": {func(_ *Patience, cancelParent func()) { cancelParent() }, 0, context.Canceled},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			parent, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			p := NewPatience(parent, limit)
+			defer p.End()
+			if time.Sleep(limit - margin); p.Err() != nil {
+				t.Fatalf("%s: it ended early", name)
+			}
+			c.act(p, cancel)
+			if time.Sleep(c.wait); c.wait > 0 && p.Err() != nil {
+				t.Errorf("%s: it kept its first limit", name)
+			}
+			if time.Sleep(2 * margin); !errors.Is(context.Cause(p), c.want) {
+				t.Errorf("%s: the cause is %v, want %v", name, context.Cause(p), c.want)
+			}
+		})
+	}
+}
