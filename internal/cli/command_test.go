@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -40,10 +40,30 @@ func expectError(t *testing.T, want, line string, env ...string) {
 func expect[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
-		gotText, _ := json.Marshal(got) // unlike %v, it follows pointers
-		wantText, _ := json.Marshal(want)
-		t.Errorf("%s:\n got %s\nwant %s", what, gotText, wantText)
+		t.Errorf("%s:\n got %s\nwant %s", what, show(reflect.ValueOf(got)), show(reflect.ValueOf(want)))
 	}
+}
+
+// show leaves out what is zero. Unlike %v it follows pointers, and unlike JSON it takes functions.
+func show(v reflect.Value) string {
+	var parts []string
+	switch {
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		return show(v.Elem())
+	case v.Kind() == reflect.Struct:
+		for field, value := range v.Fields() {
+			if !value.IsZero() {
+				parts = append(parts, field.Name+":"+show(value))
+			}
+		}
+	case v.Kind() == reflect.Slice && !v.IsNil():
+		for _, item := range v.Seq2() {
+			parts = append(parts, show(item))
+		}
+	default:
+		return fmt.Sprintf("%#v", v)
+	}
+	return "{" + strings.Join(parts, " ") + "}"
 }
 
 // inFolder moves the test to a new folder that holds the files, and returns its path.

@@ -23,7 +23,7 @@ func plainSpec(env []string, change effect) *job.Spec {
 		Programs: []msg.App{{Argv: []string{"prog"}, Dir: "/here", Env: env}},
 		Request:  place.Request{Apps: []place.App{{Hosts: hostlist.Localhost()}}},
 		Shell:    sched.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
-		Input:    idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute,
+		Input:    idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16,
 	}
 	change(spec)
 	return spec
@@ -71,6 +71,8 @@ func uses(source string, style hostlist.Style, name string, slots int) effect {
 func usesFile(style hostlist.Style) effect { return uses("the host file hosts", style, "a", 4) }
 
 func shell(commands ...[]string) effect { return func(s *job.Spec) { s.Shell.Commands = commands } }
+
+func listensOn(ports idset.Set) effect { return func(s *job.Spec) { s.Ports = ports } }
 
 type optionEffect struct {
 	names, values string
@@ -155,6 +157,10 @@ func optionEffects() []optionEffect {
 		{"launcher bootstrap", "rsh", shell([]string{"rsh"})},
 		{"launcher", "fork", func(s *job.Spec) { s.Request.Apps[0].Hosts.Style = hostlist.Hydra }},
 		{"launcher-exec bootstrap-exec", "/opt/ssh", shell([]string{"/opt/ssh"})},
+		{"rmk", "user", nothing}, // the tests in a job show more
+		{"ports", "50000-50100", listensOn(idset.Range(50000, 50100))},
+		{"ports", "65535,7", listensOn(idset.Of(7, 65535))},
+		{"fanout", "4", func(s *job.Spec) { s.Fanout = 4 }},
 		{"start-timeout", "2m", func(s *job.Spec) { s.Shell.Timeout = 2 * time.Minute }},
 		{"link-timeout", "0", func(s *job.Spec) { s.LinkTimeout = 0 }},
 		{"timeout", "90", func(s *job.Spec) { s.Timeout = 90 * time.Second }},
@@ -239,6 +245,9 @@ func TestEveryVariable(t *testing.T) {
 		{"MPIEXEC_TIMEOUT RANKRUN_TIMEOUT", "60", func(s *job.Spec) { s.Timeout = time.Minute }},
 		{"RANKRUN_START_TIMEOUT", "5", func(s *job.Spec) { s.Shell.Timeout = 5 * time.Second }},
 		{"RANKRUN_LINK_TIMEOUT", "1h", func(s *job.Spec) { s.LinkTimeout = time.Hour }},
+		{"HYDRA_RMK", "user", nothing},
+		{"MPIEXEC_PORT_RANGE RANKRUN_PORTS", "50000:50100", listensOn(idset.Range(50000, 50100))},
+		{"RANKRUN_FANOUT", "4", func(s *job.Spec) { s.Fanout = 4 }},
 		{"HYDRA_MAPPING", "socket", mapsBy(place.ByObject, topo.Socket)},
 		{"HYDRA_BINDING", "core", binds(topo.Core)},
 		{"RANKRUN_GRACE", "0", func(s *job.Spec) { s.Grace = 0 }},
