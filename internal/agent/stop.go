@@ -62,6 +62,9 @@ func (e *ending) begin(stop *msg.Stop) {
 
 // abandon ends the ranks of a job that can no longer be reached.
 func (a *agent) abandon() {
+	if a.welcome.Batch { // the scheduler may kill the agent at any moment now, and miss these
+		slices.DeleteFunc(proc.Descendants(), inSession()).Signal(syscall.SIGKILL)
+	}
 	a.ending.abandoned.fire()
 	a.output.discard()
 	time.AfterFunc(orphanGrace, a.ending.hurried.fire)
@@ -103,12 +106,11 @@ func (a *agent) endRanks(stop *msg.Stop) bool {
 // awaitSession waits while the ranks checkpoint. What has left their session is not waited for,
 // since it would escape a scheduler that then killed the agent.
 func (a *agent) awaitSession() {
-	session, _ := unix.Getsid(0) // cannot fail
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		a.mu.Lock()
 		ranks := len(a.ranks)
 		a.mu.Unlock()
-		if ranks == 0 && !slices.ContainsFunc(proc.Descendants(), func(p proc.Process) bool { return p.Session == session }) {
+		if ranks == 0 && !slices.ContainsFunc(proc.Descendants(), inSession()) {
 			return
 		}
 		select {
@@ -117,6 +119,12 @@ func (a *agent) awaitSession() {
 			return
 		}
 	}
+}
+
+// inSession returns a test for the processes that have stayed in the agent's session.
+func inSession() func(proc.Process) bool {
+	session, _ := unix.Getsid(0) // cannot fail
+	return func(p proc.Process) bool { return p.Session == session }
 }
 
 // settle gives the processes time to end by themselves. After a finished job,

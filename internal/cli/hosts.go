@@ -40,6 +40,9 @@ func (c *command) request() (err error) {
 		if app.Hosts, app.Lines = chosen.list, chosen.lines; i < len(c.spec.Programs) {
 			app.Threads = openMPThreads(c.spec.Programs[i])
 		}
+		if c.get("PBS_JOBID") != "" && c.get("NCPUS") == strconv.Itoa(app.Threads) {
+			app.Threads = 0 // OpenPBS sets both for every job, threaded or not
+		}
 		if app.Count == 0 && app.PerHost == 0 && len(c.segments) > 1 {
 			app.Count = 1 // the first program must not take every slot
 			if s.hostOption != nil || s.hostFile.path != "" && i > 0 {
@@ -48,8 +51,7 @@ func (c *command) request() (err error) {
 		}
 		request.Apps = append(request.Apps, app)
 	}
-	c.chooseStarter()
-	return request.Check()
+	return cmp.Or(c.chooseStarter(), request.Check())
 }
 
 // openMPThreads returns the threads of a program's outermost parallel regions, or 0.

@@ -282,8 +282,12 @@ func shellOptions() []option {
 			help:  "Start other hosts through ssh or rsh, even in a batch job, or through sge, pbs, lsf or slurm. With fork, every rank starts on this host.",
 			apply: func(c *command, values []string) error { return c.useLauncher(values[0]) }},
 		{names: "-launcher-exec -bootstrap-exec", values: "PROGRAM", variables: []string{"HYDRA_BOOTSTRAP_EXEC", "HYDRA_LAUNCHER_EXEC"},
-			help:  "Run PROGRAM in place of ssh, or of the command of the scheduler that -launcher names.",
-			apply: parsed(parsePath, func(c *command) *string { return &c.shellProgram })},
+			help: "Run PROGRAM in place of ssh, or of the command of the scheduler that -launcher names.",
+			apply: func(c *command, values []string) (err error) {
+				c.programTyped = c.typed
+				c.shellProgram, err = parsePath(values[0])
+				return err
+			}},
 		{names: "-rmk", values: "NAME", variables: []string{"HYDRA_RMK"}, help: "Take the hosts from sge, pbs, lsf or slurm. With user, pay no heed to an allocation.",
 			apply: func(c *command, values []string) error { return c.useAllocation(values[0]) }},
 		{names: "--ports", values: "RANGE", variables: []string{"MPIEXEC_PORT_RANGE", "RANKRUN_PORTS"}, help: "Take other hosts' calls on one of these TCP ports, as in 50000-50100. The default is any.",

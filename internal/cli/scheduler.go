@@ -18,6 +18,8 @@ type scheduling struct {
 	noQrsh   bool
 	ownAgent bool // plm_rsh_agent names a remote shell
 	srunArgs []string
+
+	launcherTyped, programTyped bool // -launcher and -launcher-exec are on the command line
 }
 
 // A selection is Open MPI's list of the components that may be used, or that may not. The zero one admits all.
@@ -37,7 +39,7 @@ func parseSelection(text string, known ...string) (selection, error) {
 
 func (s selection) admits(name string) bool { return slices.Contains(s.names, name) == s.only }
 
-var errOtherLauncher = errors.New("rankrun cannot start hosts through")
+var errOtherLauncher = errors.New("rankrun cannot use")
 
 // hydraScheduler returns the scheduler that Hydra calls so, if this is one of its jobs.
 func (c *command) hydraScheduler(name, others string) (*sched.Scheduler, error) {
@@ -62,7 +64,7 @@ func (c *command) useLauncher(name string) error {
 			return err
 		}
 	}
-	c.launcher, c.forkAll = name, name == "fork"
+	c.launcher, c.forkAll, c.launcherTyped = name, name == "fork", c.typed
 	return nil
 }
 
@@ -81,7 +83,7 @@ func (c *command) useAllocation(name string) error {
 // parsePorts also takes Hydra's LOW:HIGH.
 func parsePorts(text string) (idset.Set, error) {
 	ports, err := idset.Parse(strings.ReplaceAll(text, ":", "-"))
-	if err != nil || len(ports) == 0 || ports[len(ports)-1].Hi > 65535 {
+	if err != nil || len(ports) == 0 || ports[0].Lo == 0 || ports[len(ports)-1].Hi > 65535 {
 		return nil, fmt.Errorf("%.40q is not a range of ports; write one such as 50000-50100", text)
 	}
 	return ports, nil
@@ -104,33 +106,55 @@ func (c *command) findAllocation() (list *hostlist.List, err error) {
 }
 
 // chooseStarter decides between the scheduler and the remote shell, once the hosts are known.
-func (c *command) chooseStarter() {
-	a := c.spec.Allocation
-	if a == nil || !a.InJob(c.get) || !c.wantsScheduler(a.Scheduler) || c.isDescribed() {
-		return
+func (c *command) chooseStarter() error {
+	if c.isDescribed() || c.forkAll {
+		return nil
 	}
-	here, hosts := sched.NewHere(), map[string]bool{}
+	a, err := c.spec.Allocation, errors.New("there is no allocation of such a scheduler")
+	wanted := a != nil && a.InJob(c.get) && c.wantsScheduler(a.Scheduler)
+	if wanted {
+		err = c.useStarter(a)
+	}
+	switch {
+	case err == nil:
+	case c.launcherTyped && c.launcher != "ssh" && c.launcher != "rsh":
+		return fmt.Errorf("-launcher %s: %w; leave that option out, or choose ssh", c.launcher, err)
+	case wanted && slices.ContainsFunc(c.spec.Lists(), func(l *hostlist.List) bool { return l.Entries[0].Key() != l.Entries[len(l.Entries)-1].Key() }):
+		c.note(fmt.Sprintf("%v, so other hosts are reached by ssh, where %s can neither count nor end their ranks\nIf that is meant, add -launcher ssh.", err, a.Name))
+	case !wanted && c.launcher == "" && c.plm.only && !c.plm.admits("rsh") && !c.plm.admits("isolated"):
+		c.note(fmt.Sprintf("the parameter plm has no effect: %v", err))
+	}
+	return nil
+}
+
+func (c *command) useStarter(a *sched.Allocation) error {
+	here := sched.NewHere()
 	for _, list := range c.spec.Lists() {
-		for _, entry := range list.Entries {
-			if hosts[entry.Key()] = true; !a.Has(entry.Host) && !here.IsCalled(entry.Host) {
-				return
+		for i, entry := range list.Entries {
+			if host := a.Spelling(entry.Host); a.Has(host) {
+				list.Entries[i].Name = host.Name
+			} else if !here.IsCalled(host) {
+				return fmt.Errorf("%s is not in %s", entry.Name, a.Hosts.Source)
 			}
 		}
 	}
 	path, err := a.Starter(c.get, c.shellProgram)
-	switch {
-	case err == nil && a.Hydra == "slurm":
-		c.spec.Starter = append([]string{path}, c.srunArgs...)
-	case err == nil:
-		c.spec.Starter = []string{path}
-	case len(hosts) > 1:
-		c.note(fmt.Sprintf("%v, so other hosts are reached by ssh, where %s can neither count nor end their ranks\nPut it on PATH, or add -launcher ssh.", err, a.Name))
+	if err != nil {
+		return err
 	}
+	if c.spec.Starter = []string{path}; a.PLM == "slurm" {
+		c.spec.Starter = append(c.spec.Starter, c.srunArgs...)
+	}
+	return nil
 }
 
+// wantsScheduler lets Open MPI's parameters win over Hydra's variables, which Slurm sets for every job.
 func (c *command) wantsScheduler(s *sched.Scheduler) bool {
-	if c.launcher != "" {
+	switch {
+	case c.launcherTyped:
 		return c.launcher == s.Hydra
+	case !c.plm.admits(s.PLM) || s.PLM == "rsh" && (c.noQrsh || c.ownAgent) || c.programTyped:
+		return false
 	}
-	return c.shellProgram == "" && c.plm.admits(s.PLM) && (s.PLM != "rsh" || !c.noQrsh && !c.ownAgent)
+	return c.launcher == s.Hydra || c.shellProgram == "" && (c.launcher == "" || c.plm.only && s.PLM != "rsh")
 }

@@ -46,6 +46,14 @@ func hostsOf(spec *job.Spec) string {
 
 const wholeAllocation = "node1 node1 node2 node2 node3.example"
 
+func TestHostOutsideTheAllocationIsReachedBySSH(t *testing.T) {
+	envs, _ := inJobs(t, map[string]string{})
+	spec := mustSpec(t, "-rmk user -H node2,stranger prog", envs["slurm"]...)
+	if spec.Starter != nil || len(spec.Notes) != 1 || !strings.Contains(spec.Notes[0], "stranger is not in the Slurm allocation, so other hosts are reached by ssh") {
+		t.Errorf("got the starter %q and the notes %q", spec.Starter, spec.Notes)
+	}
+}
+
 func TestWhatStartsTheHosts(t *testing.T) {
 	envs, folder := inJobs(t, map[string]string{})
 	starters := map[string]string{"sge": "sge/bin/lx/qrsh", "pbs": "bin/pbsdsh", "lsf": "lsf/blaunch", "slurm": "bin/srun"}
@@ -61,7 +69,11 @@ func TestWhatStartsTheHosts(t *testing.T) {
 		{all, "", "-launcher % -launcher-exec mine", "bin/mine"},
 		{all, "", "-H node2", own},
 		{all, "", "-rmk user -H node2", own},
-		{all, "", "-rmk user -H node2,stranger", "[[ssh]]"},
+		{all, "", "-rmk user -H node3", own},
+		{all, "HYDRA_BOOTSTRAP=%", "-launcher-exec mine", "[[mine]]"},
+		{"lsf slurm", "HYDRA_BOOTSTRAP=%", "-mca plm ^%", "[[ssh]]"},
+		{"lsf slurm", "HYDRA_BOOTSTRAP=ssh", "-mca plm %", own},
+		{"sge", "HYDRA_BOOTSTRAP=%", "-mca plm_rsh_disable_qrsh 1", "[[ssh]]"},
 
 		{"pbs", "", "-mca plm ^tm", "[[ssh]]"},
 		{"lsf slurm", "OMPI_MCA_plm=^tm,%", "", "[[ssh]]"},
@@ -106,7 +118,7 @@ func TestWithoutItsStarterOrItsJobASchedulerOnlyNamesHosts(t *testing.T) {
 	if err := os.Remove("bin/srun"); err != nil {
 		t.Fatal(err)
 	}
-	const note = "srun was not found, so other hosts are reached by ssh, where Slurm can neither count nor end their ranks\nPut it on PATH, or add -launcher ssh."
+	const note = "srun was not found, so other hosts are reached by ssh, where Slurm can neither count nor end their ranks\nIf that is meant, add -launcher ssh."
 	for options, want := range map[string][]string{"": {note}, "-launcher ssh": nil, "-H node1": nil} {
 		spec := mustSpec(t, options+" prog", envs["slurm"]...)
 		expect(t, options+": the starter", spec.Starter, nil)
@@ -139,7 +151,7 @@ func TestWhoseAllocationIsRead(t *testing.T) {
 	}
 	expectError(t, "cannot read the host file absent", "prog", "PE_HOSTFILE=absent")
 	expect(t, "a stale variable that is turned down", hostsOf(mustSpec(t, "-rmk user prog", "PE_HOSTFILE=absent")), "localhost")
-	expectError(t, "through PBS outside its jobs", "-launcher pbs prog", envs["slurm"]...)
+	expectError(t, "use PBS outside its jobs", "-launcher pbs prog", envs["slurm"]...)
 }
 
 func TestMachineFilesPickFromTheAllocation(t *testing.T) {

@@ -91,7 +91,7 @@ func launchSettings() []setting {
 var errNoEffect = errors.New("it is meant for a part of Open MPI's own launcher that rankrun does not have")
 
 func (c *command) useAgents(value string) error {
-	c.spec.Shell.Commands, c.shellProgram = nil, ""
+	c.spec.Shell.Commands, c.shellProgram, c.programTyped = nil, "", false
 	// A parameter file that spells out Open MPI's default does not turn qrsh off.
 	c.ownAgent = !slices.Contains([]string{"", "ssh:rsh", "rsh:ssh", "qrsh"}, strings.ReplaceAll(value, " ", ""))
 	// A colon within an argument, as in "ssh -J gate:2222", parts nothing.

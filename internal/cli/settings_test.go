@@ -152,6 +152,7 @@ func TestSettingsThatCannotBeFollowedDrawANote(t *testing.T) {
 	for _, c := range []struct{ variable, options, want string }{
 		{"", "-mca oob_tcp_if_include eth0", "the parameter oob_tcp_if_include has no effect"},
 		{"", "--prtemca anything 1", "the parameter anything has no effect"},
+		{"", "-mca plm slurm", "the parameter plm has no effect"},
 		{"", "-mca plm alps", "the parameter plm has no effect"},
 		{"", "-mca ras simulator", "the parameter ras has no effect"},
 		{"HYDRA_RMK=cobalt", "", "the variable HYDRA_RMK has no effect"},

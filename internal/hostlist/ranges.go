@@ -11,41 +11,59 @@ const MaxExpanded = 1 << 20
 
 // Expand returns the names of a list in Slurm's form, such as "login,rack[1-2]n[08-10,15]".
 func Expand(list string) (names []string, err error) {
-	const longest = 255
-	stems := []string{""}
+	var patterns []pattern
+	count := 0
 	for rest := list; rest != ""; {
-		parts, end := []string{}, strings.IndexAny(rest+",", ",[")
-		switch {
-		case rest[0] == ',':
-			names, stems, rest = append(names, stems...), []string{""}, rest[1:]
-			continue
-		case rest[0] != '[':
-			parts, rest = append(parts, rest[:end]), rest[end:]
-		default:
-			ranges, after, closed := strings.Cut(rest[1:], "]")
-			if parts, rest = expandRanges(ranges), after; !closed || parts == nil {
-				return nil, fmt.Errorf("%.80q is not a list of at most %d hosts, such as node[01-04,7]", list, MaxExpanded)
-			}
+		var p pattern
+		if p, rest = cutPattern(rest); p == nil {
+			return nil, fmt.Errorf("%.80q is not a list of hosts, such as node[01-04,7], with at most %d letters in a name", list, longestName)
 		}
-		if len(stems)*len(parts) > MaxExpanded-len(names) || len(stems[0])+len(parts[0]) > longest {
-			return nil, fmt.Errorf("%.80q is past the limits of %d hosts and %d letters in a name", list, MaxExpanded, longest)
+		if count += p.count(); count > MaxExpanded {
+			return nil, fmt.Errorf("%.80q has more than the limit of %d hosts", list, MaxExpanded)
 		}
-		var longer []string
-		for _, stem := range stems {
-			for _, part := range parts {
-				longer = append(longer, stem+part)
-			}
-		}
-		stems = longer
+		patterns = append(patterns, p)
 	}
-	if stems[0] == "" {
-		return names, nil
+	for _, p := range patterns {
+		names = p.appendNames(names, nil)
 	}
-	return append(names, stems...), nil
+	return names, nil
 }
 
-// expandRanges returns nil if ranges is malformed, or too many.
-func expandRanges(ranges string) (numbers []string) {
+const longestName = 255
+
+// A pattern is one item of a list: pieces of text, each followed by any of some numbers.
+type pattern []piece
+
+type piece struct {
+	text  string
+	spans []span
+}
+
+type span struct{ first, last, width int }
+
+// cutPattern returns nil if the list does not begin with one.
+func cutPattern(list string) (p pattern, rest string) {
+	for length := 0; ; {
+		end := strings.IndexAny(list, ",[]")
+		if end < 0 {
+			end = len(list)
+		}
+		next := piece{text: list[:end]}
+		if length += end + 1; length > longestName+1 || length == 1 && !strings.HasPrefix(list, "[") {
+			return nil, ""
+		}
+		if list = list[end:]; list == "" || list[0] == ',' {
+			return append(p, next), strings.TrimPrefix(list, ",")
+		}
+		ranges, after, closed := strings.Cut(list[1:], "]")
+		if next.spans = parseSpans(ranges); list[0] == ']' || !closed || next.spans == nil {
+			return nil, ""
+		}
+		p, list = append(p, next), after
+	}
+}
+
+func parseSpans(ranges string) (spans []span) {
 	const widest = 18
 	for item := range strings.SplitSeq(ranges, ",") {
 		from, to, isRange := strings.Cut(item, "-")
@@ -54,14 +72,37 @@ func expandRanges(ranges string) (numbers []string) {
 		}
 		first, errFirst := strconv.ParseUint(from, 10, 62)
 		last, errLast := strconv.ParseUint(to, 10, 62)
-		if errFirst != nil || errLast != nil || len(from) > widest || last < first || last-first >= uint64(MaxExpanded-len(numbers)) {
+		if errFirst != nil || errLast != nil || len(from) > widest || last < first {
 			return nil
 		}
-		for n := first; n <= last; n++ {
-			numbers = append(numbers, fmt.Sprintf("%0*d", len(from), n))
+		spans = append(spans, span{int(first), int(last), len(from)})
+	}
+	return spans
+}
+
+// count stops just past the limit.
+func (p pattern) count() int {
+	count := 1
+	for _, piece := range p {
+		numbers := 0
+		for _, s := range piece.spans {
+			numbers = min(numbers+s.last-s.first+1, MaxExpanded+1)
+		}
+		count = min(count*max(1, numbers), MaxExpanded+1)
+	}
+	return count
+}
+
+func (p pattern) appendNames(names []string, stem []byte) []string {
+	if stem = append(stem, p[0].text...); len(p) == 1 {
+		return append(names, string(stem))
+	}
+	for _, s := range p[0].spans {
+		for n := s.first; n <= s.last; n++ {
+			names = p[1:].appendNames(names, fmt.Appendf(stem, "%0*d", s.width, n))
 		}
 	}
-	return numbers
+	return names
 }
 
 // Fold returns a list that Expand turns into names.

@@ -31,11 +31,11 @@ func TestExpand(t *testing.T) {
 // Some of these would take all memory if they were expanded before they were counted.
 func TestExpandRefuses(t *testing.T) {
 	for want, lists := range map[string][]string{
-		"is not a list of at most 1048576 hosts": {
-			"n[", "n[1", "n[]", "n[a]", "n[1-]", "n[-1]", "n[+1]", "n[3-1]", "n[1,,2]", "n[1-2-3]", "n[[1]]", "n[ 1]",
-			"n[0-1048576]", "n[1,1-1048576]", "n[0-999999999999999999]", "n[0-18446744073709551615]", "n[" + strings.Repeat("0", 999) + "1-9]",
+		"is not a list of hosts": {
+			"n[", "n[1", "n[]", "n[a]", "n[1-]", "n[-1]", "n[+1]", "n[3-1]", "n[1,,2]", "n[1-2-3]", "n[[1]]", "n[ 1]", "a,,b", ",a", "n1]",
+			"n[0-18446744073709551615]", "n[" + strings.Repeat("0", 999) + "1-9]", strings.Repeat("n", 256), "n" + strings.Repeat("[1]", 255),
 		},
-		"is past the limits": {"r[1-9999]n[1-9999]c[1-9999]", "n[1-1024][1-1025]", strings.Repeat("n", 256), "n" + strings.Repeat("[1]", 255)},
+		"more than the limit of 1048576 hosts": {"n[0-1048576]", "n[1,1-1048576]", "n[0-999999999999999999]", "r[1-9999]n[1-9999]c[1-9999]", "n[1-1024][1-1025]"},
 	} {
 		for _, list := range lists {
 			if got, err := Expand(list); got != nil || err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 200 {

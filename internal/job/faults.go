@@ -34,9 +34,9 @@ func (j *job) quiet(reporter *host, m *msg.Quiet) {
 			reason += ", which is the --link-timeout"
 		}
 		j.linkEnded(reporter, &msg.Lost{Host: h.number, Reason: reason + h.through(reporter) + "\nIts ranks are ended too, if it still runs."})
-	case !h.doubted:
+	case m.Unreachable == 0 && !h.doubted:
 		h.doubted = true
-		j.say("rankrun's agent on %s has said nothing for %s, but its host answers, so the job goes on\n"+
+		j.say("the agent on %s has said nothing for %s, but its host answers, so the job goes on\n"+
 			"The host may be overloaded. If the agent was stopped, resume it there with: pkill -CONT -x rankrun", h.name, words.Duration(limit))
 	}
 }

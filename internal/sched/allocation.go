@@ -41,7 +41,8 @@ type Scheduler struct {
 	command  func(starter []string, targets []msg.Target) []string
 	environ  func(own []string) []string // for the starter; nil for our own
 	failed   func(line string) []string  // the hosts whose tasks have ended, by a line from a starter that serves many; nil if each has its own
-	stdin    bool                        // a task can read a few bytes from its starter's stdin
+	keyBy    string                      // how a starter can pass the key to its task: fromStdin, fromEnv, or empty for neither
+	noise    string                      // a line of the starter's that explains nothing
 	touchy   bool                        // killing a starter kills the whole job
 	atOnce   int                         // starts
 	advice   string                      // after a refusal
@@ -111,12 +112,7 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 		return nil, nil
 	}
 	// Some sites set one scheduler's variables under another, for old scripts.
-	s := found[0]
-	for i := len(found) - 1; i >= 0 && len(found) > 1; i-- {
-		if _, err := found[i].Starter(env, ""); err == nil && found[i].InJob(env) {
-			s = found[i]
-		}
-	}
+	s := slices.MaxFunc(found, func(a, b *Scheduler) int { return a.evidence(env) - b.evidence(env) })
 	a := &Allocation{
 		Scheduler: s, Hosts: &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
 		nodes: map[string]*node{}, longNames: map[string]string{},
@@ -130,6 +126,17 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 		return nil, fmt.Errorf("%w\nThe job's hosts come from %s; outside a %s job, unset the variable", err, name, s.Name)
 	}
 	return a, nil
+}
+
+// evidence weighs the signs that the job is the scheduler's.
+func (s *Scheduler) evidence(env Env) int {
+	if !s.InJob(env) {
+		return 0
+	}
+	if _, err := s.Starter(env, ""); err != nil {
+		return 1
+	}
+	return 2
 }
 
 // add gives a host further slots.

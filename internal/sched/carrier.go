@@ -53,8 +53,8 @@ func (c *carrier) kill() {
 	}
 }
 
-// overhear returns a pipe for the child's messages. Each line also goes to hear, which may be nil.
-func (c *carrier) overhear(hear func(line string)) (proc.Channel, error) {
+// overhear returns a pipe for the child's messages. Each line first goes to keep, which may be nil.
+func (c *carrier) overhear(keep func(line string) bool) (proc.Channel, error) {
 	pipe, err := proc.PipeFrom()
 	if err != nil {
 		return pipe, err
@@ -66,8 +66,8 @@ func (c *carrier) overhear(hear func(line string)) (proc.Channel, error) {
 		in := bufio.NewReader(pipe.Ours)
 		for {
 			line, err := in.ReadSlice('\n')
-			if c.said.add(line); hear != nil {
-				hear(string(line))
+			if keep == nil || keep(string(line)) {
+				c.said.add(line)
 			}
 			if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 				return

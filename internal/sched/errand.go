@@ -27,12 +27,17 @@ type Errand struct {
 
 	build     string
 	ticket    string // if it ends in a slash, the name of the Slurm node follows
-	keyFile   string // fromStdin, or a path
+	keyFile   string // fromStdin, fromEnv or a path
 	patience  time.Duration
 	addresses []netip.AddrPort
 }
 
-const fromStdin = "stdin"
+// Where a guard finds the key, if not in a file. Only a process's owner can read its environment.
+const (
+	fromStdin   = "stdin"
+	fromEnv     = "env"
+	keyVariable = "RANKRUN_KEY"
+)
 
 // args has no empty word, which would hang Torque's pbsdsh.
 func (e Errand) args() []string {
@@ -86,6 +91,10 @@ func (e Errand) Run() (tree.Peer, int, error) {
 const cannotCall = "cannot call back"
 
 func (e Errand) readKey() (key []byte, err error) {
+	defer func() { _ = os.Unsetenv(keyVariable) }() // ranks have no use for it
+	if e.keyFile == fromEnv {
+		return hex.DecodeString(os.Getenv(keyVariable))
+	}
 	source := os.Stdin
 	if e.keyFile != fromStdin {
 		if source, err = os.Open(e.keyFile); err != nil {

@@ -25,7 +25,7 @@ func gridEngine() *Scheduler {
 		command: func(qrsh []string, targets []msg.Target) []string {
 			return slices.Concat(qrsh, []string{"-inherit", "-noshell", targets[0].Login.Name})
 		},
-		stdin: true, touchy: true, atOnce: 64,
+		keyBy: fromStdin, touchy: true, atOnce: 64,
 		advice: "The parallel environment needs control_slaves TRUE (see qconf -sp), and the host a slot that no other task is using.",
 	}
 }

@@ -22,7 +22,7 @@ func lsf() *Scheduler {
 		command: func(blaunch []string, targets []msg.Target) []string {
 			return slices.Concat(blaunch, []string{"-no-shell", targets[0].Login.Name})
 		},
-		stdin: true, atOnce: 64,
+		keyBy: fromStdin, atOnce: 64,
 		advice: "Check that `blaunch HOST true` works in the job.",
 	}
 }

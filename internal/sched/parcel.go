@@ -40,12 +40,12 @@ func newParcel(parent string, way msg.Way) *parcel {
 			return filepath.Join(p.dir, name), nil
 		})
 	}
-	p.key = file("key", 0o600, func() ([]byte, error) { return keyText(way), nil })
+	p.key = file("key", 0o600, func() ([]byte, error) { return []byte(keyText(way)), nil })
 	p.program = file(copyName, 0o700, func() ([]byte, error) { return os.ReadFile(proc.Self) })
 	return p
 }
 
-func keyText(way msg.Way) []byte { return append(hex.AppendEncode(nil, way.Door.Key), '\n') }
+func keyText(way msg.Way) string { return hex.EncodeToString(way.Door.Key) }
 
 func (p *parcel) remove() {
 	if p.dir != "" {

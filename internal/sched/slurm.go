@@ -21,7 +21,9 @@ func slurm() *Scheduler {
 		Name: "Slurm", Hydra: "slurm", PLM: "slurm", RAS: "slurm",
 		jobID: []string{"SLURM_JOB_ID", "SLURM_JOBID"}, hostsIn: []string{"SLURM_JOB_NODELIST", "SLURM_NODELIST"}, read: readSlurm,
 		starters: func(Env) []string { return []string{"srun"} },
-		command:  srunCommand, environ: srunEnviron, failed: srunFailures, stdin: true, atOnce: 1,
+		command:  srunCommand, environ: srunEnviron, failed: srunFailures, atOnce: 1,
+		keyBy:  fromEnv, // one node that hangs would keep stdin from all
+		noise:  "lacks support for cpu binding",
 		advice: "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
 	}
 }
@@ -30,7 +32,7 @@ func srunCommand(srun []string, targets []msg.Target) []string {
 	count := strconv.Itoa(len(targets))
 	return slices.Concat(srun[:1], []string{
 		"--job-name=rankrun", "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1", "--nodelist=" + hostlist.Fold(namesOf(targets)),
-		"--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--wait=0",
+		"--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--wait=0", "--export=ALL",
 	}, srun[1:])
 }
 
@@ -107,10 +109,11 @@ func sbatchLine(env Env, s place.Shortage) string {
 	if s.PerHost > 0 {
 		line = fmt.Sprintf("sbatch --nodes=%d --ntasks-per-node=%d", ceilDiv(s.Ranks, s.PerHost), s.PerHost)
 	}
-	// If -c has asked for all the CPUs that the ranks need, it was taken for the number of ranks.
-	if each, _ := strconv.Atoi(env("SLURM_CPUS_PER_TASK")); each*s.Slots >= s.Ranks {
-		line += fmt.Sprintf(" --cpus-per-task=%d", each*s.Slots/s.Ranks)
-	} else if each > 1 {
+	each, _ := strconv.Atoi(env("SLURM_CPUS_PER_TASK"))
+	if cpus := each * s.Slots; cpus > 0 && cpus%s.Ranks == 0 { // the CPUs are there, and were meant for the ranks
+		each = cpus / s.Ranks
+	}
+	if each > 0 {
 		line += fmt.Sprintf(" --cpus-per-task=%d", each)
 	}
 	return line

@@ -20,11 +20,12 @@ import (
 )
 
 // taskScript stands above a guard. It never dies of a signal, for which Grid Engine would kill the whole job.
-const taskScript = `trap : HUP INT QUIT TERM USR1 USR2 ALRM XCPU; [ -x "$1" ] || exit 127; "$@"; exit $?`
+// If the guard does, the task lasts a moment longer, for the agent to clean up before the scheduler kills it.
+const taskScript = `trap : HUP INT QUIT TERM USR1 USR2 ALRM XCPU; [ -x "$1" ] || exit 127; "$@"; s=$?; [ $s -le 128 ] || sleep 1; exit $s`
 
 // A route is where a task finds rankrun and the job's key.
 type route struct {
-	parcel *parcel // nil for the key on stdin
+	parcel *parcel // nil if the starter passes the key
 	copied bool    // rankrun is in the parcel too
 }
 
@@ -45,13 +46,13 @@ func (s *Starter) startTasks(m *msg.Start) {
 		b.fail(m.Targets, fmt.Sprintf("no port could be opened for the call back (%v); name free ones with --ports", err))
 		return
 	}
-	if b.stdin {
+	if b.keyBy != "" {
 		b.routes = append(b.routes, route{})
 	}
 	for _, folder := range m.Way.Folders {
 		p := newParcel(folder, m.Way)
 		defer p.remove()
-		if !b.stdin {
+		if b.keyBy == "" {
 			b.routes = append(b.routes, route{parcel: p})
 		}
 		b.routes = append(b.routes, route{p, true})
@@ -160,7 +161,7 @@ func (a *attempt) begin(r route, targets []msg.Target) error {
 	a.prefix = fmt.Sprint(a.tickets, "/")
 	a.mu.Unlock()
 	// It gives up before we do, so that its reason is heard.
-	errand := Errand{Job: a.job, build: a.build(), ticket: a.prefix, keyFile: fromStdin, patience: a.way.Timeout * 2 / 3, addresses: a.door.Addresses()}
+	errand := Errand{Job: a.job, build: a.build(), ticket: a.prefix, keyFile: a.keyBy, patience: a.way.Timeout * 2 / 3, addresses: a.door.Addresses()}
 	if a.failed == nil {
 		errand.ticket += targets[0].Login.Name
 	}
@@ -194,8 +195,15 @@ func (a *attempt) runStarter(argv []string) error {
 		return err
 	}
 	defer stdin.CloseTheirs()
-	if a.stdin {
-		_, _ = stdin.Ours.Write(keyText(a.way)) // the pipe is new, and has room
+	env := os.Environ()
+	if a.environ != nil {
+		env = a.environ(env)
+	}
+	switch a.keyBy {
+	case fromStdin:
+		_, _ = stdin.Ours.WriteString(keyText(a.way) + "\n") // the pipe is new, and has room
+	case fromEnv:
+		env = append(env, keyVariable+"="+keyText(a.way))
 	}
 	_ = stdin.Ours.Close()
 	output, err := a.starter.overhear(a.hear)
@@ -203,22 +211,19 @@ func (a *attempt) runStarter(argv []string) error {
 		return err
 	}
 	defer output.CloseTheirs()
-	env := os.Environ()
-	if a.environ != nil {
-		env = a.environ(env)
-	}
 	a.starter.spared = a.touchy
 	return a.run(a.starter, argv[0], argv, &syscall.ProcAttr{
 		Env: env, Files: []uintptr{stdin.Theirs, output.Theirs, output.Theirs}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 }
 
-func (a *attempt) hear(line string) {
+func (a *attempt) hear(line string) (keep bool) {
 	if a.failed != nil {
 		for _, name := range a.failed(line) {
 			a.giveUp(name)
 		}
 	}
+	return a.noise == "" || !strings.Contains(line, a.noise)
 }
 
 // giveUp stops expecting a host, unless it has just called.

@@ -25,7 +25,7 @@ func TestStartersCommands(t *testing.T) {
 		{pbs, "bin/pbs_tmrsh", "n2", "bin/pbs_tmrsh n2"},
 		{vars{"LSB_HOSTS": "n2"}, "blaunch", "n2", "blaunch -no-shell n2"},
 		{sbatch("n[1-3]", "1(x3)", ""), "srun --mpi=pmi2", "n2 n3", "srun --job-name=rankrun --nodes=2 --ntasks=2 --ntasks-per-node=1 " +
-			"--nodelist=n[2-3] --mpi=none --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --mpi=pmi2"}, // the user's come last, and win
+			"--nodelist=n[2-3] --mpi=none --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --export=ALL --mpi=pmi2"}, // the user's come last, and win
 	} {
 		a := detect(t, c.vars)
 		var targets []msg.Target

@@ -164,11 +164,17 @@ func TestLostLink(t *testing.T) {
 	l.wantNoFiles()
 }
 
-func TestStoppedLauncherIsToldWhy(t *testing.T) {
-	t.Parallel()
-	newLab(t).user("head").run(`rankrun --link-timeout 2s --grace 0.2 -H node1 stubborn sleep 600 & job=$!
-		await 60 '[ $(wc -l <pids) = 2 ]' && kill -STOP $job && await 20 all-gone && kill -CONT $job && wait $job`).
-		fails(1, "lost node1: its agent heard nothing from rankrun for 2 s")
+func TestStoppedProcessesAreNoFault(t *testing.T) {
+	victims := map[string]string{"launcher": "$job", "agent": "$(cat agent.1)", "guard": "$(ps -o ppid= -p $(cat agent.1))"}
+	each(t, []string{"launcher", "agent", "guard"}, func(t *testing.T, victim string) {
+		r := newLab(t).user("head").run(`rankrun --link-timeout 2s -H node1,node2 sh -c 'echo $PPID >agent.$PMI_RANK; await 60 "test -e go"; echo done' & job=$!
+			await 60 'test -s agent.1' && kill -STOP %s && sleep 6 && kill -CONT %[1]s && touch go && wait $job`, victims[victim]).prints("done", "done")
+		if victim == "launcher" {
+			r.ok()
+		} else {
+			r.fails(0, "agent on node2 has said nothing for 2 s, but its host answers")
+		}
+	})
 }
 
 func TestSuspendedJobGoesOn(t *testing.T) {

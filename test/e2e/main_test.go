@@ -1,5 +1,5 @@
 // Package e2e runs the rankrun binary as users do: from a shell, with real MPI
-// libraries, on this host and in a lab of hosts with a real sshd.
+// libraries, on this host and in a lab of hosts with a real sshd or scheduler.
 package e2e
 
 import (
@@ -15,7 +15,10 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-var full = flag.Bool("full", false, "run every combination, and the cases of over 100 ranks")
+var (
+	full   = flag.Bool("full", false, "run every combination, and the cases of over 100 ranks")
+	repeat = flag.Int("repeat", 1, "how often to run the jobs of 40 and of 128 ranks")
+)
 
 // work holds rankrun, the test programs and their sources. Lab hosts have a /tmp of their own, so it is not there.
 var work string

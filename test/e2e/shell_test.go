@@ -51,16 +51,21 @@ func (s shell) run(script string, values ...any) result {
 	return result{s.t, script, cmd.ProcessState.ExitCode(), stdout.String(), said}
 }
 
-// A lab is the hosts head and node1 to node3, for one test.
+// A lab is the hosts head, node1, node2 and so on, for one test.
 type lab struct {
 	t       *testing.T
 	cluster []string
 }
 
-// newLab takes the options of `cluster up`.
+// newLab takes the options of `cluster up`, and adds sshd.
 func newLab(t *testing.T, options ...string) lab {
 	t.Helper()
 	need(t, "/usr/sbin/sshd")
+	return startLab(t, append(options, "ssh")...)
+}
+
+func startLab(t *testing.T, options ...string) lab {
+	t.Helper()
 	var sudo []string
 	if os.Geteuid() != 0 {
 		sudo = []string{"sudo", "-n"}
@@ -74,7 +79,7 @@ func newLab(t *testing.T, options ...string) lab {
 	}
 	l := lab{t, slices.Concat(sudo, []string{"../lab/cluster", "--dir", filepath.Join(parent, "srv")})}
 	t.Cleanup(func() { l.do("down") })
-	l.do(append([]string{"up", "ssh"}, options...)...)
+	l.do(append([]string{"up"}, options...)...)
 	return l
 }
 
@@ -94,12 +99,27 @@ func (l lab) root(host string) shell {
 	return shell{t: l.t, prefix: slices.Concat(l.cluster, []string{"exec", host}), limit: usualLimit}
 }
 
-// wantNoFiles checks every host's /dev/shm and /tmp.
+// wantNoFiles checks the /dev/shm and /tmp of the first hosts.
 func (l lab) wantNoFiles() {
 	l.t.Helper()
 	for _, host := range []string{"head", "node1", "node2", "node3"} {
 		l.root(host).run("find /dev/shm /tmp -mindepth 1").ok().prints()
 	}
+}
+
+// wantNothingLeft checks for files, and for any process of the user's on any host.
+func (l lab) wantNothingLeft() {
+	l.t.Helper()
+	l.root("head").run("await 30 '! pgrep -u lab >/dev/null' || { ps -fu lab; exit 1; }; find home -name '.rankrun*'").ok().prints()
+	l.wantNoFiles()
+}
+
+// nodes returns the names of the first n nodes, each so many times over.
+func nodes(n, times int) (names []string) {
+	for i := range n * times {
+		names = append(names, fmt.Sprint("node", 1+i/times))
+	}
+	return names
 }
 
 // bothWays runs test with ranks on the launcher's host, and over ssh. hosts is the option that chooses.
@@ -152,11 +172,12 @@ func (r result) silent() {
 	r.check(r.stderr == "", "nothing on stderr")
 }
 
-func (r result) shows(patterns ...string) {
+func (r result) shows(patterns ...string) result {
 	r.t.Helper()
 	for _, pattern := range patterns {
 		r.check(regexp.MustCompile(pattern).MatchString(r.stdout), "stdout to match %q", pattern)
 	}
+	return r
 }
 
 // says wants a match on stderr for each pattern.
