@@ -18,7 +18,7 @@ demo: build
 # Run from their own folder, the end-to-end tests can say what they had to skip.
 test:
 	scripts/install-deps test
-	go test ./internal/...
+	go test ./internal/... ./test/sim
 	cd test/e2e && go test -parallel 4 -timeout 40m $(E2E_FLAGS)
 
 test-full:

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/test/rig"
+	"github.com/rankrun/rankrun/test/sim"
 )
 
 // A contest is one command under rankrun and under a peer.
@@ -26,20 +27,31 @@ type contest struct {
 }
 
 func main() {
+	sim.ServeAsFirstHost()
+	inside := flag.String("inside", "", "for the benchmark's own use in a lab: the folder of its programs")
 	budget := flag.Duration("time", 20*time.Second, "how long to repeat each case")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := bench(*budget, flag.Arg(0)); err != nil {
+	run := bench
+	if *inside != "" {
+		run = func(budget time.Duration, name string) error {
+			return venues()[slices.IndexFunc(venues(), func(v venue) bool { return v.name == name })].compete(*inside, budget)
+		}
+	}
+	if err := run(*budget, flag.Arg(0)); err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
 func bench(budget time.Duration, filter string) error {
-	dir, err := os.MkdirTemp("", "rankrun-bench-")
+	dir, err := os.MkdirTemp("/var/tmp", "rankrun-bench-") // lab hosts have a /tmp of their own
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	if err := os.Chmod(dir, 0o755); err != nil {
+		return err
+	}
 	rankrun, err := rig.BuildRankrun(dir)
 	if err != nil {
 		return err
@@ -52,6 +64,19 @@ func bench(budget time.Duration, filter string) error {
 	if err := launching(slices.DeleteFunc(all, func(c contest) bool { return !picked(c.name) }), rankrun, dir, budget); err != nil {
 		return err
 	}
+	for i, v := range slices.DeleteFunc(venues(), func(v venue) bool { return !picked(v.name) }) {
+		if i == 0 {
+			fmt.Println("\n" + heading)
+		}
+		if err := v.visit(dir, budget); err != nil {
+			return err
+		}
+	}
+	if picked("simulation") {
+		if err := simulation(); err != nil {
+			return err
+		}
+	}
 	if picked("planning") {
 		return planning(rankrun, dir, budget)
 	}
@@ -62,16 +87,14 @@ func launching(all []contest, rankrun, dir string, budget time.Duration) error {
 	peak := int64(0)
 	for i, c := range all {
 		if i == 0 {
-			fmt.Println("| Case | Peer | Pairs | rankrun, ms | Peer, ms | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|")
+			fmt.Println(heading)
 		}
 		ours, theirs := c.trials(rankrun, dir)
 		s, err := compare(ours, theirs, budget)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
-		fmt.Printf("| %s | %s | %d | %.1f | %.1f | %.2f | %.2f to %.2f | %.2f | %s |\n", c.name, c.peer.Name, len(s.ratios),
-			quantile(s.ours, 0.5), quantile(s.theirs, 0.5), quantile(s.ratios, 0.5), quantile(s.ratios, 0.25), quantile(s.ratios, 0.75),
-			c.target, verdict(quantile(s.ratios, 0.5) <= c.target)+s.remark())
+		s.print(c.name, c.peer.Name, c.target)
 		if c.bytes > 0 {
 			resident, err := ours.peakResident()
 			if err != nil {
@@ -84,6 +107,14 @@ func launching(all []contest, rankrun, dir string, budget time.Duration) error {
 		fmt.Printf("\nPeak resident memory with 1 GB of output, job and agent together: %.1f MB; target 50: %s\n", float64(peak)/1e6, verdict(peak < 50e6))
 	}
 	return nil
+}
+
+const heading = "| Case | Peer | Pairs | rankrun, ms | Peer, ms | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|"
+
+func (s series) print(name, peer string, target float64) {
+	fmt.Printf("| %s | %s | %d | %.1f | %.1f | %.2f | %.2f to %.2f | %.2f | %s |\n", name, peer, len(s.ratios),
+		quantile(s.ours, 0.5), quantile(s.theirs, 0.5), quantile(s.ratios, 0.5), quantile(s.ratios, 0.25), quantile(s.ratios, 0.75),
+		target, verdict(quantile(s.ratios, 0.5) <= target)+s.remark())
 }
 
 func verdict(met bool) string {

@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/job"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/place"
+	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/tree"
+)
+
+// role is the variable that makes a process the first host. It holds a setup in JSON.
+const role = "RANKRUN_SIMULATION"
+
+type setup struct {
+	Socket      string
+	Hosts, Each int
+}
+
+// ServeAsFirstHost returns at once, unless Run has started this process. A program that calls Run must call it first.
+func ServeAsFirstHost() {
+	var s setup
+	if json.Unmarshal([]byte(os.Getenv(role)), &s) != nil {
+		return
+	}
+	list := &hostlist.List{Source: "the simulation", Style: hostlist.Option}
+	for host := range s.Hosts {
+		list.Entries = append(list.Entries, hostlist.Entry{Host: hostlist.Host{Name: hostname(host)}, Slots: s.Each})
+	}
+	m := &meter{socket: s.Socket}
+	status := job.Run(&job.Spec{
+		Programs: []msg.App{{Argv: []string{"simulated"}}}, Request: place.Request{Apps: []place.App{{Hosts: list}}},
+		Shell: sched.Shell{Commands: [][]string{{"false"}}, Timeout: time.Minute}, Fanout: Fanout, LinkTimeout: time.Minute,
+		NewStarter: func(hub *tree.Hub) tree.Starter { m.hub = hub; return m },
+	}).Status
+	_, peak, _ := strings.Cut(string(proc.Read(os.Getpid(), "status")), "VmHWM:")
+	kibibytes, _ := strconv.ParseInt(strings.Fields(peak)[0], 10, 64)
+	_ = json.NewEncoder(os.Stdout).Encode(Figures{ // the reader notices
+		Links: m.links, Memory: kibibytes << 10,
+		BytesIn: m.bytesIn.Load(), BytesOut: m.bytesOut.Load(), MessagesIn: m.messagesIn.Load(), MessagesOut: m.messagesOut.Load(),
+	})
+	os.Exit(status)
+}
+
+// A meter is the first host's Starter. It counts what its links carry.
+type meter struct {
+	socket                                     string
+	hub                                        *tree.Hub
+	links                                      int
+	bytesIn, bytesOut, messagesIn, messagesOut atomic.Int64
+}
+
+func (m *meter) StartAgent(int) error { return os.ErrInvalid } // it has no ranks
+
+func (m *meter) Release(time.Duration) { m.hub.Close() }
+
+func (m *meter) Handle(order msg.Message) {
+	start, ok := order.(*msg.Start)
+	if !ok {
+		return
+	}
+	for _, target := range start.Targets {
+		conn, err := net.Dial("unix", m.socket)
+		if err == nil {
+			err = binary.Write(conn, binary.BigEndian, int32(target.Host))
+		}
+		if err != nil {
+			go m.hub.Report(&msg.NotReached{Host: target.Host, Reason: fmt.Sprint(err)})
+			continue
+		}
+		m.links++
+		counted := countedConn{conn, m}
+		m.hub.Attach(target.Host, peerOf(countedWire{tree.NewLink(counted, counted), m}))
+	}
+}
+
+type countedConn struct {
+	net.Conn
+	*meter
+}
+
+func (c countedConn) Read(data []byte) (int, error) {
+	n, err := c.Conn.Read(data)
+	c.bytesIn.Add(int64(n))
+	return n, err
+}
+
+func (c countedConn) Write(data []byte) (int, error) {
+	c.bytesOut.Add(int64(len(data)))
+	return c.Conn.Write(data)
+}
+
+type countedWire struct {
+	tree.Wire
+	*meter
+}
+
+func (w countedWire) Post(f tree.Frame) {
+	w.messagesOut.Add(1)
+	w.Wire.Post(f)
+}
+
+func (w countedWire) Next() (tree.Frame, error) {
+	defer w.messagesIn.Add(1)
+	return w.Wire.Next()
+}
