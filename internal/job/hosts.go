@@ -214,6 +214,15 @@ func (j *job) cluster() place.Cluster {
 	}}
 }
 
+// namedHosts is the cluster's hosts without the spare tasks, which come last.
+func (j *job) namedHosts() []place.Host {
+	hosts := j.cluster().Hosts
+	if i := slices.IndexFunc(j.hosts, func(h *host) bool { return h.spare }); i >= 0 {
+		return hosts[:i]
+	}
+	return hosts
+}
+
 // find returns the host that serves a login, or nil.
 func (j *job) find(login hostlist.Host) *host {
 	h := cmp.Or(j.byLogin[loginKey(login)], j.byLogin[loginKey(j.Allocation.Spelling(login))])

@@ -97,7 +97,7 @@ func Run(spec *Spec) Result {
 		}
 	}
 	if j.plan != nil && result.Status == 0 {
-		result.Plan, result.Hosts = j.plan, j.cluster().Hosts
+		result.Plan, result.Hosts = j.plan, j.namedHosts()
 		j.plan.Avoid(result.Hosts, func(host int) idset.Set { return j.hosts[host].done.Claimed })
 	}
 	return result

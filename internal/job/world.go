@@ -57,7 +57,7 @@ func (j *job) launchFirst() {
 	}
 	j.warnOfUngranted(plan)
 	if j.ShowPlan {
-		j.console.Print(report.PlanText(plan, j.cluster().Hosts))
+		j.console.Print(report.PlanText(plan, j.namedHosts()))
 	}
 	w := j.addWorld(j.Programs, plan, max(plan.Slots, len(plan.Hosts)))
 	readers := j.Input.Intersect(idset.Range(0, w.Size-1))

@@ -241,3 +241,15 @@ func TestDeletedJobMayCheckpoint(t *testing.T) {
 		q.wantNothingLeft()
 	})
 }
+
+func TestTaskThatNeverStarts(t *testing.T) {
+	daemons := map[string]string{sge: "sge_execd", slurm: "slurmd", torque: "standind"}
+	each(t, []string{sge, slurm, torque}, func(t *testing.T, scheduler string) {
+		q := newQueue(t, scheduler)
+		q.start(q.twoEach, "hostname >ready.0; await 60 'test -e go'; rankrun --start-timeout 4s echo ran", "test -s ready.0")
+		host := strings.TrimSpace(q.head.run("seq -f node%g 3 | grep -vf ready.0 | tail -1").ok().stdout)
+		q.act(host, "pid=$(pgrep -x "+daemons[scheduler]+" --ns $$ --nslist uts); kill -STOP $pid; touch go; await 60 'test -e status'; ended=$?; kill -CONT $pid; exit $ended")
+		q.finish().prints().fails(1, "cannot start on "+host+": no answer through .* in 4 s")
+		q.wantNothingLeft()
+	})
+}

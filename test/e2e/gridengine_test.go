@@ -76,6 +76,7 @@ func TestGridEngineBinding(t *testing.T) {
 			q.run("-pe mpi 6 -binding pe linear:2", masks, "").ok().prints(own...)
 		} else {
 			r.ok().prints(slices.Concat(own, own)...)
+			q.run("-pe mpi 6 -binding "+mode+" linear:1", "rankrun plan").ok().shows("^6 ranks on 3 hosts\n")
 		}
 		q.wantNothingLeft()
 	})

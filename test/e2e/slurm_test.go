@@ -62,12 +62,3 @@ func TestSlurmHostsMoveIntoATree(t *testing.T) {
 		exits(0).prints(greetings(nodes(7, 1)...)...).says(`(?s)(linked through node.*){4}`)
 	q.wantNothingLeft()
 }
-
-func TestSlurmNodeThatNeverAnswers(t *testing.T) {
-	t.Parallel()
-	q := newQueue(t, slurm)
-	q.start("-N3", "touch ready.0; await 60 'test -e go'; rankrun --start-timeout 4s echo ran", "test -e ready.0")
-	q.act("node3", "pid=$(pgrep -x slurmd --ns $$ --nslist uts); kill -STOP $pid; touch go; await 60 'test -e status'; kill -CONT $pid")
-	q.finish().prints().fails(1, "cannot start on node3: no answer through srun in 4 s")
-	q.wantNothingLeft()
-}
