@@ -96,6 +96,9 @@ func (c *command) findAllocation() (list *hostlist.List, err error) {
 		c.spec.Allocation, _ = sched.Detect(c.get, func(s *sched.Scheduler) bool { return !admitted(s) }) // it may still start the hosts
 	} else {
 		list, c.spec.Request.MoreSlots = c.spec.Allocation.Hosts, c.spec.Allocation.MoreSlots
+		if remark := c.spec.Allocation.Remark; remark != "" {
+			c.note(remark)
+		}
 	}
 	for _, s := range sched.Schedulers() {
 		if s.InJob(c.get) && (c.spec.Batch == nil || c.spec.Allocation != nil && c.spec.Allocation.Name == s.Name) {

@@ -67,6 +67,7 @@ type List struct {
 	Entries []Entry
 
 	Narrowed bool // Select has left out some of its hosts' slots
+	LeftOut  int  // the slots of the hosts that a selection has not picked
 }
 
 // Localhost returns the list of a job that names no host. Its Source is empty.
@@ -208,6 +209,11 @@ func (l *List) Select(picks *List, key func(Host) string) (*List, error) {
 			entry.Slots = want
 		}
 		chosen.Entries = append(chosen.Entries, entry)
+	}
+	for _, k := range keys {
+		if slots, _ := l.Style.Total(offered[k]); wanted[k] == nil && slots != AllCores {
+			chosen.LeftOut += slots
+		}
 	}
 	return chosen, nil
 }

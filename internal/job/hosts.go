@@ -28,7 +28,9 @@ type host struct {
 	over   bool // nothing more will come from its agent
 	node
 
-	live, started int // ranks
+	slots         int  // that the job's lists give it, where they count them
+	idle          bool // it gets no rank unless one is spawned, so the job can do without it
+	live, started int  // ranks
 }
 
 // A roster is the hosts of a job.
@@ -55,7 +57,8 @@ func (j *job) enrol() {
 	var local *host
 	for _, list := range j.Lists() {
 		for _, entry := range list.Entries {
-			if j.byLogin[loginKey(entry.Host)] != nil {
+			if h := j.byLogin[loginKey(entry.Host)]; h != nil {
+				h.slots += max(1, entry.Slots)
 				continue
 			}
 			h := &host{number: len(j.hosts), name: entry.Name, login: entry.Host, local: j.isLocal(entry.Host)}
@@ -68,6 +71,7 @@ func (j *job) enrol() {
 			default:
 				j.hosts = append(j.hosts, h)
 			}
+			h.slots += max(1, entry.Slots)
 			j.byLogin[loginKey(entry.Host)] = h
 		}
 	}
@@ -82,12 +86,14 @@ func (j *job) isLocal(login hostlist.Host) bool {
 }
 
 // needed returns the hosts to start. Hydra contacts only those that get a
-// rank, and its lists say which do without asking them.
+// rank, and its lists say which do without asking them. So does an allocation,
+// but there the others are tried too, for ranks that are spawned.
 func (j *job) needed() []*host {
-	for _, list := range j.Lists() {
-		if !j.Request.Wraps(list) || len(j.Programs) == 0 && !j.PlanOnly || list.CountsCores() {
-			return j.hosts
-		}
+	lists := j.Lists()
+	wraps := !slices.ContainsFunc(lists, func(l *hostlist.List) bool { return !j.Request.Wraps(l) })
+	bySlots := j.Starter != nil && j.Request.Mapping.Pattern == (place.Mapping{}).Pattern && j.Request.LAMA == nil
+	if !wraps && !bySlots || len(j.Programs) == 0 && !j.PlanOnly || slices.ContainsFunc(lists, (*hostlist.List).CountsCores) {
+		return j.hosts
 	}
 	unbound := j.Request
 	unbound.Policy = place.Policy{Mapping: place.Mapping{NoLocal: unbound.Mapping.NoLocal}}
@@ -96,13 +102,19 @@ func (j *job) needed() []*host {
 		return j.hosts
 	}
 	for _, h := range j.hosts {
-		h.over = true
+		h.idle = true
 	}
 	var hosts []*host
 	for _, number := range plan.Hosts {
-		if h := j.hosts[number]; h.over {
-			h.over, hosts = false, append(hosts, h)
+		if h := j.hosts[number]; h.idle {
+			h.idle, hosts = false, append(hosts, h)
 		}
+	}
+	if !wraps {
+		return j.hosts
+	}
+	for _, h := range j.hosts {
+		h.over = h.idle
 	}
 	return hosts
 }
@@ -151,10 +163,10 @@ func (j *job) share(m *topo.Machine) *topo.Machine {
 
 // drawCores has Grid Engine start further tasks on h, since it grants cores to tasks and not to slots.
 func (j *job) drawCores(h *host) {
-	if j.Starter == nil || len(j.Programs) == 0 && !j.PlanOnly {
+	if j.Starter == nil || h.idle || len(j.Programs) == 0 && !j.PlanOnly {
 		return
 	}
-	for range j.Allocation.Holders(h.login, h.hello.Topology, h.drawn) {
+	for range j.Allocation.Holders(h.login, h.slots, h.hello.Topology, h.drawn) {
 		j.addSpare(h)
 	}
 }

@@ -203,8 +203,9 @@ func (j *job) notReached(h *host, reason string) {
 			j.delegation = fails
 		}
 		j.order(nil, j.startOrder(nil, []*host{h}))
-	case h.spare:
+	case h.spare || h.idle:
 		j.tell("%s", reason)
+		j.retire(h)
 		h.stage = ""
 		j.started--
 		j.arrive()

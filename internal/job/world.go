@@ -76,9 +76,9 @@ func (j *job) launchFirst() {
 	}
 }
 
-// warnOfUngranted names the hosts on which Grid Engine has given the job no core, although it has on others.
+// warnOfUngranted names the hosts on which Grid Engine has given the job no core, although it has elsewhere.
 func (j *job) warnOfUngranted(plan *place.Plan) {
-	if j.Starter == nil || !slices.ContainsFunc(j.hosts, func(h *host) bool { return h.drawn != nil }) {
+	if j.Starter == nil || !j.Allocation.Bound && !slices.ContainsFunc(j.hosts, func(h *host) bool { return h.drawn != nil }) {
 		return
 	}
 	var names []string
@@ -89,7 +89,7 @@ func (j *job) warnOfUngranted(plan *place.Plan) {
 	}
 	if names != nil {
 		j.note("Grid Engine had too few free cores for -binding on %s, so ranks there may share cores with other jobs\n"+
-			"Ask for fewer cores with -binding, or for hosts of your own.", words.List(names))
+			"Ask for fewer cores with -binding, or for hosts of your own. A further rankrun of this job holds cores too.", words.List(names))
 	}
 }
 

@@ -46,11 +46,13 @@ func (d *dealer) explainSlots(headline string, shares []*share, shortage Shortag
 	if len(shares) > mostHosts {
 		lines = append(lines, fmt.Sprintf("The other slots are on %s.", words.Count(len(shares)-mostHosts, "more host")))
 	}
+	shortage.Slots, shortage.Cores = d.sum(func(s *share) int { return s.slots }), shares[0].whole.Count(topo.Core)
 	switch name, cores := shares[0].host.Name, shares[0].capacity(topo.Core); {
 	case d.list.Narrowed:
 		lines = append(lines, fmt.Sprintf("Those counts take only part of the hosts' slots. Raise them, or write %s:* for all.", name))
+	case d.MoreSlots != nil && d.list.LeftOut > 0 && shortage.Ranks <= shortage.Slots+d.list.LeftOut:
+		lines = append(lines, fmt.Sprintf("The allocation has %s on other hosts. Name those too, or name none.", words.Count(d.list.LeftOut, "more slot")))
 	case d.MoreSlots != nil:
-		shortage.Slots, shortage.Cores = d.sum(func(s *share) int { return s.slots }), shares[0].whole.Count(topo.Core)
 		lines = append(lines, "Run fewer ranks, or ask the scheduler for a slot for each:", "  "+d.MoreSlots(shortage))
 	case spareCores && d.list.Style == hostlist.Option:
 		lines = append(lines, fmt.Sprintf("Give a host more slots with a count, as in %s:%d.", name, cores))

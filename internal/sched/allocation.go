@@ -36,8 +36,10 @@ type Scheduler struct {
 	jobID    []string // variables: one is set in every job
 	also     string   // one more that must be, where those have common names
 	hostsIn  []string // one is set in every job that has an allocation
+	serial   string   // or this one, in a job that has slots on one host alone
 	read     func(Env, *Allocation) error
-	starters func(Env) []string // the programs that may start its tasks, the best first
+	readCPUs func(Env, *Allocation) error // nil if read has done it
+	starters func(Env) []string           // the programs that may start its tasks, the best first
 	command  func(starter []string, targets []msg.Target) []string
 	environ  func(own []string) []string // for the starter; nil for our own
 	failed   func(line string) []string  // the hosts whose tasks have ended, by a line from a starter that serves many; nil if each has its own
@@ -82,6 +84,9 @@ type Allocation struct {
 	Hosts *hostlist.List
 	Self  string // the scheduler's name for this host, if it gives one
 
+	Remark string // about what the user may not expect
+
+	Bound    bool // Grid Engine has given cores to the job's script
 	Outside  bool // this process is not on the job's CPUs, even if it is on one of its hosts
 	Stepless bool // the scheduler signals only tasks that it has started, so even a job of one host needs one
 	Doubtful bool // a task may land on another host than the one that was meant
@@ -105,8 +110,7 @@ type node struct {
 // admit lets in, or nil outside a job.
 func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 	found := slices.DeleteFunc(Schedulers(), func(s *Scheduler) bool {
-		_, hosts := env.first(s.hostsIn...)
-		return hosts == "" || !admit(s)
+		return s.source(env) == "" || !admit(s)
 	})
 	if len(found) == 0 {
 		return nil, nil
@@ -117,15 +121,29 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 		Scheduler: s, Hosts: &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
 		nodes: map[string]*node{}, longNames: map[string]string{},
 	}
-	name, _ := env.first(s.hostsIn...)
+	name := s.source(env)
 	err := s.read(env, a)
 	if err == nil && len(a.nodes) == 0 {
 		err = fmt.Errorf("%s names no host", name)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w\nThe job's hosts come from %s; outside a %s job, unset the variable", err, name, s.Name)
+		return nil, fmt.Errorf("%w\nThe job's hosts come from %s; unset the variable if this is no %s job", err, name, s.Name)
+	}
+	if s.readCPUs != nil {
+		if err := s.readCPUs(env, a); err != nil {
+			return nil, err
+		}
 	}
 	return a, nil
+}
+
+// source returns the variable that tells of an allocation, or "".
+func (s *Scheduler) source(env Env) string {
+	name, _ := env.first(s.hostsIn...)
+	if name == "" && s.serial != "" && s.InJob(env) {
+		name, _ = env.first(s.serial)
+	}
+	return name
 }
 
 // evidence weighs the signs that the job is the scheduler's.

@@ -156,8 +156,9 @@ func TestBadAllocations(t *testing.T) {
 		{"SLURM_JOB_NODELIST", "-n1", sbatch("", "1", ""), `"-n1" is not a host name`},
 	} {
 		a, err := Detect(c.others.with(c.variable, c.value).env(t), anyScheduler)
-		if a != nil || err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), "hosts come from "+c.variable+";") {
-			t.Errorf("%s=%q: got %v, want %q and the variable's name", c.variable, c.value, err, c.want)
+		aboutHosts := c.others["LSB_AFFINITY_HOSTFILE"] == ""
+		if a != nil || err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hosts come from "+c.variable+";") != aboutHosts {
+			t.Errorf("%s=%q: got %v, want %q, and the variable's name if it is at fault", c.variable, c.value, err, c.want)
 		}
 	}
 }

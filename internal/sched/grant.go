@@ -26,13 +26,14 @@ func Drawn(m *topo.Machine, binding idset.Set) (cpus idset.Set) {
 	return cpus.Intersect(m.Granted)
 }
 
-// Holders returns how many further tasks must draw cores on a host whose first has drawn some. a may be nil.
-func (a *Allocation) Holders(host hostlist.Host, m *topo.Machine, drawn idset.Set) int {
+// Holders returns how many further tasks must draw cores on a host whose first has drawn some,
+// for a run that uses so many of its slots. a may be nil.
+func (a *Allocation) Holders(host hostlist.Host, slots int, m *topo.Machine, drawn idset.Set) int {
 	n, each := a.node(host), len(m.Holding(drawn)[topo.Core])
 	if n == nil || each == 0 || a.binding == "" {
 		return 0
 	}
-	return min(ceilDiv(n.slots, each), m.Count(topo.Core)/each) - 1
+	return min(ceilDiv(min(n.slots, slots), each), m.Count(topo.Core)/each) - 1
 }
 
 // Confine narrows h to what the scheduler has granted on it, where that is not

@@ -63,7 +63,7 @@ func TestHolders(t *testing.T) {
 		{detect(t, sbatch("three", "3", "")), "three", "0-1", 0},
 		{nil, "three", "0-1", 0},
 	} {
-		if got := c.allocation.Holders(named(c.host), masked(t, "0-7"), cpus(t, c.drawn)); got != c.want {
+		if got := c.allocation.Holders(named(c.host), 99, masked(t, "0-7"), cpus(t, c.drawn)); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 func gridEngine() *Scheduler {
 	return &Scheduler{
 		Name: "Grid Engine", Hydra: "sge", PLM: "rsh", RAS: "gridengine", Delegates: true,
-		jobID: []string{"JOB_ID"}, also: "SGE_ROOT", hostsIn: []string{"PE_HOSTFILE"}, read: readGridEngine,
+		jobID: []string{"JOB_ID"}, also: "SGE_ROOT", hostsIn: []string{"PE_HOSTFILE"}, serial: "NSLOTS", read: readGridEngine,
 		starters: func(env Env) []string {
 			return []string{filepath.Join("/", env("SGE_ROOT"), "bin", env("ARC"), "qrsh"), "qrsh"}
 		},
@@ -30,26 +30,37 @@ func gridEngine() *Scheduler {
 	}
 }
 
-// readGridEngine takes lines of "host slots queue binding". A host has one for each of its queues.
-func readGridEngine(env Env, a *Allocation) error {
-	path := env("PE_HOSTFILE")
+func readGridEngine(env Env, a *Allocation) (err error) {
+	a.Self, a.Bound = env("HOSTNAME"), Binding(env) != nil
+	if path := env("PE_HOSTFILE"); path != "" {
+		err = readQueues(path, a)
+	} else { // the job has asked for no parallel environment
+		_, err = a.add(cmp.Or(a.Self, "localhost"), env("NSLOTS"))
+	}
+	pe, total := cmp.Or(env("PE"), "PE"), 0
+	for _, n := range a.nodes {
+		total += n.slots
+	}
+	a.binding = fmt.Sprintf("qsub -pe %s %d -binding", pe, total)
+	a.MoreSlots = func(s place.Shortage) string { return fmt.Sprintf("qsub -pe %s %d", pe, s.Ranks) }
+	return err
+}
+
+// readQueues takes lines of "host slots queue binding". A host has one for each of its queues.
+func readQueues(path string, a *Allocation) error {
 	text, err := textfile.Read("host file", path)
 	if err != nil {
 		return err
 	}
-	number, total := 0, 0
+	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		if fields := strings.Fields(line); len(fields) > 0 && !strings.HasPrefix(fields[0], "#") {
 			if err := readQueue(a, fields); err != nil {
 				return fmt.Errorf("%s:%d: %w", path, number, err)
 			}
-			total += a.Hosts.Entries[len(a.Hosts.Entries)-1].Slots
 		}
 	}
-	pe := cmp.Or(env("PE"), "PE")
-	a.Self, a.binding = env("HOSTNAME"), fmt.Sprintf("qsub -pe %s %d -binding", pe, total)
-	a.MoreSlots = func(s place.Shortage) string { return fmt.Sprintf("qsub -pe %s %d", pe, s.Ranks) }
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,7 +16,7 @@ import (
 func lsf() *Scheduler {
 	return &Scheduler{
 		Name: "LSF", Hydra: "lsf", PLM: "lsf", RAS: "lsf",
-		jobID: []string{"LSB_JOBID"}, hostsIn: []string{"LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "LSB_HOSTS"}, read: readLSF,
+		jobID: []string{"LSB_JOBID"}, hostsIn: []string{"LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "LSB_HOSTS"}, read: readLSF, readCPUs: readAffinity,
 		starters: func(env Env) []string { return []string{filepath.Join(env("LSF_BINDIR"), "blaunch"), "blaunch"} },
 		command: func(blaunch []string, targets []msg.Target) []string {
 			return slices.Concat(blaunch, []string{"-no-shell", targets[0].Login.Name})
@@ -34,10 +33,6 @@ func readLSF(env Env, a *Allocation) error {
 		}
 		return fmt.Sprintf("bsub -n %d", s.Ranks)
 	}
-	return cmp.Or(readLSFHosts(env, a), readAffinity(env("LSB_AFFINITY_HOSTFILE"), a))
-}
-
-func readLSFHosts(env Env, a *Allocation) error {
 	name, value := env.first(a.hostsIn...)
 	if name == "LSB_DJOB_HOSTFILE" {
 		return a.readLines(value)
@@ -58,7 +53,8 @@ func readLSFHosts(env Env, a *Allocation) error {
 }
 
 // readAffinity takes a line of "host cpus" for each slot. The file is empty if no binding was asked for.
-func readAffinity(path string, a *Allocation) error {
+func readAffinity(env Env, a *Allocation) error {
+	path := env("LSB_AFFINITY_HOSTFILE")
 	if path == "" {
 		return nil
 	}
@@ -69,12 +65,15 @@ func readAffinity(path string, a *Allocation) error {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		if fields := strings.Fields(line); len(fields) > 1 && a.Has(hostlist.Host{Name: fields[0]}) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 {
+			continue
+		}
+		if n := a.node(a.Spelling(hostlist.Host{Name: fields[0]})); n != nil {
 			cpus, err := idset.Parse(fields[1])
 			if err != nil {
 				return fmt.Errorf("%s:%d: %w", path, number, err)
 			}
-			n := a.node(hostlist.Host{Name: fields[0]})
 			n.grant.shares = append(n.grant.shares, cpus)
 		}
 	}

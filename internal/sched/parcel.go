@@ -5,13 +5,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
 )
 
-const copyName = "rankrun-copy"
+const (
+	copyName     = "rankrun-copy"
+	parcelPrefix = ".rankrun-start-"
+)
 
 // A parcel is a private folder that other hosts may see, for as long as they start. Its files are made on first use.
 type parcel struct {
@@ -22,7 +27,8 @@ type parcel struct {
 func newParcel(parent string, way msg.Way) *parcel {
 	p := &parcel{}
 	makeDir := sync.OnceValue(func() (err error) {
-		p.dir, err = os.MkdirTemp(parent, ".rankrun-start-")
+		removeOldParcels(parent)
+		p.dir, err = os.MkdirTemp(parent, parcelPrefix)
 		return err
 	})
 	file := func(name string, mode os.FileMode, content func() ([]byte, error)) func() (string, error) {
@@ -50,5 +56,18 @@ func keyText(way msg.Way) string { return hex.EncodeToString(way.Door.Key) }
 func (p *parcel) remove() {
 	if p.dir != "" {
 		os.RemoveAll(p.dir)
+	}
+}
+
+// removeOldParcels removes those of jobs that were killed while they started. Only age can tell, for they may have run on any host.
+func removeOldParcels(parent string) {
+	entries, _ := os.ReadDir(parent) // what was read is still there
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), parcelPrefix) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			os.RemoveAll(filepath.Join(parent, entry.Name()))
+		}
 	}
 }

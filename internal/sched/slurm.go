@@ -64,6 +64,12 @@ func readSlurm(env Env, a *Allocation) error {
 	a.Self = env(slurmNode)
 	a.Outside, a.Stepless = a.Self == "", env("SLURM_STEP_ID") == ""
 	a.MoreSlots = func(s place.Shortage) string { return sbatchLine(env, s) }
+	switch tasks := env("SLURM_STEP_NUM_TASKS"); {
+	case tasks != "" && tasks != "1" && env("SLURM_PROCID") == "0":
+		a.Remark = "srun has started rankrun " + tasks + " times, and each runs the whole job\nIf that is not meant, leave srun out."
+	case env("SLURM_JOB_NODELIST_HET_GROUP_1") != "":
+		a.Remark = "this job is heterogeneous, and only its first component is used"
+	}
 	// Inside a step, the tasks per node are that step's.
 	for _, pair := range [][2]string{
 		{nodes, "SLURM_TASKS_PER_NODE"}, {env("SLURM_STEP_NODELIST"), "SLURM_TASKS_PER_NODE"}, {nodes, "SLURM_JOB_CPUS_PER_NODE"},
@@ -105,6 +111,9 @@ func expandCounts(text string) (counts []string, err error) {
 }
 
 func sbatchLine(env Env, s place.Shortage) string {
+	if env("SLURM_STEP_NUM_TASKS") != "" && env("SLURM_PTY_PORT") == "" {
+		return fmt.Sprintf("sbatch --ntasks=%d, and no srun before rankrun", s.Ranks)
+	}
 	line := fmt.Sprintf("sbatch --ntasks=%d", s.Ranks)
 	if s.PerHost > 0 {
 		line = fmt.Sprintf("sbatch --nodes=%d --ntasks-per-node=%d", ceilDiv(s.Ranks, s.PerHost), s.PerHost)

@@ -139,3 +139,18 @@ func TestFortyRanksUnderGridEngine(t *testing.T) {
 		q.wantNothingLeft()
 	})
 }
+
+func TestSeveralRunsInOneGridEngineJob(t *testing.T) {
+	t.Parallel()
+	q := newQueue(t, sge, "-s", "2")
+	q.run("-pe mpi 6", "for i in 1 2 3 4; do rankrun -n 1 sh -c 'echo ran; sleep 3' & done; wait").ok().prints("ran", "ran", "ran", "ran")
+	const second = "other=$(sed -n '2s/ .*//p' $PE_HOSTFILE); rm -f up go; rankrun -H $other%s sh -c 'cpus; touch up; await 60 \"test -e go\"' & await 60 'test -e up'; rankrun -H $other cpus; touch go; wait"
+	cores := decode[machine](q.head.run("rankrun topo --json")).Cores
+	q.run("-pe mpi 6 -binding set linear:1", second, "").ok().prints("0 "+cores[0], "0 "+cores[1])
+	if len(cores) == 2 {
+		q.run("-pe mpi 6 -binding set linear:1", second, ":2").fails(0, "too few free cores for -binding on node")
+	}
+	q.run("-pe mpi 6", "echo node2 slots=4 >hosts; rankrun --hostfile hosts -n 4 true").fails(1, "The allocation has 4 more slots on other hosts")
+	q.run("", "rankrun echo ran; rankrun -n 2 true").prints("ran").fails(1, "2 ranks do not fit in 1 slot", "qsub -pe PE 2")
+	q.wantNothingLeft()
+}

@@ -172,12 +172,11 @@ func (r result) silent() {
 	r.check(r.stderr == "", "nothing on stderr")
 }
 
-func (r result) shows(patterns ...string) result {
+func (r result) shows(patterns ...string) {
 	r.t.Helper()
 	for _, pattern := range patterns {
 		r.check(regexp.MustCompile(pattern).MatchString(r.stdout), "stdout to match %q", pattern)
 	}
-	return r
 }
 
 // says wants a match on stderr for each pattern.

@@ -15,6 +15,8 @@ func TestSlurmShapes(t *testing.T) {
 	q.wantHellos("-N2", nodes(2, 1)...)
 	q.wantHellos("-N2 --exclusive", nodes(2, 4)...)
 	q.run("-c4", "rankrun -np 4 true").fails(1, "4 ranks do not fit in 1 slot", "sbatch --ntasks=4 --cpus-per-task=1")
+	q.run("-N2", "srun rankrun true").fails(0, "srun has started rankrun 2 times")
+	q.run("-N1 : -N1", "rankrun hostname").prints("node1").fails(0, "only its first component is used")
 	q.run("-N2 --exclusive", `rankrun sh -c 'echo $SLURM_TASKS_PER_NODE ${SLURM_NTASKS-unset} ${SLURM_STEP_ID-unset} $SLURMD_NODENAME' | sort -u`).
 		ok().prints("4(x2) unset unset node1", "4(x2) unset unset node2")
 	q.wantNothingLeft()

@@ -5,6 +5,7 @@ import "testing"
 func TestTorque(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, torque)
+	q.head.run("mkdir .rankrun-start-1 && touch .rankrun-start-1/key && touch -d yesterday .rankrun-start-1").ok()
 	q.wantHellos("-l nodes=3:ppn=2", nodes(3, 2)...)
 	q.run("-l nodes=2:ppn=1", "rankrun -n 4 true").fails(1, "qsub -l nodes=2:ppn=2")
 	q.root("head").run("touch standin/lose-connection").ok()
