@@ -11,7 +11,8 @@ func TestTorque(t *testing.T) {
 	q.root("head").run("touch standin/lose-connection").ok()
 	q.run("-l nodes=3", "rankrun hostname").ok().prints(nodes(3, 1)...)
 	q.run(q.twoEach, "grep node3 $PBS_NODEFILE >mine; export PBS_NODEFILE=$PWD/mine; rankrun hostname").ok().prints("node3", "node3")
-	q.run(q.twoEach, `rankrun -H node2:1 sh -c 'grep SigIgn /proc/$$/status'`).ok().prints("SigIgn:\t0000000000000000")
+	// make leaves signal 32, which is libc's own, ignored.
+	q.run(q.twoEach, `rankrun -H node2:1 sh -c 'grep SigIgn /proc/$$/status'`).ok().shows("^SigIgn:\t0+[08]0{7}\n$")
 	q.run(q.twoEach, "rankrun -v --fanout 1 true").exits(0).says("node.: linked through node")
 	q.root("head").run("sort -u log/tasks").prints("pbsdsh node2", "pbsdsh node3")
 	q.wantNothingLeft()
