@@ -72,13 +72,13 @@ func bench(budget time.Duration, filter string) error {
 			return err
 		}
 	}
-	if picked("simulation") {
-		if err := simulation(); err != nil {
+	if picked("planning") {
+		if err := planning(rankrun, dir, budget); err != nil {
 			return err
 		}
 	}
-	if picked("planning") {
-		return planning(rankrun, dir, budget)
+	if picked("simulation") { // last, for a child's peak memory counts from this process's
+		return simulation()
 	}
 	return nil
 }
