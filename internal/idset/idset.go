@@ -78,6 +78,15 @@ func Parse(text string) (Set, error) {
 // String returns the range string.
 func (s Set) String() string { return string(s.Append(nil)) }
 
+// MarshalText returns the range string.
+func (s Set) MarshalText() ([]byte, error) { return s.Append(nil), nil }
+
+// UnmarshalText reads a range string.
+func (s *Set) UnmarshalText(text []byte) (err error) {
+	*s, err = Parse(string(text))
+	return err
+}
+
 // Append adds the range string to text.
 func (s Set) Append(text []byte) []byte {
 	for i, span := range s {
@@ -140,3 +149,31 @@ func (s Set) Intersect(other Set) Set {
 	}
 	return both
 }
+
+// Without returns the ids that are not in other.
+func (s Set) Without(other Set) Set {
+	var rest Set
+	next := 0
+	for _, span := range other {
+		rest, next = append(rest, Range(next, span.Lo-1)...), span.Hi+1
+	}
+	return s.Intersect(append(rest, Range(next, MaxID)...))
+}
+
+// A Builder collects ids, and sets of them, in any order.
+type Builder struct{ spans []Span }
+
+// Add adds one id.
+func (b *Builder) Add(id int) {
+	if n := len(b.spans); n > 0 && b.spans[n-1].Hi+1 == id {
+		b.spans[n-1].Hi = id
+	} else {
+		b.spans = append(b.spans, Span{id, id})
+	}
+}
+
+// AddSet adds all of s.
+func (b *Builder) AddSet(s Set) { b.spans = append(b.spans, s...) }
+
+// Set returns what has been collected.
+func (b *Builder) Set() Set { return join(slices.Clone(b.spans)) }

@@ -1,0 +1,73 @@
+/* A window's epochs between named groups, kept as messages: MPI_Win_post sends
+ * to each origin's MPI_Win_start, and MPI_Win_complete to each target's MPI_Win_wait. */
+
+enum { POSTED, COMPLETED };
+
+/* members returns the window's ranks of a group, after as many ints that are of no use, or NULL. */
+static int *members(word window, word group, int *n)
+{
+	word whole = 0;
+	if (mpi.group_size(group, n) || mpi.win_get_group(window, &whole))
+		return NULL;
+	int *ranks = malloc(2 * sizeof(int) * *n + 1);
+	for (int i = 0; ranks && i < *n; i++)
+		ranks[i] = i;
+	if (ranks && mpi.group_translate_ranks(group, *n, ranks, whole, ranks + *n))
+		free(ranks), ranks = NULL;
+	mpi.group_free(&whole);
+	return ranks;
+}
+
+static void tell(int window, int peer, int tag) { count_send(&(struct call){.comm = window, .dest = peer, .tag = tag}); }
+
+static int in_epoch(int slot, const struct call *call, int tag)
+{
+	const struct post *post = &page->posts[slot];
+	return post->state == ACTIVE && post->call.comm == call->comm && post->call.wanted == tag;
+}
+
+static int synchronize(struct invocation *in, struct thread *t, struct call *call)
+{
+	enum role role = in->shape->role;
+	int n = 0, awaits = role == EXPOSE || role == END_EXPOSE ? COMPLETED : POSTED;
+	lock();
+	call->comm = find_comm(subject(in));
+	unlock();
+	if (!call->comm)
+		return take_part(in, t, call);
+	int *ranks = in->memory = HAS(group) ? members(ARG(comm), ARG(group), &n) : NULL;
+
+	lock();
+	page->comms[call->comm].lossy |= HAS(group) && !ranks;
+	if (!in->shape->polls)
+		begin(t, call);
+	for (int i = 0; ranks && i < n; i++) {
+		struct call receive = *call;
+		receive.source = place_of(call->comm, ranks[n + i]), receive.wanted = awaits;
+		add_post(&receive, ACTIVE);
+		if (role == EXPOSE)
+			tell(call->comm, receive.source, POSTED);
+	}
+	for (uint32_t slot = 1; slot < page->head.posts && role != EXPOSE; slot++)
+		if (in_epoch(slot, call, awaits)) {
+			page->posts[slot].waiter = t - page->threads + 1, page->posts[slot].waited_at = page->head.steps;
+			if (role == END_ACCESS)
+				tell(call->comm, page->posts[slot].call.source, COMPLETED);
+		}
+	unlock();
+
+	int error = forward(in);
+
+	lock();
+	page->comms[call->comm].lossy |= error != 0;
+	if (!error && in->shape->polls && !*OUT(flag)) {
+		found_nothing(t, call);
+	} else {
+		for (uint32_t slot = 1; slot < page->head.posts && !HAS(group); slot++)
+			if (in_epoch(slot, call, awaits))
+				complete(slot, NULL);
+		end(t);
+	}
+	unlock();
+	return error;
+}
