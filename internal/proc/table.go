@@ -55,12 +55,15 @@ func Alive(pid int) bool {
 	return alive
 }
 
-// Ancestors returns the processes above this one, the nearest first.
-func Ancestors() (pids []int) {
+// AncestorsOf returns the processes above one, the nearest first.
+func AncestorsOf(pid int) (pids []int) {
 	const most = 64
-	for pid := os.Getppid(); pid > 1 && len(pids) < most; {
+	for len(pids) < most {
 		p, _ := parseStat(pid, Read(pid, "stat"))
-		pids, pid = append(pids, pid), p.Parent
+		if pid = p.Parent; pid <= 1 {
+			break
+		}
+		pids = append(pids, pid)
 	}
 	return pids
 }

@@ -2,6 +2,7 @@
 package words
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +29,59 @@ func Duration(d time.Duration) string {
 		return strconv.Itoa(int(d.Minutes())) + " min"
 	}
 	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + " s"
+}
+
+// About returns a time as one would say it: "0.3 s", "12 s", "7 min" or "3 h".
+func About(d time.Duration) string {
+	for _, unit := range []time.Duration{time.Hour, time.Minute, time.Second} {
+		if d >= 2*unit {
+			return Duration(d.Truncate(unit))
+		}
+	}
+	return Duration(d.Round(100 * time.Millisecond))
+}
+
+// Bytes returns "176 bytes", or "4 MiB" where that is exact.
+func Bytes(n int64) string {
+	for i, unit := range []string{"GiB", "MiB", "KiB"} {
+		if size := int64(1) << (30 - 10*i); n > 0 && n%size == 0 {
+			return strconv.FormatInt(n/size, 10) + " " + unit
+		}
+	}
+	return Count(int(n), "byte")
+}
+
+// HasPrefix reports whether text starts with any of prefixes.
+func HasPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+// Plural picks the form of a word that goes with n.
+func Plural(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
+// Capital makes text the start of a sentence, if it starts with a plain word.
+func Capital(text string) string {
+	if word, _, _ := strings.Cut(text, " "); word == "" || word == "rankrun" || word == "ptrace" || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return text
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// Wrap breaks text into lines of at most width, where its words allow.
+func Wrap(text string, width int) (lines []string) {
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
 
 // Ranks returns "rank 3" or "ranks 0-2,5".

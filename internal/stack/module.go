@@ -1,0 +1,146 @@
+package stack
+
+import (
+	"cmp"
+	"debug/elf"
+	"io"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// A module is a program or a library.
+type module struct {
+	sampler   *Sampler
+	path      string
+	name      string
+	kind      kind
+	isProgram bool
+	file      *elf.File // nil if it cannot be read
+
+	entries func() (int, func(int) entry)
+	symbols func() []elf.Symbol
+	source  func() *source
+	runtime func() uint64
+	rows    map[uint64]*row
+}
+
+// A kind says whose code a module is.
+type kind int
+
+const (
+	users kind = iota
+	system
+	mpi
+	unmapped
+)
+
+// IsMPILibrary reports whether a file's name is that of an MPI library, or of its bindings.
+func IsMPILibrary(name string) bool {
+	return words.HasPrefix(name, "libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx")
+}
+
+func kindOf(name string) kind {
+	switch {
+	case IsMPILibrary(name) || strings.Contains(name, "rankrun-recorder"):
+		return mpi
+	case name == "." || words.HasPrefix(name, "[", "ld-", "ld.", "libc.", "libc-", "libpthread", "libdl", "librt", "libm.", "libm-", "libgcc_s", "libstdc++", "libc++",
+		"libgfortran", "libifcore", "libgomp", "libomp", "libiomp", "libasan", "libtsan", "libffi", "libpython", "python", "MPI.",
+		"mca_", "libmca_", "libopen-", "libpmix", "libevent", "libucp", "libucs", "libuct", "libucm", "libfabric", "libpsm", "libhwloc", "libibverbs"):
+		return system
+	}
+	return users
+}
+
+func newModule(s *Sampler, mapped string, isProgram bool, contents io.ReaderAt) *module {
+	m := &module{sampler: s, path: strings.TrimSuffix(mapped, deleted), isProgram: isProgram, rows: map[uint64]*row{}}
+	m.name = path.Base(m.path)
+	m.kind = kindOf(m.name)
+	if contents != nil {
+		if file, err := elf.NewFile(contents); err == nil && file.Machine == machine && file.Class == elf.ELFCLASS64 {
+			m.file = file
+		}
+	}
+	m.entries, m.symbols, m.source = sync.OnceValues(m.index), sync.OnceValue(m.readSymbols), sync.OnceValue(m.readSource)
+	m.runtime = sync.OnceValue(m.findRuntime)
+	return m
+}
+
+// addressOf turns a place in the file into the address that its tables use.
+func (m *module) addressOf(offset uint64) uint64 {
+	if m.file != nil {
+		for _, p := range m.file.Progs {
+			if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && offset-p.Off < p.Filesz {
+				return offset - p.Off + p.Vaddr
+			}
+		}
+	}
+	return offset
+}
+
+// cursorAt is empty where the file has no such bytes.
+func (m *module) cursorAt(address, size uint64) cursor {
+	const largest = 64 << 20
+	for _, p := range m.file.Progs {
+		if at := address - p.Vaddr; p.Type == elf.PT_LOAD && at < p.Filesz && size <= min(largest, p.Filesz-at) {
+			data := make([]byte, size)
+			n, _ := p.ReadAt(data, int64(at))
+			return cursor{data: data[:n], address: address}
+		}
+	}
+	return cursor{short: true}
+}
+
+// row returns nil for an address that no table covers.
+func (m *module) row(address uint64) *row {
+	if m.file == nil {
+		return nil
+	}
+	r, known := m.rows[address]
+	if !known {
+		r, _ = m.rowAt(address) // then the stack is guessed at, or cut short
+		m.rows[address] = r
+	}
+	return r
+}
+
+// readSymbols returns the functions, by address.
+func (m *module) readSymbols() []elf.Symbol {
+	if m.file == nil {
+		return nil
+	}
+	symbols, err := m.file.Symbols()
+	if err != nil && m.kind == users {
+		if debug := m.debugFile(); debug != nil {
+			symbols, err = debug.Symbols()
+		}
+	}
+	if err != nil {
+		symbols, _ = m.file.DynamicSymbols() // a static program that is stripped has neither
+	}
+	symbols = slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Section == elf.SHN_UNDEF })
+	slices.SortFunc(symbols, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
+	return symbols
+}
+
+// namesAt returns all names of the function that holds an address.
+func (m *module) namesAt(address uint64) (names []string) {
+	if m.file == nil {
+		return nil
+	}
+	symbols := m.symbols()
+	end := sort.Search(len(symbols), func(i int) bool { return symbols[i].Value > address })
+	for i := end - 1; i >= 0 && symbols[i].Value == symbols[end-1].Value; i-- {
+		if address-symbols[i].Value < symbols[i].Size { // or stripped code would get its neighbour's name
+			name, _, _ := strings.Cut(symbols[i].Name, "@")
+			names = append(names, name)
+		}
+	}
+	// The plainest comes first.
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	return names
+}

@@ -1,0 +1,182 @@
+package stack
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rankrun/rankrun/internal/evidence"
+)
+
+// A View is a thread's stack as a user would read it.
+type View struct {
+	InMPI    bool
+	Call     string           // the outermost MPI call; empty if it is in none, or that has no name
+	Callback bool             // the program's own code runs inside that call
+	Complete bool             // the stack was followed to its end
+	Outer    []evidence.Frame // from the outermost frame to the call
+	Inner    []evidence.Frame // on from there
+	Place    evidence.Frame   // the innermost frame of the user's own
+	Mark     uint64           // the same as long as the thread stays in one call
+	Gap      string           // why Place says less than it might
+}
+
+// IsInMPI is the View's InMPI, at less cost.
+func (t *Thread) IsInMPI() bool { return t.call() >= 0 }
+
+// call returns the outermost site of MPI's, or -1.
+func (t *Thread) call() int {
+	for i, s := range slices.Backward(t.sites) {
+		if s.module.kind == mpi || s.module.isProgram && s.module.kind == users && s.module.callAt(s.offset) != "" {
+			return i
+		}
+	}
+	return -1
+}
+
+// View names a thread's frames. Those inside the call are named only on request, since that reads more files.
+func (p *Process) View(t *Thread, withInner bool) View {
+	at := t.call()
+	v := View{InMPI: at >= 0, Complete: t.complete}
+	outer := t.sites[at+1:]
+	if v.InMPI {
+		v.Call, v.Callback = p.nameCall(t.sites, at), isCallback(t.sites, at)
+		if len(outer) > 0 {
+			v.Mark = p.mark(outer[0])
+		}
+		if v.Callback {
+			outer = t.sites
+		}
+		for _, s := range slices.Backward(t.sites[:at]) {
+			if withInner && !v.Callback && s.module.kind != unmapped {
+				v.Inner = append(v.Inner, s.frames()[0])
+			}
+		}
+	}
+	frames, place := p.userFrames(t, outer, &v)
+	if place >= 0 {
+		v.Place = frames[place]
+	}
+	for _, f := range slices.Backward(frames) {
+		if len(v.Outer) > 0 || f.File != "" || kindOf(f.Module) == users && f.Function != "_start" || place < 0 { // what comes before main says nothing
+			v.Outer = append(v.Outer, f)
+		}
+	}
+	if v.InMPI && !v.Callback {
+		v.Outer = append(v.Outer, evidence.Frame{Function: cmp.Or(v.Call, "an MPI call")})
+	}
+	return v
+}
+
+// userFrames returns the frames of sites, the innermost first, and the best of those that are the user's, or -1.
+func (p *Process) userFrames(t *Thread, sites []site, v *View) (frames []evidence.Frame, place int) {
+	python, err := p.pythonFrames(t)
+	if err != nil && len(python) == 0 {
+		v.Gap = "Python's own stack could not be read: " + err.Error()
+	}
+	const own, inProgram, inLibrary, none = 0, 1, 2, 3
+	place, best := -1, none
+	add := func(f evidence.Frame, rank int) {
+		if f.File != "" && !isSystemSource(f.File) {
+			rank = own
+		}
+		if frames = append(frames, f); rank < best {
+			place, best = len(frames)-1, rank
+		}
+	}
+	for _, s := range sites {
+		if s.module.isPython() && len(python) > 0 { // these stand for all that lies further out
+			for _, f := range python {
+				add(f, inLibrary)
+			}
+			break
+		}
+		rank := none
+		switch {
+		case s.module.kind == unmapped || len(python) > 0 && s.module.kind == system:
+			continue
+		case s.module.kind == users && s.module.isProgram:
+			rank = inProgram
+		case s.module.kind == users:
+			rank = inLibrary
+		}
+		for _, f := range s.frames() {
+			if f.Function != "_start" {
+				add(f, rank)
+			}
+		}
+		if s.module.file == nil {
+			v.Gap = s.module.name + " cannot be read, or has been replaced since it was loaded, so stacks may end there"
+		} else if s.module.kind == users && s.module.source().tooBig {
+			v.Gap = fmt.Sprintf("%s has over %d MiB of debug information, so its lines are not read", s.module.name, maxDebugInfo>>20)
+		}
+	}
+	return frames, place
+}
+
+func (p *Process) nameCall(sites []site, at int) string {
+	if name := sites[at].module.callAt(sites[at].offset); name != "" {
+		return name
+	}
+	if at+1 < len(sites) {
+		if m, offset := p.moduleAt(p.callee(sites[at+1].pc)); m.callAt(offset) != "" {
+			return m.callAt(offset)
+		}
+	}
+	for _, s := range slices.Backward(sites[:at]) {
+		if name := s.module.callAt(s.offset); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// isCallback looks for the caller's code below the library's, as in a reduction operator.
+func isCallback(sites []site, at int) bool {
+	if sites[at].module.kind != mpi {
+		return false
+	}
+	innermost := slices.IndexFunc(sites, func(s site) bool { return s.module.kind == mpi })
+	handler := slices.IndexFunc(sites[:innermost], func(s site) bool { return s.signal }) // it returns to the call
+	return slices.ContainsFunc(sites[handler+1:innermost], func(inner site) bool {
+		return inner.module.isPython() || inner.module.kind == users &&
+			slices.ContainsFunc(sites[at:], func(outer site) bool { return outer.module == inner.module })
+	})
+}
+
+// frames returns the functions that a site is in, the innermost first. There are several if some were inlined.
+func (s site) frames() []evidence.Frame {
+	var frames []evidence.Frame
+	if s.module.kind == users {
+		frames = s.module.source().at(s.offset)
+	}
+	if len(frames) == 0 {
+		frames = make([]evidence.Frame, 1)
+	}
+	last := &frames[len(frames)-1]
+	if names := s.module.namesAt(s.offset); len(names) > 0 && last.Function == "" {
+		last.Function = plainName(names[0])
+	}
+	for i := range frames {
+		if frames[i].Line == 0 {
+			frames[i].File, frames[i].Module = "", s.module.name
+		}
+	}
+	if last.Line == 0 && s.module.kind == users {
+		last.Offset = s.offset
+	}
+	return frames
+}
+
+// Locate returns the user's frame that a call returns to. It is zero if that is a binding's or a library's.
+func (p *Process) Locate(returnTo uint64) evidence.Frame {
+	s := site{}
+	if s.module, s.offset = p.moduleAt(returnTo - 1); s.module.kind != users {
+		return evidence.Frame{}
+	}
+	frames := s.frames()
+	if i := slices.IndexFunc(frames, func(f evidence.Frame) bool { return !isSystemSource(f.File) }); i >= 0 {
+		return frames[i]
+	}
+	return evidence.Frame{}
+}
