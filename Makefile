@@ -29,7 +29,7 @@ fuzz:
 	go test ./internal/pmix -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)
 
 bench:
-	scripts/install-deps test
+	scripts/install-deps bench
 	go run ./test/bench $(BENCH_FLAGS)
 
 lint:

@@ -20,6 +20,7 @@ import (
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/scratch"
+	"github.com/rankrun/rankrun/internal/survey"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
 )
@@ -41,6 +42,7 @@ type agent struct {
 	witness  *witness
 	starting sync.WaitGroup // launches under way
 	running  sync.WaitGroup // ranks whose end is not yet reported
+	recording
 
 	mu        sync.Mutex
 	space     *scratch.Space
@@ -62,6 +64,7 @@ func Run(job string, host int) {
 		input: make(chan *msg.Input, msg.InputWindow+1), ending: newEnding(), requests: newRequestBuffers(),
 		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{}, claims: newClaims(), seats: map[int]*msg.Seats{},
 	}
+	a.watcher = survey.NewWatch()
 	a.hostname, _ = os.Hostname() // an empty name serves too
 	if a.welcome = a.awaitWelcome(); a.welcome == nil {
 		return
@@ -190,6 +193,12 @@ func (a *agent) handle(m msg.Message) {
 			a.store.Add(m)
 			a.starting.Go(func() { a.launch(m) })
 		}
+	case *msg.Survey:
+		if !a.ending.begun.Load() {
+			a.surveys.Go(func() { a.survey(m) })
+		}
+	case *msg.Seek:
+		go func() { a.send(&msg.Sought{ID: m.ID, Jobs: survey.Seek()}) }()
 	case *msg.Credit:
 		a.output.credit(m.Cost)
 	case *msg.Input:

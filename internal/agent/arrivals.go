@@ -3,7 +3,6 @@ package agent
 import (
 	"debug/elf"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/stack"
 )
 
 // watchArrivals looks, less and less often, at the ranks of a world that have
@@ -64,12 +64,10 @@ func loadedLibrary(pids []int) msg.Library {
 	const sample = 4
 	pids = pids[:min(len(pids), sample)]
 	for i := 0; i < len(pids) && i < 64; i++ {
-		for line := range strings.Lines(string(proc.Read(pids[i], "maps"))) {
-			if at := strings.IndexByte(line, '/'); at >= 0 && isMPILibrary(path.Base(line[at:])) {
-				env := "\x00" + string(proc.Read(pids[i], "environ"))
-				gone := len(env) == 1 && !proc.Alive(pids[i])
-				return msg.Library{Path: strings.TrimSpace(line[at:]), CutOff: !gone && !strings.Contains(env, "\x00PMIX_RANK=") && !strings.Contains(env, "\x00PMI_FD=")}
-			}
+		if library := stack.ReadMap(pids[i]).MPILibrary(); library != "" {
+			env := "\x00" + string(proc.Read(pids[i], "environ"))
+			gone := len(env) == 1 && !proc.Alive(pids[i])
+			return msg.Library{Path: library, CutOff: !gone && !strings.Contains(env, "\x00PMIX_RANK=") && !strings.Contains(env, "\x00PMI_FD=")}
 		}
 		pids = append(pids, proc.Children(pids[i])...)
 	}
@@ -84,12 +82,8 @@ func linkedLibrary(program string) string {
 	}
 	defer file.Close()
 	needed, _ := file.ImportedLibraries()
-	if i := slices.IndexFunc(needed, isMPILibrary); i >= 0 {
+	if i := slices.IndexFunc(needed, stack.IsMPILibrary); i >= 0 {
 		return needed[i]
 	}
 	return ""
-}
-
-func isMPILibrary(name string) bool {
-	return hasPrefix(name, "libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx")
 }

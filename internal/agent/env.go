@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/record"
 	"github.com/rankrun/rankrun/internal/scratch"
+	"github.com/rankrun/rankrun/internal/words"
 )
 
 // An environment is variables by name.
@@ -75,10 +77,6 @@ func appEnv(site site, launch *msg.Launch, app msg.App) environment {
 	return env
 }
 
-func hasPrefix(name string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
 // hostOwns reports whether a variable's value holds only on the host that set it.
 func hostOwns(name string) bool {
 	switch name {
@@ -92,7 +90,7 @@ func hostOwns(name string) bool {
 }
 
 // describesStep reports whether a variable of the agent's may be about the Slurm step that started the agents.
-func describesStep(name string) bool { return hasPrefix(name, "SLURM_", "SRUN_") }
+func describesStep(name string) bool { return words.HasPrefix(name, "SLURM_", "SRUN_") }
 
 func userOwns(name string) bool {
 	return slices.Contains([]string{"USER", "LOGNAME", "HOME", "SHELL", "MAIL"}, name)
@@ -105,12 +103,12 @@ func launcherOwns(name, value string) bool {
 		return strings.Contains(value, "/rankrun.")
 	}
 	switch name {
-	case "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MPIR_CVAR_PMI_VERSION", "OMPI_MCA_orte_launch", "OMPI_MCA_ess", "OMPI_MCA_orte_hnp_uri",
+	case record.Variable, "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MPIR_CVAR_PMI_VERSION", "OMPI_MCA_orte_launch", "OMPI_MCA_ess", "OMPI_MCA_orte_hnp_uri",
 		"OMPI_MCA_orte_local_daemon_uri", "OMPI_MCA_orte_precondition_transports", "I_MPI_PMI_LIBRARY", "I_MPI_PMI":
 		return true
 	}
-	return hasPrefix(name, "PMI_", "OMPI_COMM_WORLD_", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_ess_base_vpid", "OMPI_MCA_orte_ess_") ||
-		hasPrefix(name, "PMIX_") && !hasPrefix(name, "PMIX_MCA_", "PMIX_INSTALL_PREFIX", "PMIX_PREFIX", "PMIX_DESTDIR", "PMIX_DEBUG")
+	return words.HasPrefix(name, "PMI_", "OMPI_COMM_WORLD_", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_ess_base_vpid", "OMPI_MCA_orte_ess_") ||
+		words.HasPrefix(name, "PMIX_") && !words.HasPrefix(name, "PMIX_MCA_", "PMIX_INSTALL_PREFIX", "PMIX_PREFIX", "PMIX_DESTDIR", "PMIX_DEBUG")
 }
 
 // defaults returns the settings that yield to the user's own.

@@ -52,6 +52,7 @@ func (a *agent) launch(m *msg.Launch) {
 	if a.welcome.Batch {
 		a.witness.call()
 	}
+	a.installRecorder(m.Recorder)
 	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD), masks: make([]idset.Set, len(m.Seats))}
 	for _, seat := range m.Seats {
 		if err := l.prepare(seat.App); err != nil {
@@ -134,6 +135,7 @@ func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
 	if p.stderr != nil {
 		l.output.carry(r.proc, msg.Stderr, p.stderr)
 	}
+	l.watcher.Started(r.proc, pid, l.World.Size)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if p.stdin != nil {
@@ -145,7 +147,8 @@ func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
 
 // ownEnv returns the variables that lead one rank to the agent.
 func (l *launcher) ownEnv(seat msg.Seat) []string {
-	return slices.Concat(seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Seats)), l.pmix.Env(msg.Proc{World: l.World.ID, Rank: seat.Rank}))
+	name := msg.Proc{World: l.World.ID, Rank: seat.Rank}
+	return slices.Concat(seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Seats)), l.pmix.Env(name), l.recorderEnv(name))
 }
 
 // prepare works out what the ranks of one app share.
@@ -163,6 +166,7 @@ func (l *launcher) prepare(index int) error {
 	}
 	site := site{env: os.Environ(), id: l.id, family: l.welcome.Family, shm: l.space.Shm, dir: dir}
 	env := appEnv(site, l.Launch, app)
+	l.preload(env)
 	for name := range parseEnv(l.ownEnv(msg.Seat{})) {
 		if _, given := env[name]; given {
 			delete(env, name)
@@ -258,6 +262,7 @@ func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
 	if m.Rounds == 0 && m.Library.Path == "" && status == 0 {
 		m.Library.Path = r.program.library()
 	}
+	a.closeRecord(m)
 	return m
 }
 
@@ -265,7 +270,7 @@ func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
 func explainShortage(err error) error {
 	switch errno(err) {
 	case syscall.EMFILE, syscall.ENFILE:
-		return fmt.Errorf("%w; each rank takes up to five open files, so raise the hard limit that ulimit -Hn shows", err)
+		return fmt.Errorf("%w; each rank takes up to six open files, so raise the hard limit that ulimit -Hn shows", err)
 	case syscall.EAGAIN:
 		return fmt.Errorf("no further process can be made (%w); raise ulimit -u, or the container's limit on processes", err)
 	default:

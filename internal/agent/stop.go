@@ -76,6 +76,7 @@ func (a *agent) abandon() {
 // endRanks returns when no process is left below the agent. It reports whether all ended by themselves.
 func (a *agent) endRanks(stop *msg.Stop) bool {
 	a.starting.Wait()
+	a.awaitSurveys()
 	if stop.Finished {
 		a.witness.dismiss()
 	}

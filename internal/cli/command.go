@@ -52,6 +52,7 @@ type command struct {
 	scheduling
 	placement
 	planning
+	watching
 }
 
 // A segment is one program with its own options. Colons part the segments.

@@ -3,16 +3,22 @@ package cli
 import (
 	"fmt"
 	"strings"
+
+	"github.com/rankrun/rankrun/internal/words"
 )
 
 const usage = `rankrun [run] OPTIONS PROGRAM ARGUMENTS [: OPTIONS PROGRAM ARGUMENTS]...
+rankrun why [JOB] [--json] [--report FILE] [--from FILE]
+rankrun ps [JOB] [--json]
 rankrun plan OPTIONS [PROGRAM] [--json | --svg]
 rankrun topo [FILE] [--json | --svg]
 rankrun clean [--host LIST | --hostfile FILE]
 `
 
-const introduction = `run starts an MPI job. plan shows where its ranks would go, and topo draws a
-machine. clean removes the processes and files that killed jobs have left.
+const introduction = `run starts an MPI job. why explains one that is stuck, and ps lists jobs and
+their ranks. JOB is an id from ps, a scheduler's job id or a launcher's pid.
+plan shows where ranks would go, and topo draws a machine. clean removes the
+processes and files that killed jobs have left.
 Every option takes one dash or two, and --option=value works too.
 All after a program's name belongs to that program, up to a lone colon.
 `
@@ -40,16 +46,7 @@ func Help() string {
 
 func wrap(text, indent string) string {
 	const width = 80
-	var lines strings.Builder
-	line := indent
-	for word := range strings.FieldsSeq(text) {
-		if line != indent && len(line)+len(word) >= width {
-			lines.WriteString(strings.TrimRight(line, " ") + "\n")
-			line = indent
-		}
-		line += word + " "
-	}
-	return lines.String() + strings.TrimRight(line, " ") + "\n"
+	return indent + strings.Join(words.Wrap(text, width-1-len(indent)), "\n"+indent) + "\n"
 }
 
 // Reference returns the manual's page of options.

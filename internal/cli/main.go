@@ -10,10 +10,12 @@ import (
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/agent"
+	"github.com/rankrun/rankrun/internal/contact"
 	"github.com/rankrun/rankrun/internal/exit"
 	"github.com/rankrun/rankrun/internal/guard"
 	"github.com/rankrun/rankrun/internal/job"
 	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/record"
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/words"
 )
@@ -46,6 +48,12 @@ func dispatch(name string, args []string) (int, error) {
 	case sched.BuildRole:
 		fmt.Println(sched.Build())
 		return 0, nil
+	case contact.RelayRole, recorderRole:
+		return 0, assist(args)
+	case "why":
+		return withCommand(args[1:], (*command).why)
+	case "ps":
+		return withCommand(args[1:], (*command).ps)
 	case "run":
 		return run(name, args[1:])
 	case "plan":
@@ -77,6 +85,20 @@ func serve(args []string) error {
 	return nil
 }
 
+// recorderRole builds the recorder into a folder, for those who install rankrun.
+const recorderRole = "--build-recorder"
+
+func assist(args []string) error {
+	switch {
+	case args[0] == recorderRole && len(args) == 2:
+		return record.Build(args[1])
+	case args[0] == contact.RelayRole && len(args) == 3:
+		fmt.Print(contact.Relay(args[1], contact.Question(args[2])))
+		return nil
+	}
+	return exit.Errorf(exit.Usage, "write it as: rankrun %s FOLDER", recorderRole)
+}
+
 func run(name string, args []string) (int, error) {
 	c, err := parse(args, thisSystem())
 	if err != nil {
@@ -93,6 +115,9 @@ func run(name string, args []string) (int, error) {
 	spec, err := c.jobSpec()
 	if err != nil {
 		return 0, exit.From(err, exit.Usage)
+	}
+	if err := c.prepareWatch(); err != nil {
+		return 0, err
 	}
 	return job.Run(spec).Status, nil
 }
@@ -116,6 +141,7 @@ func (c *command) clean() (int, error) {
 	if err != nil {
 		return 0, exit.From(err, exit.Usage)
 	}
+	contact.Leads() // which removes the cards of dead jobs
 	result := job.Run(spec)
 	for _, swept := range result.Swept {
 		if swept.Jobs == 0 {

@@ -46,7 +46,7 @@ func sections() []section {
 	return []section{
 		{"Ranks and hosts", rankOptions()}, {"Placement", placementOptions()}, {"Older spellings", legacyOptions()}, {"plan and topo", planOptions()},
 		{"Environment", envOptions()}, {"Input and output", outputOptions()},
-		{"Other hosts", shellOptions()}, {"Ending", endingOptions()}, {"rankrun itself", ownOptions()},
+		{"Other hosts", shellOptions()}, {"Ending", endingOptions()}, {"Stuck jobs", watchOptions()}, {"rankrun itself", ownOptions()},
 	}
 }
 
@@ -327,9 +327,9 @@ func parseTimeout(text string) (time.Duration, error) {
 
 func endingOptions() []option {
 	return []option{
-		{names: "--timeout", values: "TIME", variables: []string{"MPIEXEC_TIMEOUT", "RANKRUN_TIMEOUT"}, help: "End the job after TIME, with status 124. TIME is seconds, or as in 90s, 10m, 2h.",
+		{names: "--timeout", values: "TIME", variables: []string{"MPIEXEC_TIMEOUT", "RANKRUN_TIMEOUT"}, help: "Report on the job after TIME, and end it with status 124. TIME is seconds, or as in 90s, 10m, 2h.",
 			apply: parsed(parseTimeout, func(c *command) *time.Duration { return &c.spec.Timeout })},
-		{names: "--get-stack-traces", help: "Accepted, with a note at the time limit: rankrun names the ranks that still run, but takes no traces.",
+		{names: "--get-stack-traces", help: "Report where the ranks are at the time limit, even if they have not called MPI_Init. For an MPI job that is the default.",
 			apply: flag(func(c *command) { c.spec.WantsTraces = true })},
 		{names: "--grace", values: "TIME", variables: []string{"RANKRUN_GRACE"}, help: "Wait this long between TERM and KILL. The default is 2s.",
 			apply: parsed(parseDuration, func(c *command) *time.Duration { return &c.spec.Grace })},

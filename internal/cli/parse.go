@@ -13,6 +13,7 @@ import (
 	"github.com/rankrun/rankrun/internal/job"
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/watchdog"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
@@ -21,6 +22,7 @@ func parse(args []string, sys system) (*command, error) {
 	c := &command{system: sys, segments: []*segment{{}}, spec: job.Spec{
 		Shell: sched.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
 		Input: idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16,
+		Watch: watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never},
 	}}
 	table := options()
 	if err := c.inheritSettings(); err != nil {

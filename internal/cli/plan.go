@@ -42,7 +42,7 @@ func planOptions() []option {
 				_, err := parseCPUs(c.cpus[len(c.cpus)-1].value)
 				return err
 			}},
-		{names: "--json", help: "Print JSON.", apply: format("json")},
+		{names: "--json", help: "Print JSON. why and ps take it too.", apply: format("json")},
 		{names: "--svg", help: "Print an SVG picture.", apply: format("svg")},
 	}
 }

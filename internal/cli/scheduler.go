@@ -102,7 +102,7 @@ func (c *command) findAllocation() (list *hostlist.List, err error) {
 	}
 	for _, s := range sched.Schedulers() {
 		if s.InJob(c.get) && (c.spec.Batch == nil || c.spec.Allocation != nil && c.spec.Allocation.Name == s.Name) {
-			c.spec.Batch = s
+			c.spec.Batch, c.spec.BatchID = s, s.JobID(c.get)
 		}
 	}
 	return list, err

@@ -15,6 +15,9 @@ func (c *command) jobSpec() (*job.Spec, error) {
 	if c.planOption != "" {
 		return nil, fmt.Errorf("%s is an option of rankrun plan, which starts no rank; put the word plan first", c.planOption)
 	}
+	if c.from != "" {
+		return nil, errors.New("--from is an option of rankrun why; put the word why first")
+	}
 	if len(c.current().argv) == 0 {
 		if len(c.segments) > 1 {
 			return nil, errors.New("no program follows the last ':'; write it as: rankrun -n 2 ./a : -n 4 ./b")

@@ -33,6 +33,7 @@ type Door struct {
 type guest struct {
 	host   int
 	arrive func(Conn)
+	stays  bool // its ticket serves any number of callers
 }
 
 type arrival struct {
@@ -86,7 +87,14 @@ func (d *Door) Addresses() (addresses []netip.AddrPort) {
 func (d *Door) Expect(ticket string, host int, arrive func(Conn)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.expected[ticket] = guest{host, arrive}
+	d.expected[ticket] = guest{host, arrive, false}
+}
+
+// Receive has arrive called with every caller that shows ticket, each on a goroutine of its own.
+func (d *Door) Receive(ticket string, arrive func(Conn)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expected[ticket] = guest{0, arrive, true}
 }
 
 // Forget takes an Expect back. It reports false if the caller has come.
@@ -99,7 +107,9 @@ func (d *Door) take(ticket string) (guest, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	g, ok := d.expected[ticket]
-	delete(d.expected, ticket)
+	if !g.stays {
+		delete(d.expected, ticket)
+	}
 	return g, ok
 }
 

@@ -23,6 +23,7 @@ type ending struct {
 	stopping  bool
 	stoppedAt time.Time
 	finished  bool // all ranks have ended by themselves
+	timedOut  bool // it ends once it has been looked at
 	patient   bool // the scheduler sets the deadline
 	impatient bool // a signal or the time limit has come, so a blocked reader is not waited for
 	aborted   *abort

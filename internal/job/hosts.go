@@ -35,14 +35,15 @@ type host struct {
 
 // A roster is the hosts of a job.
 type roster struct {
-	hosts    []*host
-	byLogin  map[hostlist.Host]*host
-	machines map[string]*host
-	shapes   []*topo.Machine // hosts that are alike share one
-	here     *sched.Here
-	unknown  *topo.Machine // stands for that of a host which has not said Hello
-	active   int           // hosts that are not over
-	awaited  int           // hosts that have not been welcomed
+	hosts     []*host
+	byLogin   map[hostlist.Host]*host
+	machines  map[string]*host
+	shapes    []*topo.Machine // hosts that are alike share one
+	here      *sched.Here
+	unknown   *topo.Machine // stands for that of a host which has not said Hello
+	unreached []string      // why idle hosts could not be started
+	active    int           // hosts that are not over
+	awaited   int           // hosts that have not been welcomed
 }
 
 func loginKey(login hostlist.Host) hostlist.Host {
@@ -89,6 +90,11 @@ func (j *job) isLocal(login hostlist.Host) bool {
 // rank, and its lists say which do without asking them. So does an allocation,
 // but there the others are tried too, for ranks that are spawned.
 func (j *job) needed() []*host {
+	if j.Visitor != nil {
+		for _, h := range j.hosts {
+			h.idle = true
+		}
+	}
 	lists := j.Lists()
 	wraps := !slices.ContainsFunc(lists, func(l *hostlist.List) bool { return !j.Request.Wraps(l) })
 	bySlots := j.Starter != nil && j.Request.Mapping.Pattern == (place.Mapping{}).Pattern && j.Request.LAMA == nil
@@ -203,6 +209,9 @@ func (j *job) retire(h *host) {
 	if !h.over {
 		h.over = true
 		j.active--
+		for id := range j.open {
+			j.answered(h, id, nil)
+		}
 	}
 }
 

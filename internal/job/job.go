@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/console"
-	"github.com/rankrun/rankrun/internal/exit"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/kvs"
 	"github.com/rankrun/rankrun/internal/msg"
@@ -28,6 +27,7 @@ import (
 type job struct {
 	*Spec
 	id, family string
+	began      time.Time
 	umask      int
 	hub        *tree.Hub
 	starter    tree.Starter
@@ -49,6 +49,8 @@ type job struct {
 	input        *input
 	output
 	ending
+	inquiries
+	watching
 }
 
 // An event is a message from a host.
@@ -84,7 +86,7 @@ func Run(spec *Spec) Result {
 	if spec.Timeout > 0 {
 		j.after(spec.Timeout, j.timeOut)
 	}
-	for j.active > 0 {
+	for j.active > 0 || j.owed > 0 {
 		j.step(nil)
 	}
 	j.report()
@@ -108,6 +110,7 @@ func newJob(spec *Spec) *job {
 		Spec: spec, id: scratch.NewJobID(time.Now(), strings.ToLower(rand.Text()[:8])), family: "rankrun-" + rand.Text(),
 		tasks: make(chan func(), 16), events: make(chan event, 64), over: make(chan struct{}), ticks: time.Tick(tree.BeatEvery),
 	}
+	j.began, j.open, j.advancing, j.unrecorded = time.Now(), map[int]*inquiry{}, map[*host]bool{}, map[*host]bool{}
 	if spec.Batch != nil {
 		j.umask = syscall.Umask(0o077)
 		syscall.Umask(j.umask)
@@ -142,6 +145,7 @@ func (j *job) beat() {
 // release waits a moment for agents, remote shells and the scheduler's tasks to exit, so that none outlives the job.
 func (j *job) release() {
 	close(j.over)
+	j.closeOffice()
 	patience := 2 * time.Second
 	if j.Starter != nil && j.loss == nil && j.awaited == 0 { // a task that is cut short may cost the batch job its life
 		patience = 15 * time.Second
@@ -184,6 +188,12 @@ func (j *job) handle(h *host, m msg.Message) {
 		j.inputTaken(h, m)
 	case *msg.Spawn:
 		j.spawn(m, time.Now())
+	case *msg.Pulse:
+		j.pulse(h, m)
+	case *msg.Surveyed:
+		j.answered(h, m.ID, m)
+	case *msg.Sought:
+		j.answered(h, m.ID, m)
 	case *msg.Done:
 		h.done = m
 		j.retire(h)
@@ -213,13 +223,4 @@ func (j *job) tell(format string, args ...any) {
 	if j.Verbose {
 		j.say(format, args...)
 	}
-}
-
-func (j *job) timeOut() {
-	text := "ended the job at its time limit of " + words.Duration(j.Timeout) + j.unfinished()
-	if j.WantsTraces {
-		text += "\n--get-stack-traces has no effect: rankrun takes no stack traces."
-	}
-	j.fail(&exit.Error{Status: exit.Timeout, Text: text}, 0)
-	j.losePatience()
 }

@@ -205,6 +205,7 @@ func (j *job) notReached(h *host, reason string) {
 		j.order(nil, j.startOrder(nil, []*host{h}))
 	case h.spare || h.idle:
 		j.tell("%s", reason)
+		j.unreached = append(j.unreached, reason)
 		j.retire(h)
 		h.stage = ""
 		j.started--

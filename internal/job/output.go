@@ -24,7 +24,7 @@ func (j *job) origin(h *host, rank msg.Proc, stream msg.Stream) console.Origin {
 }
 
 func (j *job) print(h *host, m *msg.Output) {
-	if !j.dropping {
+	if j.signs.Printed = true; !j.dropping {
 		j.console.Output(j.origin(h, m.Proc, m.Stream), m)
 	}
 }

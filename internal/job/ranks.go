@@ -31,6 +31,8 @@ func (j *job) follow(h *host, m msg.Message) {
 	switch m := m.(type) {
 	case *msg.NotStarted:
 		j.fail(exit.Errorf(m.Status, "cannot start %s: %s", j.who(m.Proc), m.Reason), 0)
+	case *msg.Unrecorded:
+		j.fail(exit.Errorf(exit.Failure, "--sync-collectives needs the recorder, and %s runs without: %s", j.who(m.Proc), m.Reason), 0)
 	case *msg.Joined:
 		j.joined(j.world(m.Proc.World), m)
 	case *msg.Late:
@@ -84,7 +86,7 @@ func (j *job) judge(m *msg.Exited) {
 	what := j.who(m.Proc) + " " + proc.Describe(m.Status)
 	switch status := m.Status.ExitStatus(); {
 	case m.Status.Signaled():
-		j.fail(exit.Errorf(exit.Signal(m.Status.Signal()), "%s%s%s", what, signalHint(m.Status.Signal()), j.singletonHint(m)), settleAfterFailure)
+		j.fail(exit.Errorf(exit.Signal(m.Status.Signal()), "%s%s%s%s", what, signalHint(m.Status.Signal()), j.singletonHint(m), j.lastCalls(m)), settleAfterFailure)
 	case status != 0 && (m.Stage == msg.Finalized || j.AllowFailure && m.Stage != msg.InMPI):
 		// Nobody waits for this rank, and the others may still be writing their results.
 		if j.cause == nil {
@@ -92,7 +94,7 @@ func (j *job) judge(m *msg.Exited) {
 			j.after(2*time.Second, func() { j.reportStragglers(what) })
 		}
 	case status != 0:
-		j.fail(exit.Errorf(status, "%s%s", what, j.singletonHint(m)), settleAfterFailure)
+		j.fail(exit.Errorf(status, "%s%s%s", what, j.singletonHint(m), j.lastCalls(m)), settleAfterFailure)
 	case m.Stage == msg.InMPI && !j.AllowNoFinalize:
 		j.fail(exit.Errorf(exit.Failure, "%s without calling MPI_Finalize\nEvery rank must call it before it exits, or the others wait for ever.\nIf a script runs the program, it may have hidden a crash.", what), settleAfterFailure)
 	}

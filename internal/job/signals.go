@@ -76,6 +76,9 @@ func (j *job) receive(sig syscall.Signal, from source) {
 
 func (j *job) endOn(sig syscall.Signal, from source) {
 	cause := exit.Errorf(exit.Signal(sig), "ended the job, because %v received %s", from, proc.SignalName(sig))
+	if sig == syscall.SIGTERM {
+		j.lastLook()
+	}
 	// A rank may die of the scheduler's signal before the news of that signal comes.
 	fresh := !j.stopping || !j.finished && !j.impatient && j.loss == nil && time.Since(j.stoppedAt) < settleAfterFailure
 	switch {

@@ -11,6 +11,7 @@ import (
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
+	"github.com/rankrun/rankrun/internal/watchdog"
 )
 
 // A Spec is all that the user has asked of a job.
@@ -25,7 +26,8 @@ type Spec struct {
 
 	Allocation *sched.Allocation // nil outside one
 	Batch      *sched.Scheduler  // whose job this is; nil for none
-	Starter    []string          // its command that starts tasks; nil to use the Shell
+	BatchID    string
+	Starter    []string // its command that starts tasks; nil to use the Shell
 	Shell      sched.Shell
 	Ports      idset.Set
 	Fanout     int  // the most hosts that one relays for
@@ -40,7 +42,12 @@ type Spec struct {
 	Timeout     time.Duration // 0 for none
 	LinkTimeout time.Duration // 0 for none
 	Grace       time.Duration
-	WantsTraces bool
+	WantsTraces bool // at the Timeout, even if the ranks have not called MPI_Init
+
+	Recorder msg.Recorder
+	Watch    watchdog.Policy
+	Reports  []string    // files
+	Visitor  func(Visit) // for a job of no programs: it runs once the hosts are there
 
 	AllowNoFinalize bool // a rank may exit 0 without MPI_Finalize
 	AllowFailure    bool // a rank that fails outside MPI does not end the others

@@ -2,6 +2,7 @@ package job
 
 import (
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,7 +21,8 @@ type world struct {
 	msg.World
 	programs []msg.App
 	plan     *place.Plan
-	hosts    []int // by rank
+	hosts    []int               // by rank
+	byHost   map[*host]idset.Set // made on first use
 	record
 }
 
@@ -41,6 +43,10 @@ func (j *job) hostOf(rank msg.Proc) (int, bool) {
 
 // launchFirst starts the ranks of the command line, once all agents are there.
 func (j *job) launchFirst() {
+	if j.Visitor != nil {
+		go j.visit()
+		return
+	}
 	if len(j.Programs) == 0 && !j.PlanOnly {
 		j.stop(&msg.Stop{Finished: true})
 		return
@@ -71,6 +77,7 @@ func (j *job) launchFirst() {
 	}
 	inherited := readers.Len() == 1 && j.hosts[w.hosts[readers[0].Lo]].local && !isTerminal(0)
 	j.launch(w, readers, inherited)
+	j.after(100*time.Millisecond, j.beginWatch)
 	if len(readers) > 0 && !inherited {
 		j.forwardInput(w, readers)
 	}
@@ -147,7 +154,7 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 		}
 	}
 	j.hub.Send(&msg.Launch{World: w.World}, idle...)
-	launch := msg.Launch{World: w.World, Apps: w.programs, Input: readers, InputInherited: inherited, Terminal: j.terminal(), MergeStderr: j.MergeStderr}
+	launch := msg.Launch{World: w.World, Apps: w.programs, Input: readers, InputInherited: inherited, Terminal: j.terminal(), MergeStderr: j.MergeStderr, Recorder: j.Recorder}
 	for machine, numbers := range alike {
 		j.hub.Send(j.withBinding(launch, machine, w.plan), numbers...)
 	}

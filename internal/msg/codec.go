@@ -28,7 +28,8 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[Leaving](), reflect.TypeFor[Seats](), reflect.TypeFor[Start](), reflect.TypeFor[Progress](),
 		reflect.TypeFor[NotReached](), reflect.TypeFor[Adopted](), reflect.TypeFor[Invite](), reflect.TypeFor[Invited](),
 		reflect.TypeFor[Move](), reflect.TypeFor[Stayed](), reflect.TypeFor[Quiet](), reflect.TypeFor[Lost](),
-		reflect.TypeFor[Drop](),
+		reflect.TypeFor[Drop](), reflect.TypeFor[Pulse](), reflect.TypeFor[Unrecorded](), reflect.TypeFor[Survey](),
+		reflect.TypeFor[Surveyed](), reflect.TypeFor[Seek](), reflect.TypeFor[Sought](),
 	}
 }
 

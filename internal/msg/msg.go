@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/topo"
 )
@@ -111,6 +112,7 @@ type Launch struct {
 	InputInherited bool      // they read the agent's own stdin, and no Input follows
 	Terminal       *Terminal // the job's stdout, if it is one: then theirs should be
 	MergeStderr    bool
+	Recorder       Recorder
 
 	Topology       *topo.Machine // nil if no rank is bound and nothing is to be reported
 	Claim          bool          // the ranks' cores are to be claimed against other jobs
@@ -186,6 +188,9 @@ type Exited struct {
 	Stage   Stage
 	Rounds  int // how often it called MPI_Init
 	Library Library
+
+	LastCalls []evidence.Call // of a rank that has crashed
+	Comms     []evidence.Comm // its own part in those that they name
 }
 
 // Signal is passed to every rank that has not just had it. From a host, it is

@@ -41,13 +41,15 @@ type Scheduler struct {
 	readCPUs func(Env, *Allocation) error // nil if read has done it
 	starters func(Env) []string           // the programs that may start its tasks, the best first
 	command  func(starter []string, targets []msg.Target) []string
-	environ  func(own []string) []string // for the starter; nil for our own
-	failed   func(line string) []string  // the hosts whose tasks have ended, by a line from a starter that serves many; nil if each has its own
-	keyBy    string                      // how a starter can pass the key to its task: fromStdin, fromEnv, or empty for neither
-	noise    string                      // a line of the starter's that explains nothing
-	touchy   bool                        // killing a starter kills the whole job
-	atOnce   int                         // starts
-	advice   string                      // after a refusal
+	environ  func(own []string) []string      // for the starter; nil for our own
+	failed   func(line string) []string       // the hosts whose tasks have ended, by a line from a starter that serves many; nil if each has its own
+	keyBy    string                           // how a starter can pass the key to its task: fromStdin, fromEnv, or empty for neither
+	noise    string                           // a line of the starter's that explains nothing
+	touchy   bool                             // killing a starter kills the whole job
+	atOnce   int                              // starts
+	hostsOf  func(id string) (Listing, error) // asks the scheduler; a job that does not run has no hosts
+	running  func() []string                  // may be nil
+	advice   string                           // after a refusal
 }
 
 // Schedulers returns all that are known. Where one runs inside another, the inner is most often the earlier.

@@ -2,6 +2,7 @@ package sched
 
 import (
 	"cmp"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -25,6 +26,7 @@ func gridEngine() *Scheduler {
 		command: func(qrsh []string, targets []msg.Target) []string {
 			return slices.Concat(qrsh, []string{"-inherit", "-noshell", targets[0].Login.Name})
 		},
+		hostsOf: listGridEngine, running: runningUnderGridEngine,
 		keyBy: fromStdin, touchy: true, atOnce: 64,
 		advice: "The parallel environment needs control_slaves TRUE (see qconf -sp), and the host a slot that no other task is using.",
 	}
@@ -87,4 +89,44 @@ func readQueue(a *Allocation, fields []string) error {
 func Binding(env Env) idset.Set {
 	cpus, _ := idset.Parse(strings.Join(strings.Fields(env("SGE_BINDING")), ",")) // what cannot be read grants nothing
 	return cpus
+}
+
+// queueTasks returns the user's jobs that run, each with one of its hosts. Only qstat's XML has long names whole.
+func queueTasks() (tasks []Listing, err error) {
+	output, err := query("qstat", "-xml", "-g", "t", "-s", "rs")
+	var parsed struct {
+		XMLName xml.Name `xml:"job_info"`
+		Jobs    []struct {
+			ID    string `xml:"JB_job_number"`
+			Task  string `xml:"tasks"`
+			Queue string `xml:"queue_name"`
+		} `xml:"queue_info>job_list"`
+	}
+	if err == nil {
+		err = xml.Unmarshal([]byte(output), &parsed)
+	}
+	for _, job := range parsed.Jobs {
+		_, host, _ := strings.Cut(job.Queue, "@")
+		tasks = append(tasks, Listing{ID: strings.TrimSuffix(job.ID+"."+job.Task, "."), Hosts: []string{host}})
+	}
+	return tasks, err
+}
+
+func listGridEngine(id string) (Listing, error) {
+	l := Listing{ID: id}
+	tasks, err := queueTasks()
+	for _, task := range tasks {
+		if IsCalled(task.ID, id) {
+			l.Hosts = append(l.Hosts, task.Hosts...)
+		}
+	}
+	return l, err
+}
+
+func runningUnderGridEngine() (ids []string) {
+	tasks, _ := queueTasks() // then it has none
+	for _, task := range tasks {
+		ids = append(ids, task.ID)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }

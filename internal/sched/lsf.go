@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -21,7 +23,7 @@ func lsf() *Scheduler {
 		command: func(blaunch []string, targets []msg.Target) []string {
 			return slices.Concat(blaunch, []string{"-no-shell", targets[0].Login.Name})
 		},
-		keyBy: fromStdin, atOnce: 64,
+		keyBy: fromStdin, atOnce: 64, hostsOf: listLSF,
 		advice: "Check that `blaunch HOST true` works in the job.",
 	}
 }
@@ -78,4 +80,24 @@ func readAffinity(env Env, a *Allocation) error {
 		}
 	}
 	return nil
+}
+
+func listLSF(id string) (Listing, error) {
+	output, err := query("bjobs", "-noheader", "-o", "stat exec_host", id)
+	return parseLSFListing(id, output, err)
+}
+
+// parseLSFListing reads a line such as "RUN 4*a:b".
+func parseLSFListing(id, output string, err error) (Listing, error) {
+	l, fields := Listing{ID: id}, strings.Fields(output)
+	switch {
+	case strings.Contains(output, "is not found") || len(fields) == 2 && slices.Contains([]string{"DONE", "EXIT", "PEND"}, fields[0]):
+		return l, nil
+	case err != nil || len(fields) != 2:
+		return l, cmp.Or(err, errors.ErrUnsupported)
+	}
+	for slots := range strings.SplitSeq(fields[1], ":") {
+		l.Hosts = append(l.Hosts, slots[strings.IndexByte(slots, '*')+1:])
+	}
+	return l, nil
 }

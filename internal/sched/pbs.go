@@ -2,7 +2,9 @@ package sched
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -29,7 +31,7 @@ func pbs() *Scheduler {
 			}
 			return slices.Concat(starter, []string{"-n", strconv.Itoa(targets[0].Line), "--"})
 		},
-		atOnce: 12,
+		atOnce: 12, hostsOf: listPBS,
 		advice: "What the task has printed is in the job's output. It must see your home folder or the present one.",
 	}
 }
@@ -64,7 +66,7 @@ func readPBS(env Env, a *Allocation) error {
 
 // originalNodeFile returns the PBS_NODEFILE with which the job's script was started.
 func originalNodeFile(id string) (path string) {
-	for _, pid := range proc.Ancestors() {
+	for _, pid := range proc.AncestorsOf(os.Getpid()) {
 		environ := strings.Split(string(proc.Read(pid, "environ")), "\x00")
 		for _, entry := range environ {
 			if value, ok := strings.CutPrefix(entry, "PBS_NODEFILE="); ok && slices.Contains(environ, "PBS_JOBID="+id) {
@@ -73,4 +75,27 @@ func originalNodeFile(id string) (path string) {
 		}
 	}
 	return path
+}
+
+func listPBS(id string) (Listing, error) {
+	output, err := query("qstat", "-f", id)
+	return parsePBSListing(id, output, err)
+}
+
+// parsePBSListing reads a line such as "exec_host = a/0-3+b/0*4", which goes on after a tab on further lines.
+func parsePBSListing(id, output string, err error) (Listing, error) {
+	l := Listing{ID: id}
+	if strings.Contains(output, "Unknown Job Id") || strings.Contains(output, "Job has finished") || strings.Contains(output, "job_state = C") {
+		return l, nil
+	}
+	_, rest, found := strings.Cut(strings.ReplaceAll(output, "\n\t", ""), " exec_host = ")
+	if err != nil || !found {
+		return l, cmp.Or(err, errors.ErrUnsupported)
+	}
+	chunks, _, _ := strings.Cut(rest, "\n")
+	for chunk := range strings.SplitSeq(chunks, "+") {
+		host, _, _ := strings.Cut(chunk, "/")
+		l.Hosts = append(l.Hosts, host)
+	}
+	return l, nil
 }

@@ -8,6 +8,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/rankrun/rankrun/internal/proc"
 )
@@ -19,6 +20,11 @@ const (
 	CallerRole = "--internal-caller" // then an Errand; a guard that calls its parent
 	BuildRole  = "--internal-build"  // prints Build
 )
+
+// StartsRankrun reports whether any of some command lines is that of an agent or a guard.
+func StartsRankrun(commands string) bool {
+	return strings.Contains(commands, AgentRole) || strings.Contains(commands, CallerRole) || strings.Contains(commands, "--job-name=rankrun")
+}
 
 // LinkFD is where an agent reads its link. The descriptors below are the user's, and pass to the ranks.
 const LinkFD = 8

@@ -3,6 +3,7 @@ package sched
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,8 @@ func slurm() *Scheduler {
 		jobID: []string{"SLURM_JOB_ID", "SLURM_JOBID"}, hostsIn: []string{"SLURM_JOB_NODELIST", "SLURM_NODELIST"}, read: readSlurm,
 		starters: func(Env) []string { return []string{"srun"} },
 		command:  srunCommand, environ: srunEnviron, failed: srunFailures, atOnce: 1,
-		keyBy:  fromEnv, // one node that hangs would keep stdin from all
+		keyBy:   fromEnv, // one node that hangs would keep stdin from all
+		hostsOf: listSlurm, running: runningUnderSlurm,
 		noise:  "lacks support for cpu binding",
 		advice: "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
 	}
@@ -126,4 +128,25 @@ func sbatchLine(env Env, s place.Shortage) string {
 		line += fmt.Sprintf(" --cpus-per-task=%d", each)
 	}
 	return line
+}
+
+func listSlurm(id string) (l Listing, err error) {
+	id, _, _ = strings.Cut(id, ".") // a step
+	output, err := query("squeue", "--noheader", "--states=RUNNING,SUSPENDED", "--format=%A %N", "--jobs="+id)
+	fields := strings.Fields(output)
+	if strings.Contains(output, "Invalid job id") || err == nil && len(fields) < 2 {
+		return l, nil
+	} else if err == nil {
+		l.ID = fields[0]
+		l.Hosts, err = hostlist.Expand(fields[1])
+	}
+	return l, err
+}
+
+func runningUnderSlurm() []string {
+	output, err := query("squeue", "--noheader", "--states=RUNNING", "--format=%A", "--user="+strconv.Itoa(os.Getuid()))
+	if err != nil {
+		return nil
+	}
+	return strings.Fields(output)
 }

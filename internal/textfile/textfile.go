@@ -18,25 +18,28 @@ const MaxSize = 64 << 20
 
 // Read returns a file's text as UTF-8, with "\n" ending its lines. what names
 // the kind of file in errors.
-func Read(what, path string) (string, error) {
-	data, err := read(path)
+func Read(what, path string) (string, error) { return ReadUpTo(what, path, MaxSize) }
+
+// ReadUpTo is Read with another limit.
+func ReadUpTo(what, path string, limit int) (string, error) {
+	data, err := read(path, limit)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("cannot read the %s %s: %w", what, path, err)
-	case len(data) > MaxSize:
-		return "", fmt.Errorf("the %s %s is larger than the limit of %d MiB; check that it is the right file", what, path, MaxSize>>20)
+	case len(data) > limit:
+		return "", fmt.Errorf("the %s %s is larger than the limit of %d MiB; check that it is the right file", what, path, limit>>20)
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }
 
-func read(path string) ([]byte, error) {
+func read(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
 }

@@ -67,9 +67,13 @@ func (l Library) Compile(source, dir string) (string, error) {
 	return program, run([]string{"OMPI_CC=gcc", "OMPI_FC=gfortran", "MPICH_CC=gcc", "MPICH_FC=gfortran"}, compiler, args...)
 }
 
-// BuildRankrun builds the static binary into dir, and returns its path.
+// BuildRankrun builds the static binary into dir, with the recorder beside it as a package has it, and returns its path.
 func BuildRankrun(dir string) (string, error) {
-	return build(dir, "cmd/rankrun")
+	path, err := build(dir, "cmd/rankrun")
+	if err != nil {
+		return "", err
+	}
+	return path, run(nil, path, "--build-recorder", dir)
 }
 
 // BuildStandIn builds the stand-in for Torque, OpenPBS and LSF into dir, and returns

@@ -1,0 +1,164 @@
+package agent
+
+import (
+	"crypto/rand"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/record"
+	"github.com/rankrun/rankrun/internal/survey"
+)
+
+// A recording is an agent's part in keeping the evidence about its ranks.
+type recording struct {
+	watcher   *survey.Watch
+	installed sync.Once
+	path      string       // from which ranks load the recorder; empty if they do not
+	desk      *record.Desk // nil if they do not
+	syncEvery int
+	taking    sync.Mutex // held while pages pass from the desk to the watch
+	surveys   sync.WaitGroup
+	foreign   sync.Map // key → *survey.Watch
+}
+
+// installRecorder never fails the job. What is lacking is told in a report.
+func (a *agent) installRecorder(r msg.Recorder) {
+	a.installed.Do(func() {
+		a.syncEvery = r.SyncEvery
+		defer func() { go a.keepWatch() }()
+		if r.Image == nil {
+			a.watcher.SetRecorder("", r.Lack)
+			return
+		}
+		// The temp folder comes first, since a container is likelier to see it.
+		path, err := record.Library{Path: r.Path, Image: r.Image}.Install(a.quietTempDir, func() string { return a.space.Shm })
+		if err == nil {
+			a.desk, err = record.OpenDesk("rankrun-" + rand.Text())
+		}
+		if err != nil {
+			a.watcher.SetRecorder("", fmt.Sprintf("the recorder could not be set up on %s: %v", a.hostname, err))
+			return
+		}
+		a.path = path
+		a.watcher.SetRecorder(path, "")
+		go func() {
+			for a.desk.Await() == nil {
+				a.takePages()
+			}
+		}()
+	})
+}
+
+func (a *agent) quietTempDir() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	path, _ := a.space.Temp() // then it is the other folder
+	return path
+}
+
+func (a *agent) takePages() {
+	if a.desk != nil {
+		a.taking.Lock()
+		defer a.taking.Unlock()
+		a.desk.Take(func(world, rank int, page *record.Page) { a.watcher.Adopt(msg.Proc{World: world, Rank: rank}, page) })
+	}
+}
+
+// preload adds the recorder to the environment of an app.
+func (a *agent) preload(env environment) {
+	if value := record.Preload(env["LD_PRELOAD"], a.path); value != "" {
+		env["LD_PRELOAD"] = value
+	}
+	if a.path != "" { // or AddressSanitizer refuses to run behind it
+		env.prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
+	}
+}
+
+func (a *agent) recorderEnv(rank msg.Proc) []string {
+	if a.desk == nil {
+		return nil
+	}
+	return []string{a.desk.Env(rank.World, rank.Rank, a.syncEvery)}
+}
+
+func (a *agent) keepWatch() {
+	var last msg.Pulse
+	for now := range time.Tick(survey.TickEvery) {
+		a.noteStages()
+		if pulse := a.watcher.Tick(now); pulse != last || pulse.Blocked {
+			last = pulse
+			a.send(&pulse)
+		}
+	}
+}
+
+// noteStages tells the watch what wire-up has seen. A rank hands in its page before it calls in.
+func (a *agent) noteStages() {
+	stages := map[msg.Proc]msg.Stage{}
+	a.mu.Lock()
+	for name := range a.ranks {
+		stages[name] = a.store.Stage(name)
+	}
+	a.mu.Unlock()
+	a.takePages()
+	for name, stage := range stages {
+		a.watcher.Reached(name, stage)
+		a.checkSynced(name, stage)
+	}
+}
+
+// checkSynced reports a rank that would leave out the barriers which others add.
+func (a *agent) checkSynced(rank msg.Proc, stage msg.Stage) {
+	if a.syncEvery > 0 && stage != msg.BeforeInit {
+		if lack := a.watcher.Lack(rank); lack != "" {
+			a.send(&msg.Unrecorded{Proc: rank, Reason: lack})
+		}
+	}
+}
+
+// closeRecord adds to the news of a rank's end.
+func (a *agent) closeRecord(m *msg.Exited) {
+	a.takePages()
+	a.checkSynced(m.Proc, m.Stage)
+	for _, crash := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL} {
+		if m.Status.Signal() == crash || m.Status.ExitStatus() == 128+int(crash) { // as a shell passes it on
+			m.LastCalls, m.Comms = a.watcher.LastCalls(m.Proc)
+		}
+	}
+	a.watcher.Ended(m.Proc, m.Status != 0)
+}
+
+func (a *agent) survey(m *msg.Survey) {
+	watch := a.watcher
+	if m.Foreign != "" {
+		known, ok := a.foreign.Load(m.Foreign)
+		if !ok {
+			known, _ = a.foreign.LoadOrStore(m.Foreign, survey.Attach(m.Foreign))
+		}
+		watch = known.(*survey.Watch)
+	}
+	a.noteStages()
+	a.send(&msg.Surveyed{ID: m.ID, Host: watch.Survey(a.hostname, m)})
+	if m.Stacks != msg.NoStacks {
+		debug.FreeOSMemory() // debug information is large, and the memory is the job's
+	}
+}
+
+// awaitSurveys lets a last look at the ranks end before they are killed.
+func (a *agent) awaitSurveys() {
+	const patience = 3 * time.Second
+	done := make(chan struct{})
+	go func() {
+		a.surveys.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
+	case <-a.ending.hurried.fired:
+	}
+}

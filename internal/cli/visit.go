@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/rankrun/rankrun/internal/find"
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/job"
+	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+func (c *command) finder() find.Finder {
+	if c.shellProgram != "" {
+		c.spec.Shell.Commands = [][]string{{c.shellProgram}}
+	}
+	s := c.current()
+	return find.Finder{Shell: c.spec.Shell, HostsOf: hostsOfLauncher, Visit: c.visit, HostsNamed: s.hostOption != nil || s.hostFile.path != ""}
+}
+
+// hostsOfLauncher reads another launcher's command line as if it were ours. Where that fails, its allocation may still tell.
+func hostsOfLauncher(pid int, withArguments bool) (l sched.Listing) {
+	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)) // then its host file is not found
+	sys, args := system{proc.Strings(pid, "environ"), dir}, proc.Strings(pid, "cmdline")
+	if own, err := os.Getwd(); err == nil && os.Chdir(dir) == nil {
+		defer func() { _ = os.Chdir(own) }() // nothing that follows needs it
+	}
+	tries := [][]string{nil}
+	if withArguments && len(args) > 0 {
+		tries = [][]string{args[1:], nil}
+	}
+	for _, args := range tries {
+		c, err := parse(args, sys)
+		if err != nil || c.request() != nil {
+			continue
+		}
+		if c.spec.Batch != nil {
+			l.Scheduler, l.ID = c.spec.Batch.Name, c.spec.BatchID
+		}
+		for _, list := range c.spec.Lists() {
+			for _, entry := range list.Entries {
+				l.Hosts = append(l.Hosts, entry.Name)
+			}
+		}
+		break
+	}
+	l.Hosts = slices.Compact(slices.Sorted(slices.Values(l.Hosts)))
+	return l
+}
+
+// visit starts agents on the hosts that the user has named, or else on those of l. Of the schedulers, only Slurm starts tasks for a caller outside the job.
+func (c *command) visit(l sched.Listing, visitor func(job.Visit)) error {
+	v := *c
+	v.segments = []*segment{{hostOption: c.current().hostOption, hostStyle: c.current().hostStyle, hostFile: c.current().hostFile}}
+	v.spec.Request.Apps, v.spec.Visitor, v.spec.Quiet, v.ras = nil, visitor, true, selection{only: true}
+	v.env = slices.DeleteFunc(slices.Clone(c.env), func(entry string) bool {
+		return words.HasPrefix(entry, "SLURM_JOB", "SLURM_NODELIST", "SLURM_STEP", "SLURM_TASKS", "SLURMD_", "JOB_ID=", "PE_HOSTFILE=", "PBS_", "LSB_")
+	})
+	if !c.finder().HostsNamed {
+		for _, name := range l.Hosts {
+			v.current().hostOption = append(v.current().hostOption, hostlist.Entry{Host: hostlist.Host{Name: name}})
+		}
+		if v.env = append(v.env, l.Env()...); l.Env() != nil {
+			_ = os.Setenv("SLURM_JOB_ID", l.ID) // by which srun finds the job; the name is valid
+		}
+	}
+	if err := v.request(); err != nil {
+		return err
+	}
+	if status := job.Run(&v.spec).Status; status != 0 {
+		return errors.New("the job's hosts could not be looked at")
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+// Package contact lets `rankrun why` and `ps` find a running job, and ask it.
+//
+// A job answers on an abstract socket, to its user and to root. It also leaves
+// a private card in the user's state folder, by which it is found from other
+// hosts. A question is one line, and its answer is JSON with a format number,
+// since a job that has run for a week may be asked by a newer rankrun.
+package contact
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/proc"
+)
+
+// cardFormat is the version of a Card.
+const cardFormat = 1
+
+// A Card says what a job is, and how to reach it.
+type Card struct {
+	Format    int       `json:"format"`
+	Job       string    `json:"job"`
+	Program   string    `json:"program"`
+	Ranks     int       `json:"ranks"`
+	Hosts     int       `json:"hosts"`
+	Started   time.Time `json:"started"`
+	Host      string    `json:"host"`
+	Pid       int       `json:"pid"`
+	Scheduler string    `json:"scheduler,omitempty"`
+	Batch     string    `json:"scheduler_job,omitempty"`
+
+	Self      string           `json:"self,omitempty"` // the path of the job's rankrun
+	Key       []byte           `json:"key,omitempty"`
+	Addresses []netip.AddrPort `json:"addresses,omitempty"`
+}
+
+// Public returns the card without what leads into the job.
+func (c Card) Public() Card {
+	c.Self, c.Key, c.Addresses = "", nil, nil
+	return c
+}
+
+const socketPrefix = "@rankrun-job."
+
+// socketName holds the job's pid, which names it while it is stopped.
+func socketName(job string, uid, pid int) string {
+	return fmt.Sprintf("%s%d.%d.%s", socketPrefix, uid, pid, job)
+}
+
+// folder is empty if the user has no home.
+func folder() string {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "rankrun/jobs")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local/state/rankrun/jobs")
+	}
+	return ""
+}
+
+func cardPath(job string) string { return filepath.Join(folder(), filepath.Base(job)+".json") }
+
+func (c Card) leave() error {
+	if folder() == "" {
+		return errors.ErrUnsupported
+	}
+	text, _ := json.Marshal(c) // it holds nothing that JSON lacks
+	return errors.Join(os.MkdirAll(folder(), 0o700), os.WriteFile(cardPath(c.Job), text, 0o600))
+}
+
+// Forget removes a job's card.
+func (c Card) Forget() {
+	if folder() != "" {
+		_ = os.Remove(cardPath(c.Job)) // it may have none
+	}
+}
+
+// A Lead is a job that may be running.
+type Lead struct {
+	Card
+	socket string // if it is on this host
+}
+
+// IsHere reports whether the job runs on this host.
+func (l Lead) IsHere() bool { return l.socket != "" }
+
+// Leads returns this user's jobs, the oldest first, and for root all on this host. It removes the cards of this host's dead jobs.
+func Leads() (leads []Lead) {
+	hostname, _ := os.Hostname() // then no card is taken for this host's
+	var cards []Card
+	paths, _ := filepath.Glob(cardPath("*")) // then there are none
+	for _, path := range paths {
+		var c Card
+		if text, err := os.ReadFile(path); folder() != "" && err == nil && json.Unmarshal(text, &c) == nil && c.Job != "" {
+			cards = append(cards, c)
+		}
+	}
+	// A job has its socket before it has a card.
+	sockets, _ := os.ReadFile("/proc/net/unix")
+	for field := range strings.FieldsSeq(string(sockets)) {
+		l, uid := Lead{Card: Card{Host: hostname}, socket: field}, 0
+		if _, err := fmt.Sscanf(field, socketPrefix+"%d.%d.%s", &uid, &l.Pid, &l.Job); err == nil && (uid == os.Getuid() || os.Getuid() == 0) &&
+			!slices.ContainsFunc(leads, func(known Lead) bool { return known.Job == l.Job }) {
+			leads = append(leads, l)
+		}
+	}
+	for _, c := range cards {
+		switch i := slices.IndexFunc(leads, func(l Lead) bool { return l.Job == c.Job }); {
+		case i >= 0:
+			leads[i].Card = c
+		case c.Host == hostname && !proc.Alive(c.Pid):
+			c.Forget()
+		default:
+			leads = append(leads, Lead{Card: c})
+		}
+	}
+	slices.SortFunc(leads, func(a, b Lead) int { return strings.Compare(a.Job, b.Job) })
+	return leads
+}

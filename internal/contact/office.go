@@ -1,0 +1,113 @@
+package contact
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/dial"
+	"github.com/rankrun/rankrun/internal/idset"
+)
+
+// A Question is what a job can be asked.
+type Question string
+
+// The questions.
+const (
+	Who   Question = "who"   // answered by its Card
+	Where Question = "where" // by a diagnosis for which no rank is stopped
+	Why   Question = "why"   // by a whole one
+)
+
+const ticket = "question"
+
+// An Office is where a job takes questions.
+type Office struct {
+	card     Card
+	answer   func(Question) string
+	listener net.Listener
+	door     *dial.Door
+}
+
+// Open does what it can, since no job is to fail for want of an office. With
+// remote, it also takes calls from other hosts, on one of ports. answer may be called on many goroutines.
+func Open(card Card, remote bool, ports idset.Set, answer func(Question) string) *Office {
+	o := &Office{card: card, answer: answer}
+	o.card.Format, o.card.Pid = cardFormat, os.Getpid()
+	o.card.Self, _ = os.Executable() // then the asker's own path is tried
+	if listener, err := net.Listen("unix", socketName(card.Job, os.Getuid(), os.Getpid())); err == nil {
+		o.listener = listener
+		go o.accept()
+	}
+	if key := dial.NewKey(); remote {
+		if door, err := dial.Open(key, ports); err == nil {
+			o.door, o.card.Key, o.card.Addresses = door, key, door.Addresses()
+			door.Receive(ticket, func(conn dial.Conn) { o.serve(conn) })
+		}
+	}
+	Leads()
+	_ = o.card.leave() // on this host it is found without
+	return o
+}
+
+// Close removes the job's card.
+func (o *Office) Close() {
+	o.card.Forget()
+	if o.listener != nil {
+		_ = o.listener.Close()
+	}
+	if o.door != nil {
+		o.door.Close()
+	}
+}
+
+func (o *Office) accept() {
+	for {
+		conn, err := o.listener.Accept()
+		switch {
+		case isClosed(err):
+			return
+		case err != nil: // descriptors may be short for a moment
+			time.Sleep(100 * time.Millisecond)
+		case isTrusted(conn):
+			go o.serve(conn)
+		default:
+			_ = conn.Close()
+		}
+	}
+}
+
+// isTrusted reports whether this user or root is at the other end.
+func isTrusted(conn net.Conn) bool {
+	uid, ok := peerOf(conn)
+	return ok && (uid == os.Getuid() || uid == 0)
+}
+
+func peerOf(conn net.Conn) (uid int, ok bool) {
+	if raw, err := conn.(*net.UnixConn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // then it is not ok
+			if peer, err := syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED); err == nil {
+				uid, ok = int(peer.Uid), true
+			}
+		})
+	}
+	return uid, ok
+}
+
+func (o *Office) serve(conn net.Conn) {
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(2 * answerPatience)) // it may have closed
+	line, err := bufio.NewReader(io.LimitReader(conn, 256)).ReadString('\n')
+	switch question := Question(strings.TrimSpace(line)); {
+	case err != nil:
+	case question == Where || question == Why:
+		_, _ = io.WriteString(conn, o.answer(question)) // the asker has gone
+	default:
+		_ = json.NewEncoder(conn).Encode(o.card.Public())
+	}
+}

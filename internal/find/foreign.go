@@ -1,0 +1,220 @@
+package find
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/contact"
+	"github.com/rankrun/rankrun/internal/evidence"
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/job"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/report"
+	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/survey"
+	"github.com/rankrun/rankrun/internal/watchdog"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// A stranger is a job that another launcher has started, as far as it is known before its hosts are asked.
+type stranger struct {
+	Finder
+	here     msg.ForeignJob // its part on this host, if it has one
+	launcher proc.Process   // if that is on this host
+	marks    string         // the arguments of the launcher's processes
+	listing  sched.Listing  // if it was found through its scheduler
+	key      string         // that the user has named
+}
+
+func isLauncher(p proc.Process) bool {
+	return words.HasPrefix(p.Name, "mpirun", "mpiexec", "orterun", "prterun") || p.Name == "srun"
+}
+
+// foreign returns the jobs that have a launcher or ranks on this host. With ownOnly, root too sees only its own.
+func (f Finder) foreign(leads []contact.Lead, ownOnly bool) (targets []Target) {
+	table, parts := proc.ReadTable(), survey.Seek()
+	isOwn := func(pid int) bool {
+		uid := proc.Status(pid, "Uid")
+		return uid == strconv.Itoa(os.Getuid()) || os.Getuid() == 0 && !ownOnly
+	}
+	var within []int // launchers start srun, and srun starts another
+	for _, l := range leads {
+		if l.IsHere() {
+			within = append(within, l.Pid)
+		}
+	}
+	launchers := slices.DeleteFunc(slices.Clone(table), func(p proc.Process) bool { return !isLauncher(p) || !isOwn(p.Pid) || !proc.IsOnThisHost(p.Pid) })
+	for _, p := range launchers {
+		within = append(within, p.Pid)
+	}
+	for _, p := range launchers {
+		s := stranger{Finder: f, launcher: p}
+		below := table.Below(p.Pid)
+		for _, process := range append(below, p) {
+			s.marks += strings.Join(proc.Strings(process.Pid, "cmdline"), " ") + "\n"
+		}
+		isOurs := slices.ContainsFunc(leads, func(l contact.Lead) bool { return l.IsHere() && l.Pid == p.Pid }) // through a link named mpirun
+		if isOurs || slices.ContainsFunc(proc.AncestorsOf(p.Pid), func(pid int) bool { return slices.Contains(within, pid) }) || sched.StartsRankrun(s.marks) {
+			continue
+		}
+		if i := slices.IndexFunc(parts, func(part msg.ForeignJob) bool {
+			return s.owns(part) || slices.ContainsFunc(below, func(p proc.Process) bool { return p.Pid == part.Pids[0] })
+		}); i >= 0 {
+			s.here, parts = parts[i], slices.Delete(parts, i, i+1)
+		}
+		targets = append(targets, s.target())
+	}
+	for _, part := range parts {
+		if isOwn(part.Pids[0]) && !slices.ContainsFunc(targets, func(t Target) bool { return t.Launcher == "srun" && part.Launcher == "srun" && t.Batch == part.Batch }) {
+			targets = append(targets, stranger{Finder: f, here: part}.target())
+		}
+	}
+	return targets
+}
+
+func (s stranger) owns(part msg.ForeignJob) bool {
+	return part.Token != "" && (strings.Contains(s.marks, part.Token) || strings.HasSuffix(part.Token, fmt.Sprintf("-%d@", s.launcher.Pid)) && s.launcher.Pid != 0)
+}
+
+func (s stranger) target() Target {
+	hostname, _ := os.Hostname() // only for looks
+	t := Target{Look: s.look, Listed: report.Listed{
+		Job: cmp.Or(s.here.Key, s.key, s.listing.ID, "named hosts"), Program: s.here.Program, Launcher: cmp.Or(s.launcher.Name, s.here.Launcher), Batch: cmp.Or(s.here.Batch, s.listing.ID), Size: s.here.Size,
+	}}
+	for _, pid := range s.here.Pids {
+		t.aliases = append(t.aliases, strconv.Itoa(pid))
+	}
+	if pid := s.launcher.Pid; pid != 0 {
+		t.Job, t.Host, t.Pid, t.local, t.Batch = strconv.Itoa(pid), hostname, pid, true, sched.JobID(survey.EnvOf(pid))
+		t.aliases = append(t.aliases, s.here.Key)
+	}
+	return t
+}
+
+// elsewhere returns jobs that have nothing on this host: those on the hosts that the user has named, or in a batch job.
+func (f Finder) elsewhere(name string) (targets []Target) {
+	if f.HostsNamed {
+		return []Target{stranger{Finder: f, key: name}.target()}
+	}
+	ids := []string{name}
+	if name == "" {
+		ids = sched.Running()
+	}
+	for _, id := range ids {
+		s := stranger{Finder: f, listing: sched.Listing{ID: id}}
+		if len(ids) == 1 {
+			var runs bool
+			if s.listing, runs = sched.List(id); !runs {
+				break
+			}
+			if id != s.listing.ID && strings.HasPrefix(id, s.listing.ID+".") { // one of Slurm's steps
+				s.key = id
+			}
+		}
+		targets = append(targets, s.target())
+	}
+	return targets
+}
+
+// hosts returns where the job's ranks may be.
+func (s stranger) hosts() sched.Listing {
+	switch {
+	case s.listing.Hosts != nil:
+		return s.listing
+	case s.launcher.Pid == 0 && s.here.Key == "":
+		return sched.Listing{}
+	case s.launcher.Pid == 0:
+		return s.HostsOf(s.here.Pids[0], false)
+	}
+	l := s.HostsOf(s.launcher.Pid, s.launcher.Name != "srun")
+	if s.launcher.Name == "srun" && l.ID == "" { // it has asked for an allocation by itself
+		if ids := sched.Running(); len(ids) == 1 {
+			l, _ = sched.List(ids[0])
+		}
+	}
+	return l
+}
+
+func (s stranger) look(contact.Question) (snapshot *evidence.Snapshot, err error) {
+	if s.here.Key != "" && s.here.Ranks.Len() >= s.here.Size {
+		watch := survey.Attach(s.here.Key)
+		hostname, _ := os.Hostname() // only for looks
+		return s.observe([]msg.ForeignJob{s.here}, nil, func(ask msg.Survey) *evidence.Snapshot {
+			snapshot := &evidence.Snapshot{Time: time.Now()}
+			if host := watch.Survey(hostname, &ask); host.Ranks != nil {
+				snapshot.Hosts = append(snapshot.Hosts, host)
+			}
+			return snapshot
+		})
+	}
+	err = errors.New("no host could be reached")
+	errVisit := s.Visit(s.hosts(), func(v job.Visit) {
+		parts, gaps := v.Seek()
+		if parts, err = s.choose(parts, gaps); err == nil {
+			snapshot, err = s.observe(parts, gaps, v.Survey)
+		}
+	})
+	return snapshot, cmp.Or(errVisit, err)
+}
+
+// choose returns the parts that are the job's, among those of all jobs on its hosts.
+func (s stranger) choose(parts []msg.ForeignJob, gaps []evidence.Gap) ([]msg.ForeignJob, error) {
+	key, batch := cmp.Or(s.here.Key, s.key), cmp.Or(s.listing.ID, sched.JobID(survey.EnvOf(s.launcher.Pid)))
+	narrow := func(test func(msg.ForeignJob) bool) {
+		if slices.ContainsFunc(parts, test) {
+			parts = slices.DeleteFunc(parts, func(part msg.ForeignJob) bool { return !test(part) })
+		}
+	}
+	parts = slices.DeleteFunc(parts, func(part msg.ForeignJob) bool {
+		return key != "" && part.Key != key || key == "" && batch != "" && part.Batch != "" && !sched.IsCalled(part.Batch, batch)
+	})
+	narrow(s.owns)
+	narrow(func(part msg.ForeignJob) bool { return (part.Launcher == "srun") == (s.launcher.Name == "srun") })
+	var keys []string
+	for _, part := range parts {
+		if name := fmt.Sprintf("%s (%s)", part.Key, part.Program); !slices.ContainsFunc(keys, func(known string) bool { return strings.HasPrefix(known, part.Key+" ") }) {
+			keys = append(keys, name)
+		}
+	}
+	switch {
+	case len(keys) > 1:
+		return nil, fmt.Errorf("those hosts run several jobs: %s; name one, and its hosts with --host", words.List(keys))
+	case len(keys) == 1:
+		return parts, nil
+	}
+	text := "no MPI rank of yours was found on the job's hosts; if they are elsewhere, name their hosts with --host"
+	for _, gap := range gaps[:min(len(gaps), 3)] {
+		text += "\n" + gap.Text
+	}
+	return nil, errors.New(text)
+}
+
+func (s stranger) observe(parts []msg.ForeignJob, gaps []evidence.Gap, take func(msg.Survey) *evidence.Snapshot) (*evidence.Snapshot, error) {
+	first, size, found := parts[0], 0, idset.Set(nil)
+	for _, part := range parts {
+		size, found = max(size, part.Size, part.Ranks[len(part.Ranks)-1].Hi+1), found.Union(part.Ranks)
+	}
+	if missing := idset.Range(0, size-1).Without(found); missing != nil {
+		gaps = append(gaps, evidence.Gap{Ranks: missing, Text: "not found: they have ended, or are on other hosts, which --host can name"})
+	}
+	var err error
+	d := watchdog.Observer{Survey: func(_ evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
+		snapshot := take(msg.Survey{Stacks: stacks, Foreign: first.Key})
+		snapshot.Job, snapshot.Program, snapshot.Launcher, snapshot.Size, snapshot.Gaps = s.target().Job, first.Program, first.Launcher, size, gaps
+		if err = snapshot.Check(); err != nil {
+			snapshot.Hosts = nil
+		}
+		return snapshot
+	}}.Look(msg.AllStacks)
+	if err != nil {
+		return nil, fmt.Errorf("the ranks that were found are not those of one job: %w", err)
+	}
+	return d.Evidence, nil
+}

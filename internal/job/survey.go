@@ -1,0 +1,187 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/evidence"
+	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// answerPatience is how long hosts get to answer a question.
+const answerPatience = 15 * time.Second
+
+// An inquiry is a question that has gone to hosts.
+type inquiry struct {
+	awaited map[*host]bool
+	answers []answer
+	done    chan struct{}
+}
+
+type answer struct {
+	host *host
+	msg.Message
+}
+
+// inquiries are those under way, by id.
+type inquiries struct {
+	open   map[int]*inquiry
+	lastID int
+}
+
+// inquire sends the question that ask makes from an id to all hosts that pass test.
+func (j *job) inquire(test func(*host) bool, ask func(id int) msg.Message) *inquiry {
+	j.lastID++
+	q, id := &inquiry{awaited: map[*host]bool{}, done: make(chan struct{})}, j.lastID
+	var numbers []int
+	for _, h := range j.hosts {
+		if h.welcomed && !h.over && test(h) {
+			q.awaited[h], numbers = true, append(numbers, h.number)
+		}
+	}
+	j.open[id] = q
+	j.hub.Send(ask(id), numbers...)
+	if len(numbers) == 0 {
+		j.conclude(id)
+	}
+	j.after(answerPatience, func() { j.conclude(id) })
+	return q
+}
+
+func (j *job) conclude(id int) {
+	if q := j.open[id]; q != nil {
+		delete(j.open, id)
+		close(q.done)
+	}
+}
+
+// answered takes nil from a host that will never answer.
+func (j *job) answered(h *host, id int, m msg.Message) {
+	if q := j.open[id]; q != nil && q.awaited[h] {
+		if delete(q.awaited, h); m != nil {
+			q.answers = append(q.answers, answer{h, m})
+		}
+		if len(q.awaited) == 0 {
+			j.conclude(id)
+		}
+	}
+}
+
+// within runs task on the job's goroutine, and waits for that. It reports false if the job is over.
+func (j *job) within(task func()) bool {
+	done := make(chan struct{})
+	select {
+	case j.tasks <- func() { task(); close(done) }:
+	case <-j.over:
+	}
+	select {
+	case <-done:
+		return true
+	case <-j.over:
+		return false
+	}
+}
+
+func (j *job) await(q *inquiry) bool {
+	select {
+	case <-q.done:
+		return true
+	case <-j.over:
+		return false
+	}
+}
+
+// beginSurvey asks the hosts. The result waits for them, and must run on another goroutine than the job's.
+func (j *job) beginSurvey(ask msg.Survey) (await func() *evidence.Snapshot) {
+	s := &evidence.Snapshot{Job: j.id, Program: j.programName(), Time: time.Now()}
+	ranks := map[*host]idset.Set{}
+	if len(j.worlds) > 0 {
+		s.Size, ranks = j.worlds[0].Size, j.ranksByHost()
+	}
+	q := j.inquire(func(h *host) bool { return ranks[h] != nil || ask.Foreign != "" }, func(id int) msg.Message {
+		ask.ID = id
+		return &ask
+	})
+	return func() *evidence.Snapshot {
+		if !j.await(q) {
+			return s
+		}
+		s.Took = time.Since(s.Time)
+		seen := map[*host]bool{}
+		for _, a := range q.answers {
+			if part := a.Message.(*msg.Surveyed).Host; part.Ranks != nil {
+				part.Name, seen[a.host] = a.host.name, true
+				s.Hosts = append(s.Hosts, part)
+			}
+		}
+		for h, own := range ranks {
+			if !seen[h] {
+				s.Hosts = append(s.Hosts, evidence.Host{Name: h.name, Ranks: own, Gaps: []evidence.Gap{{Ranks: own, Text: "their host has not told of them in " + words.About(s.Took)}}})
+			}
+		}
+		slices.SortFunc(s.Hosts, func(a, b evidence.Host) int { return cmp.Compare(a.Ranks[0].Lo, b.Ranks[0].Lo) })
+		return s
+	}
+}
+
+func (j *job) ranksByHost() map[*host]idset.Set {
+	w := j.worlds[0]
+	if w.byHost == nil {
+		builders := make([]idset.Builder, len(j.hosts))
+		for rank, number := range w.hosts {
+			builders[number].Add(rank)
+		}
+		w.byHost = map[*host]idset.Set{}
+		for number := range builders {
+			if ranks := builders[number].Set(); ranks != nil {
+				w.byHost[j.hosts[number]] = ranks
+			}
+		}
+	}
+	return w.byHost
+}
+
+// survey runs on any goroutine but the job's.
+func (j *job) survey(ask msg.Survey) *evidence.Snapshot {
+	var await func() *evidence.Snapshot
+	if !j.within(func() { await = j.beginSurvey(ask) }) {
+		return &evidence.Snapshot{Job: j.id}
+	}
+	return await()
+}
+
+// A Visit is a job of no ranks, whose agents look at those of another launcher.
+type Visit struct{ job *job }
+
+// Seek returns every host's parts of other launchers' jobs, and says which hosts could not be asked.
+func (v Visit) Seek() (found []msg.ForeignJob, gaps []evidence.Gap) {
+	j := v.job
+	var q *inquiry
+	if !j.within(func() {
+		q = j.inquire(func(*host) bool { return true }, func(id int) msg.Message { return &msg.Seek{ID: id} })
+		for _, reason := range j.unreached {
+			gaps = append(gaps, evidence.Gap{Text: reason})
+		}
+	}) || !j.await(q) {
+		return nil, nil
+	}
+	for _, a := range q.answers {
+		found = append(found, a.Message.(*msg.Sought).Jobs...)
+	}
+	for h := range q.awaited {
+		gaps = append(gaps, evidence.Gap{Text: fmt.Sprintf("%s has not answered in %s", h.name, words.Duration(answerPatience))})
+	}
+	return found, gaps
+}
+
+// Survey returns the evidence about the job that ask names.
+func (v Visit) Survey(ask msg.Survey) *evidence.Snapshot { return v.job.survey(ask) }
+
+func (j *job) visit() {
+	j.Visitor(Visit{j})
+	j.within(func() { j.stop(&msg.Stop{Finished: true}) })
+}

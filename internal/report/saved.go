@@ -1,0 +1,72 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/diagnose"
+	"github.com/rankrun/rankrun/internal/evidence"
+)
+
+// savedFormat is the version of a diagnosis in JSON.
+const savedFormat = 1
+
+// MaxSaved is the most bytes of a saved report that are read.
+const MaxSaved = 512 << 20
+
+// DiagnosisJSON returns a diagnosis with all its evidence.
+func DiagnosisJSON(d *diagnose.Diagnosis) string {
+	text, _ := json.Marshal(struct { // it holds nothing that JSON lacks
+		Format int `json:"format"`
+		*diagnose.Diagnosis
+	}{savedFormat, d})
+	return string(text) + "\n"
+}
+
+// ReadEvidence returns the evidence of a diagnosis in JSON.
+func ReadEvidence(text string) (*evidence.Snapshot, error) {
+	var saved struct {
+		Format   int                `json:"format"`
+		Evidence *evidence.Snapshot `json:"evidence"`
+	}
+	err := json.Unmarshal([]byte(text), &saved)
+	_, isSyntax := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case saved.Format > savedFormat:
+		return nil, fmt.Errorf("it has format %d, and this rankrun reads format %d; use a newer one", saved.Format, savedFormat)
+	case isSyntax && !strings.HasPrefix(strings.TrimSpace(text), "{"), err == nil && saved.Evidence == nil:
+		return nil, errors.New("it is not a report in JSON; save one with --report FILE.json")
+	case err == nil:
+		err = saved.Evidence.Check()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged or cut short: %w", err)
+	}
+	return saved.Evidence, nil
+}
+
+// Save replaces a file with the report, in the form that its name's ending asks for. A reader never sees half of it.
+func Save(path string, d *diagnose.Diagnosis) error {
+	render := DiagnosisText
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".json":
+		render = DiagnosisJSON
+	case ".html", ".htm":
+		render = DiagnosisHTML
+	}
+	text := []byte(render(d))
+	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
+	defer os.RemoveAll(partial)
+	// A link or a device is written through, and so is a file in a folder that takes no new ones.
+	if info, err := os.Lstat(path); (err != nil || info.Mode().IsRegular()) && os.WriteFile(partial, text, 0o666) == nil && os.Rename(partial, path) == nil {
+		return nil
+	}
+	if err := os.WriteFile(path, text, 0o666); err != nil {
+		return fmt.Errorf("cannot write the report %s: %w", path, errors.Unwrap(err))
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package sched
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/msg"
+)
+
+// These look at a batch job from outside, as from a login node.
+
+// JobID returns the id of the batch job that an environment belongs to, or "".
+func JobID(env Env) string {
+	for _, s := range Schedulers() {
+		if s.InJob(env) {
+			return s.JobID(env)
+		}
+	}
+	return ""
+}
+
+// JobID returns the id of one of the scheduler's jobs. Under Grid Engine, the number of an array's task follows a dot.
+func (s *Scheduler) JobID(env Env) string {
+	_, id := env.first(s.jobID...)
+	if task := env("SGE_TASK_ID"); s.also != "" && task != "" && task != "undefined" {
+		return id + "." + task
+	}
+	return id
+}
+
+// IsCalled reports whether a user would call a batch job so. PBS's ids end in the name of its server.
+func IsCalled(id, name string) bool {
+	return id != "" && (id == name || strings.HasPrefix(id, name+"."))
+}
+
+func query(argv ...string) (string, error) {
+	const patience = 15 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.WaitDelay = time.Second
+	output, err := cmd.CombinedOutput()
+	return string(output), err
+}
+
+// A Listing is a batch job that runs.
+type Listing struct {
+	Scheduler, ID string
+	Hosts         []string
+}
+
+// Env returns the variables under which a Slurm job is its allocation, as in a shell from salloc. Other schedulers' hosts are reached by ssh.
+func (l Listing) Env() []string {
+	if l.Scheduler != slurm().Name {
+		return nil
+	}
+	return []string{"SLURM_JOB_ID=" + l.ID, "SLURM_JOB_NODELIST=" + hostlist.Fold(l.Hosts), fmt.Sprintf("SLURM_TASKS_PER_NODE=1(x%d)", len(l.Hosts))}
+}
+
+// List asks the schedulers that are installed about a job. It reports false if none runs it.
+func List(id string) (Listing, bool) {
+	for _, s := range Schedulers() {
+		if l, _ := s.list(id); len(l.Hosts) > 0 {
+			return l, true
+		}
+	}
+	return Listing{}, false
+}
+
+// Running returns the ids of this user's batch jobs that run, under Slurm or Grid Engine.
+func Running() (ids []string) {
+	for _, s := range Schedulers() {
+		if s.running != nil && ids == nil {
+			ids = s.running()
+		}
+	}
+	return ids
+}
+
+// HasEnded reports whether a scheduler says that it no longer runs a job.
+func HasEnded(scheduler, id string) bool {
+	i := slices.IndexFunc(Schedulers(), func(s *Scheduler) bool { return s.Name == scheduler })
+	if i < 0 {
+		return false
+	}
+	l, err := Schedulers()[i].list(id)
+	return err == nil && len(l.Hosts) == 0
+}
+
+func (s *Scheduler) list(id string) (l Listing, err error) {
+	if id == "" || id[0] < '0' || id[0] > '9' || strings.ContainsAny(id, ", ") {
+		return l, errors.ErrUnsupported
+	}
+	l, err = s.hostsOf(id)
+	l.Scheduler = s.Name
+	var distinct []string
+	for _, name := range l.Hosts {
+		if _, err := hostlist.ParseName(name); err == nil && !slices.Contains(distinct, name) {
+			distinct = append(distinct, name)
+		}
+	}
+	l.Hosts = distinct
+	return l, err
+}
+
+// Visit returns a command that gives its stdin to a shell on one of a job's hosts.
+func Visit(shell Shell, scheduler, id, host string) ([]string, error) {
+	login, err := hostlist.ParseName(host)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := exec.LookPath("srun"); err == nil && scheduler == slurm().Name {
+		return []string{"srun", "--jobid=" + id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=" + login.Short(), "--mpi=none", "--job-name=rankrun", "/bin/sh"}, nil
+	}
+	command, err := shell.Find()
+	if err != nil {
+		return nil, err
+	}
+	return shellCommand(msg.Way{Command: command, Timeout: min(shell.Timeout, 10*time.Second)}, login), nil
+}
+
+// RunEither returns a script that runs the first of two programs which is there.
+func RunEither(first, second string, args ...string) string {
+	var words []string
+	for _, arg := range args {
+		words = append(words, quote(arg))
+	}
+	return fmt.Sprintf("for p in %s %s rankrun; do command -v \"$p\" >/dev/null && exec \"$p\" %s; done; echo rankrun is not installed there >&2\n",
+		quote(first), quote(second), strings.Join(words, " "))
+}
