@@ -76,8 +76,14 @@ func need(t *testing.T, path string) string {
 	return path
 }
 
+// standardABI names a library as the others of rig do.
+const standardABI = "standard ABI"
+
 func library(t *testing.T, name string) rig.Library {
 	t.Helper()
+	if name == standardABI {
+		return library(t, rig.MPICH5).WithStandardABI()
+	}
 	all := rig.Libraries()
 	l := all[slices.IndexFunc(all, func(l rig.Library) bool { return l.Name == name })]
 	if !l.Installed() {
@@ -87,11 +93,11 @@ func library(t *testing.T, name string) rig.Library {
 }
 
 // build compiles a source from testdata or examples, once.
-func build(t *testing.T, name, source string) string {
+func build(t *testing.T, name, source string, flags ...string) string {
 	t.Helper()
 	l := library(t, name)
-	compile, _ := programs.LoadOrStore(source+name, sync.OnceValues(func() (string, error) {
-		program, err := l.Compile(filepath.Join(work, source), work)
+	compile, _ := programs.LoadOrStore(fmt.Sprint(source, name, flags), sync.OnceValues(func() (string, error) {
+		program, err := l.Compile(filepath.Join(work, source), work, flags...)
 		if err != nil {
 			return "", err
 		}
@@ -118,6 +124,8 @@ func each(t *testing.T, names []string, test func(t *testing.T, name string)) {
 func allLibraries() []string {
 	return []string{rig.DebianOpenMPI, rig.DebianMPICH, rig.OpenMPI5, rig.MPICH5, rig.OldPMIx}
 }
+
+func fourLibraries() []string { return allLibraries()[:4] }
 
 func openMPIs() []string { return []string{rig.DebianOpenMPI, rig.OpenMPI5, rig.OldPMIx} }
 

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -18,8 +20,8 @@ type Library struct {
 	Launcher string
 	Python   string // with mpi4py built for this library; empty if there is none
 
-	cc, fortran string
-	lib         string // where a program must look for the library
+	cc, cxx, fortran string
+	lib              string // where a program must look for the library
 }
 
 // The libraries' names.
@@ -35,15 +37,15 @@ const (
 func Libraries() []Library {
 	conda := func(name string, openMPI bool, major int) Library {
 		prefix := filepath.Join(cmp.Or(os.Getenv("RANKRUN_DEPS"), "/var/tmp/rankrun-deps"), name)
-		l := Library{name, openMPI, major, prefix + "/bin/mpiexec", prefix + "/bin/python", prefix + "/bin/mpicc", prefix + "/bin/mpifort", prefix + "/lib"}
+		l := Library{name, openMPI, major, prefix + "/bin/mpiexec", prefix + "/bin/python", prefix + "/bin/mpicc", prefix + "/bin/mpicxx", prefix + "/bin/mpifort", prefix + "/lib"}
 		if name == OldPMIx {
 			l.Python = ""
 		}
 		return l
 	}
 	return []Library{
-		{DebianOpenMPI, true, 4, "/usr/bin/mpirun.openmpi", "/usr/bin/python3", "/usr/bin/mpicc.openmpi", "/usr/bin/mpifort.openmpi", ""},
-		{DebianMPICH, false, 4, "/usr/bin/mpiexec.mpich", "", "/usr/bin/mpicc.mpich", "/usr/bin/mpifort.mpich", ""},
+		{DebianOpenMPI, true, 4, "/usr/bin/mpirun.openmpi", "/usr/bin/python3", "/usr/bin/mpicc.openmpi", "/usr/bin/mpicxx.openmpi", "/usr/bin/mpifort.openmpi", ""},
+		{DebianMPICH, false, 4, "/usr/bin/mpiexec.mpich", "", "/usr/bin/mpicc.mpich", "/usr/bin/mpicxx.mpich", "/usr/bin/mpifort.mpich", ""},
 		conda(OpenMPI5, true, 5), conda(MPICH5, false, 5), conda(OldPMIx, true, 4),
 	}
 }
@@ -54,17 +56,32 @@ func (l Library) Installed() bool {
 	return err == nil
 }
 
-// Compile builds a C or Fortran source into dir, and returns the program's path.
-func (l Library) Compile(source, dir string) (string, error) {
-	program := filepath.Join(dir, strings.ReplaceAll(filepath.Base(source), ".", "-")+"-"+l.Name)
-	compiler, args := l.cc, []string{"-o", program, source}
-	if filepath.Ext(source) == ".f90" {
-		compiler = l.fortran
+// WithStandardABI returns the library as MPI 5's standard ABI has it, for C alone. Only MPICH 5 has that.
+func (l Library) WithStandardABI() Library {
+	l.Name, l.cc, l.cxx, l.fortran, l.Python = l.Name+"abi", l.cc+"_abi", "", "", ""
+	return l
+}
+
+// Compile builds a C, C++ or Fortran source into dir, optimised and with debug information, and returns the program's path.
+func (l Library) Compile(source, dir string, flags ...string) (string, error) {
+	name := strings.Join(slices.Concat([]string{filepath.Base(source), l.Name}, flags), "-")
+	program := filepath.Join(dir, regexp.MustCompile(`\W+`).ReplaceAllString(name, "-"))
+	compiler, args := l.cc, slices.Concat([]string{"-g", "-O2", "-pthread", "-o", program, source}, flags)
+	switch filepath.Ext(source) {
+	case ".cpp":
+		compiler = l.cxx
+	case ".f", ".f90":
+		modules, err := os.MkdirTemp("", "modules")
+		if err != nil {
+			return "", err
+		}
+		defer os.RemoveAll(modules)
+		compiler, args = l.fortran, append(args, "-J"+modules)
 	}
 	if l.lib != "" {
 		args = append(args, "-Wl,-rpath,"+l.lib)
 	}
-	return program, run([]string{"OMPI_CC=gcc", "OMPI_FC=gfortran", "MPICH_CC=gcc", "MPICH_FC=gfortran"}, compiler, args...)
+	return program, run([]string{"OMPI_CC=gcc", "OMPI_CXX=g++", "OMPI_FC=gfortran", "MPICH_CC=gcc", "MPICH_CXX=g++", "MPICH_FC=gfortran"}, compiler, args...)
 }
 
 // BuildRankrun builds the static binary into dir, with the recorder beside it as a package has it, and returns its path.

@@ -1,0 +1,22 @@
+/* A second thread might yet send.
+ * want: 2 ranks; deadlock; culprits 0-1; MPI_Recv
+ * says: other threads, which may yet call MPI
+ */
+#include "hang.h"
+#include <pthread.h>
+
+static void *rest(void *nothing)
+{
+	sleep(1000);
+	return nothing;
+}
+
+int main(void)
+{
+	start(MPI_THREAD_MULTIPLE);
+	pthread_t thread;
+	pthread_create(&thread, NULL, rest, NULL);
+	MPI_Recv(in, 1, MPI_INT, left, 0, WORLD, MPI_STATUS_IGNORE); /* HERE */
+	MPI_Finalize();
+	return 0;
+}
