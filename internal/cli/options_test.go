@@ -13,6 +13,7 @@ import (
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/topo"
+	"github.com/rankrun/rankrun/internal/watchdog"
 )
 
 // An effect is all that something changes in the job of a bare "prog".
@@ -24,6 +25,7 @@ func plainSpec(env []string, change effect) *job.Spec {
 		Request:  place.Request{Apps: []place.App{{Hosts: hostlist.Localhost()}}},
 		Shell:    sched.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
 		Input:    idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16,
+		Watch: watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never},
 	}
 	change(spec)
 	return spec
@@ -166,6 +168,11 @@ func optionEffects() []optionEffect {
 		{"timeout", "90", func(s *job.Spec) { s.Timeout = 90 * time.Second }},
 		{"timeout", "-1", nothing},
 		{"get-stack-traces", "", func(s *job.Spec) { s.WantsTraces = true }},
+		{"stall-after", "90s", func(s *job.Spec) { s.Watch.StallAfter = 90 * time.Second }},
+		{"kill-on", "deadlock", func(s *job.Spec) { s.Watch.KillOn = watchdog.Deadlock }},
+		{"report", "r.html", func(s *job.Spec) { s.Reports = []string{"r.html"} }},
+		{"no-record", "", nothing}, // it counts when the recorder is fetched
+		{"sync-collectives", "10", func(s *job.Spec) { s.Recorder.SyncEvery = 10 }},
 		{"grace", "0.5", func(s *job.Spec) { s.Grace = time.Second / 2 }},
 		{"q quiet", "", func(s *job.Spec) { s.Quiet = true }},
 		{"v verbose", "", func(s *job.Spec) { s.Verbose = true }},
@@ -223,6 +230,7 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 			expectError(t, "--"+c.name+" is an option of rankrun plan", line+" prog")
 		})
 	}
+	each("from", "r.json", func(line string) { expectError(t, "--from is an option of rankrun why", line+" prog") })
 	for _, o := range options() {
 		for _, spelling := range o.spellings() {
 			if !slices.Contains(tested, strings.TrimLeft(spelling, "-")) {
@@ -250,6 +258,11 @@ func TestEveryVariable(t *testing.T) {
 		{"RANKRUN_FANOUT", "4", func(s *job.Spec) { s.Fanout = 4 }},
 		{"HYDRA_MAPPING", "socket", mapsBy(place.ByObject, topo.Socket)},
 		{"HYDRA_BINDING", "core", binds(topo.Core)},
+		{"RANKRUN_STALL_AFTER", "0", func(s *job.Spec) { s.Watch.StallAfter = 0 }},
+		{"RANKRUN_KILL_ON", "stall", func(s *job.Spec) { s.Watch.KillOn = watchdog.Stall }},
+		{"RANKRUN_REPORT", "r.json", func(s *job.Spec) { s.Reports = []string{"r.json"} }},
+		{"RANKRUN_NO_RECORD", "1", nothing},
+		{"RANKRUN_SYNC_COLLECTIVES", "2", func(s *job.Spec) { s.Recorder.SyncEvery = 2 }},
 		{"RANKRUN_GRACE", "0", func(s *job.Spec) { s.Grace = 0 }},
 		{"HYDRA_HOST_FILE HYDRA_LAUNCHER MPIEXEC_TIMEOUT OMPI_MCA_rmaps_base_oversubscribe", "", nothing},
 	} {

@@ -177,6 +177,7 @@ func (s *study) explainDoubt() {
 	case threaded != nil:
 		s.find("This is not proven: %s other threads, which may yet call MPI.", verb(threaded, "has", "have"))
 	case s.stuck != nil:
+		s.TooSoon = s.Still < 3*evidence.Settling
 		s.find("This is not proven: some ranks have not been watched for long enough. Ask again in a moment.")
 	default:
 		s.find("It is not proven that the job cannot go on, since a library may match calls that MPI forbids it to.")
@@ -243,8 +244,11 @@ func (s *study) explainTransport() {
 	if largest >= bulky {
 		s.find("A transfer of %s is under way, so the job may only be slow.", words.Bytes(largest))
 	}
-	if len(hosts) > 1 || len(s.Hosts) > 1 {
-		s.advise("Check the network between %s: firewalls, an interface that is down, different MTUs.", words.List(append(hosts, "the other hosts")[:max(2, len(hosts))]))
+	if len(s.Hosts) > 1 {
+		if len(hosts) < len(s.Hosts) { // a rank that has gone on may have sent what has not arrived
+			hosts = append(hosts, "the job's other hosts")
+		}
+		s.advise("Check the network between %s: firewalls, an interface that is down, different MTUs.", words.List(hosts))
 	}
 	if c := s.comms[first.Comm]; c != nil {
 		s.explainRunAhead(c, first)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/contact"
 	"github.com/rankrun/rankrun/internal/evidence"
+	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/job"
 	"github.com/rankrun/rankrun/internal/msg"
@@ -134,6 +136,12 @@ func (s stranger) hosts() sched.Listing {
 		return s.HostsOf(s.here.Pids[0], false)
 	}
 	l := s.HostsOf(s.launcher.Pid, s.launcher.Name != "srun")
+	// Hydra cuts its own arguments to pieces as it reads them, but its remote shells name the hosts.
+	for _, login := range regexp.MustCompile(`(?m)^\S*[sr]sh .*?(\S+) "?\S*hydra_pmi_proxy`).FindAllStringSubmatch(s.marks, -1) {
+		if _, err := hostlist.ParseName(login[1]); err == nil && !slices.Contains(l.Hosts, login[1]) {
+			l.Hosts = append(l.Hosts, login[1])
+		}
+	}
 	if s.launcher.Name == "srun" && l.ID == "" { // it has asked for an allocation by itself
 		if ids := sched.Running(); len(ids) == 1 {
 			l, _ = sched.List(ids[0])

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/rankrun/rankrun/internal/idset"
 )
 
 // fill draws every exported field, so that a field added later is covered too.
@@ -18,6 +20,10 @@ func fill(t *rapid.T, v reflect.Value) {
 	if v.Type() == reflect.TypeFor[netip.AddrPort]() { // its fields are hidden
 		address := netip.MustParseAddr(rapid.SampledFrom([]string{"192.0.2.1", "2001:db8::1", "fe80::1%eth0"}).Draw(t, "address"))
 		v.Set(reflect.ValueOf(netip.AddrPortFrom(address, rapid.Uint16().Draw(t, "port"))))
+		return
+	}
+	if v.Type() == reflect.TypeFor[idset.Set]() {
+		v.Set(reflect.ValueOf(idset.Of(rapid.SliceOfN(rapid.IntRange(0, 9), 1, 4).Draw(t, "ids")...)))
 		return
 	}
 	switch v.Kind() {
@@ -34,6 +40,9 @@ func fill(t *rapid.T, v reflect.Value) {
 		}
 	case reflect.Slice:
 		n := rapid.IntRange(0, 2).Draw(t, "length")
+		if n == 0 && v.Type() != reflect.TypeFor[[]byte]() { // as one that was left out comes back
+			return
+		}
 		v.Set(reflect.MakeSlice(v.Type(), n, n))
 		fallthrough
 	case reflect.Array:
@@ -44,7 +53,7 @@ func fill(t *rapid.T, v reflect.Value) {
 		v.SetString(string(rapid.SliceOfN(rapid.Byte(), 0, 4).Draw(t, "string")))
 	case reflect.Bool:
 		v.SetBool(rapid.Bool().Draw(t, "bool"))
-	case reflect.Int, reflect.Int64:
+	case reflect.Int, reflect.Int32, reflect.Int64:
 		v.SetInt(rapid.Int64().Draw(t, "int"))
 	default:
 		v.SetUint(rapid.Uint64().Draw(t, "uint"))
@@ -94,7 +103,8 @@ func TestLaunchCarriesRawBytesAndLongLists(t *testing.T) {
 func TestKindsKeepTheirNumbers(t *testing.T) {
 	names := strings.Fields(`Output Hello Welcome Beat Launch NotStarted Joined Late Abort Vanished
 		Exited Signal Suspend Stop Done Notice Credit Log Input InputTaken FenceIn FenceOut Fetch Publish Lookup
-		Unpublish Spawn Reply Leaving Seats Start Progress NotReached Adopted Invite Invited Move Stayed Quiet Lost Drop`)
+		Unpublish Spawn Reply Leaving Seats Start Progress NotReached Adopted Invite Invited Move Stayed Quiet Lost Drop
+		Pulse Unrecorded Survey Surveyed Seek Sought`)
 	if len(names) != len(kinds()) {
 		t.Fatalf("%d of the %d kinds are listed here", len(names), len(kinds()))
 	}

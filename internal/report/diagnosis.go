@@ -51,7 +51,7 @@ func DiagnosisText(d *diagnose.Diagnosis) string {
 	p.list("Why:\n", "  - ", d.Findings)
 	p.list("Warning:\n", "  - ", d.Warnings)
 	p.list("What to try:\n", "  - ", d.Advice)
-	p.list("", "", append([]string{setting(d)}, d.Notes...))
+	p.list("", "", append(setting(d), d.Notes...))
 	return p.String()
 }
 
@@ -145,8 +145,8 @@ func (p *page) recent(g diagnose.Group) {
 	}
 }
 
-// setting returns a line about the job.
-func setting(d *diagnose.Diagnosis) string {
+// setting returns lines about the job.
+func setting(d *diagnose.Diagnosis) []string {
 	s := d.Evidence
 	verdict := string(d.Verdict)
 	if d.Proven {
@@ -156,10 +156,10 @@ func setting(d *diagnose.Diagnosis) string {
 	if s.Launcher != "" {
 		text += ", started by " + s.Launcher
 	}
-	if d.Library != "" {
-		text += ", with " + d.Library
+	if d.Library == "" {
+		return []string{text + "."}
 	}
-	return text + "."
+	return []string{text + ".", "MPI library: " + d.Library + "."}
 }
 
 func frameText(f evidence.Frame) string {

@@ -64,7 +64,7 @@ func DiagnosisHTML(d *diagnose.Diagnosis) string {
 %s<h2>Stacks</h2>
 %s%s</main>
 </html>
-`, d.Evidence.Program, string(d.Verdict), markup(style), d.Summary, setting(d), d.Evidence.Time.Format(time.DateTime+" MST"),
+`, d.Evidence.Program, string(d.Verdict), markup(style), d.Summary, strings.Join(setting(d), " "), d.Evidence.Time.Format(time.DateTime+" MST"),
 		bullets("Why", d.Findings), bullets("Warning", d.Warnings), bullets("What to try", d.Advice),
 		groupTable(d), waitGraph(d), rankGrid(d), stackTree(d), bullets("Notes", d.Notes)))
 }

@@ -79,10 +79,17 @@ func isSegment(name string) bool {
 // removeSegments removes the segments that have appeared since the agent id
 // started and that no process has open or mapped.
 func (h Host) removeSegments(id string) {
+	var used []string
 	for _, name := range list(h.Shm) {
-		if path := filepath.Join(h.Shm, name); isSegment(name) && isNewFile(path, id) {
-			removeUnused(path)
+		if path := filepath.Join(h.Shm, name); isSegment(name) && isNewFile(path, id) && !removeUnused(path) {
+			used = append(used, path)
 		}
+	}
+	if len(used) > 0 { // whoever reads a dead rank's /proc keeps its mappings for a moment
+		time.Sleep(50 * time.Millisecond)
+	}
+	for _, path := range used {
+		removeUnused(path)
 	}
 }
 
@@ -97,13 +104,12 @@ func isNewFile(path, id string) bool {
 }
 
 // removeUnused relies on the kernel, which grants a write lease only to a file's one user.
-func removeUnused(path string) {
+func removeUnused(path string) bool {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return
+		return false
 	}
 	defer syscall.Close(fd)
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_WRLCK); err == nil {
-		_ = os.Remove(path) // another sweep may have come first
-	}
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_WRLCK)
+	return err == nil && os.Remove(path) == nil
 }

@@ -132,7 +132,7 @@ func (w *Watch) whyUnrecorded(code stack.Map) string {
 	case w.lack != "":
 		return w.lack
 	case code.IsEmpty():
-		return "the recorder was not loaded, or does not know the MPI library"
+		return "the recorder was not loaded, as when a wrapper drops LD_PRELOAD, or does not know the MPI library"
 	case code.MPILibrary() == "":
 		return "the recorder cannot see an MPI library that is linked statically"
 	case !code.Has("rankrun-recorder"):

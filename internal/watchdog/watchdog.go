@@ -150,7 +150,7 @@ func (w *Watchdog) seekStall(unrecorded bool) {
 		w.resume()
 	case d.Proven:
 		w.prove(d)
-	case d.Verdict == diagnose.Running || d.Still < w.StallAfter:
+	case d.Verdict == diagnose.Running || d.TooSoon || d.Still < w.StallAfter:
 		if !unrecorded { // or a healthy job would be sampled too often
 			w.retry(d)
 		}

@@ -72,15 +72,31 @@ func bench(budget time.Duration, filter string) error {
 			return err
 		}
 	}
-	if picked("planning") {
-		if err := planning(rankrun, dir, budget); err != nil {
-			return err
+	// The simulation comes last, for a child's peak memory counts from this process's.
+	for _, part := range []struct {
+		name string
+		run  func(rankrun, dir string, budget time.Duration) error
+	}{
+		{"planning", planning}, {"why", asking}, {"recorder", recording}, {"diagnosis", diagnosing},
+		{"simulation", func(string, string, time.Duration) error { return simulation() }},
+	} {
+		if picked(part.name) {
+			if err := part.run(rankrun, dir, budget); err != nil {
+				return fmt.Errorf("%s: %w", part.name, err)
+			}
 		}
 	}
-	if picked("simulation") { // last, for a child's peak memory counts from this process's
-		return simulation()
-	}
 	return nil
+}
+
+// libraries returns those that are installed, of the four that are compared.
+func libraries() []rig.Library {
+	return slices.DeleteFunc(rig.Libraries(), func(l rig.Library) bool {
+		if !l.Installed() {
+			log.Printf("bench: skipped %s, which is not installed", l.Name)
+		}
+		return !l.Installed() || l.Name == rig.OldPMIx
+	})
 }
 
 func launching(all []contest, rankrun, dir string, budget time.Duration) error {
@@ -112,8 +128,12 @@ func launching(all []contest, rankrun, dir string, budget time.Duration) error {
 const heading = "| Case | Peer | Pairs | rankrun, ms | Peer, ms | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|"
 
 func (s series) print(name, peer string, target float64) {
-	fmt.Printf("| %s | %s | %d | %.1f | %.1f | %.2f | %.2f to %.2f | %.2f | %s |\n", name, peer, len(s.ratios),
-		quantile(s.ours, 0.5), quantile(s.theirs, 0.5), quantile(s.ratios, 0.5), quantile(s.ratios, 0.25), quantile(s.ratios, 0.75),
+	digits := 2
+	if target < 0.1 || target > 1 {
+		digits = 3
+	}
+	fmt.Printf("| %s | %s | %d | %.1f | %.1f | %.*f | %.*f to %.*f | %.2f | %s |\n", name, peer, len(s.ratios),
+		quantile(s.ours, 0.5), quantile(s.theirs, 0.5), digits, quantile(s.ratios, 0.5), digits, quantile(s.ratios, 0.25), digits, quantile(s.ratios, 0.75),
 		target, verdict(quantile(s.ratios, 0.5) <= target)+s.remark())
 }
 
@@ -132,14 +152,7 @@ func contests(dir string) (all []contest, err error) {
 	}
 	cat := append([]string{"/bin/cat"}, strings.Fields(strings.Repeat(text+" ", copies))...)
 	var trues, hellos, outputs []contest
-	for _, l := range rig.Libraries() {
-		if l.Name == rig.OldPMIx {
-			continue
-		}
-		if !l.Installed() {
-			log.Printf("bench: skipped %s, which is not installed", l.Name)
-			continue
-		}
+	for _, l := range libraries() {
 		hello, err := l.Compile("examples/hello.c", dir)
 		if err != nil {
 			return nil, err
@@ -164,5 +177,13 @@ func (c contest) trials(rankrun, dir string) (ours, theirs trial) {
 	if c.peer.OpenMPI {
 		peer = append(peer, "--oversubscribe")
 	}
-	return trial{append([]string{rankrun, "--oversubscribe"}, job...), env, c.bytes}, trial{append(peer, job...), env, c.bytes}
+	ours = trial{argv: append([]string{rankrun, "--oversubscribe"}, job...), env: env, bytes: c.bytes}
+	if c.bytes > 0 {
+		ours.limit = 2 * time.Minute
+	} else if c.program[0] == "/bin/true" {
+		ours.limit = 3 * time.Second
+	}
+	theirs = ours
+	theirs.argv = append(peer, job...)
+	return ours, theirs
 }

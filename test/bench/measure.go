@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,21 +20,17 @@ import (
 // A trial is one launcher's command for a contest.
 type trial struct {
 	argv, env []string
-	bytes     int64 // the output to expect; 0 for any
+	bytes     int64          // the output to expect; 0 for any
+	limit     time.Duration  // 0 for 20 s
+	figure    *regexp.Regexp // finds a number in its output that stands in place of its time
+	times     float64        // its time is multiplied by this, unless that is 0
 }
 
 var errStuck = errors.New("the job did not end")
 
 // run returns the trial's time in milliseconds. Its stdout is a pipe that this process drains.
 func (t trial) run(started func(pid int)) (float64, error) {
-	limit := 20 * time.Second
-	if slices.Contains(t.argv, "/bin/true") {
-		limit = 3 * time.Second
-	}
-	if t.bytes > 0 {
-		limit = 2 * time.Minute
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(t.limit, 20*time.Second))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, t.argv[0], t.argv[1:]...)
 	var output counter
@@ -49,16 +47,27 @@ func (t trial) run(started func(pid int)) (float64, error) {
 		return 0, errStuck
 	case err != nil:
 		return 0, fmt.Errorf("%.200v: %w", cmd, err)
-	case t.bytes > 0 && int64(output) != t.bytes:
-		return 0, fmt.Errorf("%s wrote %d bytes, not %d", t.argv[0], output, t.bytes)
+	case t.bytes > 0 && output.bytes != t.bytes:
+		return 0, fmt.Errorf("%s wrote %d bytes, not %d", t.argv[0], output.bytes, t.bytes)
+	case t.figure != nil:
+		if found := t.figure.FindSubmatch(output.start); found != nil {
+			return strconv.ParseFloat(string(found[1]), 64)
+		}
+		return 0, fmt.Errorf("%.200v has not printed %v", cmd, t.figure)
 	}
-	return time.Since(began).Seconds() * 1000, nil
+	return time.Since(began).Seconds() * 1000 * cmp.Or(t.times, 1), nil
 }
 
-type counter int64
+// A counter keeps only the start of what it is given.
+type counter struct {
+	bytes int64
+	start []byte
+}
 
 func (c *counter) Write(data []byte) (int, error) {
-	*c += counter(len(data))
+	if c.bytes += int64(len(data)); len(c.start) < 4096 {
+		c.start = append(c.start, data...)
+	}
 	return len(data), nil
 }
 
@@ -122,4 +131,13 @@ func (t trial) peakResident() (total int64, err error) {
 		total += kibibytes << 10
 	}
 	return total, err
+}
+
+// peakMegabytes runs a trial of one process once more.
+func (t trial) peakMegabytes() (float64, error) {
+	cmd := exec.Command(t.argv[0], t.argv[1:]...)
+	if err := cmd.Run(); err != nil {
+		return 0, err
+	}
+	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10) / 1e6, nil
 }

@@ -3,11 +3,9 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/test/rig"
@@ -38,11 +36,11 @@ func planning(rankrun, dir string, budget time.Duration) error {
 		if err != nil {
 			return err
 		}
-		cmd := exec.Command(large.argv[0], large.argv[1:]...)
-		if err := cmd.Run(); err != nil {
+		megabytes, err := large.peakMegabytes()
+		if err != nil {
 			return err
 		}
-		seconds, megabytes, growth := quantile(s.ours, 0.5)/1000, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)/1e6, quantile(s.ratios, 0.5)
+		seconds, growth := quantile(s.ours, 0.5)/1000, quantile(s.ratios, 0.5)
 		name := "even shares"
 		if options != "" {
 			name = "`" + options + "`"

@@ -1,18 +1,13 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
+
+	"github.com/rankrun/rankrun/test/rig"
 )
 
-// hpccInput is the smallest run of every kernel, on a grid of 2 by 2 ranks. hpcc reads the first word of each line.
-func hpccInput() string {
-	return strings.Join([]string{
-		"-", "-", "HPL.out", "8", "1", "400", "1", "80", "0", "1", "2", "2", "16.0",
-		"1", "2", "1", "4", "1", "2", "1", "1", "1", "1", "1", "1", "2", "64", "0", "0", "1", "8",
-		"-", "0", "1200", "0", "40",
-	}, "\n")
-}
+// hpccInput is the smallest run of every kernel, on four ranks.
+func hpccInput() string { return rig.HPCCInput(400, 2, 2) }
 
 func TestHPCC(t *testing.T) {
 	each(t, []string{"one host", "three hosts"}, func(t *testing.T, where string) {

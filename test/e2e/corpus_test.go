@@ -125,6 +125,6 @@ func TestHangs(t *testing.T) {
 			exits(124).says("as --kill-on", field("says")).diagnosis().is(verdict, culprits)
 		d.finds(d.Culprits[0].Lo, call, source, "HERE")
 		d.check(strings.Count(d.stderr, "Verdict:") == 1, "one report")
-		d.says(fmt.Sprintf("with (%s)", map[bool]string{true: "Open MPI", false: "MPICH|an MPI of the MPICH family"}[library(t, name).OpenMPI]))
+		d.says(fmt.Sprintf("MPI library: (%s)", map[bool]string{true: "Open MPI", false: "MPICH|an MPI of the MPICH family"}[library(t, name).OpenMPI]))
 	})
 }

@@ -33,10 +33,13 @@ const (
 	OldPMIx       = "openmpi41" // holds PMIx 3, which has its own encoding
 )
 
+// Deps returns the folder into which scripts/install-deps puts conda-forge's packages.
+func Deps() string { return cmp.Or(os.Getenv("RANKRUN_DEPS"), "/var/tmp/rankrun-deps") }
+
 // Libraries returns all libraries, installed or not.
 func Libraries() []Library {
 	conda := func(name string, openMPI bool, major int) Library {
-		prefix := filepath.Join(cmp.Or(os.Getenv("RANKRUN_DEPS"), "/var/tmp/rankrun-deps"), name)
+		prefix := filepath.Join(Deps(), name)
 		l := Library{name, openMPI, major, prefix + "/bin/mpiexec", prefix + "/bin/python", prefix + "/bin/mpicc", prefix + "/bin/mpicxx", prefix + "/bin/mpifort", prefix + "/lib"}
 		if name == OldPMIx {
 			l.Python = ""
@@ -120,4 +123,9 @@ func Env(home string) []string {
 		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + home, "LC_ALL=C",
 		"OMPI_MCA_btl_tcp_if_include=lo", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo", "FI_SOCKETS_IFACE=lo",
 	}
+}
+
+// HPCCInput returns hpcc's input for a matrix of some order, on a grid of ranks. hpcc reads the first word of each line.
+func HPCCInput(order, rows, columns int) string {
+	return strings.ReplaceAll(fmt.Sprintf("- - HPL.out 8 1 %d 1 80 0 1 %d %d 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 1200 0 40 ", order, rows, columns), " ", "\n")
 }

@@ -1,6 +1,6 @@
 /* The call is inlined from a member of a template.
  * want: 2 ranks; deadlock, proven; culprits 0-1; MPI_Recv
- * says: in grid::Halo<double>::exchange
+ * says: in grid::Halo::exchange
  */
 #include "hang.h"
 #include <vector>

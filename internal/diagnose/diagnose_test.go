@@ -1,0 +1,81 @@
+package diagnose
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	ev "github.com/rankrun/rankrun/internal/evidence"
+)
+
+// waiting returns ranks that have each begun one statement. The zero statement is a rank that computes.
+func waiting(statements ...statement) []ev.Rank {
+	var programs [][]statement
+	for _, s := range statements {
+		programs = append(programs, []statement{s})
+	}
+	m := newMachine(programs...)
+	for n, s := range statements {
+		if s.kind != "" {
+			m = m.steps(n)[0]
+		}
+	}
+	return m.ranks()
+}
+
+func from(peer int) statement { return statement{ev.Receive, peer, 0} }
+
+func TestVerdicts(t *testing.T) {
+	barrier, computes := statement{kind: ev.OfAll}, statement{}
+	pair, three := []statement{from(1), from(0)}, []statement{barrier, barrier, barrier}
+	for name, c := range map[string]struct {
+		statements []statement
+		change     func([]ev.Rank)
+		want, says string
+	}{
+		"a queue behind a cycle": {[]statement{from(1), from(2), from(1), barrier}, nil, "deadlock proven 1-2", "wait for each other"},
+		"two cycles":             {[]statement{from(1), from(0), from(3), from(2), from(0)}, nil, "deadlock proven 0-3", ""},
+		"a cycle beside work":    {[]statement{from(1), from(0), computes}, nil, "deadlock proven 0-1", "Part of the job"},
+		"a wildcard":             {[]statement{from(ev.Any), from(0), computes}, nil, "straggler 2", "computing"},
+		"a wrong tag":            {[]statement{{ev.Synchronous, 1, 5}, {ev.Receive, 0, 6}}, nil, "deadlock proven 0-1", "with tag 5"},
+		"a posted pair":          {[]statement{{ev.Synchronous, 1, 0}, from(0), barrier}, nil, "transport 0-1", "not the program"},
+		"a full collective":      {three, nil, "transport 0-2", "same call, root and size"},
+		"all compute":            {[]statement{computes, computes}, nil, "running ", "no rank waits"},
+		"polls":                  {pair, func(r []ev.Rank) { r[0].Doubt = ev.Polls }, "deadlock 0-1", "might give up"},
+		"threads":                {pair, func(r []ev.Rank) { r[1].Doubt = ev.Threads }, "deadlock 0-1", "other threads"},
+		"a debugger":             {pair, func(r []ev.Rank) { r[1].Activity = ev.Debugged }, "straggler 1", "quit the debugger"},
+		"progress":               {pair, func(r []ev.Rank) { r[1].Moving = true }, "running ", "make progress"},
+		"lost counts":            {pair, func(r []ev.Rank) { r[1].Seats[0].History.Counted = false }, "unknown ", "candidates"},
+		"a slow survey":          {pair, func(r []ev.Rank) { r[1].Still = time.Millisecond }, "deadlock 0-1", "Ask again"},
+		"an exit":                {pair, func(r []ev.Rank) { r[1].State, r[1].Peers = ev.State{Stage: ev.Exited, Recorded: true}, nil }, "deadlock proven 1", "MPI_Finalize"},
+		"another call": {three, func(r []ev.Rank) {
+			r[2].Posted[0].Call, r[2].Seats[0].History.Runs[0].Call = "MPI_Allreduce", "MPI_Allreduce"
+		}, "mismatch proven 2", "Rank 2 called MPI_Allreduce"},
+		"a late start": {[]statement{computes, computes}, func(r []ev.Rank) {
+			r[0].State, r[1].Stage = ev.State{Stage: ev.InInit, Recorded: true}, ev.BeforeInit
+		}, "startup 1", "has not called it"},
+	} {
+		ranks := waiting(c.statements...)
+		if c.change != nil {
+			c.change(ranks)
+		}
+		s := snapshotOf(ranks, 2)
+		s.Took = time.Second
+		d := Of(s)
+		got := string(d.Verdict) + map[bool]string{true: " proven ", false: " "}[d.Proven] + d.Culprits.String()
+		if text := d.Summary + strings.Join(append(d.Findings, d.Advice...), " "); got != c.want || !strings.Contains(text, c.says) {
+			t.Errorf("%s: got %q, want %q with %q in: %s", name, got, c.want, c.says, text)
+		}
+	}
+}
+
+func TestLikeRanksAreMergedBeforeTheyAreSent(t *testing.T) {
+	var ring []statement
+	for n := range 128 {
+		ring = append(ring, from((n+1)%128))
+	}
+	s := snapshotOf(waiting(ring...), 128)
+	if h := s.Hosts[0]; len(h.Groups) != 1 || len(h.Comms[0].Members) != 1 || len(Of(s).Cycle) != 128 {
+		t.Errorf("got %d groups and %d kinds of member", len(h.Groups), len(h.Comms[0].Members))
+	}
+}

@@ -1,0 +1,122 @@
+package stack
+
+import (
+	"bufio"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/proc"
+)
+
+// start runs testdata/waits.c until it has said that it waits.
+func start(t *testing.T, way string, flags ...string) (*exec.Cmd, *bufio.Reader) {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "waits")
+	if output, err := exec.Command("gcc", append([]string{"-g", "-o", program, "testdata/waits.c"}, flags...)...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	cmd := exec.CommandContext(t.Context(), program, way)
+	pipe, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() })
+	output := bufio.NewReader(pipe)
+	if _, err := output.ReadString('\n'); err != nil {
+		t.Fatal(err)
+	}
+	return cmd, output
+}
+
+func functions(t *testing.T, pid int) string {
+	t.Helper()
+	sampler := &Sampler{}
+	defer sampler.Close()
+	p := sampler.Process(pid, ReadMap(pid), pid)
+	if sampler.Sample([]*Process{p}); p.Threads[0].Err != nil {
+		t.Fatal(p.Threads[0].Err)
+	}
+	var names []string
+	for _, f := range p.View(p.Threads[0], false).Outer {
+		if f.Line > 0 {
+			names = append(names, fmt.Sprintf("%s:%d", f.Function, f.Line))
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+func TestStacksReachMain(t *testing.T) {
+	for _, flags := range []string{"-O0", "-O2", "-O2 -static", "-O2 -no-pie -gdwarf-4", "-O2 -gz"} {
+		for _, way := range []string{"clock", "handler", "epoll"} {
+			cmd, _ := start(t, way, strings.Fields(flags)...)
+			want := "main:39 deep:33 inlined:"
+			if way == "epoll" && flags == "-O0" { // it is not stopped, so its frame pointer is not known
+				want = "deep:33 inlined:"
+			}
+			for range 10 {
+				if got := functions(t, cmd.Process.Pid); !strings.Contains(got, want) {
+					t.Fatalf("%s, %s: got %s", flags, way, got)
+				}
+			}
+			_ = cmd.Process.Kill()
+		}
+	}
+}
+
+func TestSamplingGoesUnnoticed(t *testing.T) {
+	cmd, output := start(t, "epoll")
+	pid := cmd.Process.Pid
+	awaitState := func(state byte) {
+		for began := time.Now(); proc.TaskOf(pid, pid).State != state; time.Sleep(time.Millisecond) {
+			if time.Since(began) > 30*time.Second {
+				t.Fatalf("the process is not in state %c", state)
+			}
+		}
+	}
+	awaitState('S')
+	for range 20 {
+		functions(t, pid)
+	}
+	_ = cmd.Process.Kill()
+	if line, _ := output.ReadString('\n'); line != "" {
+		t.Errorf("the process says: %s", line)
+	}
+
+	cmd, _ = start(t, "clock")
+	pid = cmd.Process.Pid
+	_ = cmd.Process.Signal(syscall.SIGSTOP)
+	awaitState('T')
+	functions(t, pid)
+	awaitState('T')
+	_ = cmd.Process.Signal(syscall.SIGCONT)
+	awaitState('R')
+}
+
+func TestNames(t *testing.T) {
+	for _, symbol := range strings.Fields("MPI_Recv PMPI_Recv_c mpi_recv__ ompi_recv_f mpi_recv_f08ts_ pmpi_recv_f08ts_large_") {
+		if got := callName(symbol); got != "MPI_Recv" {
+			t.Errorf("%s is taken for %q", symbol, got)
+		}
+	}
+	for symbol, want := range map[string]string{"_ZN4grid4HaloIdE4swapEv": "grid::Halo::swap", "__halo_MOD_swap": "halo::swap", "swap.part.0": "swap"} {
+		if got := plainName(symbol); got != want || callName(symbol) != "" {
+			t.Errorf("%s is taken for %q", symbol, got)
+		}
+	}
+}
+
+func TestRefusalsNameTheirCause(t *testing.T) {
+	for want, c := range map[string]circumstances{
+		"has ended": {gone: true}, "debugger": {tracer: "7"}, "another user": {otherUser: true}, "ptrace_scope is 1": {scope: "1"},
+		"ptrace_scope is 3": {scope: "3"}, "SYS_PTRACE": {filtered: true}, "not permitted": {tracer: "0", scope: "0"},
+	} {
+		if got := explainRefusal(syscall.EPERM, c); !strings.Contains(got.Error(), want) {
+			t.Errorf("%+v gave %v", c, got)
+		}
+	}
+}

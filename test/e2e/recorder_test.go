@@ -1,0 +1,115 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rankrun/rankrun/test/rig"
+)
+
+// proving is the options of a job that is to end in a proof, in r.json.
+const proving = "--oversubscribe --timeout 90 --kill-on deadlock --report r.json"
+
+func TestRecorderBesideAProfiler(t *testing.T) {
+	each(t, someLibraries(), func(t *testing.T, name string) {
+		tool := build(t, name, "profiler.c", "-shared", "-fPIC")
+		for _, job := range []string{
+			"-x LD_PRELOAD=" + tool + " " + build(t, name, "hangs/ring.c"),
+			build(t, name, "hangs/ring.c", tool),
+			build(t, name, "hangs/ring.c", filepath.Join(work, "profiler.c")),
+		} {
+			here(t).run("rankrun %s -n 2 %s >out; [ $(grep -c 'tag 7' out) = 2 ] && cat r.json", proving, job).diagnosis().is("deadlock, proven", "0-1")
+		}
+	})
+}
+
+func TestRecorderWithAddressSanitizer(t *testing.T) {
+	each(t, someLibraries(), func(t *testing.T, name string) {
+		s := here(t)
+		s.run("ASAN_OPTIONS=detect_leaks=0 rankrun --oversubscribe -n 2 %s", build(t, name, "hello.c", "-fsanitize=address")).ok().prints(localGreetings(t, 2)...)
+		s.run("rankrun %s -n 2 %s; cat r.json", proving, build(t, name, "hangs/ring.c", "-fsanitize=address")).
+			diagnosis().is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c", "HERE")
+	})
+}
+
+func TestRecorderLoadsWithGlibc217(t *testing.T) {
+	t.Parallel()
+	root := need(t, filepath.Join(rig.Deps(), "oldlibc/x86_64-conda-linux-gnu/sysroot"))
+	here(t).run(`echo 'char *gnu_get_libc_version(); int MPI_Init() __attribute__((weak));
+			int main() { return !MPI_Init || puts(gnu_get_libc_version()) < 0; }' >old.c
+		gcc -w --sysroot=%s -B%[1]s/usr/lib64 -L%[1]s/usr/lib64 -o old old.c -Wl,--dynamic-linker=%[1]s/lib64/ld-linux-x86-64.so.2
+		rankrun -n 1 env LD_BIND_NOW=1 LD_LIBRARY_PATH=%[1]s/lib64 ./old`, root).ok().prints("2.17").silent()
+}
+
+func TestRecorderIsIdleInOtherPrograms(t *testing.T) {
+	t.Parallel()
+	here(t).run(`rankrun -n 1 sh -c 'grep -c rankrun-recorder /proc/$$/maps | sed "s/[1-9]/loaded/"; grep -c memfd /proc/$$/maps; ls /proc/$$/task | wc -l'`).
+		ok().prints("loaded", "0", "1")
+}
+
+// bare copies rankrun to where it has no recorder beside it, and gives the lab's hosts a /var/tmp without a spare cache.
+func bare(l lab) shell {
+	l.t.Helper()
+	l.user("head").run("mkdir bin; cp $(command -v rankrun) bin").ok()
+	l.root("head").run(`mkdir /run/keep && mount --rbind /var/tmp /run/keep && mount -t tmpfs -o mode=755 none /var/tmp &&
+		for dir in %s; do mkdir /var/tmp/$dir && mount --rbind /run/keep/$dir /var/tmp/$dir; done`, filepath.Base(work)).ok()
+	return l.user("head")
+}
+
+func TestRecorderIsBuiltOnceAndSentOn(t *testing.T) {
+	t.Parallel()
+	head, hello := bare(newLab(t)), build(t, rig.DebianMPICH, "hello.c")
+	head.run(`printf '#!/bin/sh\necho >>~/compiled; exec /usr/bin/gcc "$@"\n' >bin/gcc; chmod +x bin/gcc; PATH=~/bin:$PATH
+		for i in $(seq 50); do rankrun --sync-collectives 1 -n 1 %s & done | sort | uniq -c | xargs; wc -l <compiled`, hello).
+		ok().prints("50 "+greetings("head")[0], "1")
+	head.run("truncate -s 9000 .cache/rankrun/*.so; bin/rankrun --sync-collectives 1 -n 1 %s", hello).ok().prints(greetings("head")...)
+	// No other host sees this cache.
+	head.run("XDG_CACHE_HOME=/tmp/cache bin/rankrun %s -H node1,node2 %s; cat r.json", proving, build(t, rig.DebianOpenMPI, "hangs/ring.c")).
+		diagnosis().is("deadlock, proven", "0-1")
+}
+
+func TestRecorderInHardPlaces(t *testing.T) {
+	const noexec = "mount --bind /srv/home /srv/home && mount -o remount,bind,noexec /srv/home"
+	mounts := map[string]string{
+		"noexec home":    noexec,
+		"read-only home": strings.Replace(noexec, "noexec", "ro", 1),
+		"noexec all":     noexec + " && mount -o remount,noexec /tmp && mount -o remount,noexec /dev/shm",
+	}
+	each(t, []string{"noexec home", "read-only home", "noexec all"}, func(t *testing.T, place string) {
+		l := newLab(t)
+		head := bare(l)
+		l.root("head").run("cp home/bin/rankrun /run && " + mounts[place]).ok()
+		head.run("cd /tmp; /run/rankrun %s -n 2 %s; cat r.json", proving, build(t, rig.DebianOpenMPI, "hangs/ring.c")).
+			diagnosis().is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c", "HERE")
+	})
+}
+
+func TestJobsRunWithoutTheRecorder(t *testing.T) {
+	t.Parallel()
+	head, hello, ring := bare(newLab(t)), build(t, rig.DebianMPICH, "hello.c"), build(t, rig.DebianMPICH, "hangs/ring.c")
+	head.run("mkdir broken; printf '#!/bin/sh\necho no licence >&2; exit 1\n' >broken/gcc; chmod +x broken/gcc").ok()
+	for start, lack := range map[string]string{
+		"PATH=/absent bin/rankrun %s":      "no C compiler is on PATH",
+		"PATH=~/broken bin/rankrun %s":     "gcc could not build it: no licence",
+		"rankrun %s env -u LD_PRELOAD":     "drop(s|ped) LD_PRELOAD",
+		"RANKRUN_NO_RECORD=yes rankrun %s": "--no-record has turned the recorder off",
+	} {
+		head.run(start+" %s", "--oversubscribe -n 2", hello).ok().prints(greetings("head", "head")...).silent()
+		head.run(start+" %s 2>said; tr -s ' \\n' ' ' <said >&2", "--oversubscribe -n 2 --stall-after 2s --kill-on stall", ring).says("ring.c:", "no calls are on record", lack)
+		r := head.run(start+" %s", "--oversubscribe -n 2 --sync-collectives 1", hello).says("--sync-collectives", lack)
+		r.check(r.status != 0, "a failure")
+	}
+}
+
+func TestSyncCollectives(t *testing.T) {
+	each(t, someLibraries(), func(t *testing.T, name string) {
+		here(t).run("for n in 0 4 1; do rm -f awake; rankrun --oversubscribe --sync-collectives $n -n 2 %s; done", build(t, name, "ahead.c")).ok().shows(`^8\n3\n0\n$`)
+	})
+}
+
+func TestCrashShowsLastCalls(t *testing.T) {
+	each(t, someLibraries(), func(t *testing.T, name string) {
+		here(t).run("rankrun --oversubscribe -n 2 %s crash", build(t, name, "fault.c")).exits(139).says(`rank 1 .* SIGSEGV(?s:.*)last MPI calls.*\n +MPI_Init\n +MPI_Barrier #1\n`)
+	})
+}
