@@ -145,8 +145,8 @@ func (s *study) explainCycle() {
 	}
 	receives := 0
 	for _, n := range s.Cycle {
-		i, unmatched := s.unmatched[int32(n)]
-		if !unmatched {
+		i := s.unmatched[n]
+		if i < 0 {
 			continue
 		}
 		op := s.ranks[n].Posted[i]

@@ -54,7 +54,11 @@ func (m mail) to(comm evidence.CommID, to, from int32) mail {
 		}
 		return cmp.Compare(m[i].From, from)
 	}
-	return m[sort.Search(len(m), func(i int) bool { return order(i) >= 0 }):sort.Search(len(m), func(i int) bool { return order(i) > 0 })]
+	m = m[sort.Search(len(m), func(i int) bool { return order(i) >= 0 }):]
+	if from != evidence.Any {
+		m = m[:min(len(m), evidence.Buckets)]
+	}
+	return m[:sort.Search(len(m), func(i int) bool { return order(i) > 0 })]
 }
 
 func (b *batch) mayHave(tag int) bool {
@@ -109,6 +113,9 @@ func (s *sorter) take(op evidence.Op, to, from int32) (_ answer, sender int32) {
 	case sources == 1 && (last.tag != evidence.Any || op.Tag == evidence.Any):
 		last.atMost--
 	default:
+		if s.undecided == nil {
+			s.undecided = map[pattern]int64{}
+		}
 		s.undecided[wanted]++
 	}
 	if sure {

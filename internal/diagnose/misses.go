@@ -12,8 +12,8 @@ func (s *study) nearMisses() (findings []string) {
 	const most = 3
 	looks := 0
 	for n, r := range s.ranks {
-		i, unmatched := s.unmatched[int32(n)]
-		if !unmatched || !s.stuck[n] || r.Posted[i].Kind.IsSend() || isWindow(s.comms[r.Posted[i].Comm]) {
+		i := int(s.unmatched[n])
+		if i < 0 || !s.stuck[n] || r.Posted[i].Kind.IsSend() || isWindow(s.comms[r.Posted[i].Comm]) {
 			continue
 		}
 		if looks += len(s.mail); len(findings) == most || looks > mostLooks && looks > len(s.mail) {

@@ -146,8 +146,8 @@ func (s *study) detail(g *Group, n int32) string {
 	if len(r.Waits) == 0 || len(r.Waits[0].Ops) == 0 {
 		return ""
 	}
-	i, unmatched := s.unmatched[n]
-	if !unmatched {
+	i := int(s.unmatched[n])
+	if i < 0 {
 		i = r.Waits[0].Ops[0]
 	}
 	op, c := r.Posted[i], s.comms[r.Posted[i].Comm]

@@ -20,7 +20,7 @@ type waits struct {
 	state     []state             // by rank
 	behind    map[int32]*mismatch // of a rank that waits at one, or past one
 	otherEnds map[int32][]int32   // of a rank whose sends and receives are matched
-	unmatched map[int32]int       // a send or receive that has no partner, as an index into the rank's Posted
+	unmatched []int32             // by rank: a send or receive that has no partner, as an index into its Posted, or -1
 }
 
 // A state is how a wait stands, or one of its parts.
@@ -32,6 +32,7 @@ const (
 	mayNeed       // it cannot either, if it has not ended already
 	matched       // only the library keeps it from ending
 	inFile        // or the file system
+	states
 )
 
 // A claim is what one send, receive or collective waits for.
@@ -46,16 +47,16 @@ type builder struct {
 	*world
 	*waits
 	leaky    map[evidence.CommID]bool
-	receives map[int32][]claim // by rank, for each of its Posted
+	receives [][]claim // by rank, for each of its Posted
 	sets     map[*comm]*sets
 	inside   map[collective][]int32
 	everyone int32
 }
 
 func findWaits(w *world) *waits {
-	b := &builder{world: w, sets: map[*comm]*sets{}, inside: map[collective][]int32{}, receives: map[int32][]claim{}, waits: &waits{
+	b := &builder{world: w, sets: map[*comm]*sets{}, inside: map[collective][]int32{}, receives: make([][]claim, len(w.ranks)), waits: &waits{
 		graph: graph{needs: make([]int32, len(w.ranks))}, state: make([]state, len(w.ranks)),
-		behind: map[int32]*mismatch{}, otherEnds: map[int32][]int32{}, unmatched: map[int32]int{},
+		behind: map[int32]*mismatch{}, otherEnds: map[int32][]int32{}, unmatched: slices.Repeat([]int32{-1}, len(w.ranks)),
 	}}
 	b.mail, b.leaky = collectMail(w)
 	b.everyone = b.graph.set(0, w.nodesWhere(func(int32, rank) bool { return true }))
@@ -71,7 +72,7 @@ func findWaits(w *world) *waits {
 
 // survey notes a rank's collectives, and lets its receives take their messages.
 func (b *builder) survey(n int32, r rank) {
-	s := sorter{mail: b.mail, undecided: map[pattern]int64{}}
+	s := sorter{mail: b.mail}
 	for i, op := range r.Posted {
 		switch c, place := b.seatOf(n, op.Comm); {
 		case c == nil:
@@ -140,8 +141,8 @@ func (b *builder) claim(n int32, r rank, i int) (result claim) {
 	if b.leaky[op.Comm] {
 		result.state = unclear
 	}
-	if _, known := b.unmatched[n]; (result.state == needs || result.state == mayNeed) && (!known || !op.Kind.IsSend() && r.Posted[b.unmatched[n]].Kind.IsSend()) {
-		b.unmatched[n] = i
+	if (result.state == needs || result.state == mayNeed) && (b.unmatched[n] < 0 || !op.Kind.IsSend() && r.Posted[b.unmatched[n]].Kind.IsSend()) {
+		b.unmatched[n] = int32(i)
 	}
 	result.large = op.Bytes >= bulky
 	return result
@@ -178,7 +179,7 @@ func (b *builder) connect(n int32, r rank) {
 
 // await gives node the edges of one wait of rank n.
 func (b *builder) await(node, n int32, r rank, wait evidence.Wait) state {
-	claims, count := make([]claim, len(wait.Ops)), map[state]int{}
+	claims, count := make([]claim, len(wait.Ops)), [states]int{}
 	for i, op := range wait.Ops {
 		claims[i] = b.claim(n, r, op)
 		count[claims[i].state]++
@@ -192,14 +193,14 @@ func (b *builder) await(node, n int32, r rank, wait evidence.Wait) state {
 		return unclear
 	case wait.Kind == evidence.ForAll && count[needs] > 0:
 		b.graph.needs[node] = int32(count[needs])
-		b.linkAll(node, claims, map[state]use{needs: proves | blames, mayNeed: hints, matched: hints, unclear: blames})
+		b.linkAll(node, claims, [states]use{needs: proves | blames, mayNeed: hints, matched: hints, unclear: blames})
 		return needs
 	case !open && count[needs]+count[mayNeed] > 0 && (count[matched] == 0 || wait.Kind == evidence.ForAll && !inTransit):
 		b.graph.needs[node] = 1
-		b.linkAll(node, claims, map[state]use{needs: proves | blames, mayNeed: proves | blames, matched: proves | hints})
+		b.linkAll(node, claims, [states]use{needs: proves | blames, mayNeed: proves | blames, matched: proves | hints})
 		return needs
 	case count[matched] > 0 && (wait.Kind == evidence.ForAny || !open && count[matched] == len(claims)):
-		b.linkAll(node, claims, map[state]use{needs: blames, mayNeed: blames, matched: hints, unclear: blames})
+		b.linkAll(node, claims, [states]use{needs: blames, mayNeed: blames, matched: hints, unclear: blames})
 		for _, c := range claims {
 			if c.state == matched && c.on >= 0 && b.isRank(c.on) {
 				b.otherEnds[n] = append(b.otherEnds[n], c.on)
@@ -207,14 +208,14 @@ func (b *builder) await(node, n int32, r rank, wait evidence.Wait) state {
 		}
 		return matched
 	}
-	b.linkAll(node, claims, map[state]use{needs: blames, mayNeed: blames, matched: hints, unclear: blames})
+	b.linkAll(node, claims, [states]use{needs: blames, mayNeed: blames, matched: hints, unclear: blames})
 	if strangers || slices.ContainsFunc(claims, func(c claim) bool { return c.state == unclear && c.on < 0 }) {
 		b.graph.link(node, b.everyone, guesses)
 	}
 	return unclear
 }
 
-func (b *builder) linkAll(node int32, claims []claim, uses map[state]use) {
+func (b *builder) linkAll(node int32, claims []claim, uses [states]use) {
 	for _, c := range claims {
 		if c.on >= 0 {
 			b.graph.link(node, c.on, uses[c.state])

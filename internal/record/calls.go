@@ -4,6 +4,7 @@ package record
 
 import (
 	"embed"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,8 +24,8 @@ var wrappers = sync.OnceValue(func() (all []wrapper) {
 	text, _ := source.ReadFile("c/calls.h") // it is embedded
 	for line := range strings.Lines(string(text)) {
 		if strings.HasPrefix(line, "CALL(") || strings.HasPrefix(line, "WIDE(") {
-			columns := strings.SplitN(line[len("CALL("):], ", ", 3)
-			all = append(all, wrapper{"MPI_" + columns[0], columns[1], strings.Contains(columns[2], `request"`) || strings.Contains(columns[2], "persistent")})
+			columns := strings.Split(strings.TrimSuffix(line[len("CALL("):], ")\n"), ", ")
+			all = append(all, wrapper{"MPI_" + columns[0], columns[1], slices.Contains(columns, "request") || slices.Contains(columns, "persistent")})
 		}
 	}
 	return all

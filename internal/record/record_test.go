@@ -49,12 +49,12 @@ func TestTableAgreesWithMPICHsHeader(t *testing.T) {
 		"count": wide, "rootcount": wide, "n": wide, "counts": wide, "shares": wide, "index": "ind", "indices": "indices", "done": "outcount",
 	}
 	table, _ := source.ReadFile("c/calls.h")
-	rows := regexp.MustCompile(`(?m)^(CALL|WIDE)\((\w+), \w+, "(.*)"\)`).FindAllStringSubmatch(string(table), -1)
+	rows := regexp.MustCompile(`(?m)^(CALL|WIDE)\((\w+), \w+(.*)\)`).FindAllStringSubmatch(string(table), -1)
 	if len(rows) != len(wrappers()) {
 		t.Fatalf("%d of %d rows were read", len(rows), len(wrappers()))
 	}
 	for _, row := range rows {
-		name, ours := "MPI_"+row[2]+map[string]string{"WIDE": "_c"}[row[1]], strings.Fields(row[3])
+		name, ours := "MPI_"+row[2]+map[string]string{"WIDE": "_c"}[row[1]], strings.Split(row[3], ", ")[1:]
 		declared := regexp.MustCompile(`\nint ` + name + `\((?:void\)|([^)]*))`).FindSubmatch(header)
 		if declared == nil {
 			t.Errorf("%s is not declared", name)

@@ -32,7 +32,7 @@ func ReadUpTo(what, path string, limit int) (string, error) {
 	case len(data) > limit:
 		return "", fmt.Errorf("the %s %s is larger than the limit of %d MiB; check that it is the right file", what, path, limit>>20)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+	return strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n"), nil
 }
 
 func read(path string, limit int) ([]byte, error) {

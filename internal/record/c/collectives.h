@@ -115,7 +115,7 @@ static void measure(const struct invocation *in, struct call *call)
 	int as_root = HAS(rootcount) && call->root == comm->place;
 	if (HAS(count)) {
 		word count = as_root ? ARG(rootcount) : ARG(count);
-		int64_t n = in->shape->large ? (int64_t)count : (int)count, size = n ? type_size(handle(as_root ? ARG(roottype) : ARG(type))) : 0;
+		int64_t n = in->large ? (int64_t)count : (int)count, size = n ? type_size(handle(as_root ? ARG(roottype) : ARG(type))) : 0;
 		call->bytes = size < 0 ? -1 : n * size;
 	}
 }
@@ -127,7 +127,7 @@ static int is_sync_due(const struct invocation *in, const struct call *call)
 }
 
 /* take_part records a collective, or a call about which no more is known than that it is under way. */
-static int take_part(struct invocation *in, struct thread *t, struct call *call)
+static RARE int take_part(struct invocation *in, struct thread *t, struct call *call)
 {
 	enum role role = in->shape->role;
 	uint64_t key = subject(in);

@@ -26,7 +26,7 @@ static int in_epoch(int slot, const struct call *call, int tag)
 	return post->state == ACTIVE && post->call.comm == call->comm && post->call.wanted == tag;
 }
 
-static int synchronize(struct invocation *in, struct thread *t, struct call *call)
+static RARE int synchronize(struct invocation *in, struct thread *t, struct call *call)
 {
 	enum role role = in->shape->role;
 	int n = 0, awaits = role == EXPOSE || role == END_EXPOSE ? COMPLETED : POSTED;
@@ -39,7 +39,7 @@ static int synchronize(struct invocation *in, struct thread *t, struct call *cal
 
 	lock();
 	page->comms[call->comm].lossy |= HAS(group) && !ranks;
-	if (!in->shape->polls)
+	if (!POLLS)
 		begin(t, call);
 	for (int i = 0; ranks && i < n; i++) {
 		struct call receive = *call;
@@ -60,7 +60,7 @@ static int synchronize(struct invocation *in, struct thread *t, struct call *cal
 
 	lock();
 	page->comms[call->comm].lossy |= error != 0;
-	if (!error && in->shape->polls && !*OUT(flag)) {
+	if (!error && POLLS && !*OUT(flag)) {
 		found_nothing(t, call);
 	} else {
 		for (uint32_t slot = 1; slot < page->head.posts && !HAS(group); slot++)

@@ -25,7 +25,8 @@ struct thread {
 	uint64_t count;     /* of the calls that have returned */
 	uint64_t polls;     /* that have found nothing, since the page's steps were polled_at */
 	uint64_t polled_at;
-	struct call poll, probes[PROBES], calls[RECENT];
+	struct call poll; /* only its op and caller */
+	struct call probes[PROBES], calls[RECENT];
 };
 
 /* A post is a request. */

@@ -12,38 +12,43 @@ enum role {
 	OTHER,   /* waits for nobody that can be named */
 };
 
-#define PARAMETERS(P)                                                                                   \
-	P(comm)   /* or a window */                                                                     \
-	P(file) P(freed) P(closed) /* the last two point to a communicator or a window, and to a file */\
-	P(copy) P(made) P(opened)  /* results: with the members of comm, with others, and a file */     \
-	P(count) P(type) P(rootcount) P(roottype) P(root)                                               \
-	P(n) P(counts) P(shares)   /* further counts: one, one for each peer, one for each member */    \
-	P(dest) P(tag) P(source) P(wanted) P(status) P(label) P(group)                                  \
-	P(request) P(persistent) P(peeked) P(many) P(requests) P(flag) P(index) P(done) P(indices)
-
 enum parameter {
-	P_other,
-#define P(name) P_##name,
-	PARAMETERS(P)
-#undef P
+	P__,
+	P_comm,                                              /* or a window */
+	P_file, P_freed, P_closed,                           /* the last two point to a communicator or a window, and to a file */
+	P_copy, P_made, P_opened,                            /* results: with the members of comm, with others, and a file */
+	P_count, P_type, P_rootcount, P_roottype, P_root,
+	P_n, P_counts, P_shares,                             /* further counts: one, one for each peer, one for each member */
+	P_dest, P_tag, P_source, P_wanted, P_status, P_label, P_group,
+	P_request, P_persistent, P_peeked, P_many, P_requests, P_flag, P_index, P_done, P_indices,
+	P_none, /* fills the list */
 	PARAMETER_COUNT
 };
 
 enum { MOST_ARGUMENTS = 12 };
 
-/* A shape is one of the four forms of a call. It is filled in at its first use. */
+/* A shape is a line of calls.h. It is constant, so the compiler can fit the code to one call. */
 struct shape {
-	function next;
-	uint16_t op;
-	uint8_t role, arity, large, polls;
-	uint8_t narrow;                   /* next is the plain form, for the library lacks the large one */
-	uint8_t at[PARAMETER_COUNT];      /* from 1; 0 if it has none */
+	char name[28];
+	uint8_t op, role, arity;
+	uint8_t at[PARAMETER_COUNT]; /* from 1; 0 if it has none */
 	uint8_t names[MOST_ARGUMENTS + 1];
 };
+
+#define SHAPE(name, role, ...) SHAPE_OF(name, role, ##__VA_ARGS__, none, none, none, none, none, none, none, none, none, none, none, none)
+#define SHAPE_OF(name, role, a, b, c, d, e, f, g, h, i, j, k, l, ...)                                                         \
+	{#name, OP_##name, role,                                                                                              \
+	 IS(a) + IS(b) + IS(c) + IS(d) + IS(e) + IS(f) + IS(g) + IS(h) + IS(i) + IS(j) + IS(k) + IS(l),                       \
+	 {[P_##a] = 1, [P_##b] = 2, [P_##c] = 3, [P_##d] = 4, [P_##e] = 5, [P_##f] = 6, [P_##g] = 7, [P_##h] = 8, [P_##i] = 9, \
+	  [P_##j] = 10, [P_##k] = 11, [P_##l] = 12},                                                                          \
+	 {P__, P_##a, P_##b, P_##c, P_##d, P_##e, P_##f, P_##g, P_##h, P_##i, P_##j, P_##k, P_##l}},
+#define IS(name) (P_##name != P_none)
 
 /* An invocation is a call that is under way. */
 struct invocation {
 	const struct shape *shape;
+	function next;
+	int large; /* its counts have 64 bits */
 	word args[MOST_ARGUMENTS + 1]; /* from 1; the first is 0 */
 	uint64_t caller;
 	void *memory; /* to be freed when the call, or its request, is done */
@@ -53,31 +58,13 @@ struct invocation {
 #define ARG(name) (in->args[in->shape->at[P_##name]])
 #define INT(name) ((int)ARG(name))
 #define OUT(name) ((int *)ARG(name))
-
-static void read_parameters(struct shape *shape, const char *text)
-{
-	static const char names[][12] = {
-		"-",
-#define P(name) #name,
-		PARAMETERS(P)
-#undef P
-	};
-	while (*text) {
-		size_t length = strcspn(text, " ");
-		shape->arity++;
-		for (int i = 1; i < PARAMETER_COUNT; i++)
-			if (strlen(names[i]) == length && !memcmp(names[i], text, length))
-				shape->at[i] = shape->arity, shape->names[shape->arity] = i;
-		text += length + (text[length] == ' ');
-	}
-	shape->polls = shape->role == TEST || shape->at[P_flag];
-}
+#define POLLS (in->shape->role == TEST || HAS(flag))
 
 /* Every parameter of a wrapped call is an integer or a pointer, so each takes one register or stack slot. */
-static inline __attribute__((always_inline)) int forward(const struct invocation *in)
+static inline int forward(const struct invocation *in)
 {
 	const word *a = in->args;
 	if (in->shape->arity <= 6)
-		return in->shape->next(a[1], a[2], a[3], a[4], a[5], a[6]);
-	return in->shape->next(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+		return in->next(a[1], a[2], a[3], a[4], a[5], a[6]);
+	return in->next(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 }

@@ -25,28 +25,28 @@
 typedef uintptr_t word;
 typedef int (*function)();
 
+#define RARE __attribute__((noinline)) /* kept out of the code for frequent calls */
+
 #include "page.h"
 #include "parameters.h"
 #include "library.h"
 #include "tables.h"
 #include "messages.h"
+#include "requests.h"
 #include "collectives.h"
 #include "epochs.h"
 #include "life.h"
 
 #define WIDE CALL
 enum op {
-#define CALL(name, role, parameters) OP_##name,
+#define CALL(name, ...) OP_##name,
 #include "calls.h"
 #undef CALL
 	OPS
 };
 
-static const struct {
-	char name[28], parameters[59];
-	uint8_t role;
-} table[] = {
-#define CALL(name, role, parameters) {#name, parameters, role},
+static const struct shape shapes[] = {
+#define CALL SHAPE
 #include "calls.h"
 #undef CALL
 };
@@ -55,31 +55,29 @@ static const struct {
 /* The forms of a call. A tool's MPI_x calls PMPI_x, and so do some Fortran bindings. */
 enum { PROFILED = 1, LARGE = 2, FORMS = 4 };
 
-static struct shape shapes[OPS * FORMS];
+/* These are filled in at a form's first use. Threads that come at once write the same. */
+static function nexts[OPS * FORMS];
+static uint8_t narrows[OPS * FORMS]; /* its next is the plain form, for the library lacks the large one */
 
-static const struct shape *learn(int id)
+static function learn(int id)
 {
-	struct shape shape = {.op = id / FORMS, .role = table[id / FORMS].role, .large = (id & LARGE) != 0};
 	char symbol[40] = "PMPI_";
-	size_t length = strlen(table[shape.op].name);
-	read_parameters(&shape, table[shape.op].parameters);
-	memcpy(symbol + 5, table[shape.op].name, length);
-	memcpy(symbol + 5 + length, "_c", 2 * shape.large);
+	size_t length = strlen(shapes[id / FORMS].name);
+	memcpy(symbol + 5, shapes[id / FORMS].name, length);
+	memcpy(symbol + 5 + length, "_c", id & LARGE ? 2 : 0);
 	function next = (function)find_next(symbol + !(id & PROFILED));
-	if (!next && shape.large) {
-		symbol[5 + length] = 0, shape.narrow = 1;
+	if (!next && id & LARGE) {
+		symbol[5 + length] = 0, narrows[id] = 1;
 		next = (function)find_next(symbol + !(id & PROFILED));
 	}
-	/* Threads that come at once write the same bytes. */
-	memcpy(&shapes[id].op, &shape.op, sizeof shape - offsetof(struct shape, op));
-	__atomic_store_n(&shapes[id].next, next, __ATOMIC_RELEASE);
-	return &shapes[id];
+	__atomic_store_n(&nexts[id], next, __ATOMIC_RELEASE);
+	return next;
 }
 
 /* pass_inner passes on a call that is made within another: by a tool, by the library, or by a function of the program's. */
 static int pass_inner(const struct invocation *in)
 {
-	if (!in->shape->polls && page->head.stage == RUNNING) {
+	if (!POLLS && page->head.stage == RUNNING) {
 		lock();
 		page->head.steps++; /* the outer call may have been left by an exception */
 		if (HAS(freed) || HAS(closed))
@@ -89,11 +87,17 @@ static int pass_inner(const struct invocation *in)
 	return forward(in);
 }
 
-static inline int record(struct invocation *in)
+static inline struct call *next_call(const struct invocation *in, struct thread *t)
 {
-	struct thread *t = me.slot ? me.slot : take_thread_slot();
 	struct call *call = &t->calls[t->count % RECENT];
 	*call = (struct call){.op = in->shape->op, .dest = NOBODY, .source = NOBODY, .root = NOBODY, .bytes = -1, .caller = in->caller};
+	return call;
+}
+
+static int record(struct invocation *in)
+{
+	struct thread *t = me.slot ? me.slot : take_thread_slot();
+	struct call *call = next_call(in, t);
 	switch ((enum role)in->shape->role) {
 	case MESSAGE: case SYNCHRONOUS: case BUFFERED: case PROBE:
 		return exchange(in, t, call);
@@ -112,23 +116,33 @@ static inline int record(struct invocation *in)
 	}
 }
 
-/* invoke takes the six arguments that come in registers, and the address of the others. */
-static __attribute__((noinline)) int invoke(word a, word b, word c, word d, word e, word f, int id, const word *rest, void *caller)
+/* Wrappers take the six arguments that come in registers, and the address of the others. */
+#define ARGUMENTS word a, word b, word c, word d, word e, word f
+#define PASSED a, b, c, d, e, f
+
+static inline void gather(struct invocation *in, ARGUMENTS, const word *rest, void *caller)
+{
+	in->caller = (word)caller, in->memory = NULL;
+	in->args[0] = 0, in->args[1] = a, in->args[2] = b, in->args[3] = c, in->args[4] = d, in->args[5] = e, in->args[6] = f;
+#pragma GCC unroll 6
+	for (int i = 6; i < MOST_ARGUMENTS; i++)
+		in->args[i + 1] = i < in->shape->arity ? ((const volatile word *)rest)[i - 6] : 0;
+}
+
+/* invoke serves any call at any time. */
+static RARE int invoke(ARGUMENTS, int id, const word *rest, void *caller)
 {
 	enum { ERROR_IN_COUNT = 2, INTERNAL_ERROR = 16 };
 	struct invocation invocation, *in = &invocation;
-	in->shape = __atomic_load_n(&shapes[id].next, __ATOMIC_ACQUIRE) ? &shapes[id] : learn(id);
-	if (!in->shape->next)
+	in->shape = &shapes[id / FORMS], in->large = (id & LARGE) != 0;
+	if (!(in->next = __atomic_load_n(&nexts[id], __ATOMIC_ACQUIRE)) && !(in->next = learn(id)))
 		return INTERNAL_ERROR;
-	in->caller = (word)caller, in->memory = NULL;
-	in->args[0] = 0, in->args[1] = a, in->args[2] = b, in->args[3] = c, in->args[4] = d, in->args[5] = e, in->args[6] = f;
-	for (int i = 6; i < in->shape->arity; i++)
-		in->args[i + 1] = ((const volatile word *)rest)[i - 6];
+	gather(in, PASSED, rest, caller);
 
 	int error;
 	if (in->shape->role == INIT && !page && !me.inside)
 		page = open_page();
-	if (in->shape->narrow && !narrow(in)) {
+	if (narrows[id] && !narrow(in)) {
 		error = ERROR_IN_COUNT;
 	} else if (in->shape->role == FREE_TYPE) {
 		error = forward(in);
@@ -148,15 +162,16 @@ static __attribute__((noinline)) int invoke(word a, word b, word c, word d, word
 	return error;
 }
 
+#include "frequent.h"
+
 #define EXPORT __attribute__((visibility("default")))
-#define STUB(symbol, id)                                                                               \
-	EXPORT int symbol(word a, word b, word c, word d, word e, word f)                              \
-	{                                                                                              \
-		return invoke(a, b, c, d, e, f, id, __builtin_dwarf_cfa(), __builtin_return_address(0)); \
+#define STUB(symbol, id)                                                                                \
+	EXPORT int symbol(ARGUMENTS)                                                                    \
+	{                                                                                               \
+		return WAY_OF((id) & ~PROFILED)(PASSED, id, __builtin_dwarf_cfa(), __builtin_return_address(0)); \
 	}
-#define CALL(name, role, parameters) STUB(MPI_##name, OP_##name * FORMS) STUB(PMPI_##name, OP_##name * FORMS + PROFILED)
-#define WIDE(name, role, parameters) \
-	CALL(name, , ) STUB(MPI_##name##_c, OP_##name * FORMS + LARGE) STUB(PMPI_##name##_c, OP_##name * FORMS + LARGE + PROFILED)
+#define CALL(name, ...) STUB(MPI_##name, OP_##name * FORMS) STUB(PMPI_##name, OP_##name * FORMS + PROFILED)
+#define WIDE(name, ...) CALL(name) STUB(MPI_##name##_c, OP_##name * FORMS + LARGE) STUB(PMPI_##name##_c, OP_##name * FORMS + LARGE + PROFILED)
 #include "calls.h"
 
 /* AddressSanitizer would refuse to run behind a preloaded library. A program's own function of this name wins. */

@@ -46,7 +46,7 @@ static inline struct entry *look_up(struct map map, uint64_t key)
 	return &map.entries[i];
 }
 
-static void erase(struct map map, struct entry *entry)
+static RARE void erase(struct map map, struct entry *entry)
 {
 	uint32_t hole = entry - map.entries;
 	for (uint32_t i = (hole + 1) & map.mask; map.entries[i].slot; i = (i + 1) & map.mask)
@@ -61,7 +61,7 @@ static uint16_t next_channel[CHANNELS], first_channel[COMMS], spare_channels; /*
 
 static inline uint64_t channel_key(int comm, int peer, int bucket) { return (uint64_t)peer << 16 | comm * BUCKETS | bucket; }
 
-static struct channel *open_channel(struct entry *entry, int comm, int peer, int bucket)
+static RARE struct channel *open_channel(struct entry *entry, int comm, int peer, int bucket)
 {
 	static struct channel overflow;
 	uint32_t slot = spare_channels;
@@ -172,7 +172,7 @@ static struct {
 } requests[POSTS];
 static uint16_t spare_posts;
 
-static int add_post(const struct call *call, enum state state)
+static RARE int add_post(const struct call *call, enum state state)
 {
 	int slot = spare_posts;
 	if (slot) {
@@ -189,7 +189,7 @@ static int add_post(const struct call *call, enum state state)
 	return slot;
 }
 
-static void remove_post(int slot)
+static RARE void remove_post(int slot)
 {
 	struct entry *entry = look_up(post_map, requests[slot].handle);
 	if ((int)entry->slot == slot) /* another thread may have been given the handle already */
@@ -217,7 +217,7 @@ static __thread struct {
 	} types[TYPES];
 } me __attribute__((tls_model("initial-exec")));
 
-static struct thread *take_thread_slot(void)
+static RARE struct thread *take_thread_slot(void)
 {
 	static struct thread overflow;
 	struct thread *slot = &overflow;
@@ -233,7 +233,7 @@ static struct thread *take_thread_slot(void)
 }
 
 /* type_size returns -1 for a type that the library would refuse, so that the error is the program's call's and not ours. */
-static int64_t type_size(word type)
+static RARE int64_t type_size(word type)
 {
 	int64_t size;
 	if (!type || type == mpi.no_type || (mpi.short_handles && ((type >> 26 & 15) != 3 || !(type >> 30))))
