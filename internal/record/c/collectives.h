@@ -127,7 +127,7 @@ static int is_sync_due(const struct invocation *in, const struct call *call)
 }
 
 /* take_part records a collective, or a call about which no more is known than that it is under way. */
-static RARE int take_part(struct invocation *in, struct thread *t, struct call *call)
+static int take_part(struct invocation *in, struct thread *t, struct call *call)
 {
 	enum role role = in->shape->role;
 	uint64_t key = subject(in);

@@ -26,7 +26,7 @@ static int in_epoch(int slot, const struct call *call, int tag)
 	return post->state == ACTIVE && post->call.comm == call->comm && post->call.wanted == tag;
 }
 
-static RARE int synchronize(struct invocation *in, struct thread *t, struct call *call)
+static int synchronize(struct invocation *in, struct thread *t, struct call *call)
 {
 	enum role role = in->shape->role;
 	int n = 0, awaits = role == EXPOSE || role == END_EXPOSE ? COMPLETED : POSTED;

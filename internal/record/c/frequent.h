@@ -1,21 +1,57 @@
 /* Shorter ways than invoke, for the calls that programs make by the million. */
 
-/* The compiler fits each of these to its call's shape. */
-#define HURRY(name)                                                                                                   \
-	static __attribute__((flatten, noinline)) int hurry_##name(ARGUMENTS, int id, const word *rest, void *caller) \
-	{                                                                                                             \
-		struct invocation in;                                                                                 \
-		in.shape = &shapes[OP_##name], in.large = 0, in.next = __atomic_load_n(&nexts[id], __ATOMIC_RELAXED); \
-		if (!in.next || !me.slot || me.inside || page->head.stage != RUNNING)                                 \
-			return invoke(PASSED, id, rest, caller);                                                      \
-		gather(&in, PASSED, rest, caller);                                                                    \
-		me.inside = 1;                                                                                        \
-		int error = exchange(&in, me.slot, next_call(&in, me.slot));                                          \
-		me.inside = 0;                                                                                        \
-		return error;                                                                                         \
+/* A route is what a thread's earlier MPI_Send or MPI_Recv has worked out. It holds until a communicator or a type is freed. */
+static __thread struct route {
+	word comm, type;
+	int peer, tag;
+	uint32_t freed;
+	function next;
+	struct tally *tally;
+	struct call call; /* its bytes are those of one element */
+} routes[2][16] __attribute__((tls_model("initial-exec")));
+
+static inline struct route *route_of(int receives, int peer, int tag) { return &routes[receives][(peer + 5u * tag) % 16]; }
+
+static RARE int find_route(ARGUMENTS, int id, const word *rest, void *caller)
+{
+	int error = invoke(PASSED, id, rest, caller), receives = id / FORMS == OP_Recv;
+	if (error || !me.slot || me.inside || page->head.stage != RUNNING || page->head.multiple)
+		return error;
+	struct call call = me.slot->calls[(me.slot->count - 1) % RECENT];
+	int peer = receives ? call.source : call.dest;
+	if (call.comm && peer >= 0 && (int)e >= 0 && call.bytes >= 0) {
+		struct channel *way = channel(call.comm, peer, e);
+		call.bytes = cached_type_size(handle(c));
+		*route_of(receives, d, e) = (struct route){f, c, d, e, things_freed, nexts[id], receives ? &way->received : &way->sent, call};
 	}
-HURRY(Send)
-HURRY(Recv)
+	return error;
+}
+
+/* follow_route is exchange, for an MPI_Send or an MPI_Recv like an earlier one. */
+static inline __attribute__((always_inline)) int follow_route(ARGUMENTS, int id, const word *rest, void *caller)
+{
+	int receives = id / FORMS == OP_Recv;
+	const struct route *route = route_of(receives, d, e);
+	if (route->comm != f || route->type != c || route->peer != (int)d || route->tag != (int)e || route->freed != things_freed ||
+	    !route->next || route->next != nexts[id] || me.inside)
+		return find_route(PASSED, id, rest, caller);
+	struct thread *t = me.slot;
+	struct call *call = &t->calls[t->count % RECENT];
+	*call = route->call;
+	call->bytes = route->call.bytes * (int)b, call->caller = (word)caller;
+	if (!receives)
+		add(route->tally, 1, route->tag), call->number = route->tally->count;
+	begin(t, call);
+	me.inside = 1;
+	int error = receives ? route->next(PASSED, *rest) : route->next(PASSED);
+	me.inside = 0;
+	if (error)
+		page->comms[call->comm].lossy = 1;
+	else if (receives)
+		add(route->tally, 1, route->tag);
+	end(t);
+	return error;
+}
 
 static RARE int end_tests(ARGUMENTS, int id, void *caller, int error)
 {
@@ -45,4 +81,4 @@ static inline __attribute__((always_inline)) int retest(ARGUMENTS, int id, const
 }
 
 #define WAY_OF(id) \
-	((id) == OP_Send * FORMS ? hurry_Send : (id) == OP_Recv * FORMS ? hurry_Recv : (id) == OP_Test * FORMS || (id) == OP_Testany * FORMS ? retest : invoke)
+	((id) == OP_Send * FORMS || (id) == OP_Recv * FORMS ? follow_route : (id) == OP_Test * FORMS || (id) == OP_Testany * FORMS ? retest : invoke)

@@ -94,7 +94,7 @@ static void note_library(void)
 		memcpy(page->head.library, version, sizeof page->head.library - 1);
 }
 
-static RARE int initialize(struct invocation *in, struct thread *t, struct call *call)
+static int initialize(struct invocation *in, struct thread *t, struct call *call)
 {
 	static int32_t threads[MOST_THREADS];
 	if (page->head.stage != STARTING)
@@ -117,7 +117,7 @@ static RARE int initialize(struct invocation *in, struct thread *t, struct call 
 }
 
 /* finalize records the calls that are made within it as any others, since a program's clean-up functions run there. */
-static RARE int finalize(struct invocation *in, struct thread *t, struct call *call)
+static int finalize(struct invocation *in, struct thread *t, struct call *call)
 {
 	me.inside = 0;
 	if (page->head.stage != RUNNING || page->head.pid != getpid()) /* a forked child does not speak for the rank */

@@ -65,7 +65,7 @@ static void note_probe(struct thread *t, const struct call *call)
 		t->probes[PROBES - 1].source = t->probes[PROBES - 1].wanted = ANY;
 }
 
-static RARE void complete(int slot, const void *status)
+static void complete(int slot, const void *status)
 {
 	struct post *post = &page->posts[slot];
 	if (post->state < ACTIVE)

@@ -27,7 +27,7 @@ enum parameter {
 
 enum { MOST_ARGUMENTS = 12 };
 
-/* A shape is a line of calls.h. It is constant, so the compiler can fit the code to one call. */
+/* A shape is a line of calls.h. */
 struct shape {
 	char name[28];
 	uint8_t op, role, arity;

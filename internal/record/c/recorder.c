@@ -120,15 +120,6 @@ static int record(struct invocation *in)
 #define ARGUMENTS word a, word b, word c, word d, word e, word f
 #define PASSED a, b, c, d, e, f
 
-static inline void gather(struct invocation *in, ARGUMENTS, const word *rest, void *caller)
-{
-	in->caller = (word)caller, in->memory = NULL;
-	in->args[0] = 0, in->args[1] = a, in->args[2] = b, in->args[3] = c, in->args[4] = d, in->args[5] = e, in->args[6] = f;
-#pragma GCC unroll 6
-	for (int i = 6; i < MOST_ARGUMENTS; i++)
-		in->args[i + 1] = i < in->shape->arity ? ((const volatile word *)rest)[i - 6] : 0;
-}
-
 /* invoke serves any call at any time. */
 static RARE int invoke(ARGUMENTS, int id, const word *rest, void *caller)
 {
@@ -137,7 +128,10 @@ static RARE int invoke(ARGUMENTS, int id, const word *rest, void *caller)
 	in->shape = &shapes[id / FORMS], in->large = (id & LARGE) != 0;
 	if (!(in->next = __atomic_load_n(&nexts[id], __ATOMIC_ACQUIRE)) && !(in->next = learn(id)))
 		return INTERNAL_ERROR;
-	gather(in, PASSED, rest, caller);
+	in->caller = (word)caller, in->memory = NULL;
+	in->args[0] = 0, in->args[1] = a, in->args[2] = b, in->args[3] = c, in->args[4] = d, in->args[5] = e, in->args[6] = f;
+	for (int i = 6; i < in->shape->arity; i++)
+		in->args[i + 1] = ((const volatile word *)rest)[i - 6];
 
 	int error;
 	if (in->shape->role == INIT && !page && !me.inside)
@@ -146,7 +140,7 @@ static RARE int invoke(ARGUMENTS, int id, const word *rest, void *caller)
 		error = ERROR_IN_COUNT;
 	} else if (in->shape->role == FREE_TYPE) {
 		error = forward(in);
-		__atomic_add_fetch(&types_freed, 1, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&things_freed, 1, __ATOMIC_RELAXED);
 	} else if (page && me.inside) {
 		error = pass_inner(in);
 	} else if (page && page->head.stage != FINALIZED && (page->head.stage != STARTING || in->shape->role == INIT)) {

@@ -1,13 +1,13 @@
 /* The calls that start, complete, cancel and free requests. */
 
-static RARE void cancel_send(const struct call *call)
+static void cancel_send(const struct call *call)
 {
 	if (call->comm && call->dest >= 0)
 		add(&channel(call->comm, call->dest, call->tag)->sent, -1, call->tag);
 }
 
 /* act_on_requests starts, cancels or frees them. */
-static RARE int act_on_requests(struct invocation *in, struct thread *t, struct call *call)
+static int act_on_requests(struct invocation *in, struct thread *t, struct call *call)
 {
 	lock();
 	for (int i = 0; ARG(requests) && i < (HAS(many) ? INT(many) : 1); i++) {

@@ -2,6 +2,7 @@
 
 static struct page *page; /* NULL while nothing is recorded */
 static char locked;
+static uint32_t things_freed; /* communicators and types, whose handles may come again */
 
 static inline void lock(void)
 {
@@ -46,7 +47,7 @@ static inline struct entry *look_up(struct map map, uint64_t key)
 	return &map.entries[i];
 }
 
-static RARE void erase(struct map map, struct entry *entry)
+static void erase(struct map map, struct entry *entry)
 {
 	uint32_t hole = entry - map.entries;
 	for (uint32_t i = (hole + 1) & map.mask; map.entries[i].slot; i = (i + 1) & map.mask)
@@ -61,7 +62,7 @@ static uint16_t next_channel[CHANNELS], first_channel[COMMS], spare_channels; /*
 
 static inline uint64_t channel_key(int comm, int peer, int bucket) { return (uint64_t)peer << 16 | comm * BUCKETS | bucket; }
 
-static RARE struct channel *open_channel(struct entry *entry, int comm, int peer, int bucket)
+static struct channel *open_channel(struct entry *entry, int comm, int peer, int bucket)
 {
 	static struct channel overflow;
 	uint32_t slot = spare_channels;
@@ -119,6 +120,7 @@ static void forget_comm(uint64_t key)
 	struct entry *entry = look_up(comm_map, key);
 	if (entry->slot) {
 		retire_comm(entry->slot);
+		__atomic_add_fetch(&things_freed, 1, __ATOMIC_RELAXED);
 		erase(comm_map, entry);
 	}
 }
@@ -172,7 +174,7 @@ static struct {
 } requests[POSTS];
 static uint16_t spare_posts;
 
-static RARE int add_post(const struct call *call, enum state state)
+static int add_post(const struct call *call, enum state state)
 {
 	int slot = spare_posts;
 	if (slot) {
@@ -189,7 +191,7 @@ static RARE int add_post(const struct call *call, enum state state)
 	return slot;
 }
 
-static RARE void remove_post(int slot)
+static void remove_post(int slot)
 {
 	struct entry *entry = look_up(post_map, requests[slot].handle);
 	if ((int)entry->slot == slot) /* another thread may have been given the handle already */
@@ -205,19 +207,17 @@ static RARE void remove_post(int slot)
 
 enum { TYPES = 8 };
 
-static uint32_t types_freed;
-
 static __thread struct {
 	struct thread *slot;
 	int inside;
-	uint32_t types_freed;
+	uint32_t things_freed;
 	struct {
 		word handle;
 		int64_t size;
 	} types[TYPES];
 } me __attribute__((tls_model("initial-exec")));
 
-static RARE struct thread *take_thread_slot(void)
+static struct thread *take_thread_slot(void)
 {
 	static struct thread overflow;
 	struct thread *slot = &overflow;
@@ -233,7 +233,7 @@ static RARE struct thread *take_thread_slot(void)
 }
 
 /* type_size returns -1 for a type that the library would refuse, so that the error is the program's call's and not ours. */
-static RARE int64_t type_size(word type)
+static int64_t type_size(word type)
 {
 	int64_t size;
 	if (!type || type == mpi.no_type || (mpi.short_handles && ((type >> 26 & 15) != 3 || !(type >> 30))))
@@ -243,8 +243,8 @@ static RARE int64_t type_size(word type)
 
 static inline int64_t cached_type_size(word type)
 {
-	if (me.types_freed != types_freed)
-		memset(me.types, 0, sizeof me.types), me.types_freed = types_freed;
+	if (me.things_freed != things_freed)
+		memset(me.types, 0, sizeof me.types), me.things_freed = things_freed;
 	int i = (type * 0x9e3779b97f4a7c15) >> 61;
 	if (me.types[i].handle != type)
 		me.types[i].size = type_size(type), me.types[i].handle = type;
