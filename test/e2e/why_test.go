@@ -134,8 +134,8 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 	job := fmt.Sprintf("rankrun -x UCX_TLS=tcp,self,sm -H node1:%d,node2:%[1]d,node3:%d --report r.json --report r.txt", ranks/3, ranks-ranks/3*2)
 
 	d := head.run("%s --kill-on deadlock %s 3 7 8 >out; cat r.json; [ $(wc -l <r.txt) -le 40 ]", job, program).exits(0).
-		diagnosis().is("mismatch, proven", "3,7-8").finds(7, "MPI_Allreduce", "reduces.c", "ALLREDUCE")
-	d.says("collective #17 on MPI_COMM_WORLD", `MPI_Reduce \(root 0, 176 bytes\)`)
+		diagnosis().is("mismatch, proven", "3,7-8")
+	d.says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`, `3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
 
 	l.root("node2").run(`cd home; : >out; (await 500 'grep -q way out'; %s 'add table inet t; add chain inet t c { type filter hook input priority 0; };
 		add rule inet t c ip saddr 10.77.0.101 drop') >/dev/null 2>&1 & chown lab out`, need(t, "/usr/sbin/nft")).ok()

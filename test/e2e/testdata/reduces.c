@@ -10,8 +10,8 @@ int main(int argc, char **argv)
 		skips |= atoi(argv[i]) == rank;
 	for (int step = 1;; step++) {
 		for (int i = 0; i < 5 - (skips && step == 3); i++)
-			MPI_Reduce(mine, sum, 22, MPI_DOUBLE, MPI_SUM, 0, WORLD); /* REDUCE */
-		MPI_Allreduce(mine, sum, 1, MPI_DOUBLE, MPI_MAX, WORLD); /* ALLREDUCE */
+			MPI_Reduce(mine, sum, 22, MPI_DOUBLE, MPI_SUM, 0, WORLD);
+		MPI_Allreduce(mine, sum, 22, MPI_DOUBLE, MPI_MAX, WORLD);
 		if (rank == 0 && step == 2)
 			puts("under way"), fflush(stdout);
 	}
