@@ -17,6 +17,7 @@ import (
 	"github.com/rankrun/rankrun/internal/kvs"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/pmix"
+	"github.com/rankrun/rankrun/internal/probe"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/scratch"
@@ -69,6 +70,7 @@ func Run(job string, host int) {
 	if a.welcome = a.awaitWelcome(); a.welcome == nil {
 		return
 	}
+	probe.RaiseLockedMemory()
 	a.reaper = proc.NewReaper()
 	if a.witness = newWitness(a.reaper); a.welcome.Batch {
 		syscall.Umask(a.welcome.Umask)
@@ -102,7 +104,7 @@ func ThisMachine() (*topo.Machine, error) {
 }
 
 // DescribeHost returns the Hello of an agent in this process, or in a child of it.
-func DescribeHost() (*msg.Hello, error) {
+func DescribeHost(amongOthers bool) (*msg.Hello, error) {
 	machine, err := ThisMachine()
 	if err != nil {
 		return nil, err
@@ -113,7 +115,7 @@ func DescribeHost() (*msg.Hello, error) {
 	network, _ := os.Readlink("/proc/self/ns/net")
 	return &msg.Hello{
 		Machine:  fmt.Sprintln(string(boot), hostname, network, os.Getuid()),
-		Hostname: hostname, Topology: machine, Binding: sched.Binding(os.Getenv),
+		Hostname: hostname, Topology: machine, Binding: sched.Binding(os.Getenv), Basics: probe.Basics(amongOthers),
 	}, nil
 }
 
@@ -128,7 +130,12 @@ func (a *agent) serve() error {
 		a.notice("%s: %v", a.hostname, err)
 	}
 	a.space, a.output = space, newOutput(a.link, a.host, a.welcome.Window)
-	a.store = kvs.NewStore(a.host, a.hostname, a.send)
+	a.store = kvs.NewStore(a.host, a.hostname, func(m msg.Message) {
+		if joined, ok := m.(*msg.Joined); ok {
+			go a.tellLibrary(joined)
+		}
+		a.send(m)
+	})
 	a.pmix = pmix.NewServer(pmix.Config{
 		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir,
 		Log: func(text string) { a.send(&msg.Log{Text: text}) }, RemoveAtEnd: space.RemoveAtEnd,
@@ -185,7 +192,7 @@ func (a *agent) handle(m msg.Message) {
 		a.seats[m.World] = m
 	case *msg.Launch:
 		if seats := a.seats[m.World.ID]; seats != nil {
-			m.Seats, m.Oversubscribed = seats.Seats, seats.Oversubscribed
+			m.Seats, m.Oversubscribed, m.Network = seats.Seats, seats.Oversubscribed, seats.Network
 			delete(a.seats, m.World.ID)
 		}
 		if m.HostID = a.host; !a.ending.begun.Load() {
@@ -199,6 +206,12 @@ func (a *agent) handle(m msg.Message) {
 		}
 	case *msg.Seek:
 		go func() { a.send(&msg.Sought{ID: m.ID, Jobs: survey.Seek()}) }()
+	case *msg.Examine:
+		go a.examine(m)
+	case *msg.Listen:
+		go a.listen(m)
+	case *msg.Try:
+		go a.try(m)
 	case *msg.Credit:
 		a.output.credit(m.Cost)
 	case *msg.Input:

@@ -50,8 +50,8 @@ type site struct {
 	shm, dir   string
 }
 
-// appEnv returns the environment that an app's ranks on one host share.
-func appEnv(site site, launch *msg.Launch, app msg.App) environment {
+// userEnv returns the environment that an app's ranks on one host get from their user and their host.
+func userEnv(site site, app msg.App) environment {
 	own, env := parseEnv(site.env), parseEnv(app.Env)
 	otherUser := own["USER"] != "" && env["USER"] != "" && own["USER"] != env["USER"]
 	fromHost := func(name string) bool { return hostOwns(name) || otherUser && userOwns(name) }
@@ -68,6 +68,15 @@ func appEnv(site site, launch *msg.Launch, app msg.App) environment {
 	env["PWD"] = site.dir
 	maps.DeleteFunc(env, launcherOwns)
 	env.set(app.Set...)
+	return env
+}
+
+// appEnv returns the environment that an app's ranks on one host share.
+func appEnv(site site, launch *msg.Launch, app msg.App) environment {
+	env := userEnv(site, app)
+	if _, given := env["OMPI_MCA_btl_tcp_if_include"]; given || slices.Contains(app.Chosen, "OMPI_MCA_btl_tcp_if_include") {
+		app.Chosen = append(slices.Clip(app.Chosen), "OMPI_MCA_btl_tcp_if_exclude") // Open MPI refuses to have both
+	}
 	for name, value := range defaults(site, launch) {
 		if _, given := env[name]; !given && !slices.Contains(app.Chosen, name) {
 			env[name] = value
@@ -124,6 +133,11 @@ func defaults(site site, launch *msg.Launch) environment {
 	}
 	if launch.Oversubscribed {
 		env["OMPI_MCA_mpi_oversubscribe"] = "1"
+	}
+	if n := launch.Network; n.Shun != nil {
+		env["OMPI_MCA_btl_tcp_if_exclude"] = "127.0.0.1/8," + strings.Join(n.Shun, ",")
+		env["UCX_NET_DEVICES"] = strings.Join(slices.Concat(n.Ports, n.Use), ",")
+		env["FI_TCP_IFACE"], env["FI_SOCKETS_IFACE"], env["MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"] = n.Use[0], n.Use[0], n.Use[0]
 	}
 	if site.shm != "" {
 		for _, component := range []string{"btl_vader", "btl_sm", "osc_sm", "osc_rdma"} {

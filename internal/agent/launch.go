@@ -21,12 +21,14 @@ const pmiFD = 8
 
 // A rank is one process that the agent has started.
 type rank struct {
-	proc    msg.Proc
-	program *program
-	pid     int
-	started chan struct{} // closed once all its readers are known
-	pmi     *reader
-	pmix    *reader // the latest connection, if any
+	proc       msg.Proc
+	app        int
+	amongHosts bool // its world has several
+	program    *program
+	pid        int
+	started    chan struct{} // closed once all its readers are known
+	pmi        *reader
+	pmix       *reader // the latest connection, if any
 }
 
 // A launcher starts one host's ranks of one world.
@@ -105,7 +107,7 @@ func (l *launcher) refuse(seat msg.Seat, err error) {
 }
 
 func (l *launcher) start(seat msg.Seat) error {
-	r := &rank{proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, program: l.programs[seat.App], started: make(chan struct{})}
+	r := &rank{proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, app: seat.App, amongHosts: l.World.Hosts > 1, program: l.programs[seat.App], started: make(chan struct{})}
 	if err := l.bind(seat); err != nil {
 		return err
 	}
@@ -173,7 +175,9 @@ func (l *launcher) prepare(index int) error {
 			l.notice("%s is rankrun's to set, so the value that was given for it is not used", name)
 		}
 	}
-	l.programs[index], err = findProgram(app, dir, env)
+	if l.programs[index], err = findProgram(app, dir, env); err == nil {
+		l.tellProgram(index, l.programs[index].path)
+	}
 	return err
 }
 
@@ -262,6 +266,7 @@ func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
 	if m.Rounds == 0 && m.Library.Path == "" && status == 0 {
 		m.Library.Path = r.program.library()
 	}
+	m.ShmIsLow = status != 0 && isShmLow(status)
 	a.closeRecord(m)
 	return m
 }

@@ -53,6 +53,7 @@ type command struct {
 	placement
 	planning
 	watching
+	checking
 }
 
 // A segment is one program with its own options. Colons part the segments.

@@ -10,15 +10,18 @@ import (
 const usage = `rankrun [run] OPTIONS PROGRAM ARGUMENTS [: OPTIONS PROGRAM ARGUMENTS]...
 rankrun why [JOB] [--json] [--report FILE] [--from FILE]
 rankrun ps [JOB] [--json]
+rankrun check OPTIONS [PROGRAM] [--json] [--mpi] [--save FILE] [--against FILE]
 rankrun plan OPTIONS [PROGRAM] [--json | --svg]
 rankrun topo [FILE] [--json | --svg]
 rankrun clean [--host LIST | --hostfile FILE]
+rankrun info
 `
 
 const introduction = `run starts an MPI job. why explains one that is stuck, and ps lists jobs and
 their ranks. JOB is an id from ps, a scheduler's job id or a launcher's pid.
-plan shows where ranks would go, and topo draws a machine. clean removes the
-processes and files that killed jobs have left.
+check tests the hosts and the network that run would use. plan shows where ranks
+would go, and topo draws a machine. clean removes the processes and files that
+killed jobs have left. info prints what a bug report needs.
 Every option takes one dash or two, and --option=value works too.
 All after a program's name belongs to that program, up to a lone colon.
 `

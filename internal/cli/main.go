@@ -54,6 +54,12 @@ func dispatch(name string, args []string) (int, error) {
 		return withCommand(args[1:], (*command).why)
 	case "ps":
 		return withCommand(args[1:], (*command).ps)
+	case "check":
+		return withCommand(args[1:], func(c *command) (int, error) { return c.check(args[1:]) })
+	case exchangeRole:
+		return withCommand(args[1:], (*command).runExchange)
+	case "info":
+		return withCommand(args[1:], (*command).info)
 	case "run":
 		return run(name, args[1:])
 	case "plan":

@@ -46,7 +46,8 @@ func sections() []section {
 	return []section{
 		{"Ranks and hosts", rankOptions()}, {"Placement", placementOptions()}, {"Older spellings", legacyOptions()}, {"plan and topo", planOptions()},
 		{"Environment", envOptions()}, {"Input and output", outputOptions()},
-		{"Other hosts", shellOptions()}, {"Ending", endingOptions()}, {"Stuck jobs", watchOptions()}, {"rankrun itself", ownOptions()},
+		{"Other hosts", shellOptions()}, {"Ending", endingOptions()}, {"Stuck jobs", watchOptions()}, {"check", checkOptions()},
+		{"rankrun itself", ownOptions()},
 	}
 }
 

@@ -230,6 +230,9 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 			expectError(t, "--"+c.name+" is an option of rankrun plan", line+" prog")
 		})
 	}
+	for name, value := range map[string]string{"mpi": "", "save": "f", "against": "f"} {
+		each(name, value, func(line string) { expectError(t, "--"+name+" is an option of rankrun check", line+" prog") })
+	}
 	each("from", "r.json", func(line string) { expectError(t, "--from is an option of rankrun why", line+" prog") })
 	for _, o := range options() {
 		for _, spelling := range o.spellings() {

@@ -42,7 +42,7 @@ func planOptions() []option {
 				_, err := parseCPUs(c.cpus[len(c.cpus)-1].value)
 				return err
 			}},
-		{names: "--json", help: "Print JSON. why and ps take it too.", apply: format("json")},
+		{names: "--json", help: "Print JSON. why, ps and check take it too.", apply: format("json")},
 		{names: "--svg", help: "Print an SVG picture.", apply: format("svg")},
 	}
 }
@@ -111,6 +111,10 @@ func toStdout(write func(io.Writer)) error {
 	return nil
 }
 
+func printOut(text string) error {
+	return toStdout(func(w io.Writer) { _, _ = io.WriteString(w, text) })
+}
+
 func (c *command) topo() (int, error) {
 	c.takeFormat()
 	machine, err := c.machineToDraw()
@@ -118,7 +122,7 @@ func (c *command) topo() (int, error) {
 		return 0, exit.From(err, exit.Usage)
 	}
 	text := map[string]func(*topo.Machine) string{"": report.MachineText, "json": report.MachineJSON, "svg": report.MachineSVG}[c.format](machine)
-	return 0, toStdout(func(w io.Writer) { _, _ = io.WriteString(w, text) })
+	return 0, printOut(text)
 }
 
 func (c *command) machineToDraw() (machine *topo.Machine, err error) {

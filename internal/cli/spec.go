@@ -15,6 +15,9 @@ func (c *command) jobSpec() (*job.Spec, error) {
 	if c.planOption != "" {
 		return nil, fmt.Errorf("%s is an option of rankrun plan, which starts no rank; put the word plan first", c.planOption)
 	}
+	if c.checkOption != "" {
+		return nil, fmt.Errorf("%s is an option of rankrun check; put the word check first", c.checkOption)
+	}
 	if c.from != "" {
 		return nil, errors.New("--from is an option of rankrun why; put the word why first")
 	}

@@ -31,7 +31,7 @@ func watchOptions() []option {
 			help:  "End the job, with status 124, on a proven deadlock or mismatch (deadlock), or on any report (stall). The default is never.",
 			apply: parsed(parseKillOn, func(c *command) *watchdog.KillOn { return &c.spec.Watch.KillOn })},
 		{names: "--report", values: "FILE", variables: []string{"RANKRUN_REPORT"},
-			help: "Also write each report to FILE: as JSON if it ends in .json, as a page if in .html, and else as text. It may be repeated.",
+			help: "Also write each report, or that of why or check, to FILE: as JSON if it ends in .json, as a page if in .html, and else as text. It may be repeated.",
 			apply: func(c *command, values []string) error {
 				if c.typed && !c.reportsTyped {
 					c.spec.Reports, c.reportsTyped = nil, true
@@ -69,19 +69,27 @@ func parseKillOn(text string) (watchdog.KillOn, error) {
 // checkReports refuses now what would fail only when the report is needed.
 func (c *command) checkReports() error {
 	for i, path := range c.spec.Reports {
-		err := unix.Access(path, unix.W_OK)
-		if errors.Is(err, unix.ENOENT) {
-			err = unix.Access(filepath.Dir(path)+"/", unix.W_OK|unix.X_OK)
-		}
-		if info, errStat := os.Stat(path); errStat == nil && info.IsDir() {
-			err = unix.EISDIR
-		}
-		if err != nil {
-			return exit.Errorf(exit.Usage, "cannot write the report %s: %v; name a file in a folder that you may write to", path, err)
+		if err := checkWritable(path); err != nil {
+			return err
 		}
 		if !filepath.IsAbs(path) {
 			c.spec.Reports[i] = filepath.Join(c.dir, path)
 		}
+	}
+	return nil
+}
+
+// checkWritable also takes no path.
+func checkWritable(path string) error {
+	err := unix.Access(path, unix.W_OK)
+	if errors.Is(err, unix.ENOENT) {
+		err = unix.Access(filepath.Dir(path)+"/", unix.W_OK|unix.X_OK)
+	}
+	if info, errStat := os.Stat(path); errStat == nil && info.IsDir() {
+		err = unix.EISDIR
+	}
+	if err != nil && path != "" {
+		return exit.Errorf(exit.Usage, "cannot write the report %s: %v; name a file in a folder that you may write to", path, err)
 	}
 	return nil
 }

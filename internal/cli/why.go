@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"io"
 
 	"github.com/rankrun/rankrun/internal/contact"
 	"github.com/rankrun/rankrun/internal/diagnose"
@@ -51,7 +50,7 @@ func (c *command) why() (int, error) {
 	for _, path := range c.spec.Reports {
 		err = errors.Join(err, report.Save(path, d))
 	}
-	return 0, errors.Join(toStdout(func(w io.Writer) { _, _ = io.WriteString(w, render(d)) }), err)
+	return 0, errors.Join(printOut(render(d)), err)
 }
 
 func (c *command) evidenceOf(name string) (*evidence.Snapshot, error) {
@@ -100,5 +99,5 @@ func (c *command) ps() (int, error) {
 	if c.format == "json" {
 		render = report.ListJSON
 	}
-	return 0, toStdout(func(w io.Writer) { _, _ = io.WriteString(w, render(listed)) })
+	return 0, printOut(render(listed))
 }

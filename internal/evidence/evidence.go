@@ -25,6 +25,7 @@ type Snapshot struct {
 	Took     time.Duration `json:"took_ns"` // from the first question to the last answer
 	Hosts    []Host        `json:"hosts"`
 	Gaps     []Gap         `json:"gaps,omitempty"`
+	Checks   []string      `json:"checks,omitempty"` // what a check of the hosts has found
 }
 
 // A Gap is evidence that is lacking, and why.

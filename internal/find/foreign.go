@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/contact"
+	"github.com/rankrun/rankrun/internal/diagnose"
 	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/idset"
@@ -154,7 +155,7 @@ func (s stranger) look(contact.Question) (snapshot *evidence.Snapshot, err error
 	if s.here.Key != "" && s.here.Ranks.Len() >= s.here.Size {
 		watch := survey.Attach(s.here.Key)
 		hostname, _ := os.Hostname() // only for looks
-		return s.observe([]msg.ForeignJob{s.here}, nil, func(ask msg.Survey) *evidence.Snapshot {
+		return s.observe([]msg.ForeignJob{s.here}, nil, nil, func(ask msg.Survey) *evidence.Snapshot {
 			snapshot := &evidence.Snapshot{Time: time.Now()}
 			if host := watch.Survey(hostname, &ask); host.Ranks != nil {
 				snapshot.Hosts = append(snapshot.Hosts, host)
@@ -166,7 +167,7 @@ func (s stranger) look(contact.Question) (snapshot *evidence.Snapshot, err error
 	errVisit := s.Visit(s.hosts(), func(v job.Visit) {
 		parts, gaps := v.Seek()
 		if parts, err = s.choose(parts, gaps); err == nil {
-			snapshot, err = s.observe(parts, gaps, v.Survey)
+			snapshot, err = s.observe(parts, gaps, v.CheckStuck, v.Survey)
 		}
 	})
 	return snapshot, cmp.Or(errVisit, err)
@@ -204,7 +205,7 @@ func (s stranger) choose(parts []msg.ForeignJob, gaps []evidence.Gap) ([]msg.For
 	return nil, errors.New(text)
 }
 
-func (s stranger) observe(parts []msg.ForeignJob, gaps []evidence.Gap, take func(msg.Survey) *evidence.Snapshot) (*evidence.Snapshot, error) {
+func (s stranger) observe(parts []msg.ForeignJob, gaps []evidence.Gap, check func(*diagnose.Diagnosis) []string, take func(msg.Survey) *evidence.Snapshot) (*evidence.Snapshot, error) {
 	first, size, found := parts[0], 0, idset.Set(nil)
 	for _, part := range parts {
 		size, found = max(size, part.Size, part.Ranks[len(part.Ranks)-1].Hi+1), found.Union(part.Ranks)
@@ -213,7 +214,7 @@ func (s stranger) observe(parts []msg.ForeignJob, gaps []evidence.Gap, take func
 		gaps = append(gaps, evidence.Gap{Ranks: missing, Text: "not found: they have ended, or are on other hosts, which --host can name"})
 	}
 	var err error
-	d := watchdog.Observer{Survey: func(_ evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
+	d := watchdog.Observer{Check: check, Survey: func(_ evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
 		snapshot := take(msg.Survey{Stacks: stacks, Foreign: first.Key})
 		snapshot.Job, snapshot.Program, snapshot.Launcher, snapshot.Size, snapshot.Gaps = s.target().Job, first.Program, first.Launcher, size, gaps
 		if err = snapshot.Check(); err != nil {

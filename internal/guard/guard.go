@@ -41,7 +41,7 @@ func catchSignals() <-chan os.Signal {
 }
 
 func serve(job string, host int, parent tree.Peer, signals <-chan os.Signal) error {
-	hello, err := agent.DescribeHost()
+	hello, err := agent.DescribeHost(true)
 	if err != nil {
 		return err
 	}

@@ -106,6 +106,7 @@ func (j *job) report() {
 	default:
 	}
 	j.reportLoners()
+	j.compareBuilds()
 	if j.cause != nil {
 		j.say("%s", j.lastWords())
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
@@ -40,10 +41,10 @@ type roster struct {
 	machines  map[string]*host
 	shapes    []*topo.Machine // hosts that are alike share one
 	here      *sched.Here
-	unknown   *topo.Machine // stands for that of a host which has not said Hello
-	unreached []string      // why idle hosts could not be started
-	active    int           // hosts that are not over
-	awaited   int           // hosts that have not been welcomed
+	unknown   *topo.Machine     // stands for that of a host which has not said Hello
+	unreached []facts.Unreached // why idle hosts could not be started
+	active    int               // hosts that are not over
+	awaited   int               // hosts that have not been welcomed
 }
 
 func loginKey(login hostlist.Host) hostlist.Host {
@@ -169,7 +170,7 @@ func (j *job) share(m *topo.Machine) *topo.Machine {
 
 // drawCores has Grid Engine start further tasks on h, since it grants cores to tasks and not to slots.
 func (j *job) drawCores(h *host) {
-	if j.Starter == nil || h.idle || len(j.Programs) == 0 && !j.PlanOnly {
+	if j.Starter == nil || !j.Checks && (h.idle || len(j.Programs) == 0 && !j.PlanOnly) {
 		return
 	}
 	for range j.Allocation.Holders(h.login, h.slots, h.hello.Topology, h.drawn) {

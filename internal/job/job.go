@@ -51,6 +51,7 @@ type job struct {
 	ending
 	inquiries
 	watching
+	builds
 }
 
 // An event is a message from a host.
@@ -190,10 +191,10 @@ func (j *job) handle(h *host, m msg.Message) {
 		j.spawn(m, time.Now())
 	case *msg.Pulse:
 		j.pulse(h, m)
-	case *msg.Surveyed:
-		j.answered(h, m.ID, m)
-	case *msg.Sought:
-		j.answered(h, m.ID, m)
+	case msg.Answer:
+		j.answered(h, m.Question(), m)
+	case *msg.Loaded:
+		j.loaded(h, m.File)
 	case *msg.Done:
 		h.done = m
 		j.retire(h)

@@ -9,6 +9,7 @@ import (
 	"github.com/rankrun/rankrun/internal/agent"
 	"github.com/rankrun/rankrun/internal/dial"
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/msg"
 )
 
@@ -69,7 +70,7 @@ func (j *job) startHosts() {
 func (j *job) startLocal(h *host) {
 	hello, err := (*msg.Hello)(nil), j.starter.StartAgent(h.number)
 	if err == nil {
-		hello, err = agent.DescribeHost()
+		hello, err = agent.DescribeHost(len(j.hosts) > 1)
 	}
 	if err != nil {
 		j.fail(exit.Errorf(exit.Failure, "cannot start on %s: %v", h.name, err), 0)
@@ -205,7 +206,9 @@ func (j *job) notReached(h *host, reason string) {
 		j.order(nil, j.startOrder(nil, []*host{h}))
 	case h.spare || h.idle:
 		j.tell("%s", reason)
-		j.unreached = append(j.unreached, reason)
+		if !h.spare {
+			j.unreached = append(j.unreached, facts.Unreached{Name: h.name, Reason: reason})
+		}
 		j.retire(h)
 		h.stage = ""
 		j.started--

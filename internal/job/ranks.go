@@ -86,7 +86,7 @@ func (j *job) judge(m *msg.Exited) {
 	what := j.who(m.Proc) + " " + proc.Describe(m.Status)
 	switch status := m.Status.ExitStatus(); {
 	case m.Status.Signaled():
-		j.fail(exit.Errorf(exit.Signal(m.Status.Signal()), "%s%s%s%s", what, signalHint(m.Status.Signal()), j.singletonHint(m), j.lastCalls(m)), settleAfterFailure)
+		j.fail(exit.Errorf(exit.Signal(m.Status.Signal()), "%s%s%s%s", what, signalHint(m.Status.Signal())+shmHint(m), j.singletonHint(m), j.lastCalls(m)), settleAfterFailure)
 	case status != 0 && (m.Stage == msg.Finalized || j.AllowFailure && m.Stage != msg.InMPI):
 		// Nobody waits for this rank, and the others may still be writing their results.
 		if j.cause == nil {
@@ -94,7 +94,7 @@ func (j *job) judge(m *msg.Exited) {
 			j.after(2*time.Second, func() { j.reportStragglers(what) })
 		}
 	case status != 0:
-		j.fail(exit.Errorf(status, "%s%s%s", what, j.singletonHint(m), j.lastCalls(m)), settleAfterFailure)
+		j.fail(exit.Errorf(status, "%s%s%s", what, shmHint(m)+j.singletonHint(m), j.lastCalls(m)), settleAfterFailure)
 	case m.Stage == msg.InMPI && !j.AllowNoFinalize:
 		j.fail(exit.Errorf(exit.Failure, "%s without calling MPI_Finalize\nEvery rank must call it before it exits, or the others wait for ever.\nIf a script runs the program, it may have hidden a crash.", what), settleAfterFailure)
 	}
@@ -105,6 +105,13 @@ func (j *job) singletonHint(m *msg.Exited) string {
 		return ""
 	}
 	return "\nWARNING: its MPI program was a singleton, a world of size 1, because a wrapper (env -i, sudo,\na container) dropped the PMI_* and PMIX_* variables. Have it pass them on."
+}
+
+func shmHint(m *msg.Exited) string {
+	if m.ShmIsLow {
+		return "\n/dev/shm is full or small there, which is a likely cause. Make room in it; in a container, raise its size."
+	}
+	return ""
 }
 
 func signalHint(sig syscall.Signal) string {

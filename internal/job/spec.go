@@ -48,6 +48,7 @@ type Spec struct {
 	Watch    watchdog.Policy
 	Reports  []string    // files
 	Visitor  func(Visit) // for a job of no programs: it runs once the hosts are there
+	Checks   bool        // its hosts are to be granted what those of a real job would be
 
 	AllowNoFinalize bool // a rank may exit 0 without MPI_Finalize
 	AllowFailure    bool // a rank that fails outside MPI does not end the others

@@ -24,6 +24,7 @@ type inquiry struct {
 
 type answer struct {
 	host *host
+	at   time.Time
 	msg.Message
 }
 
@@ -35,21 +36,30 @@ type inquiries struct {
 
 // inquire sends the question that ask makes from an id to all hosts that pass test.
 func (j *job) inquire(test func(*host) bool, ask func(id int) msg.Message) *inquiry {
-	j.lastID++
-	q, id := &inquiry{awaited: map[*host]bool{}, done: make(chan struct{})}, j.lastID
+	q, id := j.openInquiry(slices.DeleteFunc(slices.Clone(j.hosts), func(h *host) bool { return !test(h) }), answerPatience)
 	var numbers []int
-	for _, h := range j.hosts {
-		if h.welcomed && !h.over && test(h) {
-			q.awaited[h], numbers = true, append(numbers, h.number)
+	for h := range q.awaited {
+		numbers = append(numbers, h.number)
+	}
+	slices.Sort(numbers)
+	j.hub.Send(ask(id), numbers...)
+	return q
+}
+
+// openInquiry awaits those of hosts that can answer.
+func (j *job) openInquiry(hosts []*host, patience time.Duration) (q *inquiry, id int) {
+	j.lastID++
+	q, id = &inquiry{awaited: map[*host]bool{}, done: make(chan struct{})}, j.lastID
+	for _, h := range hosts {
+		if h.welcomed && !h.over {
+			q.awaited[h] = true
 		}
 	}
-	j.open[id] = q
-	j.hub.Send(ask(id), numbers...)
-	if len(numbers) == 0 {
+	if j.open[id] = q; len(q.awaited) == 0 {
 		j.conclude(id)
 	}
-	j.after(answerPatience, func() { j.conclude(id) })
-	return q
+	j.after(patience, func() { j.conclude(id) })
+	return q, id
 }
 
 func (j *job) conclude(id int) {
@@ -63,7 +73,7 @@ func (j *job) conclude(id int) {
 func (j *job) answered(h *host, id int, m msg.Message) {
 	if q := j.open[id]; q != nil && q.awaited[h] {
 		if delete(q.awaited, h); m != nil {
-			q.answers = append(q.answers, answer{h, m})
+			q.answers = append(q.answers, answer{h, time.Now(), m})
 		}
 		if len(q.awaited) == 0 {
 			j.conclude(id)
@@ -163,8 +173,8 @@ func (v Visit) Seek() (found []msg.ForeignJob, gaps []evidence.Gap) {
 	var q *inquiry
 	if !j.within(func() {
 		q = j.inquire(func(*host) bool { return true }, func(id int) msg.Message { return &msg.Seek{ID: id} })
-		for _, reason := range j.unreached {
-			gaps = append(gaps, evidence.Gap{Text: reason})
+		for _, h := range j.unreached {
+			gaps = append(gaps, evidence.Gap{Text: h.Reason})
 		}
 	}) || !j.await(q) {
 		return nil, nil

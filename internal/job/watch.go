@@ -74,7 +74,7 @@ func (j *job) closeOffice() {
 }
 
 func (j *job) observer() watchdog.Observer {
-	return watchdog.Observer{Size: j.worlds[0].Size, Survey: func(scope evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
+	return watchdog.Observer{Size: j.worlds[0].Size, Check: j.checkStuck, Survey: func(scope evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
 		return j.survey(msg.Survey{Scope: scope, Stacks: stacks})
 	}}
 }

@@ -137,6 +137,7 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 		}
 	}
 	j.warnedOfCPUs = j.warnedOfCPUs || len(w.plan.Warnings) > 0
+	networks := j.checkLaunch(w, seats)
 	var idle []int
 	alike, hosts := map[*topo.Machine][]int{}, j.cluster().Hosts
 	for _, h := range j.hosts {
@@ -145,7 +146,7 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 		case len(own) == 0:
 			idle = append(idle, h.number)
 		default:
-			j.hub.Send(&msg.Seats{World: w.ID, Seats: own, Oversubscribed: w.plan.Crowded[h.number]}, h.number)
+			j.hub.Send(&msg.Seats{World: w.ID, Seats: own, Oversubscribed: w.plan.Crowded[h.number], Network: networks[h.name]}, h.number)
 			j.describe(h, own, machine)
 			if !j.ReportBindings && machine == h.hello.Topology && !slices.ContainsFunc(own, func(s msg.Seat) bool { return s.CPUs != nil }) {
 				machine = nil // the ranks inherit their agent's mask

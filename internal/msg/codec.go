@@ -29,7 +29,9 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[NotReached](), reflect.TypeFor[Adopted](), reflect.TypeFor[Invite](), reflect.TypeFor[Invited](),
 		reflect.TypeFor[Move](), reflect.TypeFor[Stayed](), reflect.TypeFor[Quiet](), reflect.TypeFor[Lost](),
 		reflect.TypeFor[Drop](), reflect.TypeFor[Pulse](), reflect.TypeFor[Unrecorded](), reflect.TypeFor[Survey](),
-		reflect.TypeFor[Surveyed](), reflect.TypeFor[Seek](), reflect.TypeFor[Sought](),
+		reflect.TypeFor[Surveyed](), reflect.TypeFor[Seek](), reflect.TypeFor[Sought](), reflect.TypeFor[Examine](),
+		reflect.TypeFor[Examined](), reflect.TypeFor[Listen](), reflect.TypeFor[Listening](), reflect.TypeFor[Try](),
+		reflect.TypeFor[Tried](), reflect.TypeFor[Loaded](),
 	}
 }
 

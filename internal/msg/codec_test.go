@@ -11,16 +11,19 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/idset"
 )
 
 // fill draws every exported field, so that a field added later is covered too.
 // Its strings are any bytes.
 func fill(t *rapid.T, v reflect.Value) {
-	if v.Type() == reflect.TypeFor[netip.AddrPort]() { // its fields are hidden
-		address := netip.MustParseAddr(rapid.SampledFrom([]string{"192.0.2.1", "2001:db8::1", "fe80::1%eth0"}).Draw(t, "address"))
-		v.Set(reflect.ValueOf(netip.AddrPortFrom(address, rapid.Uint16().Draw(t, "port"))))
-		return
+	address := netip.MustParseAddr(rapid.SampledFrom([]string{"192.0.2.1", "2001:db8::1", "fe80::1%eth0"}).Draw(t, "address"))
+	for _, hidden := range []any{address, netip.AddrPortFrom(address, 22), netip.PrefixFrom(address, 8), map[string]string{"A": "b"}, facts.Limits{facts.Stack: 1}, 0.5} {
+		if v.Type() == reflect.TypeOf(hidden) {
+			v.Set(reflect.ValueOf(hidden))
+			return
+		}
 	}
 	if v.Type() == reflect.TypeFor[idset.Set]() {
 		v.Set(reflect.ValueOf(idset.Of(rapid.SliceOfN(rapid.IntRange(0, 9), 1, 4).Draw(t, "ids")...)))
@@ -104,7 +107,7 @@ func TestKindsKeepTheirNumbers(t *testing.T) {
 	names := strings.Fields(`Output Hello Welcome Beat Launch NotStarted Joined Late Abort Vanished
 		Exited Signal Suspend Stop Done Notice Credit Log Input InputTaken FenceIn FenceOut Fetch Publish Lookup
 		Unpublish Spawn Reply Leaving Seats Start Progress NotReached Adopted Invite Invited Move Stayed Quiet Lost Drop
-		Pulse Unrecorded Survey Surveyed Seek Sought`)
+		Pulse Unrecorded Survey Surveyed Seek Sought Examine Examined Listen Listening Try Tried Loaded`)
 	if len(names) != len(kinds()) {
 		t.Fatalf("%d of the %d kinds are listed here", len(names), len(kinds()))
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/evidence"
+	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/topo"
 )
@@ -42,6 +43,7 @@ type Hello struct {
 	Hostname string
 	Topology *topo.Machine // with the agent's CPU mask granted
 	Binding  idset.Set     // the CPUs that Grid Engine has given this task, if any
+	Basics   facts.Basics
 }
 
 // Welcome answers Hello.
@@ -101,6 +103,13 @@ type Seats struct {
 	World          int
 	Seats          []Seat
 	Oversubscribed bool
+	Network        Network
+}
+
+// A Network keeps ranks off a host's interfaces whose addresses other hosts have too. It is zero if there is none.
+type Network struct {
+	Shun, Use []string
+	Ports     []string // of RDMA devices
 }
 
 // Launch describes a world, and starts the hosts' parts of it. Hosts that are alike get the same one.
@@ -123,6 +132,7 @@ type Launch struct {
 	// The agent adds these.
 	Seats          []Seat
 	HostID         int
+	Network        Network
 	Oversubscribed bool
 }
 
@@ -189,6 +199,7 @@ type Exited struct {
 	Rounds  int // how often it called MPI_Init
 	Library Library
 
+	ShmIsLow  bool            // on the host of a rank that has failed
 	LastCalls []evidence.Call // of a rank that has crashed
 	Comms     []evidence.Comm // its own part in those that they name
 }

@@ -28,8 +28,9 @@ func Threads(pid int) (tids []int) {
 
 // A Task is what the kernel says of one thread.
 type Task struct {
-	State byte          // as ps shows it; 0 if it has gone
-	CPU   time.Duration // that it has used
+	State   byte          // as ps shows it; 0 if it has gone
+	CPU     time.Duration // that it has used
+	LastCPU int
 }
 
 // Alive reports whether the thread has not ended.
@@ -37,15 +38,16 @@ func (t Task) Alive() bool { return t.State != 0 && t.State != 'Z' && t.State !=
 
 // TaskOf reads a thread's state.
 func TaskOf(pid, tid int) Task {
-	const userTime, systemTime, tick = 11, 12, 10 * time.Millisecond
+	const userTime, systemTime, processor, tick = 11, 12, 36, 10 * time.Millisecond
 	stat := readTask(pid, tid, "stat")
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= systemTime {
+	if len(fields) <= processor {
 		return Task{}
 	}
 	user, _ := strconv.Atoi(fields[userTime])
 	system, _ := strconv.Atoi(fields[systemTime])
-	return Task{fields[0][0], time.Duration(user+system) * tick}
+	last, _ := strconv.Atoi(fields[processor])
+	return Task{fields[0][0], time.Duration(user+system) * tick, last}
 }
 
 // FineCPU returns the time that a thread has run, to less than a tick. It is 0 on kernels that do not keep that.

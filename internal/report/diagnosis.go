@@ -49,6 +49,7 @@ func DiagnosisText(d *diagnose.Diagnosis) string {
 		p.groups("The ranks:", d.Groups, d)
 	}
 	p.list("Why:\n", "  - ", d.Findings)
+	p.list("A check of the hosts found:\n", "  - ", d.Evidence.Checks)
 	p.list("Warning:\n", "  - ", d.Warnings)
 	p.list("What to try:\n", "  - ", d.Advice)
 	p.list("", "", append(setting(d), d.Notes...))

@@ -47,25 +47,30 @@ func bullets(heading string, items []string) markup {
 	return tag("<h2>%s</h2>\n<ul>%s</ul>\n", heading, each(items, func(_ int, item string) markup { return tag("<li>%s</li>", item) }))
 }
 
-// DiagnosisHTML returns one page that loads nothing and runs no script.
-func DiagnosisHTML(d *diagnose.Diagnosis) string {
+// wholePage loads nothing and runs no script.
+func wholePage(title string, content markup) string {
 	return string(tag(`<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>%s: %s</title>
+<title>%s</title>
 <style>%s</style>
 <main>
-<h1>%s</h1>
+%s</main>
+</html>
+`, title, markup(style), content))
+}
+
+// DiagnosisHTML returns the report as one page.
+func DiagnosisHTML(d *diagnose.Diagnosis) string {
+	return wholePage(d.Evidence.Program+": "+string(d.Verdict), tag(`<h1>%s</h1>
 <p class="setting">%s Seen at %s.</p>
-%s%s%s<h2>Where the ranks are</h2>
+%s%s%s%s<h2>Where the ranks are</h2>
 %s%s<h2>Ranks by host</h2>
 %s<h2>Stacks</h2>
-%s%s</main>
-</html>
-`, d.Evidence.Program, string(d.Verdict), markup(style), d.Summary, strings.Join(setting(d), " "), d.Evidence.Time.Format(time.DateTime+" MST"),
-		bullets("Why", d.Findings), bullets("Warning", d.Warnings), bullets("What to try", d.Advice),
+%s%s`, d.Summary, strings.Join(setting(d), " "), d.Evidence.Time.Format(time.DateTime+" MST"),
+		bullets("Why", d.Findings), bullets("A check of the hosts found", d.Evidence.Checks), bullets("Warning", d.Warnings), bullets("What to try", d.Advice),
 		groupTable(d), waitGraph(d), rankGrid(d), stackTree(d), bullets("Notes", d.Notes)))
 }
 

@@ -49,16 +49,24 @@ func ReadEvidence(text string) (*evidence.Snapshot, error) {
 	return saved.Evidence, nil
 }
 
-// Save replaces a file with the report, in the form that its name's ending asks for. A reader never sees half of it.
+// Save replaces a file with the report, in the form that its name's ending asks for.
 func Save(path string, d *diagnose.Diagnosis) error {
-	render := DiagnosisText
+	return Write(path, byEnding(path, DiagnosisText, DiagnosisJSON, DiagnosisHTML)(d))
+}
+
+func byEnding[T any](path string, text, json, html T) T {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".json":
-		render = DiagnosisJSON
+		return json
 	case ".html", ".htm":
-		render = DiagnosisHTML
+		return html
 	}
-	text := []byte(render(d))
+	return text
+}
+
+// Write replaces a file. A reader never sees half of it.
+func Write(path, content string) error {
+	text := []byte(content)
 	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
 	defer os.RemoveAll(partial)
 	// A link or a device is written through, and so is a file in a folder that takes no new ones.

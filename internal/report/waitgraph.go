@@ -11,7 +11,7 @@ import (
 	"github.com/rankrun/rankrun/internal/words"
 )
 
-const boxWidth, boxHeight, mostBoxes = 190.0, 62.0, 10
+const boxWidth, boxHeight, boxLetters, mostBoxes = 190.0, 62.0, 25, 10
 
 // A box is ranks in the wait graph.
 type box struct {
@@ -64,7 +64,7 @@ func waitGraph(d *diagnose.Diagnosis) markup {
 		}
 		return tag(`<a href="#group-%d"><g class="box %s" transform="translate(%.0f %.0f)"><title>%s</title><rect x="%v" y="%v" width="%v" height="%v" rx="6"/>`+
 			`<text class="who" y="-13">%s</text><text y="5">%s</text><text y="22">%s</text></g></a>`,
-			b.group, string(g.Role), b.x, b.y, groupHeading(g, d), -boxWidth/2, -boxHeight/2, boxWidth, boxHeight, clip(letter(b.group)+": "+words.Ranks(b.ranks)), clip(g.Doing), clip(line))
+			b.group, string(g.Role), b.x, b.y, groupHeading(g, d), -boxWidth/2, -boxHeight/2, boxWidth, boxHeight, clip(letter(b.group)+": "+words.Ranks(b.ranks), boxLetters), clip(g.Doing, boxLetters), clip(line, boxLetters))
 	})
 	width, height := 2*across+boxWidth+20, 2*down+boxHeight+50
 	return tag(`<h2>Who waits for whom</h2>
@@ -87,8 +87,7 @@ func (b box) wayTo(to box, itself bool) string {
 	return fmt.Sprintf("M%.0f %.0fL%.0f %.0f", b.x+edge*dx+sideX, b.y+edge*dy+sideY, to.x-edge*dx+sideX, to.y-edge*dy+sideY)
 }
 
-func clip(text string) string {
-	const most = 25
+func clip(text string, most int) string {
 	if letters := []rune(text); len(letters) > most {
 		return string(letters[:most-1]) + "…"
 	}

@@ -228,3 +228,6 @@ func (l *look) note(err error) {
 		l.Gaps = append(l.Gaps, "no stack could be taken: "+err.Error())
 	}
 }
+
+// LibraryOf returns the MPI library that a rank has loaded, or "".
+func LibraryOf(pid int) string { return stack.ReadMap(programOf(pid)).MPILibrary() }

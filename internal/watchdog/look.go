@@ -16,6 +16,7 @@ type Surveyor func(scope evidence.Scope, stacks msg.Stacks) *evidence.Snapshot
 type Observer struct {
 	Survey Surveyor
 	Size   int
+	Check  func(*diagnose.Diagnosis) []string // what is wrong with the hosts; may be nil
 }
 
 // Glance looks once. A large job is first asked what its ranks wait on, and then about that alone.
@@ -25,7 +26,11 @@ func (o Observer) Glance(stacks msg.Stacks) *diagnose.Diagnosis {
 	if o.Size > small {
 		scope = o.Survey(evidence.Scope{}, msg.NoStacks).Needs()
 	}
-	return diagnose.Of(o.Survey(scope, stacks))
+	d := diagnose.Of(o.Survey(scope, stacks))
+	if stacks != msg.NoStacks && o.Check != nil && (d.Verdict == diagnose.Transport || d.Verdict == diagnose.Startup) {
+		d.Evidence.Checks = o.Check(d)
+	}
+	return d
 }
 
 // Look goes on looking, if ranks have only just begun to wait, until one moves or they have settled.

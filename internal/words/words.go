@@ -51,6 +51,15 @@ func Bytes(n int64) string {
 	return Count(int(n), "byte")
 }
 
+// Size returns an amount of memory, rounded down to four digits at most.
+func Size(n int64) string {
+	for shift := 0; ; shift += 10 {
+		if n>>shift < 10000 || shift == 30 {
+			return Bytes(n >> shift << shift)
+		}
+	}
+}
+
 // HasPrefix reports whether text starts with any of prefixes.
 func HasPrefix(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })

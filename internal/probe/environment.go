@@ -1,0 +1,45 @@
+package probe
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/facts"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// Environment returns the variables that may be saved: none of a scheduler's or a login's own, and values only where they are known to be harmless.
+func Environment(entries []string) map[string]string {
+	env, temp := map[string]string{}, "\x00"
+	for _, entry := range entries {
+		if folder, ok := strings.CutPrefix(entry, "TMPDIR="); ok {
+			temp = folder
+		}
+	}
+	for _, entry := range entries {
+		switch name, value, _ := strings.Cut(entry, "="); {
+		case isNoise(name):
+		case !isHarmless(name) || strings.Contains(value, "@"):
+			env[name] = facts.Hidden
+		case name == "PATH": // Grid Engine puts the job's temp folder there
+			env[name] = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), func(folder string) bool { return folder == temp }), ":")
+		default:
+			env[name] = value
+		}
+	}
+	return env
+}
+
+func isNoise(name string) bool {
+	return words.HasPrefix(name, "SGE_", "JOB_", "PE", "QRSH_", "SLURM", "SRUN_", "SBATCH_", "SALLOC_", "PBS_", "LSB_", "LSF_", "LS_", "SSH_", "XDG_", "BASH_FUNC_", "_") && !words.HasPrefix(name, "PERL", "PETSC") ||
+		slices.Contains(strings.Fields(`ARC NSLOTS NHOSTS NQUEUES NCPUS QUEUE REQNAME REQUEST RESTARTED ENVIRONMENT HOSTNAME HOST TMP TMPDIR TEMP PWD OLDPWD SHLVL
+			SHELL TERM TZ MAIL LOGNAME DISPLAY MOTD_SHOWN TMOUT PS1 PS2 COLUMNS LINES DBUS_SESSION_BUS_ADDRESS`), name)
+}
+
+func isHarmless(name string) bool {
+	isSecret := slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "LICEN", "PRECONDITION", "UUID"}, func(part string) bool {
+		return strings.Contains(strings.ToUpper(name), part)
+	})
+	return !isSecret && (facts.IsSearchPath(name) || facts.IsMPISetting(name) || words.HasPrefix(name, "OMP_", "LC_") ||
+		strings.HasSuffix(name, "_NUM_THREADS") || strings.HasSuffix(name, "_VISIBLE_DEVICES") || name == "LANG")
+}

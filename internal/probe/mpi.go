@@ -1,0 +1,74 @@
+package probe
+
+import (
+	"bytes"
+	"context"
+	_ "embed" // for go:embed
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/facts"
+)
+
+//go:embed c/exchange.c
+var exchangeSource []byte
+
+// BuildExchange returns the program of check --mpi, built with an MPI library's compiler.
+func BuildExchange(mpicc string) ([]byte, error) {
+	folder, err := os.MkdirTemp("", "rankrun-check")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(folder)
+	if err := os.WriteFile(folder+"/exchange.c", exchangeSource, 0o600); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, mpicc, "-std=gnu99", "-o", folder+"/exchange", folder+"/exchange.c")
+	cmd.WaitDelay = time.Second
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w\n%.1000s", err, bytes.TrimSpace(output))
+	}
+	return os.ReadFile(folder + "/exchange")
+}
+
+// ExchangeCommand runs the program that comes on stdin, so that hosts need share no folder.
+func ExchangeCommand() []string {
+	return []string{"/bin/sh", "-c", `for dir in "${TMPDIR:-/tmp}" /dev/shm "$HOME"; do
+		file=$(mktemp "$dir/rankrun-check.XXXXXX" 2>/dev/null) || continue
+		chmod +x "$file"
+		if [ -x "$file" ] && cat >"$file"; then exec 3<"$file"; rm "$file"; exec /proc/self/fd/3; fi
+		rm "$file"
+	done; echo there is no folder from which a program may be run >&2; exit 1`}
+}
+
+// ReadExchange turns that program's output into paths between hosts.
+func ReadExchange(output string, hosts []facts.Host) (paths []facts.Path) {
+	hostOf := map[int]int{}
+	for line := range strings.Lines(output) {
+		var rank int
+		var name string
+		if _, err := fmt.Sscanf(line, "host %d %s", &rank, &name); err == nil {
+			hostOf[rank] = 1 + slices.IndexFunc(hosts, func(h facts.Host) bool { return h.Hostname == name })
+		}
+	}
+	for line := range strings.Lines(output) {
+		p, seconds := facts.Path{Interface: facts.ThroughMPI}, 0.0
+		if _, err := fmt.Sscanf(line, "pair %d %d %g %g", &p.From, &p.To, &seconds, &p.Bandwidth); err == nil {
+			p.Latency = time.Duration(seconds * float64(time.Second))
+		} else if _, err := fmt.Sscanf(line, "lost %d %d %t", &p.From, &p.To, &p.OnlyLarge); err == nil {
+			p.Trouble = "a message did not arrive whole"
+		} else {
+			continue
+		}
+		if p.From, p.To = hostOf[p.From]-1, hostOf[p.To]-1; p.From >= 0 && p.To >= 0 {
+			paths = append(paths, p)
+		}
+	}
+	return paths
+}
