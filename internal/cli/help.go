@@ -10,7 +10,7 @@ import (
 const usage = `rankrun [run] OPTIONS PROGRAM ARGUMENTS [: OPTIONS PROGRAM ARGUMENTS]...
 rankrun why [JOB] [--json] [--report FILE] [--from FILE]
 rankrun ps [JOB] [--json]
-rankrun check OPTIONS [PROGRAM] [--json] [--mpi] [--save FILE] [--against FILE]
+rankrun check OPTIONS [PROGRAM] [--json] [--mpi] [--save | --against FILE]
 rankrun plan OPTIONS [PROGRAM] [--json | --svg]
 rankrun topo [FILE] [--json | --svg]
 rankrun clean [--host LIST | --hostfile FILE]

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/evidence"
 )
@@ -44,11 +45,11 @@ func (b *builder) setsOf(c *comm) *sets {
 	s.anyone = g.set(1, s.sides[:])
 	s.counts = slices.Sorted(maps.Keys(byCount))
 	for i, count := range s.counts {
-		all, any := byCount[count], byCount[count]
+		all, some := byCount[count], byCount[count]
 		if i > 0 {
-			all, any = append(slices.Clip(all), s.all[i-1]), append(slices.Clip(any), s.any[i-1])
+			all, some = append(slices.Clip(all), s.all[i-1]), append(slices.Clip(some), s.any[i-1])
 		}
-		s.all, s.any = append(s.all, g.set(len(all), all)), append(s.any, g.set(1, any))
+		s.all, s.any = append(s.all, g.set(len(all), all)), append(s.any, g.set(1, some))
 	}
 	s.inStep = s.whole && b.areInStep(c)
 	b.sets[c] = s
@@ -100,6 +101,16 @@ func (b *builder) insiders(s *sets, number uint64) int32 {
 	return node
 }
 
+// soonAfter is how many collectives after a mismatch a standstill is still put down to it, although the members are in calls that look alike.
+const soonAfter = 8
+
+// isLongStill reports whether a sound collective would have ended, even if each host's ranks had only two CPUs between them.
+func (w *world) isLongStill() bool {
+	const perRank = 500 * time.Millisecond
+	still := w.still()
+	return !slices.ContainsFunc(w.Hosts, func(h evidence.Host) bool { return still < time.Duration(h.Ranks.Len())*perRank })
+}
+
 func (b *builder) collective(n int32, op evidence.Op, c *comm, root int32) claim {
 	s := b.setsOf(c)
 	m, insiders := c.mismatch, b.insiders(s, op.Number)
@@ -114,7 +125,7 @@ func (b *builder) collective(n int32, op evidence.Op, c *comm, root int32) claim
 		delete(b.behind, n)
 	}
 	switch {
-	case garbled && s.inStep:
+	case garbled && s.inStep && (op.Number > m.number+soonAfter || !b.longStill):
 		return claim{matched, s.anyone, -1, false}
 	case garbled && s.whole && !mayBeMoving:
 		return claim{mayNeed, s.anyone, -1, false}

@@ -46,15 +46,16 @@ type claim struct {
 type builder struct {
 	*world
 	*waits
-	leaky    map[evidence.CommID]bool
-	receives [][]claim // by rank, for each of its Posted
-	sets     map[*comm]*sets
-	inside   map[collective][]int32
-	everyone int32
+	leaky     map[evidence.CommID]bool
+	receives  [][]claim // by rank, for each of its Posted
+	sets      map[*comm]*sets
+	inside    map[collective][]int32
+	everyone  int32
+	longStill bool
 }
 
 func findWaits(w *world) *waits {
-	b := &builder{world: w, sets: map[*comm]*sets{}, inside: map[collective][]int32{}, receives: make([][]claim, len(w.ranks)), waits: &waits{
+	b := &builder{world: w, longStill: w.isLongStill(), sets: map[*comm]*sets{}, inside: map[collective][]int32{}, receives: make([][]claim, len(w.ranks)), waits: &waits{
 		graph: graph{needs: make([]int32, len(w.ranks))}, state: make([]state, len(w.ranks)),
 		behind: map[int32]*mismatch{}, otherEnds: map[int32][]int32{}, unmatched: slices.Repeat([]int32{-1}, len(w.ranks)),
 	}}

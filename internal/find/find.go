@@ -59,7 +59,7 @@ func (f Finder) One(name string) (Target, error) {
 	case err != nil:
 		return Target{}, err
 	case len(targets) == 0:
-		return Target{}, errors.New("no MPI job of yours was found\nIf one runs on other hosts, name its scheduler's job id, or its hosts with --host, or ask where it was started.")
+		return Target{}, errors.New("no MPI job of yours was found; if one runs on other hosts, name its scheduler's job id, or its hosts with --host, or ask where it was started")
 	case len(targets) > 1:
 		var listed []report.Listed
 		for _, t := range targets {

@@ -115,8 +115,12 @@ func (t Target) try(token string, timed bool) facts.Path {
 	}
 	defer conn.Close()
 	if !timed {
-		if _, err := fastest(conn, severalPackets, 1); err != nil {
-			p.Trouble, p.OnlyLarge = explain(err), true
+		// Several packets may travel as one, past a limit that stops a single full one.
+		for _, size := range []int{fullPacket(conn), severalPackets} {
+			if _, err := fastest(conn, size, 1); err != nil {
+				p.Trouble, p.OnlyLarge = explain(err), true
+				break
+			}
 		}
 		return p
 	}
@@ -125,6 +129,16 @@ func (t Target) try(token string, timed bool) facts.Path {
 	bulk, _ := fastest(conn, largest, transfers)
 	p.Latency, p.Bandwidth = trip/2, 2*largest/bulk.Seconds()
 	return p
+}
+
+// fullPacket returns the size of a request that just fills one packet.
+func fullPacket(conn net.Conn) int {
+	const header = 4
+	segment := 0
+	if raw, err := conn.(*net.TCPConn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { segment, _ = syscall.GetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG) }) // then it is a small one
+	}
+	return max(smallest, segment-header)
 }
 
 var errStranger = errors.New("another machine answers at that address")

@@ -31,8 +31,8 @@ func Environment(entries []string) map[string]string {
 }
 
 func isNoise(name string) bool {
-	return words.HasPrefix(name, "SGE_", "JOB_", "PE", "QRSH_", "SLURM", "SRUN_", "SBATCH_", "SALLOC_", "PBS_", "LSB_", "LSF_", "LS_", "SSH_", "XDG_", "BASH_FUNC_", "_") && !words.HasPrefix(name, "PERL", "PETSC") ||
-		slices.Contains(strings.Fields(`ARC NSLOTS NHOSTS NQUEUES NCPUS QUEUE REQNAME REQUEST RESTARTED ENVIRONMENT HOSTNAME HOST TMP TMPDIR TEMP PWD OLDPWD SHLVL
+	return words.HasPrefix(name, "SGE_", "JOB_", "PE_HOSTFILE", "QRSH_", "SLURM", "SRUN_", "SBATCH_", "SALLOC_", "PBS_", "LSB_", "LSF_", "LS_", "SSH_", "XDG_", "BASH_FUNC_", "_") ||
+		slices.Contains(strings.Fields(`ARC PE NSLOTS NHOSTS NQUEUES NCPUS QUEUE REQNAME REQUEST RESTARTED ENVIRONMENT HOSTNAME HOST TMP TMPDIR TEMP PWD OLDPWD SHLVL
 			SHELL TERM TZ MAIL LOGNAME DISPLAY MOTD_SHOWN TMOUT PS1 PS2 COLUMNS LINES DBUS_SESSION_BUS_ADDRESS`), name)
 }
 

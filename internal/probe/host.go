@@ -68,7 +68,7 @@ func Busy(cpus idset.Set) (busy []facts.Process) {
 		return 0, false
 	}
 	for _, p := range proc.ReadTable() {
-		if cpu, runs := runsOn(p.Pid); runs && p.Pid != os.Getpid() && p.Name != "rankrun" && proc.IsOnThisHost(p.Pid) {
+		if cpu, runs := runsOn(p.Pid); runs && p.Pid != os.Getpid() && p.Name != "rankrun" && (proc.IsOnThisHost(p.Pid) || proc.IsInContainer(p.Pid)) {
 			busy = append(busy, facts.Process{Pid: p.Pid, Name: p.Name, CPU: cpu})
 		}
 	}

@@ -101,7 +101,14 @@ func Strings(pid int, file string) []string {
 
 // IsOnThisHost reports whether a process is on this one's network. Containers that stand for hosts may see each other's.
 func IsOnThisHost(pid int) bool {
-	own, _ := os.Readlink("/proc/self/ns/net")
-	theirs, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/ns/net")
-	return err != nil || own == theirs
+	own, errOwn := os.Stat("/proc/self/net/dev")
+	theirs, err := os.Stat("/proc/" + strconv.Itoa(pid) + "/net/dev")
+	return errOwn != nil || err != nil || os.SameFile(own, theirs)
+}
+
+// IsInContainer reports whether a process has ids of its own, below those that this one sees.
+func IsInContainer(pid int) bool {
+	_, rest, _ := strings.Cut(string(Read(pid, "status")), "\nNSpid:")
+	ids, _, _ := strings.Cut(rest, "\n")
+	return len(strings.Fields(ids)) > 1
 }

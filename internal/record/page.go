@@ -76,7 +76,7 @@ type header struct {
 }
 
 type layout struct {
-	head     header
+	_        header
 	threads  [maxThreads]thread
 	comms    [maxComms]comm
 	posts    [maxPosts]post

@@ -124,7 +124,11 @@ func (c Check) Text() string {
 	}
 	p.add("", c.summary())
 	p.findings(c.Findings)
-	p.list("Checked:\n", "  ", c.hostLines())
+	p.WriteString("\nChecked:\n")
+	for _, line := range c.hostLines() {
+		subject, rest, _ := strings.Cut(line, ": ")
+		p.add("  "+words.Printable(subject)+": ", rest)
+	}
 	return p.String()
 }
 

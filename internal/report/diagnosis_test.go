@@ -49,7 +49,7 @@ func TestDamagedEvidenceIsRefusedOrReported(t *testing.T) {
 	values := regexp.MustCompile(`[:\[,](-?\d+|"[^"]*"|true|false)[,\]}]`)
 	rapid.Check(t, func(t *rapid.T) {
 		for range 5 {
-			text := whole[strings.Index(whole, `"evidence"`):]
+			_, text, _ := strings.Cut(whole, `"evidence"`)
 			for range 3 {
 				at := rapid.SampledFrom(values.FindAllStringSubmatchIndex(text, -1)).Draw(t, "value")
 				choices := []string{"0", "1", "2", "3", "7", "-1", "-2", "-9", "2147483647"}
@@ -58,7 +58,7 @@ func TestDamagedEvidenceIsRefusedOrReported(t *testing.T) {
 				}
 				text = text[:at[2]] + rapid.SampledFrom(choices).Draw(t, "damage") + text[at[3]:]
 			}
-			if s, err := ReadEvidence("{" + text); err == nil {
+			if s, err := ReadEvidence(`{"evidence"` + text); err == nil {
 				if d := diagnose.Of(s); d.Summary == "" || DiagnosisText(d) == "" || DiagnosisHTML(d) == "" {
 					t.Fatal("no report")
 				}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,7 @@ func venues() []venue {
 		{"hello, 32 hosts by ssh", "ssh", 32, []string{"sh"}},
 		{"hello, 8 hosts under Grid Engine", "sge", 8, strings.Fields("qsub -sync y -j y -o log -pe mpi 8")},
 		{"hello, 8 hosts under Slurm", "slurm", 8, strings.Fields("sbatch --wait -o log -N8")},
+		{"`check`, 32 hosts by ssh", "ssh", 32, []string{"sh"}},
 	}
 }
 
@@ -62,16 +64,19 @@ func (v venue) visit(dir string, budget time.Duration) error {
 
 // compete runs inside the job, with one rank on each host.
 func (v venue) compete(dir string, budget time.Duration) error {
+	var names []string
+	for host := range v.hosts {
+		names = append(names, fmt.Sprint("node", host+1))
+	}
+	if strings.HasPrefix(v.name, "`check`") {
+		return checking(trial{argv: []string{dir + "/rankrun", "check", "-host", strings.Join(names, ",")}, limit: time.Minute, figure: regexp.MustCompile(`(992) of 992 connections work`)})
+	}
 	for _, l := range rig.Libraries() {
 		if l.Name != rig.DebianOpenMPI && l.Name != rig.DebianMPICH {
 			continue
 		}
 		var job []string
 		if v.service == "ssh" {
-			var names []string
-			for host := range v.hosts {
-				names = append(names, fmt.Sprint("node", host+1))
-			}
 			job = []string{"-host", strings.Join(names, ",")}
 		}
 		job = append(job, "-n", strconv.Itoa(v.hosts), dir+"/hello-c-"+l.Name)
@@ -86,5 +91,20 @@ func (v venue) compete(dir string, budget time.Duration) error {
 		}
 		s.print(v.name, l.Name, 1)
 	}
+	return nil
+}
+
+// checking times a check of all pairs, from its start to its end.
+func checking(check trial) error {
+	const runs, target = 7, 15
+	var times []float64
+	for range runs {
+		began := time.Now()
+		if _, err := check.run(func(int) {}); err != nil {
+			return err
+		}
+		times = append(times, time.Since(began).Seconds())
+	}
+	fmt.Printf("\nChecking all pairs of 32 hosts: %.1f s; target %d s: %s\n", quantile(times, 0.5), target, verdict(quantile(times, 0.5) < target))
 	return nil
 }

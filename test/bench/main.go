@@ -184,6 +184,6 @@ func (c contest) trials(rankrun, dir string) (ours, theirs trial) {
 		ours.limit = 3 * time.Second
 	}
 	theirs = ours
-	theirs.argv = append(peer, job...)
+	theirs.argv = slices.Concat(peer, job)
 	return ours, theirs
 }

@@ -45,16 +45,15 @@ func (d diagnosis) is(verdict, culprits string) diagnosis {
 	return d
 }
 
-// finds wants a rank in a call, at the line of a source that has a mark.
-func (d diagnosis) finds(rank int, call, source, mark string) diagnosis {
+// finds wants a rank in a call, at the line of a source that is marked HERE.
+func (d diagnosis) finds(rank int, call, source string) {
 	d.t.Helper()
-	line := 1 + slices.IndexFunc(strings.Split(sourceText(d.t, source), "\n"), func(line string) bool { return strings.Contains(line, mark) })
+	line := 1 + slices.IndexFunc(strings.Split(sourceText(d.t, source), "\n"), func(line string) bool { return strings.Contains(line, "HERE") })
 	found := false
 	for _, g := range d.Groups {
 		found = found || g.Ranks.Has(rank) && g.Call == call && g.File == filepath.Join(work, source) && g.Line == line
 	}
 	d.check(found, "rank %d in %q at %s:%d", rank, call, source, line)
-	return d
 }
 
 func sourceText(t *testing.T, source string) string {
@@ -123,7 +122,7 @@ func TestHangs(t *testing.T) {
 			status=$?; cat r.json; tr -s ' \n' ' ' <said >&2
 			rankrun why --from r.json | cmp - r.txt && exit $status`, ranks, policy, field("options"), command(t, name, source)).
 			exits(124).says("as --kill-on", field("says")).diagnosis().is(verdict, culprits)
-		d.finds(d.Culprits[0].Lo, call, source, "HERE")
+		d.finds(d.Culprits[0].Lo, call, source)
 		d.check(strings.Count(d.stderr, "Verdict:") == 1, "one report")
 		d.says(fmt.Sprintf("MPI library: (%s)", map[bool]string{true: "Open MPI", false: "MPICH|an MPI of the MPICH family"}[library(t, name).OpenMPI]))
 	})

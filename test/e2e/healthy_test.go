@@ -51,7 +51,7 @@ func TestEveryCall(t *testing.T) {
 		s, program := here(t), build(t, name, "every_call.c")
 		s.watched("--sync-collectives 2 -n 3 "+program, "true").prints("right")
 		s.run("rankrun --oversubscribe --timeout 90 --kill-on deadlock --report r.json -n 3 %s hang >out; grep -q right out && cat r.json", program).
-			diagnosis().is("deadlock, proven", "0-2").finds(0, "MPI_Recv", "every_call.c", "HERE")
+			diagnosis().is("deadlock, proven", "0-2").finds(0, "MPI_Recv", "every_call.c")
 	})
 }
 

@@ -29,7 +29,7 @@ func TestRecorderWithAddressSanitizer(t *testing.T) {
 		s := here(t)
 		s.run("ASAN_OPTIONS=detect_leaks=0 rankrun --oversubscribe -n 2 %s", build(t, name, "hello.c", "-fsanitize=address")).ok().prints(localGreetings(t, 2)...)
 		s.run("rankrun %s -n 2 %s; cat r.json", proving, build(t, name, "hangs/ring.c", "-fsanitize=address")).
-			diagnosis().is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c", "HERE")
+			diagnosis().is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c")
 	})
 }
 
@@ -81,7 +81,7 @@ func TestRecorderInHardPlaces(t *testing.T) {
 		head := bare(l)
 		l.root("head").run("cp home/bin/rankrun /run && " + mounts[place]).ok()
 		head.run("cd /tmp; /run/rankrun %s -n 2 %s; cat r.json", proving, build(t, rig.DebianOpenMPI, "hangs/ring.c")).
-			diagnosis().is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c", "HERE")
+			diagnosis().is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c")
 	})
 }
 

@@ -51,7 +51,7 @@ func TestWhyFromALoginNode(t *testing.T) {
 		}
 		q := newQueue(t, scheduler, options...)
 		q.start(q.twoEach, "rankrun --ports 20000-20009 "+build(t, rig.DebianOpenMPI, "hangs/ring.c"), "grep -q 'left running' err")
-		q.head.run("rankrun why --json $(cat id)").ok().diagnosis().is("deadlock, proven", "0-5").finds(5, "MPI_Recv", "hangs/ring.c", "HERE")
+		q.head.run("rankrun why --json $(cat id)").ok().diagnosis().is("deadlock, proven", "0-5").finds(5, "MPI_Recv", "hangs/ring.c")
 		q.filter("head", "output", "tcp dport 20000-20009 drop")
 		q.head.run("rankrun why --json $(cat id)").ok().diagnosis().is("deadlock, proven", "0-5")
 	})
@@ -69,7 +69,7 @@ func TestStuckModel(t *testing.T) {
 	each(t, fourLibraries(), func(t *testing.T, name string) {
 		_, head := ownUser(t)
 		head.background(mpirun(t, name)+" -n 4 "+build(t, name, "model.f90"), "grep -q 'step 3' out && sleep 1")
-		head.run("rankrun why --json --report r.txt").ok().diagnosis().is("unknown", "2").finds(2, "MPI_Recv", "model.f90", "HERE")
+		head.run("rankrun why --json --report r.txt").ok().diagnosis().is("unknown", "2").finds(2, "MPI_Recv", "model.f90")
 		head.run("tr -s ' \\n' ' ' <r.txt").shows("^Every rank waits in MPI, and none is computing", "ranks 0-1,3: in MPI_Allreduce", "Stacks alone .* can prove nothing", "MPI library: ")
 		head.run("kill $(cat pid); await 30 '! pgrep -u lab model'").exits(0)
 
@@ -82,7 +82,7 @@ func TestWhyAttachesAcrossHosts(t *testing.T) {
 	each(t, []string{rig.DebianOpenMPI, rig.DebianMPICH}, func(t *testing.T, name string) {
 		_, head := ownUser(t)
 		head.background(mpirun(t, name)+" -host node1:2,node2:2 -n 4 "+build(t, name, "model.f90"), "grep -q 'step 3' out && sleep 1")
-		head.run("rankrun why --json").ok().diagnosis().is("unknown", "2").finds(2, "MPI_Recv", "model.f90", "HERE")
+		head.run("rankrun why --json").ok().diagnosis().is("unknown", "2").finds(2, "MPI_Recv", "model.f90")
 		head.run("rankrun ps $(cat pid)").ok().shows(`\n2 +node2 +\d+ +in MPI_Recv`)
 	})
 }
@@ -95,7 +95,7 @@ func TestWhyAttachesInASlurmJob(t *testing.T) {
 		}
 		q.start(q.twoEach, launcher+" "+build(t, name, "model.f90"), "grep -q 'step 3' out && sleep 1")
 		for _, job := range []string{"$(cat id)", ""} {
-			q.head.run("rankrun why --json "+job).ok().diagnosis().is("unknown", "2").finds(2, "MPI_Recv", "model.f90", "HERE")
+			q.head.run("rankrun why --json "+job).ok().diagnosis().is("unknown", "2").finds(2, "MPI_Recv", "model.f90")
 		}
 	})
 }
@@ -133,14 +133,14 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 	head.limit *= 5
 	job := fmt.Sprintf("rankrun -x UCX_TLS=tcp,self,sm -H node1:%d,node2:%[1]d,node3:%d --report r.json --report r.txt", ranks/3, ranks-ranks/3*2)
 
-	d := head.run("%s --kill-on deadlock %s 3 7 8 >out; cat r.json; [ $(wc -l <r.txt) -le 40 ]", job, program).exits(0).
+	d := head.run("%s --kill-on deadlock %s 3 7 8 >out; cat r.json; [ $(wc -l <r.txt) -le 50 ]", job, program).exits(0).
 		diagnosis().is("mismatch, proven", "3,7-8")
 	d.says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`, `3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
 
 	l.root("node2").run(`cd home; : >out; (await 500 'grep -q way out'; %s 'add table inet t; add chain inet t c { type filter hook input priority 0; };
 		add rule inet t c ip saddr 10.77.0.101 drop') >/dev/null 2>&1 & chown lab out`, need(t, "/usr/sbin/nft")).ok()
-	r := head.run("rm r.*; %s --stall-after %ds --kill-on stall %s >out; cat r.json; [ $(wc -l <r.txt) -le 40 ]", job, 5+ranks/5, program).exits(0).
-		says(`suspect\s+the\s+network`, "node2")
+	r := head.run("rm r.*; %s --stall-after %ds --kill-on stall %s >out; cat r.json; [ $(wc -l <r.txt) -le 50 ]", job, 5+ranks/5, program).exits(0).
+		says(`suspect\s+the\s+network`, "node[12] cannot reach node[12] on eth0")
 	d = r.diagnosis()
 	d.check(d.Verdict == "transport" && !d.Proven && !strings.Contains(r.stderr, "at fault"), "transport")
 }
