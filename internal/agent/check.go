@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -12,25 +13,30 @@ import (
 	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/probe"
+	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/survey"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
 func (a *agent) examine(m *msg.Examine) {
+	defer a.spareJob()
 	prober := probe.Prober{Reaper: a.reaper}
 	h := facts.Host{Hostname: a.hostname, Basics: probe.Basics(true)}
 	h.Limits, h.Ptrace = prober.AsARank()
+	if m.Pid != 0 {
+		h.Env = probe.Environment(proc.Strings(m.Pid, "environ"))
+	}
 	for index, app := range m.Apps {
 		dir, _ := workingDir(app) // the folder is looked at below
 		env := userEnv(site{env: os.Environ(), dir: dir}, app)
 		if index == 0 {
-			h.Env, h.Temp = probe.Environment(env.list()), probe.RoomIn(cmp.Or(a.welcome.TempDir, env["TMPDIR"], "/tmp"))
+			h.Env, h.Temp = probe.Environment(slices.Concat(app.Interfaces, env.list())), probe.RoomIn(cmp.Or(a.welcome.TempDir, env["TMPDIR"], "/tmp"))
 		}
 		if m.Brief {
 			break
 		}
 		if err := unix.Access(app.Dir+"/", unix.X_OK); err != nil {
-			h.Folder = app.Dir + ": " + err.Error()
+			h.Folder, h.NeedsFolder = app.Dir+": "+err.Error(), app.DirGiven
 		}
 		if h.ReadOnly = h.ReadOnly || unix.Access(app.Dir, unix.W_OK) != nil; len(app.Argv) == 0 {
 			continue
@@ -72,6 +78,7 @@ func (l *launcher) tellProgram(app int, path string) {
 
 // tellLibrary looks at the host's first rank to call in, which has loaded its library by then.
 func (a *agent) tellLibrary(m *msg.Joined) {
+	defer a.spareJob()
 	a.mu.Lock()
 	r := a.ranks[m.Proc]
 	a.mu.Unlock()

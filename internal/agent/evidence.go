@@ -85,7 +85,15 @@ func (a *agent) recorderEnv(rank msg.Proc) []string {
 	return []string{a.desk.Env(rank.World, rank.Rank, a.syncEvery)}
 }
 
+// spareJob keeps a fault in the watching of a job from ending it. It must be deferred.
+func (a *agent) spareJob() {
+	if failure := recover(); failure != nil {
+		a.notice("the job goes on, but rankrun cannot watch its ranks on %s, through a fault of its own: %.200v", a.hostname, failure)
+	}
+}
+
 func (a *agent) keepWatch() {
+	defer a.spareJob()
 	var last msg.Pulse
 	for now := range time.Tick(survey.TickEvery) {
 		a.noteStages()
@@ -133,6 +141,7 @@ func (a *agent) closeRecord(m *msg.Exited) {
 }
 
 func (a *agent) survey(m *msg.Survey) {
+	defer a.spareJob()
 	watch := a.watcher
 	if m.Foreign != "" {
 		known, ok := a.foreign.Load(m.Foreign)

@@ -35,6 +35,7 @@ func Against(saved, now []facts.Host) []Finding {
 	each(func(was, is facts.Host) { l.compareVariables(Warning, facts.IsSearchPath, was, is) })
 	each(l.compareFiles)
 	each(func(was, is facts.Host) { l.compareVariables(Warning, facts.IsMPISetting, was, is) })
+	each(l.comparePorts)
 	for _, limit := range facts.AllLimits()[4:] {
 		each(func(was, is facts.Host) { l.compareLimit(limit, was, is) })
 	}
@@ -66,9 +67,26 @@ func (l *list) compareCPUs(was, is facts.Host) {
 	l.differs(severity, "The CPU mask", was.CPUs.String(), is.CPUs.String(), "See that the job is granted a core for each rank; rankrun plan shows the placement.", is.Name)
 }
 
+func (l *list) comparePorts(was, is facts.Host) {
+	describe := func(h facts.Host) string {
+		var ports []string
+		for _, p := range h.Ports {
+			ports = append(ports, fmt.Sprintf("%s %s at %s", p.Name, p.State, p.Rate))
+		}
+		return cmp.Or(strings.Join(ports, ", "), "absent")
+	}
+	l.differs(Warning, "InfiniBand", describe(was), describe(is), "Have the ports checked, if the hosts should be alike.", is.Name)
+}
+
+// compareFiles takes a program or an MPI library of another name for the same one.
 func (l *list) compareFiles(was, is facts.Host) {
+	has := func(h facts.Host, f facts.File) bool {
+		return slices.ContainsFunc(h.Files, func(own facts.File) bool { return own.App == f.App && own.Name == f.Name })
+	}
 	for _, f := range is.Files {
-		if i := slices.IndexFunc(was.Files, func(old facts.File) bool { return old.App == f.App && old.Name == f.Name }); i >= 0 && f.Build != was.Files[i].Build {
+		if i := slices.IndexFunc(was.Files, func(old facts.File) bool {
+			return old.App == f.App && (old.Name == f.Name || old.Role == f.Role && f.Role != facts.Library && !has(was, f) && !has(is, old))
+		}); i >= 0 && f.Build != was.Files[i].Build {
 			describe := func(f facts.File) string { return cmp.Or(f.Trouble, f.Path+" ("+f.Build+")") }
 			l.differs(Warning, fmt.Sprintf("The %s %s", f.Role, f.Name), describe(was.Files[i]), strings.TrimPrefix(describe(f), "is "), "Load the same modules in both settings.", is.Name)
 		}

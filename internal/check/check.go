@@ -95,12 +95,13 @@ func Of(c *facts.Cluster) []Finding {
 	return l.sorted()
 }
 
-// AtLaunch returns what is wrong with hosts of which only the Basics and the Ranks are known.
+// AtLaunch returns what is wrong with hosts of which only the Basics, the Ranks and the choice of interfaces are known.
 func AtLaunch(hosts []facts.Host) []Finding {
 	var l list
 	for _, h := range hosts {
 		l.addBasics(h)
 	}
+	l.addExposedClashes(hosts)
 	return l.sorted()
 }
 

@@ -91,9 +91,13 @@ func infiniBand(c *facts.Cluster, states ...string) {
 func TestFindings(t *testing.T) {
 	const edr = "4: ACTIVE at 100 Gb/sec (4X EDR)"
 	for want, change := range map[string]func(*facts.Cluster){
+		`^fault \[n0 n1 n2\] .* is INIT on .*$`: func(c *facts.Cluster) { infiniBand(c, "2: INIT", "2: INIT", "2: INIT") },
+		`^warning \[n0\] .* n1 resolves to 192.0.2.9.*$`: func(c *facts.Cluster) {
+			c.Hosts[1].Hostname, c.Hosts[0].Names = "n1", []facts.Name{{Name: "n1", Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.9")}}}
+		},
 		`^$`: func(c *facts.Cluster) { infiniBand(c, edr, edr, edr) },
 		`^fault \[n1\] .*mlx5_0:1 is DOWN on n1.$`:                                   func(c *facts.Cluster) { infiniBand(c, edr, "1: DOWN", edr) },
-		`^note \[n0 n1 n2\] .* is DOWN on n0, n1 and n2.$`:                           func(c *facts.Cluster) { infiniBand(c, "1: DOWN", "1: DOWN", "1: DOWN") },
+		`^warning \[n0 n1 n2\] .* is DOWN on n0, n1 and n2.$`:                        func(c *facts.Cluster) { infiniBand(c, "1: DOWN", "1: DOWN", "1: DOWN") },
 		`^warning \[n0\] .* runs at 10 Gb/sec .*$`:                                   func(c *facts.Cluster) { infiniBand(c, "4: ACTIVE at 10 Gb/sec (4X SDR)", edr, edr) },
 		`^warning \[n2\] There is no RDMA device.*$`:                                 func(c *facts.Cluster) { infiniBand(c, edr, edr) },
 		`^warning \[n1\] .* is 5 min behind.*$`:                                      func(c *facts.Cluster) { c.Hosts[1].Skew = -5 * time.Minute },

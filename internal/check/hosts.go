@@ -68,7 +68,7 @@ func (l *list) addHost(h facts.Host) {
 		l.add(Fault, fmt.Sprintf("The temp folder %s cannot be written on %s: %s.", h.Temp.Path, those, cmp.Or(h.Temp.Trouble, "it is full")), "Make room there, or point TMPDIR elsewhere on those hosts.", h.Name)
 	}
 	if h.Folder != "" {
-		l.add(Warning, fmt.Sprintf("The working folder cannot be entered on %s: %s.", those, h.Folder), "Work in a folder that all hosts share, or choose one with -wdir.", h.Name)
+		l.add(map[bool]Severity{false: Warning, true: Fault}[h.NeedsFolder], fmt.Sprintf("The working folder cannot be entered on %s: %s.", those, h.Folder), "Work in a folder that all hosts share, or choose one with -wdir.", h.Name)
 	} else if h.ReadOnly {
 		l.add(Note, "The working folder cannot be written on "+those+".", "If the program writes there, choose another with -wdir.", h.Name)
 	}

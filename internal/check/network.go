@@ -17,6 +17,7 @@ func (l *list) addNetwork(c *facts.Cluster) {
 	}
 	if len(c.Hosts) > 1 {
 		l.addClashes(c.Hosts)
+		l.addExposedClashes(c.Hosts)
 		l.addSubnets(c.Hosts)
 		l.addBrokenPaths(c)
 	}
@@ -31,9 +32,22 @@ func (l *list) addClashes(hosts []facts.Host) {
 			address := i.Addresses[slices.IndexFunc(i.Addresses, func(a netip.Prefix) bool { return clashes[a.Addr()] != nil })].Addr()
 			if len(sound) == 0 {
 				l.add(Fault, fmt.Sprintf("The same address, %v, is on %s of %s, and there is no other to use.", address, i.Name, those), "Give each host an address of its own.", clashes[address]...)
-			} else {
+			} else if !isExposed(i, h.Env) {
 				l.add(Warning, fmt.Sprintf("The same address, %v, is on %s of %s, as a container's bridge often is.", address, i.Name, those),
 					fmt.Sprintf("rankrun keeps ranks off it. With another launcher, add: --mca btl_tcp_if_exclude lo,%s", i.Name), h.Name)
+			}
+		}
+	}
+}
+
+func (l *list) addExposedClashes(hosts []facts.Host) {
+	clashes := Clashes(hosts)
+	for _, h := range hosts {
+		clashing, sound := Divide(h, clashes)
+		for _, i := range clashing {
+			if len(sound) > 0 && isExposed(i, h.Env) {
+				l.add(Fault, fmt.Sprintf("The same address is on %s of %s, and your settings let Open MPI use it, which can hang a job.", i.Name, those),
+					fmt.Sprintf("Add %s to btl_tcp_if_exclude, or leave it out of btl_tcp_if_include.", i.Name), h.Name)
 			}
 		}
 	}
@@ -183,8 +197,12 @@ func (l *list) addPorts(hosts []facts.Host) {
 		}
 		for _, p := range h.Ports {
 			severity := Fault
-			if states.on[p.Name] == nil { // many cards have a port with no cable
+			switch {
+			case states.on[p.Name] != nil || p.State != "DOWN": // in INIT it has a cable, and no subnet manager
+			case slices.ContainsFunc(h.Ports, facts.Port.IsActive): // many cards have a port with no cable
 				severity = Note
+			default:
+				severity = Warning
 			}
 			if !p.IsActive() {
 				l.add(severity, fmt.Sprintf("The InfiniBand port %s is %s on %s.", p.Name, p.State, those), fix, h.Name)
@@ -201,11 +219,11 @@ func (l *list) addPorts(hosts []facts.Host) {
 }
 
 func (l *list) addNames(hosts []facts.Host) {
-	owners := map[netip.Addr]string{}
+	owned := map[string][]netip.Addr{}
 	for _, h := range hosts {
 		for _, i := range h.Interfaces {
 			for _, address := range i.Addresses {
-				owners[address.Addr()] = h.Hostname
+				owned[h.Hostname] = append(owned[h.Hostname], address.Addr())
 			}
 		}
 	}
@@ -216,19 +234,11 @@ func (l *list) addNames(hosts []facts.Host) {
 			case len(hosts) == 1:
 			case first.IsLoopback() && name.Name == h.Hostname:
 				l.add(Warning, fmt.Sprintf("On %s, the host's own name resolves to %v, which no other host can reach.", those, first), fix, h.Name)
-			case first.IsLoopback() || owners[first] != "" && owners[first] != name.Name && !hasAddress(hosts, name.Name, first):
+			case owned[name.Name] != nil && !slices.ContainsFunc(name.Addresses, func(a netip.Addr) bool { return slices.Contains(owned[name.Name], a) }):
 				l.add(Warning, fmt.Sprintf("On %s, the name %s resolves to %v, which is not that host's address.", those, name.Name, first), fix, h.Name)
 			}
 		}
 	}
-}
-
-func hasAddress(hosts []facts.Host, hostname string, address netip.Addr) bool {
-	return slices.ContainsFunc(hosts, func(h facts.Host) bool {
-		return h.Hostname == hostname && slices.ContainsFunc(h.Interfaces, func(i facts.Interface) bool {
-			return slices.ContainsFunc(i.Addresses, func(a netip.Prefix) bool { return a.Addr() == address })
-		})
-	})
 }
 
 // addCoverage says what has not been tried.
@@ -240,6 +250,10 @@ func (l *list) addCoverage(c *facts.Cluster) {
 		l.add(Note, fmt.Sprintf("Above %d hosts the pairs are sampled: each host was tried with %d others.", AllPairsUpTo, AllPairsUpTo-1), "To try every pair, check smaller sets of hosts.")
 	}
 	for _, h := range c.Hosts {
+		own := slices.DeleteFunc(slices.Clone(h.Files), func(f facts.File) bool { return f.Role != facts.MPILibrary })
+		if c.MPILinked != "" && len(own) > 0 && !slices.ContainsFunc(own, func(f facts.File) bool { return f.Name == c.MPILinked }) {
+			l.add(Warning, fmt.Sprintf("--mpi has tried %s, but the program loads %s.", c.MPILinked, own[0].Name), "Name the program's own mpicc in MPICC.", h.Name)
+		}
 		if !c.TriedMPI && slices.ContainsFunc(h.Ports, facts.Port.IsActive) {
 			l.add(Note, "The RDMA path of "+those+" is not tested: only TCP is.", "Add --mpi, which sends through your MPI library.", h.Name)
 		}

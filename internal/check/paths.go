@@ -52,7 +52,15 @@ func isChosen(i facts.Interface, env map[string]string) bool {
 		})
 	}
 	only := cmp.Or(env["OMPI_MCA_btl_tcp_if_include"], env["FI_TCP_IFACE"], env["MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"])
+	if devices := env["UCX_NET_DEVICES"]; only == "" && devices != "all" && !strings.ContainsAny(devices, ":^") {
+		only = devices
+	}
 	return (only == "" || isListed(only)) && !isListed(env["OMPI_MCA_btl_tcp_if_exclude"])
+}
+
+// isExposed reports whether the user's own settings, which win over rankrun's, leave an interface to MPI.
+func isExposed(i facts.Interface, env map[string]string) bool {
+	return env["OMPI_MCA_btl_tcp_if_include"]+env["OMPI_MCA_btl_tcp_if_exclude"] != "" && isChosen(i, env)
 }
 
 // An endpoint is an address that MPI would use.

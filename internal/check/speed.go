@@ -53,7 +53,14 @@ func (l *list) addSpeeds(c *facts.Cluster) {
 	const fix = "Look for a bad cable, a port at a low rate, or other traffic. Check again when the hosts are idle."
 	for _, n := range Networks(c.Paths) {
 		timed := slices.DeleteFunc(slices.Clone(n.Paths), func(p facts.Path) bool { return p.Bandwidth == 0 })
-		hosts, rest := blame(timed, n.IsSlow)
+		quick := map[pair]bool{} // in one direction at least, or the other was only disturbed
+		for _, p := range timed {
+			quick[pairOf(p)] = quick[pairOf(p)] || !n.IsSlow(p)
+		}
+		hosts, rest := blame(timed, func(p facts.Path) bool { return !quick[pairOf(p)] })
+		if len(hosts) == len(c.Hosts) { // one is slow to answer, and another to send
+			continue
+		}
 		evidence := func(p facts.Path) string {
 			return fmt.Sprintf("%s: %s, where others have %s.", via(p), Speed(p.Latency, p.Bandwidth), Speed(n.Latency, n.Bandwidth))
 		}

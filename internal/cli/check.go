@@ -29,6 +29,7 @@ import (
 type checking struct {
 	save, against string
 	throughMPI    bool
+	linkedMPI     string // the library that was tried
 	checkOption   string // the last that was given
 }
 
@@ -72,6 +73,7 @@ func (c *command) check(args []string) (int, error) {
 	if status := job.Run(spec).Status; status != 0 {
 		return status, nil
 	}
+	cluster.MPILinked = c.linkedMPI
 	paths := probe.ReadExchange(exchanged, cluster.Hosts)
 	if cluster.Paths, cluster.TriedMPI = append(cluster.Paths, paths...), c.throughMPI; errExchange != nil && !slices.ContainsFunc(paths, func(p facts.Path) bool { return p.Trouble != "" }) {
 		cluster.MPIFailed = errExchange.Error()
@@ -135,6 +137,7 @@ func (c *command) exchange(args []string) (string, error) {
 		return "", exit.Errorf(exit.Failure, "--mpi needs the MPI library's compiler, and %s fails: %v\nPut the right mpicc on PATH, or name it in MPICC.", mpicc, strings.TrimSpace(err.Error()))
 	}
 	cmd := exec.Command(proc.Self, append([]string{exchangeRole}, args...)...)
+	c.linkedMPI = probe.LinkedMPI(program)
 	var said strings.Builder
 	cmd.Stdin, cmd.Stderr, cmd.SysProcAttr = bytes.NewReader(program), &said, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	output, err := cmd.Output()

@@ -36,11 +36,12 @@ func (s system) get(name string) string {
 // A command is a command line that has been read, with the variables and files that bear on it.
 type command struct {
 	system
-	spec     job.Spec // as far as single options decide it
-	segments []*segment
-	shared   variables // for all programs
-	prefix   string
-	chosen   []string // the variables that the user's parameter files stand for
+	spec       job.Spec // as far as single options decide it
+	segments   []*segment
+	shared     variables // for all programs
+	prefix     string
+	chosen     []string // the variables that the user's parameter files stand for
+	interfaces []string // those of them that choose interfaces, with their values
 
 	defaultHosts  hostSource
 	perHost       int  // Hydra's, for all programs

@@ -232,6 +232,9 @@ func (c *command) readParameterFile(path string) error {
 			value = value[1 : len(value)-1]
 		}
 		c.chosen = append(c.chosen, "OMPI_MCA_"+key)
+		if strings.HasPrefix(key, "btl_tcp_if_") {
+			c.interfaces = append(c.interfaces, "OMPI_MCA_"+key+"="+value)
+		}
 		if err := c.inherit(fmt.Sprintf("%s:%d: %s", path, number, key), key, value); err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func (c *command) sweepSpec() (*job.Spec, error) {
 
 func (c *command) program(s *segment, exported []string) (msg.App, error) {
 	app := msg.App{
-		Argv: s.argv, Dir: s.dir, DirGiven: s.dir != "", Prefix: c.prefix, Env: c.env, Chosen: c.chosen,
+		Argv: s.argv, Dir: s.dir, DirGiven: s.dir != "", Prefix: c.prefix, Env: c.env, Chosen: c.chosen, Interfaces: c.interfaces,
 		Set: slices.Concat(c.shared.set, exported, s.set),
 	}
 	if len(s.argv) > 0 && s.argv[0] == "" {

@@ -181,7 +181,7 @@ func (s *study) judgeStragglers() bool {
 }
 
 func (s *study) judgeTransport() bool {
-	if s.silent() != nil { // its ranks may be the cause
+	if s.silent() != nil || len(s.Hosts) == 1 && s.some(rank.waitsWithCounts) { // those are likelier causes
 		return false
 	}
 	var ends idset.Builder

@@ -176,6 +176,8 @@ func (s *study) explainDoubt() {
 		s.find("This is not proven: %s in a loop, and might give up.", verb(polling, "polls", "poll"))
 	case threaded != nil:
 		s.find("This is not proven: %s other threads, which may yet call MPI.", verb(threaded, "has", "have"))
+	case doubters(evidence.Unseen) != nil:
+		s.find("This is not proven: without a stack, %s may be running a clean-up function inside MPI_Finalize.", words.Ranks(doubters(evidence.Unseen)))
 	case s.stuck != nil:
 		s.TooSoon = s.Still < 3*evidence.Settling
 		s.find("This is not proven: some ranks have not been watched for long enough. Ask again in a moment.")
@@ -260,6 +262,8 @@ func (s *study) explainRunAhead(c *comm, op evidence.Op) {
 	ahead := slices.MaxFunc(c.distinct, func(a, b *evidence.Members) int { return int(int64(a.Count - b.Count)) }).Count
 	if slices.ContainsFunc(c.distinct, func(m *evidence.Members) bool { _, ok := runAt(m, op.Number); return !ok }) {
 		s.find("Every member has begun collective #%d, but some are so far on that their call can no longer be compared.", op.Number)
+	} else if hasCounts(op) {
+		s.find("Every member has begun collective #%d on %s, with the same call and root. The counts of %s are not on record, so check first that they agree.", op.Number, commName(c), op.Call)
 	} else {
 		s.find("Every member has begun collective #%d on %s, with the same call, root and size.", op.Number, commName(c))
 	}
@@ -296,6 +300,9 @@ func (s *study) explainUnknown() {
 	}
 	if s.some(func(r rank) bool { return r.Stage == evidence.InFinalize }) {
 		s.find("One candidate: a rank that is in MPI_Finalize has skipped a call that the others wait for.")
+	}
+	if s.some(rank.waitsWithCounts) {
+		s.find("One candidate: the ranks' counts in a collective do not agree. They are not on record.")
 	}
 	s.find("The candidates are a deadlock (a send that is missing or has another tag, calls in different orders, or locks on windows), a collective that some ranks skip, and a fault of the network or the MPI library.")
 	if s.some(func(r rank) bool { return !r.Recorded }) {

@@ -144,3 +144,10 @@ func (m *mismatch) minority() idset.Set {
 func (r rank) isAt(m *mismatch) bool {
 	return !m.past && slices.ContainsFunc(r.Posted, func(op evidence.Op) bool { return op.Comm == m.comm.ID && op.Number == m.number })
 }
+
+// hasCounts reports whether a collective takes a count for each rank. Those are not compared.
+func hasCounts(op evidence.Op) bool {
+	return op.Kind.IsCollective() && (strings.HasSuffix(op.Call, "v") || strings.HasSuffix(op.Call, "allw") || strings.HasSuffix(op.Call, "educe_scatter"))
+}
+
+func (r rank) waitsWithCounts() bool { return r.waits() && slices.ContainsFunc(r.Posted, hasCounts) }

@@ -112,6 +112,7 @@ type Doubt string
 const (
 	Polls   Doubt = "polls"
 	Threads Doubt = "threads" // others may call MPI
+	Unseen  Doubt = "unseen"  // it is in MPI_Finalize, and with no stack it may be in a clean-up function there
 	Starved Doubt = "starved" // it has had too little CPU time to tell
 )
 

@@ -24,18 +24,19 @@ type Host struct {
 	Name     string `json:"name"`     // as the job calls it
 	Hostname string `json:"hostname"` // as it calls itself
 	Basics
-	Ranks    int               `json:"ranks"`
-	CPUs     idset.Set         `json:"cpus"`
-	Cores    int               `json:"cores"`
-	Busy     []Process         `json:"busy,omitempty"`
-	Temp     Room              `json:"temp"`
-	Folder   string            `json:"folder_trouble,omitempty"` // why the working folder cannot be entered
-	ReadOnly bool              `json:"folder_read_only,omitempty"`
-	Ptrace   string            `json:"ptrace_trouble,omitempty"`
-	Skew     time.Duration     `json:"skew_ns,omitempty"` // the least by which its clock is ahead of the launcher's
-	Names    []Name            `json:"names,omitempty"`
-	Files    []File            `json:"files,omitempty"`
-	Env      map[string]string `json:"environment,omitempty"` // with Hidden for each value that is not known to be harmless
+	Ranks       int               `json:"ranks"`
+	CPUs        idset.Set         `json:"cpus"`
+	Cores       int               `json:"cores"`
+	Busy        []Process         `json:"busy,omitempty"`
+	Temp        Room              `json:"temp"`
+	Folder      string            `json:"folder_trouble,omitempty"` // why the working folder cannot be entered
+	NeedsFolder bool              `json:"folder_needed,omitempty"`  // ranks do not fall back on their home
+	ReadOnly    bool              `json:"folder_read_only,omitempty"`
+	Ptrace      string            `json:"ptrace_trouble,omitempty"`
+	Skew        time.Duration     `json:"skew_ns,omitempty"` // the least by which its clock is ahead of the launcher's
+	Names       []Name            `json:"names,omitempty"`
+	Files       []File            `json:"files,omitempty"`
+	Env         map[string]string `json:"environment,omitempty"` // with Hidden for each value that is not known to be harmless
 }
 
 // Hidden stands for a value that might be a secret.
@@ -170,6 +171,7 @@ type Cluster struct {
 	Sampled   bool        `json:"sampled,omitempty"` // Paths leaves out some pairs
 	Refusal   string      `json:"refusal,omitempty"` // why the ranks cannot be placed
 	TriedMPI  bool        `json:"tried_mpi,omitempty"`
+	MPILinked string      `json:"mpi_linked,omitempty"` // the name of the library that was tried
 	MPIFailed string      `json:"mpi_failed,omitempty"`
 }
 

@@ -23,6 +23,7 @@ type examination struct {
 	*job
 	facts.Cluster
 	members  []*host // as Cluster.Hosts
+	pids     []int   // of a rank on each, if another launcher has started them
 	token    string
 	ports    []int
 	progress func(text string)
@@ -111,6 +112,9 @@ func (j *job) checkStuck(d *diagnose.Diagnosis) (lines []string) {
 		for _, part := range seen[:min(len(seen), check.AllPairsUpTo)] {
 			if i := slices.IndexFunc(j.hosts, func(h *host) bool { return h.name == part.Name && h.twin == nil }); i >= 0 && part.Groups != nil {
 				e.members, e.Hosts = append(e.members, j.hosts[i]), append(e.Hosts, facts.Host{Name: part.Name})
+				if d.Evidence.Launcher != "" {
+					e.pids = append(e.pids, slices.Max(append([]int{0}, part.Pids...)))
+				}
 			}
 		}
 	})
@@ -131,7 +135,9 @@ func (j *job) checkStuck(d *diagnose.Diagnosis) (lines []string) {
 func (e *examination) examine(question msg.Examine, patience time.Duration) {
 	answers := e.ask(e.members, patience, func(i, id int) msg.Message {
 		own := question
-		own.ID, own.CPUs = id, e.Hosts[i].CPUs
+		if own.ID, own.CPUs = id, e.Hosts[i].CPUs; e.pids != nil {
+			own.Pid = e.pids[i]
+		}
 		for n := range min(len(e.members), check.AllPairsUpTo) {
 			own.Names = append(own.Names, e.members[(i+n)%len(e.members)].hello.Hostname)
 		}

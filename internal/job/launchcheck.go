@@ -14,9 +14,10 @@ import (
 // checkLaunch speaks only of what is wrong. It returns, by host, how to keep ranks off addresses that several hosts have.
 func (j *job) checkLaunch(w *world, seats [][]msg.Seat) map[string]msg.Network {
 	var hosts []facts.Host
+	env := interfaceSettings(w.programs[0])
 	for _, h := range j.hosts {
 		if h.hello != nil && h.twin == nil && h.started > 0 {
-			hosts = append(hosts, facts.Host{Name: h.name, Basics: h.hello.Basics, Ranks: len(seats[h.number])})
+			hosts = append(hosts, facts.Host{Name: h.name, Basics: h.hello.Basics, Ranks: len(seats[h.number]), Env: env})
 		}
 	}
 	networks, clashes := map[string]msg.Network{}, check.Clashes(hosts)
@@ -33,7 +34,7 @@ func (j *job) checkLaunch(w *world, seats [][]msg.Seat) map[string]msg.Network {
 	for _, f := range check.AtLaunch(hosts) {
 		j.note("%s\n%s", f.Message, f.Fix)
 	}
-	if names != nil && !choosesInterfaces(w.programs[0]) {
+	if names != nil && len(env) == 0 {
 		j.note("ranks are kept off %s, which has the same address on %s", words.List(slices.Compact(slices.Sorted(slices.Values(shunned)))), check.Names(names))
 	}
 	return networks
@@ -57,10 +58,14 @@ func networkOf(clashing, sound []facts.Interface, ports []facts.Port) (n msg.Net
 	return n
 }
 
-func choosesInterfaces(app msg.App) bool {
-	return slices.ContainsFunc(slices.Concat(app.Env, app.Set, app.Chosen), func(entry string) bool {
-		return words.HasPrefix(entry, "OMPI_MCA_btl_tcp_if_", "UCX_NET_DEVICES=", "FI_TCP_IFACE=")
-	})
+func interfaceSettings(app msg.App) map[string]string {
+	env := map[string]string{}
+	for _, entry := range slices.Concat(app.Interfaces, app.Env, app.Set) {
+		if name, value, _ := strings.Cut(entry, "="); words.HasPrefix(entry, "OMPI_MCA_btl_tcp_if_", "UCX_NET_DEVICES=", "FI_TCP_IFACE=") {
+			env[name] = value
+		}
+	}
+	return env
 }
 
 // builds are the programs and MPI libraries that hosts have told of.

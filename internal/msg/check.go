@@ -15,6 +15,7 @@ type Examine struct {
 	ID    int
 	Brief bool // only what may explain a stuck job
 	Apps  []App
+	Pid   int // of another launcher's rank, whose environment stands for that of Apps
 	CPUs  idset.Set
 	Names []string // to resolve
 }

@@ -83,15 +83,16 @@ type Seat struct {
 
 // An App is one program of a world.
 type App struct {
-	Argv     []string
-	Dir      string
-	DirGiven bool     // if not, a host that lacks Dir uses the home folder
-	Path     []string // folders to search before PATH
-	Prefix   string   // an MPI installation to put first in the search paths
-	Env      []string // from the launcher's environment
-	EnvOnly  bool     // the user chose Env, so the agent adds only what its host owns
-	Set      []string // variables that win over all others
-	Chosen   []string // variables that the user's parameter files stand for
+	Argv       []string
+	Dir        string
+	DirGiven   bool     // if not, a host that lacks Dir uses the home folder
+	Path       []string // folders to search before PATH
+	Prefix     string   // an MPI installation to put first in the search paths
+	Env        []string // from the launcher's environment
+	EnvOnly    bool     // the user chose Env, so the agent adds only what its host owns
+	Set        []string // variables that win over all others
+	Chosen     []string // variables that the user's parameter files stand for
+	Interfaces []string // those of them that choose interfaces, with their values
 }
 
 // A Terminal is the size of a screen.

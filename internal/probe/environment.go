@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ func Environment(entries []string) map[string]string {
 	for _, entry := range entries {
 		switch name, value, _ := strings.Cut(entry, "="); {
 		case isNoise(name):
-		case !isHarmless(name) || strings.Contains(value, "@"):
+		case !isHarmless(name) || mayHoldSecret(value):
 			env[name] = facts.Hidden
 		case name == "PATH": // Grid Engine puts the job's temp folder there
 			env[name] = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), func(folder string) bool { return folder == temp }), ":")
@@ -36,8 +37,11 @@ func isNoise(name string) bool {
 			SHELL TERM TZ MAIL LOGNAME DISPLAY MOTD_SHOWN TMOUT PS1 PS2 COLUMNS LINES DBUS_SESSION_BUS_ADDRESS`), name)
 }
 
+// mayHoldSecret looks for a password in an address, and for a variable that is passed on.
+func mayHoldSecret(value string) bool { return regexp.MustCompile(`:[^/:]*@|=`).MatchString(value) }
+
 func isHarmless(name string) bool {
-	isSecret := slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "LICEN", "PRECONDITION", "UUID"}, func(part string) bool {
+	isSecret := slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "LICEN", "ENV_LIST", "ARGS", "PRECONDITION", "UUID"}, func(part string) bool {
 		return strings.Contains(strings.ToUpper(name), part)
 	})
 	return !isSecret && (facts.IsSearchPath(name) || facts.IsMPISetting(name) || words.HasPrefix(name, "OMP_", "LC_") ||

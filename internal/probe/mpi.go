@@ -2,7 +2,9 @@ package probe
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"debug/elf"
 	_ "embed" // for go:embed
 	"fmt"
 	"os"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/facts"
+	"github.com/rankrun/rankrun/internal/stack"
 )
 
 //go:embed c/exchange.c
@@ -19,7 +22,9 @@ var exchangeSource []byte
 
 // BuildExchange returns the program of check --mpi, built with an MPI library's compiler.
 func BuildExchange(mpicc string) ([]byte, error) {
-	folder, err := os.MkdirTemp("", "rankrun-check")
+	parents := []string{os.TempDir(), "/var/tmp", "/dev/shm"}
+	roomy := slices.IndexFunc(parents, func(parent string) bool { return RoomIn(parent).Trouble == "" && !RoomIn(parent).IsFull() })
+	folder, err := os.MkdirTemp(parents[max(0, roomy)], "rankrun-check")
 	if err != nil {
 		return nil, err
 	}
@@ -30,11 +35,21 @@ func BuildExchange(mpicc string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, mpicc, "-std=gnu99", "-o", folder+"/exchange", folder+"/exchange.c")
-	cmd.WaitDelay = time.Second
+	cmd.Env, cmd.WaitDelay = append(os.Environ(), "TMPDIR="+folder), time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w\n%.1000s", err, bytes.TrimSpace(output))
 	}
 	return os.ReadFile(folder + "/exchange")
+}
+
+// LinkedMPI returns the name of the MPI library that a program asks for, or "".
+func LinkedMPI(program []byte) string {
+	file, err := elf.NewFile(bytes.NewReader(program))
+	if err != nil {
+		return ""
+	}
+	names, _ := file.ImportedLibraries() // then it is static
+	return cmp.Or(slices.DeleteFunc(names, func(name string) bool { return !stack.IsMPILibrary(name) })...)
 }
 
 // ExchangeCommand runs the program that comes on stdin, so that hosts need share no folder.
@@ -42,7 +57,7 @@ func ExchangeCommand() []string {
 	return []string{"/bin/sh", "-c", `for dir in "${TMPDIR:-/tmp}" /dev/shm "$HOME"; do
 		file=$(mktemp "$dir/rankrun-check.XXXXXX" 2>/dev/null) || continue
 		chmod +x "$file"
-		if [ -x "$file" ] && cat >"$file"; then exec 3<"$file"; rm "$file"; exec /proc/self/fd/3; fi
+		if [ -x "$file" ] && head -c 1000000 /dev/zero >"$file" 2>/dev/null && cat >"$file"; then exec 3<"$file"; rm "$file"; exec /proc/self/fd/3; fi
 		rm "$file"
 	done; echo there is no folder from which a program may be run >&2; exit 1`}
 }

@@ -12,9 +12,9 @@ import (
 )
 
 func TestEnvironmentHoldsNoSecretAndNoNoise(t *testing.T) {
-	got := Environment([]string{"AWS_KEY=s", "MINE=s", "OMPI_MCA_x_token=s", "PYTHONPATH=u:s@host", "UCX_TLS=tcp", "PATH=/tmp/7.q:/bin", "TMPDIR=/tmp/7.q", "JOB_ID=7", "PE=mpi", "PETSC_DIR=/p", "PEGASUS=1"})
-	want := map[string]string{"UCX_TLS": "tcp", "PATH": "/bin"}
-	for _, name := range strings.Fields("AWS_KEY MINE OMPI_MCA_x_token PYTHONPATH PETSC_DIR PEGASUS") {
+	got := Environment([]string{"AWS_KEY=s", "MINE=s", "OMPI_MCA_x_token=s", "PYTHONPATH=u:s@host", "UCX_TLS=tcp", "OMPI_MCA_mca_base_env_list=T=s", "LD_LIBRARY_PATH=/a:/home/a@b", "PATH=/tmp/7.q:/bin", "TMPDIR=/tmp/7.q", "JOB_ID=7", "PE=mpi", "PETSC_DIR=/p", "PEGASUS=1"})
+	want := map[string]string{"UCX_TLS": "tcp", "PATH": "/bin", "LD_LIBRARY_PATH": "/a:/home/a@b"}
+	for _, name := range strings.Fields("OMPI_MCA_mca_base_env_list AWS_KEY MINE OMPI_MCA_x_token PYTHONPATH PETSC_DIR PEGASUS") {
 		want[name] = facts.Hidden
 	}
 	if !maps.Equal(got, want) {

@@ -91,6 +91,9 @@ func (c Check) hostLines() (lines []string) {
 		if n.Bandwidth > 0 {
 			text += ", with " + check.Speed(n.Latency, n.Bandwidth)
 		}
+		if n.Name == facts.ThroughMPI && c.MPILinked != "" {
+			text += ", through " + c.MPILinked
+		}
 		lines = append(lines, text)
 	}
 	return lines

@@ -62,7 +62,9 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Surve
 		if ok {
 			l.apply(v)
 		} else if len(l.process.Threads) > 0 {
-			l.note(l.process.Threads[0].Err)
+			if l.note(l.process.Threads[0].Err); l.Stage == evidence.InFinalize {
+				l.Doubt = evidence.Unseen
+			}
 		}
 		if waiters := l.waiting(); len(waiters) > 0 && len(l.Waits) > 0 && (!ok || !v.InMPI) {
 			l.Place = cmp.Or(l.process.Locate(waiters[0].Caller), l.Place)

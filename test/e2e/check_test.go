@@ -95,6 +95,8 @@ func TestSameBridgeOnTwoHosts(t *testing.T) {
 	for _, name := range []string{rig.DebianOpenMPI, rig.OpenMPI5, rig.MPICH5} {
 		head.run("rankrun -H node1,node2 %s", build(t, name, "hello.c")).prints(greetings("node1", "node2")...).fails(0, "ranks are kept off docker0")
 	}
+	head.run(checkAll+" --mca btl_tcp_if_exclude lo").finding("fault", "your settings let Open MPI use it", "node1", "node2")
+	head.run("rankrun --mca btl_tcp_if_exclude lo -H node1,node2 true").fails(0, "your settings let Open MPI use it")
 	head.run("rankrun -iface eth0 -H node1,node2 %s", build(t, rig.DebianOpenMPI, "hello.c")).ok().prints(greetings("node1", "node2")...)
 }
 
@@ -144,6 +146,7 @@ func TestCheckThroughMPI(t *testing.T) {
 	for _, mpicc := range []string{"mpicc.openmpi", "mpicc.mpich"} {
 		head.run("MPICC=%s rankrun check --mpi -H node1:2,node2,node3", mpicc).exits(0).shows("MPI: 6 of 6 connections work, with")
 	}
+	head.run("MPICC=mpicc.openmpi rankrun check --json --mpi -H node1 %s", build(t, rig.DebianMPICH, "hello.c")).finding("warning", "has tried libmpi.so.*loads libmpich", "node1")
 	head.run("MPICC=absent rankrun check -q --mpi").fails(1, "--mpi needs the MPI library's compiler")
 	// Only the library's own ports are blocked, as a fault of a fabric would spare TCP.
 	for _, host := range []string{"node2", "node3"} {
@@ -197,4 +200,12 @@ func TestBadCheckOptions(t *testing.T) {
 	} {
 		here(t).run("rankrun "+arguments).fails(2, message)
 	}
+}
+
+func TestCheckKeepsToTheInterfacesOfAParameterFile(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.secondNetwork()
+	l.root("node2").run("ip link set eth1 down").ok()
+	l.user("head").run("mkdir .openmpi; echo 'btl_tcp_if_include = eth0' >.openmpi/mca-params.conf; " + checkAll).exits(0)
 }

@@ -3,6 +3,8 @@ package e2e
 import (
 	"path/filepath"
 	"testing"
+
+	"github.com/rankrun/rankrun/test/rig"
 )
 
 // watched runs a job under --kill-on deadlock, asks why for as long as it lasts, and wants no proof and no mismatch.
@@ -76,4 +78,10 @@ func TestLargeCountCallsWhereTheLibraryHasNone(t *testing.T) {
 	each(t, librariesFor("wide.py"), func(t *testing.T, name string) {
 		here(t).run("rankrun --oversubscribe -n 2 %s", command(t, name, "wide.py")).ok().prints("0 1 1", "0 1 1")
 	})
+}
+
+// Root may trace anything, so this takes the lab's user.
+func TestCleanUpWithoutAStackIsNoProof(t *testing.T) {
+	t.Parallel()
+	newLab(t).user("head").watched("-n 2 "+build(t, rig.DebianOpenMPI, "unseen.c"), "test -s answers").prints("right")
 }

@@ -82,6 +82,8 @@ static int pass_inner(const struct invocation *in)
 		page->head.steps++; /* the outer call may have been left by an exception */
 		if (HAS(freed) || HAS(closed))
 			forget_comm(subject(in));
+		if ((HAS(dest) || HAS(source)) && shapes[me.slot->calls[me.slot->count % RECENT].op].role >= ALL) /* the outer call does not count it */
+			page->comms[find_comm(subject(in))].lossy = 1;
 		unlock();
 	}
 	return forward(in);
