@@ -11,18 +11,20 @@ build:
 	CGO_ENABLED=0 go build -o bin/rankrun ./cmd/rankrun
 
 demo: build
-	scripts/install-deps demo
-	mpicc -o bin/hello examples/hello.c
-	bin/rankrun -n 4 --oversubscribe bin/hello
+	CGO_ENABLED=0 go build -o bin/ ./examples/heat ./examples/deadlock
+	bin/rankrun -n 4 --oversubscribe bin/heat
+	bin/rankrun -n 2 --oversubscribe --stall-after 3s --kill-on stall bin/deadlock || test $$? = 124
 
 # Run from their own folder, the end-to-end tests can say what they had to skip.
 test:
 	scripts/install-deps test
 	go test ./internal/... ./test/sim
-	cd test/e2e && go test -parallel 4 -timeout 40m $(E2E_FLAGS)
+	go test -race -timeout 1h ./mpi/...
+	go test ./mpi -run Allocate
+	cd test/e2e && go test -parallel 4 -timeout 2h $(E2E_FLAGS)
 
 test-full:
-	$(MAKE) test fuzz E2E_FLAGS=-full RAPID_CHECKS=5000
+	$(MAKE) test fuzz E2E_FLAGS=-full RANKRUN_FULL=1 RAPID_CHECKS=5000
 
 fuzz:
 	go test ./internal/pmi -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)

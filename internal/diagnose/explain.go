@@ -176,6 +176,8 @@ func (s *study) explainDoubt() {
 		s.find("This is not proven: %s in a loop, and might give up.", verb(polling, "polls", "poll"))
 	case threaded != nil:
 		s.find("This is not proven: %s other threads, which may yet call MPI.", verb(threaded, "has", "have"))
+	case doubters(evidence.Goroutines) != nil:
+		s.find("This is not proven: in a Go program, another goroutine may yet send or receive.")
 	case doubters(evidence.Unseen) != nil:
 		s.find("This is not proven: without a stack, %s may be running a clean-up function inside MPI_Finalize.", words.Ranks(doubters(evidence.Unseen)))
 	case s.stuck != nil:

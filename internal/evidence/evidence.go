@@ -110,10 +110,11 @@ type Doubt string
 
 // The doubts.
 const (
-	Polls   Doubt = "polls"
-	Threads Doubt = "threads" // others may call MPI
-	Unseen  Doubt = "unseen"  // it is in MPI_Finalize, and with no stack it may be in a clean-up function there
-	Starved Doubt = "starved" // it has had too little CPU time to tell
+	Polls      Doubt = "polls"
+	Threads    Doubt = "threads"    // others may call MPI
+	Unseen     Doubt = "unseen"     // it is in MPI_Finalize, and with no stack it may be in a clean-up function there
+	Goroutines Doubt = "goroutines" // others may call MPI
+	Starved    Doubt = "starved"    // it has had too little CPU time to tell
 )
 
 // A Wait is a call that has not returned, or a loop of polls.

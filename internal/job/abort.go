@@ -20,6 +20,7 @@ type abort struct {
 }
 
 func (j *job) abort(m *msg.Abort) {
+	j.seekMismatch()
 	if j.cause == nil {
 		j.aborted = &abort{time.Now(), m.Code, map[msg.Proc]bool{}}
 	}

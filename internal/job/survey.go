@@ -35,8 +35,8 @@ type inquiries struct {
 }
 
 // inquire sends the question that ask makes from an id to all hosts that pass test.
-func (j *job) inquire(test func(*host) bool, ask func(id int) msg.Message) *inquiry {
-	q, id := j.openInquiry(slices.DeleteFunc(slices.Clone(j.hosts), func(h *host) bool { return !test(h) }), answerPatience)
+func (j *job) inquire(test func(*host) bool, patience time.Duration, ask func(id int) msg.Message) *inquiry {
+	q, id := j.openInquiry(slices.DeleteFunc(slices.Clone(j.hosts), func(h *host) bool { return !test(h) }), patience)
 	var numbers []int
 	for h := range q.awaited {
 		numbers = append(numbers, h.number)
@@ -109,10 +109,16 @@ func (j *job) await(q *inquiry) bool {
 func (j *job) beginSurvey(ask msg.Survey) (await func() *evidence.Snapshot) {
 	s := &evidence.Snapshot{Job: j.id, Program: j.programName(), Time: time.Now()}
 	ranks := map[*host]idset.Set{}
+	patience := answerPatience
 	if len(j.worlds) > 0 {
 		s.Size, ranks = j.worlds[0].Size, j.ranksByHost()
+		for h := range ranks {
+			if j.worlds[0].plan.Crowded[h.number] { // its agent gets little CPU time beside ranks that spin
+				patience = 4 * answerPatience
+			}
+		}
 	}
-	q := j.inquire(func(h *host) bool { return ranks[h] != nil || ask.Foreign != "" }, func(id int) msg.Message {
+	q := j.inquire(func(h *host) bool { return ranks[h] != nil || ask.Foreign != "" }, patience, func(id int) msg.Message {
 		ask.ID = id
 		return &ask
 	})
@@ -172,7 +178,7 @@ func (v Visit) Seek() (found []msg.ForeignJob, gaps []evidence.Gap) {
 	j := v.job
 	var q *inquiry
 	if !j.within(func() {
-		q = j.inquire(func(*host) bool { return true }, func(id int) msg.Message { return &msg.Seek{ID: id} })
+		q = j.inquire(func(*host) bool { return true }, answerPatience, func(id int) msg.Message { return &msg.Seek{ID: id} })
 		for _, h := range j.unreached {
 			gaps = append(gaps, evidence.Gap{Text: h.Reason})
 		}

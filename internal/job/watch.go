@@ -248,6 +248,21 @@ func (j *job) lastLook() {
 	})
 }
 
+// seekMismatch asks once, before the hosts hear of an abort. Libraries often abort over a mismatch, in words that do not say so.
+func (j *job) seekMismatch() {
+	if j.stopping || !j.usesMPI() || j.reported != nil || j.worlds[0].Size == 1 {
+		return
+	}
+	await := j.beginSurvey(msg.Survey{Scope: evidence.Scope{All: true}, Stacks: msg.StillStacks})
+	j.owe(func() {
+		if d := diagnose.Of(await()); d.Verdict == diagnose.Mismatch {
+			j.publish(d, false)
+		} else if len(d.Warnings) > 0 {
+			j.say("WARNING: %s", d.Warnings[0])
+		}
+	})
+}
+
 // lastCalls returns a crashed rank's, as further lines of a message.
 func (j *job) lastCalls(m *msg.Exited) string {
 	const most = 6

@@ -86,7 +86,7 @@ func pageIn(control []byte) *Page {
 		return nil
 	}
 	page := &Page{Pid: int(sender.Pid), Round: 1, file: os.NewFile(uintptr(fds[0]), "record")}
-	if page.header().format != pageFormat {
+	if format := page.header().format; format != pageFormat && format != goFormat {
 		page.Close()
 		return nil
 	}

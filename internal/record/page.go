@@ -147,6 +147,9 @@ func (h *header) pulse() Pulse {
 // Waiters returns the threads that are in a call or that poll, without what they wait for.
 func (p *Page) Waiters() []Waiter {
 	r := &reader{header: p.header(), used: map[uint16]bool{}}
+	if r.format == goFormat {
+		return nil
+	}
 	r.readWaits(p.threads(r.header), nil, nil)
 	return r.Waiters
 }

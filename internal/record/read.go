@@ -23,6 +23,11 @@ type Reading struct {
 	Recent  []evidence.Call
 	Seats   []evidence.Seat
 	Flows   []evidence.Flow
+
+	// A Go rank tells these itself, since its goroutines cannot be told from its threads.
+	Told, Polling bool
+	Stack         []evidence.Frame
+	Activity      evidence.Activity
 }
 
 // A Waiter is a thread that is in a call, or whose latest calls were polls that found nothing.
@@ -49,6 +54,9 @@ type reader struct {
 // that moves could leave half written. locate may be nil.
 func (p *Page) Read(before Pulse, scope evidence.Scope, locate Locator) Reading {
 	h := p.header()
+	if h.format == goFormat {
+		return p.readStatement(h, scope)
+	}
 	r := &reader{header: h, round: uint64(p.Round), comms: p.comms(h), used: map[uint16]bool{}}
 	threads, posts, channels := p.threads(h), p.posts(h), []channel(nil)
 	if scope.All || len(scope.Flows) > 0 {

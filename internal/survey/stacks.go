@@ -26,7 +26,7 @@ type sample struct {
 }
 
 func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey) {
-	looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return l.Stage == evidence.Exited })
+	looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return l.Stage == evidence.Exited || l.Recorded && l.reading.Told })
 	for _, l := range looks {
 		if fresh := stack.ReadMap(l.program); !l.ended && !fresh.IsEmpty() {
 			l.code = fresh

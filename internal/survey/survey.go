@@ -35,8 +35,11 @@ func (w *Watch) Survey(hostname string, ask *msg.Survey) evidence.Host {
 	sampler := &stack.Sampler{Aliases: map[string]string{"rankrun-recorder": w.recorder}}
 	defer sampler.Close()
 	for _, l := range looks {
-		l.read(ask.Scope, nil)
-		l.judgeThreads()
+		if l.read(ask.Scope, nil); l.Recorded && l.reading.Told {
+			l.believe()
+		} else {
+			l.judgeThreads()
+		}
 	}
 	if ask.Stacks != msg.NoStacks {
 		if err := guarded(func() { w.takeStacks(sampler, looks, ask) }); err != nil && len(looks) > 0 {
@@ -168,6 +171,31 @@ func (l *look) waiting() []record.Waiter {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(l.reading.Waiters), func(w record.Waiter) bool { return w.Polls && time.Since(l.polledAt) > lately })
+}
+
+// believe takes a Go rank at its word. Another goroutine may always go on.
+func (l *look) believe() {
+	if l.Stage == evidence.Exited {
+		return
+	}
+	r := l.reading
+	for _, w := range r.Waiters {
+		l.Waits = append(l.Waits, w.Wait)
+	}
+	if l.Stack, l.Doubt = r.Stack, evidence.Goroutines; len(r.Stack) > 0 {
+		l.Place = r.Stack[len(r.Stack)-1]
+	}
+	if len(l.Waits) > 0 {
+		l.Stack = append(l.Stack, evidence.Frame{Function: l.Waits[0].Call})
+	} else if l.Stage == evidence.Running {
+		l.Activity = cmp.Or(r.Activity, evidence.Computing)
+	}
+	if r.Polling {
+		l.Doubt = evidence.Polls
+	}
+	if state := activityOf(l.program, l.program); !l.ended && (state == evidence.Stopped || state == evidence.Debugged) {
+		l.Activity = state
+	}
 }
 
 // judgeThreads fills in the rank's Waits, and what might keep it from being blocked in them.

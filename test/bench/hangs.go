@@ -78,11 +78,11 @@ func recording(rankrun, dir string, budget time.Duration) error {
 		return compare(with, without, 3*budget)
 	}
 	for _, l := range libraries() {
-		program, err := l.Compile("test/bench/testdata/pingpong.c", dir)
+		program, err := l.Compile("test/bench/testdata/loops.c", dir)
 		if err != nil {
 			return err
 		}
-		s, err := both(trial{env: rig.Env(dir), figure: regexp.MustCompile(`^([\d.]+)`)}, program)
+		s, err := both(trial{env: rig.Env(dir), figure: regexp.MustCompile(`^([\d.]+)`)}, program, "pingpong", "8", "15000")
 		if err != nil {
 			return err
 		}

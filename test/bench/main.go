@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -57,7 +58,7 @@ func bench(budget time.Duration, filter string) error {
 		return err
 	}
 	all, err := contests(dir)
-	if err != nil {
+	if err := errors.Join(err, buildLoops(dir)); err != nil {
 		return err
 	}
 	picked := func(name string) bool { return strings.Contains(name, filter) }
@@ -77,7 +78,7 @@ func bench(budget time.Duration, filter string) error {
 		name string
 		run  func(rankrun, dir string, budget time.Duration) error
 	}{
-		{"planning", planning}, {"why", asking}, {"recorder", recording}, {"diagnosis", diagnosing},
+		{"Go on one host", passing}, {"planning", planning}, {"why", asking}, {"recorder", recording}, {"diagnosis", diagnosing},
 		{"simulation", func(string, string, time.Duration) error { return simulation() }},
 	} {
 		if picked(part.name) {

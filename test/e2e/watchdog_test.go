@@ -64,3 +64,9 @@ func TestBadWatchOptions(t *testing.T) {
 		here(t).run("rankrun "+arguments).fails(2, message)
 	}
 }
+
+func TestAbortOverAMismatchIsExplained(t *testing.T) {
+	t.Parallel()
+	here(t).run(`sed 's/rank == 1 ? 0 : 8/rank == 1 ? 4 : 8/' %s/hangs/count.c >short.c; mpicc.openmpi -g -I%[1]s/hangs -o short short.c
+		rankrun --oversubscribe -n 3 ./short 2>&1 | tr -s ' \n' ' '`, work).shows(`ank 1 called MPI_Allreduce \(16 bytes\) at short.c`, "called MPI_Abort")
+}

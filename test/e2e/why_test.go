@@ -133,15 +133,18 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 	head.limit *= 5
 	job := fmt.Sprintf("rankrun -x UCX_TLS=tcp,self,sm -H node1:%d,node2:%[1]d,node3:%d --report r.json --report r.txt", ranks/3, ranks-ranks/3*2)
 
-	d := head.run("%s --kill-on deadlock %s 3 7 8 >out; cat r.json; [ $(wc -l <r.txt) -le 50 ]", job, program).exits(0).
-		diagnosis().is("mismatch, proven", "3,7-8")
-	d.says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`, `3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
+	r := head.run("%s --kill-on deadlock %s 3 7 8 >out 2>said; status=$?; tr -s ' \\n' ' ' <said >&2; cat r.json; exit $status", job, program).
+		says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`, `3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
+	if !strings.Contains(r.stderr, "called MPI_Abort") { // MPICH 5 may notice by itself
+		r.exits(124).diagnosis().is("mismatch, proven", "3,7-8")
+		head.run("[ $(wc -l <r.txt) -le 50 ]").ok()
+	}
 
 	l.root("node2").run(`cd home; : >out; (await 500 'grep -q way out'; %s 'add table inet t; add chain inet t c { type filter hook input priority 0; };
 		add rule inet t c ip saddr 10.77.0.101 drop') >/dev/null 2>&1 & chown lab out`, need(t, "/usr/sbin/nft")).ok()
-	r := head.run("rm r.*; %s --stall-after %ds --kill-on stall %s >out; cat r.json; [ $(wc -l <r.txt) -le 50 ]", job, 5+ranks/5, program).exits(0).
+	r = head.run("rm -f r.*; %s --stall-after %ds --kill-on stall %s >out; cat r.json; [ $(wc -l <r.txt) -le 50 ]", job, 5+ranks/5, program).exits(0).
 		says(`suspect\s+the\s+network`, "node[12] cannot reach node[12] on eth0")
-	d = r.diagnosis()
+	d := r.diagnosis()
 	d.check(d.Verdict == "transport" && !d.Proven && !strings.Contains(r.stderr, "at fault"), "transport")
 }
 

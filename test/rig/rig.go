@@ -89,7 +89,7 @@ func (l Library) Compile(source, dir string, flags ...string) (string, error) {
 
 // BuildRankrun builds the static binary into dir, with the recorder beside it as a package has it, and returns its path.
 func BuildRankrun(dir string) (string, error) {
-	path, err := build(dir, "cmd/rankrun")
+	path, err := BuildGo(dir, "cmd/rankrun")
 	if err != nil {
 		return "", err
 	}
@@ -99,10 +99,11 @@ func BuildRankrun(dir string) (string, error) {
 // BuildStandIn builds the stand-in for Torque, OpenPBS and LSF into dir, and returns
 // the path to give to test/lab/cluster with --stand-in.
 func BuildStandIn(dir string) (string, error) {
-	return build(dir, "test/lab/standin")
+	return BuildGo(dir, "test/lab/standin")
 }
 
-func build(dir, pkg string) (string, error) {
+// BuildGo builds one of the project's programs into dir, and returns its path.
+func BuildGo(dir, pkg string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
 	return path, run([]string{"CGO_ENABLED=0"}, "go", "build", "-buildvcs=false", "-o", path, "github.com/rankrun/rankrun/"+pkg)
 }

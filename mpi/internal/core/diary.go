@@ -1,0 +1,83 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A diary is what an engine remembers of its calls, for rankrun why.
+type diary struct {
+	recent     [16]entry
+	entries    uint64
+	waits      uint64
+	tests      uint64
+	finalizing bool
+	telling
+}
+
+const nobody, testCall = -2, "MPI_Test"
+
+type entry struct {
+	call             string
+	group            *group
+	role             role
+	kind             callKind
+	peer, tag, bytes int
+	number           uint64
+}
+
+// A wait is a call that waits for a request. Requests with one id, other than 0, are waited for together.
+type wait struct {
+	call   string
+	id     uint64
+	forAny bool
+}
+
+func (d *diary) note(e entry) {
+	d.recent[d.entries%uint64(len(d.recent))] = e
+	d.entries++
+}
+
+func (g *group) noteMessage(r *Request, name string, m *Message) {
+	g.note(entry{call: name, group: g, role: r.role, peer: m.Peer, tag: m.Tag, bytes: len(m.Data)})
+}
+
+// A history is a group's last runs of collectives that are alike.
+type history struct {
+	runs     [32]run
+	runCount int
+}
+
+type run struct {
+	from        uint64
+	kind        callKind
+	root, bytes int
+}
+
+func (g *group) noteCollective(kind callKind, root, bytes int) {
+	if g.id == finalID {
+		return
+	}
+	if last := &g.runs[(g.runCount+len(g.runs)-1)%len(g.runs)]; last.kind != kind || last.root != root || last.bytes != bytes {
+		g.runs[g.runCount%len(g.runs)] = run{g.count, kind, root, bytes}
+		g.runCount++
+	}
+	g.note(entry{group: g, kind: kind, peer: root, bytes: bytes, number: g.count})
+}
+
+func (h *history) kept() (runs []run) {
+	for n := max(0, h.runCount-len(h.runs)); n < h.runCount; n++ {
+		runs = append(runs, h.runs[n%len(h.runs)])
+	}
+	return runs
+}
+
+// recall describes one of the group's earlier collectives.
+func (g *group) recall(number uint32) string {
+	for _, r := range slices.Backward(g.kept()) {
+		if uint32(r.from) <= number {
+			return newCallID(r.kind, 0, uint64(number)).describe(int32(r.root), 0, -1)
+		}
+	}
+	return fmt.Sprintf("another as collective %d, and now %s", number, g.call.describe(g.root, g.element.ID, -1))
+}

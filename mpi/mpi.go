@@ -1,0 +1,150 @@
+// Package mpi passes messages between the processes of a parallel job, in the
+// model of the MPI standard. It needs no cgo and no MPI library.
+//
+// Start a program with rankrun, with MPICH's mpiexec or with srun --mpi=pmi2.
+// Started by itself, it is a job of one rank. Ranks of one host share memory,
+// and others use TCP. All ranks must be Go programs, on Linux.
+//
+// A message is a slice of any type that holds no pointer: numbers, and arrays
+// and structs of them. Types match if their layouts do.
+//
+// All functions are safe for concurrent use, except that a communicator is in
+// one collective at a time.
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/rankrun/rankrun/mpi/internal/core"
+	"github.com/rankrun/rankrun/mpi/internal/launcher"
+)
+
+// The errors that [errors.Is] can find.
+var (
+	// ErrTruncated is that of a message that is longer than its receive's buffer. The message is dropped, and the buffer is not changed.
+	ErrTruncated = core.ErrTruncated
+	// ErrType is that of a message of another element type than its receive's. It is dropped too.
+	ErrType = core.ErrType
+	// ErrMismatch is that of collectives that differ between ranks. It names both calls.
+	ErrMismatch = core.ErrMismatch
+	// ErrRankDead is that of a call which depends on a rank that has ended without Finalize, or cannot be reached.
+	ErrRankDead = core.ErrRankDead
+	// ErrFinalized is that of any call after Finalize.
+	ErrFinalized = core.ErrFinalized
+)
+
+// A Comm is a communicator: some ranks, numbered from 0, whose messages are apart from those of any other.
+type Comm core.Comm
+
+func (c *Comm) inner() *core.Comm { return (*core.Comm)(c) }
+
+// A process has one launcher, and so one world.
+var process struct {
+	sync.Mutex
+	begun    bool
+	world    *core.Comm
+	launcher *launcher.Client
+}
+
+// Init joins the job, and returns the communicator of all its ranks. It waits until all have called it. A process may call it once.
+func Init() (*Comm, error) {
+	process.Lock()
+	defer process.Unlock()
+	if process.begun {
+		return nil, errors.New("mpi: Init has been called already")
+	}
+	process.begun = true
+	client, err := launcher.Connect(os.Getenv)
+	if err != nil {
+		return nil, wrap("Init", err)
+	}
+	config := core.Config{Hosts: []int32{0}, OnlyTCP: launcher.OnlyTCP(os.Getenv)}
+	if launcher.IsVerbose(os.Getenv) {
+		config.Verbose = os.Stderr
+	}
+	if client != nil {
+		err = join(client, &config)
+	}
+	if process.launcher = client; err == nil {
+		process.world, err = core.Start(config)
+	}
+	return (*Comm)(process.world), wrap("Init", err)
+}
+
+func join(client *launcher.Client, config *core.Config) (err error) {
+	config.Rank, config.Launcher, config.Page = client.Rank, client, core.OpenPage(os.Getenv("RANKRUN_RECORDER"), client.Size)
+	if err := client.Init(); err != nil {
+		return err
+	}
+	if config.Hosts, err = client.Hosts(); err == nil && slices.Min(config.Hosts) != slices.Max(config.Hosts) {
+		config.Addresses, err = launcher.Addresses(os.Getenv)
+	}
+	return err
+}
+
+// Finalize leaves the job, once all ranks have called it. A rank that exits without it is taken to have failed.
+func Finalize() error {
+	process.Lock()
+	world, client := process.world, process.launcher
+	process.Unlock()
+	if world == nil {
+		return errors.New("mpi: Finalize: Init has not succeeded")
+	}
+	err := world.Finalize()
+	if err == nil && client != nil {
+		err = client.Finalize()
+	}
+	return wrap("Finalize", err)
+}
+
+// Abort ends the whole job, with an exit status.
+func Abort(status int) {
+	if process.TryLock() && process.launcher != nil {
+		process.launcher.Abort(status)
+	}
+	os.Exit(status)
+}
+
+func wrap(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("mpi: %s: %w", call, err)
+}
+
+// Rank returns this process's number in c.
+func (c *Comm) Rank() int { return c.inner().Place() }
+
+// Size returns the number of ranks in c.
+func (c *Comm) Size() int { return c.inner().Size() }
+
+// WithContext returns the same communicator, with blocking calls that return ctx's error once it ends.
+//
+// A receive that is cancelled has taken no message: if one has begun to arrive, the receive completes.
+// A send that is cancelled may still be delivered, from a copy. A collective that is cancelled fails
+// on all ranks that are still in it, and so do all later ones on that communicator.
+func (c *Comm) WithContext(ctx context.Context) *Comm { return (*Comm)(c.inner().WithContext(ctx)) }
+
+// Dup returns a new communicator of the same ranks. It is collective.
+func (c *Comm) Dup() (*Comm, error) {
+	child, err := c.inner().Dup()
+	return (*Comm)(child), wrap("Dup", err)
+}
+
+// Split returns a new communicator of the ranks that give the same color, in the order of their keys and then of their ranks.
+// It returns nil for a negative color. It is collective.
+func (c *Comm) Split(color, key int) (*Comm, error) {
+	child, err := c.inner().Split(color, key)
+	return (*Comm)(child), wrap("Split", err)
+}
+
+// SplitByHost returns a new communicator of the ranks on this one's host. It is collective.
+func (c *Comm) SplitByHost() (*Comm, error) { return c.Split(c.inner().Host(), 0) }
+
+// Free lets go of a communicator from Dup or Split. It is not collective, and does nothing to the one from Init.
+func (c *Comm) Free() { c.inner().Free() }

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/test/rig"
+)
+
+// A loop is one case of the Go package against the C libraries.
+type loop struct {
+	call         string
+	bytes, trips int
+}
+
+func loops(trips ...int) (all []loop) {
+	for _, call := range []string{"pingpong", "allreduce"} {
+		for i, bytes := range []int{8, 64 << 10, 4 << 20} {
+			all = append(all, loop{call, bytes, trips[i]})
+		}
+	}
+	return all
+}
+
+const passingHeading = "| Case | Faster library | Pairs | Go, ns | C, ns | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|"
+
+// buildLoops puts the programs into dir.
+func buildLoops(dir string) error {
+	_, err := rig.BuildGo(dir, "test/bench/testdata/loops")
+	for _, l := range libraries() {
+		if err == nil {
+			_, err = l.Compile("test/bench/testdata/loops.c", dir)
+		}
+	}
+	return err
+}
+
+// passing times the Go package on one host.
+func passing(_, dir string, budget time.Duration) error {
+	fmt.Println("\n" + passingHeading)
+	for _, l := range loops(10000, 300, 6) {
+		if err := l.race("2 ranks", dir, rig.Env(dir), libraries(), budget, "-n", "2"); err != nil {
+			return err
+		}
+	}
+	// MPICH never yields the CPU, and would take minutes.
+	yielding := slices.DeleteFunc(libraries(), func(l rig.Library) bool { return !l.OpenMPI })
+	for _, l := range []loop{{"allreduce", 8, 50}, {"allreduce", 64 << 10, 6}} {
+		if err := l.race("32 ranks on 2 cores", dir, rig.Env(dir), yielding, budget, "--oversubscribe", "-n", "32"); err != nil {
+			return err
+		}
+	}
+	line, small, large := floors()
+	fmt.Printf("\nFloors: a cache line takes %.0f ns from one core to the other; one copy of 64 KiB takes %.0f ns, and of 4 MiB %.0f ns.\n", line, small, large)
+	return nil
+}
+
+// passingOverTCP runs inside a lab. Its hosts share the machine's cores, so each rank is given one.
+func passingOverTCP(dir string, budget time.Duration) error {
+	openMPIs := slices.DeleteFunc(libraries(), func(l rig.Library) bool { return !l.OpenMPI })
+	for _, l := range loops(400, 100, 3) {
+		if err := l.race("TCP", dir, os.Environ(), openMPIs, budget, "-H", "node1,node2", "sh", "-c", `exec taskset -c $PMI_RANK "$@"`, "sh"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// race finds the fastest library in two runs of each, and then compares with that. The C programs run without the recorder.
+func (l loop) race(setting, dir string, env []string, peers []rig.Library, budget time.Duration, job ...string) error {
+	of := func(program string, options ...string) trial {
+		return trial{argv: slices.Concat([]string{dir + "/rankrun"}, options, job, []string{dir + "/" + program, l.call, strconv.Itoa(l.bytes), strconv.Itoa(l.trips)}),
+			env: env, limit: 2 * time.Minute, figure: regexp.MustCompile(`^(\d+)`)}
+	}
+	fastest, best := "", math.Inf(1)
+	for _, peer := range slices.Concat(peers, peers) {
+		took, err := of("loops-c-"+peer.Name, "--no-record").run(func(int) {})
+		if err != nil {
+			return err
+		}
+		if took < best {
+			fastest, best = peer.Name, took
+		}
+	}
+	s, err := compare(of("loops"), of("loops-c-"+fastest, "--no-record"), budget/2)
+	if err == nil {
+		s.print(fmt.Sprintf("%s, %s, %s", map[string]string{"pingpong": "ping-pong", "allreduce": "Allreduce"}[l.call], words.Bytes(int64(l.bytes)), setting), fastest, 1)
+	}
+	return err
+}
+
+// floors returns the nanoseconds of what no library can do without: two threads' passing of a word, and copies within one core's caches.
+func floors() (line, small, large float64) {
+	const trips = 200_000
+	var words [2]struct {
+		atomic.Int64
+		_ [120]byte
+	}
+	pass := func(own int) {
+		for i := int64(1); i <= trips; i++ {
+			if own == 0 {
+				words[0].Store(i)
+			}
+			for words[1-own].Load() != i {
+				continue
+			}
+			if own == 1 {
+				words[1].Store(i)
+			}
+		}
+	}
+	began := time.Now()
+	go pass(1)
+	pass(0)
+	line = float64(time.Since(began)) / trips / 2
+	copying := func(size int) float64 {
+		from, to := bytes.Repeat([]byte{1}, size), make([]byte, size)
+		var times []float64
+		for range 101 {
+			began := time.Now()
+			copy(to, from)
+			times = append(times, float64(time.Since(began)))
+		}
+		return quantile(times, 0.5)
+	}
+	return line, copying(64 << 10), copying(4 << 20)
+}
