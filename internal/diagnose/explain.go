@@ -262,11 +262,12 @@ func (s *study) explainTransport() {
 
 func (s *study) explainRunAhead(c *comm, op evidence.Op) {
 	ahead := slices.MaxFunc(c.distinct, func(a, b *evidence.Members) int { return int(int64(a.Count - b.Count)) }).Count
-	if slices.ContainsFunc(c.distinct, func(m *evidence.Members) bool { _, ok := runAt(m, op.Number); return !ok }) {
+	switch {
+	case slices.ContainsFunc(c.distinct, func(m *evidence.Members) bool { _, ok := runAt(m, op.Number); return !ok }):
 		s.find("Every member has begun collective #%d, but some are so far on that their call can no longer be compared.", op.Number)
-	} else if hasCounts(op) {
+	case hasCounts(op):
 		s.find("Every member has begun collective #%d on %s, with the same call and root. The counts of %s are not on record, so check first that they agree.", op.Number, commName(c), op.Call)
-	} else {
+	default:
 		s.find("Every member has begun collective #%d on %s, with the same call, root and size.", op.Number, commName(c))
 	}
 	if ahead > op.Number {

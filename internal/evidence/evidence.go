@@ -94,6 +94,7 @@ type Activity string
 // The activities.
 const (
 	Computing Activity = "computing"
+	Busy      Activity = "busy outside MPI" // it has been killed since, so no more can be said
 	Sleeping  Activity = "sleeping"
 	OnLock    Activity = "waiting for a lock or a thread"
 	OnChild   Activity = "waiting for a child process"

@@ -211,6 +211,9 @@ func (l *look) judgeThreads() {
 		l.Doubt = cmp.Or(l.Doubt, evidence.Starved)
 	}
 	if l.ended {
+		if l.Stage == evidence.Running && len(waiters) == 0 {
+			l.Activity = evidence.Busy
+		}
 		return
 	}
 	others := slices.DeleteFunc(proc.Threads(l.program), func(tid int) bool { return slices.Contains(inMPI, tid) || slices.Contains(l.reading.Helpers, tid) })

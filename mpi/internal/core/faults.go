@@ -65,7 +65,8 @@ func (e *Engine) passNotices(p *peer) {
 
 // bury first takes what the peer has left in shared memory.
 func (e *Engine) bury(p *peer, how string) {
-	for e.pollRings() {
+	for more := true; more; {
+		more = e.pollRings()
 	}
 	e.spread(notice{rank: p.rank, text: fmt.Sprintf("rank %d of the world %s", p.rank, how)})
 }

@@ -193,7 +193,10 @@ func (r *Request) Test() bool {
 	e := r.group.Engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for i := 0; i < most && !r.done && e.poll(); i++ {
+	for range most {
+		if r.done || !e.poll() {
+			break
+		}
 	}
 	if !e.isOver(r) {
 		r.waiting = wait{call: testCall, id: math.MaxUint64, forAny: true}

@@ -47,7 +47,8 @@ func (g *group) blocksOf(name string, data []byte, counts []int, vary bool, each
 		return blocks{data: data, each: each}, g.holds(name, data, each*len(g.members))
 	}
 	which := slices.Index([]string{"in", "out"}, name)
-	offsets := append(g.offsets[which][:0], 0)
+	offsets := g.offsets[which][:0]
+	offsets = append(offsets, 0)
 	for _, count := range counts {
 		offsets = append(offsets, offsets[len(offsets)-1]+count*g.element.Size)
 	}

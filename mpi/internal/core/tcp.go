@@ -187,7 +187,8 @@ func (s *socket) fill(into []byte) int {
 		s.engine.ignore(s.fd)
 		// Its other socket may still hold messages.
 		for _, other := range s.engine.sockets {
-			for other.from == s.from && other.read() {
+			for more := other.from == s.from; more; {
+				more = other.read()
 			}
 		}
 		s.engine.bury(s.from, "has ended, or its connection is lost")

@@ -201,7 +201,8 @@ func (e *Engine) tick() {
 		return
 	}
 	e.pollKernel()
-	for began := time.Now(); e.poll() && time.Since(began) < quickTick; {
+	for began, more := time.Now(), true; more && time.Since(began) < quickTick; {
+		more = e.poll()
 	}
 	e.tell()
 	if e.hurried = len(e.blocked) > 0 || e.active > 0 && !e.asleep; e.hurried {
