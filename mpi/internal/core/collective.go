@@ -153,8 +153,13 @@ func (g *group) step(role role, place int, data []byte, f fold) {
 	}
 }
 
-func (g *group) give(place int, data []byte) { g.step(sends, place, data, fold{}) }
-func (g *group) get(place int, data []byte)  { g.step(receives, place, data, fold{}) }
+func (g *group) give(place int, data []byte) {
+	if g.failure == nil && !g.sendAtOnce(g.members[place], &header{context: g.id, size: int64(len(data)), call: g.call, tag: g.root, element: g.element.ID}, data) {
+		g.step(sends, place, data, fold{})
+	}
+}
+
+func (g *group) get(place int, data []byte) { g.step(receives, place, data, fold{}) }
 
 // settle waits for the steps that have been begun.
 func (g *group) settle() {

@@ -33,13 +33,14 @@ type wait struct {
 	forAny bool
 }
 
-func (d *diary) note(e entry) {
-	d.recent[d.entries%uint64(len(d.recent))] = e
+func (d *diary) nextEntry() *entry {
 	d.entries++
+	return &d.recent[(d.entries-1)%uint64(len(d.recent))]
 }
 
-func (g *group) noteMessage(r *Request, name string, m *Message) {
-	g.note(entry{call: name, group: g, role: r.role, peer: m.Peer, tag: m.Tag, bytes: len(m.Data)})
+func (g *group) noteMessage(name string, role role, m *Message) {
+	e := g.nextEntry()
+	e.call, e.group, e.role, e.kind, e.peer, e.tag, e.bytes, e.number = name, g, role, 0, m.Peer, m.Tag, len(m.Data), 0
 }
 
 // A history is a group's last runs of collectives that are alike.
@@ -62,7 +63,8 @@ func (g *group) noteCollective(kind callKind, root, bytes int) {
 		g.runs[g.runCount%len(g.runs)] = run{g.count, kind, root, bytes}
 		g.runCount++
 	}
-	g.note(entry{group: g, kind: kind, peer: root, bytes: bytes, number: g.count})
+	e := g.nextEntry()
+	e.group, e.kind, e.peer, e.tag, e.bytes, e.number = g, kind, root, 0, bytes, g.count
 }
 
 func (h *history) kept() (runs []run) {

@@ -47,7 +47,7 @@ func (c *Comm) start(r *Request, name string, role role, m *Message) *Request {
 	} else {
 		c.send(r)
 	}
-	c.noteMessage(r, name, m)
+	c.noteMessage(name, role, m)
 	return r
 }
 
@@ -92,6 +92,10 @@ func (c *Comm) block(name string, role role, m *Message) (Status, error) {
 	defer c.mu.Unlock()
 	if err := c.check(m, role); err != nil {
 		return Status{}, err
+	}
+	if role == sends && c.sendAtOnce(c.members[m.Peer], &header{context: c.id, size: int64(len(m.Data)), tag: int32(m.Tag), element: m.Type.ID}, m.Data) {
+		c.noteMessage(name, role, m)
+		return Status{}, nil
 	}
 	return c.complete(c.start(c.newRequest(), name, role, m))
 }
@@ -166,7 +170,7 @@ func Await(ctx context.Context, call string, forAny bool, requests []*Request) (
 	for _, r := range requests {
 		r.waiting = wait{call: call, id: e.waits, forAny: forAny}
 	}
-	e.note(entry{call: call, peer: nobody, bytes: -1})
+	*e.nextEntry() = entry{call: call, peer: nobody, bytes: -1}
 	err = e.await(ctx, func() bool {
 		if forAny {
 			index = slices.IndexFunc(requests, e.isOver)

@@ -21,6 +21,20 @@ func (e *Engine) send(r *Request) {
 	e.enqueue(p, r)
 }
 
+// sendAtOnce spares a request, for a message of one line to a rank of this host. It reports whether that has gone.
+func (e *Engine) sendAtOnce(rank int32, h *header, data []byte) bool {
+	p := e.peers[rank]
+	if p == nil || e.closed || len(data) > line-headerSize || p.outgoing.head != nil || p.dead || cost(h.size) > p.credit {
+		return false
+	}
+	if ring, ok := p.link.(*outRing); !ok || !ring.writeRecord(h, data) {
+		return false
+	}
+	p.credit -= cost(h.size)
+	e.steps++
+	return true
+}
+
 func (e *Engine) enqueue(p *peer, r *Request) {
 	p.outgoing.push(r)
 	e.flush(p)

@@ -43,15 +43,15 @@ func (g *group) isPlace(root int) bool {
 func (g *group) combine(from int, dst, own []byte, op Op, to int, sent []byte) {
 	f, into := fold{op, own, from > g.place}, dst
 	fuses := grain%g.element.Size == 0
+	if to >= 0 { // first, so that it is on its way meanwhile
+		g.give(to, sent)
+	}
 	if fuses {
 		g.step(receives, from, dst, f)
 	} else {
 		g.odd = slices.Grow(g.odd[:0], len(dst))
 		into = g.odd[:len(dst)]
 		g.get(from, into)
-	}
-	if to >= 0 {
-		g.give(to, sent)
 	}
 	if g.settle(); !fuses && g.failure == nil {
 		f.apply(dst, into, 0, g.element.Size)

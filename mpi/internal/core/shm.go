@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -178,20 +179,34 @@ const partSize = 8 << 10
 
 func (o *outRing) write(r *Request) bool {
 	for total := r.payload(); !r.started || r.moved < total; {
-		h, rest := o.record()
+		_, rest := o.record()
 		length := min(total-r.moved, partSize, max(len(rest)-line, line-headerSize), len(o.bytes)/4)
-		offset, size := extent(length)
-		if o.at+uint64(size) > o.limit {
-			if o.limit = o.read.Load() + uint64(len(o.bytes)); o.at+uint64(size) > o.limit {
-				return false
-			}
+		if !o.writeRecord(&r.header, r.data[r.moved:r.moved+length]) {
+			return false
 		}
-		copy(rest[offset:], r.data[r.moved:r.moved+length])
-		h.context, h.size, h.call, h.tag, h.element, h.id, h.length, h.kind = r.context, r.size, r.call, r.tag, r.element, r.id, uint16(length), r.kind
-		atomic.StoreUint64(&h.stamp, o.at^o.key)
-		o.at, r.moved, r.started = o.at+uint64(size), r.moved+length, true
-		o.inbox.ring(o.bell)
+		r.moved, r.started = r.moved+length, true
 	}
+	return true
+}
+
+// writeRecord takes a part that fits before the ring's end. It reports whether there was room.
+func (o *outRing) writeRecord(from *header, part []byte) bool {
+	h, rest := o.record()
+	offset, size := extent(len(part))
+	if o.at+uint64(size) > o.limit {
+		if o.limit = o.read.Load() + uint64(len(o.bytes)); o.at+uint64(size) > o.limit {
+			return false
+		}
+	}
+	copy(rest[offset:], part)
+	h.context, h.size, h.call, h.tag, h.element, h.id, h.length, h.kind = from.context, from.size, from.call, from.tag, from.element, from.id, uint16(len(part)), from.kind
+	if runtime.GOARCH == "amd64" { // its stores keep their order, and an atomic one would wait for the line
+		h.stamp = o.at ^ o.key
+	} else {
+		atomic.StoreUint64(&h.stamp, o.at^o.key)
+	}
+	o.at += uint64(size)
+	o.inbox.ring(o.bell)
 	return true
 }
 

@@ -158,24 +158,26 @@ func (e *Engine) sleep(ctx context.Context) {
 		e.woken.Wait()
 		return
 	}
-	// A sender looks at this flag after it has written, so one of the two sees the other.
+	// A sender looks at this flag after it has written, but with no fence between. So the first nap is short.
 	e.inbox.head.asleep.Store(1)
-	if !e.poll() {
-		timeout := -1
-		if len(e.blocked) > 0 {
-			timeout = 1
-		}
-		e.asleep = true
-		e.mu.Unlock()
-		var event [1]unix.EpollEvent
-		_, _ = unix.EpollWait(e.epoll, event[:], timeout) // a signal only wakes it early
-		e.mu.Lock()
-		e.asleep = false
-		e.woken.Broadcast()
+	if !e.poll() && !e.nap(1) && !e.poll() && len(e.blocked) == 0 && !e.closed && e.inbox.head.asleep.Load() == 1 {
+		e.nap(-1)
 	}
 	if e.inbox.head.asleep.Store(0); !e.closed {
 		e.pollKernel()
 	}
+}
+
+// nap lasts so many milliseconds, or with -1 for ever, unless it reports that something has happened.
+func (e *Engine) nap(timeout int) bool {
+	e.asleep = true
+	e.mu.Unlock()
+	var event [1]unix.EpollEvent
+	n, _ := unix.EpollWait(e.epoll, event[:], timeout) // a signal only wakes it early
+	e.mu.Lock()
+	e.asleep = false
+	e.woken.Broadcast()
+	return n != 0
 }
 
 const slowTick, quickTick = 250 * time.Millisecond, 2 * time.Millisecond
