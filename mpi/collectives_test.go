@@ -171,12 +171,12 @@ func (t *trial[T]) unrooted() {
 	t.want("Alltoallv", mpi.Alltoallv(t.Comm, in, counts, out, slices.Repeat([]int{own}, t.Size())), out, theirs(first, own))
 }
 
-// try takes every root at the small sizes, and with RANKRUN_FULL at all.
+// try takes every root at the smallest sizes, and in a full run at all.
 func (k kit[T]) try(c *mpi.Comm, sizes ...int) error {
 	for i, n := range sizes {
 		t := &trial[T]{kit: k, Comm: c, n: n, inPlace: (i+c.Size())%2 == 0}
 		for root := range c.Size() {
-			if n < 200 || root == i%c.Size() || os.Getenv("RANKRUN_FULL") != "" {
+			if n < 2 || root == i%c.Size() || isFull() {
 				t.rooted(root)
 			}
 		}
@@ -192,7 +192,7 @@ func TestCollectivesAgainstAReference(t *testing.T) {
 		for i, perHost := range []int{0, 1, 5} {
 			// The sizes lie on either side of 1 KiB, 8 KiB and 128 KiB.
 			sizes := []int{0, 1, 128, 129, 1024, 1025}
-			if ranks%3 == i || ranks <= 3 || os.Getenv("RANKRUN_FULL") != "" {
+			if ranks%3 == i || ranks <= 3 || isFull() {
 				sizes = append(sizes, 16383, 16384+ranks)
 			}
 			if ranks <= 3 { // and for the parts of an Alltoall
@@ -207,6 +207,8 @@ func TestCollectivesAgainstAReference(t *testing.T) {
 		}
 	}
 }
+
+func isFull() bool { return os.Getenv("RANKRUN_FULL") != "" }
 
 func run(t *testing.T, job mpitest.Job, rank func(*mpi.Comm) error) {
 	t.Helper()
@@ -323,7 +325,11 @@ func TestWrongArgumentFailsAllRanks(t *testing.T) {
 }
 
 func TestRunningAheadTakesBoundedMemory(t *testing.T) {
-	const calls, most = 1_000_000, 8 << 20
+	const most = 8 << 20
+	calls := 50_000
+	if isFull() {
+		calls = 1_000_000
+	}
 	heap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()

@@ -43,10 +43,13 @@ func (j Job) Run(rank func(world *mpi.Comm) error) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(j.Timeout, time.Minute))
 	defer cancel()
-	shared := &board{ranks: j.Ranks, ctx: ctx, all: make(chan struct{})}
+	whole, lose := context.WithCancelCause(ctx)
+	defer lose(nil)
+	shared := &board{ranks: j.Ranks, ctx: whole, all: make(chan struct{})}
 	var running sync.WaitGroup
 	for i := range hosts {
 		running.Go(func() {
+			defer lose(fmt.Errorf("%w: rank %d has ended", mpi.ErrRankDead, i))
 			if err := play(ctx, core.Config{Rank: i, Hosts: hosts, Launcher: shared, InProcess: true}, rank); err != nil {
 				errs[i] = fmt.Errorf("rank %d: %w", i, err)
 			}
@@ -102,8 +105,12 @@ func (b *board) Barrier() error {
 	b.mu.Unlock()
 	select {
 	case <-all:
-		return nil
 	case <-b.ctx.Done():
-		return b.ctx.Err()
+	}
+	select {
+	case <-all: // a rank that has passed may have ended already
+		return nil
+	default:
+		return context.Cause(b.ctx)
 	}
 }

@@ -53,14 +53,15 @@ type run struct {
 	from        uint64
 	kind        callKind
 	root, bytes int
+	element     Type
 }
 
 func (g *group) noteCollective(kind callKind, root, bytes int) {
 	if g.id == finalID {
 		return
 	}
-	if last := &g.runs[(g.runCount+len(g.runs)-1)%len(g.runs)]; last.kind != kind || last.root != root || last.bytes != bytes {
-		g.runs[g.runCount%len(g.runs)] = run{g.count, kind, root, bytes}
+	if last := &g.runs[(g.runCount+len(g.runs)-1)%len(g.runs)]; last.kind != kind || last.root != root || last.bytes != bytes || last.element != g.element {
+		g.runs[g.runCount%len(g.runs)] = run{g.count, kind, root, bytes, g.element}
 		g.runCount++
 	}
 	e := g.nextEntry()
@@ -78,7 +79,7 @@ func (h *history) kept() (runs []run) {
 func (g *group) recall(number uint32) string {
 	for _, r := range slices.Backward(g.kept()) {
 		if uint32(r.from) <= number {
-			return newCallID(r.kind, 0, uint64(number)).describe(int32(r.root), 0, -1)
+			return newCallID(r.kind, r.bytes/r.element.Size, uint64(number)).describe(int32(r.root), r.element.ID, -1)
 		}
 	}
 	return fmt.Sprintf("another as collective %d, and now %s", number, g.call.describe(g.root, g.element.ID, -1))

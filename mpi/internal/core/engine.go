@@ -207,7 +207,7 @@ func (e *Engine) reach(rank int) (adopt func(*peer), err error) {
 
 // linked starts to use a peer's link.
 func (e *Engine) linked(p *peer, l link) {
-	if p.link == nil {
+	if p.link == nil && !e.closed {
 		p.link = l
 		e.passNotices(p)
 		e.flush(p)

@@ -21,8 +21,7 @@ var (
 func (r *Request) misfit(h *header) error {
 	switch from := r.group.placeOf(r.rank); {
 	case r.call != 0 && (h.call != r.call || h.tag != r.tag || h.size != int64(len(r.data)) || h.element != r.element):
-		return fmt.Errorf("%w: rank %d called %s, and rank %d called %s", ErrMismatch,
-			r.group.place, r.call.describe(r.tag, r.element, len(r.data)), from, h.call.describe(h.tag, h.element, int(h.size)))
+		return r.group.mismatch(len(r.data), r.rank, h)
 	case h.element != r.element && h.size > 0:
 		return fmt.Errorf("%w: rank %d has sent %s with tag %d, and the buffer holds %s", ErrType, from, typeName(h.element), h.tag, typeName(r.element))
 	case h.size > int64(len(r.data)):
@@ -108,12 +107,17 @@ func (g *group) strays() error {
 			continue
 		}
 		if age := int32(g.call.number() - m.call.number()); age > 0 || age == 0 && (m.call != g.call || m.tag != g.root) {
-			own := g.call.describe(g.root, g.element.ID, -1)
-			if age > 0 {
-				own = g.recall(m.call.number())
-			}
-			return fmt.Errorf("%w: rank %d called %s, and rank %d called %s", ErrMismatch, g.place, own, g.placeOf(p.rank), m.call.describe(m.tag, m.element, int(m.size)))
+			return g.mismatch(-1, p.rank, &m.header)
 		}
 	}
 	return nil
+}
+
+// mismatch names the call of a rank's message, and this rank's own of that number. expected is the bytes that it waits for, or -1.
+func (g *group) mismatch(expected, rank int, h *header) error {
+	own := g.call.describe(g.root, g.element.ID, expected)
+	if int32(g.call.number()-h.call.number()) > 0 {
+		own = g.recall(h.call.number())
+	}
+	return fmt.Errorf("%w: rank %d called %s, and rank %d called %s", ErrMismatch, g.place, own, g.placeOf(rank), h.call.describe(h.tag, h.element, int(h.size)))
 }

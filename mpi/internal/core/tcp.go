@@ -146,7 +146,7 @@ type socket struct {
 }
 
 func (e *Engine) adoptSocket(p *peer, fd int) {
-	if e.closed {
+	if e.watched == nil { // until then it must stay open, or the peer would take this rank for dead
 		_ = unix.Close(fd)
 		return
 	}
