@@ -131,7 +131,7 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 	l, program := newLab(t, "--isolate"), build(t, name, "reduces.c")
 	head := l.user("head")
 	head.limit *= 5
-	job := fmt.Sprintf("rankrun -x UCX_TLS=tcp,self,sm -H node1:%d,node2:%[1]d,node3:%d --report r.json --report r.txt", ranks/3, ranks-ranks/3*2)
+	job := fmt.Sprintf("rankrun -q -x UCX_TLS=tcp,self,sm -H node1:%d,node2:%[1]d,node3:%d --report r.json --report r.txt", ranks/3, ranks-ranks/3*2)
 
 	r := head.run("%s --kill-on deadlock %s 3 7 8 >out 2>said; status=$?; tr -s ' \\n' ' ' <said >&2; cat r.json; exit $status", job, program).
 		says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`, `3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
