@@ -71,7 +71,7 @@ func (l *list) comparePorts(was, is facts.Host) {
 	describe := func(h facts.Host) string {
 		var ports []string
 		for _, p := range h.Ports {
-			ports = append(ports, fmt.Sprintf("%s %s at %s", p.Name, p.State, p.Rate))
+			ports = append(ports, p.String())
 		}
 		return cmp.Or(strings.Join(ports, ", "), "absent")
 	}

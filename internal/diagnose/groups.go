@@ -141,3 +141,15 @@ func (s *study) hostsOf(ranks idset.Set) (names []string) {
 	}
 	return names
 }
+
+// HostsUpTo returns the job's hosts, or if there are more, so many of them with the culprits' first.
+func (d *Diagnosis) HostsUpTo(most int) []evidence.Host {
+	hosts := slices.Clone(d.Evidence.Hosts)
+	if len(hosts) <= most {
+		return hosts
+	}
+	slices.SortStableFunc(hosts, func(a, b evidence.Host) int {
+		return min(1, len(b.Ranks.Intersect(d.Culprits))) - min(1, len(a.Ranks.Intersect(d.Culprits)))
+	})
+	return hosts[:most]
+}

@@ -69,6 +69,8 @@ type Port struct {
 	Rate  string `json:"rate"`
 }
 
+func (p Port) String() string { return p.Name + " " + p.State + " at " + p.Rate }
+
 // IsActive reports whether the port can carry traffic.
 func (p Port) IsActive() bool { return p.State == "ACTIVE" }
 

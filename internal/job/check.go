@@ -10,7 +10,6 @@ import (
 
 	"github.com/rankrun/rankrun/internal/check"
 	"github.com/rankrun/rankrun/internal/diagnose"
-	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/place"
@@ -102,14 +101,9 @@ func (j *job) showStage() func(string) {
 // checkStuck examines the hosts of a snapshot, or as many as are tried in all pairs, with those of the culprits first.
 func (j *job) checkStuck(d *diagnose.Diagnosis) (lines []string) {
 	e := &examination{job: j, progress: func(string) {}}
-	seen := slices.Clone(d.Evidence.Hosts)
-	if len(seen) > check.AllPairsUpTo {
-		slices.SortStableFunc(seen, func(a, b evidence.Host) int {
-			return min(1, len(b.Ranks.Intersect(d.Culprits))) - min(1, len(a.Ranks.Intersect(d.Culprits)))
-		})
-	}
+	seen := d.HostsUpTo(check.AllPairsUpTo)
 	j.within(func() {
-		for _, part := range seen[:min(len(seen), check.AllPairsUpTo)] {
+		for _, part := range seen {
 			if i := slices.IndexFunc(j.hosts, func(h *host) bool { return h.name == part.Name && h.twin == nil }); i >= 0 && part.Groups != nil {
 				e.members, e.Hosts = append(e.members, j.hosts[i]), append(e.Hosts, facts.Host{Name: part.Name})
 				if d.Evidence.Launcher != "" {

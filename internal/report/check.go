@@ -75,7 +75,7 @@ func (c Check) hostLines() (lines []string) {
 	for _, h := range c.Hosts {
 		text := fmt.Sprintf("%s on %s; %s", words.Count(h.Ranks, "rank"), words.Count(h.Cores, "core"), limitsText(h.Limits, facts.AllLimits()[:4]))
 		for _, port := range h.Ports {
-			text += fmt.Sprintf("; %s %s at %s", port.Name, port.State, port.Rate)
+			text += "; " + port.String()
 		}
 		if names[text] == nil {
 			lines = append(lines, text)

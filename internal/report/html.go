@@ -113,13 +113,7 @@ func rankGrid(d *diagnose.Diagnosis) markup {
 			groupOf[n] = int32(i)
 		}
 	}
-	hosts := slices.Clone(d.Evidence.Hosts)
-	if len(hosts) > mostHosts {
-		slices.SortStableFunc(hosts, func(a, b evidence.Host) int {
-			return min(1, len(b.Ranks.Intersect(d.Culprits))) - min(1, len(a.Ranks.Intersect(d.Culprits)))
-		})
-	}
-	rows := each(hosts[:min(len(hosts), mostHosts)], func(_ int, h evidence.Host) markup {
+	rows := each(d.HostsUpTo(mostHosts), func(_ int, h evidence.Host) markup {
 		var runs []idset.Span
 		for n := range h.Ranks.All() {
 			if last := len(runs) - 1; d.Evidence.Size > mostCells && last >= 0 && runs[last].Hi == n-1 && groupOf[n-1] == groupOf[n] {
@@ -134,8 +128,8 @@ func rankGrid(d *diagnose.Diagnosis) markup {
 				string(d.Groups[i].Role), i, d.Groups[i].Doing+" "+location(d.Groups[i]), idset.Set{run}.String(), letter(i))
 		}))
 	})
-	if len(hosts) > mostHosts {
-		rows += tag("<tr><th></th><td>and %s</td></tr>", words.Count(len(hosts)-mostHosts, "more host"))
+	if more := len(d.Evidence.Hosts) - mostHosts; more > 0 {
+		rows += tag("<tr><th></th><td>and %s</td></tr>", words.Count(more, "more host"))
 	}
 	return tag("<table id=\"grid\">%s</table>\n", rows)
 }
