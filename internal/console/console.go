@@ -210,18 +210,18 @@ func (c *Console) write(origin Origin, data []byte) {
 }
 
 func (c *Console) route(origin Origin) (routes []route) {
-	tag := c.config.Format.tagger(origin)
+	from := func() *source { return &source{tag: c.config.Format.tagger(origin), asks: origin.Proc.Rank == 0} }
 	paths, toConsole := c.config.Format.paths(origin, c.clock.start)
 	if toConsole {
-		routes = append(routes, route{&source{tag: tag}, c.standard[origin.Stream]})
+		routes = append(routes, route{from(), c.standard[origin.Stream]})
 	}
 	for _, path := range paths {
 		file, err := c.join(path)
 		if err != nil {
 			c.fail(exit.From(err, exit.Failure))
-			return []route{{&source{tag: tag}, c.standard[origin.Stream]}}
+			return []route{{from(), c.standard[origin.Stream]}}
 		}
-		routes = append(routes, route{&source{tag: tag}, file})
+		routes = append(routes, route{from(), file})
 	}
 	return routes
 }

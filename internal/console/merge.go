@@ -8,8 +8,11 @@ import (
 )
 
 const (
-	// promptDelay is how long an unfinished line is held back for its end.
+	// promptDelay is how long an unfinished line is held back for its end. On a busy
+	// host ranks pause for longer than that, so the delay runs from the last
+	// output of any rank, up to holdLimit. Rank 0, which asks the questions, is exempt.
 	promptDelay = 100 * time.Millisecond
+	holdLimit   = 10 * time.Second
 	// Once an unfinished line is shown, others wait for it: while its rank has
 	// written within idleLimit, and at most for turnLimit.
 	idleLimit = time.Second
@@ -23,6 +26,7 @@ const (
 // A source is one stream on its way to one destination.
 type source struct {
 	tag    func() string // opens each line; nil for none
+	asks   bool          // it is rank 0's
 	held   []byte
 	since  time.Duration // when the unfinished line in held began
 	listed bool          // it is among the merger's waiting
@@ -36,6 +40,7 @@ type merger struct {
 	out     *bufio.Writer
 	waiting []*source // those with held bytes, oldest first
 	held    int
+	heard   time.Duration // when any source last wrote
 
 	open    *source // whose unfinished line ends the output so far
 	guarded bool    // others wait for that line
@@ -45,6 +50,7 @@ type merger struct {
 
 // add takes bytes from s.
 func (m *merger) add(s *source, data []byte, now time.Duration) {
+	m.heard = now
 	if m.open == s && len(s.held) == 0 {
 		rest := data[:min(bytes.IndexByte(data, '\n')+1, len(data))]
 		if len(rest) == 0 {
@@ -109,13 +115,13 @@ func (m *merger) tick(now time.Duration) (time.Duration, bool) {
 	}
 	next := now + turnLimit
 	m.waiting = slices.DeleteFunc(m.waiting, func(s *source) bool {
-		if !m.guarded && now >= s.since+promptDelay {
+		if !m.guarded && now >= m.due(s) {
 			m.emitHeld(s, len(s.held), now)
 			m.opened = s.since // so that many unfinished lines do not each cost a turn
 			m.touched = min(m.touched, max(s.since, now-idleLimit/2))
 		}
 		if s.listed = len(s.held) > 0; s.listed {
-			next = min(next, s.since+promptDelay)
+			next = min(next, m.due(s))
 		}
 		return !s.listed
 	})
@@ -123,6 +129,14 @@ func (m *merger) tick(now time.Duration) (time.Duration, bool) {
 		next = m.guardEnd()
 	}
 	return next, len(m.waiting) > 0
+}
+
+// due returns when the unfinished line of s is to be shown.
+func (m *merger) due(s *source) time.Duration {
+	if s.asks {
+		return s.since + promptDelay
+	}
+	return min(m.heard+promptDelay, s.since+holdLimit)
 }
 
 func (m *merger) guardEnd() time.Duration { return min(m.touched+idleLimit, m.opened+turnLimit) }

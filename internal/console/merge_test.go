@@ -24,7 +24,7 @@ func newRig(sources int, tagged bool) *rig {
 	r := &rig{}
 	r.out = bufio.NewWriter(&r.written)
 	for i := range sources {
-		r.sources = append(r.sources, &source{})
+		r.sources = append(r.sources, &source{asks: i == 0})
 		if tagged {
 			r.sources[i].tag = func() string { return fmt.Sprintf("[%d]", i) }
 		}
@@ -276,5 +276,28 @@ func TestHeldBytesAreBounded(t *testing.T) {
 		if r.flush(r.now); len(r.text()) != sent {
 			t.Errorf("%s: %d of %d bytes came out", name, len(r.text()), sent)
 		}
+	}
+}
+
+func TestRankThatPausesAmongBusyOnesKeepsItsLineWhole(t *testing.T) {
+	r := newRig(3, false)
+	chatter := func(d time.Duration) string {
+		for end := r.now + d; r.now < end; r.wait(50 * time.Millisecond) {
+			r.write(2, "x\n")
+		}
+		return strings.ReplaceAll(r.text(), "x\n", "")
+	}
+	r.write(1, "starved ")
+	if got := chatter(5 * time.Second); got != "" {
+		t.Fatalf("got %q before the line's end", got)
+	}
+	r.write(1, "rank\ndots...")
+	if got := chatter(holdLimit + time.Second); got != "starved rank\ndots..." {
+		t.Fatalf("got %q", got)
+	}
+	r.write(1, "\n")
+	r.write(0, "Steps? ")
+	if got := chatter(200 * time.Millisecond); !strings.HasSuffix(got, "Steps? ") {
+		t.Fatalf("got %q, without the prompt", got)
 	}
 }

@@ -63,8 +63,9 @@ func TestInterruptFromTheKeyboard(t *testing.T) {
 	})
 }
 
+// It runs by itself: beside ranks that spin, one of these can starve in mid-line for longer than a line is held.
 func TestFragmentsMakeWholeLines(t *testing.T) {
-	bothWays(t, func(_ *testing.T, s shell, hosts string) {
+	for hosts, s := range map[string]shell{"--oversubscribe": here(t), "--oversubscribe -H node1,node2": newLab(t).user("head")} {
 		const ranks, lines = 64, 20
 		const rank = `bash -c 'for i in {0..19}; do printf "rank "; printf $PMI_RANK; sleep 0.01; printf " line "; echo $i; done'`
 		for option, tag := range map[string]string{"": "", "-l": "[R] ", "--tag-output": "[1,R]<stdout>:"} {
@@ -72,7 +73,7 @@ func TestFragmentsMakeWholeLines(t *testing.T) {
 				return strings.Replace(tag, "R", fmt.Sprint(i/lines), 1) + fmt.Sprintf("rank %d line %d", i/lines, i%lines)
 			})...)
 		}
-	})
+	}
 }
 
 func TestBulkOutputArrivesWhole(t *testing.T) {
