@@ -76,6 +76,9 @@ func (p *Page) Read(before Pulse, scope evidence.Scope, locate Locator) Reading 
 			if c.id != r.comms[i].id {
 				r.comms[i].id = 0
 			}
+			if c.runCount != r.comms[i].runCount || c.runs != r.comms[i].runs { // only two like copies are sure to be whole
+				r.comms[i].runCount = 0
+			}
 			r.comms[i].marks = c.marks
 		}
 	}
@@ -227,7 +230,7 @@ func (r *reader) readComms(scope evidence.Scope, still bool, locate Locator, cha
 			History: evidence.Members{Count: c.count, Marks: c.marks[:min(bits.Len64(c.count), maxMarks)], Counted: counted[slot]},
 		}
 		// The oldest may have been written over since the rank was last seen to move.
-		for n := c.runCount - min(c.runCount, keptRuns-1); still && n < c.runCount; n++ {
+		for n := c.runCount - min(c.runCount, keptRuns-1); n < c.runCount; n++ {
 			kept := c.runs[n%keptRuns]
 			run := evidence.Run{From: kept.from, Call: wrapperOf(int(kept.op)).name, Root: int(kept.root), Bytes: kept.bytes}
 			if locate != nil {
