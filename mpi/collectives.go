@@ -41,7 +41,8 @@ func Reduce[T any](c *Comm, in, out []T, op Op[T], root int) error {
 	return wrap("Reduce", err)
 }
 
-// Allreduce is a Reduce into every rank's out. All get the same bits, on every run with the same ranks on each host.
+// Allreduce is a Reduce into every rank's out. All get the same bits, but for those within a NaN,
+// on every run with the same ranks on each host.
 func Allreduce[T any](c *Comm, in, out []T, op Op[T]) error {
 	r, err := reduction(in, out, op)
 	if err == nil {

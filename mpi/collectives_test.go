@@ -315,6 +315,24 @@ func TestMismatchNamesBothCalls(t *testing.T) {
 	}
 }
 
+func TestFinalizeNamesAMismatchThatHasPassed(t *testing.T) {
+	for want, call := range map[string]func(*mpi.Comm) error{
+		`rank 0 called Bcast \(.*root 0\), and rank 1 called Bcast \(.*root 1\)`: func(c *mpi.Comm) error { return mpi.Bcast(c, []int{0}, c.Rank()) },
+		`rank 1 called Finalize, and rank 0 called Bcast`: func(c *mpi.Comm) error {
+			if c.Rank() == 1 {
+				return nil
+			}
+			return mpi.Bcast(c, []int{0}, 0)
+		},
+	} {
+		for _, perHost := range []int{0, 1} {
+			if err := (mpitest.Job{Ranks: 2, PerHost: perHost}).Run(call); !errors.Is(err, mpi.ErrMismatch) || !regexp.MustCompile(want).MatchString(err.Error()) {
+				t.Errorf("want %s, got: %v", want, err)
+			}
+		}
+	}
+}
+
 func TestWrongArgumentFailsAllRanks(t *testing.T) {
 	mpitest.Run(t, 4, func(c *mpi.Comm) error {
 		if err := mpi.Allgather(c, []int{1}, make([]int, 4-c.Rank()/3)); err == nil || !strings.Contains(err.Error(), "out has 3 elements, and must have 4") {

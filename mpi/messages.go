@@ -21,8 +21,6 @@ type Status struct {
 	Count       int // of elements
 }
 
-func statusOf(s core.Status) Status { return Status{s.Source, s.Tag, s.Count} }
-
 func message[T any](m *core.Message, buf []T, peer, tag int) (err error) {
 	m.Data, m.Peer, m.Tag = bytesOf(buf), peer, tag
 	m.Type, err = typeOf[T]()
@@ -57,7 +55,7 @@ func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
 		return Status{}, wrap("Recv", err)
 	}
 	status, err := c.inner().Recv(&m)
-	return statusOf(status), wrap("Recv", err)
+	return Status(status), wrap("Recv", err)
 }
 
 // Sendrecv sends and receives at once, so that ranks which exchange cannot wait for each other. The buffers may be the same.
@@ -67,17 +65,18 @@ func Sendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, 
 		return Status{}, wrap("Sendrecv", err)
 	}
 	status, err := c.inner().Sendrecv(&out, &in)
-	return statusOf(status), wrap("Sendrecv", err)
+	return Status(status), wrap("Sendrecv", err)
 }
 
-// Probe waits for a message that Recv would take, and describes it without taking it. Its Count is in elements of type T.
+// Probe waits for a message that Recv would take, and describes it without taking it. Its Count is the message's
+// size in elements of type T; only Recv checks the type.
 func Probe[T any](c *Comm, source, tag int) (Status, error) {
 	var m core.Message
 	if err := message[T](&m, nil, source, tag); err != nil {
 		return Status{}, wrap("Probe", err)
 	}
 	status, err := c.inner().Probe(&m)
-	return statusOf(status), wrap("Probe", err)
+	return Status(status), wrap("Probe", err)
 }
 
 // A Request is a send or a receive that is under way. Its buffer must be left alone until it is done.
@@ -101,7 +100,7 @@ func Irecv[T any](c *Comm, buf []T, source, tag int) *Request {
 
 func (r *Request) result() (Status, error) {
 	status, err := r.inner.Result()
-	return statusOf(status), wrap(r.inner.Call(), err)
+	return Status(status), wrap(r.inner.Call(), err)
 }
 
 // Wait returns the request's outcome once it is done, as often as it is called. If ctx ends first, the request goes on.

@@ -229,6 +229,53 @@ func TestLostRankIsAnError(t *testing.T) {
 	}
 }
 
+func TestRankThatWasNeverHeardFromIsMissed(t *testing.T) {
+	for _, perHost := range []int{0, 1} {
+		var lost atomic.Int32
+		_ = mpitest.Job{Ranks: 4, PerHost: perHost}.Run(func(c *mpi.Comm) error {
+			if c.Rank() != 2 {
+				if _, err := mpi.Recv(c, []int{0}, mpi.AnySource, 0); errors.Is(err, mpi.ErrRankDead) {
+					lost.Add(1)
+				}
+			}
+			return errors.New("gone")
+		})
+		if lost.Load() != 3 {
+			t.Errorf("with %d on each host, %d ranks have heard of it", perHost, lost.Load())
+		}
+	}
+}
+
+func TestChildOutlivesItsParentsContext(t *testing.T) {
+	mpitest.Run(t, 2, func(c *mpi.Comm) error {
+		ctx, cancel := context.WithCancel(context.Background())
+		child, err := c.WithContext(ctx).Dup()
+		if cancel(); err != nil {
+			return err
+		}
+		time.Sleep(time.Duration(c.Rank()) * 50 * time.Millisecond)
+		return child.Barrier()
+	})
+}
+
+func TestCancelledSendrecvKeepsWhatHasCome(t *testing.T) {
+	pair(t, func(c *mpi.Comm) error {
+		if _, err := mpi.Probe[int](c, 1, 0); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel()
+		_, err := mpi.Sendrecv(c.WithContext(ctx), make([]int, 1<<17), 1, 0, []int{0}, 1, 0)
+		return cmp.Or(err, c.Barrier(), c.Barrier())
+	}, func(c *mpi.Comm) error {
+		if err := cmp.Or(mpi.Send(c, []int{1}, 0, 0), c.Barrier()); err != nil {
+			return err
+		}
+		_, err := mpi.Recv(c, make([]int, 1<<17), 0, 0)
+		return cmp.Or(err, c.Barrier())
+	})
+}
+
 func TestDeadlockEndsAtTheTimeout(t *testing.T) {
 	err := mpitest.Job{Ranks: 2, Timeout: 2 * time.Second}.Run(func(c *mpi.Comm) error { return mpi.Ssend(c, []int{0}, 1-c.Rank(), 0) })
 	if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "Ssend: the job's Timeout") {

@@ -6,17 +6,20 @@
 // and others use TCP. All ranks must be Go programs, on Linux.
 //
 // A message is a slice of any type that holds no pointer: numbers, and arrays
-// and structs of them. Types match if their layouts do.
+// and structs of them. Types match if they are built in the same way of
+// the same kinds of number, whatever their names; int is not int64.
 //
 // All functions are safe for concurrent use, except that a communicator is in
 // one collective at a time.
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -88,7 +91,13 @@ func join(client *launcher.Client, config *core.Config) (err error) {
 }
 
 // Finalize leaves the job, once all ranks have called it. A rank that exits without it is taken to have failed.
+// It returns [ErrMismatch] if a collective's message has come for which this rank has made no call.
+//
+// It may be deferred. During a panic it does nothing, so that the panic ends the job.
 func Finalize() error {
+	if isPanicking() {
+		return errors.New("mpi: Finalize: the rank has panicked")
+	}
 	process.Lock()
 	world, client := process.world, process.launcher
 	process.Unlock()
@@ -96,10 +105,19 @@ func Finalize() error {
 		return errors.New("mpi: Finalize: Init has not succeeded")
 	}
 	err := world.Finalize()
-	if err == nil && client != nil {
-		err = client.Finalize()
+	if (err == nil || errors.Is(err, ErrMismatch)) && client != nil {
+		err = cmp.Or(client.Finalize(), err)
 	}
 	return wrap("Finalize", err)
+}
+
+func isPanicking() bool {
+	var callers [32]uintptr
+	for frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])]); ; {
+		if frame, more := frames.Next(); !more || frame.Function == "runtime.gopanic" {
+			return more
+		}
+	}
 }
 
 // Abort ends the whole job, with an exit status.
@@ -128,6 +146,7 @@ func (c *Comm) Size() int { return c.inner().Size() }
 // A receive that is cancelled has taken no message: if one has begun to arrive, the receive completes.
 // A send that is cancelled may still be delivered, from a copy. A collective that is cancelled fails
 // on all ranks that are still in it, and so do all later ones on that communicator.
+// Communicators that are made from it do not inherit ctx.
 func (c *Comm) WithContext(ctx context.Context) *Comm { return (*Comm)(c.inner().WithContext(ctx)) }
 
 // Dup returns a new communicator of the same ranks. It is collective.

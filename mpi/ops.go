@@ -3,6 +3,7 @@ package mpi
 // An Op is the operator of a reduction: it sets dst[i] to a[i] combined with b[i]. The slices have one length, and
 // dst may be a or b. It must be associative, but need not commute: a comes from lower ranks than b. It is
 // given the elements in pieces, on any goroutine, and must neither keep them nor call this package.
+// All ranks must give the same one, which is not checked.
 type Op[T any] func(dst, a, b []T)
 
 // An Integer is any integer type.

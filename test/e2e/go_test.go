@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -12,14 +13,14 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-func buildGo(t *testing.T, pkg string) string {
+func buildGo(t *testing.T, pkg string, flags ...string) string {
 	t.Helper()
-	compile, _ := programs.LoadOrStore(pkg, sync.OnceValues(func() (string, error) {
+	compile, _ := programs.LoadOrStore(fmt.Sprint(pkg, flags), sync.OnceValues(func() (string, error) {
 		folder, err := os.MkdirTemp(work, "go")
 		if err != nil {
 			return "", err
 		}
-		program, err := rig.BuildGo(folder, pkg)
+		program, err := rig.BuildGo(folder, pkg, flags...)
 		return program, cmp.Or(err, os.Chmod(folder, 0o755), os.Chmod(program, 0o755))
 	}))
 	program, err := compile.(func() (string, error))()
@@ -57,6 +58,17 @@ func TestGoRankKilledInATransfer(t *testing.T) {
 	})
 }
 
+func TestGoPanicPassesADeferredFinalize(t *testing.T) {
+	t.Parallel()
+	here(t).run("rankrun --oversubscribe -n 2 %s panics", goRanks(t)).fails(2, "panic: the model has blown up", "rank 1 on .* status 2")
+}
+
+func TestGoRunHasLines(t *testing.T) {
+	t.Parallel()
+	// That is how go run links.
+	here(t).run("rankrun --oversubscribe -n 2 --stall-after 3s --kill-on stall %s", buildGo(t, "examples/deadlock", "-ldflags=-s -w")).exits(124).says(`deadlock/main.go:\d+`)
+}
+
 func TestGoRanksThatRunAhead(t *testing.T) {
 	t.Parallel()
 	s, ranks := here(t), 24
@@ -74,6 +86,8 @@ func TestGoHangs(t *testing.T) {
 		"skips":   {"deadlock", "1", "MPI_Finalize", "in Finalize", ""},
 		"differs": {"mismatch", "2", "MPI_Bcast", "in differs", "same root"},
 		"tag":     {"deadlock", "0-1", "MPI_Sendrecv", "in tag", "The tags differ"},
+		"retries": {"deadlock", "0-2", "MPI_Recv", "in retries", "might give up"},
+		"listens": {"straggler", "1", "", "in sleeps", `(?s)which is sleeping.*in MPI_Barrier`},
 		"polls":   {"deadlock", "0-2", "MPI_Test", "in polls", "might give up"},
 	}
 	source := strings.Split(sourceText(t, "goranks/main.go"), "\n")

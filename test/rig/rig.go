@@ -103,9 +103,9 @@ func BuildStandIn(dir string) (string, error) {
 }
 
 // BuildGo builds one of the project's programs into dir, and returns its path.
-func BuildGo(dir, pkg string) (string, error) {
+func BuildGo(dir, pkg string, flags ...string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
-	return path, run([]string{"CGO_ENABLED=0"}, "go", "build", "-buildvcs=false", "-o", path, "github.com/rankrun/rankrun/"+pkg)
+	return path, run([]string{"CGO_ENABLED=0"}, "go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{"github.com/rankrun/rankrun/" + pkg})...)
 }
 
 func run(env []string, name string, args ...string) error {

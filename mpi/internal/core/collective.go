@@ -135,7 +135,11 @@ func (g *group) choose(algorithm string, bytes int) {
 	if now := (choice{algorithm, g.call >> 32}); g.Verbose != nil && g.place == 0 && now != g.chosen && g.id != finalID {
 		g.chosen = now
 		name, _ := g.call.kind().names()
-		_, _ = fmt.Fprintf(g.Verbose, "mpi: %s of %d bytes, on %d ranks and %d hosts: %s\n", name, bytes, len(g.members), len(g.leaders.places), algorithm)
+		hosts := map[int32]bool{}
+		for _, rank := range g.members {
+			hosts[g.Hosts[rank]] = true
+		}
+		_, _ = fmt.Fprintf(g.Verbose, "mpi: %s of %d bytes, on %d ranks and %d hosts: %s\n", name, bytes, len(g.members), len(hosts), algorithm)
 	}
 }
 

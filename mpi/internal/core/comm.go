@@ -102,7 +102,7 @@ func (c *Comm) Dup() (*Comm, error) {
 	var child *Comm
 	err := c.run(callDup, noRoot, Type{Size: 1}, 0, func() {
 		if c.allreduce(nil, nil, nil); c.failure == nil {
-			child = &Comm{c.newGroup(c.childID(0), "MPI_Comm_dup", c.members), c.ctx}
+			child = &Comm{c.newGroup(c.childID(0), "MPI_Comm_dup", c.members), context.Background()}
 		}
 	})
 	return child, err
@@ -128,7 +128,7 @@ func (c *Comm) Split(colour, key int) (*Comm, error) {
 		for i, place := range members {
 			members[i] = c.members[place]
 		}
-		child = &Comm{c.newGroup(c.childID(int64(colour)), "MPI_Comm_split", members), c.ctx}
+		child = &Comm{c.newGroup(c.childID(int64(colour)), "MPI_Comm_split", members), context.Background()}
 	})
 	return child, err
 }

@@ -7,11 +7,14 @@ import (
 
 // A diary is what an engine remembers of its calls, for rankrun why.
 type diary struct {
-	recent     [16]entry
-	entries    uint64
-	waits      uint64
-	tests      uint64
-	finalizing bool
+	recent                 [16]entry
+	entries                uint64
+	waits                  uint64
+	tests                  uint64
+	idleEntries, idleSteps uint64 // those of calls that try in vain
+	giveUps                uint64 // waits that their context has ended
+	gaveUpAt               uint64 // the engine's steps at the last of them
+	finalizing             bool
 	telling
 }
 
@@ -33,10 +36,17 @@ type wait struct {
 	forAny bool
 }
 
-func (d *diary) nextEntry() *entry {
-	d.entries++
-	return &d.recent[(d.entries-1)%uint64(len(d.recent))]
+func (e *Engine) nextEntry() *entry {
+	if e.entries++; e.retries() {
+		e.idleEntries++
+	}
+	return &e.recent[(e.entries-1)%uint64(len(e.recent))]
 }
+
+func (e *Engine) giveUp() { e.giveUps, e.gaveUpAt = e.giveUps+1, e.steps }
+
+// retries reports whether no request has been done since a wait was given up. Ranks can deadlock in loops of such waits.
+func (e *Engine) retries() bool { return e.gaveUpAt == e.steps && e.giveUps > 0 }
 
 func (g *group) noteMessage(name string, role role, m *Message) {
 	e := g.nextEntry()

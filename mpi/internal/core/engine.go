@@ -178,7 +178,7 @@ func (e *Engine) connect(p *peer) {
 		defer e.mu.Unlock()
 		if err == nil {
 			adopt(p)
-		} else if !e.closed {
+		} else if !e.closed && p.link == nil { // or else its own call has come through
 			e.bury(p, "cannot be reached: "+err.Error())
 		}
 		e.wake()
@@ -226,11 +226,12 @@ func (c *Comm) Finalize() error {
 	e.steps++
 	last := &Comm{e.newGroup(finalID, "", c.members), context.Background()}
 	e.mu.Unlock()
-	// After these two, nobody can take this rank's exit for a crash.
+	// After these two barriers, nobody can take this rank's exit for a crash.
 	err := last.Barrier()
 	if err == nil && len(e.Hosts) > 1 {
+		stray := e.leftOver()
 		e.Stop(ErrFinalized)
-		err = e.Launcher.Barrier()
+		err = cmp.Or(e.Launcher.Barrier(), stray)
 	}
 	e.Close()
 	return err

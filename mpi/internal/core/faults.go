@@ -113,11 +113,31 @@ func (g *group) strays() error {
 	return nil
 }
 
+// leftOver returns the error of a collective's message that this rank has not taken, when all have made their last call.
+func (e *Engine) leftOver() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for !e.closed && e.poll() {
+		e.pollKernel()
+	}
+	for _, p := range e.known {
+		for m := p.unexpected.head; m != nil; m = m.next {
+			g := e.groups[m.context]
+			if g != nil && m.call != 0 && !slices.ContainsFunc(e.notices, func(n notice) bool { return n.context == g.id }) {
+				return g.mismatch(-1, p.rank, &m.header)
+			}
+		}
+	}
+	return nil
+}
+
 // mismatch names the call of a rank's message, and this rank's own of that number. expected is the bytes that it waits for, or -1.
 func (g *group) mismatch(expected, rank int, h *header) error {
 	own := g.call.describe(g.root, g.element.ID, expected)
 	if int32(g.call.number()-h.call.number()) > 0 {
 		own = g.recall(h.call.number())
+	} else if !g.busy && g.call.number() != h.call.number() {
+		own = "Finalize"
 	}
 	return fmt.Errorf("%w: rank %d called %s, and rank %d called %s", ErrMismatch, g.place, own, g.placeOf(rank), h.call.describe(h.tag, h.element, int(h.size)))
 }

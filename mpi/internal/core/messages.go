@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -19,7 +20,7 @@ type Message struct {
 }
 
 // A Status describes a message.
-type Status struct{ Source, Tag, Count, Bytes int }
+type Status struct{ Source, Tag, Count int }
 
 func (c *Comm) check(m *Message, role role) error {
 	least := 0
@@ -55,9 +56,9 @@ func (r *Request) status() Status {
 	if r.role < receives || r.rank == Any {
 		return Status{}
 	}
-	s := Status{Source: r.group.placeOf(r.rank), Tag: int(r.tag), Bytes: int(r.size)}
+	s := Status{Source: r.group.placeOf(r.rank), Tag: int(r.tag)}
 	if r.size1 > 0 {
-		s.Count = s.Bytes / r.size1
+		s.Count = int(r.size) / r.size1
 	}
 	return s
 }
@@ -79,6 +80,8 @@ func (c *Comm) complete(r *Request) (Status, error) {
 				_ = c.await(context.Background(), over, watch) // its message would be lost
 			} else {
 				c.abandon(r, err)
+				c.idleSteps++
+				c.giveUp()
 			}
 		}
 	}
@@ -130,8 +133,11 @@ func (c *Comm) Sendrecv(out, in *Message) (Status, error) {
 	}
 	receive, send := c.start(c.newRequest(), "MPI_Sendrecv", receives, in), c.start(c.newRequest(), "MPI_Sendrecv", sends, out)
 	status, err := c.complete(receive)
-	_, errSend := c.complete(send)
-	return status, cmp.Or(err, errSend)
+	// A send that is cancelled goes on from a copy. To fail over it would lose the message that has come.
+	if _, errSend := c.complete(send); err == nil && !errors.Is(errSend, c.ctx.Err()) {
+		err = errSend
+	}
+	return status, err
 }
 
 // Begin starts a send or a receive. What is wrong with m is its Result.
@@ -188,12 +194,15 @@ func Await(ctx context.Context, call string, forAny bool, requests []*Request) (
 	for _, r := range requests {
 		r.waiting = wait{}
 	}
+	if err != nil {
+		e.giveUp()
+	}
 	return index, err
 }
 
 // Test moves what can be moved, and reports whether r is done.
 func (r *Request) Test() bool {
-	const most = 64
+	const most, yieldEvery = 64, 16
 	e := r.group.Engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -204,8 +213,10 @@ func (r *Request) Test() bool {
 	}
 	if !e.isOver(r) {
 		r.waiting = wait{call: testCall, id: math.MaxUint64, forAny: true}
-		e.tests++
 		e.watchPeer(r)
+		if e.tests++; e.crowded || e.tests%yieldEvery == 0 {
+			e.yield()
+		}
 	}
 	return r.done
 }

@@ -78,6 +78,7 @@ func (p *Page) write(s *statement) {
 // telling is when the page was last written, and what the engine's counters were.
 type telling struct {
 	progress, stepsTold, arrivals, tested uint64
+	tries                                 uint64 // entries, and waits given up
 	movedAt                               time.Time
 	due                                   time.Duration // after movedAt
 }
@@ -85,17 +86,20 @@ type telling struct {
 // tell renews the page. A statement stops all goroutines for a moment, so a rank that stays still writes fewer and fewer.
 func (e *Engine) tell() {
 	const first, longest, loop = 700 * time.Millisecond, time.Minute, 20
-	switch progress := 1 + e.steps + e.moves + e.entries; {
+	progress, steps, tries := 1+e.steps-e.idleSteps+e.moves+e.entries-e.idleEntries, e.steps-e.idleSteps, e.entries+e.giveUps
+	switch {
 	case e.Page == nil:
-	case progress != e.progress && (e.arrived == e.arrivals || e.due == 0 || e.steps != e.stepsTold):
+	case progress != e.progress && (e.arrived == e.arrivals || e.due == 0 || steps != e.stepsTold):
 		stage := uint32(stageRunning)
 		if e.finalizing {
 			stage = stageFinalizing
 		}
 		e.Page.setStage(stage, progress)
-		e.telling = telling{progress, e.steps, e.arrived, e.tests, time.Now(), first}
-	case time.Since(e.movedAt) >= e.due || e.arrived != e.arrivals && e.due > first:
-		e.Page.write(e.state(e.tests-e.tested > loop))
-		e.progress, e.arrivals, e.tested, e.due = progress, e.arrived, e.tests, time.Since(e.movedAt)+min(e.due, longest)
+		e.telling = telling{progress, steps, e.arrived, e.tests, tries, time.Now(), first}
+	case time.Since(e.movedAt) >= e.due || (e.arrived != e.arrivals || tries != e.tries) && e.due > first:
+		s := e.state(e.tests-e.tested > loop)
+		s.Polls = s.Polls || e.retries() && len(s.Waits) > 0
+		e.Page.write(s)
+		e.progress, e.arrivals, e.tested, e.tries, e.due = progress, e.arrived, e.tests, tries, time.Since(e.movedAt)+min(e.due, longest)
 	}
 }

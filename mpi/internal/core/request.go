@@ -179,8 +179,11 @@ func (e *Engine) recycle(r *Request) {
 	}
 }
 
-// keep gives r bytes of its own.
+// keep gives r bytes of its own. Credit bounds their number, so it must not hold on to many more.
 func (r *Request) keep(size int) {
+	if cap(r.store) > 2*size+line {
+		r.store = nil
+	}
 	r.store = slices.Grow(r.store[:0], size)
 	r.data = r.store[:size]
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A statement is what a rank is doing, in the JSON of rankrun's evidence. Fields may be added, but not changed.
@@ -120,8 +121,19 @@ func (e *Engine) state(polls bool) *statement {
 			s.addFlow(e, &r.header, p.rank, e.Rank)
 		}
 	}
-	s.Stack, s.Activity = whereabouts()
+	s.locate(whereabouts())
 	return s
+}
+
+// locate puts first the wait of the goroutine that is shown. While the main one is at work, others' waits hold nothing up.
+func (s *statement) locate(g goroutine) {
+	s.Stack, s.Activity = g.stack, g.activity
+	if i := slices.IndexFunc(s.Waits, func(w toldWait) bool { return strings.EqualFold(strings.ReplaceAll(w.Call, "_", ""), "MPI"+g.call) }); i > 0 {
+		s.Waits[0], s.Waits[i] = s.Waits[i], s.Waits[0]
+	}
+	if g.isAtWork() && !s.Polls {
+		s.Waits = nil
+	}
 }
 
 func (s *statement) addFlow(e *Engine, h *header, from, to int) {

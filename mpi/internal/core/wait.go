@@ -202,6 +202,8 @@ func (e *Engine) tick() {
 	if e.closed {
 		return
 	}
+	// With links in a ring, a rank's death is heard of even if it has never sent or received.
+	e.connect(e.peer((e.Rank + 1) % len(e.Hosts)))
 	e.pollKernel()
 	for began, more := time.Now(), true; more && time.Since(began) < quickTick; {
 		more = e.poll()

@@ -42,6 +42,9 @@ func Connect(getenv func(string) string) (*Client, error) {
 
 // refuseOthers keeps the ranks of a launcher without PMI-1 from running as so many jobs of one.
 func refuseOthers(getenv func(string) string) error {
+	if getenv("PMI_PORT") != "" { // a size of 1 may be that of a shell's step around the launcher
+		return otherLauncher("PMI_PORT")
+	}
 	for _, size := range []string{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE", "MV2_COMM_WORLD_SIZE"} {
 		if getenv(size) == "1" {
 			return nil
@@ -50,7 +53,7 @@ func refuseOthers(getenv func(string) string) error {
 			return otherLauncher(size)
 		}
 	}
-	for _, mark := range []string{"PMI_PORT", "PMIX_RANK", "PALS_RANKID"} {
+	for _, mark := range []string{"PMIX_RANK", "PALS_RANKID"} {
 		if getenv(mark) != "" {
 			return otherLauncher(mark)
 		}

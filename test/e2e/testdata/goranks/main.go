@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -26,6 +27,7 @@ func main() {
 	check(err)
 	map[string]func(*mpi.Comm){
 		"hello": hello, "reduces": reduces, "killed": killed, "ring": ring, "sleeps": sleeps, "skips": skips, "differs": differs, "tag": tag, "polls": polls, "steps": steps,
+		"retries": retries, "listens": listens, "panics": panics,
 		"abort": func(*mpi.Comm) { mpi.Abort(42) },
 	}[os.Args[1]](world)
 	check(mpi.Finalize()) // in Finalize
@@ -116,6 +118,29 @@ func polls(world *mpi.Comm) {
 	for done := false; !done; {
 		_, done, _ = r.Test() // in polls
 	}
+}
+
+func retries(world *mpi.Comm) {
+	for {
+		ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+		_, _ = mpi.Recv(world.WithContext(ctx), []int{0}, (world.Rank()+1)%world.Size(), 0) // in retries
+		cancel()
+	}
+}
+
+// listens has a goroutine that waits on every rank, and is not what holds the job up.
+func listens(world *mpi.Comm) {
+	go func() { _, _ = mpi.Recv(world, []int{0}, mpi.AnySource, 9) }()
+	sleeps(world)
+}
+
+func panics(world *mpi.Comm) {
+	defer func() { _ = mpi.Finalize() }()
+	if world.Rank() == 1 {
+		panic("the model has blown up")
+	}
+	_ = world.Barrier()
+	time.Sleep(time.Hour)
 }
 
 func steps(world *mpi.Comm) {
