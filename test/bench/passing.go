@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -51,10 +52,8 @@ func passing(_, dir string, budget time.Duration) error {
 			return err
 		}
 	}
-	// MPICH never yields the CPU, and would take minutes.
-	yielding := slices.DeleteFunc(libraries(), func(l rig.Library) bool { return !l.OpenMPI })
 	for _, l := range []loop{{"allreduce", 8, 50}, {"allreduce", 64 << 10, 6}} {
-		if err := l.race("32 ranks on 2 cores", dir, rig.Env(dir), yielding, budget, "--oversubscribe", "-n", "32"); err != nil {
+		if err := l.race("32 ranks on 2 cores", dir, rig.Env(dir), libraries(), budget, "--oversubscribe", "-n", "32"); err != nil {
 			return err
 		}
 	}
@@ -65,14 +64,16 @@ func passing(_, dir string, budget time.Duration) error {
 
 // passingOverTCP runs inside a lab. Its hosts share the machine's cores, so each rank is given one.
 func passingOverTCP(dir string, budget time.Duration) error {
-	openMPIs := slices.DeleteFunc(libraries(), func(l rig.Library) bool { return !l.OpenMPI })
+	env := append(os.Environ(), "UCX_TLS=tcp,self") // or UCX finds that they share memory too
 	for _, l := range loops(400, 100, 3) {
-		if err := l.race("TCP", dir, os.Environ(), openMPIs, budget, "-H", "node1,node2", "sh", "-c", `exec taskset -c $PMI_RANK "$@"`, "sh"); err != nil {
+		if err := l.race("TCP", dir, env, libraries(), budget, "-mca", "orte_allowed_exit_without_sync", "1", "-H", "node1,node2", "sh", "-c", `exec taskset -c $PMI_RANK "$@"`, "sh"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+const heatLimit = 15 * time.Second
 
 // race finds the fastest library in two runs of each, and then compares with that. The C programs run without the recorder.
 func (l loop) race(setting, dir string, env []string, peers []rig.Library, budget time.Duration, job ...string) error {
@@ -80,24 +81,31 @@ func (l loop) race(setting, dir string, env []string, peers []rig.Library, budge
 		return trial{argv: slices.Concat([]string{dir + "/rankrun"}, options, job, []string{dir + "/" + program, l.call, strconv.Itoa(l.bytes), strconv.Itoa(l.trips)}),
 			env: env, limit: 2 * time.Minute, figure: regexp.MustCompile(`^(\d+)`)}
 	}
-	fastest, best := "", math.Inf(1)
-	for _, peer := range slices.Concat(peers, peers) {
-		took, err := of("loops-c-"+peer.Name, "--no-record").run(func(int) {})
-		if err != nil {
-			return err
-		}
-		if took < best {
-			fastest, best = peer.Name, took
+	fastest, best, remark := "", math.Inf(1), ""
+	for _, peer := range peers {
+		heat := of("loops-c-"+peer.Name, "--no-record")
+		heat.limit = heatLimit
+		for range 2 {
+			took, err := heat.run(func(int) {})
+			if errors.Is(err, errStuck) { // MPICH never yields the CPU, and takes minutes if it shares one
+				remark += fmt.Sprintf("; %s took over %v", peer.Name, heatLimit)
+				break
+			} else if err != nil {
+				return err
+			}
+			if took < best {
+				fastest, best = peer.Name, took
+			}
 		}
 	}
 	s, err := compare(of("loops"), of("loops-c-"+fastest, "--no-record"), budget/2)
 	if err == nil {
-		s.print(fmt.Sprintf("%s, %s, %s", map[string]string{"pingpong": "ping-pong", "allreduce": "Allreduce"}[l.call], words.Bytes(int64(l.bytes)), setting), fastest, 1)
+		s.print(fmt.Sprintf("%s, %s, %s", map[string]string{"pingpong": "ping-pong", "allreduce": "Allreduce"}[l.call], words.Bytes(int64(l.bytes)), setting), fastest+remark, 1)
 	}
 	return err
 }
 
-// floors returns the nanoseconds of what no library can do without: two threads' passing of a word, and copies within one core's caches.
+// floors returns the nanoseconds of what no library can do without: two threads' passing of a word, and one core's copying.
 func floors() (line, small, large float64) {
 	const trips = 200_000
 	var words [2]struct {
@@ -122,11 +130,14 @@ func floors() (line, small, large float64) {
 	pass(0)
 	line = float64(time.Since(began)) / trips / 2
 	copying := func(size int) float64 {
+		const piece = 64 << 10 // Go copies megabytes past the caches, which is slower
 		from, to := bytes.Repeat([]byte{1}, size), make([]byte, size)
 		var times []float64
 		for range 101 {
 			began := time.Now()
-			copy(to, from)
+			for at := 0; at < size; at += piece {
+				copy(to[at:at+piece], from[at:])
+			}
 			times = append(times, float64(time.Since(began)))
 		}
 		return quantile(times, 0.5)

@@ -34,5 +34,9 @@ int main(int argc, char **argv)
 	qsort(times, BATCHES, sizeof *times, rising);
 	if (rank == 0)
 		printf("%.0f\n", times[BATCHES / 2]), fflush(stdout);
+	/* MPICH 4.0 can hang in MPI_Finalize over TCP. */
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (getenv("UCX_TLS"))
+		_Exit(0);
 	return MPI_Finalize();
 }
