@@ -24,6 +24,7 @@ import (
 	"github.com/rankrun/rankrun/internal/survey"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
+	"github.com/rankrun/rankrun/internal/tune"
 )
 
 // An agent reads its link from one descriptor and writes it to the next.
@@ -52,6 +53,7 @@ type agent struct {
 	ranks     map[msg.Proc]*rank  // those that run
 	libraries map[int]msg.Library // by world: the MPI library seen in a rank that had not called in
 	claims    claims
+	topology  tune.Topology      // for ranks that ask
 	seats     map[int]*msg.Seats // by world: those that await their Launch
 }
 
@@ -116,6 +118,7 @@ func DescribeHost(amongOthers bool) (*msg.Hello, error) {
 	return &msg.Hello{
 		Machine:  fmt.Sprintln(string(boot), hostname, network, os.Getuid()),
 		Hostname: hostname, Topology: machine, Binding: sched.Binding(os.Getenv), Basics: probe.Basics(amongOthers),
+		Hardware: tune.Hardware(proc.KernelFiles{}),
 	}, nil
 }
 
@@ -137,7 +140,7 @@ func (a *agent) serve() error {
 		a.send(m)
 	})
 	a.pmix = pmix.NewServer(pmix.Config{
-		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir,
+		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir, Topology: func() string { return a.topology.XML },
 		Log: func(text string) { a.send(&msg.Log{Text: text}) }, RemoveAtEnd: space.RemoveAtEnd,
 	})
 	swept := make(chan int, 1)

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"debug/elf"
 	"maps"
 	"slices"
 	"strings"
@@ -72,18 +71,4 @@ func loadedLibrary(pids []int) msg.Library {
 		pids = append(pids, proc.Children(pids[i])...)
 	}
 	return msg.Library{}
-}
-
-// linkedLibrary returns the MPI library that a program names, if it is an ELF file that names one.
-func linkedLibrary(program string) string {
-	file, err := elf.Open(program)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	needed, _ := file.ImportedLibraries()
-	if i := slices.IndexFunc(needed, stack.IsMPILibrary); i >= 0 {
-		return needed[i]
-	}
-	return ""
 }

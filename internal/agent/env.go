@@ -11,6 +11,7 @@ import (
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/record"
 	"github.com/rankrun/rankrun/internal/scratch"
+	"github.com/rankrun/rankrun/internal/tune"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
@@ -53,6 +54,8 @@ type site struct {
 // userEnv returns the environment that an app's ranks on one host get from their user and their host.
 func userEnv(site site, app msg.App) environment {
 	own, env := parseEnv(site.env), parseEnv(app.Env)
+	tune.Undo(own)
+	tune.Undo(env)
 	otherUser := own["USER"] != "" && env["USER"] != "" && own["USER"] != env["USER"]
 	fromHost := func(name string) bool { return hostOwns(name) || otherUser && userOwns(name) }
 	maps.DeleteFunc(env, func(name, _ string) bool { return fromHost(name) })

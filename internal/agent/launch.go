@@ -175,10 +175,15 @@ func (l *launcher) prepare(index int) error {
 			l.notice("%s is rankrun's to set, so the value that was given for it is not used", name)
 		}
 	}
-	if l.programs[index], err = findProgram(app, dir, env); err == nil {
-		l.tellProgram(index, l.programs[index].path)
+	p, err := findProgram(app, dir, env)
+	if err != nil {
+		return err
 	}
-	return err
+	if l.programs[index] = p; l.Tune {
+		l.tune(p, env)
+	}
+	l.tellProgram(index, p.path)
+	return nil
 }
 
 // plumbing is the descriptors of one rank.
@@ -264,7 +269,7 @@ func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
 	m := &msg.Exited{Proc: r.proc, Status: status, Stage: a.store.Stage(r.proc), Rounds: a.store.Rounds(r.proc), Library: a.libraries[r.proc.World]}
 	a.mu.Unlock()
 	if m.Rounds == 0 && m.Library.Path == "" && status == 0 {
-		m.Library.Path = r.program.library()
+		m.Library.Path = r.program.linkage().library
 	}
 	m.ShmIsLow = status != 0 && isShmLow(status)
 	a.closeRecord(m)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/rankrun/rankrun/internal/exit"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/stack"
 )
 
 // A program is what one app's ranks run on this host.
@@ -24,7 +26,30 @@ type program struct {
 	argv    []string
 	dir     string
 	env     []string
-	library func() string // the MPI library that the file names, if any
+	linkage func() linkage
+}
+
+// A linkage is what a program's file says about MPI.
+type linkage struct {
+	library string // the MPI library that it names, if any
+	runPath []string
+}
+
+func linkageOf(path string) (l linkage) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return l
+	}
+	defer file.Close()
+	needed, _ := file.ImportedLibraries() // then it names none
+	if i := slices.IndexFunc(needed, stack.IsMPILibrary); i >= 0 {
+		l.library = needed[i]
+	}
+	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
+		lists, _ := file.DynString(tag)
+		l.runPath = append(l.runPath, filepath.SplitList(strings.Join(lists, ":"))...)
+	}
+	return l
 }
 
 func workingDir(app msg.App) (string, error) {
@@ -58,7 +83,7 @@ func findProgram(app msg.App, dir string, env environment) (*program, error) {
 				refusal = fmt.Errorf("%s is a folder, not a program", path)
 			}
 		case unix.Access(path, unix.X_OK) == nil:
-			return &program{path, app.Argv, dir, env.list(), sync.OnceValue(func() string { return linkedLibrary(path) })}, nil
+			return &program{path, app.Argv, dir, env.list(), sync.OnceValue(func() linkage { return linkageOf(path) })}, nil
 		case info.Mode()&0o111 == 0o111:
 			refusal = fmt.Errorf("%s is on a file system that forbids running programs (noexec); copy it elsewhere", path)
 		case refusal == nil:

@@ -44,10 +44,12 @@ type command struct {
 	interfaces []string // those of them that choose interfaces, with their values
 
 	defaultHosts  hostSource
+	defaultSlots  int  // of a host file's bare names; 0 for a host's cores
 	perHost       int  // Hydra's, for all programs
 	forkAll       bool // every host is this one
 	shellProgram  string
 	help, version bool
+	document      func() string // to be printed in place of a job
 	appFile       string
 
 	scheduling

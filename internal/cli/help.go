@@ -30,6 +30,13 @@ func (o option) heading() string {
 	return strings.TrimSpace(strings.Join(o.spellings(), ", ") + " " + o.values)
 }
 
+func (o option) description() string {
+	if len(o.variables) == 0 {
+		return o.help
+	}
+	return o.help + " Variable: " + strings.Join(o.variables, ", ") + "."
+}
+
 // Help returns the text of --help.
 func Help() string {
 	var text strings.Builder
@@ -37,11 +44,7 @@ func Help() string {
 	for _, s := range sections() {
 		fmt.Fprintf(&text, "\n%s:\n", s.title)
 		for _, o := range s.options {
-			help := o.help
-			if len(o.variables) > 0 {
-				help += " Variable: " + strings.Join(o.variables, ", ") + "."
-			}
-			fmt.Fprintf(&text, "  %s\n%s", o.heading(), wrap(help, "        "))
+			fmt.Fprintf(&text, "  %s\n%s", o.heading(), wrap(o.description(), "        "))
 		}
 	}
 	return text.String()
@@ -81,4 +84,6 @@ const settingsIntroduction = "rankrun reads these from the following places. A l
 	"2. `~/.openmpi/mca-params.conf` and `~/.prte/mca-params.conf`.\n" +
 	"3. Variables that start with `OMPI_MCA_` or `PRTE_MCA_`.\n" +
 	"4. `--mca` and `--prtemca`.\n\n" +
-	"`HYDRA_HOST_FILE` names a default host file too, which is read as for `-f`.\n"
+	"`HYDRA_HOST_FILE` names a default host file too, which is read as for `-f`; or else\n" +
+	"`I_MPI_HYDRA_HOST_FILE`, in which a bare name has `I_MPI_PERHOST` slots. Outside Slurm, `HYDRA_LAUNCH_EXTRA_ARGS`,\n" +
+	"`HYDRA_LAUNCHER_EXTRA_ARGS` and `I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS` stand for `plm_rsh_args`.\n"

@@ -144,7 +144,7 @@ func (h *hostLists) unnamed() (*hostlist.List, error) {
 	case h.defaultHosts.path != "":
 		list, err := h.file(h.defaultHosts)
 		if err != nil {
-			return nil, fmt.Errorf("%w\nThat is the default host file, from --default-hostfile, HYDRA_HOST_FILE or the parameter orte_default_hostfile", err)
+			return nil, fmt.Errorf("%w\nThat is the default host file, from --default-hostfile, HYDRA_HOST_FILE, I_MPI_HYDRA_HOST_FILE or the parameter orte_default_hostfile", err)
 		}
 		return list, nil
 	case mapping.Pins != nil:
@@ -202,6 +202,9 @@ func (h *hostLists) file(source hostSource) (list *hostlist.List, err error) {
 	if list = h.files[source]; list == nil {
 		list, err = hostlist.ReadFile(source.path, source.style)
 		h.files[source] = list
+		for i := 0; err == nil && source.style == hostlist.File && i < len(list.Entries); i++ {
+			list.Entries[i].Slots = cmp.Or(list.Entries[i].Slots, h.defaultSlots)
+		}
 	}
 	return list, err
 }

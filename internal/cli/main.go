@@ -98,11 +98,13 @@ func assist(args []string) error {
 	switch {
 	case args[0] == recorderRole && len(args) == 2:
 		return record.Build(args[1])
+	case args[0] == recorderRole && len(args) == 4:
+		return record.CrossBuild(args[1], args[2], args[3])
 	case args[0] == contact.RelayRole && len(args) == 3:
 		fmt.Print(contact.Relay(args[1], contact.Question(args[2])))
 		return nil
 	}
-	return exit.Errorf(exit.Usage, "write it as: rankrun %s FOLDER", recorderRole)
+	return exit.Errorf(exit.Usage, "write it as: rankrun %s FOLDER [ARCH COMPILER]", recorderRole)
 }
 
 func run(name string, args []string) (int, error) {
@@ -114,6 +116,8 @@ func run(name string, args []string) (int, error) {
 	case c.help:
 		fmt.Print(Help())
 		return 0, nil
+	case c.document != nil:
+		return 0, printOut(c.document())
 	case c.version:
 		fmt.Print(banner(name))
 		return 0, nil

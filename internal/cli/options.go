@@ -66,6 +66,16 @@ func flag(set func(*command)) func(*command, []string) error {
 	}
 }
 
+// toggle makes the apply of an option with no value, whose variable is true or false.
+func toggle(field func(*command) *bool) func(*command, []string) error {
+	return func(c *command, values []string) (err error) {
+		if *field(c) = true; len(values) > 0 {
+			*field(c), err = parseSwitch(values[0])
+		}
+		return err
+	}
+}
+
 // parsed makes the apply of an option whose one value goes into a field.
 func parsed[T any](read func(string) (T, error), field func(*command) *T) func(*command, []string) error {
 	return func(c *command, values []string) (err error) {
@@ -155,6 +165,8 @@ func envOptions() []option {
 			apply: func(c *command, values []string) error { return c.setParameter("PMIX_MCA_", values[0], values[1]) }},
 		{names: "-iface", values: "NAME", help: "Have the TCP transports of Open MPI, libfabric and MPICH's ch3 use this network interface. For UCX, set UCX_NET_DEVICES.",
 			apply: func(c *command, values []string) error { return c.useInterface(values[0]) }},
+		{names: "--no-tune", variables: []string{"RANKRUN_NO_TUNE"}, help: "Let ranks search for fabrics and for the topology, even where no host has a fabric or a GPU.",
+			apply: toggle(func(c *command) *bool { return &c.spec.NoTune })},
 		{names: "-wdir -wd", values: "FOLDER", help: "Start this program in FOLDER. The default is the present one.",
 			apply: parsed(parsePath, func(c *command) *string { return &c.own().dir })},
 		{names: "--path", values: "FOLDERS", help: "Look for this program in FOLDERS before PATH.",
@@ -341,8 +353,10 @@ func ownOptions() []option {
 	return []option{
 		{names: "--allow-run-as-root", help: "Not needed: root may run jobs.", apply: flag(func(*command) {})},
 		{names: "-q --quiet", help: "Leave out notes about the command line.", apply: flag(func(c *command) { c.spec.Quiet = true })},
-		{names: "-v --verbose", help: "Tell of each host's start.", apply: flag(func(c *command) { c.spec.Verbose = true })},
+		{names: "-v --verbose", help: "Tell of each host's start, and of what is set to shorten MPI_Init.", apply: flag(func(c *command) { c.spec.Verbose = true })},
 		{names: "-V --version", help: "Print the version.", apply: flag(func(c *command) { c.version = true })},
+		{names: "--print", values: "WHAT", help: "Print the manual page (man), or the script that completes commands in bash (completion).",
+			apply: parsed(parseDocument, func(c *command) *func() string { return &c.document })},
 		{names: "-h --help", help: "Print this list.", apply: flag(func(c *command) { c.help = true })},
 	}
 }

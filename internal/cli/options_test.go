@@ -175,6 +175,8 @@ func optionEffects() []optionEffect {
 		{"sync-collectives", "10", func(s *job.Spec) { s.Recorder.SyncEvery = 10 }},
 		{"grace", "0.5", func(s *job.Spec) { s.Grace = time.Second / 2 }},
 		{"q quiet", "", func(s *job.Spec) { s.Quiet = true }},
+		{"no-tune", "", func(s *job.Spec) { s.NoTune = true }},
+		{"print", "man", nothing},
 		{"v verbose", "", func(s *job.Spec) { s.Verbose = true }},
 	}
 }
@@ -264,6 +266,7 @@ func TestEveryVariable(t *testing.T) {
 		{"RANKRUN_STALL_AFTER", "0", func(s *job.Spec) { s.Watch.StallAfter = 0 }},
 		{"RANKRUN_KILL_ON", "stall", func(s *job.Spec) { s.Watch.KillOn = watchdog.Stall }},
 		{"RANKRUN_REPORT", "r.json", func(s *job.Spec) { s.Reports = []string{"r.json"} }},
+		{"RANKRUN_NO_TUNE", "1", func(s *job.Spec) { s.NoTune = true }},
 		{"RANKRUN_NO_RECORD", "1", nothing},
 		{"RANKRUN_SYNC_COLLECTIVES", "2", func(s *job.Spec) { s.Recorder.SyncEvery = 2 }},
 		{"RANKRUN_GRACE", "0", func(s *job.Spec) { s.Grace = 0 }},

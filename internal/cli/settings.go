@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/mca"
 	"github.com/rankrun/rankrun/internal/textfile"
 )
 
@@ -45,6 +47,15 @@ func launchSettings() []setting {
 			}
 			return nil
 		}},
+		{"orte_set_default_slots prte_set_default_slots", "The slots of a host that a host file names with no count.", func(c *command, value string) (err error) {
+			if c.defaultSlots = 0; value != "cores" {
+				if c.defaultSlots, err = parseCount(value); err != nil {
+					return errNoEffect
+				}
+			}
+			return nil
+		}},
+		{"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "Not needed: names are always used whole.", switched(func(*command, bool) {})},
 		{"plm_rsh_agent plm_ssh_agent orte_rsh_agent", "The remote shell, with any arguments. Colons part alternatives.", (*command).useAgents},
 		{"plm_rsh_args plm_ssh_args", "Further arguments for the remote shell.", func(c *command, value string) (err error) {
 			c.spec.Shell.Args, err = splitWords(value)
@@ -177,8 +188,8 @@ func (c *command) inherit(source, key, value string) error {
 }
 
 func (c *command) inheritSettings() error {
-	if path := c.get("HYDRA_HOST_FILE"); path != "" {
-		c.defaultHosts = hostSource{path, hostlist.Hydra}
+	if err := c.inheritFromHydra(); err != nil {
+		return err
 	}
 	for _, path := range c.parameterFiles() {
 		if err := c.readParameterFile(path); err != nil {
@@ -192,6 +203,27 @@ func (c *command) inheritSettings() error {
 				if err := c.inherit("the variable "+name, key, value); err != nil {
 					return err
 				}
+			}
+		}
+	}
+	return nil
+}
+
+// inheritFromHydra reads the variables of MPICH's and Intel's launchers that stand for no option.
+func (c *command) inheritFromHydra() (err error) {
+	if path := c.get("HYDRA_HOST_FILE"); path != "" {
+		c.defaultHosts = hostSource{path, hostlist.Hydra}
+	} else if path := c.get("I_MPI_HYDRA_HOST_FILE"); path != "" {
+		c.defaultHosts = hostSource{path, hostlist.File}
+		c.defaultSlots, _ = parseCount(c.get("I_MPI_PERHOST")) // its words, such as allcores, mean the default
+	}
+	if c.get("SLURM_JOB_ID") != "" || !slices.Contains([]string{"", "ssh", "rsh"}, cmp.Or(c.get("HYDRA_BOOTSTRAP"), c.get("HYDRA_LAUNCHER"), c.get("I_MPI_HYDRA_BOOTSTRAP"))) {
+		return nil // the arguments are then a scheduler's
+	}
+	for _, name := range []string{"I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "HYDRA_LAUNCH_EXTRA_ARGS", "HYDRA_LAUNCHER_EXTRA_ARGS"} {
+		if args := c.get(name); args != "" && !strings.HasPrefix(args, "--") { // ssh has no long option
+			if c.spec.Shell.Args, err = splitWords(args); err != nil {
+				return fmt.Errorf("the variable %s: %w", name, err)
 			}
 		}
 	}
@@ -216,26 +248,15 @@ func (c *command) parameterFiles() (paths []string) {
 	return paths
 }
 
-// readParameterFile passes over a file that cannot be read and over lines of other forms, as Open MPI does.
+// readParameterFile passes over a file that cannot be read, as Open MPI does.
 func (c *command) readParameterFile(path string) error {
 	text, _ := textfile.Read("parameter file", path)
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		key, value, ok := strings.Cut(line, "=")
-		if key = strings.TrimSpace(key); !ok || strings.HasPrefix(key, "#") {
-			continue
+	for _, line := range mca.Parse(text) {
+		c.chosen = append(c.chosen, "OMPI_MCA_"+line.Key)
+		if strings.HasPrefix(line.Key, "btl_tcp_if_") {
+			c.interfaces = append(c.interfaces, "OMPI_MCA_"+line.Key+"="+line.Value)
 		}
-		value, _, _ = strings.Cut(value, " #")
-		value, _, _ = strings.Cut(value, "\t#")
-		if value = strings.TrimSpace(value); len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
-			value = value[1 : len(value)-1]
-		}
-		c.chosen = append(c.chosen, "OMPI_MCA_"+key)
-		if strings.HasPrefix(key, "btl_tcp_if_") {
-			c.interfaces = append(c.interfaces, "OMPI_MCA_"+key+"="+value)
-		}
-		if err := c.inherit(fmt.Sprintf("%s:%d: %s", path, number, key), key, value); err != nil {
+		if err := c.inherit(fmt.Sprintf("%s:%d: %s", path, line.Number, line.Key), line.Key, line.Value); err != nil {
 			return err
 		}
 	}

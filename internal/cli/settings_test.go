@@ -44,6 +44,8 @@ func TestEverySettingFromEverySource(t *testing.T) {
 		{"plm_rsh_agent plm_ssh_agent orte_rsh_agent", "ssh -J gate:22 : rsh", shell([]string{"ssh", "-J", "gate:22"}, []string{"rsh"})},
 		{"plm_rsh_agent", "qrsh:rsh", shell([]string{"qrsh"}, []string{"rsh"})},
 		{"plm_rsh_args plm_ssh_args", "-p 2222 -o 'User ann'", func(s *job.Spec) { s.Shell.Args = []string{"-p", "2222", "-o", "User ann"} }},
+		{"orte_set_default_slots prte_set_default_slots", "2", nothing}, // it counts with a host file
+		{"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "true", nothing},
 		{"plm", "^slurm", nothing}, // the tests in a job show more of these four
 		{"ras", "^tm", nothing},
 		{"plm_rsh_disable_qrsh plm_ssh_disable_qrsh", "1", nothing},

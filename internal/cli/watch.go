@@ -42,12 +42,7 @@ func watchOptions() []option {
 			}},
 		{names: "--from", values: "FILE", help: "For why: explain the job again from a report in JSON.", apply: parsed(parsePath, func(c *command) *string { return &c.from })},
 		{names: "--no-record", variables: []string{"RANKRUN_NO_RECORD"}, help: "Do not load the recorder into ranks. Reports then rest on stacks alone, and prove nothing.",
-			apply: func(c *command, values []string) (err error) {
-				if c.noRecord = true; len(values) > 0 {
-					c.noRecord, err = parseSwitch(values[0])
-				}
-				return err
-			}},
+			apply: toggle(func(c *command) *bool { return &c.noRecord })},
 		{names: "--sync-collectives", values: "N", variables: []string{"RANKRUN_SYNC_COLLECTIVES"},
 			help: "Add a barrier before every Nth blocking collective on each communicator, so that no rank runs far ahead. 0 adds none.",
 			apply: func(c *command, values []string) (err error) {

@@ -23,6 +23,7 @@ type Spec struct {
 	ShowPlan       bool
 	ReportBindings bool
 	TempDir        string
+	NoTune         bool
 
 	Allocation *sched.Allocation // nil outside one
 	Batch      *sched.Scheduler  // whose job this is; nil for none

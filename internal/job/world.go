@@ -155,10 +155,24 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 		}
 	}
 	j.hub.Send(&msg.Launch{World: w.World}, idle...)
-	launch := msg.Launch{World: w.World, Apps: w.programs, Input: readers, InputInherited: inherited, Terminal: j.terminal(), MergeStderr: j.MergeStderr, Recorder: j.Recorder}
+	launch := msg.Launch{
+		World: w.World, Apps: w.programs, Input: readers, InputInherited: inherited, Terminal: j.terminal(), MergeStderr: j.MergeStderr,
+		Recorder: j.Recorder, Tune: j.mayTune(), Verbose: j.Verbose,
+	}
 	for machine, numbers := range alike {
 		j.hub.Send(j.withBinding(launch, machine, w.plan), numbers...)
 	}
+}
+
+// mayTune also heeds hosts without ranks, since some may be spawned there.
+func (j *job) mayTune() bool {
+	for _, h := range j.hosts {
+		if !j.NoTune && h.hello != nil && h.hello.Hardware != "" {
+			j.tell("ranks search for fabrics as usual, since %s has %s", h.name, h.hello.Hardware)
+			return false
+		}
+	}
+	return !j.NoTune
 }
 
 func (j *job) withBinding(launch msg.Launch, machine *topo.Machine, plan *place.Plan) *msg.Launch {

@@ -44,6 +44,7 @@ type Hello struct {
 	Topology *topo.Machine // with the agent's CPU mask granted
 	Binding  idset.Set     // the CPUs that Grid Engine has given this task, if any
 	Basics   facts.Basics
+	Hardware string // a fabric or a GPU that it has; empty for none
 }
 
 // Welcome answers Hello.
@@ -123,6 +124,8 @@ type Launch struct {
 	Terminal       *Terminal // the job's stdout, if it is one: then theirs should be
 	MergeStderr    bool
 	Recorder       Recorder
+	Tune           bool // no host has a fabric or a GPU, and the user has not forbidden it
+	Verbose        bool
 
 	Topology       *topo.Machine // nil if no rank is bound and nothing is to be reported
 	Claim          bool          // the ranks' cores are to be claimed against other jobs

@@ -32,11 +32,12 @@ func Env(fd int, world msg.World, seat msg.Seat, localSize int) []string {
 
 // A Config is what a Session needs from its agent.
 type Config struct {
-	Store  *kvs.Store
-	Proc   msg.Proc
-	Space  string // names the key-value space; MPICH derives segment names from it
-	Send   func([]byte)
-	Notify func(text string) // tells the user
+	Store    *kvs.Store
+	Proc     msg.Proc
+	Space    string // names the key-value space; MPICH derives segment names from it
+	Topology string // the path of hwloc's XML, or empty
+	Send     func([]byte)
+	Notify   func(text string) // tells the user
 }
 
 // A Session serves one rank.
@@ -175,6 +176,9 @@ func (s *Session) get(world *kvs.World, key string) {
 	value, ok := s.Store.Get(world.ID, key)
 	if !ok && key == "PMI_process_mapping" {
 		value, ok = world.Mapping, world.Mapping != ""
+	}
+	if !ok && key == "PMI_hwloc_xmlfile" && len(s.Topology) < maxMapping && !strings.ContainsAny(s.Topology, " =\t\n") {
+		value, ok = s.Topology, s.Topology != ""
 	}
 	if !ok {
 		s.reply("get_result rc=-1 msg=key_not_found value=unknown")

@@ -38,6 +38,7 @@ func newJob(size int) *job {
 		store.Add(&msg.Launch{World: msg.World{ID: 2, Size: 1, Universe: size + 1, Hosts: 1, AppSizes: []int{1}}, Seats: make([]msg.Seat, host)})
 		j.servers = append(j.servers, NewServer(Config{
 			Store: store, Family: "secret", Port: 1234, TempDir: func() string { return "/scratch" },
+			Topology:    func() string { return "" },
 			Log:         func(text string) { j.logged = append(j.logged, text) },
 			RemoveAtEnd: func(path string) { j.removed = append(j.removed, path) },
 		}))

@@ -13,6 +13,9 @@ func (s *Session) jobInfo(r *request) {
 	s.Store.Join(s.proc)
 	reply := r.start()
 	s.putWorld(reply, s.Store.World(s.proc.World))
+	if xml := s.Topology(); xml != "" {
+		reply.putString("pmix.hwlocxml2", xml)
+	}
 	for rank := range s.Store.World(s.proc.World).Local.All() {
 		// Open MPI never asks where a neighbour is bound: it must know from the start.
 		if card := s.Store.Card(msg.Proc{World: s.proc.World, Rank: rank}); rank == s.proc.Rank || card.Seat.CPUs != nil {

@@ -24,6 +24,7 @@ type Config struct {
 	Port   int    // where the agent listens, on 127.0.0.1
 
 	TempDir     func() string     // empty where the host has none
+	Topology    func() string     // hwloc's XML, or empty
 	Log         func(text string) // prints the library's help texts
 	RemoveAtEnd func(path string)
 }

@@ -19,20 +19,24 @@ import (
 // A Prober starts the children that some facts take.
 type Prober struct{ Reaper *proc.Reaper }
 
-// output runs a program for at most 20 s, and returns its stdout and stderr.
-func (p Prober) output(argv, env []string, dir string) (string, error) {
-	const patience, most = 20 * time.Second, 1 << 20
+// Output returns a program's stdout and stderr. One that is not done within patience is killed.
+func (p Prober) Output(argv, env []string, dir string, patience time.Duration) (string, error) {
+	const most = 4 << 20
 	pipe, err := proc.PipeFrom()
 	if err != nil {
 		return "", err
 	}
 	defer pipe.Ours.Close()
-	_, err = p.Reaper.Start(argv[0], argv, &syscall.ProcAttr{Env: env, Dir: dir, Files: []uintptr{proc.Closed, pipe.Theirs, pipe.Theirs}}, func(syscall.WaitStatus) {})
+	ended := make(chan syscall.WaitStatus, 1)
+	pid, err := p.Reaper.Start(argv[0], argv, &syscall.ProcAttr{Env: env, Dir: dir, Files: []uintptr{proc.Closed, pipe.Theirs, pipe.Theirs}}, proc.OnEnd(ended))
 	if pipe.CloseTheirs(); err != nil {
 		return "", err
 	}
 	_ = pipe.Ours.SetReadDeadline(time.Now().Add(patience)) // a pipe takes one
 	text, err := io.ReadAll(io.LimitReader(pipe.Ours, most))
+	if err != nil && len(ended) == 0 {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may just have ended
+	}
 	return string(text), err
 }
 

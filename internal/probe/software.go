@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/stack"
@@ -42,7 +43,7 @@ func (p Prober) Files(program facts.File, env []string, dir string) []facts.File
 	if !strings.Contains(loader, "ld-linux") { // another loader would run the program
 		return []facts.File{program}
 	}
-	listing, err := p.output([]string{loader, program.Path}, append(slices.Clip(env), "LD_TRACE_LOADED_OBJECTS=1"), dir)
+	listing, err := p.Output([]string{loader, program.Path}, append(slices.Clip(env), "LD_TRACE_LOADED_OBJECTS=1"), dir, 20*time.Second)
 	libraries, complaint := parseLibraries(listing)
 	if program.Trouble = complaint; err != nil {
 		program.Trouble = fmt.Sprintf("its loader %s fails: %v", loader, err)

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/rankrun/rankrun/internal/cache"
 )
 
 // A Library is the recorder, built.
@@ -34,26 +36,26 @@ const compilerFlags = "-std=gnu11 -O2 -w -fPIC -shared -s -pipe -fvisibility=hid
 // buildPatience bounds a compiler, and the wait for another job's.
 const buildPatience = time.Minute
 
-// FileName is the name of the build that suits this rankrun.
-func FileName() string {
+// fileName is the name of the build that suits this rankrun.
+func fileName(arch string) string {
 	sum := crc32.ChecksumIEEE([]byte(compilerFlags))
 	files, _ := source.ReadDir("c") // it is embedded
 	for _, file := range files {
 		text, _ := source.ReadFile("c/" + file.Name())
 		sum = crc32.Update(sum, crc32.IEEETable, text)
 	}
-	return fmt.Sprintf("%s-%08x-%s.so", namePrefix, sum, runtime.GOARCH)
+	return fmt.Sprintf("%s-%08x-%s.so", namePrefix, sum, arch)
 }
 
 // Obtain returns the recorder that is installed with rankrun or lies in a cache, and else builds it.
 // It starts a child, so it must run before the process has a Reaper.
 func Obtain() (Library, error) {
-	name := FileName()
+	name := fileName(runtime.GOARCH)
 	var folders []string
 	if self, err := os.Executable(); err == nil {
 		folders = append(folders, filepath.Dir(self), filepath.Join(self, "../../lib/rankrun"))
 	}
-	caches := caches()
+	caches := cache.Folders()
 	for _, folder := range slices.Concat(folders, caches) {
 		if l, ok := open(filepath.Join(folder, name)); ok {
 			return l, nil
@@ -64,7 +66,7 @@ func Obtain() (Library, error) {
 		return Library{}, err
 	}
 	for _, folder := range caches {
-		if os.MkdirAll(folder, 0o700) == nil && isPrivate(folder) {
+		if cache.Make(folder) {
 			if l, errHere := buildOnce(compiler, filepath.Join(folder, name)); errHere == nil {
 				return l, nil
 			} else if _, failed := errors.AsType[compileError](errHere); failed {
@@ -74,24 +76,6 @@ func Obtain() (Library, error) {
 	}
 	image, err := compile(compiler, os.TempDir())
 	return Library{Image: image}, err
-}
-
-// caches returns the user's cache folder, and one for those whose home cannot be written.
-func caches() (folders []string) {
-	if cache, err := os.UserCacheDir(); err == nil {
-		folders = append(folders, filepath.Join(cache, "rankrun"))
-	}
-	spare := fmt.Sprint("/var/tmp/rankrun-cache.", os.Getuid())
-	if _, err := os.Lstat(spare); err != nil || isPrivate(spare) {
-		folders = append(folders, spare)
-	}
-	return folders
-}
-
-// isPrivate reports whether a folder is this user's own, and no link.
-func isPrivate(folder string) bool {
-	var stat syscall.Stat_t
-	return syscall.Lstat(folder, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR && int(stat.Uid) == os.Getuid() && stat.Mode&0o002 == 0
 }
 
 // open checks the sum that ends a build. The loader kills a program over a library that is cut short.
@@ -127,7 +111,7 @@ func buildOnce(compiler, path string) (Library, error) {
 	if err != nil {
 		return Library{}, err
 	}
-	if writeWhole(path, image) != nil {
+	if cache.Write(path, image) != nil {
 		path = ""
 	}
 	return Library{path, image}, nil
@@ -139,24 +123,16 @@ func Build(folder string) error {
 	if err != nil {
 		return err
 	}
+	return CrossBuild(folder, runtime.GOARCH, compiler)
+}
+
+// CrossBuild is Build for the machines that Go calls arch, with a compiler for them.
+func CrossBuild(folder, arch, compiler string) error {
 	image, err := compile(compiler, folder)
 	if err != nil {
 		return err
 	}
-	return writeWhole(filepath.Join(folder, FileName()), image)
-}
-
-func writeWhole(path string, image []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "partial")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(file.Name())
-	_, err = file.Write(image)
-	if err = errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return cache.Write(filepath.Join(folder, fileName(arch)), image)
 }
 
 // A compileError is not the fault of the folder.

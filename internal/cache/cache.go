@@ -1,0 +1,45 @@
+// Package cache finds the folders in which a user's jobs keep what is slow to make.
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Folders returns the user's cache folder, and one for those whose home cannot be written. They may not exist yet.
+func Folders() (folders []string) {
+	if own, err := os.UserCacheDir(); err == nil {
+		folders = append(folders, filepath.Join(own, "rankrun"))
+	}
+	spare := fmt.Sprint("/var/tmp/rankrun-cache.", os.Getuid())
+	if _, err := os.Lstat(spare); err != nil || isPrivate(spare) {
+		folders = append(folders, spare)
+	}
+	return folders
+}
+
+// Make creates one of Folders, and reports whether it may be used.
+func Make(folder string) bool { return os.MkdirAll(folder, 0o700) == nil && isPrivate(folder) }
+
+// isPrivate reports whether a folder is this user's own, and no link.
+func isPrivate(folder string) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(folder, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR && int(stat.Uid) == os.Getuid() && stat.Mode&0o002 == 0
+}
+
+// Write replaces a file so that no reader sees a part of it.
+func Write(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "partial")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(file.Name())
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,155 @@
+package tune
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/mca"
+	"github.com/rankrun/rankrun/internal/words"
+)
+
+// A Program is what ranks run, and in which surroundings.
+type Program struct {
+	Path    string
+	Dir     string
+	Env     map[string]string
+	IsMPI   bool     // its file names an MPI library
+	RunPath []string // the folders in which that tells the loader to look
+}
+
+// marker lists the variables that were set here, so that a job within a rank does not take them for the user's.
+const marker = "RANKRUN_TUNED"
+
+// exclusions returns Open MPI's components that serve only fabrics, by framework.
+// To rule these out, and not to name others, leaves the library its own choice among the rest.
+func exclusions() map[string]string {
+	return map[string]string{"pml": "ucx", "mtl": "ofi,psm,psm2", "btl": "ofi,openib,uct,usnic"}
+}
+
+// Settings returns the variables for a job with no fabric and no GPU. Where the
+// user or a file in root has chosen for a library, it returns that choice in their place.
+func Settings(root fs.FS, p Program) (set, choices []string) {
+	if choice := openMPIChoice(root, p); choice != "" {
+		choices = append(choices, choice)
+	} else {
+		for framework, components := range exclusions() {
+			set = append(set, "OMPI_MCA_"+framework+"=^"+components)
+		}
+	}
+	if choice := ucxChoice(root, p); choice != "" {
+		choices = append(choices, choice)
+	} else {
+		set = append(set, "UCX_MEM_MMAP_HOOK_MODE=reloc") // by default it patches machine code, for RDMA's sake
+	}
+	slices.Sort(set)
+	return set, choices
+}
+
+// Mark returns the variable by which Undo knows of set.
+func Mark(set []string) string { return marker + "=" + strings.Join(set, " ") }
+
+// Undo removes what an outer job has set, unless it has been changed since.
+func Undo(env map[string]string) {
+	for entry := range strings.FieldsSeq(env[marker]) {
+		if name, value, _ := strings.Cut(entry, "="); env[name] == value {
+			delete(env, name)
+		}
+	}
+	delete(env, marker)
+}
+
+func openMPIChoice(root fs.FS, p Program) string {
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		key, isParameter := strings.CutPrefix(name, "OMPI_MCA_")
+		if isParameter && (exclusions()[key] != "" || isChoice(key, p.Env[name])) || name == "FI_PROVIDER" || name == "UCX_TLS" {
+			return name
+		}
+	}
+	for _, file := range parameterFiles(root, p) {
+		for _, line := range mca.Parse(read(root, file)) {
+			// Open MPI complains of a variable that its override file has too.
+			if isChoice(line.Key, line.Value) || exclusions()[line.Key] != "" && strings.Contains(file, "-override") {
+				return fmt.Sprintf("%s in %s", line.Key, file)
+			}
+		}
+	}
+	return ""
+}
+
+// isChoice reports whether a parameter asks for anything that the exclusions would change.
+func isChoice(key, value string) bool {
+	if ours := exclusions()[key]; ours != "" {
+		theirs, excludes := strings.CutPrefix(value, "^")
+		return value != "" && (!excludes || slices.ContainsFunc(strings.Split(theirs, ","), func(name string) bool {
+			return !slices.Contains(strings.Split(ours, ","), strings.TrimSpace(name))
+		}))
+	}
+	return words.HasPrefix(key, "pml_ucx_", "pml_cm_", "mtl_", "btl_ofi_", "btl_uct_", "opal_common_ucx_", "opal_common_ofi_") && !strings.HasSuffix(key, "_verbose") ||
+		words.HasPrefix(key, "mca_base_param_file", "mca_param_files", "mca_base_envar_file", "mca_base_override_param_file") // files that are not read here
+}
+
+// parameterFiles returns the user's, and those of the Open MPI that the program is likeliest to load.
+func parameterFiles(root fs.FS, p Program) []string {
+	folders := []string{"/etc/openmpi", "/etc/openmpi-x86_64", "/etc/openmpi-aarch64", "/usr/local/etc", "/etc"}
+	for _, folder := range append([]string{p.Env["OPAL_SYSCONFDIR"]}, p.beside("etc")...) {
+		if _, err := fs.Stat(root, within(folder+"/openmpi-mca-params.conf")); err == nil && folder != "" {
+			folders = []string{folder}
+			break
+		}
+	}
+	files := []string{p.Env["HOME"] + "/.openmpi/mca-params.conf"}
+	for _, folder := range folders {
+		files = append(files, folder+"/openmpi-mca-params.conf", folder+"/openmpi-mca-params-override.conf")
+	}
+	return files
+}
+
+// beside returns a folder, such as etc, of each installation that the program may take its MPI library from.
+func (p Program) beside(name string) (folders []string) {
+	search := slices.Concat(filepath.SplitList(p.Env["LD_LIBRARY_PATH"]), p.RunPath)
+	if !p.IsMPI { // an interpreter or a wrapper
+		search = slices.Concat(search, []string{path.Dir(p.Path)}, filepath.SplitList(p.Env["PATH"]))
+	}
+	if prefix := p.Env["OPAL_PREFIX"]; prefix != "" {
+		folders = append(folders, path.Join(prefix, name))
+	}
+	for _, folder := range search {
+		if folder = strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path)).Replace(folder); !path.IsAbs(folder) {
+			folder = path.Join(p.Dir, folder)
+		}
+		folders = append(folders, path.Join(folder, "..", name))
+	}
+	return folders
+}
+
+func ucxChoice(root fs.FS, p Program) string {
+	const prefix = "UCX_MEM_"
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		if strings.HasPrefix(name, prefix) {
+			return name
+		}
+	}
+	for _, folder := range slices.Concat([]string{"/etc/ucx", p.Env["HOME"], p.Env["UCX_CONFIG_DIR"], p.Dir}, p.beside("etc/ucx")) {
+		file := folder + "/ucx.conf"
+		for _, line := range mca.Parse(read(root, file)) {
+			if strings.HasPrefix(line.Key, prefix) {
+				return fmt.Sprintf("%s in %s", line.Key, file)
+			}
+		}
+	}
+	return ""
+}
+
+// within turns an absolute path into a name in an fs.FS.
+func within(name string) string { return strings.TrimPrefix(path.Clean(name), "/") }
+
+// read returns "" for a file that the library cannot read either.
+func read(root fs.FS, name string) string {
+	text, _ := fs.ReadFile(root, within(name))
+	return strings.TrimPrefix(string(text), "\ufeff")
+}
