@@ -84,6 +84,9 @@ func (j *job) exited(w *world, h *host, m *msg.Exited) {
 // judge decides what one rank's end means for the job.
 func (j *job) judge(m *msg.Exited) {
 	what := j.who(m.Proc) + " " + proc.Describe(m.Status)
+	if m.Status.Signal() == syscall.SIGTERM && j.Batch != nil { // the news of the scheduler's signal may come too late for a look
+		j.lastLook()
+	}
 	switch status := m.Status.ExitStatus(); {
 	case m.Status.Signaled():
 		j.fail(exit.Errorf(exit.Signal(m.Status.Signal()), "%s%s%s%s", what, signalHint(m.Status.Signal())+shmHint(m), j.singletonHint(m), j.lastCalls(m)), settleAfterFailure)

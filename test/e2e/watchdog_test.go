@@ -44,7 +44,7 @@ func TestTimeoutExplainsFirst(t *testing.T) {
 func TestEndOfWallTimeExplainsFirst(t *testing.T) {
 	each(t, []string{slurm, openPBS}, func(t *testing.T, scheduler string) {
 		q := newQueue(t, scheduler)
-		q.start(q.twoEach, "touch hold; rankrun "+build(t, rig.DebianOpenMPI, "steps.c"), "grep -q way out && sleep 4")
+		q.start(q.twoEach, "touch hold; rankrun "+build(t, rig.DebianOpenMPI, "steps.c"), "grep -q way out && sleep 6")
 		q.head.run("export id=$(cat id); " + q.cancel).exits(0)
 		q.finish().says(`The job waits for rank 5`, `steps.c:\d+`)
 	})
