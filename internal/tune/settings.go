@@ -44,7 +44,7 @@ func Settings(root fs.FS, p Program) (set, choices []string) {
 	if choice := ucxChoice(root, p); choice != "" {
 		choices = append(choices, choice)
 	} else {
-		set = append(set, "UCX_MEM_MMAP_HOOK_MODE=reloc") // by default it patches machine code, for RDMA's sake
+		set = append(set, "UCX_MEM_MMAP_HOOK_MODE=none") // its hooks serve RDMA. Those of the mode reloc hang UCX 1.13
 	}
 	slices.Sort(set)
 	return set, choices

@@ -78,7 +78,7 @@ func bench(budget time.Duration, filter string) error {
 		name string
 		run  func(rankrun, dir string, budget time.Duration) error
 	}{
-		{"Go on one host", passing}, {"planning", planning}, {"why", asking}, {"recorder", recording}, {"diagnosis", diagnosing},
+		{"tuning", tuning}, {"Go on one host", passing}, {"planning", planning}, {"why", asking}, {"recorder", recording}, {"diagnosis", diagnosing},
 		{"simulation", func(string, string, time.Duration) error { return simulation() }},
 	} {
 		if picked(part.name) {
@@ -93,10 +93,11 @@ func bench(budget time.Duration, filter string) error {
 // libraries returns those that are installed, of the four that are compared.
 func libraries() []rig.Library {
 	return slices.DeleteFunc(rig.Libraries(), func(l rig.Library) bool {
-		if !l.Installed() {
+		compared := slices.Contains([]string{rig.DebianOpenMPI, rig.DebianMPICH, rig.OpenMPI5, rig.MPICH5}, l.Name)
+		if compared && !l.Installed() {
 			log.Printf("bench: skipped %s, which is not installed", l.Name)
 		}
-		return !l.Installed() || l.Name == rig.OldPMIx
+		return !compared || !l.Installed()
 	})
 }
 
@@ -164,8 +165,8 @@ func contests(dir string) (all []contest, err error) {
 		}
 		for _, n := range []int{2, 32} {
 			trues = append(trues, contest{fmt.Sprintf("`/bin/true`, %d ranks", n), l, n, []string{"/bin/true"}, 0, trueTarget})
-			hellos = append(hellos, contest{fmt.Sprintf("hello, %d ranks", n), l, n, []string{hello}, 0, 1})
 		}
+		hellos = append(hellos, contest{"hello, 32 ranks", l, 32, []string{hello}, 0, 1})
 		outputs = append(outputs, contest{"1 GB of output", l, writers, cat, fileSize * copies * writers, 1})
 	}
 	return append(append(trues, hellos...), outputs...), nil

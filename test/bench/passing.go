@@ -22,6 +22,18 @@ type loop struct {
 	bytes, trips int
 }
 
+func (l loop) String() string {
+	return map[string]string{"pingpong": "ping-pong", "allreduce": "Allreduce"}[l.call] + ", " + words.Bytes(int64(l.bytes))
+}
+
+// trial takes rankrun's arguments, up to the program's name.
+func (l loop) trial(dir string, env []string, job ...string) trial {
+	return trial{
+		argv: slices.Concat([]string{dir + "/rankrun"}, job, []string{l.call, strconv.Itoa(l.bytes), strconv.Itoa(l.trips)}),
+		env:  env, limit: 2 * time.Minute, figure: regexp.MustCompile(`^(\d+)`),
+	}
+}
+
 func loops(trips ...int) (all []loop) {
 	for _, call := range []string{"pingpong", "allreduce"} {
 		for i, bytes := range []int{8, 64 << 10, 4 << 20} {
@@ -78,8 +90,7 @@ const heatLimit = 15 * time.Second
 // race finds the fastest library in two runs of each, and then compares with that. The C programs run without the recorder.
 func (l loop) race(setting, dir string, env []string, peers []rig.Library, budget time.Duration, job ...string) error {
 	of := func(program string, options ...string) trial {
-		return trial{argv: slices.Concat([]string{dir + "/rankrun"}, options, job, []string{dir + "/" + program, l.call, strconv.Itoa(l.bytes), strconv.Itoa(l.trips)}),
-			env: env, limit: 2 * time.Minute, figure: regexp.MustCompile(`^(\d+)`)}
+		return l.trial(dir, env, slices.Concat(options, job, []string{dir + "/" + program})...)
 	}
 	fastest, best, remark := "", math.Inf(1), ""
 	for _, peer := range peers {
@@ -100,7 +111,7 @@ func (l loop) race(setting, dir string, env []string, peers []rig.Library, budge
 	}
 	s, err := compare(of("loops"), of("loops-c-"+fastest, "--no-record"), budget/2)
 	if err == nil {
-		s.print(fmt.Sprintf("%s, %s, %s", map[string]string{"pingpong": "ping-pong", "allreduce": "Allreduce"}[l.call], words.Bytes(int64(l.bytes)), setting), fastest+remark, 1)
+		s.print(l.String()+", "+setting, fastest+remark, 1)
 	}
 	return err
 }

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/test/rig"
+)
+
+// tuning compares starts with each library's launcher, as installed and given rankrun's settings. Then it compares running jobs with and without those.
+func tuning(rankrun, dir string, budget time.Duration) error {
+	targets := map[string]float64{rig.DebianOpenMPI: 0.25, rig.DebianMPICH: 1, rig.OpenMPI5: 0.10, rig.MPICH5: 0.20}
+	fmt.Println("\n" + heading)
+	for _, l := range libraries() {
+		ours, theirs := contest{peer: l, ranks: 2, program: []string{dir + "/hello-c-" + l.Name}}.trials(rankrun, dir)
+		ask := exec.Command(rankrun, "-n", "1", "printenv", "RANKRUN_TUNED")
+		ask.Env = ours.env
+		settings, err := ask.Output()
+		if err != nil {
+			return fmt.Errorf("rankrun tunes nothing here; rankrun -v true says why: %w", err)
+		}
+		tuned := theirs
+		tuned.env = slices.Concat(theirs.env, strings.Fields(string(settings)))
+		installed, errInstalled := compare(ours, theirs, budget)
+		alike, errAlike := compare(ours, tuned, budget)
+		if err := errors.Join(errInstalled, errAlike); err != nil {
+			return err
+		}
+		installed.print("hello, 2 ranks", l.Name, targets[l.Name])
+		alike.print("the peer given the same settings", l.Name, 1)
+	}
+	fmt.Println("\n| Case | Library | Pairs | Tuned, ns | With `--no-tune`, ns | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|")
+	for _, l := range libraries() {
+		for _, c := range []loop{{"pingpong", 8, 5000}, {"pingpong", 4 << 20, 4}} {
+			job := []string{"-n", "2", dir + "/loops-c-" + l.Name}
+			s, err := compare(c.trial(dir, rig.Env(dir), job...), c.trial(dir, rig.Env(dir), append([]string{"--no-tune"}, job...)...), budget/2)
+			if err != nil {
+				return err
+			}
+			s.print(c.String(), l.Name, 1.1)
+		}
+	}
+	return nil
+}
