@@ -1,11 +1,13 @@
 DEPS := $(or $(RANKRUN_DEPS),/var/tmp/rankrun-deps)
-FUZZ_TIME ?= 30s
+FUZZ_TIME ?= 10s
+SOAK_JOBS ?= 1000
+SOAK_SEED ?= 1
 
 # The property tests start from this seed, so that a run can be repeated.
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE := true
 
-.PHONY: build demo test test-full fuzz bench lint docs
+.PHONY: build demo packages test test-full soak fuzz bench lint docs
 
 build:
 	CGO_ENABLED=0 go build -o bin/rankrun ./cmd/rankrun
@@ -14,6 +16,10 @@ demo: build
 	CGO_ENABLED=0 go build -o bin/ ./examples/heat ./examples/deadlock
 	bin/rankrun -n 4 --oversubscribe bin/heat
 	bin/rankrun -n 2 --oversubscribe --stall-after 3s --kill-on stall bin/deadlock || test $$? = 124
+
+packages:
+	scripts/install-deps packages
+	scripts/package dist
 
 # Run from their own folder, the end-to-end tests can say what they had to skip.
 test:
@@ -24,11 +30,17 @@ test:
 	cd test/e2e && go test -parallel 4 -timeout 2h $(E2E_FLAGS)
 
 test-full:
+	scripts/install-deps full
 	$(MAKE) test fuzz E2E_FLAGS=-full RANKRUN_FULL=1 RAPID_CHECKS=5000
 
+soak:
+	scripts/install-deps test
+	cd test/e2e && go test -v -parallel 4 -timeout 4h -run TestSoak -soak $(SOAK_JOBS) -seed $(SOAK_SEED)
+
 fuzz:
-	go test ./internal/pmi -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)
-	go test ./internal/pmix -run '^$$' -fuzz . -fuzztime $(FUZZ_TIME)
+	grep -rHo '^func Fuzz\w*' --include='*_test.go' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
+		go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 2s || exit; \
+	done
 
 bench:
 	scripts/install-deps bench

@@ -59,7 +59,7 @@ _rankrun() {
 		elif [[ ${COMP_WORDS[i]} == : ]]; then
 			program=''
 		elif [[ -z $program ]]; then
-			case ${COMP_WORDS[i]} in
+			case ${COMP_WORDS[i]/#--/-} in
 %[3]s			-* | %[4]s) ;;
 			*) program=yes ;;
 			esac
@@ -86,7 +86,7 @@ func completion() string {
 	var cases strings.Builder
 	for _, o := range options() {
 		if names = append(names, o.spellings()...); o.values != "" {
-			fmt.Fprintf(&cases, "\t\t\t%s) values=%d ;;\n", strings.Join(o.spellings(), " | "), len(strings.Fields(o.values)))
+			fmt.Fprintf(&cases, "\t\t\t%s) values=%d ;;\n", strings.ReplaceAll(strings.Join(o.spellings(), " | "), "--", "-"), len(strings.Fields(o.values)))
 		}
 	}
 	return fmt.Sprintf(completionScript, strings.Join(commands, " "), strings.Join(names, " "), &cases, strings.Join(commands, " | "))

@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rankrun/rankrun/test/rig"
+)
+
+var packages = sync.OnceValues(func() ([]byte, error) { return exec.Command("../../scripts/package", work+"/dist").CombinedOutput() })
+
+// packaged returns a pattern for the shell that names one package.
+func packaged(t *testing.T, ending string) string {
+	t.Helper()
+	onlyInFull(t)
+	t.Parallel()
+	need(t, rig.Deps()+"/nfpm/bin/nfpm")
+	if output, err := packages(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return work + "/dist/rankrun-*-linux-" + ending
+}
+
+// wantWhole has a user, whose PATH is only the system's and then folder, run a job on other hosts and have a deadlock explained.
+func (l lab) wantWhole(folder, launcher string) {
+	l.t.Helper()
+	run := fmt.Sprintf("PATH=%s:/usr/bin:/bin; %s -H node1,node2", folder, launcher)
+	l.user("head").run("%s %s", run, build(l.t, rig.DebianMPICH, "hello.c")).ok().prints(greetings("node1", "node2")...)
+	l.user("head").run("%s --kill-on deadlock %s", run, build(l.t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven", "deadlock.c:6")
+}
+
+func TestDeb(t *testing.T) {
+	deb := packaged(t, runtime.GOARCH+".deb")
+	l := newLab(t)
+	l.root("head").run(`for top in usr var/lib/dpkg; do
+			mkdir -p /run/$top/{upper,work}; mount -t overlay overlay -o lowerdir=/$top,upperdir=/run/$top/upper,workdir=/run/$top/work /$top || exit
+		done
+		dpkg --no-triggers --log=/dev/null --path-include='*' -i %s`, deb).exits(0)
+	l.wantWhole("/usr/bin", "rankrun")
+	l.wantWhole("/usr/lib/rankrun/bin", "mpirun")
+	need(t, "/usr/share/modules/init/bash")
+	l.user("head").run(`PATH=/usr/bin:/bin; rankrun info | grep ^Recorder; ls .cache/rankrun/*.so; mpirun --version | grep -c rankrun
+		source /usr/share/modules/init/bash; module load rankrun; type -p mpiexec; %s -W warning -T ascii /usr/share/man/man1/rankrun.1.gz | sed 's/.\x08//g'`, need(t, "/usr/bin/mandoc")).
+		shows(`^Recorder +/usr/lib/rankrun/rankrun-recorder\S+\n0\n/usr/lib/rankrun/bin/mpiexec\nRANKRUN\(1\)`, "--stall-after TIME", "EXIT STATUS")
+	l.root("head").run(`test -s /usr/share/bash-completion/completions/rankrun && dpkg --no-triggers --log=/dev/null -P rankrun >/dev/null && find /run/usr/upper -path '*rankrun*'`).exits(0).prints()
+}
+
+func TestRPM(t *testing.T) {
+	here(t).run(`%s --root $PWD/root -i %s && root/usr/lib/rankrun/bin/mpiexec --oversubscribe --kill-on deadlock -n 2 %s`,
+		need(t, "/usr/bin/rpm"), packaged(t, runtime.GOARCH+".rpm"), build(t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven")
+}
+
+func TestTarIsUnpackedAnywhere(t *testing.T) {
+	here(t).run(`tar -xf %s; mv rankrun-* moved; source %s; module use moved/share/modulefiles; module load rankrun; type -p rankrun; rankrun info | grep ^Recorder
+		objdump -T moved/lib/rankrun/*.so | grep -E 'GLIBC_2\.(1[89]|[2-9][0-9])'`, packaged(t, runtime.GOARCH+".tar.gz"), need(t, "/usr/share/modules/init/bash")).
+		shows(`^\S+/moved/lib/rankrun/bin/rankrun\nRecorder +\S+/moved/lib/rankrun/rankrun-recorder\S+\n$`)
+}
+
+// The lab has no route out, so git is sent to a clone, and Go to a copy of the modules that rankrun needs.
+func TestGoInstall(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	prepare := exec.Command("bash", "-ec", `git clone -q --bare ../.. "$0/clone.git"; mkdir "$0/modules"
+		cd "$(go env GOMODCACHE)/cache/download"; go -C "$OLDPWD" mod download
+		cp -r --parents $(awk '/ v[0-9]/ { sub("require", ""); print $1 "/@v" }' "$OLDPWD/../../go.mod") "$0/modules"; chmod -R a+rX "$0"/{clone.git,modules}; go env GOROOT`, work)
+	goRoot, err := prepare.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, goRoot)
+	}
+	l := newLab(t)
+	head := l.user("head")
+	head.limit *= 3
+	head.run(`git config --global url.file://%s/clone.git.insteadOf https://github.com/rankrun/rankrun; git config --global safe.directory '*'
+		GOPRIVATE=github.com/rankrun GOPROXY=file://%[1]s/modules GOSUMDB=off GOFLAGS=-modcacherw %s/bin/go install github.com/rankrun/rankrun/cmd/rankrun@HEAD &&
+		go/bin/rankrun --version`, work, strings.TrimSpace(string(goRoot))).exits(0).shows(`^rankrun v\d`)
+	l.wantWhole("/srv/home/go/bin", "rankrun")
+}
+
+// With a binfmt_misc of its own, which takes Linux 6.7, a user namespace runs arm64 programs and all that they start.
+func TestArm64UnderQemu(t *testing.T) {
+	tar, qemu := packaged(t, "arm64.tar.gz"), need(t, "/usr/bin/qemu-aarch64")
+	old := need(t, rig.Deps()+"/oldlibc-arm64/aarch64-conda-linux-gnu/sysroot")
+	s := here(t)
+	s.run("tar -xf %s --strip-components=1", tar).ok()
+	s.run("%s bin/rankrun plan --topology 'package:2 core:2 pu:1' -n 2 --json", qemu).ok().shows(`"cpus": ?"2-3"`)
+	s.run("rankrun %s -n 2 %s 2>/dev/null; %s bin/rankrun why --from r.json", proving, build(t, rig.DebianOpenMPI, "deadlock.c"), qemu).ok().shows("deadlock, proven")
+	s.run(`echo 'char *gnu_get_libc_version(); int MPI_Init() __attribute__((weak)); int main() { return !MPI_Init || puts(gnu_get_libc_version()) < 0; }' >old.c
+		aarch64-linux-gnu-gcc -w -no-pie -fPIC -B%s/usr/lib64 --sysroot=%[1]s -L%[1]s/usr/lib64 -L%[1]s/lib64 -o old old.c &&
+		%s -L %[1]s -E LD_BIND_NOW=1 -E LD_PRELOAD=$(echo $PWD/lib/rankrun/*.so) ./old`, old, qemu).ok().prints("2.17").silent()
+
+	emulated := func(script string) result {
+		return s.run(`cat >script <<'END'
+mount -t binfmt_misc none /proc/sys/fs/binfmt_misc || exit 77
+echo ':arm64:M:18:\xb7\x00::%s:' >/proc/sys/fs/binfmt_misc/register || exit 77
+%s
+END
+			unshare -Urm bash script`, qemu, script)
+	}
+	if emulated("true").status != 0 {
+		skipped.Store("a binfmt_misc in a user namespace, for jobs on arm64", true)
+		t.SkipNow()
+	}
+	examples := t.TempDir()
+	compile := exec.Command("go", "build", "-o", examples, "../../examples/heat", "../../examples/deadlock")
+	compile.Env = append(os.Environ(), "GOARCH=arm64", "CGO_ENABLED=0")
+	if output, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	emulated("bin/rankrun --oversubscribe -n 2 " + examples + "/heat").ok().shows(`^after \d+ steps`)
+	emulated("bin/rankrun --oversubscribe -n 2 --stall-after 5s --kill-on stall "+examples+"/deadlock").exits(124).says("deadlocked", `deadlock/main.go:\d+`)
+}
