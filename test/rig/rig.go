@@ -31,6 +31,8 @@ const (
 	OpenMPI5      = "openmpi5"
 	MPICH5        = "mpich5"
 	OldPMIx       = "openmpi41" // holds PMIx 3, which has its own encoding
+	MVAPICH       = "mvapich"
+	IntelMPI      = "intelmpi" // only its runtime is packaged, so programs are compiled with MPICH's header
 )
 
 // Deps returns the folder into which scripts/install-deps puts conda-forge's packages.
@@ -41,7 +43,7 @@ func Libraries() []Library {
 	conda := func(name string, openMPI bool, major int) Library {
 		prefix := filepath.Join(Deps(), name)
 		l := Library{name, openMPI, major, prefix + "/bin/mpiexec", prefix + "/bin/python", prefix + "/bin/mpicc", prefix + "/bin/mpicxx", prefix + "/bin/mpifort", prefix + "/lib"}
-		if name == OldPMIx {
+		if name != OpenMPI5 && name != MPICH5 {
 			l.Python = ""
 		}
 		return l
@@ -49,14 +51,22 @@ func Libraries() []Library {
 	return []Library{
 		{DebianOpenMPI, true, 4, "/usr/bin/mpirun.openmpi", "/usr/bin/python3", "/usr/bin/mpicc.openmpi", "/usr/bin/mpicxx.openmpi", "/usr/bin/mpifort.openmpi", ""},
 		{DebianMPICH, false, 4, "/usr/bin/mpiexec.mpich", "", "/usr/bin/mpicc.mpich", "/usr/bin/mpicxx.mpich", "/usr/bin/mpifort.mpich", ""},
-		conda(OpenMPI5, true, 5), conda(MPICH5, false, 5), conda(OldPMIx, true, 4),
+		conda(OpenMPI5, true, 5), conda(MPICH5, false, 5), conda(OldPMIx, true, 4), conda(MVAPICH, false, 4), conda(IntelMPI, false, 2021),
 	}
 }
 
 // Installed reports whether programs can be built with the library.
 func (l Library) Installed() bool {
-	_, err := os.Stat(l.cc)
+	_, err := os.Stat(l.Launcher)
 	return err == nil
+}
+
+// Env returns the variables that a job needs besides, as the library's own set-up script would set them.
+func (l Library) Env() []string {
+	if l.Name != IntelMPI {
+		return nil
+	}
+	return []string{"I_MPI_ROOT=" + filepath.Dir(l.lib), "FI_PROVIDER_PATH=" + l.lib, "FI_PROVIDER=tcp"}
 }
 
 // WithStandardABI returns the library as MPI 5's standard ABI has it, for C alone. Only MPICH 5 has that.
@@ -80,6 +90,10 @@ func (l Library) Compile(source, dir string, flags ...string) (string, error) {
 		}
 		defer os.RemoveAll(modules)
 		compiler, args = l.fortran, append(args, "-J"+modules)
+	}
+	if l.Name == IntelMPI {
+		headers, _ := filepath.Glob("/usr/include/*/mpich") // the pattern is valid
+		compiler, args = "gcc", append(args, "-I"+strings.Join(headers, ""), "-L"+l.lib, "-lmpi")
 	}
 	if l.lib != "" {
 		args = append(args, "-Wl,-rpath,"+l.lib)
