@@ -129,6 +129,7 @@ func TestSchedulerOnlyCase(t *testing.T) {
 	r := q.run(q.twoEach, "rankrun check -q --against hand.json | tr -s ' \\n' ' '")
 	r.shows(`^What differs from hand.json[^.]*: warning The limit on locked memory is \d+ KiB on node., node. and node., and was [^:]* Fix: [^:]* warning The limit on file descriptors is \d{3} on`,
 		`OMPI_MCA_btl is not set`, "API_TOKEN")
+	r.asIn(situations, "scheduler only")
 	r.check(!regexp.MustCompile(`SGE_|JOB_|NSLOTS|PE_HOSTFILE|TMPDIR|QRSH`).MatchString(r.stdout), "none of the scheduler's own variables")
 }
 

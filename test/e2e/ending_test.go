@@ -51,7 +51,11 @@ func TestProgramDiesBehindItsWrapper(t *testing.T) {
 
 func TestStatusIsNeverMasked(t *testing.T) {
 	t.Parallel()
-	here(t).run(`for i in {1..1000}; do rankrun --oversubscribe -n 4 sh -c 'exit 3' 2>/dev/null; echo $?; done | sort | uniq -c | xargs`).ok().prints("1000 3")
+	runs := 200
+	if *full {
+		runs = 1000
+	}
+	here(t).run(`for i in $(seq %d); do rankrun --oversubscribe -n 4 sh -c 'exit 3' 2>/dev/null; echo $?; done | sort | uniq -c | xargs`, runs).ok().prints(fmt.Sprint(runs, " 3"))
 	here(t).run(`rankrun --oversubscribe -n 3 sleep 600 : -n 1 sh -c 'exit 3'`).fails(3, "rank 3 on .* exited with status 3")
 }
 

@@ -72,11 +72,11 @@ func TestGridEngineBinding(t *testing.T) {
 		q.run("-pe mpi 3 -binding "+mode+" linear:1", masks, "").ok().prints(onEachHost(cores[0])...)
 		r := q.run("-pe mpi 6 -binding "+mode+" linear:1", masks+"; "+masks, "", "--bind-to core")
 		if mode == "pe" {
-			r.prints(shared...).says(`2 ranks on node. share 1 core`, "there is room for 3", "qsub -pe mpi 6 -binding pe linear:2")
+			r.prints(shared...).says(`2 ranks on node. share 1 core`, "there is room for 3", "qsub -pe mpi 6 -binding pe linear:2").asIn(situations, "shared core, pe")
 			q.run("-pe mpi 6 -binding pe linear:2", masks, "").ok().prints(own...)
 		} else {
 			r.ok().prints(slices.Concat(own, own)...)
-			q.run("-pe mpi 6 -binding "+mode+" linear:1", "rankrun plan").ok().shows("^6 ranks on 3 hosts\n")
+			q.run("-pe mpi 6 -binding "+mode+" linear:1", "rankrun plan").ok().asIn(situations, "shared core")
 		}
 		q.wantNothingLeft()
 	})

@@ -68,6 +68,13 @@ func lack(t *testing.T, what string) {
 	t.Skip("needs", what)
 }
 
+func onlyInFull(t *testing.T) {
+	t.Helper()
+	if !*full {
+		t.Skip("part of the full run")
+	}
+}
+
 func need(t *testing.T, path string) string {
 	t.Helper()
 	if _, err := os.Stat(path); err != nil {

@@ -24,7 +24,8 @@ type shell struct {
 	hearsOfSharing bool
 }
 
-const usualLimit = 2 * time.Minute
+// usualLimit only ends a script that hangs. It is far above what any takes on a busy machine.
+const usualLimit = 5 * time.Minute
 
 func here(t *testing.T) shell {
 	dir := t.TempDir()

@@ -77,9 +77,7 @@ func TestFaultsInATree(t *testing.T) {
 }
 
 func TestManyHosts(t *testing.T) {
-	if !*full {
-		t.Skip("part of the full run")
-	}
+	onlyInFull(t)
 	l := newLab(t, "-n", "32")
 	head := l.user("head")
 	head.limit *= 3

@@ -71,6 +71,7 @@ func TestStuckModel(t *testing.T) {
 		head.background(mpirun(t, name)+" -n 4 "+build(t, name, "model.f90"), "grep -q 'step 3' out && sleep 1")
 		head.run("rankrun why --json --report r.txt").ok().diagnosis().is("unknown", "2").finds(2, "MPI_Recv", "model.f90")
 		head.run("tr -s ' \\n' ' ' <r.txt").shows("^Every rank waits in MPI, and none is computing", "ranks 0-1,3: in MPI_Allreduce", "Stacks alone .* can prove nothing", "MPI library: ")
+		head.run("cat r.txt").asIn(situations, "stuck model")
 		head.run("kill $(cat pid); await 30 '! pgrep -u lab model'").exits(0)
 
 		head.background(mpirun(t, name)+" -n 4 "+build(t, name, "model.f90", "-s"), "grep -q 'step 3' out && sleep 1")
@@ -137,7 +138,9 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 		says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`, `3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
 	if !strings.Contains(r.stderr, "called MPI_Abort") { // MPICH 5 may notice by itself
 		r.exits(124).diagnosis().is("mismatch, proven", "3,7-8")
-		head.run("[ $(wc -l <r.txt) -le 50 ]").ok()
+		if report := head.run("cat r.txt; [ $(wc -l <r.txt) -le 50 ]").ok(); ranks == 9 {
+			report.asIn(situations, "split collectives")
+		}
 	}
 
 	l.root("node2").run(`cd home; : >out; (await 500 'grep -q way out'; %s 'add table inet t; add chain inet t c { type filter hook input priority 0; };
@@ -153,9 +156,7 @@ func TestSplitCollectives(t *testing.T) {
 }
 
 func TestSplitCollectivesOn208Ranks(t *testing.T) {
-	if !*full {
-		t.Skip("part of the full run")
-	}
+	onlyInFull(t)
 	for _, name := range fourLibraries() {
 		t.Run(name, func(t *testing.T) { splitCollectives(t, name, 208) })
 	}
