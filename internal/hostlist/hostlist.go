@@ -101,7 +101,7 @@ func ParseOption(text string) ([]Entry, error) {
 
 // ParseName reads a name that stands alone, as schedulers give them.
 func ParseName(name string) (Host, error) {
-	if !isWord(name, "._-") && !isAddress(name) {
+	if !isName(name) && !isAddress(name) {
 		return Host{}, fmt.Errorf("%.80q is not a host name", name)
 	}
 	return Host{Name: name}, nil
@@ -131,7 +131,7 @@ func parseHost(word string) (Entry, error) {
 	switch _, relative := (Host{Name: name}).Relative(); {
 	case isAddress(name):
 		entry.Name = strings.Trim(name, "[]")
-	case relative || isWord(name, "._-"):
+	case relative || isName(name):
 		entry.Name = name
 	default:
 		return entry, fmt.Errorf("%.80q is not a host name or address; write node1, user@node1, node1:4 or [fd00::1]:4", word)
@@ -147,9 +147,12 @@ func isAddress(name string) bool {
 	return err == nil && (addr.Zone() == "" || isWord(addr.Zone(), "._-"))
 }
 
+// isName refuses a dot in front, with which a host's Key or Short would be empty.
+func isName(name string) bool { return isWord(name, "._-") && name[0] != '.' }
+
 // isWord admits only what ssh cannot take for an option, nor a shell for code.
 func isWord(word, marks string) bool {
-	return word != "" && len(word) <= 255 && word[0] != '-' && !strings.ContainsFunc(word, func(r rune) bool {
+	return word != "" && len(word) <= longestName && word[0] != '-' && !strings.ContainsFunc(word, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(marks, r)
 	})
 }

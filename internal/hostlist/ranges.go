@@ -49,7 +49,7 @@ func cutPattern(list string) (p pattern, rest string) {
 			end = len(list)
 		}
 		next := piece{text: list[:end]}
-		if length += end + 1; length > longestName+1 || length == 1 && !strings.HasPrefix(list, "[") {
+		if length += end; length > longestName || length == 0 && !strings.HasPrefix(list, "[") {
 			return nil, ""
 		}
 		if list = list[end:]; list == "" || list[0] == ',' {
@@ -59,10 +59,17 @@ func cutPattern(list string) (p pattern, rest string) {
 		if next.spans = parseSpans(ranges); list[0] == ']' || !closed || next.spans == nil {
 			return nil, ""
 		}
-		p, list = append(p, next), after
+		p, list, length = append(p, next), after, length+next.digits()
 	}
 }
 
+// digits returns the length of the piece's longest number.
+func (p piece) digits() (most int) {
+	for _, s := range p.spans {
+		most = max(most, s.width, len(strconv.Itoa(s.last)))
+	}
+	return most
+}
 func parseSpans(ranges string) (spans []span) {
 	const widest = 18
 	for item := range strings.SplitSeq(ranges, ",") {
