@@ -126,6 +126,9 @@ func (d *dealer) pin(pin Pin) error {
 		}
 		parts = append(parts, more...)
 	}
+	if !slices.ContainsFunc(parts, func(cpus idset.Set) bool { return len(cpus) > 0 }) { // a * stands for those that are granted
+		return fmt.Errorf("the slot has none of the CPUs that the job may use on %s, %v; name one of theirs", s.host.Name, s.Granted)
+	}
 	d.seat(s, s.seatOn(parts))
 	return nil
 }
