@@ -42,7 +42,7 @@ func (m *Output) PutHeader(header []byte) {
 	binary.BigEndian.PutUint32(header[6:], uint32(m.Proc.Rank))
 }
 
-func decodeOutput(data []byte) (*Output, error) {
+func decodeOutput(data []byte) (Message, error) {
 	if len(data) < OutputHeader || Stream(data[1]) > Stderr {
 		return nil, errMalformed
 	}

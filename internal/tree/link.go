@@ -5,8 +5,9 @@
 // comes from or the hosts that it is meant for, so a link serves a whole
 // subtree, and a relay passes a frame on without decoding it.
 //
-// Sending never blocks, so neither end can stall the other. What could be
-// unbounded, output and input, is paced by the windows that package msg defines.
+// Posting a frame never blocks, so neither end can stall the other; only a rank's
+// output is written by a caller that waits. What could be unbounded, output and
+// input, is paced by the windows that package msg defines.
 package tree
 
 import (
@@ -46,7 +47,7 @@ func (f Frame) IsFor(host int) bool { return f.Host == host || f.Host == Everyon
 // Decode returns the frame's message.
 func (f Frame) Decode(codec *msg.Codec) (msg.Message, error) {
 	m, err := codec.Decode(f.Body)
-	if output, ok := m.(*msg.Output); ok && err == nil {
+	if output, ok := m.(*msg.Output); ok {
 		output.Recycle = f.Recycle
 	}
 	return m, err
