@@ -216,17 +216,30 @@ func (r *reader) add(p pending, sent uint64) {
 	}
 }
 
+// A seating is the communicators that one page has named.
+type seating map[evidence.CommID]bool
+
+// admit refuses a communicator that only a wild write can have left, since a report that held it could not be read.
+func (s seating) admit(c evidence.Comm, worldSize int) bool {
+	if c.ID == 0 || s[c.ID] || c.Size < 1 || c.Size > worldSize || c.Split < 0 || c.Split >= c.Size {
+		return false
+	}
+	s[c.ID] = true
+	return true
+}
+
 func (r *reader) readComms(scope evidence.Scope, still bool, locate Locator, channels []channel) {
-	counted := map[uint16]bool{}
+	counted, seated := map[uint16]bool{}, seating{}
 	for i, c := range r.comms {
 		slot := uint16(i)
 		collectives, messages := scope.Wants(r.id(slot))
-		if c.id == 0 || c.size < 1 || c.size > r.size || c.split < 0 || c.split >= c.size || !r.used[slot] && slot != worldSlot && (!collectives || c.size == 1) {
+		own := evidence.Comm{ID: r.id(slot), MadeBy: c.origin(slot), Size: int(c.size), Split: int(c.split)}
+		if !r.used[slot] && slot != worldSlot && (!collectives || c.size == 1) || !seated.admit(own, r.Size) {
 			continue
 		}
 		counted[slot] = still && messages && c.lossy == 0 && r.lossy == 0
 		seat := evidence.Seat{
-			Comm: evidence.Comm{ID: r.id(slot), MadeBy: c.origin(slot), Size: int(c.size), Split: int(c.split)}, Place: c.place,
+			Comm: own, Place: c.place,
 			History: evidence.Members{Count: c.count, Marks: c.marks[:min(bits.Len64(c.count), maxMarks)], Counted: counted[slot]},
 		}
 		// The oldest may have been written over since the rank was last seen to move.

@@ -37,7 +37,7 @@ func (p *Page) readStatement(h *header, scope evidence.Scope) Reading {
 		return r
 	}
 	r.Recent, r.Stack, r.Activity = s.Recent, s.Stack, s.Activity
-	used, counted := map[evidence.CommID]bool{}, map[evidence.CommID]bool{}
+	used, counted, seated := map[evidence.CommID]bool{}, map[evidence.CommID]bool{}, seating{}
 	for _, call := range s.Posted {
 		r.Posted, r.Peers, used[call.Comm] = append(r.Posted, call.Op), append(r.Peers, int32(call.Peer)), true
 	}
@@ -48,7 +48,7 @@ func (p *Page) readStatement(h *header, scope evidence.Scope) Reading {
 	r.Polling = s.Polls
 	for _, seat := range s.Seats {
 		collectives, messages := scope.Wants(seat.ID)
-		if seat.Size > 0 && seat.Size <= r.Size && (collectives || used[seat.ID] || seat.MadeBy == evidence.World) {
+		if seat.Members = nil; (collectives || used[seat.ID] || seat.MadeBy == evidence.World) && seated.admit(seat.Comm, r.Size) {
 			counted[seat.ID] = messages
 			r.Seats = append(r.Seats, evidence.Seat{Comm: seat.Comm, Place: seat.Place, History: evidence.Members{Count: seat.Count, Runs: seat.Runs, Counted: messages}})
 		}
