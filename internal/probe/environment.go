@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
+	"sync"
 	"github.com/rankrun/rankrun/internal/facts"
 	"github.com/rankrun/rankrun/internal/words"
 )
@@ -38,7 +38,9 @@ func isNoise(name string) bool {
 }
 
 // mayHoldSecret looks for a password in an address, and for a variable that is passed on.
-func mayHoldSecret(value string) bool { return regexp.MustCompile(`:[^/:]*@|=`).MatchString(value) }
+func mayHoldSecret(value string) bool { return secretMarks().MatchString(value) }
+
+var secretMarks = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:[^/:]*@|=`) })
 
 func isHarmless(name string) bool {
 	isSecret := slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CRED", "LICEN", "ENV_LIST", "ARGS", "PRECONDITION", "UUID"}, func(part string) bool {

@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	_ "embed" // for go:embed
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -75,6 +76,10 @@ func ReadExchange(output string, hosts []facts.Host) (paths []facts.Path) {
 	for line := range strings.Lines(output) {
 		p, seconds := facts.Path{Interface: facts.ThroughMPI}, 0.0
 		if _, err := fmt.Sscanf(line, "pair %d %d %g %g", &p.From, &p.To, &seconds, &p.Bandwidth); err == nil {
+			// MPI_Wtime may follow a clock that is set meanwhile, and JSON has no infinity.
+			if sound := seconds >= 0 && seconds < time.Hour.Seconds() && p.Bandwidth >= 0 && !math.IsInf(p.Bandwidth, 0); !sound {
+				seconds, p.Bandwidth = 0, 0
+			}
 			p.Latency = time.Duration(seconds * float64(time.Second))
 		} else if _, err := fmt.Sscanf(line, "lost %d %d %t", &p.From, &p.To, &p.OnlyLarge); err == nil {
 			p.Trouble = "a message did not arrive whole"
