@@ -17,7 +17,7 @@ func Parse(text string) (lines []Line) {
 	for line := range strings.Lines(text) {
 		number++
 		key, value, ok := strings.Cut(line, "=")
-		if key = strings.TrimSpace(key); !ok || strings.HasPrefix(key, "#") {
+		if key = strings.TrimSpace(key); !ok || key == "" || strings.HasPrefix(key, "#") {
 			continue
 		}
 		value, _, _ = strings.Cut(value, " #")
