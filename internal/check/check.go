@@ -101,7 +101,7 @@ func AtLaunch(hosts []facts.Host) []Finding {
 	for _, h := range hosts {
 		l.addBasics(h)
 	}
-	l.addExposedClashes(hosts)
+	l.addExposedClashes(hosts, Clashes(hosts))
 	return l.sorted()
 }
 

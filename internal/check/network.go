@@ -16,47 +16,19 @@ func (l *list) addNetwork(c *facts.Cluster) {
 		l.add(Fault, words.Capital(strings.Join(strings.Fields(h.Reason), " ")), "Check that the host is up, that its link is not down, and that you can log in to it.", h.Name)
 	}
 	if len(c.Hosts) > 1 {
-		l.addClashes(c.Hosts)
-		l.addExposedClashes(c.Hosts)
-		l.addSubnets(c.Hosts)
+		clashes := Clashes(c.Hosts)
+		l.addClashes(c.Hosts, clashes)
+		l.addExposedClashes(c.Hosts, clashes)
+		l.addSubnets(c.Hosts, clashes)
 		l.addBrokenPaths(c)
 	}
 	l.addPorts(c.Hosts)
 }
 
-func (l *list) addClashes(hosts []facts.Host) {
-	clashes := Clashes(hosts)
-	for _, h := range hosts {
-		clashing, sound := Divide(h, clashes)
-		for _, i := range clashing {
-			address := i.Addresses[slices.IndexFunc(i.Addresses, func(a netip.Prefix) bool { return clashes[a.Addr()] != nil })].Addr()
-			if len(sound) == 0 {
-				l.add(Fault, fmt.Sprintf("The same address, %v, is on %s of %s, and there is no other to use.", address, i.Name, those), "Give each host an address of its own.", clashes[address]...)
-			} else if !isExposed(i, h.Env) {
-				l.add(Warning, fmt.Sprintf("The same address, %v, is on %s of %s, as a container's bridge often is.", address, i.Name, those),
-					fmt.Sprintf("rankrun keeps ranks off it. With another launcher, add: --mca btl_tcp_if_exclude lo,%s", i.Name), h.Name)
-			}
-		}
-	}
-}
-
-func (l *list) addExposedClashes(hosts []facts.Host) {
-	clashes := Clashes(hosts)
-	for _, h := range hosts {
-		clashing, sound := Divide(h, clashes)
-		for _, i := range clashing {
-			if len(sound) > 0 && isExposed(i, h.Env) {
-				l.add(Fault, fmt.Sprintf("The same address is on %s of %s, and your settings let Open MPI use it, which can hang a job.", i.Name, those),
-					fmt.Sprintf("Add %s to btl_tcp_if_exclude, or leave it out of btl_tcp_if_include.", i.Name), h.Name)
-			}
-		}
-	}
-}
-
 // addSubnets compares the interfaces that hosts have on each subnet.
-func (l *list) addSubnets(hosts []facts.Host) {
+func (l *list) addSubnets(hosts []facts.Host, clashes map[netip.Addr][]string) {
 	var mtus votes[netip.Prefix, int]
-	ends, names := endpoints(hosts), map[netip.Prefix]string{}
+	ends, names := endpoints(hosts, clashes), map[netip.Prefix]string{}
 	for n, own := range ends {
 		for _, e := range own {
 			if e.Trouble() == "" {

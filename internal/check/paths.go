@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -12,36 +11,6 @@ import (
 
 // AllPairsUpTo is the most hosts of which every pair is tried.
 const AllPairsUpTo = 65
-
-// Clashes returns the addresses that several hosts have, on interfaces that are up, and those hosts.
-func Clashes(hosts []facts.Host) map[netip.Addr][]string {
-	holders := map[netip.Addr][]string{}
-	for _, h := range hosts {
-		for _, i := range h.Interfaces {
-			for _, address := range i.Addresses {
-				if all := holders[address.Addr()]; i.Up && (len(all) == 0 || all[len(all)-1] != h.Name) {
-					holders[address.Addr()] = append(all, h.Name)
-				}
-			}
-		}
-	}
-	maps.DeleteFunc(holders, func(_ netip.Addr, names []string) bool { return len(names) < 2 })
-	return holders
-}
-
-// Divide sorts a host's interfaces that are up into those with an address of clashes, and the rest.
-func Divide(h facts.Host, clashes map[netip.Addr][]string) (clashing, sound []facts.Interface) {
-	for _, i := range h.Interfaces {
-		switch {
-		case !i.Up:
-		case slices.ContainsFunc(i.Addresses, func(a netip.Prefix) bool { return clashes[a.Addr()] != nil }):
-			clashing = append(clashing, i)
-		default:
-			sound = append(sound, i)
-		}
-	}
-	return clashing, sound
-}
 
 // isChosen reports whether the user's settings leave an interface to MPI.
 func isChosen(i facts.Interface, env map[string]string) bool {
@@ -58,11 +27,6 @@ func isChosen(i facts.Interface, env map[string]string) bool {
 	return (only == "" || isListed(only)) && !isListed(env["OMPI_MCA_btl_tcp_if_exclude"])
 }
 
-// isExposed reports whether the user's own settings, which win over rankrun's, leave an interface to MPI.
-func isExposed(i facts.Interface, env map[string]string) bool {
-	return env["OMPI_MCA_btl_tcp_if_include"]+env["OMPI_MCA_btl_tcp_if_exclude"] != "" && isChosen(i, env)
-}
-
 // An endpoint is an address that MPI would use.
 type endpoint struct {
 	facts.Interface
@@ -70,8 +34,8 @@ type endpoint struct {
 }
 
 // endpoints returns each host's, with those of interfaces that are down.
-func endpoints(hosts []facts.Host) [][]endpoint {
-	all, clashes := make([][]endpoint, len(hosts)), Clashes(hosts)
+func endpoints(hosts []facts.Host, clashes map[netip.Addr][]string) [][]endpoint {
+	all := make([][]endpoint, len(hosts))
 	for n, h := range hosts {
 		clashing, _ := Divide(h, clashes)
 		for _, i := range h.Interfaces {
@@ -88,7 +52,7 @@ func endpoints(hosts []facts.Host) [][]endpoint {
 
 // Rounds returns the paths to try. In each round a host calls one other and is called by one.
 func Rounds(hosts []facts.Host) (rounds [][]facts.Path) {
-	ends, count := endpoints(hosts), min(len(hosts), AllPairsUpTo)-1
+	ends, count := endpoints(hosts, Clashes(hosts)), min(len(hosts), AllPairsUpTo)-1
 	for n := range ends {
 		ends[n] = slices.DeleteFunc(ends[n], func(e endpoint) bool { return e.Trouble() != "" })
 	}
