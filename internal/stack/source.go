@@ -163,10 +163,16 @@ func (s *source) readUnit(root *dwarf.Entry, children *dwarf.Reader) *unit {
 		u.files = table.Files()
 	}
 	slices.SortFunc(u.lines, func(a, b line) int { return cmp.Compare(a.start, b.start) })
-	for {
+	// Only the depth ends a unit that is cut short inside a number: from there on, Next gives null entries for ever.
+	for depth := 1; depth > 0; {
 		entry, _ := children.Next()
-		if entry == nil || entry.Tag == dwarf.TagCompileUnit {
+		switch {
+		case entry == nil || entry.Tag == dwarf.TagCompileUnit:
 			return u
+		case entry.Children:
+			depth++
+		case entry.Tag == 0:
+			depth--
 		}
 		if entry.Tag == dwarf.TagSubprogram || entry.Tag == dwarf.TagInlinedSubroutine {
 			if ranges, _ := s.data.Ranges(entry); len(ranges) > 0 {
@@ -174,6 +180,7 @@ func (s *source) readUnit(root *dwarf.Entry, children *dwarf.Reader) *unit {
 			}
 		}
 	}
+	return u
 }
 
 // nameOf follows an entry to the one that declares its function.

@@ -1,0 +1,74 @@
+package stack
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const fuzzedSource = `
+static inline int inner(volatile int *p) { return p[1] * *p; }
+int PMPI_Recv(int n) { volatile int a[n]; _Alignas(64) volatile int b = n; return inner(a) + inner(&b); }
+int outer(int n) { return n ? PMPI_Recv(n) + outer(n - 1) * n : 1; }`
+
+// Every three bytes of damage change one of a small library's. Each of its first instructions is then unwound and named.
+func FuzzModule(f *testing.F) {
+	path := filepath.Join(f.TempDir(), "library")
+	cmd := exec.Command("gcc", "-g", "-O1", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id=none,-z,noseparate-code,-z,norelro", "-o", path, "-xc", "-")
+	cmd.Stdin = strings.NewReader(fuzzedSource)
+	output, errBuild := cmd.CombinedOutput()
+	sound, err := os.ReadFile(path)
+	if errBuild != nil || err != nil {
+		f.Fatalf("%v, %v\n%s", errBuild, err, output)
+	}
+	file := newModule(&Sampler{}, path, true, bytes.NewReader(sound)).file
+	code, info := file.Section(".text"), file.Section(".debug_info")
+	f.Add(append(binary.BigEndian.AppendUint16(nil, uint16(info.Offset+info.Size-1)), 0x80), []byte{})
+	f.Add([]byte{}, []byte{})
+	f.Add([]byte{0, 56, 1}, binary.LittleEndian.AppendUint64(make([]byte, 8), code.Addr+9))
+	f.Fuzz(func(t *testing.T, damage, top []byte) {
+		image := slices.Clone(sound)
+		for rest := damage; len(rest) >= 3; rest = rest[3:] {
+			image[int(binary.BigEndian.Uint16(rest))%len(image)] = rest[2]
+		}
+		sampler := &Sampler{}
+		defer sampler.Close()
+		m := newModule(sampler, path, true, bytes.NewReader(image))
+		if m.file != nil && cmp.Or(m.file.Section(".gnu_debuglink"), m.file.Section(".note.gnu.build-id")) != nil {
+			return // these name files to open
+		}
+		sampler.modules = map[string]*module{"": m}
+		p := &Process{sampler: sampler, memory: bytes.NewReader(top), mappings: []mapping{{end: uint64(len(image))}}}
+		for pc := code.Addr; pc < code.Addr+code.Size; pc += 7 {
+			c := &capture{Process: p, Thread: &Thread{}, registers: registers{pc: pc, known: 1<<registerCount - 1}}
+			c.unwind()
+			v := p.View(c.Thread, true)
+			if len(c.sites) == 0 || len(c.sites) > maxFrames || len(damage) == 0 && !v.InMPI && v.Place.Line == 0 {
+				t.Fatalf("at %#x there are %d frames: %+v", pc, len(c.sites), v)
+			}
+		}
+	})
+}
+
+// The instructions of a table are run with no file around them, which reaches more of them.
+func FuzzUnwindTables(f *testing.F) {
+	f.Add([]byte{0x0c, 7, 8, 0x90, 1, 0x41, 0x0e, 16, 0x86, 2, 0x0a, 0x0b})
+	f.Add([]byte{0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22, 0x10, 6, 2, 0x76, 0})
+	f.Fuzz(func(t *testing.T, instructions []byte) {
+		p := &program{description: description{codeStep: 1, dataStep: -8}, until: 64, row: row{returnIn: registerCount - 1}}
+		if !p.run(&cursor{data: instructions}) {
+			return
+		}
+		c := &capture{Process: &Process{memory: bytes.NewReader(make([]byte, 256))}}
+		r := registers{pc: 1, known: 1<<registerCount - 1}
+		if caller, ok := c.caller(&r, &p.row); ok && caller.pc == r.pc && caller.values[stackPointer] == r.values[stackPointer] {
+			t.Fatalf("a frame is its own caller, by %+v", p.row)
+		}
+	})
+}
