@@ -30,8 +30,6 @@ var (
 	ErrSilent = errors.New("it does not answer: it is suspended or stopped, or its host is overloaded")
 )
 
-func isClosed(err error) bool { return errors.Is(err, net.ErrClosed) }
-
 // Ask returns a job's answer. One on another host is called with its key, and else reached through shell or its scheduler.
 func (l Lead) Ask(question Question, shell sched.Shell) (string, error) {
 	if l.IsHere() {

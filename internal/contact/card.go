@@ -54,6 +54,16 @@ func socketName(job string, uid, pid int) string {
 	return fmt.Sprintf("%s%d.%d.%s", socketPrefix, uid, pid, job)
 }
 
+func parseSocketName(name string) (job string, uid, pid int, ok bool) {
+	_, err := fmt.Sscanf(name, socketPrefix+"%d.%d.%s", &uid, &pid, &job)
+	return job, uid, pid, err == nil
+}
+
+func parseCard(text []byte) (c Card, ok bool) {
+	err := json.Unmarshal(text, &c)
+	return c, err == nil && c.Job != ""
+}
+
 // folder is empty if the user has no home.
 func folder() string {
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
@@ -97,18 +107,17 @@ func Leads() (leads []Lead) {
 	var cards []Card
 	paths, _ := filepath.Glob(cardPath("*")) // then there are none
 	for _, path := range paths {
-		var c Card
-		if text, err := os.ReadFile(path); folder() != "" && err == nil && json.Unmarshal(text, &c) == nil && c.Job != "" {
+		text, _ := os.ReadFile(path) // then it is no card
+		if c, ok := parseCard(text); ok && folder() != "" {
 			cards = append(cards, c)
 		}
 	}
 	// A job has its socket before it has a card.
 	sockets, _ := os.ReadFile("/proc/net/unix")
 	for field := range strings.FieldsSeq(string(sockets)) {
-		l, uid := Lead{Card: Card{Host: hostname}, socket: field}, 0
-		if _, err := fmt.Sscanf(field, socketPrefix+"%d.%d.%s", &uid, &l.Pid, &l.Job); err == nil && (uid == os.Getuid() || os.Getuid() == 0) &&
-			!slices.ContainsFunc(leads, func(known Lead) bool { return known.Job == l.Job }) {
-			leads = append(leads, l)
+		if job, uid, pid, ok := parseSocketName(field); ok && (uid == os.Getuid() || os.Getuid() == 0) &&
+			!slices.ContainsFunc(leads, func(known Lead) bool { return known.Job == job }) {
+			leads = append(leads, Lead{Card{Job: job, Host: hostname, Pid: pid}, field})
 		}
 	}
 	for _, c := range cards {

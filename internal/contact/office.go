@@ -3,6 +3,7 @@ package contact
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -70,7 +71,7 @@ func (o *Office) accept() {
 	for {
 		conn, err := o.listener.Accept()
 		switch {
-		case isClosed(err):
+		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil: // descriptors may be short for a moment
 			time.Sleep(100 * time.Millisecond)

@@ -37,9 +37,10 @@ type Task struct {
 func (t Task) Alive() bool { return t.State != 0 && t.State != 'Z' && t.State != 'X' }
 
 // TaskOf reads a thread's state.
-func TaskOf(pid, tid int) Task {
+func TaskOf(pid, tid int) Task { return parseTask(readTask(pid, tid, "stat")) }
+
+func parseTask(stat []byte) Task {
 	const userTime, systemTime, processor, tick = 11, 12, 36, 10 * time.Millisecond
-	stat := readTask(pid, tid, "stat")
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(fields) <= processor {
 		return Task{}
@@ -81,10 +82,14 @@ func BlockedIn(pid, tid int) (call SystemCall, ok bool) {
 
 // Status returns the first word of a line of a process's status file.
 func Status(pid int, name string) string {
+	word, _, _ := strings.Cut(statusLine(pid, name), "\t")
+	return word
+}
+
+func statusLine(pid int, name string) string {
 	_, rest, _ := strings.Cut(string(Read(pid, "status")), "\n"+name+":")
 	line, _, _ := strings.Cut(rest, "\n")
-	word, _, _ := strings.Cut(strings.TrimSpace(line), "\t")
-	return word
+	return strings.TrimSpace(line)
 }
 
 // Owner returns the user whose file it is.
@@ -107,8 +112,4 @@ func IsOnThisHost(pid int) bool {
 }
 
 // IsInContainer reports whether a process has ids of its own, below those that this one sees.
-func IsInContainer(pid int) bool {
-	_, rest, _ := strings.Cut(string(Read(pid, "status")), "\nNSpid:")
-	ids, _, _ := strings.Cut(rest, "\n")
-	return len(strings.Fields(ids)) > 1
-}
+func IsInContainer(pid int) bool { return len(strings.Fields(statusLine(pid, "NSpid"))) > 1 }

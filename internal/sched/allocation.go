@@ -55,9 +55,14 @@ type Scheduler struct {
 // Schedulers returns all that are known. Where one runs inside another, the inner is most often the earlier.
 func Schedulers() []*Scheduler { return []*Scheduler{gridEngine(), pbs(), lsf(), slurm()} }
 
+// schedulerNamed returns nil if none is.
 func schedulerNamed(name string) *Scheduler {
-	all := Schedulers()
-	return all[slices.IndexFunc(all, func(s *Scheduler) bool { return s.Name == name })]
+	for _, s := range Schedulers() {
+		if s.Name == name {
+			return s
+		}
+	}
+	return nil
 }
 
 // InJob reports whether this process is part of one of the scheduler's jobs.

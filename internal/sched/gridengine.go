@@ -92,8 +92,11 @@ func Binding(env Env) idset.Set {
 }
 
 // queueTasks returns the user's jobs that run, each with one of its hosts. Only qstat's XML has long names whole.
-func queueTasks() (tasks []Listing, err error) {
-	output, err := query("qstat", "-xml", "-g", "t", "-s", "rs")
+func queueTasks() ([]Listing, error) {
+	return parseQueueTasks(query("qstat", "-xml", "-g", "t", "-s", "rs"))
+}
+
+func parseQueueTasks(output string, err error) (tasks []Listing, _ error) {
 	var parsed struct {
 		XMLName xml.Name `xml:"job_info"`
 		Jobs    []struct {

@@ -67,7 +67,7 @@ func readPBS(env Env, a *Allocation) error {
 // originalNodeFile returns the PBS_NODEFILE with which the job's script was started.
 func originalNodeFile(id string) (path string) {
 	for _, pid := range proc.AncestorsOf(os.Getpid()) {
-		environ := strings.Split(string(proc.Read(pid, "environ")), "\x00")
+		environ := proc.Strings(pid, "environ")
 		for _, entry := range environ {
 			if value, ok := strings.CutPrefix(entry, "PBS_NODEFILE="); ok && slices.Contains(environ, "PBS_JOBID="+id) {
 				path = value

@@ -41,13 +41,16 @@ exit 1
 `
 
 func (s script) text(guard []string) string {
-	var args []string
-	for _, arg := range guard[1:] {
-		args = append(args, quote(arg))
-	}
 	return strings.NewReplacer(
-		"@self", quote(s.self), "@probe", BuildRole, "@build", s.build, "@size", strconv.FormatInt(s.size, 10), "@args", strings.Join(args, " "),
+		"@self", quote(s.self), "@probe", BuildRole, "@build", s.build, "@size", strconv.FormatInt(s.size, 10), "@args", quote(guard[1:]...),
 	).Replace(scriptText)
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+// quote returns words as a shell must be given them.
+func quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}

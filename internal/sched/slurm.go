@@ -130,10 +130,15 @@ func sbatchLine(env Env, s place.Shortage) string {
 	return line
 }
 
-func listSlurm(id string) (l Listing, err error) {
+func listSlurm(id string) (Listing, error) {
 	id, _, _ = strings.Cut(id, ".") // a step
 	output, err := query("squeue", "--noheader", "--states=RUNNING,SUSPENDED", "--format=%A %N", "--jobs="+id)
-	fields := strings.Fields(output)
+	return parseSlurmListing(output, err)
+}
+
+// parseSlurmListing reads a line such as "7 node[1-2]".
+func parseSlurmListing(output string, err error) (Listing, error) {
+	l, fields := Listing{}, strings.Fields(output)
 	if strings.Contains(output, "Invalid job id") || err == nil && len(fields) < 2 {
 		return l, nil
 	} else if err == nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -85,11 +84,11 @@ func Running() (ids []string) {
 
 // HasEnded reports whether a scheduler says that it no longer runs a job.
 func HasEnded(scheduler, id string) bool {
-	i := slices.IndexFunc(Schedulers(), func(s *Scheduler) bool { return s.Name == scheduler })
-	if i < 0 {
+	s := schedulerNamed(scheduler)
+	if s == nil {
 		return false
 	}
-	l, err := Schedulers()[i].list(id)
+	l, err := s.list(id)
 	return err == nil && len(l.Hosts) == 0
 }
 
@@ -100,9 +99,10 @@ func (s *Scheduler) list(id string) (l Listing, err error) {
 	l, err = s.hostsOf(id)
 	l.Scheduler = s.Name
 	var distinct []string
+	seen := map[string]bool{}
 	for _, name := range l.Hosts {
-		if _, err := hostlist.ParseName(name); err == nil && !slices.Contains(distinct, name) {
-			distinct = append(distinct, name)
+		if _, err := hostlist.ParseName(name); err == nil && !seen[name] {
+			distinct, seen[name] = append(distinct, name), true
 		}
 	}
 	l.Hosts = distinct
@@ -127,10 +127,6 @@ func Visit(shell Shell, scheduler, id, host string) ([]string, error) {
 
 // RunEither returns a script that runs the first of two programs which is there.
 func RunEither(first, second string, args ...string) string {
-	var words []string
-	for _, arg := range args {
-		words = append(words, quote(arg))
-	}
 	return fmt.Sprintf("for p in %s %s rankrun; do command -v \"$p\" >/dev/null && exec \"$p\" %s; done; echo rankrun is not installed there >&2\n",
-		quote(first), quote(second), strings.Join(words, " "))
+		quote(first), quote(second), quote(args...))
 }
