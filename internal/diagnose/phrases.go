@@ -14,10 +14,7 @@ import (
 
 // verb returns ranks and the form of a verb that goes with them.
 func verb(ranks idset.Set, one, many string) string {
-	if ranks.Len() == 1 {
-		return words.Ranks(ranks) + " " + one
-	}
-	return words.Ranks(ranks) + " " + many
+	return words.Ranks(ranks) + " " + words.Plural(ranks.Len(), one, many)
 }
 
 func commName(c *comm) string {

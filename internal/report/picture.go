@@ -1,4 +1,5 @@
-// Package report draws machines and plans: as text, JSON and SVG.
+// Package report shows machines, plans, jobs, diagnoses and checks as text, JSON,
+// SVG and HTML, and reads back the diagnoses and checks that were saved.
 package report
 
 import (

@@ -2,7 +2,6 @@ package stack
 
 import (
 	"debug/elf"
-	"errors"
 	"sort"
 )
 
@@ -32,8 +31,6 @@ const (
 	savedAtExpression
 	isExpression
 )
-
-var errNoRow = errors.New("no unwind table covers it")
 
 // An entry leads from the start of a function to its description in .eh_frame.
 type entry struct{ start, description uint64 }
@@ -121,24 +118,24 @@ func (m *module) description(address uint64) (d description, ok bool) {
 	return d, !c.short && !d.remainder.short && d.returnIn < registerCount
 }
 
-// rowAt is not cached.
-func (m *module) rowAt(address uint64) (*row, error) {
+// rowAt returns nil if no table covers the address, or if that cannot be read.
+func (m *module) rowAt(address uint64) *row {
 	n, at := m.entries()
 	i := sort.Search(n, func(i int) bool { return at(i).start > address })
 	if i == 0 {
-		return nil, errNoRow
+		return nil
 	}
 	d, ok := m.description(at(i - 1).description)
 	if !ok || address-d.start >= d.size {
-		return nil, errNoRow
+		return nil
 	}
 	p := &program{description: d, location: d.start, until: address, row: row{returnIn: d.returnIn, signal: d.signal}}
 	ok = p.run(&d.initial)
 	p.first = p.row
 	if !ok || !p.run(&d.remainder) {
-		return nil, errors.New("its unwind table cannot be read")
+		return nil
 	}
-	return &p.row, nil
+	return &p.row
 }
 
 // A program is the instructions of a description, being run up to an address.

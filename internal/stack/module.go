@@ -95,14 +95,14 @@ func (m *module) cursorAt(address, size uint64) cursor {
 	return cursor{short: true}
 }
 
-// row returns nil for an address that no table covers.
+// row is rowAt, remembered.
 func (m *module) row(address uint64) *row {
 	if m.file == nil {
 		return nil
 	}
 	r, known := m.rows[address]
 	if !known {
-		r, _ = m.rowAt(address) // then the stack is guessed at, or cut short
+		r = m.rowAt(address)
 		m.rows[address] = r
 	}
 	return r

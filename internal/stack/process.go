@@ -16,7 +16,7 @@ import (
 	"github.com/rankrun/rankrun/internal/proc"
 )
 
-// A Sampler remembers the files that it has read, which a host's ranks share. Close it to forget them.
+// A Sampler remembers the files that it has read, which a host's ranks share. It keeps them open until Close.
 type Sampler struct {
 	// Aliases gives a path for files that have none, by a part of their name.
 	Aliases map[string]string

@@ -35,7 +35,7 @@ func (w *Watch) Survey(hostname string, ask *msg.Survey) evidence.Host {
 	sampler := &stack.Sampler{Aliases: map[string]string{"rankrun-recorder": w.recorder}}
 	defer sampler.Close()
 	for _, l := range looks {
-		if l.read(ask.Scope, nil); l.Recorded && l.reading.Told {
+		if l.read(ask.Scope); l.Recorded && l.reading.Told {
 			l.believe()
 		} else {
 			l.judgeThreads()
@@ -141,9 +141,9 @@ func programOf(pid int) int {
 }
 
 // read takes what the page says, or else what wire-up has seen.
-func (l *look) read(scope evidence.Scope, locate record.Locator) {
+func (l *look) read(scope evidence.Scope) {
 	if l.page != nil {
-		l.reading = l.page.Read(l.pulse, scope, locate)
+		l.reading = l.page.Read(l.pulse, scope, nil)
 	}
 	// A wrapper may run a program of one rank, or go on after its program has ended.
 	l.Recorded = l.page != nil && (l.reading.Size == l.size || l.reading.Stage == evidence.InInit)
