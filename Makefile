@@ -39,7 +39,7 @@ soak:
 
 fuzz:
 	grep -rHo '^func Fuzz\w*' --include='*_test.go' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
-		go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 2s || exit; \
+		go test $$package -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 1x || exit; \
 	done
 
 bench:

@@ -19,18 +19,6 @@ import (
 // pmiFD keeps clear of the descriptors that shell wrappers like to take: 3 to 7, and 9.
 const pmiFD = 8
 
-// A rank is one process that the agent has started.
-type rank struct {
-	proc       msg.Proc
-	app        int
-	amongHosts bool // its world has several
-	program    *program
-	pid        int
-	started    chan struct{} // closed once all its readers are known
-	pmi        *reader
-	pmix       *reader // the latest connection, if any
-}
-
 // A launcher starts one host's ranks of one world.
 type launcher struct {
 	*agent
@@ -184,96 +172,6 @@ func (l *launcher) prepare(index int) error {
 	}
 	l.tellProgram(index, p.path)
 	return nil
-}
-
-// plumbing is the descriptors of one rank.
-type plumbing struct {
-	files                      [pmiFD + 1]uintptr // the rank's
-	stdin, stdout, stderr, pmi *os.File           // the agent's ends
-	opened                     []proc.Channel
-}
-
-func (l *launcher) plumb(seat msg.Seat) (*plumbing, error) {
-	p := &plumbing{}
-	copy(p.files[:], l.inherited)
-	var err error
-	connect := func(fd int, open func() (proc.Channel, error)) *os.File {
-		if err != nil {
-			return nil
-		}
-		var c proc.Channel
-		if c, err = open(); err == nil {
-			p.files[fd], p.opened = c.Theirs, append(p.opened, c)
-		}
-		return c.Ours
-	}
-	switch {
-	case !l.Input.Has(seat.Rank):
-		p.files[0] = l.null.Fd()
-	case l.InputInherited:
-		p.files[0] = 0
-	default:
-		p.stdin = connect(0, proc.PipeTo)
-	}
-	if l.Terminal != nil {
-		p.stdout = connect(1, func() (proc.Channel, error) { return terminalOrPipe(*l.Terminal) })
-	} else {
-		p.stdout = connect(1, proc.PipeFrom)
-	}
-	if p.files[2] = p.files[1]; !l.MergeStderr {
-		p.stderr = connect(2, proc.PipeFrom)
-	}
-	p.pmi = connect(pmiFD, proc.SocketPair)
-	return p, err
-}
-
-func (p *plumbing) closeTheirs() {
-	for _, c := range p.opened {
-		c.CloseTheirs()
-	}
-}
-
-func (p *plumbing) closeOurs() {
-	for _, c := range p.opened {
-		_ = c.Ours.Close()
-	}
-}
-
-// observe reports a rank that has ended, or that the terminal has stopped.
-func (a *agent) observe(r *rank, status syscall.WaitStatus) {
-	if status.Stopped() {
-		if sig := status.StopSignal(); sig == syscall.SIGTTIN || sig == syscall.SIGTTOU {
-			a.notice("%v on %s has stopped, because it uses the terminal itself, as a password prompt does\nRanks can use only stdin, stdout and stderr.", r.proc, a.hostname)
-		}
-		return
-	}
-	defer a.running.Done()
-	<-r.started
-	a.mu.Lock()
-	delete(a.ranks, r.proc)
-	a.claims.release(r.proc)
-	connections := []*reader{r.pmi, r.pmix}
-	a.mu.Unlock()
-	for _, c := range connections { // its last request may be unread
-		if c != nil {
-			c.finish()
-			c.wait()
-		}
-	}
-	a.send(a.obituary(r, status))
-}
-
-func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
-	a.mu.Lock()
-	a.store.Ended(r.proc)
-	m := &msg.Exited{Proc: r.proc, Status: status, Stage: a.store.Stage(r.proc), Rounds: a.store.Rounds(r.proc), Library: a.libraries[r.proc.World]}
-	a.mu.Unlock()
-	if m.Rounds == 0 && m.Library.Path == "" && status == 0 {
-		m.Library.Path = r.program.linkage().library
-	}
-	m.ShmIsLow = status != 0 && isShmLow(status)
-	a.closeRecord(m)
-	return m
 }
 
 // explainShortage adds the fix to an error that comes from a limit.

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -74,7 +75,7 @@ func (s *segment) inherit(outer *segment) {
 		s.choice, s.list = outer.choice, outer.list
 	}
 	s.path = append(s.path, outer.path...)
-	s.set = append(outer.set[:len(outer.set):len(outer.set)], s.set...)
+	s.set = slices.Concat(outer.set, s.set)
 }
 
 // A line is the words of one line of a file, with those that continue it.

@@ -17,9 +17,7 @@ import (
 
 // request says where the programs' ranks may go.
 func (c *command) request() (err error) {
-	if c.shellProgram != "" {
-		c.spec.Shell.Commands = [][]string{{c.shellProgram}}
-	}
+	c.settleShell()
 	if err := c.settlePolicy(); err != nil {
 		return err
 	}

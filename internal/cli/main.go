@@ -108,14 +108,12 @@ func assist(args []string) error {
 }
 
 func run(name string, args []string) (int, error) {
-	c, err := parse(args, thisSystem())
-	if err != nil {
-		return 0, exit.From(err, exit.Usage)
-	}
+	return withCommand(args, func(c *command) (int, error) { return c.run(name) })
+}
+
+// run takes the name by which rankrun was called.
+func (c *command) run(name string) (int, error) {
 	switch {
-	case c.help:
-		fmt.Print(Help())
-		return 0, nil
 	case c.document != nil:
 		return 0, printOut(c.document())
 	case c.version:
@@ -132,7 +130,7 @@ func run(name string, args []string) (int, error) {
 	return job.Run(spec).Status, nil
 }
 
-// withCommand reads the arguments of a command other than run.
+// withCommand reads the arguments of a command.
 func withCommand(args []string, do func(*command) (int, error)) (int, error) {
 	c, err := parse(args, thisSystem())
 	if err != nil {

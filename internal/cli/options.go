@@ -3,17 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/console"
 	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/idset"
-	"github.com/rankrun/rankrun/internal/msg"
-	"github.com/rankrun/rankrun/internal/place"
 )
 
 // An option is one row of the table.
@@ -119,12 +113,12 @@ func hostOption(style hostlist.Style) func(*command, []string) error {
 func rankOptions() []option {
 	return []option{
 		{names: "-n -np -c", values: "N", help: "Start N ranks of the program. The default is one for each slot.",
-			apply: parsed(parseCount, func(c *command) *int { return &c.own().count })},
+			apply: parsed(hostlist.ParseCount, func(c *command) *int { return &c.own().count })},
 		{names: "-N -npernode", values: "N", help: "Put N ranks of each program on each host, within its slots.",
-			apply: parsed(parseCount, func(c *command) *int { return &c.own().perHost })},
+			apply: parsed(hostlist.ParseCount, func(c *command) *int { return &c.own().perHost })},
 		{names: "-pernode", help: "The same as -N 1.", apply: flag(func(c *command) { c.own().perHost = 1 })},
 		{names: "-ppn -perhost", values: "N", help: "Deal ranks round the hosts N at a time, whatever their slots.",
-			apply: parsed(parseCount, func(c *command) *int { return &c.perHost })},
+			apply: parsed(hostlist.ParseCount, func(c *command) *int { return &c.perHost })},
 		{names: "-H --host", values: "LIST", help: "Use these hosts, as in a:4,b:4. A bare name is one slot. Beside a host file, pick from it.",
 			apply: hostOption(hostlist.Option)},
 		{names: "--hostfile -machinefile", values: "FILE", help: "Use the hosts in FILE. A bare name has a slot for each core.",
@@ -144,151 +138,6 @@ func rankOptions() []option {
 	}
 }
 
-func envOptions() []option {
-	shared, own := func(c *command) *variables { return &c.shared }, func(c *command) *variables { return &c.own().variables }
-	return []option{
-		{names: "-x", values: "NAME[=VALUE]", help: "Set a variable for this program and those after it. NAME alone passes this host's value; NAME* passes all that begin so.",
-			apply: func(c *command, values []string) error { return c.export(&c.current().variables, values[0]) }},
-		{names: "-genv", values: "NAME VALUE", pair: true, help: "Set a variable for all programs. NAME=VALUE works too.", apply: setVariable(shared)},
-		{names: "-env", values: "NAME VALUE", pair: true, help: "Set a variable for this program.", apply: setVariable(own)},
-		{names: "-genvall", help: "Pass on the whole environment. This is the default.", apply: choose(shared, envAll)},
-		{names: "-envall", help: "The same, for this program.", apply: choose(own, envAll)},
-		{names: "-genvlist", values: "A,B", help: "Pass on only these variables.", apply: choose(shared, envListed)},
-		{names: "-envlist", values: "A,B", help: "The same, for this program.", apply: choose(own, envListed)},
-		{names: "-genvnone", help: "Pass on no variable.", apply: choose(shared, envListed)},
-		{names: "-envnone", help: "The same, for this program.", apply: choose(own, envListed)},
-		{names: "--mca -gmca -omca", values: "KEY VALUE", help: "Set an Open MPI parameter. Those meant for the launcher are acted on, or draw a note.",
-			apply: func(c *command, values []string) error { return c.setParameter("OMPI_MCA_", values[0], values[1]) }},
-		{names: "--prtemca -gprtemca", values: "KEY VALUE", help: "Set a parameter of Open MPI 5's launcher.",
-			apply: func(c *command, values []string) error { return c.setParameter("PRTE_MCA_", values[0], values[1]) }},
-		{names: "--pmixmca -gpmixmca", values: "KEY VALUE", help: "Set a parameter of the ranks' PMIx library.",
-			apply: func(c *command, values []string) error { return c.setParameter("PMIX_MCA_", values[0], values[1]) }},
-		{names: "-iface", values: "NAME", help: "Have the TCP transports of Open MPI, libfabric and MPICH's ch3 use this network interface. For UCX, set UCX_NET_DEVICES.",
-			apply: func(c *command, values []string) error { return c.useInterface(values[0]) }},
-		{names: "--no-tune", variables: []string{"RANKRUN_NO_TUNE"}, help: "Let ranks search for fabrics and for the topology, even where no host has a fabric or a GPU.",
-			apply: toggle(func(c *command) *bool { return &c.spec.NoTune })},
-		{names: "-wdir -wd", values: "FOLDER", help: "Start this program in FOLDER. The default is the present one.",
-			apply: parsed(parsePath, func(c *command) *string { return &c.own().dir })},
-		{names: "--path", values: "FOLDERS", help: "Look for this program in FOLDERS before PATH.",
-			apply: parsed(func(text string) ([]string, error) { return filepath.SplitList(text), nil }, func(c *command) *[]string { return &c.own().path })},
-		{names: "--prefix", values: "FOLDER", help: "Put FOLDER/bin first in the ranks' PATH, and FOLDER/lib first in LD_LIBRARY_PATH.",
-			apply: parsed(parsePath, func(c *command) *string { return &c.prefix })},
-	}
-}
-
-func checkName(name string) error {
-	if name == "" || name[0] == '-' || strings.ContainsAny(name, "= \t\n") {
-		return fmt.Errorf("%.40q is not a name", name)
-	}
-	return nil
-}
-
-func setVariable(of func(*command) *variables) func(*command, []string) error {
-	return func(c *command, values []string) error {
-		of(c).set = append(of(c).set, values[0]+"="+values[1])
-		return checkName(values[0])
-	}
-}
-
-func choose(of func(*command) *variables, choice envChoice) func(*command, []string) error {
-	return func(c *command, values []string) error {
-		v := of(c)
-		if v.choice = choice; len(values) > 0 {
-			v.list = append(v.list, strings.Split(values[0], ",")...)
-		}
-		return nil
-	}
-}
-
-func (c *command) export(to *variables, text string) error {
-	name, _, hasValue := strings.Cut(text, "=")
-	found := []string{text}
-	if stem, wild := strings.CutSuffix(name, "*"); !hasValue {
-		found = slices.DeleteFunc(slices.Clone(c.env), func(entry string) bool {
-			return !strings.HasPrefix(entry, stem+"=") && (!wild || !strings.HasPrefix(entry, stem))
-		})
-	}
-	if len(found) == 0 {
-		c.note(fmt.Sprintf("%s is not set here, so it cannot be passed on", name))
-	}
-	to.set, to.exported = append(to.set, found...), append(to.exported, found...)
-	return checkName(name)
-}
-
-// useInterface sets each library's variable for TCP. It leaves their choice of a faster fabric alone.
-func (c *command) useInterface(name string) error {
-	for _, variable := range []string{"MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "OMPI_MCA_btl_tcp_if_include", "FI_TCP_IFACE", "FI_SOCKETS_IFACE"} {
-		c.shared.set = append(c.shared.set, variable+"="+name)
-	}
-	return checkName(name)
-}
-
-func parsePattern(text string) (console.Pattern, error) {
-	return console.Pattern(text), console.Pattern(text).Check()
-}
-
-func outputOptions() []option {
-	return []option{
-		{names: "--tag-output", help: "Start each line with its job, rank and stream, as in [1,0]<stdout>:",
-			apply: flag(func(c *command) { c.spec.Format.Tag = true })},
-		{names: "-l -prepend-rank", help: "Start each line with its rank, as in [0].", apply: flag(func(c *command) { c.spec.Format.Prefix = "[%r] " })},
-		{names: "-prepend-pattern", values: "PATTERN", help: "Start each line with PATTERN: %r is the rank, %h the host, %p its number, %g the job's, %t the time.",
-			apply: parsed(parsePattern, func(c *command) *console.Pattern { return &c.spec.Format.Prefix })},
-		{names: "--timestamp-output", help: "Start each line with the date and time.", apply: flag(func(c *command) { c.spec.Format.Timestamp = true })},
-		{names: "--output-filename", values: "FOLDER", help: "Also write each rank's output to FOLDER/1/rank.N/stdout and stderr. FOLDER:nocopy writes only there.",
-			apply: func(c *command, values []string) error { return c.outputFolder(values[0]) }},
-		{names: "-outfile-pattern -outfile", values: "PATTERN", help: "Write ranks' stdout to the files that PATTERN names, not to rankrun's.",
-			apply: parsed(parsePattern, func(c *command) *console.Pattern { return &c.spec.Format.Files[msg.Stdout] })},
-		{names: "-errfile-pattern -errfile", values: "PATTERN", help: "The same for stderr.",
-			apply: parsed(parsePattern, func(c *command) *console.Pattern { return &c.spec.Format.Files[msg.Stderr] })},
-		{names: "--merge-stderr-to-stdout", help: "Give each rank one stream for both.", apply: flag(func(c *command) { c.spec.MergeStderr = true })},
-		{names: "--output", values: "A,B", help: "Open MPI 5's spelling of these: tag, timestamp, merge-stderr-to-stdout, dir=FOLDER.",
-			apply: func(c *command, values []string) error { return c.output(values[0]) }},
-		{names: "--stdin", values: "RANK", help: "Give stdin to this rank, to all or to none. The default is rank 0.",
-			apply: parsed(parseReaders, func(c *command) *idset.Set { return &c.spec.Input })},
-	}
-}
-
-func (c *command) outputFolder(text string) (err error) {
-	folder, onlyCopy := strings.CutSuffix(text, ":nocopy")
-	c.spec.Format.OnlyCopy = onlyCopy
-	c.spec.Format.Folder, err = parsePath(folder)
-	return err
-}
-
-func (c *command) output(directives string) error {
-	for directive := range strings.SplitSeq(directives, ",") {
-		name, value, _ := strings.Cut(directive, "=")
-		switch strings.ToLower(name) {
-		case "tag":
-			c.spec.Format.Tag = true
-		case "timestamp":
-			c.spec.Format.Timestamp = true
-		case "merge", "merge-stderr-to-stdout":
-			c.spec.MergeStderr = true
-		case "dir", "directory":
-			if err := c.outputFolder(value); err != nil {
-				return err
-			}
-		default:
-			return fmt.Errorf("%.40q is not known; choose from tag, timestamp, merge-stderr-to-stdout and dir=FOLDER", directive)
-		}
-	}
-	return nil
-}
-
-func parseReaders(text string) (idset.Set, error) {
-	switch rank, err := strconv.Atoi(text); {
-	case text == "all":
-		return idset.Range(0, place.MaxRanks-1), nil
-	case text == "none":
-		return nil, nil
-	case err == nil && rank >= 0 && rank < place.MaxRanks:
-		return idset.Of(rank), nil
-	}
-	return nil, fmt.Errorf("%.40q is not a rank; write a number, all or none", text)
-}
-
 func shellOptions() []option {
 	return []option{
 		{names: "-launcher -bootstrap", values: "NAME", variables: []string{"HYDRA_BOOTSTRAP", "HYDRA_LAUNCHER"},
@@ -306,7 +155,7 @@ func shellOptions() []option {
 		{names: "--ports", values: "RANGE", variables: []string{"MPIEXEC_PORT_RANGE", "RANKRUN_PORTS"}, help: "Take other hosts' calls on one of these TCP ports, as in 50000-50100. The default is any.",
 			apply: parsed(parsePorts, func(c *command) *idset.Set { return &c.spec.Ports })},
 		{names: "--fanout", values: "N", variables: []string{"RANKRUN_FANOUT"}, help: "Let each host relay for at most N others. The default is 16.",
-			apply: parsed(parseCount, func(c *command) *int { return &c.spec.Fanout })},
+			apply: parsed(hostlist.ParseCount, func(c *command) *int { return &c.spec.Fanout })},
 		{names: "--start-timeout", values: "TIME", variables: []string{"RANKRUN_START_TIMEOUT"}, help: "Give up on a host when a stage of its start takes this long. The default is 30s.",
 			apply: parsed(parseLimit, func(c *command) *time.Duration { return &c.spec.Shell.Timeout })},
 		{names: "--link-timeout", values: "TIME", variables: []string{"RANKRUN_LINK_TIMEOUT"}, help: "End the job when a host has been out of reach this long. The default is 60s; 0 is never.",

@@ -137,14 +137,6 @@ func unknownOption(table []option, spelled string) error {
 	return fmt.Errorf("unknown option %.80s; the nearest known one is %s\nrankrun --help lists them all; a program's own options go after its name", spelled, nearest)
 }
 
-func parseCount(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > place.MaxRanks {
-		return 0, fmt.Errorf("%.40q is not a count; write a whole number from 1 to %d", text, place.MaxRanks)
-	}
-	return n, nil
-}
-
 // parseDuration reads a number of seconds, or a time with units.
 func parseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)

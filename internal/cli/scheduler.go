@@ -68,6 +68,13 @@ func (c *command) useLauncher(name string) error {
 	return nil
 }
 
+// settleShell lets -launcher-exec win, wherever it stands.
+func (c *command) settleShell() {
+	if c.shellProgram != "" {
+		c.spec.Shell.Commands = [][]string{{c.shellProgram}}
+	}
+}
+
 func (c *command) useAllocation(name string) error {
 	if name == "user" {
 		c.ras = selection{only: true}

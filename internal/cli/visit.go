@@ -15,9 +15,7 @@ import (
 )
 
 func (c *command) finder() find.Finder {
-	if c.shellProgram != "" {
-		c.spec.Shell.Commands = [][]string{{c.shellProgram}}
-	}
+	c.settleShell()
 	s := c.current()
 	return find.Finder{Shell: c.spec.Shell, HostsOf: hostsOfLauncher, Visit: c.visit, HostsNamed: s.hostOption != nil || s.hostFile.path != ""}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/record"
 	"github.com/rankrun/rankrun/internal/watchdog"
 )
@@ -47,7 +48,7 @@ func watchOptions() []option {
 			help: "Add a barrier before every Nth blocking collective on each communicator, so that no rank runs far ahead. 0 adds none.",
 			apply: func(c *command, values []string) (err error) {
 				if c.spec.Recorder.SyncEvery = 0; values[0] != "0" {
-					c.spec.Recorder.SyncEvery, err = parseCount(values[0])
+					c.spec.Recorder.SyncEvery, err = hostlist.ParseCount(values[0])
 				}
 				return err
 			}},

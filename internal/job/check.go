@@ -28,33 +28,6 @@ type examination struct {
 	progress func(text string)
 }
 
-// ask sends each of hosts its own question, if any. It returns their answers, with nil for none.
-func (j *job) ask(hosts []*host, patience time.Duration, question func(i, id int) msg.Message) []answer {
-	answers := make([]answer, len(hosts))
-	var q *inquiry
-	if !j.within(func() {
-		var id int
-		q, id = j.openInquiry(hosts, patience)
-		for i, h := range hosts {
-			if m := question(i, id); m == nil {
-				j.answered(h, id, nil)
-			} else if q.awaited[h] {
-				j.hub.Send(m, h.number)
-			}
-		}
-	}) || !j.await(q) {
-		return answers
-	}
-	byHost := map[*host]answer{}
-	for _, a := range q.answers {
-		byHost[a.host] = a
-	}
-	for i, h := range hosts {
-		answers[i] = byHost[h]
-	}
-	return answers
-}
-
 // Check examines the hosts, and the network between them, as the ranks of apps would find them.
 func (v Visit) Check(apps []msg.App) *facts.Cluster {
 	j := v.job

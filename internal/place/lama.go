@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/topo"
 )
 
@@ -89,7 +90,7 @@ func (n *nest) readBind(text string, b Binding) error {
 func (n *nest) readLimits(text string) error {
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		number, letter, _ := strings.Cut(item, ":")
-		limit, err := parseNumber(number)
+		limit, err := hostlist.ParseCount(number)
 		level := slices.Index(lamaLetters(), letter)
 		if err != nil || level < 0 || n.limits[level] != 0 {
 			return fmt.Errorf("in rmaps_lama_mppr, %.40q is mistyped or repeats a level; write a list such as 1:c,2:s", item)

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/topo"
 )
@@ -89,14 +89,6 @@ func parseLevel(name string) (topo.Level, bool) {
 	return level, ok
 }
 
-func parseNumber(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > MaxRanks {
-		return 0, fmt.Errorf("%.40q is not a count; write a whole number from 1 to %d", text, MaxRanks)
-	}
-	return n, nil
-}
-
 // splitPolicy parts text at colons, and at Open MPI 4's commas before a word.
 func splitPolicy(text string) (words []string) {
 	for part := range strings.SplitSeq(text, ":") {
@@ -158,7 +150,7 @@ func (m *Mapping) perObject(count, object string) (err error) {
 		return fmt.Errorf("%.40q is not an object; choose node, %s", object, levelNames)
 	}
 	m.Pattern, m.Level = PerObject, level
-	m.Each, err = parseNumber(count)
+	m.Each, err = hostlist.ParseCount(count)
 	return err
 }
 
@@ -166,7 +158,7 @@ func (r *Request) modifyMapping(word string) (err error) {
 	switch name, value, _ := strings.Cut(word, "="); strings.ToLower(name) {
 	case "":
 	case "pe":
-		r.Mapping.Width, err = parseNumber(value)
+		r.Mapping.Width, err = hostlist.ParseCount(value)
 	case "span":
 		r.Mapping.Span = true
 	case "oversubscribe":
@@ -186,7 +178,7 @@ func (r *Request) modifyMapping(word string) (err error) {
 	case "file":
 		r.Mapping.File = value
 	default:
-		if stride, err := parseNumber(word); err == nil && r.Mapping.Level == topo.Core && r.Mapping.Pattern == ByObject {
+		if stride, err := hostlist.ParseCount(word); err == nil && r.Mapping.Level == topo.Core && r.Mapping.Pattern == ByObject {
 			r.Mapping.Pattern, r.Mapping.Level, r.Mapping.Stride = BySlot, topo.Host, stride
 			return nil
 		}
@@ -244,7 +236,7 @@ func (r *Request) BindTo(text string) error {
 }
 
 func (r *Request) modifyBinding(word string) error {
-	switch count, err := parseNumber(word); {
+	switch count, err := hostlist.ParseCount(word); {
 	case word == "overload-allowed" || word == "overload":
 		r.Binding.Overload = true
 	case word == "no-overload":

@@ -52,7 +52,7 @@ func mishaps() []mishap {
 		{name: "rank killed", status: 137, says: "rank $victim on .* SIGKILL", strike: "kill -KILL $rank"},
 		{name: "rank terminated", status: 143, says: "rank $victim on .* SIGTERM", strike: "kill -TERM $rank"},
 		{name: "rank exits", status: 7, says: "rank $victim on .* status 7", strike: "echo exit 7 >order.$victim"},
-		{name: "rank aborts", status: 42, says: "rank $victim on .* code 42", strike: "echo abort 42 >order.$victim"},
+		{name: "rank aborts", status: 42, says: "rank $victim on .* (code|status) 42", strike: "echo abort 42 >order.$victim"},
 		{name: "rank paused", strike: "kill -STOP $rank; sleep 0.5; kill -CONT $rank"},
 		{name: "agent killed", status: 1, says: "lost", strike: "kill -KILL $agent", loss: victims},
 		signal("INT", 130, false), signal("TERM", 143, false), signal("HUP", 129, false), signal("TERM", 143, true),

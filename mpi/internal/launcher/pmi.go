@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -148,7 +149,7 @@ func (c *Client) Hosts() ([]int32, error) {
 func parseMapping(text string, size int) (hosts []int32) {
 	for _, block := range strings.Split(strings.TrimPrefix(text, "(vector,"), "),") {
 		var first, count, each int
-		if _, err := fmt.Sscanf(block, "(%d,%d,%d", &first, &count, &each); err != nil || first < 0 || count < 1 || each < 1 {
+		if _, err := fmt.Sscanf(block, "(%d,%d,%d", &first, &count, &each); err != nil || first < 0 || count < 1 || first > math.MaxInt32-count || each < 1 {
 			return nil
 		}
 		for i := 0; i/each < count && len(hosts) < size; i++ {
