@@ -116,6 +116,7 @@ func (a *agent) servePMIx(socket *os.File) {
 	defer r.close()
 	session := a.pmix.NewSession(outbox.New(socket).Post)
 	err := r.feed(a.requests, func(data []byte, _ int) error {
+		acknowledge(socket)
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		err := session.Feed(data)
@@ -136,6 +137,14 @@ func (a *agent) servePMIx(socket *os.File) {
 	}
 	if session.Close() {
 		time.AfterFunc(wrapperLag, func() { a.checkVanished(rank) })
+	}
+}
+
+// acknowledge does so at once. After a request that has no reply, as in MPI_Finalize, the client's
+// kernel holds back the next until then, and ours would wait 40 ms for a reply to send it with.
+func acknowledge(socket *os.File) {
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1) }) // it only saves time
 	}
 }
 
