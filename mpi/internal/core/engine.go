@@ -18,6 +18,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -173,6 +174,9 @@ func (e *Engine) connect(p *peer) {
 	}
 	p.calling = true
 	go func() {
+		if e.isCalledFirst(p) {
+			return
+		}
 		adopt, err := e.reach(p.rank)
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -183,6 +187,19 @@ func (e *Engine) connect(p *peer) {
 		}
 		e.wake()
 	}()
+}
+
+// isCalledFirst gives a lower rank on another host a moment to call. If both did, each
+// might send on a connection of its own, where no answer carries TCP's acknowledgements.
+func (e *Engine) isCalledFirst(p *peer) bool {
+	const moment = 10 * time.Millisecond
+	if p.rank > e.Rank || e.Hosts[p.rank] == e.Hosts[e.Rank] {
+		return false
+	}
+	time.Sleep(moment)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return p.link != nil
 }
 
 // reach runs without the mutex, and its result with it. A neighbour whose memory is out of reach, as in another container, gets TCP.

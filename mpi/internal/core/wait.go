@@ -107,7 +107,7 @@ func (e *Engine) await(ctx context.Context, done func() bool, prepare func()) er
 				continue
 			}
 		}
-		if idle++; idle < spins && (e.crowded || e.InProcess || len(e.sockets) > 0 && idle > spins/100) {
+		if idle++; idle < spins && (e.crowded || e.InProcess || len(e.sockets) > 0 && idle > spins/10) {
 			idle = spins
 		}
 		if idle < spins && idle > 1 {
