@@ -22,6 +22,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rankrun/rankrun/mpi/internal/core"
 	"github.com/rankrun/rankrun/mpi/internal/launcher"
@@ -93,16 +94,18 @@ func join(client *launcher.Client, config *core.Config) (err error) {
 // Finalize leaves the job, once all ranks have called it. A rank that exits without it is taken to have failed.
 // It returns [ErrMismatch] if a collective's message has come for which this rank has made no call.
 //
-// It may be deferred. During a panic it does nothing, so that the panic ends the job.
+// It may be deferred. During a panic, recovered or not, it waits for the others for only 3 s, so that the panic can end the job.
 func Finalize() error {
-	if isPanicking() {
-		return errors.New("mpi: Finalize: the rank has panicked")
-	}
 	process.Lock()
 	world, client := process.world, process.launcher
 	process.Unlock()
 	if world == nil {
 		return errors.New("mpi: Finalize: Init has not succeeded")
+	}
+	if isPanicking() {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		defer cancel()
+		world = world.WithContext(ctx)
 	}
 	err := world.Finalize()
 	if (err == nil || errors.Is(err, ErrMismatch)) && client != nil {

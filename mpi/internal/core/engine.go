@@ -241,10 +241,13 @@ func (c *Comm) Finalize() error {
 	}
 	e.finalizing = true
 	e.steps++
-	last := &Comm{e.newGroup(finalID, "", c.members), context.Background()}
+	last := &Comm{e.newGroup(finalID, "", c.members), c.ctx}
 	e.mu.Unlock()
 	// After these two barriers, nobody can take this rank's exit for a crash.
 	err := last.Barrier()
+	if err != nil && c.ctx.Err() != nil { // to close would make others fail before this rank has said why
+		return err
+	}
 	if err == nil && len(e.Hosts) > 1 {
 		stray := e.leftOver()
 		e.Stop(ErrFinalized)

@@ -27,7 +27,7 @@ func main() {
 	check(err)
 	map[string]func(*mpi.Comm){
 		"hello": hello, "reduces": reduces, "killed": killed, "ring": ring, "sleeps": sleeps, "skips": skips, "differs": differs, "tag": tag, "polls": polls, "steps": steps,
-		"retries": retries, "listens": listens, "panics": panics,
+		"retries": retries, "listens": listens, "panics": panics, "recovers": recovers,
 		"abort": func(*mpi.Comm) { mpi.Abort(42) },
 	}[os.Args[1]](world)
 	check(mpi.Finalize()) // in Finalize
@@ -141,6 +141,14 @@ func panics(world *mpi.Comm) {
 	}
 	_ = world.Barrier()
 	time.Sleep(time.Hour)
+}
+
+func recovers(*mpi.Comm) {
+	defer func() {
+		fmt.Println(recover(), mpi.Finalize())
+		os.Exit(0)
+	}()
+	panic("recovered")
 }
 
 func steps(world *mpi.Comm) {
