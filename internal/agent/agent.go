@@ -53,7 +53,7 @@ type agent struct {
 	ranks     map[msg.Proc]*rank  // those that run
 	libraries map[int]msg.Library // by world: the MPI library seen in a rank that had not called in
 	claims    claims
-	topology  tune.Topology      // for ranks that ask
+	topology  topology
 	seats     map[int]*msg.Seats // by world: those that await their Launch
 }
 
@@ -140,7 +140,7 @@ func (a *agent) serve() error {
 		a.send(m)
 	})
 	a.pmix = pmix.NewServer(pmix.Config{
-		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir, Topology: func() string { return a.topology.XML },
+		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir, Topology: func() string { return a.topology.xml },
 		Log: func(text string) { a.send(&msg.Log{Text: text}) }, RemoveAtEnd: space.RemoveAtEnd,
 	})
 	swept := make(chan int, 1)

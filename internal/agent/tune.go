@@ -13,6 +13,12 @@ import (
 	"github.com/rankrun/rankrun/internal/tune"
 )
 
+// A topology is hwloc's description of the host, for ranks that ask. It is zero if there is none.
+type topology struct {
+	xml  string
+	path string // of a copy in the job's folder, which a container is likelier to see than the cache
+}
+
 // tune adds to a program's variables, which are env, and finds the topology for its ranks.
 func (l *launcher) tune(p *program, env environment) {
 	subject := tune.Program{Path: p.path, Dir: p.dir, Env: env, IsMPI: p.linkage().library != "", RunPath: p.linkage().runPath}
@@ -20,13 +26,10 @@ func (l *launcher) tune(p *program, env environment) {
 	if set != nil {
 		p.env = slices.Concat(p.env, set, []string{tune.Mark(set)})
 	}
-	topology := tune.CachedTopology(proc.KernelFiles{}, subject, cache.Folders(), func(argv []string) (string, error) {
-		return probe.Prober{Reaper: l.reaper}.Output(argv, os.Environ(), "/", 5*time.Second)
+	xml, err := tune.Topology(proc.KernelFiles{}, subject, cache.Folders(), func(argv []string) (string, error) {
+		return probe.Prober{Reaper: l.reaper}.Output(argv, slices.DeleteFunc(os.Environ(), tune.IsHwlocSetting), "/", 5*time.Second)
 	})
-	l.mu.Lock()
-	l.topology = topology
-	l.mu.Unlock()
-	if !l.Verbose {
+	if l.offerTopology(xml); !l.Verbose {
 		return
 	}
 	// The job prints like notices once, so these name no host.
@@ -36,7 +39,19 @@ func (l *launcher) tune(p *program, env environment) {
 	for _, choice := range choices {
 		l.notice("%s is set, so that library's settings are left alone", choice)
 	}
-	if topology.Path != "" {
-		l.notice("ranks are handed their host's topology from %s", filepath.Dir(filepath.Dir(topology.Path)))
+	if err != nil {
+		l.notice("ranks find out the topology themselves, since %v", err)
+	} else {
+		l.notice("ranks are handed their host's topology")
 	}
+}
+
+func (a *agent) offerTopology(xml string) {
+	offered := topology{xml: xml}
+	if path := filepath.Join(a.space.Shm, "topology.xml"); xml != "" && a.space.Shm != "" && cache.Write(path, []byte(xml)) == nil {
+		offered.path = path
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.topology = offered
 }

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -70,7 +71,7 @@ func openMPIChoice(root fs.FS, p Program) string {
 			return name
 		}
 	}
-	for _, file := range parameterFiles(root, p) {
+	for _, file := range parameterFiles(p) {
 		for _, line := range mca.Parse(read(root, file)) {
 			// Open MPI complains of a variable that its override file has too.
 			if isChoice(line.Key, line.Value) || exclusions()[line.Key] != "" && strings.Contains(file, "-override") {
@@ -89,19 +90,13 @@ func isChoice(key, value string) bool {
 			return !slices.Contains(strings.Split(ours, ","), strings.TrimSpace(name))
 		}))
 	}
-	return words.HasPrefix(key, "pml_ucx_", "pml_cm_", "mtl_", "btl_ofi_", "btl_uct_", "opal_common_ucx_", "opal_common_ofi_") && !strings.HasSuffix(key, "_verbose") ||
+	return words.HasPrefix(key, "pml_ucx_", "pml_cm_", "mtl_", "btl_ofi_", "btl_openib_", "btl_uct_", "btl_usnic_", "opal_common_ucx_", "opal_common_ofi_") && !strings.HasSuffix(key, "_verbose") && !strings.Contains(key, "_warn_") ||
 		words.HasPrefix(key, "mca_base_param_file", "mca_param_files", "mca_base_envar_file", "mca_base_override_param_file") // files that are not read here
 }
 
-// parameterFiles returns the user's, and those of the Open MPI that the program is likeliest to load.
-func parameterFiles(root fs.FS, p Program) []string {
-	folders := []string{"/etc/openmpi", "/etc/openmpi-x86_64", "/etc/openmpi-aarch64", "/usr/local/etc", "/etc"}
-	for _, folder := range append([]string{p.Env["OPAL_SYSCONFDIR"]}, p.beside("etc")...) {
-		if _, err := fs.Stat(root, within(folder+"/openmpi-mca-params.conf")); err == nil && folder != "" {
-			folders = []string{folder}
-			break
-		}
-	}
+// parameterFiles returns the user's, and those of every Open MPI that the program might load.
+func parameterFiles(p Program) []string {
+	folders := append(p.beside("etc"), "/etc/openmpi", "/etc/openmpi-x86_64", "/etc/openmpi-aarch64", "/usr/local/etc", cmp.Or(p.Env["OPAL_SYSCONFDIR"], "/etc"))
 	files := []string{p.Env["HOME"] + "/.openmpi/mca-params.conf"}
 	for _, folder := range folders {
 		files = append(files, folder+"/openmpi-mca-params.conf", folder+"/openmpi-mca-params-override.conf")

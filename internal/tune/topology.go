@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
@@ -9,46 +10,61 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/cache"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/topo"
 )
 
-// A Topology is hwloc's description of this host, in version 2 of its XML.
-type Topology struct{ Path, XML string }
-
 // A Runner returns what a program prints, within a deadline.
 type Runner func(argv []string) (string, error)
 
-// CachedTopology returns one that holds the whole machine as it is now, or the zero Topology.
+// retryAfter is how long a failure of lstopo spares later jobs the attempt.
+const retryAfter = time.Hour
+
+// Topology returns version 2 of hwloc's XML for the whole machine as it is now, or an error that says why not.
 // It is hwloc's own work, since only that knows all that the libraries ask: lstopo is run once after each boot.
-func CachedTopology(root fs.FS, p Program, caches []string, run Runner) Topology {
+func Topology(root fs.FS, p Program, caches []string, run Runner) (string, error) {
 	online, name := machineName(root)
-	if name == "" || slices.ContainsFunc(slices.Collect(maps.Keys(p.Env)), func(name string) bool { return strings.HasPrefix(name, "HWLOC_") }) {
-		return Topology{}
+	if name == "" {
+		return "", errors.New("the job may not use all CPUs")
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Keys(p.Env)), IsHwlocSetting) {
+		return "", errors.New("a variable HWLOC_* is set")
 	}
 	for _, folder := range caches {
-		if text, err := os.ReadFile(filepath.Join(folder, name)); err == nil {
-			return topologyAt(filepath.Join(folder, name), string(text))
+		path := filepath.Join(folder, name)
+		if text, _ := os.ReadFile(path); isEnded(string(text)) { // MPI_Init would fail over one that is cut short
+			return string(text), nil
+		}
+		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) < retryAfter {
+			return "", errors.New("lstopo has lately failed to describe the whole machine")
 		}
 	}
 	if !p.IsMPI && !strings.HasPrefix(filepath.Base(p.Path), "python") {
-		return Topology{}
+		return "", errors.New("none is cached, and the program names no MPI library")
 	}
 	lstopo := findLstopo(root, p)
+	if lstopo == "" {
+		return "", errors.New("lstopo-no-graphics is not on PATH")
+	}
 	for _, folder := range caches {
 		// A job that could keep no answer would ask every time.
-		if path := filepath.Join(folder, name); lstopo != "" && cache.Make(folder) && begin(path) {
+		if path := filepath.Join(folder, name); cache.Make(folder) && begin(path) {
 			text, err := run([]string{lstopo, "--of", "xml", "-"})
-			if err == nil && isWhole(text, online) && cache.Write(path, []byte(text)) == nil {
-				return topologyAt(path, text)
+			if err != nil || !isWhole(text, online) {
+				return "", errors.New(lstopo + " has failed to describe the whole machine")
 			}
-			break
+			_ = cache.Write(path, []byte(text)) // it serves this job all the same
+			return text, nil
 		}
 	}
-	return Topology{}
+	return "", errors.New("no cache can be written")
 }
+
+// IsHwlocSetting reports whether a variable may change what hwloc finds.
+func IsHwlocSetting(name string) bool { return strings.HasPrefix(name, "HWLOC_") }
 
 // machineName returns the name in a cache for the host as it is now. It is "" if this process may not use all CPUs.
 func machineName(root fs.FS) (online idset.Set, name string) {
@@ -68,8 +84,9 @@ func machineName(root fs.FS) (online idset.Set, name string) {
 	return online, fmt.Sprintf("topology/host-%s/%08x.xml", filepath.Base(host), crc32.ChecksumIEEE(fmt.Append(nil, boot, online, field("Mems_allowed_list:"))))
 }
 
+// findLstopo runs nothing from a folder that the user has not chosen for programs.
 func findLstopo(root fs.FS, p Program) string {
-	for _, folder := range slices.Concat(p.beside("bin"), filepath.SplitList(p.Env["PATH"])) {
+	for _, folder := range filepath.SplitList(p.Env["PATH"]) {
 		if _, err := fs.Stat(root, within(folder+"/lstopo-no-graphics")); err == nil && filepath.IsAbs(folder) {
 			return folder + "/lstopo-no-graphics"
 		}
@@ -77,7 +94,7 @@ func findLstopo(root fs.FS, p Program) string {
 	return ""
 }
 
-// begin puts an empty file in the place of the host's older ones. If lstopo fails or hangs, that spares later jobs the attempt.
+// begin puts an empty file in the place of the host's older ones. It stays if lstopo fails or hangs.
 func begin(path string) bool {
 	os.RemoveAll(filepath.Dir(path))
 	return os.MkdirAll(filepath.Dir(path), 0o700) == nil && os.WriteFile(path, nil, 0o600) == nil
@@ -85,13 +102,7 @@ func begin(path string) bool {
 
 func isWhole(text string, online idset.Set) bool {
 	m, err := topo.Parse(text)
-	return err == nil && slices.Equal(idset.Of(m.CPUs...), online) && strings.HasPrefix(text, "<?xml") && strings.Contains(text, `<topology version="2.0">`)
+	return err == nil && slices.Equal(idset.Of(m.CPUs...), online) && strings.HasPrefix(text, "<?xml") && strings.Contains(text, `<topology version="2.0">`) && isEnded(text)
 }
 
-// topologyAt refuses a file that is cut short, over which MPI_Init would fail.
-func topologyAt(path, text string) Topology {
-	if !strings.HasSuffix(text, "</topology>\n") {
-		return Topology{}
-	}
-	return Topology{path, text}
-}
+func isEnded(text string) bool { return strings.HasSuffix(text, "</topology>\n") }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 )
 
 func tree(files ...string) fstest.MapFS {
@@ -98,6 +99,7 @@ func TestChoicesAreKept(t *testing.T) {
 		{program("LD_LIBRARY_PATH=/lib:/opt/mpi/lib/"), site + "pml = ucx", ucx},
 		{program("OPAL_PREFIX=/opt/mpi"), site + "pml = ucx", ucx},
 		{linked, site + "mtl = psm2", ucx},
+		{program("OMPI_MCA_btl_openib_allow_ib=1"), "none", ucx},
 		{script, other + "pml = ucx", ucx},
 		{program("UCX_MEM_EVENTS=y"), "none", openMPI},
 		{program(), "run/ucx.conf: UCX_MEM_MMAP_HOOK_MODE=bistro", openMPI},
@@ -131,13 +133,17 @@ func machineXML(version string, cpus int) string {
 
 func TestTopologyIsCachedOnlyWhole(t *testing.T) {
 	caches, runs := []string{t.TempDir() + "/cache"}, 0
-	ask := func(boot, allowed, answer string, env ...string) Topology {
+	ask := func(boot, allowed, answer string, env ...string) string {
 		root := tree("sys/devices/system/cpu/online: 0-1\n", "proc/self/status: Cpus_allowed_list:\t"+allowed+"\n",
 			"proc/sys/kernel/random/boot_id: "+boot, "proc/sys/kernel/hostname: n1\n", "opt/other/bin/lstopo-no-graphics")
-		return CachedTopology(root, program(env...), caches, func([]string) (string, error) {
+		xml, err := Topology(root, program(env...), caches, func([]string) (string, error) {
 			runs++
 			return answer, nil
 		})
+		if (xml == "") == (err == nil) {
+			t.Errorf("got %q and %v", xml, err)
+		}
+		return xml
 	}
 	whole := machineXML("2.0", 2)
 	for _, step := range []struct {
@@ -153,19 +159,25 @@ func TestTopologyIsCachedOnlyWhole(t *testing.T) {
 		{"a warning", "d", "0-1", "* hwloc has met an error\n" + whole, "", 4},
 		{"after a boot", "e", "0-1", whole, whole, 5},
 	} {
-		if got := ask(step.boot, step.allowed, step.answer); got.XML != step.want || runs != step.runs {
-			t.Fatalf("%s: got %q after %d runs of lstopo", step.what, got.XML, runs)
+		if got := ask(step.boot, step.allowed, step.answer); got != step.want || runs != step.runs {
+			t.Fatalf("%s: got %q after %d runs of lstopo", step.what, got, runs)
 		}
 	}
-	if ask("e", "0-1", whole, "HWLOC_XMLFILE=mine.xml").Path != "" {
+	if ask("e", "0-1", whole, "HWLOC_XMLFILE=mine.xml") != "" {
 		t.Error("the user's own topology is passed over")
 	}
-	path := ask("e", "0-1", whole).Path
-	if kept, _ := os.ReadDir(filepath.Dir(path)); len(kept) != 1 {
-		t.Errorf("the cache holds %v", kept)
+	kept, _ := filepath.Glob(caches[0] + "/topology/*/*")
+	if len(kept) != 1 {
+		t.Fatalf("the cache holds %v", kept)
 	}
-	if err := os.Truncate(path, 90); err != nil || ask("e", "0-1", whole).Path != "" {
+	if err := os.Truncate(kept[0], 90); err != nil || ask("e", "0-1", whole) != "" {
 		t.Error("a file that is cut short is handed on", err)
+	}
+	if long := time.Now().Add(-2 * retryAfter); os.Chtimes(kept[0], long, long) != nil || ask("e", "0-1", whole) != whole {
+		t.Error("lstopo is not tried again")
+	}
+	if ask("f", "0-1", whole, "PATH=:../opt/other/bin", "LD_LIBRARY_PATH=/opt/other/lib") != "" {
+		t.Error("an lstopo is run that is not on PATH")
 	}
 }
 
@@ -178,4 +190,12 @@ func FuzzSettings(f *testing.F) {
 			t.Errorf("%q hides a choice", file)
 		}
 	})
+}
+
+func TestEveryInstallationIsHeeded(t *testing.T) {
+	p := program("LD_LIBRARY_PATH=/a/lib")
+	p.RunPath = []string{"/b/lib"}
+	if _, choices := Settings(tree("a/etc/openmpi-mca-params.conf: ", "b/etc/openmpi-mca-params.conf: btl = self,tcp"), p); len(choices) != 1 {
+		t.Error(choices)
+	}
 }

@@ -26,6 +26,7 @@ func venues() []venue {
 		{"hello, 32 hosts by ssh", "ssh", 32, []string{"sh"}},
 		{"hello, 8 hosts under Grid Engine", "sge", 8, strings.Fields("qsub -sync y -j y -o log -pe mpi 8")},
 		{"hello, 8 hosts under Slurm", "slurm", 8, strings.Fields("sbatch --wait -o log -N8")},
+		{"tuning over TCP", "ssh", 2, []string{"sh"}},
 		{"Go over TCP", "ssh", 2, []string{"sh"}},
 		{"`check`, 32 hosts by ssh", "ssh", 32, []string{"sh"}},
 	}
@@ -68,6 +69,9 @@ func (v venue) compete(dir string, budget time.Duration) error {
 	var names []string
 	for host := range v.hosts {
 		names = append(names, fmt.Sprint("node", host+1))
+	}
+	if strings.HasPrefix(v.name, "tuning") {
+		return tuningOverTCP(dir, budget)
 	}
 	if strings.HasPrefix(v.name, "Go") {
 		fmt.Println("\n" + passingHeading)

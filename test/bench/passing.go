@@ -74,11 +74,18 @@ func passing(_, dir string, budget time.Duration) error {
 	return nil
 }
 
-// passingOverTCP runs inside a lab. Its hosts share the machine's cores, so each rank is given one.
+// onlyTCP keeps UCX from finding that the lab's hosts share memory.
+const onlyTCP = "UCX_TLS=tcp,self"
+
+// onTwoHosts gives each rank a core, since the lab's hosts share them. loops.c may skip MPI_Finalize there.
+func onTwoHosts() []string {
+	return []string{"-mca", "orte_allowed_exit_without_sync", "1", "-H", "node1,node2", "sh", "-c", `exec taskset -c $PMI_RANK "$@"`, "sh"}
+}
+
+// passingOverTCP runs inside a lab.
 func passingOverTCP(dir string, budget time.Duration) error {
-	env := append(os.Environ(), "UCX_TLS=tcp,self") // or UCX finds that they share memory too
 	for _, l := range loops(400, 100, 3) {
-		if err := l.race("TCP", dir, env, libraries(), budget, "-mca", "orte_allowed_exit_without_sync", "1", "-H", "node1,node2", "sh", "-c", `exec taskset -c $PMI_RANK "$@"`, "sh"); err != nil {
+		if err := l.race("TCP", dir, append(os.Environ(), onlyTCP), libraries(), budget, onTwoHosts()...); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -33,11 +34,26 @@ func tuning(rankrun, dir string, budget time.Duration) error {
 		installed.print("hello, 2 ranks", l.Name, targets[l.Name])
 		alike.print("the peer given the same settings", l.Name, 1)
 	}
+	return running(dir, budget, loop{"pingpong", 8, 5000}, func(rig.Library) []string { return rig.Env(dir) }, "-n", "2")
+}
+
+// tuningOverTCP runs inside a lab.
+func tuningOverTCP(dir string, budget time.Duration) error {
+	return running(dir, budget, loop{"pingpong", 8, 300}, func(l rig.Library) []string {
+		if l.OpenMPI { // for which UCX_TLS would be a choice
+			return os.Environ()
+		}
+		return append(os.Environ(), onlyTCP)
+	}, onTwoHosts()...)
+}
+
+// running compares small messages, and then large ones, with and without the settings.
+func running(dir string, budget time.Duration, small loop, env func(rig.Library) []string, job ...string) error {
 	fmt.Println("\n| Case | Library | Pairs | Tuned, ns | With `--no-tune`, ns | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|")
 	for _, l := range libraries() {
-		for _, c := range []loop{{"pingpong", 8, 5000}, {"pingpong", 4 << 20, 4}} {
-			job := []string{"-n", "2", dir + "/loops-c-" + l.Name}
-			s, err := compare(c.trial(dir, rig.Env(dir), job...), c.trial(dir, rig.Env(dir), append([]string{"--no-tune"}, job...)...), budget/2)
+		for _, c := range []loop{small, {"pingpong", 4 << 20, 2}} {
+			tuned := append(slices.Clip(job), dir+"/loops-c-"+l.Name)
+			s, err := compare(c.trial(dir, env(l), tuned...), c.trial(dir, env(l), append([]string{"--no-tune"}, tuned...)...), budget/2)
 			if err != nil {
 				return err
 			}

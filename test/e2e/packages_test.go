@@ -57,8 +57,8 @@ func TestRPM(t *testing.T) {
 
 func TestTarIsUnpackedAnywhere(t *testing.T) {
 	here(t).run(`tar -xf %s; mv rankrun-* moved; source %s; module use moved/share/modulefiles; module load rankrun; type -p rankrun; rankrun info | grep ^Recorder
-		objdump -T moved/lib/rankrun/*.so | grep -E 'GLIBC_2\.(1[89]|[2-9][0-9])'`, packaged(t, runtime.GOARCH+".tar.gz"), need(t, "/usr/share/modules/init/bash")).
-		shows(`^\S+/moved/lib/rankrun/bin/rankrun\nRecorder +\S+/moved/lib/rankrun/rankrun-recorder\S+\n$`)
+		objdump -T moved/lib/rankrun/*.so >symbols && grep -q MPI_Init symbols && ! grep -E 'GLIBC_2\.(1[89]|[2-9][0-9])' symbols`, packaged(t, runtime.GOARCH+".tar.gz"), need(t, "/usr/share/modules/init/bash")).
+		exits(0).shows(`^\S+/moved/lib/rankrun/bin/rankrun\nRecorder +\S+/moved/lib/rankrun/rankrun-recorder\S+\n$`)
 }
 
 // The lab has no route out, so git is sent to a clone, and Go to a copy of the modules that rankrun needs.
