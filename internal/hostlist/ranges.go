@@ -70,6 +70,7 @@ func (p piece) digits() (most int) {
 	}
 	return most
 }
+
 func parseSpans(ranges string) (spans []span) {
 	const widest = 18
 	for item := range strings.SplitSeq(ranges, ",") {

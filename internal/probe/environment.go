@@ -1,12 +1,13 @@
 package probe
 
 import (
-	"github.com/rankrun/rankrun/internal/facts"
-	"github.com/rankrun/rankrun/internal/words"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/rankrun/rankrun/internal/facts"
+	"github.com/rankrun/rankrun/internal/words"
 )
 
 // Environment returns the variables that may be saved: none of a scheduler's or a login's own, and values only where they are known to be harmless.

@@ -38,6 +38,7 @@ func (s *scene) Glance(stacks msg.Stacks) *diagnose.Diagnosis {
 func (s *scene) Report(_ *diagnose.Diagnosis, brief bool) {
 	s.log = append(s.log, fmt.Sprint(map[bool]string{true: "line", false: "report"}[brief], "@", s.still))
 }
+
 func (s *scene) Say(text string) { s.log = append(s.log, strings.Fields(text)[3]) }
 func (s *scene) Kill(string)     { s.log = append(s.log, "kill") }
 
