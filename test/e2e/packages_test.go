@@ -51,8 +51,9 @@ func TestDeb(t *testing.T) {
 }
 
 func TestRPM(t *testing.T) {
+	rpm := packaged(t, runtime.GOARCH+".rpm")
 	here(t).run(`%s --root $PWD/root -i %s && root/usr/lib/rankrun/bin/mpiexec --oversubscribe --kill-on deadlock -n 2 %s`,
-		need(t, "/usr/bin/rpm"), packaged(t, runtime.GOARCH+".rpm"), build(t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven")
+		need(t, "/usr/bin/rpm"), rpm, build(t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven")
 }
 
 func TestTarIsUnpackedAnywhere(t *testing.T) {
