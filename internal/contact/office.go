@@ -29,41 +29,63 @@ const ticket = "question"
 
 // An Office is where a job takes questions.
 type Office struct {
-	card     Card
-	answer   func(Question) string
-	listener net.Listener
-	door     *dial.Door
+	card      Card
+	answer    func(Question) string
+	listener  net.Listener
+	announced chan *dial.Door // nil until Announce; it then brings the door for other hosts, or nil
 }
 
-// Open does what it can, since no job is to fail for want of an office. With
-// remote, it also takes calls from other hosts, on one of ports. answer may be called on many goroutines.
-func Open(card Card, remote bool, ports idset.Set, answer func(Question) string) *Office {
+// Open lets this host find a job. It does what it can, since no job is to fail
+// for want of an office. answer may be called on many goroutines.
+func Open(card Card, answer func(Question) string) *Office {
 	o := &Office{card: card, answer: answer}
 	o.card.Format, o.card.Pid = cardFormat, os.Getpid()
-	o.card.Self, _ = os.Executable() // then the asker's own path is tried
 	if listener, err := net.Listen("unix", socketName(card.Job, os.Getuid(), os.Getpid())); err == nil {
 		o.listener = listener
 		go o.accept()
 	}
-	if key := dial.NewKey(); remote {
-		if door, err := dial.Open(key, ports); err == nil {
-			o.door, o.card.Key, o.card.Addresses = door, key, door.Addresses()
-			door.Receive(ticket, func(conn dial.Conn) { o.serve(conn) })
-		}
-	}
-	Leads()
-	_ = o.card.leave() // on this host it is found without
 	return o
 }
 
-// Close removes the job's card.
+// Announce lets other hosts find the job, without waiting for the home folder.
+// With remote, it also takes their calls, on one of ports.
+func (o *Office) Announce(remote bool, ports idset.Set) {
+	o.announced = make(chan *dial.Door, 1)
+	go func() {
+		var door *dial.Door
+		card := o.card
+		card.Self, _ = os.Executable() // then the asker's own path is tried
+		if key := dial.NewKey(); remote {
+			if opened, err := dial.Open(key, ports); err == nil {
+				door, card.Key, card.Addresses = opened, key, opened.Addresses()
+				door.Receive(ticket, func(conn dial.Conn) { o.serve(conn) })
+			}
+		}
+		Leads()
+		_ = card.leave() // on this host it is found without
+		o.announced <- door
+	}()
+}
+
+// Close removes the job's card. It does not wait long for a home folder that hangs.
 func (o *Office) Close() {
-	o.card.Forget()
 	if o.listener != nil {
-		_ = o.listener.Close()
+		defer func() { _ = o.listener.Close() }()
 	}
-	if o.door != nil {
-		o.door.Close()
+	if o.announced == nil {
+		return
+	}
+	closed := make(chan struct{})
+	go func() {
+		door := <-o.announced
+		if o.card.Forget(); door != nil {
+			door.Close()
+		}
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(2 * time.Second):
 	}
 }
 

@@ -146,7 +146,9 @@ func (j *job) beat() {
 // release waits a moment for agents, remote shells and the scheduler's tasks to exit, so that none outlives the job.
 func (j *job) release() {
 	close(j.over)
-	j.closeOffice()
+	if j.office != nil {
+		j.office.Close()
+	}
 	patience := 2 * time.Second
 	if j.Starter != nil && j.loss == nil && j.awaited == 0 { // a task that is cut short may cost the batch job its life
 		patience = 15 * time.Second

@@ -24,7 +24,7 @@ type watching struct {
 	unrecorded map[*host]bool
 	reported   *diagnose.Diagnosis // the proof that was printed, if any
 	owed       int                 // reports that the job waits for before it ends
-	office     chan *contact.Office
+	office     *contact.Office
 	saving     sync.Mutex
 }
 
@@ -42,35 +42,20 @@ func (j *job) programName() string {
 	return words.List(names)
 }
 
-// beginWatch is put off for a moment, which spares short jobs the cost.
-func (j *job) beginWatch() {
-	if j.stopping {
-		return
-	}
-	w := j.worlds[0]
+// beginWatch comes before the launch, so that whoever has seen a rank's output
+// finds the job. All but that is put off for a moment, which spares short jobs the cost.
+func (j *job) beginWatch(w *world) {
 	card := contact.Card{Job: j.id, Program: j.programName(), Ranks: w.Size, Hosts: w.Hosts, Started: j.began, Host: j.here.Hostname}
 	if j.Batch != nil {
 		card.Scheduler, card.Batch = j.Batch.Name, j.BatchID
 	}
-	j.office = make(chan *contact.Office, 1)
-	go func() { j.office <- contact.Open(card, j.Batch != nil, j.Ports, j.answer) }()
-	go j.runWatchdog(guardDog{j, j.observer()})
-}
-
-// closeOffice does not wait long for a home folder that hangs.
-func (j *job) closeOffice() {
-	if j.office == nil {
-		return
-	}
-	closed := make(chan struct{})
-	go func() {
-		(<-j.office).Close()
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-time.After(2 * time.Second):
-	}
+	j.office = contact.Open(card, j.answer)
+	j.after(100*time.Millisecond, func() {
+		if !j.stopping {
+			j.office.Announce(j.Batch != nil, j.Ports)
+			go j.runWatchdog(guardDog{j, j.observer()})
+		}
+	})
 }
 
 func (j *job) observer() watchdog.Observer {

@@ -2,7 +2,6 @@ package job
 
 import (
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -76,8 +75,8 @@ func (j *job) launchFirst() {
 		return
 	}
 	inherited := readers.Len() == 1 && j.hosts[w.hosts[readers[0].Lo]].local && !isTerminal(0)
+	j.beginWatch(w)
 	j.launch(w, readers, inherited)
-	j.after(100*time.Millisecond, j.beginWatch)
 	if len(readers) > 0 && !inherited {
 		j.forwardInput(w, readers)
 	}

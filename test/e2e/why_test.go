@@ -26,9 +26,11 @@ func TestWhyFindsTheOnlyJob(t *testing.T) {
 	l, head := ownUser(t)
 	head.run("rankrun why").fails(1, "no MPI job of yours was found")
 	head.run("rankrun ps").ok().prints("No MPI job of yours is running.")
+	head.run("rankrun -n 1 rankrun ps").ok().shows(`rankrun +1 +rankrun +head`) // from its first moment
 	head.background("env TOKEN=hunter2 rankrun -x KEY=hunter2 -H node1,node2 "+build(t, rig.DebianOpenMPI, "steps.c")+" hunter2", "grep -q way out")
 	head.run("rankrun why --json").ok().diagnosis().is("running", "")
 	head.run("rankrun ps").ok().shows(`steps\S+ +2 +rankrun +head`, `\n1 +node2 +\d+`)
+	head.run("rankrun ps --json").ok().shows(`"job": ?"\w+-\w+"`)
 	head.run("touch hold; sleep 3").ok()
 	for _, s := range []shell{head, l.user("node3")} {
 		s.run("rankrun why --json --report r.json --report r.html --report r.txt").ok().diagnosis().is("straggler", "1")
@@ -37,7 +39,7 @@ func TestWhyFindsTheOnlyJob(t *testing.T) {
 	head.run("for f in txt json html; do rankrun why --from r.json --report again.$f >/dev/null; cmp r.$f again.$f; done; grep -l hunter2 r.*; stat -c %a .local/state/rankrun/jobs/*").ok().prints("600")
 	l.root("head").run("setpriv --reuid 4243 --regid 4243 --clear-groups env HOME=/absent rankrun why").fails(1, "no MPI job of yours")
 
-	head.run(`rankrun -n 1 sleep 60 & await 30 '[ $(rankrun ps --json | grep -o \"job\" | wc -l) = 2 ]'; rankrun why; status=$?; kill -9 $!; wait; exit $status`).fails(1, "there are 2 jobs; name one")
+	head.run(`rankrun -n 1 sleep 60 & await 30 '[ $(grep -l . .local/state/rankrun/jobs/* | wc -l) = 2 ]'; rankrun why; status=$?; kill -9 $!; wait; exit $status`).fails(1, "there are 2 jobs; name one")
 	head.run("rankrun why absent").fails(1, `called "absent"`)
 	head.run("rm hold; kill -9 $(cat pid); sleep 1").ok()
 	l.user("node3").run("rankrun ps; ls .local/state/rankrun/jobs").ok().prints("No MPI job of yours is running.")
