@@ -66,7 +66,7 @@ func bench(budget time.Duration, filter string) error {
 		return err
 	}
 	for i, v := range slices.DeleteFunc(venues(), func(v venue) bool { return !picked(v.name) }) {
-		if i == 0 {
+		if i == 0 && strings.HasPrefix(v.name, "hello") { // the others print their own
 			fmt.Println("\n" + heading)
 		}
 		if err := v.visit(dir, budget); err != nil {
