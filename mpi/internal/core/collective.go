@@ -165,6 +165,29 @@ func (g *group) give(place int, data []byte) {
 
 func (g *group) get(place int, data []byte) { g.step(receives, place, data, fold{}) }
 
+// foldAtOnce spares a request, for a message of one line that is the next from a rank of this host, and comes within a microsecond or so.
+// It reports whether it has taken that. All that is unusual is left to a step.
+func (g *group) foldAtOnce(place int, dst []byte, f *fold) bool {
+	p, looks := g.peers[g.members[place]], 4000
+	switch {
+	case len(dst) == 0 || len(dst) > line-headerSize || g.failure != nil || g.closed,
+		len(g.pending) > 0 || g.active > 0 || len(g.blocked) > 0, // those move only in a step's wait
+		p == nil || p.ring == nil || p.into != nil || p.unexpected.head != nil:
+		return false
+	case g.crowded || g.InProcess:
+		looks = 1
+	}
+	h, record := p.ring.peek(looks)
+	if h == nil || h.kind != eager || h.context != g.id || h.call != g.call || h.tag != g.root || h.element != g.element.ID || h.size != int64(len(dst)) {
+		return false
+	}
+	f.apply(dst, record[headerSize:][:len(dst)], 0, g.element.Size)
+	p.ring.pass(line)
+	g.repay(p, int64(len(dst)))
+	g.steps++
+	return true
+}
+
 // settle waits for the steps that have been begun.
 func (g *group) settle() {
 	steps, next := g.pending, 0

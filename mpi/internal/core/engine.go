@@ -86,6 +86,7 @@ type peer struct {
 	credit   int
 	last     header // of the latest message sent
 
+	ring       *inRing  // that it sends by, if it is on this host
 	into       *Request // takes the bytes that are arriving
 	left       int
 	cleared    queue // receives that wait for the bytes of an offer

@@ -143,7 +143,14 @@ func (e *Engine) match(from *peer, h *header, r *Request) {
 	if h.kind == offer {
 		from.cleared.push(r)
 		e.signal(from, header{kind: clearing, id: h.id, size: min(h.size, int64(len(r.data)))}, nil)
-	} else if from.owed += cost(h.size); from.owed >= e.window/2 {
+	} else {
+		e.repay(from, h.size)
+	}
+}
+
+// repay gives back the credit of an eager message that has been received.
+func (e *Engine) repay(from *peer, size int64) {
+	if from.owed += cost(size); from.owed >= e.window/2 {
 		e.signal(from, header{kind: credit, size: int64(from.owed)}, nil)
 		from.owed = 0
 	}

@@ -46,6 +46,9 @@ func (g *group) combine(from int, dst, own []byte, op Op, to int, sent []byte) {
 	if to >= 0 { // first, so that it is on its way meanwhile
 		g.give(to, sent)
 	}
+	if g.foldAtOnce(from, dst, &f) {
+		return
+	}
 	if fuses {
 		g.step(receives, from, dst, f)
 	} else {

@@ -121,7 +121,9 @@ func (e *Engine) adoptInbox(p *peer, in *inbox, bell int) {
 		e.ignore(bell)
 		e.bury(p, "has ended")
 	})
-	e.linked(p, in.attach(e.Rank, bell))
+	out := in.attach(e.Rank, bell)
+	out.streams = streamingPays()
+	e.linked(p, out)
 }
 
 // ring wakes the inbox's owner, if it sleeps.
@@ -165,6 +167,8 @@ type outRing struct {
 	inbox *inbox
 	bell  int
 	limit uint64 // it may write up to here
+
+	streams bool // large parts go past the caches
 }
 
 func (in *inbox) attach(rank, bell int) *outRing {
@@ -198,7 +202,11 @@ func (o *outRing) writeRecord(from *header, part []byte) bool {
 			return false
 		}
 	}
-	copy(rest[offset:], part)
+	if len(part) > partSize/2 && o.streams {
+		stream(rest[offset:], part)
+	} else {
+		copy(rest[offset:], part)
+	}
 	h.context, h.size, h.call, h.tag, h.element, h.id, h.length, h.kind = from.context, from.size, from.call, from.tag, from.element, from.id, uint16(len(part)), from.kind
 	if runtime.GOARCH == "amd64" { // its stores keep their order, and an atomic one would wait for the line
 		h.stamp = o.at ^ o.key
@@ -220,7 +228,8 @@ func (e *Engine) pollRings() (moved bool) {
 	if n := len(e.rings); e.inbox.head.taken.Load() > uint64(n) {
 		if r := e.inbox.nth(n); r.sender.Load() != 0 {
 			p := e.peer(int(r.sender.Load() - 1))
-			e.rings, moved = append(e.rings, &inRing{ring: r, from: p}), true
+			p.ring = &inRing{ring: r, from: p}
+			e.rings, moved = append(e.rings, p.ring), true
 			e.connect(p)
 		}
 	}
@@ -243,8 +252,24 @@ func (e *Engine) readRecord(r *inRing) {
 	if h.length > 0 {
 		e.take(r.from, rest[offset:][:h.length])
 	}
+	r.pass(size)
+}
+
+// pass gives a record's room back.
+func (r *inRing) pass(size int) {
 	if r.at += uint64(size); r.at-r.told >= uint64(len(r.bytes)/8) {
 		r.told = r.at
 		r.read.Store(r.at)
 	}
+}
+
+// peek returns the next record, if that comes within so many looks.
+func (r *inRing) peek(looks int) (*header, []byte) {
+	h, rest := r.record()
+	for range looks {
+		if atomic.LoadUint64(&h.stamp) == r.at^r.key {
+			return h, rest
+		}
+	}
+	return nil, nil
 }
