@@ -170,7 +170,7 @@ func (g *group) get(place int, data []byte) { g.step(receives, place, data, fold
 func (g *group) foldAtOnce(place int, dst []byte, f *fold) bool {
 	p, looks := g.peers[g.members[place]], 4000
 	switch {
-	case len(dst) == 0 || len(dst) > line-headerSize || g.failure != nil || g.closed,
+	case len(dst) == 0 || len(dst) > line-headerSize || g.failure != nil || g.closed || g.until.Err() != nil,
 		len(g.pending) > 0 || g.active > 0 || len(g.blocked) > 0, // those move only in a step's wait
 		p == nil || p.ring == nil || p.into != nil || p.unexpected.head != nil:
 		return false
