@@ -145,6 +145,7 @@ func (c *Comm) Rank() int { return c.inner().Place() }
 func (c *Comm) Size() int { return c.inner().Size() }
 
 // WithContext returns the same communicator, with blocking calls that return ctx's error once it ends.
+// One that need not wait may succeed even then.
 //
 // A receive that is cancelled has taken no message: if one has begun to arrive, the receive completes.
 // A send that is cancelled may still be delivered, from a copy. A collective that is cancelled fails

@@ -49,8 +49,13 @@ func (j *job) beginWatch(w *world) {
 	if j.Batch != nil {
 		card.Scheduler, card.Batch = j.Batch.Name, j.BatchID
 	}
-	j.office = contact.Open(card, j.answer)
-	j.after(100*time.Millisecond, func() {
+	const moment = 100 * time.Millisecond
+	ready := time.Now().Add(moment)
+	j.office = contact.Open(card, func(question contact.Question) string {
+		time.Sleep(time.Until(ready)) // ranks that are not started yet would seem lost
+		return j.answer(question)
+	})
+	j.after(moment, func() {
 		if !j.stopping {
 			j.office.Announce(j.Batch != nil, j.Ports)
 			go j.runWatchdog(guardDog{j, j.observer()})
