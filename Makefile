@@ -21,11 +21,12 @@ packages:
 	scripts/install-deps packages
 	scripts/package dist
 
+# Go's cache of results does not see the RAPID variables, hence -count.
 # Run from their own folder, the end-to-end tests can say what they had to skip.
 test:
 	scripts/install-deps test
-	go test ./internal/... ./test/sim
-	go test -race -timeout 1h ./mpi/...
+	go test -count 1 ./internal/... ./test/sim
+	go test -count 1 -race -timeout 1h ./mpi/...
 	go test ./mpi -run Allocate
 	cd test/e2e && go test -parallel 4 -timeout 2h $(E2E_FLAGS)
 
