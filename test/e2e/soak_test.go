@@ -151,8 +151,12 @@ func (c trial) run(l lab) {
 // judge returns what is wrong with the output, given how many lines each rank has written.
 func (c trial) judge(output string, written []string) string {
 	next, pattern := make([]int, len(c.hosts)), regexp.MustCompile(`(?:\[\d\] )?<(\d) (\d+) 0+>\n`)
+	ucx := regexp.MustCompile(`^(\[\d\] )?\[[\d.]+\] \[\S+\] +\S+ +UCX +[A-Z]+ `)
 	for line := range strings.Lines(output) {
 		found := pattern.FindStringSubmatch(line)
+		if found == nil && c.status != 0 && ucx.MatchString(line) { // it tells stdout of a peer that has gone
+			continue
+		}
 		if c.loss == nobodys && (found == nil || found[0] != line) {
 			return fmt.Sprintf("a line is torn: %.80q", line)
 		}
