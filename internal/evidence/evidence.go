@@ -12,9 +12,6 @@ import (
 	"github.com/rankrun/rankrun/internal/idset"
 )
 
-// Settling is how long a rank must have stood still before it is taken to wait.
-const Settling = 2 * time.Second
-
 // A Snapshot is the evidence about one MPI_COMM_WORLD.
 type Snapshot struct {
 	Job      string        `json:"job"`

@@ -16,7 +16,7 @@ import (
 )
 
 // TickEvery is how often a Watch must Tick.
-const TickEvery = 500 * time.Millisecond
+const TickEvery = evidence.Settling / 4
 
 // settlingTicks is how often a rank must be seen to run, and get no further, before it is taken to be blocked.
 const settlingTicks = int(evidence.Settling / TickEvery)

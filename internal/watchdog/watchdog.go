@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/diagnose"
+	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/idset"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
 // TickEvery is how often a Watchdog must Tick. It counts ticks and not the clock, so time spent suspended is no stall.
-const TickEvery = 250 * time.Millisecond
+const TickEvery = evidence.Settling / 8
 
 // A KillOn says which reports end the job.
 type KillOn string
@@ -61,7 +62,7 @@ type Watchdog struct {
 	seen       map[string]bool
 }
 
-const firstPause, longestPause = 2 * time.Second, 64 * time.Second
+const firstPause, longestPause = evidence.Settling, 32 * evidence.Settling
 
 // New returns the Watchdog of a job whose ranks have started.
 func New(policy Policy, job Job) *Watchdog {
@@ -121,7 +122,7 @@ func (w *Watchdog) warn(d *diagnose.Diagnosis) {
 	case len(d.Warnings) == 0 || d.Verdict != diagnose.Running:
 	case w.flawedAt == 0:
 		w.flawedAt, w.nextProof = w.now, w.now+firstPause
-	case w.now-w.quiet > w.flawedAt+time.Second && w.isNew("warning"):
+	case w.now-w.quiet > w.flawedAt+evidence.Settling/2 && w.isNew("warning"):
 		w.job.Say("WARNING: " + d.Warnings[0] + "\nThe job still advances, so it goes on.")
 	}
 }

@@ -1,0 +1,9 @@
+//go:build !shorttimes
+
+package evidence
+
+import "time"
+
+// Settling is how long a rank must have stood still before it is taken to wait.
+// The times of the agents' sampling and of the watchdog are derived from it.
+const Settling = 2 * time.Second
