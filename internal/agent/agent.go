@@ -67,13 +67,13 @@ func Run(job string, host int) {
 		input: make(chan *msg.Input, msg.InputWindow+1), ending: newEnding(), requests: newRequestBuffers(),
 		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{}, claims: newClaims(), seats: map[int]*msg.Seats{},
 	}
-	a.watcher = survey.NewWatch()
 	a.hostname, _ = os.Hostname() // an empty name serves too
 	if a.welcome = a.awaitWelcome(); a.welcome == nil {
 		return
 	}
 	probe.RaiseLockedMemory()
 	a.reaper = proc.NewReaper()
+	a.recording.begin(a.reaper)
 	if a.witness = newWitness(a.reaper); a.welcome.Batch {
 		syscall.Umask(a.welcome.Umask)
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"runtime/debug"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/record"
 	"github.com/rankrun/rankrun/internal/survey"
 )
@@ -23,6 +25,14 @@ type recording struct {
 	taking    sync.Mutex // held while pages pass from the desk to the watch
 	surveys   sync.WaitGroup
 	foreign   sync.Map // key → *survey.Watch
+
+	looking     context.Context // done once surveys must do without stacks
+	stopLooking context.CancelFunc
+}
+
+func (r *recording) begin(reaper *proc.Reaper) {
+	r.watcher = survey.NewWatch(reaper)
+	r.looking, r.stopLooking = context.WithCancel(context.Background())
 }
 
 // installRecorder never fails the job. What is lacking is told in a report.
@@ -146,20 +156,21 @@ func (a *agent) survey(m *msg.Survey) {
 	if m.Foreign != "" {
 		known, ok := a.foreign.Load(m.Foreign)
 		if !ok {
-			known, _ = a.foreign.LoadOrStore(m.Foreign, survey.Attach(m.Foreign))
+			known, _ = a.foreign.LoadOrStore(m.Foreign, survey.Attach(m.Foreign, a.reaper))
 		}
 		watch = known.(*survey.Watch)
 	}
 	a.noteStages()
-	a.send(&msg.Surveyed{ID: m.ID, Host: watch.Survey(a.hostname, m)})
+	a.send(&msg.Surveyed{ID: m.ID, Host: watch.Survey(a.looking, a.hostname, m)})
 	if m.Stacks != msg.NoStacks {
 		debug.FreeOSMemory() // debug information is large, and the memory is the job's
 	}
 }
 
-// awaitSurveys lets a last look at the ranks end before they are killed.
+// awaitSurveys lets a last look at the ranks end before they are killed. One that takes too long is cut
+// short, which kills its unwinder and has it send what it has.
 func (a *agent) awaitSurveys() {
-	const patience = 3 * time.Second
+	const patience, afterCut = 3 * time.Second, 500 * time.Millisecond
 	done := make(chan struct{})
 	go func() {
 		a.surveys.Wait()
@@ -169,5 +180,10 @@ func (a *agent) awaitSurveys() {
 	case <-done:
 	case <-time.After(patience):
 	case <-a.ending.hurried.fired:
+	}
+	a.stopLooking()
+	select {
+	case <-done:
+	case <-time.After(afterCut):
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/record"
 	"github.com/rankrun/rankrun/internal/sched"
+	"github.com/rankrun/rankrun/internal/stack"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
@@ -45,6 +46,9 @@ func dispatch(name string, args []string) (int, error) {
 	switch args[0] {
 	case sched.AgentRole, sched.GuardRole, sched.CallerRole:
 		return 0, serve(args)
+	case stack.UnwinderRole:
+		stack.RunUnwinder()
+		return 0, nil
 	case sched.BuildRole:
 		fmt.Println(sched.Build())
 		return 0, nil

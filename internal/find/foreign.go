@@ -2,6 +2,7 @@ package find
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -153,11 +154,11 @@ func (s stranger) hosts() sched.Listing {
 
 func (s stranger) look(contact.Question) (snapshot *evidence.Snapshot, err error) {
 	if s.here.Key != "" && s.here.Ranks.Len() >= s.here.Size {
-		watch := survey.Attach(s.here.Key)
+		watch := survey.Attach(s.here.Key, nil)
 		hostname, _ := os.Hostname() // only for looks
 		return s.observe([]msg.ForeignJob{s.here}, nil, nil, func(ask msg.Survey) *evidence.Snapshot {
 			snapshot := &evidence.Snapshot{Time: time.Now()}
-			if host := watch.Survey(hostname, &ask); host.Ranks != nil {
+			if host := watch.Survey(context.Background(), hostname, &ask); host.Ranks != nil {
 				snapshot.Hosts = append(snapshot.Hosts, host)
 			}
 			return snapshot

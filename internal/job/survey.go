@@ -26,7 +26,7 @@ func (j *job) beginSurvey(ask msg.Survey) (await func() *evidence.Snapshot) {
 		}
 	}
 	q := j.inquire(func(h *host) bool { return ranks[h] != nil || ask.Foreign != "" }, patience, func(id int) msg.Message {
-		ask.ID = id
+		ask.ID, ask.Patience = id, patience
 		return &ask
 	})
 	return func() *evidence.Snapshot {

@@ -1,6 +1,8 @@
 package msg
 
 import (
+	"time"
+
 	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/idset"
 )
@@ -47,6 +49,8 @@ type Survey struct {
 	Scope   evidence.Scope
 	Stacks  Stacks
 	Foreign string // the Key of another launcher's job, if it is about that
+
+	Patience time.Duration // how long the job waits for the answer; 0 if it does not say
 }
 
 // Surveyed is one host's evidence.

@@ -51,11 +51,8 @@ func (p Prober) AsARank() (limits facts.Limits, ptrace string) {
 	if pipe.CloseTheirs(); err != nil {
 		return ownLimits(), ""
 	}
-	sampler := &stack.Sampler{}
-	defer sampler.Close()
-	shell := sampler.Process(pid, stack.Map{}, pid)
-	if sampler.Sample([]*stack.Process{shell}); shell.Threads[0].Err != nil && strings.HasPrefix(shell.Threads[0].Err.Error(), "ptrace") {
-		ptrace = shell.Threads[0].Err.Error()
+	if err := stack.TryTracing(pid); err != nil && strings.HasPrefix(err.Error(), "ptrace") {
+		ptrace = err.Error()
 	}
 	return parseLimits(string(proc.Read(pid, "limits"))), ptrace
 }

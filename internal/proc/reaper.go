@@ -100,3 +100,19 @@ func OnEnd(ended chan<- syscall.WaitStatus) func(syscall.WaitStatus) {
 		}
 	}
 }
+
+// StartAlone is Start for a process that has no Reaper. watch is called only when the child has ended.
+func StartAlone(path string, argv []string, attr *syscall.ProcAttr, watch func(syscall.WaitStatus)) (int, error) {
+	pid, err := syscall.ForkExec(path, argv, attr)
+	if err != nil {
+		return 0, err
+	}
+	go func() {
+		var status syscall.WaitStatus
+		for err := error(syscall.EINTR); errors.Is(err, syscall.EINTR); {
+			_, err = syscall.Wait4(pid, &status, 0, nil)
+		}
+		watch(status)
+	}()
+	return pid, nil
+}

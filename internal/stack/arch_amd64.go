@@ -46,7 +46,7 @@ func readRegisters(tid int) (r registers, err error) {
 
 // callee returns the function that the instruction before a return address has called, or 0.
 // That names a function which has since jumped to another, and left no frame.
-func (p *Process) callee(returnTo uint64) uint64 {
+func (p *addressSpace) callee(returnTo uint64) uint64 {
 	displaced := func(end uint64, operand []byte) uint64 {
 		return end + uint64(int32(binary.LittleEndian.Uint32(operand)))
 	}

@@ -36,4 +36,4 @@ func readRegisters(tid int) (r registers, err error) {
 }
 
 // callee returns the function that the instruction before a return address has called, or 0 as here, where that is not worked out.
-func (p *Process) callee(uint64) uint64 { return 0 }
+func (p *addressSpace) callee(uint64) uint64 { return 0 }

@@ -27,7 +27,7 @@ func FuzzModule(f *testing.F) {
 	if errBuild != nil || err != nil {
 		f.Fatalf("%v, %v\n%s", errBuild, err, output)
 	}
-	file := newModule(&Sampler{}, path, true, bytes.NewReader(sound)).file
+	file := newModule(newUnwinder(), path, true, bytes.NewReader(sound)).file
 	code, info := file.Section(".text"), file.Section(".debug_info")
 	f.Add(append(binary.BigEndian.AppendUint16(nil, uint16(info.Offset+info.Size-1)), 0x80), []byte{})
 	f.Add([]byte{}, []byte{})
@@ -37,18 +37,17 @@ func FuzzModule(f *testing.F) {
 		for rest := damage; len(rest) >= 3; rest = rest[3:] {
 			image[int(binary.BigEndian.Uint16(rest))%len(image)] = rest[2]
 		}
-		sampler := &Sampler{}
-		defer sampler.Close()
-		m := newModule(sampler, path, true, bytes.NewReader(image))
+		u := newUnwinder()
+		m := newModule(u, path, true, bytes.NewReader(image))
 		if m.file != nil && cmp.Or(m.file.Section(".gnu_debuglink"), m.file.Section(".note.gnu.build-id")) != nil {
 			return // these name files to open
 		}
-		sampler.modules = map[string]*module{"": m}
-		p := &Process{sampler: sampler, memory: bytes.NewReader(top), mappings: []mapping{{end: uint64(len(image))}}}
+		u.modules = map[string]*module{"": m}
+		p := &addressSpace{unwinder: u, memory: bytes.NewReader(top), mappings: []mapping{{end: uint64(len(image))}}}
 		for pc := code.Addr; pc < code.Addr+code.Size; pc += 7 {
-			c := &capture{Process: p, Thread: &Thread{}, registers: registers{pc: pc, known: 1<<registerCount - 1}}
+			c := &backtrace{addressSpace: p, capture: capture{Request: Request{Inner: true}, PC: pc, Known: 1<<registerCount - 1}}
 			c.unwind()
-			v := p.View(c.Thread, true)
+			v := p.view(c)
 			if len(c.sites) == 0 || len(c.sites) > maxFrames || len(damage) == 0 && !v.InMPI && v.Place.Line == 0 {
 				t.Fatalf("at %#x there are %d frames: %+v", pc, len(c.sites), v)
 			}
@@ -65,7 +64,7 @@ func FuzzUnwindTables(f *testing.F) {
 		if !p.run(&cursor{data: instructions}) {
 			return
 		}
-		c := &capture{Process: &Process{memory: bytes.NewReader(make([]byte, 256))}}
+		c := &backtrace{addressSpace: &addressSpace{memory: bytes.NewReader(make([]byte, 256))}}
 		r := registers{pc: 1, known: 1<<registerCount - 1}
 		if caller, ok := c.caller(&r, &p.row); ok && caller.pc == r.pc && caller.values[stackPointer] == r.values[stackPointer] {
 			t.Fatalf("a frame is its own caller, by %+v", p.row)

@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 	"debug/elf"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -15,12 +16,13 @@ import (
 
 // A module is a program or a library.
 type module struct {
-	sampler   *Sampler
+	unwinder  *unwinder
 	path      string
 	name      string
 	kind      kind
 	isProgram bool
 	file      *elf.File // nil if it cannot be read
+	hindrance error     // what has kept it, or its debug information, from being read, if that is known
 
 	entries func() (int, func(int) entry)
 	symbols func() []elf.Symbol
@@ -56,18 +58,51 @@ func kindOf(name string) kind {
 	return users
 }
 
-func newModule(s *Sampler, mapped string, isProgram bool, contents io.ReaderAt) *module {
-	m := &module{sampler: s, path: strings.TrimSuffix(mapped, deleted), isProgram: isProgram, rows: map[uint64]*row{}}
+func newModule(u *unwinder, mapped string, isProgram bool, contents io.ReaderAt) *module {
+	m := &module{unwinder: u, path: strings.TrimSuffix(mapped, deleted), isProgram: isProgram, rows: map[uint64]*row{}}
 	m.name = path.Base(m.path)
 	m.kind = kindOf(m.name)
 	if contents != nil {
-		if file, err := elf.NewFile(contents); err == nil && file.Machine == machine && file.Class == elf.ELFCLASS64 {
+		file, err := elf.NewFile(noting{contents, m})
+		if err == nil && file.Machine == machine && file.Class == elf.ELFCLASS64 {
 			m.file = file
 		}
 	}
 	m.entries, m.symbols, m.source = sync.OnceValues(m.index), sync.OnceValue(m.readSymbols), sync.OnceValue(m.readSource)
 	m.runtime = sync.OnceValue(m.findRuntime)
 	return m
+}
+
+// note keeps an error that the user should hear of.
+func (m *module) note(err error) {
+	if isHindrance(err) {
+		m.hindrance = err
+	}
+}
+
+// noting is a file whose errors go to its module as well, since most readers of ELF pass over them.
+type noting struct {
+	io.ReaderAt
+	module *module
+}
+
+func (n noting) ReadAt(into []byte, offset int64) (int, error) {
+	count, err := n.ReaderAt.ReadAt(into, offset)
+	n.module.note(err)
+	return count, err
+}
+
+// gap says why the frames in a module tell less than they might, or is "".
+func (m *module) gap() string {
+	switch {
+	case m.hindrance != nil:
+		return fmt.Sprintf("%s cannot be read in full (%v), so stacks may end there or lack lines", m.path, m.hindrance)
+	case m.file == nil:
+		return m.name + " cannot be read, or has been replaced since it was loaded, so stacks may end there"
+	case m.kind == users && m.source().tooBig:
+		return fmt.Sprintf("%s has over %d MiB of debug information, so its lines are not read", m.name, maxDebugInfo>>20)
+	}
+	return ""
 }
 
 // addressOf turns a place in the file into the address that its tables use.

@@ -16,7 +16,7 @@ func (m *module) isPython() bool {
 }
 
 // pythonFrames returns a thread's frames of Python code, the innermost first, if it runs an interpreter.
-func (p *Process) pythonFrames(t *Thread) (frames []evidence.Frame, err error) {
+func (p *addressSpace) pythonFrames(t *backtrace) (frames []evidence.Frame, err error) {
 	i := slices.IndexFunc(t.sites, func(s site) bool { return s.module.isPython() && s.module.runtime() != 0 })
 	if i < 0 {
 		return nil, nil
@@ -26,7 +26,7 @@ func (p *Process) pythonFrames(t *Thread) (frames []evidence.Frame, err error) {
 	if _, err := fmt.Sscanf(strings.TrimPrefix(s.module.name, "lib"), "python%d.%d", &version.Major, &version.Minor); err != nil {
 		return nil, fmt.Errorf("the name %s does not tell which Python it is", s.module.name)
 	}
-	found, err := pystack.Read(p.memory, s.address-s.offset+s.module.runtime(), version, t.Tid, t.Tid == p.Pid)
+	found, err := pystack.Read(p.memory, s.address-s.offset+s.module.runtime(), version, t.Tid, t.Tid == p.pid)
 	for _, f := range found {
 		frames = append(frames, evidence.Frame{Function: f.Function, File: f.File, Line: f.Line})
 	}

@@ -50,6 +50,9 @@ type scope struct {
 
 func (m *module) readSource() *source {
 	s, file := &source{units: map[dwarf.Offset]*unit{}, frames: map[uint64][]evidence.Frame{}}, m.file
+	if m.unwinder.NoLines {
+		return s
+	}
 	if file != nil && file.Section(".debug_info") == nil {
 		file = m.debugFile()
 	}
@@ -78,23 +81,33 @@ func (m *module) debugFile() *elf.File {
 		return data
 	}
 	if id := contents(".note.gnu.build-id"); len(id) > noteHeader+1 {
-		if file, err := m.sampler.open(fmt.Sprintf("%s/.build-id/%x/%x.debug", store, id[noteHeader:noteHeader+1], id[noteHeader+1:])); err == nil {
+		if file, err := m.open(fmt.Sprintf("%s/.build-id/%x/%x.debug", store, id[noteHeader:noteHeader+1], id[noteHeader+1:])); err == nil {
 			debug, _ := elf.NewFile(file)
 			return debug
 		}
 	}
 	link := contents(".gnu_debuglink")
+	if len(link) <= crc32.Size {
+		return nil
+	}
 	name, _, _ := bytes.Cut(link, []byte{0})
 	for _, folder := range []string{path.Dir(m.path), path.Dir(m.path) + "/.debug", store + path.Dir(m.path)} {
-		if file, err := m.sampler.open(folder + "/" + string(name)); err == nil && len(link) > crc32.Size {
+		if file, err := m.open(folder + "/" + string(name)); err == nil {
 			sum := crc32.NewIEEE()
-			if _, err := io.Copy(sum, io.LimitReader(file, 2*maxDebugInfo)); err == nil && sum.Sum32() == binary.LittleEndian.Uint32(link[len(link)-crc32.Size:]) {
+			if _, err := io.Copy(sum, io.NewSectionReader(file, 0, 2*maxDebugInfo)); err == nil && sum.Sum32() == binary.LittleEndian.Uint32(link[len(link)-crc32.Size:]) {
 				debug, _ := elf.NewFile(file)
 				return debug
 			}
 		}
 	}
 	return nil
+}
+
+// open opens a file that belongs to the module.
+func (m *module) open(path string) (io.ReaderAt, error) {
+	file, err := m.unwinder.files.open(path)
+	m.note(err)
+	return noting{file, m}, err
 }
 
 // at returns the frames of an address, the innermost first, or none.

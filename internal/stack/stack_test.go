@@ -3,6 +3,7 @@ package stack
 import (
 	"bufio"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,15 @@ import (
 
 	"github.com/rankrun/rankrun/internal/proc"
 )
+
+// TestMain lets the test binary stand in for rankrun as the unwinder.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == UnwinderRole {
+		RunUnwinder()
+		return
+	}
+	m.Run()
+}
 
 // start runs testdata/waits.c until it has said that it waits.
 func start(t *testing.T, way string, flags ...string) (*exec.Cmd, *bufio.Reader) {
@@ -35,14 +45,15 @@ func start(t *testing.T, way string, flags ...string) (*exec.Cmd, *bufio.Reader)
 
 func functions(t *testing.T, pid int) string {
 	t.Helper()
-	sampler := &Sampler{}
+	sampler := &Sampler{Context: t.Context(), Deadline: time.Now().Add(time.Minute)}
 	defer sampler.Close()
-	p := sampler.Process(pid, ReadMap(pid), pid)
-	if sampler.Sample([]*Process{p}); p.Threads[0].Err != nil {
+	p := NewProcess(pid, ReadMap(pid), Request{Tid: pid})
+	sampler.Sample([]*Process{p})
+	if p.Threads[0].Err != nil {
 		t.Fatal(p.Threads[0].Err)
 	}
 	var names []string
-	for _, f := range p.View(p.Threads[0], false).Outer {
+	for _, f := range p.Threads[0].View.Outer {
 		if f.Line > 0 {
 			names = append(names, fmt.Sprintf("%s:%d", f.Function, f.Line))
 		}

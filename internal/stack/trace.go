@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 	"unsafe"
 
@@ -18,25 +17,31 @@ import (
 // stopPatience is how long threads get to stop. Those that have are held for no longer.
 const stopPatience = time.Second
 
-// A capture is a thread's registers and the top of its stack, at one moment.
-type capture struct {
-	*Process
+// A tracee is a thread that is being captured.
+type tracee struct {
+	Pid int
 	*Thread
-	registers registers
-	top       []byte // from topAt
-	topAt     uint64
 }
 
-func (c *capture) keep(r registers) {
+func openMemory(pid int) (*os.File, error) { return os.Open(fmt.Sprintf("/proc/%d/mem", pid)) }
+
+// keep copies the top of the stack. It holds a descriptor only meanwhile, since the agent may have few to spare.
+func (c tracee) keep(r registers) {
 	const redZone, size = 128, 64 << 10
+	memory, err := openMemory(c.Pid)
+	if err != nil {
+		c.Err = refusal(c.Pid, err)
+		return
+	}
+	defer memory.Close()
 	sp, _ := r.get(stackPointer)
-	c.registers, c.topAt, c.top = r, sp-redZone, make([]byte, size)
-	n, _ := c.memory.ReadAt(c.top, int64(c.topAt)) // the stack may end sooner
-	c.top = c.top[:n]
+	top := make([]byte, size)
+	n, _ := memory.ReadAt(top, int64(sp-redZone)) // the stack may end sooner
+	c.captured = &capture{Request: c.Request, PC: r.pc, Registers: r.values, Known: r.known, Top: top[:n], TopAt: sp - redZone}
 }
 
 // peek takes what the kernel says of a thread that sleeps, which is less than a stop would give.
-func (c *capture) peek() bool {
+func (c tracee) peek() bool {
 	call, ok := proc.BlockedIn(c.Pid, c.Tid)
 	if ok {
 		r := registers{pc: call.PC}
@@ -47,19 +52,19 @@ func (c *capture) peek() bool {
 }
 
 // mayStop reports whether a stop would do the thread no harm, and would come.
-func (c *capture) mayStop() bool {
+func (c tracee) mayStop() bool {
 	call, blocked := proc.BlockedIn(c.Pid, c.Tid)
 	return !blocked || proc.TaskOf(c.Pid, c.Tid).State != 'D' && (call.Number < 0 || bearsStop(call.Number))
 }
 
 // captureAll stops all threads at once, since each that stops frees a CPU for the next. It never waits
 // for a child: the process's Reaper would take that news. If this process dies, the kernel lets all go.
-func captureAll(captures []*capture) {
+func captureAll(captures []tracee) {
 	done := make(chan struct{})
 	go func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread() // the thread must not end, for it may have started ranks
-		var running, stopped []*capture
+		var running, stopped []tracee
 		for _, c := range captures {
 			if !c.mayStop() && c.peek() {
 				continue
@@ -71,7 +76,7 @@ func captureAll(captures []*capture) {
 			}
 		}
 		for began := time.Now(); len(running) > 0 && time.Since(began) < stopPatience; time.Sleep(100 * time.Microsecond) {
-			running = slices.DeleteFunc(running, func(c *capture) bool {
+			running = slices.DeleteFunc(running, func(c tracee) bool {
 				r, err := readRegisters(c.Tid)
 				if err == nil {
 					c.keep(r)
@@ -118,43 +123,3 @@ func release(tid int) {
 	}
 	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(tid), 0, signal, 0, 0) // it may have been killed
 }
-
-// refusal names the likely cause of a failure to trace a process, or to open its memory.
-func refusal(pid int, err error) error {
-	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // absent without Yama
-	info, errOwner := os.Stat(fmt.Sprintf("/proc/%d/mem", pid))
-	return explainRefusal(err, circumstances{
-		gone: errOwner != nil || !proc.Alive(pid), tracer: proc.Status(pid, "TracerPid"), scope: strings.TrimSpace(string(scope)),
-		otherUser: proc.Status(pid, "Uid") != fmt.Sprint(os.Getuid()), filtered: proc.Status(os.Getpid(), "Seccomp") == "2",
-		undumpable: errOwner == nil && proc.Owner(info) != os.Getuid(),
-	})
-}
-
-type circumstances struct {
-	gone, otherUser, undumpable, filtered bool
-	tracer, scope                         string
-}
-
-func explainRefusal(err error, c circumstances) error {
-	switch {
-	case c.gone:
-		return ErrGone
-	case c.tracer != "" && c.tracer != "0":
-		return errors.New("ptrace is refused, because a debugger or tracer is attached already")
-	case c.otherUser:
-		return errors.New("ptrace is refused, because the process belongs to another user")
-	case c.undumpable:
-		return errors.New("ptrace is refused, because the program is set-id or unreadable, or has made itself undumpable")
-	case c.scope == "1":
-		return errors.New("ptrace is refused, because kernel.yama.ptrace_scope is 1, which admits only a rank's launcher; start the job with rankrun")
-	case c.scope == "2" || c.scope == "3":
-		return fmt.Errorf("ptrace is refused, because kernel.yama.ptrace_scope is %s; an admin can lower it", c.scope)
-	case c.filtered:
-		return errors.New("ptrace is refused, most likely by a container's seccomp filter; in Docker, add --cap-add SYS_PTRACE")
-	}
-	errno, _ := errors.AsType[unix.Errno](err)
-	return fmt.Errorf("ptrace is refused (%w), perhaps by a security module", errno)
-}
-
-// ErrGone is the error of a process that has ended.
-var ErrGone = errors.New("the process has ended")

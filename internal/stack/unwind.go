@@ -29,18 +29,26 @@ type site struct {
 	signal  bool   // the sites before it are a signal handler's
 }
 
+// A backtrace is a captured thread, and the frames that unwinding finds.
+type backtrace struct {
+	*addressSpace
+	capture
+	sites    []site // the innermost first
+	complete bool
+}
+
 // maxFrames is far more than a report can show.
 const maxFrames = 512
 
-func (c *capture) load(address uint64) (uint64, bool) {
-	if at := address - c.topAt; len(c.top) >= 8 && at <= uint64(len(c.top)-8) {
-		return binary.LittleEndian.Uint64(c.top[at:]), true
+func (c *backtrace) load(address uint64) (uint64, bool) {
+	if at := address - c.TopAt; len(c.Top) >= 8 && at <= uint64(len(c.Top)-8) {
+		return binary.LittleEndian.Uint64(c.Top[at:]), true
 	}
 	return c.word(address) // the outer frames of a thread that waits do not change
 }
 
-func (c *capture) unwind() {
-	r, interrupted := c.registers, true
+func (c *backtrace) unwind() {
+	r, interrupted := registers{c.PC, c.Registers, c.Known}, true
 	for len(c.sites) < maxFrames && r.pc != 0 {
 		s := site{registers: r, address: r.pc}
 		if !interrupted {
@@ -72,7 +80,7 @@ func byFramePointer() *row {
 	return r
 }
 
-func (c *capture) caller(r *registers, row *row) (caller registers, ok bool) {
+func (c *backtrace) caller(r *registers, row *row) (caller registers, ok bool) {
 	cfa, ok := c.apply(row.cfa, r, nil)
 	if !ok {
 		return caller, false
@@ -92,7 +100,7 @@ func (c *capture) caller(r *registers, row *row) (caller registers, ok bool) {
 }
 
 // apply takes the CFA, unless it is that which the rule gives.
-func (c *capture) apply(rule rule, r *registers, cfa []uint64) (value uint64, ok bool) {
+func (c *backtrace) apply(rule rule, r *registers, cfa []uint64) (value uint64, ok bool) {
 	switch rule.how {
 	case inRegister:
 		value, ok = r.get(rule.register)
@@ -109,7 +117,7 @@ func (c *capture) apply(rule rule, r *registers, cfa []uint64) (value uint64, ok
 }
 
 // mark digests the variables of a frame and those around it. In a loop they change; in a call that hangs they do not.
-func (p *Process) mark(s site) uint64 {
+func (p *addressSpace) mark(s site) uint64 {
 	variables := make([]byte, 16<<10)
 	p.read(variables, s.values[stackPointer]) // the stack may end sooner
 	for n, value := range s.values {

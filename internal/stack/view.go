@@ -2,13 +2,18 @@ package stack
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/evidence"
 )
 
-// A View is a thread's stack as a user would read it.
+// A Request asks for the View of one thread. Its exported fields reach the unwinder's process as they are.
+type Request struct {
+	Tid   int
+	Inner bool // name the frames inside the MPI call too, which reads more files
+}
+
+// A View is a thread's stack as a user would read it. Its exported fields come back from the unwinder's process.
 type View struct {
 	InMPI    bool
 	Call     string           // the outermost MPI call; empty if it is in none, or that has no name
@@ -21,11 +26,8 @@ type View struct {
 	Gap      string           // why Place says less than it might
 }
 
-// IsInMPI is the View's InMPI, at less cost.
-func (t *Thread) IsInMPI() bool { return t.call() >= 0 }
-
 // call returns the outermost site of MPI's, or -1.
-func (t *Thread) call() int {
+func (t *backtrace) call() int {
 	for i, s := range slices.Backward(t.sites) {
 		if s.module.kind == mpi || s.module.isProgram && s.module.kind == users && s.module.callAt(s.offset) != "" {
 			return i
@@ -34,8 +36,8 @@ func (t *Thread) call() int {
 	return -1
 }
 
-// View names a thread's frames. Those inside the call are named only on request, since that reads more files.
-func (p *Process) View(t *Thread, withInner bool) View {
+// view names a thread's frames.
+func (p *addressSpace) view(t *backtrace) View {
 	at := t.call()
 	v := View{InMPI: at >= 0, Complete: t.complete}
 	outer := t.sites[at+1:]
@@ -48,7 +50,7 @@ func (p *Process) View(t *Thread, withInner bool) View {
 			outer = t.sites
 		}
 		for _, s := range slices.Backward(t.sites[:at]) {
-			if withInner && !v.Callback && s.module.kind != unmapped {
+			if t.Inner && !v.Callback && s.module.kind != unmapped {
 				v.Inner = append(v.Inner, s.frames()[0])
 			}
 		}
@@ -69,7 +71,7 @@ func (p *Process) View(t *Thread, withInner bool) View {
 }
 
 // userFrames returns the frames of sites, the innermost first, and the best of those that are the user's, or -1.
-func (p *Process) userFrames(t *Thread, sites []site, v *View) (frames []evidence.Frame, place int) {
+func (p *addressSpace) userFrames(t *backtrace, sites []site, v *View) (frames []evidence.Frame, place int) {
 	python, err := p.pythonFrames(t)
 	if err != nil && len(python) == 0 {
 		v.Gap = "Python's own stack could not be read: " + err.Error()
@@ -105,16 +107,12 @@ func (p *Process) userFrames(t *Thread, sites []site, v *View) (frames []evidenc
 				add(f, rank)
 			}
 		}
-		if s.module.file == nil {
-			v.Gap = s.module.name + " cannot be read, or has been replaced since it was loaded, so stacks may end there"
-		} else if s.module.kind == users && s.module.source().tooBig {
-			v.Gap = fmt.Sprintf("%s has over %d MiB of debug information, so its lines are not read", s.module.name, maxDebugInfo>>20)
-		}
+		v.Gap = cmp.Or(s.module.gap(), v.Gap)
 	}
 	return frames, place
 }
 
-func (p *Process) nameCall(sites []site, at int) string {
+func (p *addressSpace) nameCall(sites []site, at int) string {
 	if name := sites[at].module.callAt(sites[at].offset); name != "" {
 		return name
 	}
@@ -168,8 +166,8 @@ func (s site) frames() []evidence.Frame {
 	return frames
 }
 
-// Locate returns the user's frame that a call returns to. It is zero if that is a binding's or a library's.
-func (p *Process) Locate(returnTo uint64) evidence.Frame {
+// locate returns the user's frame that a call returns to. It is zero if that is a binding's or a library's.
+func (p *addressSpace) locate(returnTo uint64) evidence.Frame {
 	s := site{}
 	if s.module, s.offset = p.moduleAt(returnTo - 1); s.module.kind != users {
 		return evidence.Frame{}

@@ -125,9 +125,9 @@ func controlPort(pid int, parents map[int]int) string {
 	return ""
 }
 
-// Attach returns a Watch of this host's part in another launcher's job, which may be none.
-func Attach(key string) *Watch {
-	w := NewWatch()
+// Attach returns a Watch of this host's part in another launcher's job, which may be none. reaper is as for NewWatch.
+func Attach(key string, reaper *proc.Reaper) *Watch {
+	w := NewWatch(reaper)
 	w.lack = "rankrun has not started this job"
 	for _, job := range Seek() {
 		if job.Key != key {

@@ -1,17 +1,19 @@
 package survey
 
 import (
-	"cmp"
-	"fmt"
+	"context"
 	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/msg"
-	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/stack"
 )
+
+// mostUnwinders is how many surveys of a host may take stacks at once. With two, one that is slow holds up no other.
+const mostUnwinders = 2
 
 // betweenSamples is the least time for which a rank with no record is watched.
 const betweenSamples = 100 * time.Millisecond
@@ -23,6 +25,40 @@ type sample struct {
 	mark  uint64    // of a rank with no page
 	since time.Time // it has had that mark
 	moves uint64    // how often its mark has changed
+}
+
+// A tracingLock keeps those who read the states of ranks from seeing the stops that a sampler causes.
+type tracingLock struct {
+	states sync.Mutex  // for those who can wait
+	stops  atomic.Bool // for those who cannot: ranks may be stopped now
+}
+
+func (t *tracingLock) Lock() {
+	t.states.Lock()
+	t.stops.Store(true)
+}
+
+func (t *tracingLock) Unlock() {
+	t.stops.Store(false)
+	t.states.Unlock()
+}
+
+// newSampler waits for its turn. If that does not come in time, the sampler takes no stacks, and says why.
+func (w *Watch) newSampler(ctx context.Context, deadline time.Time) (sampler *stack.Sampler, release func()) {
+	w.mu.Lock()
+	aliases := map[string]string{"rankrun-recorder": w.recorder}
+	w.mu.Unlock()
+	sampler = &stack.Sampler{Aliases: aliases, Reaper: w.reaper, Stopping: &w.tracing, Deadline: deadline, Context: ctx}
+	select {
+	case w.unwinders <- struct{}{}:
+		return sampler, func() {
+			sampler.Close()
+			<-w.unwinders
+		}
+	case <-ctx.Done():
+	case <-time.After(time.Until(deadline)):
+	}
+	return sampler, sampler.Close
 }
 
 func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey) {
@@ -40,124 +76,65 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Surve
 	for i := 0; i < earlier && len(unsure) > 0; i++ {
 		sampleAll(sampler, unsure, true)
 		for _, l := range unsure {
-			l.view(false)
+			l.view()
 		}
 		time.Sleep(betweenSamples / earlier)
 	}
 	sampleAll(sampler, looks, ask.Stacks == msg.AllStacks)
-	// A library's unwind tables and symbols are read only for the first rank that is in it.
-	detailed := map[string]bool{}
+	locateCallers(sampler, looks)
 	for _, l := range looks {
 		if l.Recorded {
-			l.Seats = l.page.Read(l.pulse, ask.Scope, l.process.Locate).Seats
+			locateRuns(sampler, l, ask.Scope)
 		}
-		v, ok := l.view(false)
-		if key := fmt.Sprint(v.Outer); ok && !detailed[key] {
-			detailed[key] = true
-			v, _ = l.view(true)
-		}
-		if !ok && l.Recorded && l.sample.steps == l.pulse.Steps && l.sample.view.Outer != nil {
-			v, ok = l.sample.view, true
-		}
-		if ok {
-			l.apply(v)
-		} else if len(l.process.Threads) > 0 {
-			if l.note(l.process.Threads[0].Err); l.Stage == evidence.InFinalize {
-				l.Doubt = evidence.Unseen
-			}
-		}
-		if waiters := l.waiting(); len(waiters) > 0 && len(l.Waits) > 0 && (!ok || !v.InMPI) {
-			l.Place = cmp.Or(l.process.Locate(waiters[0].Caller), l.Place)
-		}
+	}
+	w.tracing.states.Lock()
+	defer w.tracing.states.Unlock()
+	for _, l := range looks {
+		l.judgeStacks()
 	}
 }
 
-// sampleAll tries again for ranks that poll, which may have been caught between two calls.
+// sampleAll tries again for the ranks that need it.
 func sampleAll(sampler *stack.Sampler, looks []*look, movingToo bool) {
 	const tries = 5
 	for try := 0; try < tries && len(looks) > 0; try++ {
 		var processes []*stack.Process
 		for _, l := range looks {
-			l.process = sampler.Process(l.program, l.code, l.threadsToSample(movingToo)...)
-			processes = append(processes, l.process)
+			p := stack.NewProcess(l.program, l.code, l.requests(movingToo)...)
+			l.threads, processes = p.Threads, append(processes, p)
 		}
 		sampler.Sample(processes)
-		looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool {
-			return l.Doubt != evidence.Polls || len(l.process.Threads) == 0 || l.process.Threads[0].Err != nil || l.process.Threads[0].IsInMPI()
-		})
+		looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return !l.needsAnotherSample() })
 		if len(looks) > 0 {
 			time.Sleep(time.Millisecond)
 		}
 	}
 }
 
-func (l *look) threadsToSample(movingToo bool) []int {
-	const most = 64
-	switch waiters := l.waiting(); {
-	case l.ended || l.Recorded && !movingToo && time.Since(l.since) < evidence.Settling:
-		return nil
-	case len(waiters) > 0 && len(l.Waits) > 0:
-		return []int{l.threadOf(waiters[0])}
-	case l.Recorded && !l.reading.Multiple || l.Stage == evidence.BeforeInit:
-		return []int{l.program}
+// locateCallers finds where in the source the calls on record were made. That needs no ptrace, and no living rank.
+func locateCallers(sampler *stack.Sampler, looks []*look) {
+	processes := make([]*stack.Process, len(looks))
+	for i, l := range looks {
+		processes[i] = stack.NewProcess(l.program, l.code)
+		for _, waiter := range l.waiting() {
+			processes[i].Places[waiter.Caller] = evidence.Frame{}
+		}
+		l.callers = processes[i].Places
 	}
-	threads := slices.DeleteFunc(proc.Threads(l.program), func(tid int) bool { return slices.Contains(l.reading.Helpers, tid) })
-	return threads[:min(len(threads), most)]
+	sampler.Sample(processes)
 }
 
-// view names the stack of the thread that says most about the rank, and remembers it.
-func (l *look) view(withInner bool) (v stack.View, ok bool) {
-	threads := slices.DeleteFunc(slices.Clone(l.process.Threads), func(t *stack.Thread) bool { return t.Err != nil })
-	if len(threads) == 0 {
-		l.sample.since = cmp.Or(l.sample.since, time.Now())
-		return v, false
-	}
-	chosen := slices.IndexFunc(threads, func(t *stack.Thread) bool {
-		if l.Recorded {
-			return !t.IsInMPI() && proc.TaskOf(l.program, t.Tid).State == 'R'
+// locateRuns finds where in the source a rank's latest collectives were called.
+func locateRuns(sampler *stack.Sampler, l *look, scope evidence.Scope) {
+	p := stack.NewProcess(l.program, l.code)
+	l.Seats = l.page.Read(l.pulse, scope, func(address uint64) evidence.Frame {
+		p.Places[address] = evidence.Frame{}
+		return evidence.Frame{Offset: address}
+	}).Seats
+	sampler.Sample([]*stack.Process{p})
+	for _, seat := range l.Seats {
+		for i, run := range seat.History.Runs {
+			seat.History.Runs[i].Place = p.Places[run.Place.Offset]
 		}
-		return t.IsInMPI() && l.process.View(t, false).Call != "" // the library's own threads are in no call
-	})
-	v = l.process.View(threads[max(0, chosen)], withInner)
-	l.sample.view, l.sample.steps = v, l.pulse.Steps
-	if !l.Recorded && (l.sample.since.IsZero() || l.sample.mark != v.Mark) {
-		if !l.sample.since.IsZero() {
-			l.sample.moves++
-		}
-		l.sample.mark, l.sample.since = v.Mark, time.Now()
 	}
-	return v, true
-}
-
-// apply adds what a stack shows. Where it contradicts the record, it wins.
-func (l *look) apply(v stack.View) {
-	l.Stack, l.Inner, l.Place = v.Outer, v.Inner, v.Place
-	if v.Gap != "" {
-		l.Gaps = append(l.Gaps, v.Gap)
-	}
-	call := cmp.Or(v.Call, "an MPI call")
-	switch {
-	case l.ended:
-	case !v.InMPI && v.Complete && len(l.Waits) > 0 && l.Doubt != evidence.Polls: // an exception has left the call
-		l.Waits, l.Activity = nil, activityOf(l.program, l.program)
-	case !v.InMPI || l.Stage == evidence.InInit:
-	case v.Callback:
-		if l.Activity = cmp.Or(hindrance(l.Activity), evidence.Callback); len(l.Waits) == 0 && l.Stage != evidence.InFinalize {
-			l.Waits = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Strangers: true}}
-		}
-	case len(l.Waits) > 0 || l.Stage == evidence.InFinalize:
-	case strings.HasPrefix(call, "MPI_Init") && call != "MPI_Initialized":
-		l.Stage, l.Activity = evidence.InInit, hindrance(l.Activity)
-	case call == "MPI_Finalize":
-		l.Stage, l.Activity = evidence.InFinalize, hindrance(l.Activity)
-	case isBrief(call) || l.Recorded && len(l.reading.Waiters) > 0: // it polls between pieces of work
-	default:
-		l.Waits, l.Activity = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Strangers: true}}, hindrance(l.Activity)
-	}
-}
-
-// isBrief reports whether a call waits for nobody, so that a rank in it is just passing through.
-func isBrief(call string) bool {
-	return slices.Contains([]string{"MPI_Wtime", "MPI_Comm_rank", "MPI_Comm_size", "MPI_Pack", "MPI_Unpack", "MPI_Reduce_local", "MPI_Initialized"}, call) ||
-		strings.HasPrefix(call, "MPI_Type_")
 }

@@ -2,8 +2,8 @@ package survey
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,29 +22,23 @@ type look struct {
 	evidence.Rank
 	name    msg.Proc
 	program int // the pid of its MPI program
-	process *stack.Process
 	reading record.Reading
+	threads []*stack.Thread           // those that were last sampled, in the order of their requests
+	callers map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its waiters return to
 }
 
-// Survey returns the evidence about the ranks of the first world.
-func (w *Watch) Survey(hostname string, ask *msg.Survey) evidence.Host {
-	w.surveying.Lock()
-	defer w.surveying.Unlock()
-	looks, spawned := w.begin(ask.Stacks != msg.NoStacks)
-	defer w.end(looks)
-	sampler := &stack.Sampler{Aliases: map[string]string{"rankrun-recorder": w.recorder}}
-	defer sampler.Close()
-	for _, l := range looks {
-		if l.read(ask.Scope); l.Recorded && l.reading.Told {
-			l.believe()
-		} else {
-			l.judgeThreads()
-		}
-	}
+// Survey returns the evidence about the ranks of the first world. What stacks it cannot have by the time that ctx is
+// done, or half of the job's patience is spent, it does without.
+func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) evidence.Host {
+	const usualPatience = 15 * time.Second
+	deadline := time.Now().Add(cmp.Or(ask.Patience, usualPatience) / 2)
+	looks, spawned := w.begin()
+	w.readAll(looks, ask.Scope)
 	if ask.Stacks != msg.NoStacks {
-		if err := guarded(func() { w.takeStacks(sampler, looks, ask) }); err != nil && len(looks) > 0 {
-			looks[0].Gaps = append(looks[0].Gaps, err.Error())
-		}
+		sampler, release := w.newSampler(ctx, deadline)
+		defer release()
+		w.takeStacks(sampler, looks, ask)
+		w.keepSamples(looks)
 	}
 	ranks := make([]evidence.Rank, len(looks))
 	var library string
@@ -74,17 +68,6 @@ func (w *Watch) Survey(hostname string, ask *msg.Survey) evidence.Host {
 	return host
 }
 
-// guarded keeps a damaged file from ending the agent, and so the job.
-func guarded(work func()) (err error) {
-	defer func() {
-		if failure := recover(); failure != nil {
-			err = fmt.Errorf("stacks are missing, because a program or library could not be read: %.200v", failure)
-		}
-	}()
-	work()
-	return nil
-}
-
 func libraryByFile(code stack.Map) string {
 	switch path := code.MPILibrary(); {
 	case path == "":
@@ -97,10 +80,9 @@ func libraryByFile(code stack.Map) string {
 }
 
 // begin also returns the steps of the ranks that were spawned.
-func (w *Watch) begin(sampling bool) (looks []*look, spawned uint64) {
+func (w *Watch) begin() (looks []*look, spawned uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.sampling = sampling
 	for _, name := range slices.SortedFunc(maps.Keys(w.subjects), func(a, b msg.Proc) int { return a.Rank - b.Rank }) {
 		s := w.subjects[name]
 		if s.page != nil && s.page.Pulse().Steps != s.pulse.Steps { // the next Tick is still to hear of it
@@ -117,10 +99,19 @@ func (w *Watch) begin(sampling bool) (looks []*look, spawned uint64) {
 	return looks, spawned
 }
 
-func (w *Watch) end(looks []*look) {
+func (w *Watch) readAll(looks []*look, scope evidence.Scope) {
+	w.tracing.states.Lock()
+	defer w.tracing.states.Unlock()
+	for _, l := range looks {
+		l.read(scope)
+		l.judgeRecord()
+	}
+}
+
+// keepSamples lets the next survey compare its stacks with this one's.
+func (w *Watch) keepSamples(looks []*look) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.sampling = false
 	for _, l := range looks {
 		w.subjects[l.name].sample = l.sample
 	}
@@ -161,96 +152,6 @@ func (l *look) read(scope evidence.Scope) {
 		l.Stage = evidence.Exited
 	} else if !l.ended {
 		l.Pid = l.program
-	}
-}
-
-// waiting returns the threads that are in a call, or that do little but poll.
-func (l *look) waiting() []record.Waiter {
-	const lately = 10 * time.Second
-	if !l.Recorded || l.Stage == evidence.Exited {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(l.reading.Waiters), func(w record.Waiter) bool { return w.Polls && time.Since(l.polledAt) > lately })
-}
-
-// believe takes a Go rank at its word. Another goroutine may always go on.
-func (l *look) believe() {
-	if l.Stage == evidence.Exited {
-		return
-	}
-	r := l.reading
-	for _, w := range r.Waiters {
-		l.Waits = append(l.Waits, w.Wait)
-	}
-	if l.Stack, l.Doubt = r.Stack, evidence.Goroutines; len(r.Stack) > 0 {
-		l.Place = r.Stack[len(r.Stack)-1]
-	}
-	if len(l.Waits) > 0 {
-		l.Stack = append(l.Stack, evidence.Frame{Function: l.Waits[0].Call})
-	} else if l.Stage == evidence.Running {
-		l.Activity = cmp.Or(r.Activity, evidence.Computing)
-	}
-	if r.Polling {
-		l.Doubt = evidence.Polls
-	}
-	if state := activityOf(l.program, l.program); !l.ended && (state == evidence.Stopped || state == evidence.Debugged) {
-		l.Activity = state
-	}
-}
-
-// judgeThreads fills in the rank's Waits, and what might keep it from being blocked in them.
-func (l *look) judgeThreads() {
-	waiters := l.waiting()
-	var inMPI []int
-	for _, w := range waiters {
-		if l.Waits, inMPI = append(l.Waits, w.Wait), append(inMPI, w.Tid); w.Polls {
-			l.Doubt = evidence.Polls
-		}
-	}
-	if len(waiters) > 0 && l.awake < settlingTicks {
-		l.Doubt = cmp.Or(l.Doubt, evidence.Starved)
-	}
-	if l.ended {
-		if l.Stage == evidence.Running && len(waiters) == 0 {
-			l.Activity = evidence.Busy
-		}
-		return
-	}
-	others := slices.DeleteFunc(proc.Threads(l.program), func(tid int) bool { return slices.Contains(inMPI, tid) || slices.Contains(l.reading.Helpers, tid) })
-	isRunning := func(tid int) bool { return proc.TaskOf(l.program, tid).State == 'R' }
-	if len(waiters) == 0 {
-		if l.Activity = activityOf(l.program, l.program); l.Activity == evidence.OnLock && slices.ContainsFunc(others, isRunning) {
-			l.Activity = evidence.Computing
-		}
-	} else {
-		l.Activity = activityOf(l.program, l.threadOf(waiters[0]))
-	}
-	if len(waiters) > 0 || l.Stage == evidence.InFinalize {
-		l.Activity = hindrance(l.Activity)
-	}
-	if len(waiters) > 0 && l.reading.Multiple && len(others) > 0 {
-		if l.Doubt = evidence.Threads; l.Activity == "" && slices.ContainsFunc(others, isRunning) {
-			l.Activity, l.Waits = evidence.Computing, nil
-		}
-	}
-}
-
-// conclude decides whether the rank has stood still, now that all else has been read.
-func (l *look) conclude() {
-	if l.Still = time.Since(l.since); l.Recorded {
-		if l.page.Pulse().Steps != l.pulse.Steps {
-			l.Still = 0
-		}
-		l.Moving = l.Still < evidence.Settling
-	} else if l.Stage != evidence.BeforeInit && l.Stage != evidence.Exited {
-		l.Still = time.Since(cmp.Or(l.sample.since, time.Now()))
-		l.Moving = l.Still < betweenSamples || l.sample.moves > 0 && l.Still < evidence.Settling
-	}
-	if l.Moving {
-		l.Flows, l.Doubt = nil, ""
-		for i := range l.Seats {
-			l.Seats[i].History.Counted = false
-		}
 	}
 }
 

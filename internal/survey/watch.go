@@ -23,13 +23,15 @@ const settlingTicks = int(evidence.Settling / TickEvery)
 
 // A Watch follows a host's ranks. It never stops one, except when asked for stacks. It is safe for concurrent use.
 type Watch struct {
-	surveying sync.Mutex // held for a whole survey
+	reaper *proc.Reaper
+	// tracing is held while ranks are stopped, and while a survey reads their states, which a stop would falsify.
+	tracing   tracingLock
+	unwinders chan struct{} // holds a token for each survey that is taking stacks
 
 	mu       sync.Mutex
 	subjects map[msg.Proc]*subject
 	recorder string // the path from which ranks load it
 	lack     string // why they cannot
-	sampling bool   // ranks may be stopped by us
 	lastTick time.Time
 }
 
@@ -62,8 +64,10 @@ type vigil struct {
 	bytes    int64     // that it has read and written
 }
 
-// NewWatch returns a Watch of no ranks.
-func NewWatch() *Watch { return &Watch{subjects: map[msg.Proc]*subject{}} }
+// NewWatch returns a Watch of no ranks. reaper is this process's, or nil if it has none.
+func NewWatch(reaper *proc.Reaper) *Watch {
+	return &Watch{reaper: reaper, unwinders: make(chan struct{}, mostUnwinders), subjects: map[msg.Proc]*subject{}}
+}
 
 // SetRecorder says from where ranks load the recorder, or why they cannot.
 func (w *Watch) SetRecorder(path, lack string) {
@@ -164,7 +168,7 @@ func (w *Watch) Tick(now time.Time) (pulse msg.Pulse) {
 			pulse.Unrecorded = pulse.Unrecorded || s.stage == msg.InMPI && !s.ended
 		case s.notice(now):
 			pulse.Moving = true
-		case w.sampling:
+		case w.tracing.stops.Load():
 		default:
 			if late {
 				s.awake, s.told = 0, false

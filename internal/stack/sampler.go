@@ -1,0 +1,199 @@
+// Package stack takes the stacks of running processes, and names their frames.
+// It needs no debugger and no cgo.
+//
+// The work is split between two processes. The caller's stops a thread only while it copies the registers and the top
+// of the stack. It must do that itself, since Yama may admit no tracer but an ancestor. A child, the unwinder, reads
+// programs and libraries, which may be huge, damaged, or on a file system that hangs. The caller can always kill it.
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/evidence"
+	"github.com/rankrun/rankrun/internal/proc"
+)
+
+// A Sampler takes the stacks for one look at a host. Its unwinder starts when first needed, and remembers the files
+// that it has read until Close.
+type Sampler struct {
+	Aliases  map[string]string // gives a path for files that have none, by a part of their name
+	Reaper   *proc.Reaper      // this process's, if it has one
+	Stopping sync.Locker       // if not nil, it is held while threads are stopped
+	Deadline time.Time         // what has not been read by then is done without
+	Context  context.Context   // when it is done, that has the effect of the deadline
+
+	child   *child
+	noLines error // why debug information has been given up
+	failure error // why stacks have
+}
+
+// A Process is one that is being looked at.
+type Process struct {
+	Pid     int
+	Threads []*Thread
+	// Places has the return addresses to look up as its keys. Sample sets each to the user's frame there, and leaves
+	// it zero if that is a binding's or a library's.
+	Places map[uint64]evidence.Frame
+
+	code Map
+}
+
+// A Thread is one whose stack has been asked for. After Sample it has a View or an Err.
+type Thread struct {
+	Request
+	View View
+	Err  error
+
+	captured *capture // until the unwinder has answered
+}
+
+// NewProcess returns a process with the threads that are to be sampled.
+func NewProcess(pid int, code Map, requests ...Request) *Process {
+	p := &Process{Pid: pid, code: code, Places: map[uint64]evidence.Frame{}}
+	for _, request := range requests {
+		p.Threads = append(p.Threads, &Thread{Request: request})
+	}
+	return p
+}
+
+// Close kills the unwinder.
+func (s *Sampler) Close() {
+	if s.child != nil {
+		s.child.kill()
+		s.child = nil
+	}
+}
+
+// Sample takes the stacks of the processes' threads, at about the same moment, and looks up their Places.
+func (s *Sampler) Sample(processes []*Process) {
+	processes = slices.DeleteFunc(slices.Clone(processes), (*Process).wantsNothing)
+	if len(processes) > 0 && s.start() { // no rank is stopped in vain
+		s.capture(processes)
+	}
+	for len(processes) > 0 && s.start() {
+		answered, err := s.child.ask(s.Context, processes, s.childDeadline(), s.take)
+		processes = processes[answered:]
+		if err != nil {
+			s.lowerSights(err)
+		}
+	}
+	for _, p := range processes {
+		p.fail(s.failure)
+	}
+}
+
+func (p *Process) wantsNothing() bool { return len(p.Threads) == 0 && len(p.Places) == 0 }
+
+// fail gives err to the threads that have no error yet.
+func (p *Process) fail(err error) {
+	for _, t := range p.Threads {
+		if t.Err == nil {
+			t.Err, t.captured = err, nil
+		}
+	}
+}
+
+// start reports whether an unwinder runs, after starting one if need be.
+func (s *Sampler) start() bool {
+	if s.Context.Err() != nil {
+		s.failure = errCancelled
+	}
+	if s.failure == nil && time.Now().After(s.Deadline) {
+		s.failure = errLate
+	}
+	if s.failure == nil && s.child == nil {
+		s.child, s.failure = startChild(s.Reaper, settings{Aliases: s.Aliases, NoLines: s.noLines != nil})
+	}
+	return s.failure == nil
+}
+
+// childDeadline leaves time for a second unwinder, should the first be too slow over debug information.
+func (s *Sampler) childDeadline() time.Time {
+	const forSecondTry = 2 * time.Second
+	if s.noLines != nil {
+		return s.Deadline
+	}
+	return s.Deadline.Add(-min(forSecondTry, time.Until(s.Deadline)/2))
+}
+
+// lowerSights replaces an unwinder that has failed by one that reads no debug information, which is the likeliest
+// cause. If that one fails too, there are no more stacks.
+func (s *Sampler) lowerSights(err error) {
+	s.Close()
+	if s.noLines != nil || errors.Is(err, errCancelled) {
+		s.failure = err
+	} else {
+		s.noLines = err
+	}
+}
+
+func (s *Sampler) capture(processes []*Process) {
+	var tracees []tracee
+	for _, p := range processes {
+		tracees = append(tracees, p.tracees()...)
+	}
+	if len(tracees) == 0 {
+		return
+	}
+	if s.Stopping != nil {
+		s.Stopping.Lock()
+		defer s.Stopping.Unlock()
+	}
+	captureAll(tracees)
+}
+
+// tracees returns none for a process whose memory cannot be read.
+func (p *Process) tracees() (tracees []tracee) {
+	if len(p.Threads) == 0 {
+		return nil
+	}
+	memory, err := openMemory(p.Pid)
+	if err != nil {
+		p.fail(refusal(p.Pid, err))
+		return nil
+	}
+	memory.Close()
+	for _, t := range p.Threads {
+		tracees = append(tracees, tracee{p.Pid, t})
+	}
+	return tracees
+}
+
+// question returns what the unwinder needs to know of a process.
+func (p *Process) question() *question {
+	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Addresses: slices.Collect(maps.Keys(p.Places))}
+	for _, t := range p.Threads {
+		if t.captured != nil {
+			q.Threads = append(q.Threads, *t.captured)
+		}
+	}
+	return q
+}
+
+// take enters the unwinder's answer to a process's question.
+func (s *Sampler) take(p *Process, a *answer) {
+	maps.Copy(p.Places, a.Places)
+	views := a.Views
+	for _, t := range p.Threads {
+		if t.captured == nil {
+			continue
+		}
+		t.View, t.captured, views = views[0], nil, views[1:]
+		if s.noLines != nil {
+			t.View.Gap = fmt.Sprintf("stacks lack files and lines, because %v", s.noLines)
+		}
+	}
+}
+
+// TryTracing stops a process for a moment, and returns why its stack could not be taken, or nil.
+func TryTracing(pid int) error {
+	p := NewProcess(pid, Map{}, Request{Tid: pid})
+	new(Sampler).capture([]*Process{p})
+	return p.Threads[0].Err
+}
