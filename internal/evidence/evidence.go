@@ -226,6 +226,9 @@ type Members struct {
 	Runs    []Run     `json:"runs,omitempty"`   // the latest of those, in order
 	Marks   []uint32  `json:"marks,omitempty"`  // digests of the first 1, 2, 4, 8 ...
 	Counted bool      `json:"counted"`          // the host's Flows have all their messages
+
+	// Miscounted says that a collective has failed or was made unseen, so that Count, Runs and Marks cannot be compared.
+	Miscounted bool `json:"miscounted,omitempty"`
 }
 
 // A Run is collectives that are alike, up to the next Run.

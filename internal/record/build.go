@@ -30,8 +30,9 @@ type Library struct {
 // namePrefix begins the name of every build, so that an outer job's can be told in LD_PRELOAD.
 const namePrefix = "rankrun-recorder"
 
-const compilerFlags = "-std=gnu11 -O2 -w -fPIC -shared -s -pipe -fvisibility=hidden -fno-stack-protector -U_FORTIFY_SOURCE " +
-	"-fasynchronous-unwind-tables -nostdlib -o built c/recorder.c -Wl,--no-as-needed -l:libdl.so.2 -lgcc"
+// compilerFlags keep the symbol table, from which a stack's MPI call is named.
+const compilerFlags = "-std=gnu11 -O2 -w -fPIC -shared -pipe -fvisibility=hidden -fno-stack-protector -U_FORTIFY_SOURCE " +
+	"-fasynchronous-unwind-tables -nostdlib -o built c/recorder.c -lgcc"
 
 // buildPatience bounds a compiler, and the wait for another job's.
 const buildPatience = time.Minute

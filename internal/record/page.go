@@ -10,7 +10,7 @@ import (
 
 // These mirror c/page.h, which says what the fields mean.
 const (
-	pageFormat                                              = 1
+	pageFormat                                              = 2
 	maxThreads, maxHelpers, recentCalls, maxProbes          = 64, 32, 16, 4
 	maxComms, keptRuns, maxMarks, maxPosts, maxChannels     = 2048, 32, 40, 8192, 16384
 	stageStarting, stageRunning, stageFinalizing, stageOver = 1, 2, 3, 4
@@ -29,6 +29,7 @@ type thread struct {
 	tid                       int32
 	inside, strangers, probed uint32
 	count, polls, polledAt    uint64
+	frame                     uint64
 	poll                      call
 	probes                    [maxProbes]call
 	calls                     [recentCalls]call
@@ -52,7 +53,7 @@ type comm struct {
 	id                 uint64
 	madeBy             uint32
 	size, place, split int32
-	lossy              uint32
+	lossy, miscounted  uint16
 	_                  uint32 // hash
 	count, runCount    uint64
 	marks              [maxMarks]uint32
@@ -71,7 +72,11 @@ type header struct {
 	_, size                         int32 // the first is a pid, in the rank's own namespace
 	multiple, lossy                 uint32
 	threads, comms, posts, channels uint32
+	stopped, callbacks, alone       uint32
 	helpers                         [maxHelpers]int32
+	finalizer                       int32
+	cleanedUp, _                    uint32
+	finalCaller, finalFrame         uint64
 	library                         [256]byte
 }
 
@@ -126,6 +131,34 @@ type Pulse struct {
 	Steps uint64 // it changes with any progress
 	Polls uint64 // that have found nothing
 	Stage evidence.Stage
+	Stop  Stop
+}
+
+// A Stop is why the recorder has stopped recording a rank's calls, for good.
+type Stop uint32
+
+// The reasons, as c/page.h numbers them.
+const (
+	NotStopped Stop = iota
+	BySession
+	BySignal
+	ByStackSwitch
+	ByBypass
+)
+
+// String completes "no calls are on record, because".
+func (s Stop) String() string {
+	switch s {
+	case BySession:
+		return "the program uses MPI sessions, which the recorder does not follow"
+	case BySignal:
+		return "a signal handler has interrupted the recorder, and has called MPI or has not returned"
+	case ByStackSwitch:
+		return "the program has called MPI from a signal handler or a coroutine while another call was under way"
+	case ByBypass:
+		return "the system did not let the recorder see all of the program's MPI calls"
+	}
+	return "the recorder has stopped"
 }
 
 // Pulse costs one system call.
@@ -141,7 +174,11 @@ func (h *header) pulse() Pulse {
 	case stageOver:
 		stage = evidence.Finalized
 	}
-	return Pulse{h.steps, h.polls, stage}
+	pulse := Pulse{Steps: h.steps, Polls: h.polls, Stage: stage}
+	if h.format == pageFormat {
+		pulse.Stop = Stop(h.stopped)
+	}
+	return pulse
 }
 
 // Waiters returns the threads that are in a call or that poll, without what they wait for.

@@ -15,7 +15,12 @@ type Reading struct {
 	Size     int // of its world; 0 until MPI_Init has returned
 	Library  string
 	Multiple bool  // any thread may call MPI at any time
-	Helpers  []int // threads of the library's own
+	Helpers  []int // the threads that have appeared during MPI_Init, and have made no MPI call
+	Alone    bool  // the process had no other thread then, so the library has started all of Helpers
+
+	Callbacks bool   // the program has given the library a function of its own, which may leave a call by an exception
+	Finalizer Waiter // the thread that is in MPI_Finalize, at that stage
+	CleanedUp bool   // MPI_Finalize has run the last of the program's clean-up functions
 
 	Posted  []evidence.Op
 	Peers   []int32
@@ -36,6 +41,7 @@ type Waiter struct {
 	Tid    int
 	Polls  bool
 	Caller uint64 // the address that the call returns to
+	Frame  uint64 // an address within the recorder's frames of that call
 }
 
 // A Locator returns the place in the source of a return address.
@@ -64,10 +70,12 @@ func (p *Page) Read(before Pulse, scope evidence.Scope, locate Locator) Reading 
 	}
 	r.Pulse, r.Size, r.Library, r.Multiple = p.Pulse(), int(h.size), libraryName(h.libraryText()), h.multiple != 0
 	for _, tid := range h.helpers {
-		if tid != 0 {
+		if tid != 0 && !slices.ContainsFunc(threads, func(t thread) bool { return t.tid == tid }) {
 			r.Helpers = append(r.Helpers, int(tid))
 		}
 	}
+	r.Alone, r.Callbacks, r.CleanedUp = h.alone != 0, h.callbacks != 0, h.cleanedUp != 0
+	r.Finalizer = Waiter{Tid: int(h.finalizer), Caller: h.finalCaller, Frame: h.finalFrame}
 	still := r.Steps == before.Steps
 	if r.readRecent(threads); still {
 		r.readWaits(threads, posts, channels)
@@ -160,7 +168,7 @@ func (r *reader) readWaits(threads []thread, posts []post, channels []channel) {
 		switch number := uint32(i + 1); {
 		case t.inside != 0:
 			waiters[number], since[number] = at, own.order
-			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: w.name, Kind: w.waitKind(), Strangers: t.strangers != 0}, int(t.tid), false, own.caller})
+			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: w.name, Kind: w.waitKind(), Strangers: t.strangers != 0}, int(t.tid), false, own.caller, t.frame})
 			if w.returns || w.role == "OTHER" { // whom that waits for is not known
 				r.Waiters[at].Strangers, r.used[own.comm] = true, true
 			} else {
@@ -168,7 +176,7 @@ func (r *reader) readWaits(threads []thread, posts []post, channels []channel) {
 			}
 		case t.polls > 0 && t.polledAt == r.steps:
 			waiters[number], since[number] = at, t.polledAt
-			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: wrapperOf(int(t.poll.op)).name, Kind: evidence.ForAny, Strangers: t.strangers != 0}, int(t.tid), true, t.poll.caller})
+			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: wrapperOf(int(t.poll.op)).name, Kind: evidence.ForAny, Strangers: t.strangers != 0}, int(t.tid), true, t.poll.caller, 0})
 			for _, probe := range t.probes[:min(t.probed, maxProbes)] {
 				probe.order = r.steps + 1
 				all = append(all, pending{call: probe, waiter: at})
@@ -240,7 +248,7 @@ func (r *reader) readComms(scope evidence.Scope, still bool, locate Locator, cha
 		counted[slot] = still && messages && c.lossy == 0 && r.lossy == 0
 		seat := evidence.Seat{
 			Comm: own, Place: c.place,
-			History: evidence.Members{Count: c.count, Marks: c.marks[:min(bits.Len64(c.count), maxMarks)], Counted: counted[slot]},
+			History: evidence.Members{Count: c.count, Marks: c.marks[:min(bits.Len64(c.count), maxMarks)], Counted: counted[slot], Miscounted: c.miscounted != 0},
 		}
 		// The oldest may have been written over since the rank was last seen to move.
 		for n := c.runCount - min(c.runCount, keptRuns-1); n < c.runCount; n++ {

@@ -18,6 +18,7 @@ func TestGoMirrorsThePage(t *testing.T) {
 		"offsetof(struct page, threads)": unsafe.Offsetof(layout{}.threads), "offsetof(struct page, comms)": unsafe.Offsetof(layout{}.comms),
 		"offsetof(struct page, posts)": unsafe.Offsetof(layout{}.posts), "offsetof(struct page, channels)": unsafe.Offsetof(layout{}.channels),
 		"offsetof(struct header, library)": unsafe.Offsetof(header{}.library), "offsetof(struct thread, calls)": unsafe.Offsetof(thread{}.calls),
+		"offsetof(struct header, final_caller)": unsafe.Offsetof(header{}.finalCaller), "BY_BYPASS": uintptr(ByBypass),
 		"offsetof(struct comm, runs)": unsafe.Offsetof(comm{}.runs), "offsetof(struct call, caller)": unsafe.Offsetof(call{}.caller),
 	} {
 		text += fmt.Sprintf("_Static_assert(%s == %d, \"\");\n", expression, want)
@@ -47,6 +48,7 @@ func TestTableAgreesWithMPICHsHeader(t *testing.T) {
 		"copy": `(MPI_Comm|MPI_Win) \*`, "made": `MPI_Comm \*`, "freed": `(MPI_Comm|MPI_Win) \*`, "opened": `MPI_File \*`, "closed": `MPI_File \*`,
 		"dest": "dest", "source": "source", "tag": "tag", "wanted": "tag", "label": "tag", "root": "root", "flag": "flag", "many": "count",
 		"count": wide, "rootcount": wide, "n": wide, "counts": wide, "shares": wide, "index": "ind", "indices": "indices", "done": "outcount",
+		"handler": "MPI_Errhandler",
 	}
 	table, _ := source.ReadFile("c/calls.h")
 	rows := regexp.MustCompile(`(?m)^(CALL|WIDE)\((\w+), \w+(.*)\)`).FindAllStringSubmatch(string(table), -1)

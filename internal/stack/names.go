@@ -27,6 +27,7 @@ func plainName(symbol string) string {
 // callName returns the MPI call that a function of the MPI library stands for, or "".
 // One call has a name in each binding, such as PMPI_Recv_c, mpi_recv_f08ts_ and ompi_recv_f.
 func callName(symbol string) string {
+	symbol = strings.TrimPrefix(symbol, "rankrun_") // the recorder's wrapper
 	name := strings.TrimRight(strings.ToLower(symbol), "_")
 	switch name {
 	case "ompi_mpi_init", "ompi_mpi_instance_init", "mpii_init_thread":

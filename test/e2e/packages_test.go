@@ -58,7 +58,7 @@ func TestRPM(t *testing.T) {
 
 func TestTarIsUnpackedAnywhere(t *testing.T) {
 	here(t).run(`tar -xf %s; mv rankrun-* moved; source %s; module use moved/share/modulefiles; module load rankrun; type -p rankrun; rankrun info | grep ^Recorder
-		objdump -T moved/lib/rankrun/*.so >symbols && grep -q MPI_Init symbols && ! grep -E 'GLIBC_2\.(1[89]|[2-9][0-9])' symbols`, packaged(t, runtime.GOARCH+".tar.gz"), need(t, "/usr/share/modules/init/bash")).
+		objdump -T moved/lib/rankrun/*.so >symbols && grep -q __gmon_start__ symbols && ! grep -E 'GLIBC_2\.(1[89]|[2-9][0-9])' symbols`, packaged(t, runtime.GOARCH+".tar.gz"), need(t, "/usr/share/modules/init/bash")).
 		exits(0).shows(`^\S+/moved/lib/rankrun/bin/rankrun\nRecorder +\S+/moved/lib/rankrun/rankrun-recorder\S+\n$`)
 }
 
@@ -90,9 +90,10 @@ func TestArm64UnderQemu(t *testing.T) {
 	s.run("tar -xf %s --strip-components=1", tar).ok()
 	s.run("%s bin/rankrun plan --topology 'package:2 core:2 pu:1' -n 2 --json", qemu).ok().shows(`"cpus": ?"2-3"`)
 	s.run("rankrun %s -n 2 %s 2>/dev/null; %s bin/rankrun why --from r.json", proving, build(t, rig.DebianOpenMPI, "deadlock.c"), qemu).ok().shows("deadlock, proven")
-	s.run(`echo 'char *gnu_get_libc_version(); int MPI_Init() __attribute__((weak)); int main() { return !MPI_Init || puts(gnu_get_libc_version()) < 0; }' >old.c
-		aarch64-linux-gnu-gcc -w -no-pie -fPIC -B%s/usr/lib64 --sysroot=%[1]s -L%[1]s/usr/lib64 -L%[1]s/lib64 -o old old.c &&
-		%s -L %[1]s -E LD_BIND_NOW=1 -E LD_PRELOAD=$(echo $PWD/lib/rankrun/*.so) ./old`, old, qemu).ok().prints("2.17").silent()
+	s.run(`%s
+		aarch64-linux-gnu-gcc -w -no-pie -fPIC -B%s/usr/lib64 --sysroot=%[2]s -L%[2]s/usr/lib64 -L%[2]s/lib64 -o old old.c $PWD/libstub.so &&
+		rankrun -n 1 env -u LD_PRELOAD %s -L %[2]s -E LD_BIND_NOW=1 -E LD_PRELOAD=$(echo $PWD/lib/rankrun/*.so) ./old`,
+		oldLibcSources(t, "aarch64-linux-gnu-gcc"), old, qemu).ok().prints("2.17").silent()
 
 	emulated := func(script string) result {
 		return s.run(`cat >script <<'END'

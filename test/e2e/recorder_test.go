@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,13 +35,29 @@ func TestRecorderWithAddressSanitizer(t *testing.T) {
 	})
 }
 
+// oldLibcSources returns commands that build the stub MPI library and write old.c. That program prints the
+// C library's version if its calls go through the recorder, which gives a wildcard receive a status of its own.
+func oldLibcSources(t *testing.T, compiler string) string {
+	t.Helper()
+	record, err := filepath.Abs("../../internal/record")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprintf(`%s -shared -fPIC -nostdlib -fno-stack-protector -ftls-model=initial-exec -I%s/c -o libstub.so %[2]s/testdata/stub/library.c
+		echo '#include "%[2]s/testdata/stub/stub.h"
+			char *gnu_get_libc_version();
+			int main() {
+				MPI_Init(0, 0), stub.reached = 0, MPI_Recv(0, 1, INT_TYPE, -2, 0, WORLD, (word)NO_STATUS);
+				return stub.args[6] == NO_STATUS || puts(gnu_get_libc_version()) < 0;
+			}' >old.c`, compiler, record)
+}
+
 func TestRecorderLoadsWithGlibc217(t *testing.T) {
 	t.Parallel()
 	root := need(t, filepath.Join(rig.Deps(), "oldlibc/x86_64-conda-linux-gnu/sysroot"))
-	here(t).run(`echo 'char *gnu_get_libc_version(); int MPI_Init() __attribute__((weak));
-			int main() { return !MPI_Init || puts(gnu_get_libc_version()) < 0; }' >old.c
-		gcc -w --sysroot=%s -B%[1]s/usr/lib64 -L%[1]s/usr/lib64 -o old old.c -Wl,--dynamic-linker=%[1]s/lib64/ld-linux-x86-64.so.2
-		rankrun -n 1 env LD_BIND_NOW=1 LD_LIBRARY_PATH=%[1]s/lib64 ./old`, root).ok().prints("2.17").silent()
+	here(t).run(`%s
+		gcc -w --sysroot=%s -B%[2]s/usr/lib64 -L%[2]s/usr/lib64 -o old old.c -Wl,--dynamic-linker=%[2]s/lib64/ld-linux-x86-64.so.2 $PWD/libstub.so
+		rankrun -n 1 env LD_BIND_NOW=1 LD_LIBRARY_PATH=%[2]s/lib64 ./old`, oldLibcSources(t, "gcc"), root).ok().prints("2.17").silent()
 }
 
 func TestRecorderIsIdleInOtherPrograms(t *testing.T) {

@@ -11,6 +11,16 @@
 CALL(Init, INIT, _, _)
 CALL(Init_thread, INIT, _, _, _, _)
 CALL(Finalize, FINALIZE)
+CALL(Session_init, SESSION, _, _, _)
+
+CALL(Comm_set_errhandler, CALLBACK, _, handler)
+CALL(Win_set_errhandler, CALLBACK, _, handler)
+CALL(File_set_errhandler, CALLBACK, _, handler)
+CALL(Errhandler_set, CALLBACK, _, handler)
+CALL(Comm_create_keyval, CALLBACK, _, _, _, _)
+CALL(Keyval_create, CALLBACK, _, _, _, _)
+CALL(Grequest_start, CALLBACK, _, _, _, _, _)
+WIDE(Op_create, CALLBACK, _, _, _)
 
 WIDE(Send, MESSAGE, _, count, type, dest, tag, comm)
 WIDE(Rsend, MESSAGE, _, count, type, dest, tag, comm)

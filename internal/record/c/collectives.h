@@ -1,7 +1,5 @@
 /* Collectives, and the communicators, windows and files that they make. */
 
-static uint64_t sync_every; /* 0 for never */
-
 static void count_collective(struct call *call, int compared)
 {
 	struct comm *comm = &page->comms[call->comm];
@@ -33,16 +31,16 @@ static int survey(function group_of, word comm, struct side *side)
 	enum { SAMPLE = 32 };
 	int ranks[SAMPLE], in_world[SAMPLE], n, known;
 	word group = 0, world = 0;
-	if (group_of(comm, &group) || mpi.comm_group(mpi.world, &world) || mpi.group_size(group, &side->size))
+	if (group_of(comm, &group) || mpi.Comm_group(mpi.world, &world) || mpi.Group_size(group, &side->size))
 		return 0;
 	n = side->size < SAMPLE ? side->size : SAMPLE;
 	for (int i = 0; i < n; i++)
 		ranks[i] = i ? (int64_t)i * (side->size - 1) / (n - 1) : 0;
-	known = n > 0 && !mpi.group_translate_ranks(group, n, ranks, world, in_world);
-	side->hash = side->size, side->leader = in_world[0];
+	known = n > 0 && !mpi.Group_translate_ranks(group, n, ranks, world, in_world);
+	side->hash = side->size, side->leader = known ? in_world[0] : 0;
 	for (int i = 0; i < n && known; i++)
 		known = in_world[i] >= 0, side->hash = mix(side->hash, in_world[i]);
-	mpi.group_free(&group), mpi.group_free(&world);
+	mpi.Group_free(&group), mpi.Group_free(&world);
 	return known;
 }
 
@@ -51,8 +49,8 @@ static int describe(word handle, struct comm *comm)
 {
 	struct side own, other = {0};
 	int inter = 0;
-	if (handle == mpi.no_comm || mpi.comm_test_inter(handle, &inter) || mpi.comm_rank(handle, &comm->place) ||
-	    !survey(mpi.comm_group, handle, &own) || (inter && !survey(mpi.comm_remote_group, handle, &other)))
+	if (handle == mpi.no_comm || mpi.Comm_test_inter(handle, &inter) || mpi.Comm_rank(handle, &comm->place) ||
+	    !survey(mpi.Comm_group, handle, &own) || (inter && !survey(mpi.Comm_remote_group, handle, &other)))
 		return 0;
 	int second = inter && other.leader < own.leader;
 	comm->id = own.hash + other.hash, comm->size = own.size + other.size;
@@ -61,6 +59,11 @@ static int describe(word handle, struct comm *comm)
 	return 1;
 }
 
+static int repeats_are_lost;
+
+/* lose_repeats is told of a call whose result is not taken up. The other members may count it, and this rank cannot. */
+static void lose_repeats(const struct invocation *in) { repeats_are_lost |= in->shape->role == BRIDGE || HAS(label); }
+
 /* repeats counts the communicators that were made with one key, by calls that are collective over no one parent. It returns 0 if it has lost count. */
 static uint32_t repeats(uint64_t key)
 {
@@ -68,7 +71,7 @@ static uint32_t repeats(uint64_t key)
 	static struct entry entries[2 * KEYS];
 	static int used;
 	struct entry *entry = look_up((struct map){entries, 2 * KEYS - 1}, key);
-	if (!entry->slot && used == KEYS)
+	if (repeats_are_lost || (!entry->slot && used == KEYS))
 		return 0;
 	used += !entry->slot, entry->key = key;
 	return ++entry->slot;
@@ -80,14 +83,20 @@ static void keep_result(const struct invocation *in, const struct call *call)
 	const struct comm *parent = &page->comms[call->comm];
 	struct comm comm = {.made_by = call->op, .size = parent->size, .place = parent->place, .split = parent->split};
 	word result = HAS(opened) ? *(word *)ARG(opened) : handle_at(HAS(copy) ? ARG(copy) : ARG(made), 0);
-	if (!call->comm || (HAS(made) && !describe(result, &comm)))
+	if ((HAS(made) && !describe(result, &comm)) || !lock())
 		return;
-	lock();
+	if (!call->comm || parent->miscounted) {
+		lose_repeats(in);
+		unlock();
+		return;
+	}
 	uint64_t number = call->number;
-	if (in->shape->role == BRIDGE)
+	if (in->shape->role != BRIDGE)
+		comm.id = mix(comm.id, parent->id);
+	if (HAS(label))
+		comm.id = mix(comm.id, ~(uint64_t)INT(label));
+	if (in->shape->role == BRIDGE || HAS(label))
 		number = repeats(comm.id);
-	else if (comm.id = mix(comm.id, parent->id), HAS(label))
-		number = repeats(comm.id = mix(comm.id, ~(uint64_t)INT(label)));
 	comm.id = mix(comm.id, number);
 	if (number)
 		add_comm(comm_key(result, HAS(opened)), &comm);
@@ -113,17 +122,8 @@ static void measure(const struct invocation *in, struct call *call)
 	if (HAS(root))
 		call->root = INT(root);
 	int as_root = HAS(rootcount) && call->root == comm->place;
-	if (HAS(count)) {
-		word count = as_root ? ARG(rootcount) : ARG(count);
-		int64_t n = in->large ? (int64_t)count : (int)count, size = n ? type_size(handle(as_root ? ARG(roottype) : ARG(type))) : 0;
-		call->bytes = size < 0 ? -1 : n * size;
-	}
-}
-
-static int is_sync_due(const struct invocation *in, const struct call *call)
-{
-	int moves_data = HAS(count) || HAS(counts) || HAS(shares);
-	return sync_every && call->number && moves_data && !HAS(request) && !page->comms[call->comm].split && ++blocking_count[call->comm] % sync_every == 0;
+	if (HAS(count))
+		call->bytes = as_root ? bytes_of(COUNT(rootcount), ARG(roottype)) : bytes_of(COUNT(count), ARG(type));
 }
 
 /* take_part records a collective, or a call about which no more is known than that it is under way. */
@@ -131,28 +131,32 @@ static int take_part(struct invocation *in, struct thread *t, struct call *call)
 {
 	enum role role = in->shape->role;
 	uint64_t key = subject(in);
-	lock();
+	if (!lock())
+		return forward_with_barrier(in);
 	call->comm = find_comm(key);
 	unlock();
 	if (call->comm || !HAS(comm))
 		measure(in, call);
-	lock();
-	if (call->comm && role >= ALL && role <= FILE_ALL)
+	if (!lock())
+		return forward_with_barrier(in);
+	if (call->comm && is_collective(role))
 		count_collective(call, role != FILE_ALL);
 	if (HAS(freed) || HAS(closed))
 		forget_comm(key);
 	begin(t, call);
 	unlock();
 
-	int error = is_sync_due(in, call) ? mpi.barrier(ARG(comm)) : 0;
-	if (!error)
-		error = forward(in);
+	int error = forward_with_barrier(in);
 
 	if (!error && (HAS(copy) || HAS(made) || HAS(opened)))
 		keep_result(in, call);
-	lock();
+	if (!lock())
+		return error;
 	if (!error && HAS(request))
 		keep_request(in, call);
+	/* The library may have refused the call on this rank alone. A file that cannot be opened fails on all. */
+	if (error && is_collective(role) && !HAS(opened))
+		page->comms[call->comm].miscounted = 1;
 	end(t);
 	unlock();
 	return error;

@@ -3,18 +3,14 @@
 
 enum { POSTED, COMPLETED };
 
-/* members returns the window's ranks of a group, after as many ints that are of no use, or NULL. */
+/* members returns the window's ranks of a group, in memory from malloc, or NULL. */
 static int *members(word window, word group, int *n)
 {
 	word whole = 0;
-	if (mpi.group_size(group, n) || mpi.win_get_group(window, &whole))
+	if (mpi.Win_get_group(window, &whole))
 		return NULL;
-	int *ranks = malloc(2 * sizeof(int) * *n + 1);
-	for (int i = 0; ranks && i < *n; i++)
-		ranks[i] = i;
-	if (ranks && mpi.group_translate_ranks(group, *n, ranks, whole, ranks + *n))
-		free(ranks), ranks = NULL;
-	mpi.group_free(&whole);
+	int *ranks = translate_members(group, whole, n);
+	mpi.Group_free(&whole);
 	return ranks;
 }
 
@@ -30,20 +26,23 @@ static int synchronize(struct invocation *in, struct thread *t, struct call *cal
 {
 	enum role role = in->shape->role;
 	int n = 0, awaits = role == EXPOSE || role == END_EXPOSE ? COMPLETED : POSTED;
-	lock();
+	if (!lock())
+		return forward(in);
 	call->comm = find_comm(subject(in));
 	unlock();
 	if (!call->comm)
 		return take_part(in, t, call);
-	int *ranks = in->memory = HAS(group) ? members(ARG(comm), ARG(group), &n) : NULL;
-
-	lock();
+	int *ranks = HAS(group) ? members(ARG(comm), ARG(group), &n) : NULL;
+	if (!lock()) {
+		free(ranks);
+		return forward(in);
+	}
 	page->comms[call->comm].lossy |= HAS(group) && !ranks;
 	if (!POLLS)
 		begin(t, call);
 	for (int i = 0; ranks && i < n; i++) {
 		struct call receive = *call;
-		receive.source = place_of(call->comm, ranks[n + i]), receive.wanted = awaits;
+		receive.source = place_of(call->comm, ranks[i]), receive.wanted = awaits;
 		add_post(&receive, ACTIVE);
 		if (role == EXPOSE)
 			tell(call->comm, receive.source, POSTED);
@@ -55,10 +54,12 @@ static int synchronize(struct invocation *in, struct thread *t, struct call *cal
 				tell(call->comm, page->posts[slot].call.source, COMPLETED);
 		}
 	unlock();
+	free(ranks);
 
 	int error = forward(in);
 
-	lock();
+	if (!lock())
+		return error;
 	page->comms[call->comm].lossy |= error != 0;
 	if (!error && POLLS && !*OUT(flag)) {
 		found_nothing(t, call);

@@ -1,84 +1,87 @@
-/* Shorter ways than invoke, for the calls that programs make by the million. */
+/* Shorter ways than invoke, for the calls that programs make by the million. They serve only a rank with one MPI thread. */
 
-/* A route is what a thread's earlier MPI_Send or MPI_Recv has worked out. It holds until a communicator or a type is freed. */
-static __thread struct route {
-	word comm, type;
-	int peer, tag;
-	uint32_t freed;
-	function next;
-	struct tally *tally;
-	struct call call; /* its bytes are those of one element */
-} routes[2][16] __attribute__((tls_model("initial-exec")));
+INLINE int is_transfer(int id) { return id / FORMS == OP_Send || id / FORMS == OP_Recv; }
 
-static inline struct route *route_of(int receives, int peer, int tag) { return &routes[receives][(peer + 5u * tag) % 16]; }
+INLINE int is_frequent(int id) { return !(id & LARGE) && (is_transfer(id) || id / FORMS == OP_Test || id / FORMS == OP_Testany); }
 
-static RARE int find_route(ARGUMENTS, int id, const word *rest, void *caller)
+/* The positions of the arguments of MPI_Send and MPI_Recv. */
+enum { BUFFER_AT = 1, COUNT_AT, TYPE_AT, PEER_AT, TAG_AT, COMM_AT, STATUS_AT };
+
+INLINE const struct route *route_for(int id, const word *args) { return route_of(id / FORMS == OP_Recv, args[PEER_AT], args[TAG_AT]); }
+
+INLINE int has_route(int id, const word *args)
 {
-	int error = invoke(PASSED, id, rest, caller), receives = id / FORMS == OP_Recv;
-	if (error || !me.slot || me.inside || page->head.stage != RUNNING || page->head.multiple)
-		return error;
-	struct call call = me.slot->calls[(me.slot->count - 1) % RECENT];
-	int peer = receives ? call.source : call.dest;
-	if (call.comm && peer >= 0 && (int)e >= 0 && call.bytes >= 0) {
-		struct channel *way = channel(call.comm, peer, e);
-		call.bytes = cached_type_size(handle(c));
-		*route_of(receives, d, e) = (struct route){f, c, d, e, things_freed, nexts[id], receives ? &way->received : &way->sent, call};
-	}
-	return error;
+	const struct route *route = route_for(id, args);
+	return route->comm == args[COMM_AT] && route->type == args[TYPE_AT] && route->peer == (int)args[PEER_AT] &&
+	       route->tag == (int)args[TAG_AT] && route->things_freed == LOAD(things_freed) && route->tally;
 }
 
 /* follow_route is exchange, for an MPI_Send or an MPI_Recv like an earlier one. */
-static inline __attribute__((always_inline)) int follow_route(ARGUMENTS, int id, const word *rest, void *caller)
+INLINE int follow_route(int id, const word *a, word caller)
 {
 	int receives = id / FORMS == OP_Recv;
-	const struct route *route = route_of(receives, d, e);
-	if (route->comm != f || route->type != c || route->peer != (int)d || route->tag != (int)e || route->freed != things_freed ||
-	    !route->next || route->next != nexts[id] || me.inside)
-		return find_route(PASSED, id, rest, caller);
+	const struct route *route = route_for(id, a);
 	struct thread *t = me.slot;
-	struct call *call = &t->calls[t->count % RECENT];
+	struct call *call = current_call(t);
+	struct tally *tally = route->tally;
+	volatile uint32_t guard;
+	enter_call(&guard, id);
 	*call = route->call;
-	call->bytes = route->call.bytes * (int)b, call->caller = (word)caller;
-	if (!receives)
-		add(route->tally, 1, route->tag), call->number = route->tally->count;
+	call->bytes *= (int)a[COUNT_AT];
+	call->caller = caller;
+	if (!receives) {
+		add(tally, 1, route->tag);
+		call->number = tally->count;
+	}
 	begin(t, call);
-	me.inside = 1;
-	int error = receives ? route->next(PASSED, *rest) : route->next(PASSED);
-	me.inside = 0;
+	int error = receives ? nexts[id](a[1], a[2], a[3], a[4], a[5], a[6], a[7]) : nexts[id](a[1], a[2], a[3], a[4], a[5], a[6]);
 	if (error)
 		page->comms[call->comm].lossy = 1;
 	else if (receives)
-		add(route->tally, 1, route->tag);
+		add(tally, 1, call->wanted);
 	end(t);
+	leave_call(&guard);
 	return error;
 }
 
-static RARE int end_tests(ARGUMENTS, int id, void *caller, int error)
+static RARE void end_tests(struct invocation *in, int error)
 {
-	struct invocation in = {.shape = &shapes[id / FORMS], .args = {0, PASSED}, .caller = (word)caller};
-	struct memo *memo = &memos[id / FORMS == OP_Testany];
-	settle(&in, me.slot, next_call(&in, me.slot), memo->awaited, memo->n, error);
-	me.inside = 0;
-	return error;
+	in->shape = &shapes[in->id / FORMS];
+	struct memo *memo = &memos[HAS(many)];
+	settle(in, me.slot, next_call(in, me.slot), memo->awaited, memo->n, error);
 }
 
 /* retest only counts an MPI_Test or an MPI_Testany that repeats the last, and again finds nothing. */
-static inline __attribute__((always_inline)) int retest(ARGUMENTS, int id, const word *rest, void *caller)
+INLINE int retest(int id, const word *a, word caller)
 {
 	int any = id / FORMS == OP_Testany;
 	struct memo *memo = &memos[any];
-	word *status = any ? &e : &c;
-	if (!is_repeat(memo, __atomic_load_n(&nexts[id], __ATOMIC_RELAXED), any ? a : 1, (char *)(any ? b : a)))
-		return invoke(PASSED, id, rest, caller);
-	if (*status == mpi.no_status && memo->needs_status)
-		*status = (word)&memo->own;
-	me.inside = 1;
-	int error = any ? memo->next(a, b, c, d, e) : memo->next(a, b, c);
-	if (error || *(int *)(any ? d : b))
-		return end_tests(a, b, c, any ? d : 0, any ? e : 0, 0, id, caller, error);
-	me.inside = 0, page->head.polls++;
-	return 0;
+	word flag = a[any ? 4 : 2], status = a[any ? 5 : 3];
+	if (status == mpi.no_status && memo->needs_status)
+		status = (word)&memo->own;
+	volatile uint32_t guard;
+	enter_call(&guard, id);
+	int error = any ? nexts[id](a[1], a[2], a[3], flag, status) : nexts[id](a[1], flag, status);
+	if (!error && !*(int *)flag)
+		page->head.polls++;
+	else if (any)
+		end_tests(&(struct invocation){.id = id, .args = {0, a[1], a[2], a[3], flag, status}, .caller = caller}, error);
+	else
+		end_tests(&(struct invocation){.id = id, .args = {0, a[1], flag, status}, .caller = caller}, error);
+	leave_call(&guard);
+	return error;
 }
 
-#define WAY_OF(id) \
-	((id) == OP_Send * FORMS || (id) == OP_Recv * FORMS ? follow_route : (id) == OP_Test * FORMS || (id) == OP_Testany * FORMS ? retest : invoke)
+INLINE int has_shortcut(int id, const word *args)
+{
+	if (!LOAD(recording) || LOAD(concurrent) || me.guard || me.locking || !me.slot)
+		return 0;
+	if (is_transfer(id))
+		return has_route(id, args);
+	return id / FORMS == OP_Testany ? is_repeat(&memos[1], args[1], (char *)args[2]) : is_repeat(&memos[0], 1, (char *)args[1]);
+}
+
+INLINE int take_shortcut(int id, const word *args, word caller)
+{
+	return is_transfer(id) ? follow_route(id, args, caller) : retest(id, args, caller);
+}

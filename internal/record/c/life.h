@@ -27,11 +27,14 @@ static int hand_over(int fd, const char *name, const char *setting)
 		.msg_name = &address, .msg_namelen = offsetof(struct sockaddr_un, sun_path) + 1 + length,
 		.msg_iov = &text, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control,
 	};
-	struct timeval patience = {.tv_sec = 10};
-	int out = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int sent = out >= 0 && !setsockopt(out, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) && sendmsg(out, &message, MSG_NOSIGNAL) >= 0;
-	if (out >= 0)
-		close(out);
+	struct timeval timeout = {.tv_sec = 10};
+	int out = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), sent = 0;
+	if (out < 0)
+		return 0;
+	if (!setsockopt(out, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout))
+		for (int tries = 0; !sent && tries < 1000 && (!tries || errno == EINTR); tries++) /* a profiler's timer interrupts */
+			sent = sendmsg(out, &message, MSG_NOSIGNAL) >= 0;
+	close(out);
 	return sent;
 }
 
@@ -41,7 +44,7 @@ static struct page *open_page(void)
 	enum { CLOSE_ON_EXEC = 1 };
 	struct rlimit largest_file;
 	const char *setting = getenv("RANKRUN_RECORDER"), *name = setting;
-	if (!setting || !find_library() || getrlimit(RLIMIT_FSIZE, &largest_file) || largest_file.rlim_cur < sizeof *page)
+	if (!setting || getrlimit(RLIMIT_FSIZE, &largest_file) || largest_file.rlim_cur < sizeof *page)
 		return NULL;
 	sync_every = read_number(&name);
 	int fd = syscall(SYS_memfd_create, "rankrun-record", CLOSE_ON_EXEC);
@@ -55,6 +58,29 @@ static struct page *open_page(void)
 	}
 	close(fd);
 	return fresh == MAP_FAILED ? NULL : fresh;
+}
+
+/* leave_page runs in the child of a fork, which does not speak for the rank. The child may be about to return through
+ * a wrapper, so it gets private memory at the same address. */
+static void leave_page(void)
+{
+	STORE(recording, 0);
+	STORE(syncing, 0);
+	mmap(page, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+/* This is what pthread_atfork calls, which itself is not in the shared C library. */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *object);
+
+/* claim_page makes the page, at the process's first MPI_Init or MPI_Session_init. */
+static void claim_page(void)
+{
+	static char claimed;
+	if (__atomic_test_and_set(&claimed, __ATOMIC_ACQ_REL))
+		return;
+	page = open_page();
+	if (page)
+		__register_atfork(NULL, NULL, leave_page, NULL);
 }
 
 enum { MOST_THREADS = 1024 };
@@ -76,6 +102,7 @@ static void note_helpers(const int32_t *before, int count)
 {
 	static int32_t after[MOST_THREADS];
 	int helpers = 0;
+	page->head.alone = count == 1;
 	for (int i = count < MOST_THREADS ? list_threads(after) : 0; i-- > 0 && helpers < HELPERS;) {
 		int j = 0;
 		while (j < count && before[j] != after[i])
@@ -89,45 +116,122 @@ static void note_library(void)
 {
 	static char version[8192]; /* the longest that any ABI allows */
 	int length;
-	function get_version = (function)find_next("PMPI_Get_library_version");
-	if (get_version && !get_version(version, &length))
+	if (!mpi.Get_library_version(version, &length))
 		memcpy(page->head.library, version, sizeof page->head.library - 1);
 }
 
-static int initialize(struct invocation *in, struct thread *t, struct call *call)
+/*
+ * MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the newest
+ * first, and their delete functions may still communicate. MPICH then does the
+ * same for MPI_COMM_WORLD. The recorder's attribute is the oldest, so once that
+ * is deleted the program will start no further call.
+ */
+static int end_of_clean_up(word comm, int key, void *value, void *extra)
+{
+	(void)comm, (void)key, (void)value, (void)extra;
+	STORE(syncing, 0);
+	if (lock()) {
+		page->head.cleaned_up = 1;
+		page->head.steps++;
+		unlock();
+	}
+	return 0;
+}
+
+static void watch_clean_up(void)
+{
+	int key;
+	if (!mpi.Comm_create_keyval(copy_nothing, end_of_clean_up, &key, NULL))
+		mpi.Comm_set_attr(mpi.abi == MPICH ? mpi.world : mpi.self, key, NULL);
+}
+
+/* start_recording describes the world that MPI_Init has made. */
+static void start_recording(uint32_t op)
+{
+	struct comm world = {.id = WORLD, .made_by = op}, self = {.made_by = op, .size = 1};
+	int level = 0;
+	if (mpi.Comm_size(mpi.world, &world.size) || mpi.Comm_rank(mpi.world, &world.place) || mpi.Query_thread(&level))
+		return;
+	self.id = mix(0, world.place + 1);
+	add_comm(comm_key(mpi.world, 0), &world);
+	add_comm(comm_key(mpi.self, 0), &self);
+	page->head.size = world.size;
+	page->head.multiple = level > mpi.serialized;
+	note_library();
+	page->head.stage = RUNNING;
+	STORE(concurrent, page->head.multiple);
+	STORE(recording, !LOAD(page->head.stopped));
+}
+
+static int initialize(struct invocation *in)
 {
 	static int32_t threads[MOST_THREADS];
-	if (page->head.stage != STARTING)
+	static char entered;
+	if (__atomic_test_and_set(&entered, __ATOMIC_ACQ_REL))
 		return forward(in);
-	int count = list_threads(threads), level = 0;
-	begin(t, call);
-	int error = forward(in);
-	struct comm world = {.id = WORLD, .made_by = call->op}, self = {.made_by = call->op, .size = 1};
-	if (!error && !mpi.comm_size(mpi.world, &world.size) && !mpi.comm_rank(mpi.world, &world.place) && !mpi.query_thread(&level)) {
-		self.id = mix(0, world.place + 1);
-		add_comm(comm_key(mpi.world, 0), &world);
-		add_comm(comm_key(mpi.self, 0), &self);
-		page->head.size = world.size, page->head.multiple = level > mpi.serialized;
-		note_helpers(threads, count);
-		note_library();
-		page->head.stage = RUNNING;
+	int saved = errno;
+	claim_page();
+	if (mpi.bypassed)
+		stop_recording(BY_BYPASS);
+	if (!page) {
+		errno = saved;
+		return forward(in);
 	}
+	int count = list_threads(threads);
+	struct thread *t = me.slot = &page->threads[page->head.threads++];
+	t->tid = syscall(SYS_gettid);
+	begin(t, next_call(in, t));
+	errno = saved;
+
+	int error = forward(in);
+
+	saved = errno;
 	end(t);
+	if (!error) {
+		note_helpers(threads, count);
+		find_constants();
+		watch_clean_up();
+		start_barriers();
+		start_recording(in->shape->op);
+	}
+	errno = saved;
 	return error;
 }
 
-/* finalize records the calls that are made within it as any others, since a program's clean-up functions run there. */
-static int finalize(struct invocation *in, struct thread *t, struct call *call)
+/* A session has communicators that no recorded call has made, and a thread level of its own. */
+static int open_session(const struct invocation *in)
 {
-	me.inside = 0;
-	if (page->head.stage != RUNNING || page->head.pid != getpid()) /* a forked child does not speak for the rank */
-		return forward(in);
-	lock();
-	page->head.stage = FINALIZING;
-	end(t);
-	unlock();
+	int saved = errno;
+	claim_page();
+	stop_recording(BY_SESSION);
+	errno = saved;
+	return forward(in);
+}
+
+/* finalize records the calls that are made within it as any others, since a program's clean-up functions run there. */
+static int finalize(struct invocation *in)
+{
+	if (me.guard)
+		abandon_call();
+	if (take_thread_slot() && lock()) {
+		if (page->head.stage == RUNNING) { /* and not within another form of this call */
+			next_call(in, me.slot);
+			end(me.slot);
+			page->head.finalizer = me.slot->tid;
+			page->head.final_caller = in->caller;
+			page->head.final_frame = (word)in;
+			page->head.stage = FINALIZING;
+		}
+		unlock();
+	}
+
 	int error = forward(in);
-	page->head.stage = FINALIZED;
-	page->head.steps++;
+
+	if (!error && lock()) {
+		page->head.stage = FINALIZED;
+		page->head.steps++;
+		STORE(recording, 0);
+		unlock();
+	}
 	return error;
 }

@@ -30,20 +30,6 @@ static inline void count_receive(struct call *call, const void *status)
 		add(&channel(call->comm, source, tag)->received, 1, tag);
 }
 
-static inline void begin(struct thread *t, struct call *call)
-{
-	call->order = ++page->head.steps, t->strangers = 0;
-	publish();
-	t->inside = 1;
-}
-
-static inline void end(struct thread *t)
-{
-	t->inside = t->strangers = 0;
-	t->count++;
-	page->head.steps++;
-}
-
 /* found_nothing notes a poll, which is no progress. */
 static void found_nothing(struct thread *t, const struct call *call)
 {
@@ -92,20 +78,48 @@ static void keep_request(struct invocation *in, const struct call *call)
 	}
 	int slot = add_post(call, HAS(request) ? ACTIVE : IDLE);
 	if (slot) {
-		requests[slot].handle = request, requests[slot].persistent = HAS(persistent), requests[slot].memory = in->memory;
+		requests[slot].handle = request, requests[slot].persistent = HAS(persistent);
 		*look_up(post_map, request) = (struct entry){request, slot};
 	}
-	in->memory = NULL;
+}
+
+/* A route is what an earlier MPI_Send or MPI_Recv has worked out, for frequent.h. It holds until a communicator or a type is freed. */
+static struct route {
+	word comm, type;
+	int peer, tag;
+	uint32_t things_freed;
+	struct tally *tally;
+	struct call call; /* its bytes are those of one element */
+} routes[2][16];
+
+static inline struct route *route_of(int receives, int peer, int tag) { return &routes[receives][(peer + 5u * tag) % 16]; }
+
+static void keep_route(const struct invocation *in, const struct call *call)
+{
+	int receives = call->op == OP_Recv;
+	int named = receives ? INT(source) : INT(dest), peer = receives ? call->source : call->dest, tag = receives ? call->wanted : call->tag;
+	if (!call->comm || peer < 0 || tag < 0 || call->bytes <= 0)
+		return;
+	struct channel *way = channel(call->comm, peer, tag);
+	struct route *route = route_of(receives, named, tag);
+	*route = (struct route){ARG(comm), ARG(type), named, tag, LOAD(things_freed), receives ? &way->received : &way->sent, *call};
+	route->call.bytes /= COUNT(count);
+}
+
+/* bytes_of asks for the size of a type only where MPI says that the type matters. */
+static inline int64_t bytes_of(int64_t count, word type)
+{
+	int64_t size = count > 0 ? cached_type_size(handle(type)) : 0;
+	return size < 0 || count < 0 ? -1 : (int64_t)((uint64_t)size * count);
 }
 
 static int exchange(struct invocation *in, struct thread *t, struct call *call)
 {
 	status own;
-	if (HAS(count)) {
-		int64_t size = cached_type_size(handle(ARG(type)));
-		call->bytes = size < 0 ? -1 : size * (in->large ? (int64_t)ARG(count) : INT(count));
-	}
-	lock();
+	if (HAS(count))
+		call->bytes = bytes_of(COUNT(count), ARG(type));
+	if (!lock())
+		return forward(in);
 	call->comm = find_comm(comm_key(handle(ARG(comm)), 0));
 	if (HAS(dest))
 		call->dest = place_of(call->comm, INT(dest)), call->tag = INT(tag);
@@ -123,7 +137,8 @@ static int exchange(struct invocation *in, struct thread *t, struct call *call)
 
 	int error = forward(in);
 
-	lock();
+	if (!lock())
+		return error;
 	if (error) {
 		page->comms[call->comm].lossy = 1;
 	} else if (POLLS && (!*OUT(flag) || in->shape->role == PROBE)) {
@@ -134,6 +149,8 @@ static int exchange(struct invocation *in, struct thread *t, struct call *call)
 		keep_request(in, call);
 	} else if (in->shape->role != PROBE) {
 		count_receive(call, (void *)ARG(status));
+		if ((call->op == OP_Send || call->op == OP_Recv) && !LOAD(concurrent))
+			keep_route(in, call);
 	}
 	end(t);
 	unlock();

@@ -1,8 +1,9 @@
 /* The page that a rank shares with its agent. page.go mirrors it, field by field. */
 
-enum { PAGE_FORMAT = 1, THREADS = 64, HELPERS = 32, RECENT = 16, PROBES = 4, COMMS = 2048, RUNS = 32, MARKS = 40, POSTS = 8192, CHANNELS = 16384, BUCKETS = 8 };
+enum { PAGE_FORMAT = 2, THREADS = 64, HELPERS = 32, RECENT = 16, PROBES = 4, COMMS = 2048, RUNS = 32, MARKS = 40, POSTS = 8192, CHANNELS = 16384, BUCKETS = 8 };
 enum { ANY = -1, NOBODY = -2 };
 enum stage { STARTING = 1, RUNNING, FINALIZING, FINALIZED };
+enum stop { NOT_STOPPED, BY_SESSION, BY_SIGNAL, BY_STACK_SWITCH, BY_BYPASS }; /* why recording has stopped */
 enum state { UNUSED, IDLE, ACTIVE, CANCELLED };
 
 /* A peer is a place in its communicator. In an intercommunicator one group's places follow the other's. */
@@ -25,6 +26,7 @@ struct thread {
 	uint64_t count;     /* of the calls that have returned */
 	uint64_t polls;     /* that have found nothing, since the page's steps were polled_at */
 	uint64_t polled_at;
+	uint64_t frame;   /* an address on its stack, within the frames of the wrapper that it is in */
 	struct call poll; /* only its op and caller */
 	struct call probes[PROBES], calls[RECENT];
 };
@@ -52,7 +54,8 @@ struct comm {
 	uint32_t made_by;
 	int32_t size, place;
 	int32_t split;  /* the size of an intercommunicator's first group, or 0 */
-	uint32_t lossy; /* its channels have missed a message */
+	uint16_t lossy;      /* its channels may have missed a message */
+	uint16_t miscounted; /* its count of collectives may differ from the library's */
 	uint32_t hash;
 	uint64_t count, run_count;
 	uint32_t marks[MARKS]; /* the hash after 1, 2, 4, 8 ... collectives */
@@ -80,7 +83,14 @@ struct header {
 	uint32_t multiple; /* the thread level is MPI_THREAD_MULTIPLE */
 	uint32_t lossy;    /* a message may have been missed, on any communicator */
 	uint32_t threads, comms, posts, channels; /* the slots that have been used */
-	int32_t helpers[HELPERS];                 /* threads that MPI_Init has started */
+	uint32_t stopped;         /* an enum stop */
+	uint32_t callbacks;       /* the program has given the library a function of its own */
+	uint32_t alone;           /* the process had one thread when it called MPI_Init */
+	int32_t helpers[HELPERS]; /* the threads that have appeared during MPI_Init */
+	int32_t finalizer;        /* the thread that has called MPI_Finalize */
+	uint32_t cleaned_up;      /* and has come past the last clean-up function of the program's */
+	uint32_t padding;
+	uint64_t final_caller, final_frame; /* as a thread has them for other calls */
 	char library[256];
 };
 

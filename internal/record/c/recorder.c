@@ -1,6 +1,16 @@
 /*
  * The recorder is preloaded into every rank. It notes each MPI call in a page
- * that the agent reads, and passes the call on. Until MPI_Init it does nothing.
+ * that the agent reads, and passes the call on.
+ *
+ * The order of events:
+ *   1. When an MPI library has been loaded, hooks.h points its symbols at the
+ *      wrappers. In a process that loads none, nothing more happens.
+ *   2. MPI_Init makes the page, and hands it to the agent (life.h).
+ *   3. Each call goes through a wrapper (wrappers.h) to invoke, below, which
+ *      picks the function for the call's role in calls.h.
+ *
+ * Whatever the recorder cannot follow is passed on unchanged, and the page is
+ * marked so that no proof rests on the counts that are then incomplete.
  *
  * It is built without mpi.h and is not linked to libc, so that one file serves
  * every MPI library and asks for no version of any symbol. It reads no clock:
@@ -9,6 +19,7 @@
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <sched.h>
 #include <stddef.h>
@@ -25,80 +36,29 @@
 typedef uintptr_t word;
 typedef int (*function)();
 
+#define EXPORT __attribute__((visibility("default")))
 #define RARE __attribute__((noinline)) /* kept out of the code for frequent calls */
+#define INLINE static inline __attribute__((always_inline))
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
+#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
 
 #include "page.h"
 #include "parameters.h"
+#include "objects.h"
 #include "library.h"
+#include "lock.h"
 #include "tables.h"
+#include "threads.h"
+#include "barriers.h"
 #include "messages.h"
 #include "requests.h"
 #include "collectives.h"
 #include "epochs.h"
+#include "unrecorded.h"
 #include "life.h"
 
-#define WIDE CALL
-enum op {
-#define CALL(name, ...) OP_##name,
-#include "calls.h"
-#undef CALL
-	OPS
-};
-
-static const struct shape shapes[] = {
-#define CALL SHAPE
-#include "calls.h"
-#undef CALL
-};
-#undef WIDE
-
-/* The forms of a call. A tool's MPI_x calls PMPI_x, and so do some Fortran bindings. */
-enum { PROFILED = 1, LARGE = 2, FORMS = 4 };
-
-/* These are filled in at a form's first use. Threads that come at once write the same. */
-static function nexts[OPS * FORMS];
-static uint8_t narrows[OPS * FORMS]; /* its next is the plain form, for the library lacks the large one */
-
-static function learn(int id)
+static int record(struct invocation *in, struct thread *t)
 {
-	char symbol[40] = "PMPI_";
-	size_t length = strlen(shapes[id / FORMS].name);
-	memcpy(symbol + 5, shapes[id / FORMS].name, length);
-	memcpy(symbol + 5 + length, "_c", id & LARGE ? 2 : 0);
-	function next = (function)find_next(symbol + !(id & PROFILED));
-	if (!next && id & LARGE) {
-		symbol[5 + length] = 0, narrows[id] = 1;
-		next = (function)find_next(symbol + !(id & PROFILED));
-	}
-	__atomic_store_n(&nexts[id], next, __ATOMIC_RELEASE);
-	return next;
-}
-
-/* pass_inner passes on a call that is made within another: by a tool, by the library, or by a function of the program's. */
-static int pass_inner(const struct invocation *in)
-{
-	if (!POLLS && page->head.stage == RUNNING) {
-		lock();
-		page->head.steps++; /* the outer call may have been left by an exception */
-		if (HAS(freed) || HAS(closed))
-			forget_comm(subject(in));
-		if ((HAS(dest) || HAS(source)) && shapes[me.slot->calls[me.slot->count % RECENT].op].role >= ALL) /* the outer call does not count it */
-			page->comms[find_comm(subject(in))].lossy = 1;
-		unlock();
-	}
-	return forward(in);
-}
-
-static inline struct call *next_call(const struct invocation *in, struct thread *t)
-{
-	struct call *call = &t->calls[t->count % RECENT];
-	*call = (struct call){.op = in->shape->op, .dest = NOBODY, .source = NOBODY, .root = NOBODY, .bytes = -1, .caller = in->caller};
-	return call;
-}
-
-static int record(struct invocation *in)
-{
-	struct thread *t = me.slot ? me.slot : take_thread_slot();
 	struct call *call = next_call(in, t);
 	switch ((enum role)in->shape->role) {
 	case MESSAGE: case SYNCHRONOUS: case BUFFERED: case PROBE:
@@ -109,66 +69,54 @@ static int record(struct invocation *in)
 		return act_on_requests(in, t, call);
 	case EXPOSE: case END_EXPOSE: case ACCESS: case END_ACCESS:
 		return synchronize(in, t, call);
-	case INIT:
-		return initialize(in, t, call);
-	case FINALIZE:
-		return finalize(in, t, call);
 	default:
 		return take_part(in, t, call);
 	}
 }
 
-/* Wrappers take the six arguments that come in registers, and the address of the others. */
-#define ARGUMENTS word a, word b, word c, word d, word e, word f
-#define PASSED a, b, c, d, e, f
-
-/* invoke serves any call at any time. */
-static RARE int invoke(ARGUMENTS, int id, const word *rest, void *caller)
+/* communicate serves a call that may send, receive or wait. */
+static int communicate(struct invocation *in)
 {
-	enum { ERROR_IN_COUNT = 2, INTERNAL_ERROR = 16 };
-	struct invocation invocation, *in = &invocation;
-	in->shape = &shapes[id / FORMS], in->large = (id & LARGE) != 0;
-	if (!(in->next = __atomic_load_n(&nexts[id], __ATOMIC_ACQUIRE)) && !(in->next = learn(id)))
-		return INTERNAL_ERROR;
-	in->caller = (word)caller, in->memory = NULL;
-	in->args[0] = 0, in->args[1] = a, in->args[2] = b, in->args[3] = c, in->args[4] = d, in->args[5] = e, in->args[6] = f;
-	for (int i = 6; i < in->shape->arity; i++)
-		in->args[i + 1] = ((const volatile word *)rest)[i - 6];
-
-	int error;
-	if (in->shape->role == INIT && !page && !me.inside)
-		page = open_page();
-	if (narrows[id] && !narrow(in)) {
-		error = ERROR_IN_COUNT;
-	} else if (in->shape->role == FREE_TYPE) {
-		error = forward(in);
-		__atomic_add_fetch(&things_freed, 1, __ATOMIC_RELAXED);
-	} else if (page && me.inside) {
-		error = pass_inner(in);
-	} else if (page && page->head.stage != FINALIZED && (page->head.stage != STARTING || in->shape->role == INIT)) {
-		me.inside = 1;
-		error = record(in);
-		me.inside = 0;
-	} else {
-		error = forward(in);
-		in->memory = HAS(request) ? NULL : in->memory; /* the library may still read it */
-	}
-	if (in->memory)
-		free(in->memory);
+	if (is_nested(in) && is_other_form(in))
+		return forward(in);
+	if (!LOAD(recording))
+		return forward_with_barrier(in);
+	if (me.guard || !take_thread_slot())
+		return pass_unrecorded(in);
+	volatile uint32_t guard;
+	enter_call(&guard, in->id);
+	int error = record(in, me.slot);
+	leave_call(&guard);
 	return error;
 }
 
-#include "frequent.h"
-
-#define EXPORT __attribute__((visibility("default")))
-#define STUB(symbol, id)                                                                                \
-	EXPORT int symbol(ARGUMENTS)                                                                    \
-	{                                                                                               \
-		return WAY_OF((id) & ~PROFILED)(PASSED, id, __builtin_dwarf_cfa(), __builtin_return_address(0)); \
+/* invoke serves any call at any time. */
+static RARE int invoke(struct invocation *in)
+{
+	in->shape = &shapes[in->id / FORMS];
+	if (me.locking) { /* a signal handler has interrupted the recorder, whose tables may be half written */
+		stop_recording(BY_SIGNAL);
+		me.locking = 0;
 	}
-#define CALL(name, ...) STUB(MPI_##name, OP_##name * FORMS) STUB(PMPI_##name, OP_##name * FORMS + PROFILED)
-#define WIDE(name, ...) CALL(name) STUB(MPI_##name##_c, OP_##name * FORMS + LARGE) STUB(PMPI_##name##_c, OP_##name * FORMS + LARGE + PROFILED)
-#include "calls.h"
+	switch ((enum role)in->shape->role) {
+	case INIT:
+		return initialize(in);
+	case SESSION:
+		return open_session(in);
+	case FINALIZE:
+		return finalize(in);
+	case CALLBACK:
+		return register_callback(in);
+	case FREE_TYPE:
+		return free_type(in);
+	default:
+		return communicate(in);
+	}
+}
+
+#include "frequent.h"
+#include "wrappers.h"
+#include "hooks.h"
 
 /* AddressSanitizer would refuse to run behind a preloaded library. A program's own function of this name wins. */
 EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }

@@ -1,20 +1,6 @@
 /* The page's slots, and the private maps that lead to them. Unless it says otherwise, a function here needs the lock. */
 
-static struct page *page; /* NULL while nothing is recorded */
-static char locked;
 static uint32_t things_freed; /* communicators and types, whose handles may come again */
-
-static inline void lock(void)
-{
-	if (page->head.multiple)
-		while (__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE))
-			sched_yield();
-}
-
-static inline void unlock(void) { __atomic_clear(&locked, __ATOMIC_RELEASE); }
-
-/* The agent reads while the rank writes. What was written before this is seen first. */
-static inline void publish(void) { __atomic_thread_fence(__ATOMIC_RELEASE); }
 
 static inline uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -139,8 +125,6 @@ static int take_comm_slot(void)
 	return page->head.comms < COMMS ? page->head.comms++ : 0;
 }
 
-static uint64_t blocking_count[COMMS];
-
 static void add_comm(uint64_t key, const struct comm *model)
 {
 	forget_comm(key);
@@ -153,7 +137,6 @@ static void add_comm(uint64_t key, const struct comm *model)
 	*comm = (struct comm){.made_by = model->made_by, .size = model->size, .place = model->place, .split = model->split};
 	publish();
 	comm->id = model->id;
-	blocking_count[slot] = 0;
 	*look_up(comm_map, key) = (struct entry){key, slot};
 }
 
@@ -168,7 +151,7 @@ static inline int place_of(int comm, int rank)
 
 static struct {
 	word handle;
-	void *memory;
+	uint32_t generation; /* rises when the slot is freed */
 	uint16_t next_spare;
 	uint8_t persistent, held; /* by a call that may complete it */
 } requests[POSTS];
@@ -186,7 +169,7 @@ static int add_post(const struct call *call, enum state state)
 		return 0;
 	}
 	page->posts[slot] = (struct post){.call = *call, .state = state};
-	memset(&requests[slot], 0, sizeof requests[slot]);
+	requests[slot].handle = requests[slot].persistent = requests[slot].held = 0;
 	posts_on[call->comm]++;
 	return slot;
 }
@@ -196,57 +179,34 @@ static void remove_post(int slot)
 	struct entry *entry = look_up(post_map, requests[slot].handle);
 	if ((int)entry->slot == slot) /* another thread may have been given the handle already */
 		erase(post_map, entry);
-	if (requests[slot].memory)
-		free(requests[slot].memory);
+	requests[slot].generation++;
 	posts_on[page->posts[slot].call.comm]--;
 	page->posts[slot].state = UNUSED;
 	requests[slot].next_spare = spare_posts, spare_posts = slot;
 }
 
-/* Threads. These need no lock. */
+/* Types */
 
 enum { TYPES = 8 };
 
-static __thread struct {
-	struct thread *slot;
-	int inside;
+/* Each thread's slot has the sizes of the types that it has used lately. These need no lock. */
+static struct type_cache {
 	uint32_t things_freed;
 	struct {
 		word handle;
 		int64_t size;
 	} types[TYPES];
-} me __attribute__((tls_model("initial-exec")));
-
-static struct thread *take_thread_slot(void)
-{
-	static struct thread overflow;
-	struct thread *slot = &overflow;
-	lock();
-	for (uint32_t i = 0; i < page->head.threads && slot == &overflow; i++)
-		if (syscall(SYS_tgkill, page->head.pid, page->threads[i].tid, 0))
-			slot = &page->threads[i];
-	if (slot == &overflow && page->head.threads < THREADS)
-		slot = &page->threads[page->head.threads++];
-	*slot = (struct thread){.tid = syscall(SYS_gettid)};
-	unlock();
-	return me.slot = slot;
-}
-
-/* type_size returns -1 for a type that the library would refuse, so that the error is the program's call's and not ours. */
-static int64_t type_size(word type)
-{
-	int64_t size;
-	if (!type || type == mpi.no_type || (mpi.short_handles && ((type >> 26 & 15) != 3 || !(type >> 30))))
-		return -1;
-	return mpi.type_size_x(type, &size) ? -1 : size;
-}
+} type_caches[THREADS];
 
 static inline int64_t cached_type_size(word type)
 {
-	if (me.things_freed != things_freed)
-		memset(me.types, 0, sizeof me.types), me.things_freed = things_freed;
+	struct type_cache *cache = &type_caches[me.slot - page->threads];
+	if (cache->things_freed != LOAD(things_freed))
+		*cache = (struct type_cache){.things_freed = LOAD(things_freed)};
 	int i = (type * 0x9e3779b97f4a7c15) >> 61;
-	if (me.types[i].handle != type)
-		me.types[i].size = type_size(type), me.types[i].handle = type;
-	return me.types[i].size;
+	if (cache->types[i].handle != type) {
+		cache->types[i].size = type_size(type);
+		cache->types[i].handle = type;
+	}
+	return cache->types[i].size;
 }

@@ -1,0 +1,166 @@
+/*
+ * Reads and changes the ELF objects that are loaded. The recorder does this
+ * itself, because dlsym lies in a library of its own before glibc 2.34, and
+ * because it would clear an error that the program is about to ask dlerror for.
+ */
+
+/* An object is a program or a shared library, with the tables of its dynamic section. */
+struct object {
+	word base;
+	const ElfW(Phdr) *segments;
+	int segment_count;
+	ElfW(Sym) *symbols;
+	const char *strings, *soname;
+	const uint32_t *gnu_hash, *sysv_hash;
+	const ElfW(Rela) *relocations, *plt_relocations;
+	size_t relocation_count, plt_relocation_count;
+	size_t relative_count; /* so many of the relocations come first, and name no symbol */
+};
+
+static const ElfW(Phdr) *find_segment(const struct object *o, uint32_t type)
+{
+	for (int i = 0; i < o->segment_count; i++)
+		if (o->segments[i].p_type == type)
+			return &o->segments[i];
+	return NULL;
+}
+
+/* segment_at returns the loaded segment that holds an address, or NULL. */
+static const ElfW(Phdr) *segment_at(const struct object *o, word address)
+{
+	for (int i = 0; i < o->segment_count; i++)
+		if (o->segments[i].p_type == PT_LOAD && address - o->base - o->segments[i].p_vaddr < o->segments[i].p_memsz)
+			return &o->segments[i];
+	return NULL;
+}
+
+/* read_object reports whether the object has dynamic symbols. */
+static int read_object(const struct dl_phdr_info *info, struct object *o)
+{
+	*o = (struct object){.base = info->dlpi_addr, .segments = info->dlpi_phdr, .segment_count = info->dlpi_phnum};
+	const ElfW(Phdr) *dynamic = find_segment(o, PT_DYNAMIC);
+	if (!dynamic)
+		return 0;
+	word soname = 0;
+	for (const ElfW(Dyn) *entry = (void *)(o->base + dynamic->p_vaddr); entry->d_tag != DT_NULL; entry++) {
+		word value = entry->d_un.d_val;
+		/* The loader has added the base to an address, unless the section is read-only. */
+		void *table = (void *)(value < o->base ? o->base + value : value);
+		switch (entry->d_tag) {
+		case DT_SYMTAB: o->symbols = table; break;
+		case DT_STRTAB: o->strings = table; break;
+		case DT_GNU_HASH: o->gnu_hash = table; break;
+		case DT_HASH: o->sysv_hash = table; break;
+		case DT_RELA: o->relocations = table; break;
+		case DT_JMPREL: o->plt_relocations = table; break;
+		case DT_RELASZ: o->relocation_count = value / sizeof(ElfW(Rela)); break;
+		case DT_PLTRELSZ: o->plt_relocation_count = value / sizeof(ElfW(Rela)); break;
+		case DT_RELACOUNT: o->relative_count = value; break;
+		case DT_SONAME: soname = value; break;
+		}
+	}
+	if (!o->symbols || !o->strings)
+		return 0;
+	o->soname = o->strings + soname; /* the table begins with an empty string */
+	return 1;
+}
+
+/* A search is for the definition of one name. */
+struct search {
+	const char *name;
+	ElfW(Sym) *found;
+	int count; /* of definitions: there may be one for each version */
+};
+
+static void consider(const struct object *o, uint32_t index, struct search *search)
+{
+	ElfW(Sym) *symbol = &o->symbols[index];
+	if (symbol->st_shndx != SHN_UNDEF && !strcmp(o->strings + symbol->st_name, search->name)) {
+		search->found = symbol;
+		search->count++;
+	}
+}
+
+static void search_gnu_table(const struct object *o, struct search *search)
+{
+	uint32_t hash = 5381;
+	for (const char *c = search->name; *c; c++)
+		hash = hash * 33 + (unsigned char)*c;
+	uint32_t bucket_count = o->gnu_hash[0], first_hashed = o->gnu_hash[1], filter_words = o->gnu_hash[2];
+	const uint32_t *buckets = (const uint32_t *)((const word *)(o->gnu_hash + 4) + filter_words);
+	const uint32_t *hashes = buckets + bucket_count;
+	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i++) {
+		if ((hashes[i - first_hashed] | 1) == (hash | 1))
+			consider(o, i, search);
+		if (hashes[i - first_hashed] & 1) /* the lowest bit marks a bucket's last symbol */
+			break;
+	}
+}
+
+static void search_sysv_table(const struct object *o, struct search *search)
+{
+	uint32_t hash = 0;
+	for (const char *c = search->name; *c; c++) {
+		hash = (hash << 4) + (unsigned char)*c;
+		hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+	}
+	uint32_t bucket_count = o->sysv_hash[0];
+	const uint32_t *buckets = o->sysv_hash + 2, *chain = buckets + bucket_count;
+	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i = chain[i])
+		consider(o, i, search);
+}
+
+/* find_symbol looks in this object alone, and not in those that it needs. */
+static struct search find_symbol(const struct object *o, const char *name)
+{
+	struct search search = {.name = name};
+	if (o->gnu_hash)
+		search_gnu_table(o, &search);
+	else if (o->sysv_hash)
+		search_sysv_table(o, &search);
+	return search;
+}
+
+static function find_function(const struct object *o, const char *name)
+{
+	const ElfW(Sym) *symbol = find_symbol(o, name).found;
+	return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? (function)(o->base + symbol->st_value) : NULL;
+}
+
+/* A span is whole pages that are made writable for a moment. */
+struct span {
+	word start, end;
+	int protection; /* what they have otherwise */
+};
+
+/* span_at returns the pages around an address that the loader has given one protection. It is empty outside the object. */
+static struct span span_at(const struct object *o, word address)
+{
+	word mask = ~((word)getpagesize() - 1);
+	const ElfW(Phdr) *relro = find_segment(o, PT_GNU_RELRO), *segment = segment_at(o, address);
+	if (relro) {
+		word start = o->base + relro->p_vaddr;
+		struct span span = {start & mask, (start + relro->p_memsz) & mask, PROT_READ};
+		if (span.start <= address && address < span.end)
+			return span;
+	}
+	if (!segment)
+		return (struct span){0, 0, PROT_NONE};
+	word start = o->base + segment->p_vaddr;
+	int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+	return (struct span){start & mask, (start + segment->p_memsz + ~mask) & mask, protection};
+}
+
+/* unprotect fails where a security policy forbids the change. */
+static int unprotect(struct span span)
+{
+	if (span.protection & PROT_WRITE)
+		return 1;
+	return span.start && !mprotect((void *)span.start, span.end - span.start, span.protection | PROT_WRITE);
+}
+
+static void protect(struct span span)
+{
+	if (span.start && !(span.protection & PROT_WRITE))
+		mprotect((void *)span.start, span.end - span.start, span.protection);
+}
