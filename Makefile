@@ -1,6 +1,7 @@
 DEPS := $(or $(RANKRUN_DEPS),/var/tmp/rankrun-deps)
 FUZZ_TIME ?= 10s
 SOAK_JOBS ?= 1000
+SOAK_PROGRAMS ?= 2000
 SOAK_SEED ?= 1
 
 # The property tests start from this seed, so that a run can be repeated.
@@ -37,6 +38,7 @@ test-full:
 soak:
 	scripts/install-deps test
 	cd test/e2e && go test -v -parallel 4 -timeout 4h -run TestSoak -soak $(SOAK_JOBS) -seed $(SOAK_SEED)
+	cd test/e2e && go test -v -parallel 6 -timeout 4h -run TestGeneratedPrograms -programs $(SOAK_PROGRAMS) -seed $(SOAK_SEED)
 
 fuzz:
 	grep -rHo '^func Fuzz\w*' --include='*_test.go' . | sed 's|/[^/]*:func | |' | while read -r package target; do \

@@ -14,7 +14,7 @@ import (
 
 var (
 	soakJobs = flag.Int("soak", len(mishaps()), "how many jobs TestSoak runs")
-	soakSeed = flag.Uint64("seed", 1, "the seed of TestSoak")
+	soakSeed = flag.Uint64("seed", 1, "the seed of TestSoak, and the first of TestGeneratedPrograms")
 )
 
 // A mishap is what befalls a job. Its scripts run as root on the victim's host, in the job's folder, with

@@ -102,8 +102,8 @@ func (l Library) Compile(source, dir string, flags ...string) (string, error) {
 }
 
 // BuildRankrun builds the static binary into dir, with the recorder beside it as a package has it, and returns its path.
-func BuildRankrun(dir string) (string, error) {
-	path, err := BuildGo(dir, "cmd/rankrun")
+func BuildRankrun(dir string, flags ...string) (string, error) {
+	path, err := BuildGo(dir, "cmd/rankrun", flags...)
 	if err != nil {
 		return "", err
 	}

@@ -1,0 +1,53 @@
+package generate
+
+// sceneInCallback has some ranks play their part of a scene in a new routine, whose number it returns.
+func (b *builder) sceneInCallback(c comm, ranks []int) int {
+	routine := b.newNumber()
+	b.inCallback = true
+	b.inRoutine(routine, ranks, func() {
+		b.mayPause(pick(b, ranks...), tempting)
+		b.scene(c)
+	})
+	b.inCallback = false
+	return routine
+}
+
+// attributeCallback plays a scene inside MPI_Comm_dup or MPI_Comm_free, from an attribute's copy or delete function.
+func (b *builder) attributeCallback(c comm) {
+	ranks := b.some(c)
+	routine := b.sceneInCallback(c, ranks)
+	for _, rank := range ranks {
+		b.step(rank, "callback in=%s routine=%d", pick(b, "dup", "free"), routine)
+	}
+}
+
+// finalizeCallback plays a scene inside MPI_Finalize, from the delete function of an attribute of MPI_COMM_SELF.
+func (b *builder) finalizeCallback() {
+	ranks := b.some(b.world)
+	routine := b.sceneInCallback(b.world, ranks)
+	for _, rank := range ranks {
+		b.step(rank, "callback in=finalize routine=%d", routine)
+	}
+}
+
+// failedCall has a rank make a call with a bad argument and recover, before another scene.
+func (b *builder) failedCall(c comm) {
+	members := b.shuffled(c)
+	rank, peer, bystander := members[0], members[1], members[len(members)-1]
+	call, tag, handler := pick(b, "recv", "recv", "send", "bcast", "truncated"), b.newTag(), b.newNumber()
+	recovery := pick(b, "errors_return", "handler_returns", "throw", "throw", "longjmp", "longjmp")
+	switch {
+	case call == "truncated":
+		b.step(peer, "send %s mode=standard", message{c, peer, rank, tag, 2}.sending())
+		recovery = "errors_return"
+	case b.level == multiple: // A jump out of the library would leave its locks held.
+		recovery = pick(b, "errors_return", "handler_returns")
+	}
+	if recovery != "errors_return" {
+		b.inRoutine(handler, []int{rank}, func() { b.mayPauseOutsideMPI(rank, usual) })
+	}
+	b.step(rank, "fail call=%s comm=%d peer=%d tag=%d recovery=%s handler=%d",
+		call, c.number, c.rankOf(peer), tag, recovery, handler)
+	b.mayPause(bystander, tempting)
+	pick(b, b.scene, b.collective, b.barrier)(c)
+}
