@@ -81,6 +81,7 @@ func dispatch(name string, args []string) (int, error) {
 // serve runs one of the parts that a job starts on a host.
 func serve(args []string) error {
 	proc.Rename("rankrun")
+	proc.ReserveThreads()
 	host, err := strconv.Atoi(args[len(args)-1])
 	errand, errErrand := sched.ParseErrand(args[1:])
 	switch {
@@ -131,6 +132,7 @@ func (c *command) run(name string) (int, error) {
 	if err := c.prepareWatch(); err != nil {
 		return 0, err
 	}
+	proc.ReserveThreads()
 	return job.Run(spec).Status, nil
 }
 

@@ -1,0 +1,111 @@
+package proc
+
+import (
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// plentyOfTasks is more room than a job's ranks can use up in the moment that it takes to reserve threads.
+const plentyOfTasks = 4096
+
+// ReserveThreads starts all the threads that this process is likely to need. The Go runtime ends a process that needs
+// one more and cannot have it, and ranks may use up all that ulimit -u or a pids cgroup allows. The runtime keeps idle
+// threads for good, and turns to them first.
+func ReserveThreads() {
+	// The runtime wants a thread for each CPU that it uses, and one for each system call that is under way. Such calls
+	// wait for children, for signals and for descriptors, or they trace ranks, write output and read files.
+	const mostCPUs, fewCPUs, forSystemCalls = 8, 2, 10
+	room, cpus := TaskRoom(), min(runtime.GOMAXPROCS(0), mostCPUs)
+	if room < plentyOfTasks {
+		cpus = min(cpus, fewCPUs)
+	}
+	if cpus < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(cpus)
+	}
+	if room < plentyOfTasks {
+		occupyThreads(min(cpus+forSystemCalls, room/4)) // most of the room is for the ranks
+	} else {
+		go occupyThreads(cpus + forSystemCalls)
+	}
+}
+
+// occupyThreads holds n threads at once, and lets them go.
+func occupyThreads(n int) {
+	var holding sync.WaitGroup
+	holding.Add(n)
+	for range n {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			holding.Done()
+			holding.Wait()
+		}()
+	}
+	holding.Wait()
+}
+
+// TaskRoom returns about how many more processes and threads this process may start.
+func TaskRoom() int { return max(0, min(userRoom(), cgroupRoom(KernelFiles{}))) }
+
+// userRoom is the room below ulimit -u, which does not hold for root.
+func userRoom() int {
+	var limit unix.Rlimit
+	if os.Getuid() == 0 || unix.Getrlimit(unix.RLIMIT_NPROC, &limit) != nil || limit.Cur > math.MaxInt32 {
+		return math.MaxInt
+	}
+	// The tasks of all users are quicker to count, and usually settle it.
+	var system unix.Sysinfo_t
+	if unix.Sysinfo(&system) == nil && int(limit.Cur)-int(system.Procs) >= plentyOfTasks {
+		return int(limit.Cur) - int(system.Procs)
+	}
+	return int(limit.Cur) - tasksOf(os.Getuid())
+}
+
+// tasksOf counts the threads of a user's processes.
+func tasksOf(uid int) (tasks int) {
+	entries, _ := os.ReadDir("/proc") // what was read is still true
+	for _, entry := range entries {
+		if _, err := strconv.Atoi(entry.Name()); err != nil {
+			continue
+		}
+		// The folder has two links, and one more for each thread.
+		var folder syscall.Stat_t
+		if syscall.Stat("/proc/"+entry.Name()+"/task", &folder) == nil && int(folder.Uid) == uid {
+			tasks += max(1, int(folder.Nlink)-2)
+		}
+	}
+	return tasks
+}
+
+// cgroupRoom is the least room below the pids.max of this process's cgroup and of those above it, in either version.
+func cgroupRoom(root fs.FS) int {
+	number := func(name string) (int, error) {
+		text, _ := fs.ReadFile(root, name) // then it is no number
+		return strconv.Atoi(strings.TrimSpace(string(text)))
+	}
+	room := math.MaxInt
+	groups, _ := fs.ReadFile(root, "proc/self/cgroup") // absent without cgroups
+	for line := range strings.Lines(string(groups)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) < 3 || fields[1] != "" && fields[1] != "pids" {
+			continue
+		}
+		for group, below := path.Clean("/"+fields[2]), ""; group != below; group, below = path.Dir(group), group {
+			folder := path.Join("sys/fs/cgroup", fields[1], group)
+			if limit, err := number(folder + "/pids.max"); err == nil {
+				used, _ := number(folder + "/pids.current") // it is there if the limit is
+				room = min(room, limit-used)
+			}
+		}
+	}
+	return room
+}
