@@ -155,6 +155,7 @@ func (s stranger) hosts() sched.Listing {
 func (s stranger) look(contact.Question) (snapshot *evidence.Snapshot, err error) {
 	if s.here.Key != "" && s.here.Ranks.Len() >= s.here.Size {
 		watch := survey.Attach(s.here.Key, nil)
+		defer watch.Close()
 		hostname, _ := os.Hostname() // only for looks
 		return s.observe([]msg.ForeignJob{s.here}, nil, nil, func(ask msg.Survey) *evidence.Snapshot {
 			snapshot := &evidence.Snapshot{Time: time.Now()}

@@ -61,10 +61,16 @@ func (r *Reaper) reap() {
 		case errors.Is(err, syscall.ECHILD):
 			nudge(r.emptied)
 			<-r.started
-		case err == nil:
+		case err == nil && !isTraceStop(status):
 			r.tell(pid, status)
 		}
 	}
+}
+
+// isTraceStop reports whether a child has stopped for a tracer in this process, which will let it go on. Such a stop
+// names a ptrace event, or is at a system call.
+func isTraceStop(status syscall.WaitStatus) bool {
+	return status.Stopped() && (status>>16 != 0 || status.StopSignal() == syscall.SIGTRAP|0x80)
 }
 
 func (r *Reaper) tell(pid int, status syscall.WaitStatus) {

@@ -62,6 +62,7 @@ func FineCPU(pid, tid int) time.Duration {
 type SystemCall struct {
 	Number int // -1 if it is blocked in none
 	First  int // of its arguments
+	Args   [6]uint64
 	SP, PC uint64
 }
 
@@ -77,6 +78,9 @@ func BlockedIn(pid, tid int) (call SystemCall, ok bool) {
 	}
 	call.Number, _ = strconv.Atoi(fields[0])
 	call.First, call.SP, call.PC = int(int32(number(1))), number(len(fields)-2), number(len(fields)-1)
+	for i := range min(len(call.Args), len(fields)-3) {
+		call.Args[i] = number(1 + i)
+	}
 	return call, true
 }
 

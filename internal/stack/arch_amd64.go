@@ -3,7 +3,6 @@ package stack
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,30 +17,53 @@ const (
 	machine       = 62 // in an ELF header
 )
 
-// bearsStop reports whether a system call goes on unharmed after its thread was stopped.
-func bearsStop(call int) bool {
-	return slices.Contains([]int{
-		unix.SYS_FUTEX, unix.SYS_NANOSLEEP, unix.SYS_CLOCK_NANOSLEEP, unix.SYS_RESTART_SYSCALL, unix.SYS_POLL, unix.SYS_PPOLL, unix.SYS_SELECT,
-		unix.SYS_PSELECT6, unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_PAUSE, unix.SYS_RT_SIGSUSPEND, unix.SYS_SCHED_YIELD, unix.SYS_READ,
-	}, call)
+// bearingStops lists the system calls that go on unharmed after their thread was stopped.
+func bearingStops() []int {
+	return []int{
+		unix.SYS_FUTEX, unix.SYS_NANOSLEEP, unix.SYS_CLOCK_NANOSLEEP, unix.SYS_RESTART_SYSCALL, unix.SYS_POLL,
+		unix.SYS_PPOLL, unix.SYS_SELECT, unix.SYS_PSELECT6, unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_PAUSE,
+		unix.SYS_RT_SIGSUSPEND, unix.SYS_SCHED_YIELD, unix.SYS_READ,
+	}
 }
 
-func readRegisters(tid int) (r registers, err error) {
-	var k unix.PtraceRegs
-	if err := unix.PtraceGetRegs(tid, &k); err != nil {
-		return r, err
-	}
-	// A thread may just have entered a call that a stop makes fail. Have the kernel make that call again.
-	const restartUnlessHandled = 514
-	failing := []uint64{unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2, unix.SYS_RT_SIGTIMEDWAIT, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP,
-		unix.SYS_IO_GETEVENTS, unix.SYS_READ, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_ACCEPT, unix.SYS_ACCEPT4}
-	if -k.Rax == uint64(unix.EINTR) && slices.Contains(failing, k.Orig_rax) {
-		k.Rax = 1<<64 - restartUnlessHandled
-		_ = unix.PtraceSetRegs(tid, &k) // it has been killed
-	}
+// ownFailingAtStops is the part of failingAtStops that other machines lack.
+func ownFailingAtStops() []int { return []int{unix.SYS_EPOLL_WAIT} }
+
+func dwarfRegisters(k *unix.PtraceRegs) registers {
 	return registers{pc: k.Rip, known: 1<<registerCount - 1, values: [registerCount]uint64{
-		k.Rax, k.Rdx, k.Rcx, k.Rbx, k.Rsi, k.Rdi, k.Rbp, k.Rsp, k.R8, k.R9, k.R10, k.R11, k.R12, k.R13, k.R14, k.R15, k.Rip,
-	}}, nil
+		k.Rax, k.Rdx, k.Rcx, k.Rbx, k.Rsi, k.Rdi, k.Rbp, k.Rsp,
+		k.R8, k.R9, k.R10, k.R11, k.R12, k.R13, k.R14, k.R15, k.Rip,
+	}}
+}
+
+func resultOf(k *unix.PtraceRegs) int64 { return int64(k.Rax) }
+
+func setResult(k *unix.PtraceRegs, result uint64) { k.Rax = result }
+
+// callInstruction is syscall. The calls that are made with int 0x80 have other numbers.
+const callInstruction = "\x0f\x05"
+
+// returningFrom returns the system call that the tracee has stopped on its way out of, if any.
+func (e *tracee) returningFrom(k *unix.PtraceRegs) (c systemCall, ok bool) {
+	if int64(k.Orig_rax) < 0 {
+		return c, false
+	}
+	var before [len(callInstruction)]byte
+	readMemory(e.pid, k.Rip-uint64(len(before)), before[:])
+	c = systemCall{int(k.Orig_rax), [6]uint64{k.Rdi, k.Rsi, k.Rdx, k.R10, k.R8, k.R9}}
+	return c, string(before[:]) == callInstruction
+}
+
+// prepare sets back a thread that returns from a system call, so that it makes c.
+func prepare(k *unix.PtraceRegs, c systemCall) {
+	k.Rip, k.Rax = k.Rip-uint64(len(callInstruction)), uint64(c.number)
+	k.Rdi, k.Rsi, k.Rdx, k.R10, k.R8, k.R9 = c.args[0], c.args[1], c.args[2], c.args[3], c.args[4], c.args[5]
+}
+
+// restart has the kernel make a call again that has failed with EINTR, unless a signal handler is to run first.
+func restart(k *unix.PtraceRegs, _ systemCall) {
+	const restartUnlessHandled = 514
+	k.Rax = 1<<64 - restartUnlessHandled
 }
 
 // callee returns the function that the instruction before a return address has called, or 0.

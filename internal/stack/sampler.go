@@ -24,6 +24,7 @@ import (
 type Sampler struct {
 	Aliases  map[string]string // gives a path for files that have none, by a part of their name
 	Reaper   *proc.Reaper      // this process's, if it has one
+	Tracer   *Tracer           // it may outlast the Sampler, to finish a system call that a stop has cut short
 	Stopping sync.Locker       // if not nil, it is held while threads are stopped
 	Deadline time.Time         // what has not been read by then is done without
 	Context  context.Context   // when it is done, that has the effect of the deadline
@@ -70,9 +71,28 @@ func (s *Sampler) Close() {
 	}
 }
 
-// Sample takes the stacks of the processes' threads, at about the same moment, and looks up their Places.
+// The tops of the stacks that are held at one time take no more than topBudget. The unwinder reads what lies beyond
+// a top from the living process, where the outer frames of a thread that waits do not change.
+const topBudget, largestTop, smallestTop = 6 << 20, 64 << 10, 16 << 10
+
+// Sample takes the stacks of the processes' threads, and looks up their Places. All threads of a process are captured
+// at about the same moment, and so are all processes unless they have several hundred threads between them.
 func (s *Sampler) Sample(processes []*Process) {
-	processes = slices.DeleteFunc(slices.Clone(processes), (*Process).wantsNothing)
+	var batch []*Process
+	threads := 0
+	for _, p := range processes {
+		if threads+len(p.Threads) > topBudget/smallestTop {
+			s.sampleBatch(batch)
+			batch, threads = nil, 0
+		}
+		if len(p.Threads) > 0 || len(p.Places) > 0 {
+			batch, threads = append(batch, p), threads+len(p.Threads)
+		}
+	}
+	s.sampleBatch(batch)
+}
+
+func (s *Sampler) sampleBatch(processes []*Process) {
 	if len(processes) > 0 && s.start() { // no rank is stopped in vain
 		s.capture(processes)
 	}
@@ -87,8 +107,6 @@ func (s *Sampler) Sample(processes []*Process) {
 		p.fail(s.failure)
 	}
 }
-
-func (p *Process) wantsNothing() bool { return len(p.Threads) == 0 && len(p.Places) == 0 }
 
 // fail gives err to the threads that have no error yet.
 func (p *Process) fail(err error) {
@@ -134,22 +152,25 @@ func (s *Sampler) lowerSights(err error) {
 }
 
 func (s *Sampler) capture(processes []*Process) {
-	var tracees []tracee
+	var targets []target
 	for _, p := range processes {
-		tracees = append(tracees, p.tracees()...)
+		targets = append(targets, p.targets()...)
 	}
-	if len(tracees) == 0 {
+	if len(targets) == 0 {
 		return
+	}
+	for i := range targets {
+		targets[i].topSize = min(largestTop, max(smallestTop, topBudget/len(targets)))
 	}
 	if s.Stopping != nil {
 		s.Stopping.Lock()
 		defer s.Stopping.Unlock()
 	}
-	captureAll(tracees)
+	s.Tracer.capture(targets)
 }
 
-// tracees returns none for a process whose memory cannot be read.
-func (p *Process) tracees() (tracees []tracee) {
+// targets returns none for a process whose memory cannot be read.
+func (p *Process) targets() (targets []target) {
 	if len(p.Threads) == 0 {
 		return nil
 	}
@@ -160,9 +181,9 @@ func (p *Process) tracees() (tracees []tracee) {
 	}
 	memory.Close()
 	for _, t := range p.Threads {
-		tracees = append(tracees, tracee{p.Pid, t})
+		targets = append(targets, target{Thread: t, pid: p.Pid})
 	}
-	return tracees
+	return targets
 }
 
 // question returns what the unwinder needs to know of a process.
@@ -194,6 +215,6 @@ func (s *Sampler) take(p *Process, a *answer) {
 // TryTracing stops a process for a moment, and returns why its stack could not be taken, or nil.
 func TryTracing(pid int) error {
 	p := NewProcess(pid, Map{}, Request{Tid: pid})
-	new(Sampler).capture([]*Process{p})
+	(&Sampler{Tracer: &Tracer{}}).capture([]*Process{p})
 	return p.Threads[0].Err
 }

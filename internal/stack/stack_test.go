@@ -45,7 +45,7 @@ func start(t *testing.T, way string, flags ...string) (*exec.Cmd, *bufio.Reader)
 
 func functions(t *testing.T, pid int) string {
 	t.Helper()
-	sampler := &Sampler{Context: t.Context(), Deadline: time.Now().Add(time.Minute)}
+	sampler := &Sampler{Tracer: &Tracer{}, Context: t.Context(), Deadline: time.Now().Add(time.Minute)}
 	defer sampler.Close()
 	p := NewProcess(pid, ReadMap(pid), Request{Tid: pid})
 	sampler.Sample([]*Process{p})

@@ -3,11 +3,10 @@ package stack
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -17,109 +16,138 @@ import (
 // stopPatience is how long threads get to stop. Those that have are held for no longer.
 const stopPatience = time.Second
 
-// A tracee is a thread that is being captured.
-type tracee struct {
-	Pid int
-	*Thread
+// A Tracer stops threads and lets them go. Only the thread that has attached to another may do either, so all of that
+// is done on one thread, which the Tracer holds while it has work. Its zero value is ready for use, by any goroutine.
+//
+// It never waits for a child, since the process's Reaper would take that news, and asks each thread whether it has
+// stopped instead. If this process dies, the kernel lets all go.
+type Tracer struct {
+	mu      sync.Mutex
+	orders  []order
+	working bool // its goroutine runs
+	leaving bool // interrupted system calls are no longer to be finished
+
+	attached []*tracee // for the goroutine alone: those not yet let go
 }
 
-func openMemory(pid int) (*os.File, error) { return os.Open(fmt.Sprintf("/proc/%d/mem", pid)) }
+// An order is threads to capture at one moment.
+type order struct {
+	targets []target
+	done    chan struct{}
+}
 
-// keep copies the top of the stack. It holds a descriptor only meanwhile, since the agent may have few to spare.
-func (c tracee) keep(r registers) {
-	const redZone, size = 128, 64 << 10
-	memory, err := openMemory(c.Pid)
-	if err != nil {
-		c.Err = refusal(c.Pid, err)
-		return
+// capture gives each of targets a capture or an error.
+func (t *Tracer) capture(targets []target) {
+	o := order{targets, make(chan struct{})}
+	t.mu.Lock()
+	t.orders = append(t.orders, o)
+	if !t.working {
+		t.working = true
+		go t.work()
 	}
-	defer memory.Close()
-	sp, _ := r.get(stackPointer)
-	top := make([]byte, size)
-	n, _ := memory.ReadAt(top, int64(sp-redZone)) // the stack may end sooner
-	c.captured = &capture{Request: c.Request, PC: r.pc, Registers: r.values, Known: r.known, Top: top[:n], TopAt: sp - redZone}
+	t.mu.Unlock()
+	<-o.done
 }
 
-// peek takes what the kernel says of a thread that sleeps, which is less than a stop would give.
-func (c tracee) peek() bool {
-	call, ok := proc.BlockedIn(c.Pid, c.Tid)
-	if ok {
-		r := registers{pc: call.PC}
-		r.set(stackPointer, call.SP)
-		c.keep(r)
+// Close is for a process that will end before those that it has looked at. It waits for the system calls that are being
+// finished. Those that take too long return what they have done so far, as they would after a signal.
+func (t *Tracer) Close() {
+	const patience, afterwards = 5 * time.Second, time.Second
+	for began := time.Now(); time.Since(began) < patience+afterwards; time.Sleep(time.Millisecond) {
+		t.mu.Lock()
+		working := t.working
+		t.leaving = time.Since(began) > patience
+		t.mu.Unlock()
+		if !working {
+			return
+		}
 	}
-	return ok
 }
 
-// mayStop reports whether a stop would do the thread no harm, and would come.
-func (c tracee) mayStop() bool {
-	call, blocked := proc.BlockedIn(c.Pid, c.Tid)
-	return !blocked || proc.TaskOf(c.Pid, c.Tid).State != 'D' && (call.Number < 0 || bearsStop(call.Number))
+func (t *Tracer) work() {
+	const shortestPause, longestPause = 20 * time.Microsecond, 5 * time.Millisecond
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread() // the thread must not end, for it may have started ranks
+	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
+		t.mu.Lock()
+		orders, leaving := t.orders, t.leaving
+		t.orders, t.working = nil, len(orders) > 0 || len(t.attached) > 0
+		working := t.working
+		t.mu.Unlock()
+		if !working {
+			return
+		}
+		for _, o := range orders {
+			t.carryOut(o)
+		}
+		if t.tend(leaving) {
+			pause = shortestPause
+		}
+		if len(t.attached) > 0 {
+			time.Sleep(pause)
+		}
+	}
 }
 
-// captureAll stops all threads at once, since each that stops frees a CPU for the next. It never waits
-// for a child: the process's Reaper would take that news. If this process dies, the kernel lets all go.
-func captureAll(captures []tracee) {
-	done := make(chan struct{})
-	go func() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread() // the thread must not end, for it may have started ranks
-		var running, stopped []tracee
-		for _, c := range captures {
-			if !c.mayStop() && c.peek() {
-				continue
-			}
-			if err := errors.Join(unix.PtraceSeize(c.Tid), unix.PtraceInterrupt(c.Tid)); err == nil {
-				running = append(running, c)
-			} else if !c.peek() {
-				c.Err = refusal(c.Pid, err)
+// carryOut stops all threads at once, since each that stops frees a CPU for the next.
+func (t *Tracer) carryOut(o order) {
+	defer close(o.done)
+	defer t.tend(false)
+	defer func() {
+		if failure := recover(); failure != nil {
+			for _, c := range o.targets {
+				c.Err, c.captured = fmt.Errorf("rankrun has a fault of its own: %.200v", failure), nil
 			}
 		}
-		for began := time.Now(); len(running) > 0 && time.Since(began) < stopPatience; time.Sleep(100 * time.Microsecond) {
-			running = slices.DeleteFunc(running, func(c tracee) bool {
-				r, err := readRegisters(c.Tid)
-				if err == nil {
-					c.keep(r)
-					stopped = append(stopped, c)
-				}
-				return err == nil
-			})
-		}
-		for _, c := range stopped {
-			release(c.Tid)
-		}
-		var late [][2]int
-		for _, c := range running {
-			if late = append(late, [2]int{c.Pid, c.Tid}); !c.peek() {
-				c.Err = errors.New("it did not stop in time to be looked at")
-			}
-		}
-		close(done)
-		releaseLate(late)
 	}()
-	<-done
-}
-
-// releaseLate lets go of threads as they stop, however long they stay in the kernel.
-func releaseLate(threads [][2]int) {
-	for ; len(threads) > 0; time.Sleep(5 * time.Millisecond) {
-		threads = slices.DeleteFunc(threads, func(t [2]int) bool {
-			if _, err := readRegisters(t[1]); err == nil {
-				release(t[1])
-				return true
-			}
-			return !proc.TaskOf(t[0], t[1]).Alive()
-		})
+	running := slices.DeleteFunc(slices.Clone(o.targets), func(c target) bool { return !t.interrupt(c) })
+	for began := time.Now(); len(running) > 0 && time.Since(began) < stopPatience; time.Sleep(100 * time.Microsecond) {
+		running = slices.DeleteFunc(running, target.keepIfStopped)
+	}
+	for _, c := range running {
+		if !c.peek() {
+			c.Err = errors.New("it did not stop in time to be looked at")
+		}
 	}
 }
 
-// release passes on a signal that the thread has stopped for instead.
-func release(tid int) {
-	var info unix.Siginfo
-	var signal uintptr
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(tid), 0, uintptr(unsafe.Pointer(&info)), 0, 0)
-	if errno == 0 && info.Code>>8 != unix.PTRACE_EVENT_STOP {
-		signal = uintptr(info.Signo)
+// interrupt reports whether a thread is now on its way to a stop. If not, it has its capture or its error.
+func (t *Tracer) interrupt(c target) bool {
+	if slices.ContainsFunc(t.attached, func(known *tracee) bool { return known.tid == c.Tid }) {
+		if !c.peek() {
+			c.Err = errors.New("it is in a system call that must not be interrupted")
+		}
+		return false
 	}
-	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(tid), 0, signal, 0, 0) // it may have been killed
+	if !c.anyway && !c.mayStop() && c.peek() {
+		return false
+	}
+	if err := ptrace(unix.PTRACE_SEIZE, c.Tid, unix.PTRACE_O_TRACESYSGOOD); err != nil {
+		if !c.peek() {
+			c.Err = refusal(c.pid, err)
+		}
+		return false
+	}
+	t.attached = append(t.attached, &tracee{pid: c.pid, tid: c.Tid})
+	_ = unix.PtraceInterrupt(c.Tid) // it may have been killed
+	return true
+}
+
+// tend sends on the threads that have stopped, however late. It reports whether there were any.
+func (t *Tracer) tend(leaving bool) (someStopped bool) {
+	t.attached = slices.DeleteFunc(t.attached, func(e *tracee) bool {
+		s, stopped := stopOf(e.tid)
+		switch {
+		case stopped:
+			someStopped = true
+			return e.resume(s, leaving)
+		case !proc.TaskOf(e.pid, e.tid).Alive():
+			e.bury()
+			return true
+		case leaving:
+			_ = unix.PtraceInterrupt(e.tid) // it may have been killed
+		}
+		return false
+	})
+	return someStopped
 }

@@ -48,7 +48,9 @@ func (w *Watch) newSampler(ctx context.Context, deadline time.Time) (sampler *st
 	w.mu.Lock()
 	aliases := map[string]string{"rankrun-recorder": w.recorder}
 	w.mu.Unlock()
-	sampler = &stack.Sampler{Aliases: aliases, Reaper: w.reaper, Stopping: &w.tracing, Deadline: deadline, Context: ctx}
+	sampler = &stack.Sampler{
+		Aliases: aliases, Reaper: w.reaper, Tracer: &w.tracer, Stopping: &w.tracing, Deadline: deadline, Context: ctx,
+	}
 	select {
 	case w.unwinders <- struct{}{}:
 		return sampler, func() {

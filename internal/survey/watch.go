@@ -24,6 +24,7 @@ const settlingTicks = int(evidence.Settling / TickEvery)
 // A Watch follows a host's ranks. It never stops one, except when asked for stacks. It is safe for concurrent use.
 type Watch struct {
 	reaper *proc.Reaper
+	tracer stack.Tracer
 	// tracing is held while ranks are stopped, and while a survey reads their states, which a stop would falsify.
 	tracing   tracingLock
 	unwinders chan struct{} // holds a token for each survey that is taking stacks
@@ -68,6 +69,9 @@ type vigil struct {
 func NewWatch(reaper *proc.Reaper) *Watch {
 	return &Watch{reaper: reaper, unwinders: make(chan struct{}, mostUnwinders), subjects: map[msg.Proc]*subject{}}
 }
+
+// Close must be called if the ranks are to outlast this process. It lets go of any that a look is still attached to.
+func (w *Watch) Close() { w.tracer.Close() }
 
 // SetRecorder says from where ranks load the recorder, or why they cannot.
 func (w *Watch) SetRecorder(path, lack string) {
