@@ -25,6 +25,7 @@ type sets struct {
 	counts   []uint64 // rising: the collectives that members have begun
 	all, any []int32  // for each of counts: those that have begun no more
 	inside   map[uint64]int32
+	link     link // between all its members
 	inStep   bool // all members wait in a call of one kind, whatever its number
 }
 
@@ -51,6 +52,7 @@ func (b *builder) setsOf(c *comm) *sets {
 		}
 		s.all, s.any = append(s.all, g.set(len(all), all)), append(s.any, g.set(1, some))
 	}
+	s.link = b.linkBetween(c.rankAt...)
 	s.inStep = s.whole && b.areInStep(c)
 	b.sets[c] = s
 	return s
@@ -113,6 +115,9 @@ func (w *world) isLongStill() bool {
 
 func (b *builder) collective(n int32, op evidence.Op, c *comm, root int32) claim {
 	s := b.setsOf(c)
+	if c.miscounted {
+		return claim{unclear, s.anyone, -1, false}
+	}
 	m, insiders := c.mismatch, b.insiders(s, op.Number)
 	if m != nil && m.number <= op.Number {
 		b.behind[n] = m

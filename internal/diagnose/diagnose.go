@@ -2,7 +2,10 @@
 //
 // A proof is the greatest set of ranks of which none can go on unless another
 // of the set does first. Whatever is not known is taken to let a rank go on, so
-// a lack of evidence can lose a proof but never make one.
+// a lack of evidence can lose a proof but never make one. The agents judge what
+// holds for one rank, and give it a Doubt. This package judges what depends on
+// several: the matching of messages, the numbers of collectives and the network.
+// docs/proof.md lists the premises.
 package diagnose
 
 import (
@@ -42,6 +45,7 @@ type Diagnosis struct {
 
 	Cycle []int `json:"cycle,omitempty"` // culprits of which each waits for the next
 
+	Provable bool               `json:"-"` // it is proven, or will be if the stacks that have not been taken agree
 	Still    time.Duration      `json:"-"` // for so long no rank has made progress
 	TooSoon  bool               `json:"-"` // ranks wait, but have not been watched for long enough to tell why
 	Evidence *evidence.Snapshot `json:"evidence"`
@@ -95,11 +99,13 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 
 func (s *study) judge() {
 	switch {
-	case s.judgeStuck(true):
-		s.Proven = true
+	case s.judgeStuck(s.doubted):
+		s.Proven, s.Provable = true, true
+	case s.some(rank.unchecked) && s.judgeStuck(func(n int32) bool { return s.doubted(n) && !s.ranks[n].unchecked() }):
+		s.Provable = true
 	case s.some(func(r rank) bool { return r.Moving }):
 		s.Verdict, s.TooSoon = Running, s.some(rank.waits)
-	case s.judgeMismatch(), s.judgeStuck(false), s.judgeStartup(), s.judgeStragglers(), s.judgeTransport():
+	case s.judgeMismatch(), s.judgeStuck(func(int32) bool { return false }), s.judgeStartup(), s.judgeStragglers(), s.judgeTransport():
 	case s.some(rank.waits) || s.silent() != nil:
 		s.Verdict = Unknown
 	default:
@@ -107,9 +113,16 @@ func (s *study) judge() {
 	}
 }
 
-// judgeStuck looks for ranks that wait on each other. Unless it is strict, it takes doubtful ranks at their word.
-func (s *study) judgeStuck(strict bool) bool {
-	stuck := s.graph.stuck(func(node int32) bool { return strict && s.isRank(node) && s.doubted(node) })
+// doubted reports whether a rank may go on although it seems to be blocked. One that has been still
+// for less time than the survey took may not have been in its state when the first host was looked at.
+func (s *study) doubted(n int32) bool {
+	r := s.ranks[n]
+	return r.Doubt != "" || r.Still < s.Took || r.Network == evidence.NetworkBusy || s.mayBeSlow[n]
+}
+
+// judgeStuck looks for ranks that wait on each other, given those that may go on by themselves.
+func (s *study) judgeStuck(mayGoOn func(rank int32) bool) bool {
+	stuck := s.graph.stuck(func(node int32) bool { return s.isRank(node) && mayGoOn(node) })
 	blocked := s.nodesWhere(func(n int32, r rank) bool { return stuck[n] && !r.finished() })
 	if len(blocked) == 0 {
 		return false

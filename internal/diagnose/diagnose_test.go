@@ -51,6 +51,12 @@ func TestVerdicts(t *testing.T) {
 		"another call": {three, func(r []ev.Rank) {
 			r[2].Posted[0].Call, r[2].Seats[0].History.Runs[0].Call = "MPI_Allreduce", "MPI_Allreduce"
 		}, "mismatch proven 2", "Rank 2 called MPI_Allreduce"},
+		"no stacks":       {pair, func(r []ev.Rank) { r[0].Doubt = ev.Unchecked }, "deadlock 0-1", "stack looked at"},
+		"a stale record":  {pair, func(r []ev.Rank) { r[0].Doubt = ev.Unconfirmed }, "deadlock 0-1", "running other code"},
+		"bytes that move": {pair, func(r []ev.Rank) { r[0].Network = ev.NetworkBusy }, "deadlock 0-1", "rank 0 has data on its way"},
+		"a lost count of collectives": {[]statement{barrier, from(0), computes}, func(r []ev.Rank) {
+			r[1].Seats[0].History.Miscounted = true
+		}, "straggler 2", "computing"},
 		"a late start": {[]statement{computes, computes}, func(r []ev.Rank) {
 			r[0].State, r[1].Stage = ev.State{Stage: ev.InInit, Recorded: true}, ev.BeforeInit
 		}, "startup 1", "has not called it"},
@@ -65,6 +71,56 @@ func TestVerdicts(t *testing.T) {
 		got := string(d.Verdict) + map[bool]string{true: " proven ", false: " "}[d.Proven] + d.Culprits.String()
 		if text := d.Summary + strings.Join(append(d.Findings, d.Advice...), " "); got != c.want || !strings.Contains(text, c.says) {
 			t.Errorf("%s: got %q, want %q with %q in: %s", name, got, c.want, c.says, text)
+		}
+	}
+}
+
+func TestSendsThatMayBeBuffered(t *testing.T) {
+	for name, c := range map[string]struct {
+		bytes    int64
+		perHost  int
+		networks [2]ev.Network
+		want     string
+	}{
+		"on one host":               {1024, 2, [2]ev.Network{}, "deadlock proven"},
+		"over an idle network":      {1024, 1, [2]ev.Network{ev.NetworkIdle, ev.NetworkIdle}, "deadlock proven"},
+		"over a network that waits": {1024, 1, [2]ev.Network{ev.NetworkIdle, ev.NetworkBusy}, "transport"},
+		"over a fabric":             {1024, 1, [2]ev.Network{ev.NetworkIdle, ""}, "deadlock"},
+		"too large to buffer":       {1 << 20, 1, [2]ev.Network{}, "deadlock proven"},
+		"large, with bytes moving":  {1 << 20, 1, [2]ev.Network{ev.NetworkBusy, ""}, "deadlock"},
+	} {
+		ranks := waiting(statement{ev.Send, 1, 0}, statement{ev.Send, 0, 0})
+		for n := range ranks {
+			ranks[n].Posted[0].Bytes, ranks[n].Network = c.bytes, c.networks[n]
+		}
+		d := Of(snapshotOf(ranks, c.perHost))
+		if got := string(d.Verdict) + map[bool]string{true: " proven"}[d.Proven]; got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+// Rank 0 has a wildcard receive open, and waits for rank 1's message. Rank 1 waits for rank 0's answer.
+func TestWildcardMayHaveTakenAnUncountedMessage(t *testing.T) {
+	for _, counted := range []bool{true, false} {
+		m := newMachine([]statement{from(1)}, []statement{{ev.Buffered, 0, 0}, {ev.Receive, 0, 1}}, []statement{})
+		ranks := m.steps(0)[0].steps(1)[0].steps(1)[0].steps(1)[0].ranks()
+		wildcard := ev.Op{Call: "MPI_Irecv", Kind: ev.Receive, Comm: worldID}
+		ranks[0].Posted, ranks[0].Peers = append([]ev.Op{wildcard}, ranks[0].Posted...), []int32{ev.Any, 1}
+		ranks[0].Waits[0].Ops = []int{1}
+		ranks[2].Stage, ranks[2].Moving, ranks[2].Seats[0].History.Counted = ev.Running, !counted, counted
+		if d := Of(snapshotOf(ranks, 1)); d.Proven != counted {
+			t.Errorf("with rank 2 counted %v: %s", counted, d.Summary)
+		}
+	}
+}
+
+func TestStacksAreTakenOnlyIfTheyWouldCompleteAProof(t *testing.T) {
+	for doubt, want := range map[ev.Doubt]bool{ev.Unchecked: true, ev.Threads: false} {
+		ranks := waiting(from(1), from(0))
+		ranks[0].Doubt, ranks[1].Doubt = ev.Unchecked, doubt
+		if d := Of(snapshotOf(ranks, 2)); d.Proven || d.Provable != want {
+			t.Errorf("%s: proven is %v, and provable %v", doubt, d.Proven, d.Provable)
 		}
 	}
 }

@@ -167,27 +167,6 @@ func (s *study) explainCycle() {
 	}
 }
 
-func (s *study) explainDoubt() {
-	doubters := func(doubt evidence.Doubt) idset.Set {
-		return s.where(func(_ int32, r rank) bool { return r.Doubt == doubt })
-	}
-	switch polling, threaded := doubters(evidence.Polls), doubters(evidence.Threads); {
-	case polling != nil:
-		s.find("This is not proven: %s in a loop, and might give up.", verb(polling, "polls", "poll"))
-	case threaded != nil:
-		s.find("This is not proven: %s other threads, which may yet call MPI.", verb(threaded, "has", "have"))
-	case doubters(evidence.Goroutines) != nil:
-		s.find("This is not proven: in a Go program, another goroutine may yet send or receive.")
-	case doubters(evidence.Unseen) != nil:
-		s.find("This is not proven: without a stack, %s may be running a clean-up function inside MPI_Finalize.", words.Ranks(doubters(evidence.Unseen)))
-	case s.stuck != nil:
-		s.TooSoon = s.Still < 3*evidence.Settling
-		s.find("This is not proven: some ranks have not been watched for long enough. Ask again in a moment.")
-	default:
-		s.find("It is not proven that the job cannot go on, since a library may match calls that MPI forbids it to.")
-	}
-}
-
 func (s *study) explainStragglers() {
 	doing := s.Groups[0].Doing
 	if slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Role == Culprit && g.Doing != doing }) {

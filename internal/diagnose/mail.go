@@ -90,8 +90,9 @@ type sorter struct {
 
 const mostLooks = 1 << 24
 
-// take also returns a place that the message may be from.
-func (s *sorter) take(op evidence.Op, to, from int32) (_ answer, sender int32) {
+// take also returns a place that the message may be from. Unless all possible senders
+// are counted, the receive may have taken a message that is in no batch.
+func (s *sorter) take(op evidence.Op, to, from int32, allCounted bool) (_ answer, sender int32) {
 	batches, wanted := s.to(op.Comm, to, from), pattern{op.Comm, from, op.Tag}
 	if s.looked += len(batches); s.looked > mostLooks {
 		return perhaps, from
@@ -109,7 +110,7 @@ func (s *sorter) take(op evidence.Op, to, from int32) (_ answer, sender int32) {
 	switch {
 	case available <= 0:
 		return no, from
-	case op.Kind == evidence.Probe:
+	case op.Kind == evidence.Probe || !allCounted:
 	case sources == 1 && (last.tag != evidence.Any || op.Tag == evidence.Any):
 		last.atMost--
 	default:

@@ -11,6 +11,8 @@ const (
 	eager = 256
 	// bulky is a size that may honestly take longer than evidence.Settling to move.
 	bulky = 8 << 20
+	// rendezvous is a size that libraries send only once its receive is posted.
+	rendezvous = 512 << 10
 )
 
 // waits is what each rank waits for.
@@ -20,6 +22,7 @@ type waits struct {
 	state     []state             // by rank
 	behind    map[int32]*mismatch // of a rank that waits at one, or past one
 	otherEnds map[int32][]int32   // of a rank whose sends and receives are matched
+	mayBeSlow map[int32]bool      // ranks whose calls need no other rank if the library buffers them, and may just be held up
 	unmatched []int32             // by rank: a send or receive that has no partner, as an index into its Posted, or -1
 }
 
@@ -57,7 +60,8 @@ type builder struct {
 func findWaits(w *world) *waits {
 	b := &builder{world: w, longStill: w.isLongStill(), sets: map[*comm]*sets{}, inside: map[collective][]int32{}, receives: make([][]claim, len(w.ranks)), waits: &waits{
 		graph: graph{needs: make([]int32, len(w.ranks))}, state: make([]state, len(w.ranks)),
-		behind: map[int32]*mismatch{}, otherEnds: map[int32][]int32{}, unmatched: slices.Repeat([]int32{-1}, len(w.ranks)),
+		behind: map[int32]*mismatch{}, otherEnds: map[int32][]int32{}, mayBeSlow: map[int32]bool{},
+		unmatched: slices.Repeat([]int32{-1}, len(w.ranks)),
 	}}
 	b.mail, b.leaky = collectMail(w)
 	b.everyone = b.graph.set(0, w.nodesWhere(func(int32, rank) bool { return true }))
@@ -83,24 +87,25 @@ func (b *builder) survey(n int32, r rank) {
 			if b.receives[n] == nil {
 				b.receives[n] = make([]claim, len(r.Posted))
 			}
-			answer, sender := s.take(op, place, r.peer(i))
+			on, counted := c.rankOf(r.peer(i)), c.counted(r.peer(i))
+			if r.peer(i) == evidence.Any {
+				on, counted = b.setsOf(c).senders(place)
+			}
+			answer, sender := s.take(op, place, r.peer(i), counted)
 			if s.looked > mostLooks {
 				b.leaky[op.Comm] = true
 			}
-			b.receives[n][i] = b.receive(c, place, r.peer(i), answer, sender)
+			b.receives[n][i] = receive(answer, on, c.rankOf(sender), counted && c.counted(place))
 		}
 	}
 }
 
-func (b *builder) receive(c *comm, place, from int32, answer answer, sender int32) claim {
-	on, counted := c.rankOf(from), c.counted(from)
-	if from == evidence.Any {
-		on, counted = b.setsOf(c).senders(place)
-	}
+// receive takes the node of those that may send, and the rank whose message it may have.
+func receive(answer answer, on, sender int32, counted bool) claim {
 	switch {
 	case answer == yes:
-		return claim{matched, c.rankOf(sender), -1, false}
-	case answer == no && counted && c.counted(place):
+		return claim{matched, sender, -1, false}
+	case answer == no && counted:
 		return claim{needs, on, -1, false}
 	}
 	return claim{unclear, on, -1, false}
@@ -122,6 +127,8 @@ func (b *builder) send(n int32, op evidence.Op, c *comm, place, to int32) claim 
 	case op.Kind == evidence.Synchronous:
 		return claim{needs, peer, -1, false}
 	case op.Bytes <= eager && b.ranks[n].host != b.ranks[peer].host && !b.ranks[peer].finished(): // it waits for the network, if at all
+		return claim{matched, peer, -1, false}
+	case op.Bytes < rendezvous && b.linkBetween(n, peer).busy:
 		return claim{matched, peer, -1, false}
 	}
 	return claim{mayNeed, peer, -1, false}
@@ -178,7 +185,8 @@ func (b *builder) connect(n int32, r rank) {
 	}
 }
 
-// await gives node the edges of one wait of rank n.
+// await gives node the edges of one wait of rank n. A wait for all is stuck if one part needs a rank that is stuck.
+// Any other wait is stuck only if every part is accounted for, and no rank that could end one of them goes on.
 func (b *builder) await(node, n int32, r rank, wait evidence.Wait) state {
 	claims, count := make([]claim, len(wait.Ops)), [states]int{}
 	for i, op := range wait.Ops {
@@ -198,6 +206,11 @@ func (b *builder) await(node, n int32, r rank, wait evidence.Wait) state {
 		return needs
 	case !open && count[needs]+count[mayNeed] > 0 && (count[matched] == 0 || wait.Kind == evidence.ForAll && !inTransit):
 		b.graph.needs[node] = 1
+		for i, c := range claims {
+			if c.state != needs && b.mayBeHeldUp(n, wait.Ops[i], c) {
+				b.mayBeSlow[n] = true
+			}
+		}
 		b.linkAll(node, claims, [states]use{needs: proves | blames, mayNeed: proves | blames, matched: proves | hints})
 		return needs
 	case count[matched] > 0 && (wait.Kind == evidence.ForAny || !open && count[matched] == len(claims)):

@@ -32,6 +32,8 @@ func (r rank) finished() bool {
 	return r.Stage == evidence.Finalized || r.Stage == evidence.Exited || r.Stage == evidence.InFinalize && len(r.Waits) == 0 && r.Activity != evidence.Callback
 }
 
+func (r rank) unchecked() bool { return r.Doubt == evidence.Unchecked }
+
 func (r rank) waits() bool {
 	return r.Activity == "" && (len(r.Waits) > 0 || r.Stage == evidence.InInit || r.Stage == evidence.InFinalize)
 }
@@ -41,12 +43,13 @@ func (r rank) busy() bool { return r.Activity != "" && r.Stage != evidence.Final
 // A comm is a communicator, with the members that have told of it.
 type comm struct {
 	evidence.Comm
-	rankAt    []int32             // by place; -1 if unknown
-	histories []*evidence.Members // by place
-	placeOf   map[int32]int32     // where that is not the rank itself
-	distinct  []*evidence.Members
-	broken    bool // its members contradict each other
-	mismatch  *mismatch
+	rankAt     []int32             // by place; -1 if unknown
+	histories  []*evidence.Members // by place
+	placeOf    map[int32]int32     // where that is not the rank itself
+	distinct   []*evidence.Members
+	broken     bool // its members contradict each other
+	miscounted bool // the numbers of its collectives cannot be compared
+	mismatch   *mismatch
 }
 
 func newWorld(s *evidence.Snapshot) *world {
@@ -65,7 +68,7 @@ func newWorld(s *evidence.Snapshot) *world {
 		}
 	}
 	for _, c := range w.comms {
-		if !c.broken {
+		if !c.broken && !c.miscounted {
 			c.mismatch = findMismatch(c)
 		}
 	}
@@ -81,7 +84,7 @@ func (w *world) join(part evidence.Comm) {
 	c.broken = c.broken || part.Split != c.Split || part.Size != c.Size || part.ID == 0
 	for i := range part.Members {
 		m, next := &part.Members[i], 0
-		c.distinct = append(c.distinct, m)
+		c.distinct, c.miscounted = append(c.distinct, m), c.miscounted || m.Miscounted
 		for n := range m.Ranks.All() {
 			place := int32(n)
 			if m.Places != nil {
@@ -136,9 +139,6 @@ func (w *world) sortedComms() []*comm {
 }
 
 func (w *world) isRank(node int32) bool { return int(node) < len(w.ranks) }
-
-// doubted also doubts a rank that may not have been in its state when the first host was looked at.
-func (w *world) doubted(n int32) bool { return w.ranks[n].Doubt != "" || w.ranks[n].Still < w.Took }
 
 func (w *world) some(test func(rank) bool) bool { return slices.ContainsFunc(w.ranks, test) }
 

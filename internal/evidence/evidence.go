@@ -65,6 +65,7 @@ type State struct {
 	Moving   bool     `json:"moving,omitempty"` // it has made progress within the time of Settling
 	Activity Activity `json:"activity,omitempty"`
 	Doubt    Doubt    `json:"doubt,omitempty"`
+	Network  Network  `json:"network,omitempty"`
 	Posted   []Op     `json:"posted,omitempty"` // all that it has begun and not completed, the oldest first
 	Waits    []Wait   `json:"waits,omitempty"`  // one for each thread that is in MPI
 	Stack    []Frame  `json:"stack,omitempty"`  // from the outermost frame to the MPI call, if it is in one
@@ -108,11 +109,24 @@ type Doubt string
 
 // The doubts.
 const (
-	Polls      Doubt = "polls"
-	Threads    Doubt = "threads"    // others may call MPI
-	Unseen     Doubt = "unseen"     // it is in MPI_Finalize, and with no stack it may be in a clean-up function there
-	Goroutines Doubt = "goroutines" // others may call MPI
-	Starved    Doubt = "starved"    // it has had too little CPU time to tell
+	Polls       Doubt = "polls"
+	Threads     Doubt = "threads"     // others may call MPI
+	Unseen      Doubt = "unseen"      // it is in MPI_Finalize, and may be in a clean-up function there
+	Goroutines  Doubt = "goroutines"  // others may call MPI
+	Starved     Doubt = "starved"     // it has had too little CPU time to tell
+	Unchecked   Doubt = "unchecked"   // nothing speaks against the record, but its stacks have not been taken
+	Unconfirmed Doubt = "unconfirmed" // its stacks do not show it inside the library, in the calls on record
+	Alarm       Doubt = "alarm"       // a handler of SIGALRM may take it out of its call
+)
+
+// A Network is what has been seen of a rank's connections. It is empty if they
+// were not looked at, or if the rank may use a fabric, whose traffic cannot be seen.
+type Network string
+
+// The states of a Network.
+const (
+	NetworkIdle Network = "idle" // it has only TCP connections, and nothing is on its way in them
+	NetworkBusy Network = "busy" // one is being opened, holds bytes that are not acknowledged, or has just carried some
 )
 
 // A Wait is a call that has not returned, or a loop of polls.

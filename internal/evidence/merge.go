@@ -96,7 +96,7 @@ func entry[K comparable, T any](list *[]T, index map[K]int, key K, fresh T) *T {
 }
 
 func (s Seat) key() string {
-	key := fmt.Append(nil, s.ID, s.History.Count, s.History.Marks, s.History.Counted)
+	key := fmt.Append(nil, s.ID, s.History.Count, s.History.Marks, s.History.Counted, s.History.Miscounted)
 	for _, run := range s.History.Runs {
 		key = fmt.Append(key, run.From, run.Call, run.Root, run.Bytes, ";")
 	}

@@ -53,6 +53,18 @@ func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr()
 
 var errNoSocket = errors.New("there is no such socket")
 
+// diagRequest begins a question to sock_diag(7) about the TCP sockets whose states are among some bits.
+func diagRequest(family byte, flags uint16, states uint32) []byte {
+	const size = 72
+	order, request := binary.NativeEndian, make([]byte, size)
+	order.PutUint32(request, size)
+	order.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
+	order.PutUint16(request[6:], unix.NLM_F_REQUEST|flags)
+	request[16], request[17] = family, unix.IPPROTO_TCP
+	order.PutUint32(request[20:], states)
+	return request
+}
+
 // byNetlink looks up one socket through sock_diag(7).
 func (c Connection) byNetlink() (socket, error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
@@ -61,16 +73,12 @@ func (c Connection) byNetlink() (socket, error) {
 	}
 	defer unix.Close(fd)
 
-	const requestSize, anything = 72, ^uint32(0)
-	order := binary.NativeEndian
-	request := make([]byte, requestSize)
-	order.PutUint32(request, requestSize)
-	order.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
-	order.PutUint16(request[6:], unix.NLM_F_REQUEST)
-	if request[16], request[17] = unix.AF_INET, unix.IPPROTO_TCP; c.Near.Addr().Is6() {
-		request[16] = unix.AF_INET6
+	const anything = ^uint32(0)
+	order, family := binary.NativeEndian, byte(unix.AF_INET)
+	if c.Near.Addr().Is6() {
+		family = unix.AF_INET6
 	}
-	order.PutUint32(request[20:], anything) // states
+	request := diagRequest(family, 0, anything)
 	binary.BigEndian.PutUint16(request[24:], c.Near.Port())
 	binary.BigEndian.PutUint16(request[26:], c.Far.Port())
 	copy(request[28:], c.Near.Addr().AsSlice())

@@ -96,6 +96,12 @@ func statusLine(pid int, name string) string {
 	return strings.TrimSpace(line)
 }
 
+// Catches reports whether a process has a handler for a signal.
+func Catches(pid int, sig syscall.Signal) bool {
+	mask, _ := strconv.ParseUint(Status(pid, "SigCgt"), 16, 64) // it may have ended
+	return mask>>(sig-1)&1 != 0
+}
+
 // Owner returns the user whose file it is.
 func Owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 

@@ -50,9 +50,8 @@ func kindOf(name string) kind {
 	switch {
 	case IsMPILibrary(name) || strings.Contains(name, "rankrun-recorder"):
 		return mpi
-	case name == "." || words.HasPrefix(name, "[", "ld-", "ld.", "libc.", "libc-", "libpthread", "libdl", "librt", "libm.", "libm-", "libgcc_s", "libstdc++", "libc++",
-		"libgfortran", "libifcore", "libgomp", "libomp", "libiomp", "libasan", "libtsan", "libffi", "libpython", "python", "MPI.",
-		"mca_", "libmca_", "libopen-", "libpmix", "libevent", "libucp", "libucs", "libuct", "libucm", "libfabric", "libpsm", "libhwloc", "libibverbs"):
+	case name == "." || isMPIComponent(name) || words.HasPrefix(name, "[", "ld-", "ld.", "libc.", "libc-", "libpthread", "libdl", "librt", "libm.", "libm-",
+		"libgcc_s", "libstdc++", "libc++", "libgfortran", "libifcore", "libgomp", "libomp", "libiomp", "libasan", "libtsan", "libffi", "libpython", "python", "MPI."):
 		return system
 	}
 	return users

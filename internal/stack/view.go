@@ -11,6 +11,11 @@ import (
 type Request struct {
 	Tid   int
 	Inner bool // name the frames inside the MPI call too, which reads more files
+
+	// These describe the call that the recorder has on record for the thread. They are 0 if it has none.
+	Caller  uint64 // the address that the call returns to
+	Frame   uint64 // an address within the recorder's frames
+	CleanUp bool   // the call is MPI_Finalize, and has not yet run the last of the program's clean-up functions
 }
 
 // A View is a thread's stack as a user would read it. Its exported fields come back from the unwinder's process.
@@ -24,10 +29,20 @@ type View struct {
 	Place    evidence.Frame   // the innermost frame of the user's own
 	Mark     uint64           // the same as long as the thread stays in one call
 	Gap      string           // why Place says less than it might
+
+	InRecordedCall bool // the stack leads from the innermost frame to the call that the Request describes
+	OnlyLibrary    bool // every frame inside that call, or else every frame that was found, is MPI's or the system's
+	InComponent    bool // some frame is in the MPI library or in one of its components
 }
 
-// call returns the outermost site of MPI's, or -1.
+// call returns the outermost site of MPI's, or -1. A recorded call is preferred to one that it is made in, such as MPI_Finalize.
 func (t *backtrace) call() int {
+	if at := t.recordedCall(); at >= 0 {
+		for at+1 < len(t.sites) && t.sites[at+1].module.kind == mpi {
+			at++
+		}
+		return at
+	}
 	for i, s := range slices.Backward(t.sites) {
 		if s.module.kind == mpi || s.module.isProgram && s.module.kind == users && s.module.callAt(s.offset) != "" {
 			return i
@@ -40,9 +55,11 @@ func (t *backtrace) call() int {
 func (p *addressSpace) view(t *backtrace) View {
 	at := t.call()
 	v := View{InMPI: at >= 0, Complete: t.complete}
+	t.confirm(&v)
 	outer := t.sites[at+1:]
 	if v.InMPI {
-		v.Call, v.Callback = p.nameCall(t.sites, at), isCallback(t.sites, at)
+		v.Call, v.Callback = p.nameCall(t.sites, at), isCallback(t.sites, at, t.CleanUp)
+		outer = pastProfiler(outer, v.Call)
 		if len(outer) > 0 {
 			v.Mark = p.mark(outer[0])
 		}
@@ -129,8 +146,20 @@ func (p *addressSpace) nameCall(sites []site, at int) string {
 	return ""
 }
 
-// isCallback looks for the caller's code below the library's, as in a reduction operator.
-func isCallback(sites []site, at int) bool {
+// pastProfiler leaves out the frames of a tool that has a function of the call's name in front of the library's.
+func pastProfiler(outer []site, call string) []site {
+	const mostFrames = 8
+	for i, s := range slices.Backward(outer[:min(len(outer), mostFrames)]) {
+		if s.module.kind == users && call != "" && slices.Contains(s.module.namesAt(s.offset), call) {
+			return outer[i+1:]
+		}
+	}
+	return outer
+}
+
+// isCallback looks for the caller's code below the library's, as in a reduction operator. Where
+// a callback is expected, that may be code of any library.
+func isCallback(sites []site, at int, expected bool) bool {
 	if sites[at].module.kind != mpi {
 		return false
 	}
@@ -138,7 +167,7 @@ func isCallback(sites []site, at int) bool {
 	handler := slices.IndexFunc(sites[:innermost], func(s site) bool { return s.signal }) // it returns to the call
 	return slices.ContainsFunc(sites[handler+1:innermost], func(inner site) bool {
 		return inner.module.isPython() || inner.module.kind == users &&
-			slices.ContainsFunc(sites[at:], func(outer site) bool { return outer.module == inner.module })
+			(expected || slices.ContainsFunc(sites[at:], func(outer site) bool { return outer.module == inner.module }))
 	})
 }
 

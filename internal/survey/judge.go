@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/evidence"
@@ -60,69 +61,99 @@ func (l *look) believe() {
 // judgeThreads fills in the rank's Waits, and what might keep it from being blocked in them.
 func (l *look) judgeThreads() {
 	waiters := l.waiting()
-	var inMPI []int
 	for _, w := range waiters {
-		if l.Waits, inMPI = append(l.Waits, w.Wait), append(inMPI, w.Tid); w.Polls {
-			l.Doubt = evidence.Polls
+		l.Waits = append(l.Waits, w.Wait)
+	}
+	l.premises = premises{reading: l.reading, waiters: waiters, watched: l.awake >= settlingTicks}
+	if !l.ended {
+		l.premises.threads, l.premises.alarm = proc.Threads(l.program), proc.Catches(l.program, syscall.SIGALRM)
+	}
+	if l.isInCall() {
+		l.Doubt = l.premises.doubtOfRecord()
+	}
+	isWorking := func(tid int) bool { return !l.premises.isHelper(tid) && proc.TaskOf(l.program, tid).State == 'R' }
+	switch {
+	case l.ended && l.Stage == evidence.Running && len(waiters) == 0:
+		l.Activity = evidence.Busy
+	case l.ended:
+	case l.isInCall():
+		first := l.premises.calls()[0]
+		l.Activity = activityOf(l.program, l.threadOf(first))
+		if l.Activity != evidence.InIO || !strings.HasPrefix(first.Call, "MPI_File_") {
+			l.Activity = hindrance(l.Activity)
 		}
-	}
-	if len(waiters) > 0 && l.awake < settlingTicks {
-		l.Doubt = cmp.Or(l.Doubt, evidence.Starved)
-	}
-	if l.ended {
-		if l.Stage == evidence.Running && len(waiters) == 0 {
-			l.Activity = evidence.Busy
-		}
-		return
-	}
-	others := slices.DeleteFunc(proc.Threads(l.program), func(tid int) bool { return slices.Contains(inMPI, tid) || slices.Contains(l.reading.Helpers, tid) })
-	isRunning := func(tid int) bool { return proc.TaskOf(l.program, tid).State == 'R' }
-	if len(waiters) == 0 {
-		if l.Activity = activityOf(l.program, l.program); l.Activity == evidence.OnLock && slices.ContainsFunc(others, isRunning) {
-			l.Activity = evidence.Computing
-		}
-	} else {
-		l.Activity = activityOf(l.program, l.threadOf(waiters[0]))
-	}
-	if len(waiters) > 0 || l.Stage == evidence.InFinalize {
-		l.Activity = hindrance(l.Activity)
-	}
-	if len(waiters) > 0 && l.reading.Multiple && len(others) > 0 {
-		if l.Doubt = evidence.Threads; l.Activity == "" && slices.ContainsFunc(others, isRunning) {
+		if l.Activity == "" && slices.ContainsFunc(l.premises.unaccounted(), isWorking) {
 			l.Activity, l.Waits = evidence.Computing, nil
+		}
+	default:
+		l.Activity = activityOf(l.program, l.program)
+		if l.Activity == evidence.OnLock && slices.ContainsFunc(l.premises.threads, isWorking) {
+			l.Activity = evidence.Computing
 		}
 	}
 }
 
+// isInCall reports whether the record has the rank in a call, in a loop of polls or in MPI_Finalize.
+func (l *look) isInCall() bool {
+	return len(l.premises.waiters) > 0 || l.Recorded && l.Stage == evidence.InFinalize
+}
+
 // requests says whose stacks are to be taken. Each comes back in l.threads, with a View or an error.
 func (l *look) requests(movingToo bool) (requests []stack.Request) {
-	for _, tid := range l.threadsToSample(movingToo) {
+	const most = 64
+	var tids []int
+	switch {
+	case l.ended || l.Recorded && !movingToo && time.Since(l.since) < evidence.Settling:
+	case l.isInCall() && l.Activity != evidence.Computing:
+		return l.requestCalls()
+	case l.Recorded && !l.reading.Multiple || l.Stage == evidence.BeforeInit:
+		tids = []int{l.program}
+	default:
+		tids = slices.DeleteFunc(proc.Threads(l.program), l.premises.isHelper)
+	}
+	for _, tid := range tids[:min(len(tids), most)] {
 		requests = append(requests, stack.Request{Tid: tid, Inner: true})
 	}
 	return requests
 }
 
-func (l *look) threadsToSample(movingToo bool) []int {
-	const most = 64
-	switch waiters := l.waiting(); {
-	case l.ended || l.Recorded && !movingToo && time.Since(l.since) < evidence.Settling:
-		return nil
-	case len(waiters) > 0 && len(l.Waits) > 0:
-		return []int{l.threadOf(waiters[0])}
-	case l.Recorded && !l.reading.Multiple || l.Stage == evidence.BeforeInit:
-		return []int{l.program}
+// requestCalls asks for all the stacks that a proof needs, or for the first alone if there can be no proof.
+func (l *look) requestCalls() (requests []stack.Request) {
+	cleaning := len(l.premises.waiters) == 0 && !l.reading.CleanedUp
+	for i, w := range l.premises.calls() {
+		requests = append(requests, stack.Request{Tid: l.threadOf(w), Inner: i == 0, Caller: w.Caller, Frame: w.Frame, CleanUp: cleaning})
 	}
-	threads := slices.DeleteFunc(proc.Threads(l.program), func(tid int) bool { return slices.Contains(l.reading.Helpers, tid) })
-	return threads[:min(len(threads), most)]
+	if l.Doubt != evidence.Unchecked {
+		return requests[:1]
+	}
+	for _, tid := range l.premises.unaccounted() {
+		requests = append(requests, stack.Request{Tid: tid})
+	}
+	return requests
 }
 
-// needsAnotherSample reports whether a rank that polls has been caught between two calls.
+// needsAnotherSample reports whether a rank may have been caught at a bad moment: between two
+// polls, or in code that the library only passes through, such as a profiler's signal handler.
 func (l *look) needsAnotherSample() bool {
-	return l.Doubt == evidence.Polls && len(l.threads) > 0 && l.threads[0].Err == nil && !l.threads[0].View.InMPI
+	if len(l.threads) == 0 || l.threads[0].Err != nil {
+		return false
+	}
+	v := l.threads[0].View
+	if l.Doubt == evidence.Unchecked {
+		return v.InMPI && !v.Callback && l.premises.doubtOfStacks(l.threads) == evidence.Unconfirmed
+	}
+	return l.Doubt == evidence.Polls && !v.InMPI
 }
 
 // judgeStacks is the second step, in a survey that takes stacks. It is taken also if none could be had.
 func (l *look) judgeStacks() {
+	switch {
+	case l.Doubt != evidence.Unchecked:
+	case l.ended:
+		l.Doubt = l.premises.doubtWithoutStack()
+	default:
+		l.Doubt = l.premises.doubtOfStacks(l.threads)
+	}
 	v, ok := l.view()
 	if !ok && l.Recorded && l.sample.steps == l.pulse.Steps && l.sample.view.Outer != nil {
 		v, ok = l.sample.view, true
@@ -131,18 +162,30 @@ func (l *look) judgeStacks() {
 		l.apply(v)
 	} else if len(l.threads) > 0 {
 		l.note(l.threads[0].Err)
-		if l.Stage == evidence.InFinalize {
-			l.Doubt = evidence.Unseen
-		}
 	}
 	if waiters := l.waiting(); len(waiters) > 0 && len(l.Waits) > 0 && (!ok || !v.InMPI) {
 		l.Place = cmp.Or(l.callers[waiters[0].Caller], l.Place)
 	}
 }
 
+// judgeTraffic notes whether bytes may be on their way to or from the rank.
+func (l *look) judgeTraffic(traffic proc.Traffic) {
+	if l.ended || !l.Recorded {
+		return
+	}
+	switch busy, complete := traffic.Of(l.program); {
+	case busy:
+		l.Network = evidence.NetworkBusy
+	case complete:
+		l.Network = evidence.NetworkIdle
+	}
+}
+
 // view returns the stack of the thread that says most about the rank, and remembers it.
 func (l *look) view() (v stack.View, ok bool) {
-	threads := slices.DeleteFunc(slices.Clone(l.threads), func(t *stack.Thread) bool { return t.Err != nil })
+	threads := slices.DeleteFunc(slices.Clone(l.threads), func(t *stack.Thread) bool {
+		return t.Err != nil || l.premises.isHelper(t.Tid)
+	})
 	if len(threads) == 0 {
 		l.sample.since = cmp.Or(l.sample.since, time.Now())
 		return v, false
@@ -171,21 +214,23 @@ func (l *look) apply(v stack.View) {
 		l.Gaps = append(l.Gaps, v.Gap)
 	}
 	call := cmp.Or(v.Call, "an MPI call")
+	// An exception or a longjmp may have taken the thread out of the call that is on record.
+	hasLeft := len(l.Waits) > 0 && v.Complete && !v.InRecordedCall && !l.premises.waiters[0].Polls
 	switch {
 	case l.ended:
-	case !v.InMPI && v.Complete && len(l.Waits) > 0 && l.Doubt != evidence.Polls: // an exception has left the call
+	case !v.InMPI && hasLeft:
 		l.Waits, l.Activity = nil, activityOf(l.program, l.program)
 	case !v.InMPI || l.Stage == evidence.InInit:
 	case v.Callback:
 		if l.Activity = cmp.Or(hindrance(l.Activity), evidence.Callback); len(l.Waits) == 0 && l.Stage != evidence.InFinalize {
 			l.Waits = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Strangers: true}}
 		}
-	case len(l.Waits) > 0 || l.Stage == evidence.InFinalize:
+	case len(l.Waits) > 0 && !hasLeft || l.Stage == evidence.InFinalize:
 	case strings.HasPrefix(call, "MPI_Init") && call != "MPI_Initialized":
 		l.Stage, l.Activity = evidence.InInit, hindrance(l.Activity)
 	case call == "MPI_Finalize":
 		l.Stage, l.Activity = evidence.InFinalize, hindrance(l.Activity)
-	case isBrief(call) || l.Recorded && len(l.reading.Waiters) > 0: // it polls between pieces of work
+	case isBrief(call) || l.Recorded && len(l.reading.Waiters) > 0 && !hasLeft: // it polls between pieces of work
 	default:
 		l.Waits, l.Activity = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Strangers: true}}, hindrance(l.Activity)
 	}

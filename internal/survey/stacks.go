@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/msg"
+	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/stack"
 )
 
@@ -81,6 +82,10 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Surve
 			l.view()
 		}
 		time.Sleep(betweenSamples / earlier)
+	}
+	traffic := proc.ReadTraffic(evidence.Settling / 2)
+	for _, l := range looks {
+		l.judgeTraffic(traffic)
 	}
 	sampleAll(sampler, looks, ask.Stacks == msg.AllStacks)
 	locateCallers(sampler, looks)

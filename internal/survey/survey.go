@@ -20,11 +20,12 @@ import (
 type look struct {
 	subject
 	evidence.Rank
-	name    msg.Proc
-	program int // the pid of its MPI program
-	reading record.Reading
-	threads []*stack.Thread           // those that were last sampled, in the order of their requests
-	callers map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its waiters return to
+	name     msg.Proc
+	program  int // the pid of its MPI program
+	reading  record.Reading
+	premises premises
+	threads  []*stack.Thread           // those that were last sampled, in the order of their requests
+	callers  map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its waiters return to
 }
 
 // Survey returns the evidence about the ranks of the first world. What stacks it cannot have by the time that ctx is
@@ -47,7 +48,7 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) ev
 	for i, l := range looks {
 		l.conclude()
 		if !l.Recorded && l.Stage != evidence.BeforeInit && l.Stage != evidence.Exited {
-			l.Gaps = append(l.Gaps, "no calls are on record, because "+w.whyUnrecorded(l.code))
+			l.Gaps = append(l.Gaps, "no calls are on record, because "+w.whyUnrecorded(l.reading.Stop, l.code))
 		}
 		ranks[i], steps, library = l.Rank, steps+l.pulse.Steps+l.sample.moves, cmp.Or(library, l.reading.Library)
 		if ask.Stacks != msg.NoStacks && !l.ended {
@@ -137,7 +138,7 @@ func (l *look) read(scope evidence.Scope) {
 		l.reading = l.page.Read(l.pulse, scope, nil)
 	}
 	// A wrapper may run a program of one rank, or go on after its program has ended.
-	l.Recorded = l.page != nil && (l.reading.Size == l.size || l.reading.Stage == evidence.InInit)
+	l.Recorded = l.page != nil && l.reading.Stop == record.NotStopped && (l.reading.Size == l.size || l.reading.Stage == evidence.InInit)
 	if l.Recorded && (l.killed || proc.Alive(l.page.Pid)) {
 		l.program = l.page.Pid
 	} else if !l.ended {

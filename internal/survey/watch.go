@@ -129,30 +129,34 @@ func (w *Watch) Ended(rank msg.Proc, killed bool) {
 func (w *Watch) Lack(rank msg.Proc) (lack string) {
 	w.update(rank, func(s *subject) {
 		if s.page == nil {
-			lack = w.whyUnrecorded(stack.ReadMap(programOf(s.pid)))
+			lack = w.whyUnrecorded(record.NotStopped, stack.ReadMap(programOf(s.pid)))
+		} else if stop := s.page.Pulse().Stop; stop == record.ByBypass { // after any other stop, barriers are still added
+			lack = stop.String()
 		}
 	})
 	return lack
 }
 
-func (w *Watch) whyUnrecorded(code stack.Map) string {
+func (w *Watch) whyUnrecorded(stop record.Stop, code stack.Map) string {
 	switch {
+	case stop != record.NotStopped:
+		return stop.String()
 	case w.lack != "":
 		return w.lack
 	case code.IsEmpty():
 		return "the recorder was not loaded, as when a wrapper drops LD_PRELOAD, or does not know the MPI library"
 	case code.MPILibrary() == "":
-		return "the recorder cannot see an MPI library that is linked statically"
+		return "the recorder has found no MPI library that it knows; it cannot see one that is linked statically"
 	case !code.Has("rankrun-recorder"):
 		return "the recorder was not loaded: a wrapper or a container may have dropped LD_PRELOAD"
 	}
-	return "the recorder does not know this MPI library, or was bypassed, or is kept from its memory by ulimit -f or -v"
+	return "the recorder stands aside where it cannot be sure of the MPI library, or where ulimit -f or -v leaves it no memory"
 }
 
 // LastCalls returns a rank's history, and the communicators that it names.
 func (w *Watch) LastCalls(rank msg.Proc) (calls []evidence.Call, comms []evidence.Comm) {
 	w.update(rank, func(s *subject) {
-		if s.page != nil {
+		if s.page != nil && s.page.Pulse().Stop == record.NotStopped {
 			reading := s.page.Read(s.page.Pulse(), evidence.Scope{}, nil)
 			calls, comms = reading.Recent, evidence.Merge("", []evidence.Rank{{Number: rank.Rank, Seats: reading.Seats}}).Comms
 		}
@@ -168,10 +172,10 @@ func (w *Watch) Tick(now time.Time) (pulse msg.Pulse) {
 	w.lastTick = now
 	for _, s := range w.subjects {
 		switch {
-		case s.page == nil:
-			pulse.Unrecorded = pulse.Unrecorded || s.stage == msg.InMPI && !s.ended
-		case s.notice(now):
+		case s.page != nil && s.notice(now):
 			pulse.Moving = true
+		case s.page == nil || s.pulse.Stop != record.NotStopped:
+			pulse.Unrecorded = pulse.Unrecorded || s.stage == msg.InMPI && !s.ended
 		case w.tracing.stops.Load():
 		default:
 			if late {

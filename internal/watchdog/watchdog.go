@@ -100,7 +100,7 @@ func (w *Watchdog) isNew(text string) bool {
 	return !seen
 }
 
-// seekProof stops no rank, unless the records alone show a proof. Their stacks may then refute it.
+// seekProof stops no rank, unless the records leave only the stacks to be checked for a proof.
 func (w *Watchdog) seekProof() {
 	const large, restPerLook = 1024, 10
 	d := w.job.Glance(msg.NoStacks)
@@ -108,7 +108,7 @@ func (w *Watchdog) seekProof() {
 		w.rested = w.now + min(restPerLook*d.Evidence.Took, longestPause)
 	}
 	w.warn(d)
-	if !d.Proven || d.Culprits.Intersect(w.proven) != nil {
+	if !d.Provable || d.Culprits.Intersect(w.proven) != nil {
 		return
 	}
 	if d = w.job.Glance(msg.StillStacks); d.Proven {

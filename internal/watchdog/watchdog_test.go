@@ -31,7 +31,7 @@ func (s *scene) Glance(stacks msg.Stacks) *diagnose.Diagnosis {
 	if stacks != msg.NoStacks {
 		s.log = append(s.log, "stacks")
 	}
-	return &diagnose.Diagnosis{Verdict: s.verdict, Proven: s.proven && (stacks == msg.NoStacks || !s.refuted), Culprits: idset.Of(1),
+	return &diagnose.Diagnosis{Verdict: s.verdict, Provable: s.proven, Proven: s.proven && stacks != msg.NoStacks && !s.refuted, Culprits: idset.Of(1),
 		Still: s.still, Groups: []diagnose.Group{{}}, Evidence: &evidence.Snapshot{}}
 }
 
