@@ -27,7 +27,7 @@ func (b *builder) longTransfer() {
 	b.step(sender, "isend comm=0 to=%d tag=%d count=long mode=%s request=%d",
 		receiver, note.tag, pick(b, "standard", "synchronous"), sent)
 	b.step(sender, "irecv %s request=%d", answer.receiving(), answered)
-	b.wait(sender, answered, sent)
+	b.step(sender, "wait how=%s requests=%d,%d", pick(b, "all", "all", "each", "any"), answered, sent)
 	b.step(receiver, "recv comm=0 from=%d tag=%d count=long", sender, note.tag)
 	b.step(receiver, "send %s mode=%s", answer.sending(), b.sendMode())
 	if wildcard {
