@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/rankrun/rankrun/test/rig"
@@ -20,4 +21,18 @@ func TestHPCC(t *testing.T) {
 		s.run("echo '%s' >hpccinf.txt; rankrun %s %s && grep -E '^(Success|CommWorldProcs|MPIRandomAccess_Errors)=|FAILED' hpccoutf.txt", hpccInput(), hosts, hpcc).
 			ok().prints("Success=1", "CommWorldProcs=4", "MPIRandomAccess_Errors=0")
 	})
+}
+
+// The motion of atoms is chaotic, so one wrong bit in any message would soon show in the energies.
+// The job goes on until why has read its record three times. mpirun then runs the same number of steps.
+func TestLAMMPS(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	s, mpirun := here(t), library(t, rig.DebianOpenMPI).Launcher
+	lammps := fmt.Sprintf("-n 4 %s -in %s/melt.lammps -log none -screen none -var rounds", need(t, "/usr/bin/lmp"), work)
+	s.run(`(await 200 '[ $(wc -l <energies) -ge 10 ] && [ $(grep -c recorded.:true answers) -ge 3 ]'
+		touch end) >/dev/null 2>&1 &`)
+	s.watched(lammps+" 1000000", "mv energies ours; rm end; cat answers").shows(`"recorded":true`)
+	s.run("%s --allow-run-as-root --oversubscribe %s $(wc -l <ours) && diff ours energies >&2 && cat ours", mpirun, lammps).
+		ok().shows(`(?m)^energies 1000 -[45]\.\d+ 1\.\d+ -[23]\.\d+$`)
 }
