@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+// TestRealKernel boots one arm64 guest for all the tests that need a kernel of their own.
+// They run one after another, and each undoes what it changes for the whole guest.
+func TestRealKernel(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	machine := bootGuest(t, "await", "cpus", "every_call.c", "steps.c", "hangs/ring.c")
+	for _, test := range []struct {
+		name string
+		run  func(guest)
+	}{
+		{"every call on arm64", everyCallOnArm64},
+		{"cpuset", jobsStayInTheCpuset},
+		{"CPU quota", quotaLimitsSlots},
+		{"Yama scope 1", yamaScope1AdmitsStacks},
+		{"Yama scope 2", yamaScope2LeavesTheRecord},
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(guest{t, machine}) })
+	}
+}
+
+// askWhy defines a shell function that asks about $job, until the report matches a pattern. It also asks
+// again if the program could not be read in time, since an emulator on a busy machine is very slow.
+const askWhy = `ask() {
+		await 120 "rankrun why --json --report text $job >r.json; grep -q '$1' r.json && ! grep -q 'in time' r.json"
+	}
+	`
+
+// deadlock waits until a job has reported a proof unasked, and returns what why then says.
+func (g guest) deadlock(job string) diagnosis {
+	g.t.Helper()
+	return g.asUser(askWhy+`rankrun %s >out 2>said & job=$!
+		await 120 'grep -q "left running" said' && ask proven.:true; status=$?
+		kill $job; wait; cat r.json; cat said >&2; exit $status`, job).exits(0).diagnosis()
+}
+
+// The program checks the results of all calls, and then deadlocks. A proof of that needs a true record of them all.
+func everyCallOnArm64(g guest) {
+	g.asUser("uname -m; rankrun -n 3 every_call").ok().prints("aarch64", "right")
+	g.deadlock("-n 3 every_call hang").is("deadlock, proven", "0-2").finds(0, "MPI_Recv", "every_call.c")
+}
+
+func jobsStayInTheCpuset(g guest) {
+	g.asRoot("cd /sys/fs/cgroup; mkdir two; echo 1,3 >two/cpuset.cpus").ok()
+	g.inCgroup("two", "rankrun cpus").ok().prints("0 1", "1 3")
+	g.inCgroup("two", "rankrun -n 1 cpus").ok().prints("0 1,3")
+	g.inCgroup("two", "rankrun -n 2 --bind-to core cpus").ok().prints("0 1", "1 3")
+	g.inCgroup("two", "rankrun -n 3 --oversubscribe cpus").
+		fails(0, `3 ranks on guest share 2 cores \(CPU 1,3\)`).prints("0 1,3", "1 1,3", "2 1,3")
+}
+
+// The quota is two and a half CPUs, and is set on the parent of the job's cgroup, as schedulers set it.
+func quotaLimitsSlots(g guest) {
+	g.asRoot("cd /sys/fs/cgroup; mkdir -p quota/step; echo 250000 100000 >quota/cpu.max").ok()
+	g.inCgroup("quota/step", "rankrun topo --json").ok().shows(`"quota": ?2\b`)
+	g.inCgroup("quota/step", "rankrun cpus").ok().prints("0 0-1", "1 2-3")
+	g.inCgroup("quota/step", "rankrun -n 3 --oversubscribe true").
+		fails(0, "3 ranks on guest share a CPU quota of 2 cores")
+}
+
+// setYamaScope holds for the rest of a test.
+func (g guest) setYamaScope(scope int) {
+	g.t.Helper()
+	const set = "echo %d >/proc/sys/kernel/yama/ptrace_scope"
+	g.asRoot(set, scope).ok()
+	g.t.Cleanup(func() { g.asRoot(set, 0).ok() })
+}
+
+// askWhileARankSleeps prints what why says in JSON, with the text on stderr, and exits as the job does.
+// Any message of the job's own would spoil the JSON.
+const askWhileARankSleeps = askWhy + `touch hold; rankrun -n 2 steps >out 2>said & job=$!
+	await 120 'grep -q way out' && ask straggler
+	rm hold; touch end; wait $job; status=$?; cat r.json said; tr -s ' \n' ' ' <text >&2; exit $status`
+
+// The sleeping rank is outside MPI, so only its stack can tell its line.
+func yamaScope1AdmitsStacks(g guest) {
+	g.setYamaScope(1)
+	r := g.asUser(askWhileARankSleeps).exits(0)
+	r.check(!strings.Contains(r.stderr, "ptrace"), "no word of ptrace")
+	r.diagnosis().is("straggler", "1").finds(1, "", "steps.c")
+	g.deadlock("-n 2 ring").is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c")
+}
+
+func yamaScope2LeavesTheRecord(g guest) {
+	g.setYamaScope(2)
+	d := g.asUser(askWhileARankSleeps).exits(0).says("ptrace_scope is 2").diagnosis().is("straggler", "1")
+	for _, group := range d.Groups {
+		d.check(!group.Ranks.Has(1) || group.Line == 0, "no line for the rank that is outside MPI")
+	}
+	g.deadlock("-n 2 ring").is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c")
+}
