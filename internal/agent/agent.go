@@ -5,7 +5,7 @@
 // itself or a guard. When either dies, the other ends all that is left.
 //
 // Each descriptor has a goroutine. They share the agent under one mutex, which
-// is never held across a wait.
+// is never held across a wait or a file operation.
 package agent
 
 import (
@@ -42,12 +42,13 @@ type agent struct {
 	requests *sync.Pool
 	ending   *ending
 	witness  *witness
+	space    *scratch.Space
+	tempDir  func() string  // its first call makes the folder, and so must not hold the mutex
 	starting sync.WaitGroup // launches under way
 	running  sync.WaitGroup // ranks whose end is not yet reported
 	recording
 
 	mu        sync.Mutex
-	space     *scratch.Space
 	store     *kvs.Store
 	pmix      *pmix.Server
 	ranks     map[msg.Proc]*rank  // those that run
@@ -133,6 +134,7 @@ func (a *agent) serve() error {
 		a.notice("%s: %v", a.hostname, err)
 	}
 	a.space, a.output = space, newOutput(a.link, a.host, a.welcome.Window)
+	a.tempDir = sync.OnceValue(a.makeTempDir)
 	a.store = kvs.NewStore(a.host, a.hostname, func(m msg.Message) {
 		if joined, ok := m.(*msg.Joined); ok {
 			go a.tellLibrary(joined)
@@ -144,16 +146,19 @@ func (a *agent) serve() error {
 		Log: func(text string) { a.send(&msg.Log{Text: text}) }, RemoveAtEnd: space.RemoveAtEnd,
 	})
 	swept := make(chan int, 1)
-	go func() { swept <- folders.Sweep() }()
+	go func() { swept <- a.sweep(folders) }()
 	go a.acceptPMIx(port)
 	go a.watch()
 	go a.receive()
 
 	stop := <-a.ending.stop
 	finished := a.endRanks(stop)
-	a.mu.Lock()
-	space.Remove(finished)
-	a.mu.Unlock()
+	if a.ending.patient.Load() {
+		a.send(&msg.Emptied{})
+	}
+	if err := space.Remove(finished); err != nil {
+		a.notice("gave up removing the job's files on %s: %v", a.hostname, err)
+	}
 	done := &msg.Done{Cleaned: <-swept}
 	if stop.Survey {
 		done.Claimed = claimedCores()
@@ -162,7 +167,15 @@ func (a *agent) serve() error {
 	return nil
 }
 
-func (a *agent) tempDir() string {
+func (a *agent) sweep(folders scratch.Host) int {
+	jobs, err := folders.Sweep()
+	if err != nil {
+		a.notice("gave up looking for the files of dead jobs on %s: %v", a.hostname, err)
+	}
+	return jobs
+}
+
+func (a *agent) makeTempDir() string {
 	path, err := a.space.Temp()
 	if err != nil {
 		a.notice("%s: %v", a.hostname, err)

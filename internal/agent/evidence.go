@@ -64,8 +64,6 @@ func (a *agent) installRecorder(r msg.Recorder) {
 }
 
 func (a *agent) quietTempDir() string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	path, _ := a.space.Temp() // then it is the other folder
 	return path
 }

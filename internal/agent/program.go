@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -82,6 +83,8 @@ func findProgram(app msg.App, dir string, env environment) (*program, error) {
 			if len(folders) == 1 {
 				refusal = fmt.Errorf("%s is a folder, not a program", path)
 			}
+		case !info.Mode().IsRegular(): // to open a FIFO would block
+			refusal = cmp.Or(refusal, fmt.Errorf("%s is a FIFO, a socket or a device, not a program", path))
 		case unix.Access(path, unix.X_OK) == nil:
 			return &program{path, app.Argv, dir, env.list(), sync.OnceValue(func() linkage { return linkageOf(path) })}, nil
 		case info.Mode()&0o111 == 0o111:

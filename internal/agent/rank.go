@@ -2,7 +2,9 @@ package agent
 
 import (
 	"syscall"
+	"time"
 
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 )
 
@@ -48,7 +50,10 @@ func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
 	m := &msg.Exited{Proc: r.proc, Status: status, Stage: a.store.Stage(r.proc), Rounds: a.store.Rounds(r.proc), Library: a.libraries[r.proc.World]}
 	a.mu.Unlock()
 	if m.Rounds == 0 && m.Library.Path == "" && status == 0 {
-		m.Library.Path = r.program.linkage().library
+		// The news of a rank's end must not wait for its program's file system.
+		m.Library.Path, _ = hung.Within(time.Second, r.program.path, func() (string, error) {
+			return r.program.linkage().library, nil
+		})
 	}
 	m.ShmIsLow = status != 0 && isShmLow(status)
 	a.closeRecord(m)

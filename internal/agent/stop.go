@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/words"
@@ -17,6 +20,9 @@ import (
 
 // orphanGrace bounds the grace period once nobody is left to wait for the ranks.
 const orphanGrace = 3 * time.Second
+
+// orphanLife bounds the agent's own life from then on, since nobody else would end one that a file system holds up.
+const orphanLife = orphanGrace + proc.KillPatience + time.Minute
 
 // A latch is an event that happens once.
 type latch struct {
@@ -68,6 +74,7 @@ func (a *agent) abandon() {
 	a.ending.abandoned.fire()
 	a.output.discard()
 	time.AfterFunc(orphanGrace, a.ending.hurried.fire)
+	time.AfterFunc(orphanLife, func() { os.Exit(exit.Failure) })
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.ending.begin(&msg.Stop{})
@@ -75,8 +82,12 @@ func (a *agent) abandon() {
 
 // endRanks returns when no process is left below the agent. It reports whether all ended by themselves.
 func (a *agent) endRanks(stop *msg.Stop) bool {
-	a.starting.Wait()
-	a.awaitSurveys()
+	a.awaitLaunches()
+	if stop.Looked {
+		a.stopLooking()
+	} else {
+		a.awaitSurveys()
+	}
 	if stop.Finished {
 		a.witness.dismiss()
 	}
@@ -102,6 +113,19 @@ func (a *agent) endRanks(stop *msg.Stop) bool {
 			a.hostname, list(stuck))
 	}
 	return false
+}
+
+// awaitLaunches gives up on a launch that is blocked on a file. It starts no further rank, should it go on.
+func (a *agent) awaitLaunches() {
+	const timeout = 2 * time.Second
+	if hung.Finishes(timeout, a.starting.Wait) {
+		return
+	}
+	if paths := slices.Concat(hung.PathsBelow(), hung.Paths()); len(paths) > 0 {
+		a.notice("gave up starting ranks on %s, while waiting for %s", a.hostname, hung.Describe(paths))
+	} else {
+		a.notice("gave up starting ranks on %s; a file system may hang there", a.hostname)
+	}
 }
 
 // awaitSession waits while the ranks checkpoint. What has left their session is not waited for,

@@ -8,10 +8,14 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/cache"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/probe"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/tune"
 )
+
+// Tuning only saves time, so a job starts without it if the files that it reads, such as those in HOME, hang.
+const settingsTimeout, lstopoTimeout = time.Second, 5 * time.Second
 
 // A topology is hwloc's description of the host, for ranks that ask. It is zero if there is none.
 type topology struct {
@@ -22,12 +26,18 @@ type topology struct {
 // tune adds to a program's variables, which are env, and finds the topology for its ranks.
 func (l *launcher) tune(p *program, env environment) {
 	subject := tune.Program{Path: p.path, Dir: p.dir, Env: env, IsMPI: p.linkage().library != "", RunPath: p.linkage().runPath}
-	set, choices := tune.Settings(proc.KernelFiles{}, subject)
+	var set, choices []string
+	if !hung.Finishes(settingsTimeout, func() { set, choices = tune.Settings(proc.KernelFiles{}, subject) }) {
+		if l.Verbose {
+			l.notice("ranks are not tuned, since the libraries' parameter files do not answer")
+		}
+		return
+	}
 	if set != nil {
 		p.env = slices.Concat(p.env, set, []string{tune.Mark(set)})
 	}
-	xml, err := tune.Topology(proc.KernelFiles{}, subject, cache.Folders(), func(argv []string) (string, error) {
-		return probe.Prober{Reaper: l.reaper}.Output(argv, slices.DeleteFunc(os.Environ(), tune.IsHwlocSetting), "/", 5*time.Second)
+	xml, err := hung.Within(lstopoTimeout+time.Second, "the cache", func() (string, error) {
+		return tune.Topology(proc.KernelFiles{}, subject, cache.Folders(), l.runLstopo)
 	})
 	if l.offerTopology(xml); !l.Verbose {
 		return
@@ -44,6 +54,11 @@ func (l *launcher) tune(p *program, env environment) {
 	} else {
 		l.notice("ranks are handed their host's topology")
 	}
+}
+
+func (a *agent) runLstopo(argv []string) (string, error) {
+	env := slices.DeleteFunc(os.Environ(), tune.IsHwlocSetting)
+	return probe.Prober{Reaper: a.reaper}.Output(argv, env, "/", lstopoTimeout)
 }
 
 func (a *agent) offerTopology(xml string) {

@@ -114,6 +114,7 @@ func (a *agent) acceptPMIx(p port) {
 func (a *agent) servePMIx(socket *os.File) {
 	r := newReader(socket)
 	defer r.close()
+	a.tempDir() // the session asks for it under the mutex
 	session := a.pmix.NewSession(outbox.New(socket).Post)
 	err := r.feed(a.requests, func(data []byte, _ int) error {
 		acknowledge(socket)

@@ -7,15 +7,37 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/hung"
 )
 
+// Timeout is how long a cache gets to answer. A job does without one that takes longer.
+const Timeout = time.Second
+
+// PartialPrefix begins the name of a file that Write has not finished.
+const PartialPrefix = "partial"
+
 // Folders returns the user's cache folder, and one for those whose home cannot be written. They may not exist yet.
+// It leaves out one that hangs.
 func Folders() (folders []string) {
-	if own, err := os.UserCacheDir(); err == nil {
-		folders = append(folders, filepath.Join(own, "rankrun"))
+	if base, err := os.UserCacheDir(); err == nil {
+		own := filepath.Join(base, "rankrun")
+		if hung.Finishes(Timeout, func() { _, _ = os.Lstat(own) }) {
+			folders = append(folders, own)
+		}
 	}
+	return append(folders, SpareFolders()...)
+}
+
+// SpareFolders is Folders without that in the user's home.
+func SpareFolders() (folders []string) {
 	spare := fmt.Sprint("/var/tmp/rankrun-cache.", os.Getuid())
-	if _, err := os.Lstat(spare); err != nil || isPrivate(spare) {
+	usable, _ := hung.Within(Timeout, spare, func() (bool, error) {
+		_, err := os.Lstat(spare)
+		return err != nil || isPrivate(spare), nil
+	})
+	if usable {
 		folders = append(folders, spare)
 	}
 	return folders
@@ -32,7 +54,7 @@ func isPrivate(folder string) bool {
 
 // Write replaces a file so that no reader sees a part of it.
 func Write(path string, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "partial")
+	file, err := os.CreateTemp(filepath.Dir(path), PartialPrefix)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -158,7 +159,7 @@ func (c *command) runExchange() (int, error) {
 	}
 	spec.Input, spec.Format, spec.MergeStderr, spec.Reports = idset.Range(0, idset.MaxID), console.Format{}, false, nil
 	spec.Quiet, spec.Verbose, spec.Timeout, spec.Watch = true, false, 5*time.Minute, watchdog.Policy{StallAfter: 30 * time.Second, KillOn: watchdog.Stall}
-	if err := c.prepareWatch(); err != nil {
+	if err := c.prepareWatch(context.Background()); err != nil {
 		return 0, err
 	}
 	return job.Run(spec).Status, nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/job"
 )
 
@@ -15,7 +16,7 @@ type system struct {
 }
 
 func thisSystem() system {
-	dir, _ := os.Getwd()
+	dir, _ := hung.Getwd()
 	return system{os.Environ(), dir}
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -45,7 +46,7 @@ func (c *command) info() (int, error) {
 	line("System", strings.TrimSpace("Linux "+unix.ByteSliceToString(kernel.Release[:])+" "+distribution()))
 	line("MPI", c.librariesOnPath()...)
 	line("Scheduler", c.schedulers()...)
-	if library, err := record.Obtain(); err != nil {
+	if library, err := record.Obtain(context.Background(), c.cacheFolders()); err != nil {
 		line("Recorder", "none: "+err.Error())
 	} else {
 		line("Recorder", cmp.Or(library.Path, "built for each job"))

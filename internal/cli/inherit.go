@@ -8,10 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/mca"
 	"github.com/rankrun/rankrun/internal/textfile"
+	"github.com/rankrun/rankrun/internal/words"
 )
 
 // inherit takes a parameter from a variable or a file. Those serve other
@@ -35,8 +38,9 @@ func (c *command) inheritSettings() error {
 	if err := c.inheritFromHydra(); err != nil {
 		return err
 	}
-	for _, path := range c.parameterFiles() {
-		if err := c.readParameterFile(path); err != nil {
+	c.probeHome()
+	for _, paths := range [][]string{c.siteParameterFiles(), c.userParameterFiles()} {
+		if err := c.readParameterFiles(paths); err != nil {
 			return err
 		}
 	}
@@ -74,27 +78,67 @@ func (c *command) inheritFromHydra() (err error) {
 	return nil
 }
 
-// parameterFiles returns those of the Open MPI on PATH, and then the user's.
-func (c *command) parameterFiles() (paths []string) {
+// parameterTimeout is how long a parameter file gets to answer. Nobody has
+// asked for it by name, so it must not keep a job from starting.
+const parameterTimeout = 3 * time.Second
+
+// probeHome finds out once whether the home folder hangs, so that nothing later waits for it.
+func (c *command) probeHome() {
+	if paths := c.userParameterFiles(); paths != nil && hung.Probe(parameterTimeout, paths[0]) != nil {
+		c.spec.HomeHangs = true
+		c.note(fmt.Sprintf("the home folder %s has not answered in %s, so rankrun does without its settings and caches there",
+			c.get("HOME"), words.Duration(parameterTimeout)))
+	}
+}
+
+// siteParameterFiles returns those of the Open MPI on PATH.
+func (c *command) siteParameterFiles() []string {
+	someHang := c.spec.HomeHangs
 	for _, folder := range filepath.SplitList(c.get("PATH")) {
-		if _, err := os.Lstat(filepath.Join(folder, "ompi_info")); err == nil {
+		if someHang && strings.HasPrefix(folder, c.get("HOME")+"/") { // it would cost the same wait
+			continue
+		}
+		_, err := hung.Within(parameterTimeout/3, folder, func() (os.FileInfo, error) {
+			return os.Lstat(filepath.Join(folder, "ompi_info"))
+		})
+		if hung.Is(err) {
+			someHang = true
+			c.note(fmt.Sprint("an Open MPI's parameter files may be missed, since ", err))
+		}
+		if err == nil {
 			etc := filepath.Join(folder, "../etc")
 			if etc == "/usr/etc" || etc == "/etc" {
 				etc = "/etc/openmpi"
 			}
-			paths = append(paths, etc+"/openmpi-mca-params.conf", etc+"/prte-mca-params.conf")
-			break
+			return []string{etc + "/openmpi-mca-params.conf", etc + "/prte-mca-params.conf"}
 		}
 	}
-	if home := c.get("HOME"); home != "" {
-		paths = append(paths, home+"/.openmpi/mca-params.conf", home+"/.prte/mca-params.conf")
-	}
-	return paths
+	return nil
 }
 
-// readParameterFile passes over a file that cannot be read, as Open MPI does.
-func (c *command) readParameterFile(path string) error {
-	text, _ := textfile.Read("parameter file", path)
+func (c *command) userParameterFiles() []string {
+	if home := c.get("HOME"); home != "" && !c.spec.HomeHangs {
+		return []string{home + "/.openmpi/mca-params.conf", home + "/.prte/mca-params.conf"}
+	}
+	return nil
+}
+
+// readParameterFiles takes files of one file system. It passes over one that cannot be read, as Open MPI does.
+func (c *command) readParameterFiles(paths []string) error {
+	for _, path := range paths {
+		text, err := hung.Within(parameterTimeout, path, func() (string, error) { return textfile.Read("parameter file", path) })
+		if hung.Is(err) {
+			c.note(fmt.Sprintf("%v, so rankrun goes on without the settings there", err))
+			return nil
+		}
+		if err := c.takeParameters(path, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *command) takeParameters(path, text string) error {
 	for _, line := range mca.Parse(text) {
 		c.chosen = append(c.chosen, "OMPI_MCA_"+line.Key)
 		if strings.HasPrefix(line.Key, "btl_tcp_if_") {

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -125,20 +126,28 @@ func (c *command) run(name string) (int, error) {
 		fmt.Print(banner(name))
 		return 0, nil
 	}
-	spec, err := c.jobSpec()
-	if err != nil {
-		return 0, exit.From(err, exit.Usage)
+	err := c.prepare(readingSlack, func(context.Context) error {
+		if _, err := c.jobSpec(); err != nil {
+			return exit.From(err, exit.Usage)
+		}
+		return c.checkReports()
+	})
+	if err == nil {
+		err = c.prepare(buildingSlack, c.prepareWatch)
 	}
-	if err := c.prepareWatch(); err != nil {
+	if err != nil {
 		return 0, err
 	}
 	proc.ReserveThreads()
-	return job.Run(spec).Status, nil
+	return job.Run(&c.spec).Status, nil
 }
 
 // withCommand reads the arguments of a command.
 func withCommand(args []string, do func(*command) (int, error)) (int, error) {
-	c, err := parse(args, thisSystem())
+	c, err := parseLine(args, thisSystem())
+	if err == nil && c.appFile != "" {
+		err = c.prepare(readingSlack, func(context.Context) error { return c.readAppFile(options()) })
+	}
 	if err != nil {
 		return 0, exit.From(err, exit.Usage)
 	}
@@ -155,7 +164,9 @@ func (c *command) clean() (int, error) {
 	if err != nil {
 		return 0, exit.From(err, exit.Usage)
 	}
-	contact.Leads() // which removes the cards of dead jobs
+	if !spec.HomeHangs {
+		_, _ = contact.Leads() // which removes the cards of dead jobs
+	}
 	result := job.Run(spec)
 	for _, swept := range result.Swept {
 		if swept.Jobs == 0 {

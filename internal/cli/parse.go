@@ -19,6 +19,15 @@ import (
 
 // parse reads parameter files, then variables, then the arguments, so that each wins over the one before.
 func parse(args []string, sys system) (*command, error) {
+	c, err := parseLine(args, sys)
+	if err != nil || c.appFile == "" {
+		return c, err
+	}
+	return c, c.readAppFile(options())
+}
+
+// parseLine is parse without the app file. It reads no file that it would wait for without limit.
+func parseLine(args []string, sys system) (*command, error) {
 	c := &command{system: sys, segments: []*segment{{}}, spec: job.Spec{
 		Shell: sched.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
 		Input: idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16,
@@ -34,9 +43,6 @@ func parse(args []string, sys system) (*command, error) {
 	c.inherited, c.spec.Request.Mapping, c.typed = c.spec.Request.Mapping, place.Mapping{}, true
 	if err := c.readArgs(table, args); err != nil {
 		return nil, err
-	}
-	if c.appFile != "" {
-		return c, c.readAppFile(table)
 	}
 	return c, nil
 }

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/find"
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/job"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/sched"
@@ -17,15 +19,20 @@ import (
 func (c *command) finder() find.Finder {
 	c.settleShell()
 	s := c.current()
-	return find.Finder{Shell: c.spec.Shell, HostsOf: hostsOfLauncher, Visit: c.visit, HostsNamed: s.hostOption != nil || s.hostFile.path != ""}
+	return find.Finder{
+		Shell: c.spec.Shell, HostsOf: hostsOfLauncher, Visit: c.visit, HostsNamed: s.hostOption != nil || s.hostFile.path != "",
+		HomeHangs: c.spec.HomeHangs, Warn: func(text string) { c.tell([]string{text}) },
+	}
 }
 
 // hostsOfLauncher reads another launcher's command line as if it were ours. Where that fails, its allocation may still tell.
 func hostsOfLauncher(pid int, withArguments bool) (l sched.Listing) {
 	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid)) // then its host file is not found
 	sys, args := system{proc.Strings(pid, "environ"), dir}, proc.Strings(pid, "cmdline")
-	if own, err := os.Getwd(); err == nil && os.Chdir(dir) == nil {
-		defer func() { _ = os.Chdir(own) }() // nothing that follows needs it
+	const timeout = 2 * time.Second
+	chdir := func(dir string) error { return hung.Do(timeout, dir, func() error { return os.Chdir(dir) }) }
+	if own, err := hung.Getwd(); err == nil && chdir(dir) == nil {
+		defer func() { _ = chdir(own) }() // nothing that follows needs it
 	}
 	tries := [][]string{nil}
 	if withArguments && len(args) > 0 {

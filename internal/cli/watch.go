@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankrun/rankrun/internal/cache"
 	"github.com/rankrun/rankrun/internal/exit"
 	"github.com/rankrun/rankrun/internal/hostlist"
 	"github.com/rankrun/rankrun/internal/record"
@@ -90,15 +92,19 @@ func checkWritable(path string) error {
 	return nil
 }
 
-// prepareWatch gets the recorder. A job runs without it, unless it is to add barriers.
-func (c *command) prepareWatch() error {
-	if err := c.checkReports(); err != nil {
-		return err
+func (c *command) cacheFolders() []string {
+	if c.spec.HomeHangs {
+		return cache.SpareFolders()
 	}
+	return cache.Folders()
+}
+
+// prepareWatch gets the recorder. A job runs without it, unless it is to add barriers.
+func (c *command) prepareWatch(ctx context.Context) error {
 	r, status := &c.spec.Recorder, exit.Usage
 	if c.noRecord {
 		r.Lack = "--no-record has turned the recorder off"
-	} else if library, err := record.Obtain(); err != nil {
+	} else if library, err := record.Obtain(ctx, c.cacheFolders()); err != nil {
 		r.Lack, status = "there is no recorder: "+err.Error(), exit.Failure
 	} else {
 		r.Path, r.Image = library.Path, library.Image

@@ -6,6 +6,7 @@
 package console
 
 import (
+	"cmp"
 	"sync"
 	"syscall"
 	"time"
@@ -31,6 +32,7 @@ type Console struct {
 
 	mu    sync.Mutex
 	queue []func()
+	said  []string // the texts of Print that may not be written yet
 
 	// The rest belongs to the writing goroutine.
 	standard [2]*sink
@@ -58,14 +60,19 @@ func New(config Config) *Console {
 		files: map[string]*sink{}, streams: map[stream][]route{}, active: map[*sink]bool{},
 		own: &source{tag: func() string { return "" }}, // a tag makes it start on a line of its own
 	}
-	const buffer = 32 << 10
-	c.standard[msg.Stdout] = newSink("stdout", config.Stdout, buffer, &c.clock)
-	c.standard[msg.Stderr] = c.standard[msg.Stdout]
-	if !sameFile(config.Stdout, config.Stderr) {
-		c.standard[msg.Stderr] = newSink("stderr", config.Stderr, buffer, &c.clock)
-	}
+	c.post(c.openStandard)
 	go c.work()
 	return c
+}
+
+func (c *Console) openStandard() {
+	const buffer = 32 << 10
+	defer c.clock.wait()()
+	c.standard[msg.Stdout] = newSink("stdout", c.config.Stdout, buffer, &c.clock)
+	c.standard[msg.Stderr] = c.standard[msg.Stdout]
+	if !sameFile(c.config.Stdout, c.config.Stderr) {
+		c.standard[msg.Stderr] = newSink("stderr", c.config.Stderr, buffer, &c.clock)
+	}
 }
 
 func (c *Console) post(task func()) {
@@ -81,7 +88,7 @@ func (c *Console) post(task func()) {
 // Failed delivers the first reason why output cannot be written.
 func (c *Console) Failed() <-chan *exit.Error { return c.failed }
 
-// Blocked returns how long the present write has waited for its reader.
+// Blocked returns how long the console has now waited for a reader or a file system.
 func (c *Console) Blocked() time.Duration {
 	if began := c.clock.writing.Load(); began != 0 {
 		return time.Since(c.clock.start) - time.Duration(began)
@@ -100,11 +107,36 @@ func (c *Console) Output(origin Origin, m *msg.Output) {
 
 // Print queues whole lines for stderr.
 func (c *Console) Print(text string) {
+	c.mu.Lock()
+	c.said = append(c.said, text)
+	c.mu.Unlock()
 	c.post(func() {
 		c.clearStatus()
-		c.standard[msg.Stderr].add(c.own, []byte(text), c.clock.now())
-		c.active[c.standard[msg.Stderr]] = true
+		stderr := c.standard[msg.Stderr]
+		if text := c.nextSaid(); text != "" {
+			stderr.add(c.own, []byte(text), c.clock.now())
+		}
+		c.active[stderr] = true
+		c.drain(stderr)
 	})
+}
+
+func (c *Console) nextSaid() (text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.said) > 0 {
+		text, c.said = c.said[0], c.said[1:]
+	}
+	return text
+}
+
+// TakeUnprinted takes the texts of Print out of the queue, for a caller that has given up on the console.
+func (c *Console) TakeUnprinted() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	said := c.said
+	c.said = nil
+	return said
 }
 
 // Status shows one line on stderr, which must be a terminal, until the next output or an empty Status.
@@ -230,7 +262,9 @@ func (c *Console) route(origin Origin) (routes []route) {
 func (c *Console) join(path string) (*sink, error) {
 	file, seen := c.files[path]
 	if file == nil {
+		waited := c.clock.wait()
 		fd, err := openFile(path, !seen)
+		waited()
 		if err != nil {
 			return nil, err
 		}
@@ -245,15 +279,16 @@ func (c *Console) leave(file *sink) {
 	if file.users--; file.users > 0 {
 		return
 	}
-	_ = file.out.Flush()                                // the sink keeps the error
-	if err := syscall.Close(file.fd); file.err == nil { // NFS reports a full disk here
-		file.err = err
-	}
+	_ = file.out.Flush() // the sink keeps the error
+	waited := c.clock.wait()
+	file.err = cmp.Or(file.err, syscall.Close(file.fd)) // NFS reports a full disk here
+	waited()
 	c.drain(file)
 	c.files[file.name] = nil
 }
 
 // Check makes the files of the first rank, so that a job whose output has nowhere to go never starts.
+// It waits for their file system.
 func (c *Console) Check(origin Origin) error {
 	for _, origin.Stream = range []msg.Stream{msg.Stdout, msg.Stderr} {
 		paths, _ := c.config.Format.paths(origin, c.clock.start)

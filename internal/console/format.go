@@ -98,3 +98,6 @@ func (f Format) paths(o Origin, start time.Time) (paths []string, console bool) 
 	}
 	return paths, f.Folder == "" || !f.OnlyCopy
 }
+
+// HasFiles reports whether any output goes to files.
+func (f Format) HasFiles() bool { return f.Folder != "" || f.Files != [2]Pattern{} }

@@ -26,6 +26,16 @@ type clock struct {
 
 func (c *clock) now() time.Duration { return time.Since(c.start) - c.blocked }
 
+// wait stops the clock for a write, an open or a close, until its result is called.
+func (c *clock) wait() (over func()) {
+	began := time.Since(c.start)
+	c.writing.Store(int64(began))
+	return func() {
+		c.writing.Store(0)
+		c.blocked += time.Since(c.start) - began
+	}
+}
+
 // A sink is one destination.
 type sink struct {
 	merger
@@ -62,8 +72,7 @@ func openFile(path string, truncate bool) (int, error) {
 // Write uses the bare descriptor, since an os.File would kill the process on a
 // closed stdout, and would fail on one that another program made non-blocking.
 func (s *sink) Write(data []byte) (int, error) {
-	began := time.Since(s.clock.start)
-	s.clock.writing.Store(int64(began))
+	defer s.clock.wait()()
 	if len(data) > proc.UsualPipe && !s.grown {
 		s.grown = true
 		proc.WidenPipe(s.fd, 1<<20)
@@ -79,8 +88,6 @@ func (s *sink) Write(data []byte) (int, error) {
 			s.err = err
 		}
 	}
-	s.clock.writing.Store(0)
-	s.clock.blocked += time.Since(s.clock.start) - began
 	return len(data), nil
 }
 

@@ -24,6 +24,10 @@ const (
 	answerPatience = 90 * time.Second
 )
 
+// LookTimeout is how long a job may look at its ranks for an answer. The rest
+// of the asker's patience is for the diagnosis, and for sending it.
+const LookTimeout = answerPatience - 20*time.Second
+
 // The errors that say something about the job itself.
 var (
 	ErrEnded  = errors.New("it has ended")
@@ -97,7 +101,8 @@ const saysAnswer, saysEnded, saysSilent = "\nrankrun answer\n", "\nrankrun ended
 
 // Relay returns what to print in the RelayRole.
 func Relay(job string, question Question) string {
-	for _, l := range Leads() {
+	leads, _ := Leads() // a job on this host is found without its card
+	for _, l := range leads {
 		if l.Job != job || !l.IsHere() {
 			continue
 		}

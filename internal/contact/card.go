@@ -17,11 +17,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/proc"
 )
 
 // cardFormat is the version of a Card.
 const cardFormat = 1
+
+// folderTimeout is how long the folder of the cards, which is in the user's home, gets to answer.
+const folderTimeout = 2 * time.Second
 
 // A Card says what a job is, and how to reach it.
 type Card struct {
@@ -85,8 +89,10 @@ func (c Card) leave() error {
 	return errors.Join(os.MkdirAll(folder(), 0o700), os.WriteFile(cardPath(c.Job), text, 0o600))
 }
 
-// Forget removes a job's card.
-func (c Card) Forget() {
+// Forget removes a job's card, unless its folder hangs.
+func (c Card) Forget() { hung.Finishes(folderTimeout, c.remove) }
+
+func (c Card) remove() {
 	if folder() != "" {
 		_ = os.Remove(cardPath(c.Job)) // it may have none
 	}
@@ -102,16 +108,17 @@ type Lead struct {
 func (l Lead) IsHere() bool { return l.socket != "" }
 
 // Leads returns this user's jobs, the oldest first, and for root all on this host. It removes the cards of this host's dead jobs.
-func Leads() (leads []Lead) {
+// An error says that the cards' folder hangs. The jobs on this host are found all the same.
+func Leads() ([]Lead, error) {
+	cards, err := readCards()
+	return leadsWith(cards), err
+}
+
+// LocalLeads is Leads without the cards, for a home folder that is known to hang.
+func LocalLeads() []Lead { return leadsWith(nil) }
+
+func leadsWith(cards []Card) (leads []Lead) {
 	hostname, _ := os.Hostname() // then no card is taken for this host's
-	var cards []Card
-	paths, _ := filepath.Glob(cardPath("*")) // then there are none
-	for _, path := range paths {
-		text, _ := os.ReadFile(path) // then it is no card
-		if c, ok := parseCard(text); ok && folder() != "" {
-			cards = append(cards, c)
-		}
-	}
 	// A job has its socket before it has a card.
 	sockets, _ := os.ReadFile("/proc/net/unix")
 	for field := range strings.FieldsSeq(string(sockets)) {
@@ -132,4 +139,25 @@ func Leads() (leads []Lead) {
 	}
 	slices.SortFunc(leads, func(a, b Lead) int { return strings.Compare(a.Job, b.Job) })
 	return leads
+}
+
+// readCards gives each card its own time, so that many on a slow disk are all read.
+func readCards() (cards []Card, err error) {
+	if folder() == "" {
+		return nil, nil
+	}
+	paths, err := hung.Within(folderTimeout, folder(), func() ([]string, error) { return filepath.Glob(cardPath("*")) })
+	if hung.Is(err) {
+		return nil, err
+	}
+	for _, path := range paths {
+		text, err := hung.Within(folderTimeout, path, func() ([]byte, error) { return os.ReadFile(path) })
+		if hung.Is(err) {
+			return cards, err
+		}
+		if c, ok := parseCard(text); ok {
+			cards = append(cards, c)
+		}
+	}
+	return cards, nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/dial"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/idset"
 )
 
@@ -61,32 +62,27 @@ func (o *Office) Announce(remote bool, ports idset.Set) {
 				door.Receive(ticket, func(conn dial.Conn) { o.serve(conn) })
 			}
 		}
-		Leads()
+		_, _ = Leads()   // which removes the cards of dead jobs
 		_ = card.leave() // on this host it is found without
 		o.announced <- door
 	}()
 }
 
-// Close removes the job's card. It does not wait long for a home folder that hangs.
-func (o *Office) Close() {
+// Close removes the job's card. An error says that its folder hangs.
+func (o *Office) Close() error {
 	if o.listener != nil {
 		defer func() { _ = o.listener.Close() }()
 	}
 	if o.announced == nil {
-		return
+		return nil
 	}
-	closed := make(chan struct{})
-	go func() {
-		door := <-o.announced
-		if o.card.Forget(); door != nil {
+	return hung.Do(folderTimeout, folder(), func() error {
+		if door := <-o.announced; door != nil {
 			door.Close()
 		}
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-time.After(2 * time.Second):
-	}
+		o.card.remove()
+		return nil
+	})
 }
 
 func (o *Office) accept() {

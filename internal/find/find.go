@@ -22,11 +22,14 @@ import (
 // A Finder holds what the command line has to say about other hosts.
 type Finder struct {
 	Shell      sched.Shell
+	HomeHangs  bool
 	HostsNamed bool // the user has said where another launcher's ranks are
 	// HostsOf returns the hosts that a process's allocation names, and if it is a launcher, its arguments.
 	HostsOf func(pid int, isLauncher bool) sched.Listing
 	// Visit runs visitor while agents stand on some hosts. It takes over the process's children, so a process may call it once.
 	Visit func(sched.Listing, func(job.Visit)) error
+	// Warn tells the user what could not be searched.
+	Warn func(text string)
 }
 
 // A Target is a job that can be looked at.
@@ -70,9 +73,22 @@ func (f Finder) One(name string) (Target, error) {
 	return targets[0], nil
 }
 
+func (f Finder) leads() []contact.Lead {
+	const missed = "jobs that were started on other hosts may be missed, since "
+	if f.HomeHangs {
+		f.Warn(missed + "the home folder does not answer")
+		return contact.LocalLeads()
+	}
+	leads, err := contact.Leads()
+	if err != nil {
+		f.Warn(missed + err.Error())
+	}
+	return leads
+}
+
 // search asks rankrun's jobs who they are only if that is wanted, or needed to choose.
 func (f Finder) search(name string, wantsCards bool) ([]Target, error) {
-	leads := contact.Leads()
+	leads := f.leads()
 	all := f.own(leads, name == "" && !wantsCards)
 	if !slices.ContainsFunc(all, func(t Target) bool { return t.Job == name }) {
 		all = append(all, f.foreign(leads, name == "" && !wantsCards)...)

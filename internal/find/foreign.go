@@ -216,7 +216,7 @@ func (s stranger) observe(parts []msg.ForeignJob, gaps []evidence.Gap, check fun
 		gaps = append(gaps, evidence.Gap{Ranks: missing, Text: "not found: they have ended, or are on other hosts, which --host can name"})
 	}
 	var err error
-	d := watchdog.Observer{Check: check, Survey: func(_ evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
+	d, errLook := watchdog.Observer{Check: check, Survey: func(_ evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
 		snapshot := take(msg.Survey{Stacks: stacks, Foreign: first.Key})
 		snapshot.Job, snapshot.Program, snapshot.Launcher, snapshot.Size, snapshot.Gaps = s.target().Job, first.Program, first.Launcher, size, gaps
 		if err = snapshot.Check(); err != nil {
@@ -226,6 +226,9 @@ func (s stranger) observe(parts []msg.ForeignJob, gaps []evidence.Gap, check fun
 	}}.Look(msg.AllStacks)
 	if err != nil {
 		return nil, fmt.Errorf("the ranks that were found are not those of one job: %w", err)
+	}
+	if errLook != nil {
+		return nil, errLook
 	}
 	return d.Evidence, nil
 }

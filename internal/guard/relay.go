@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/dial"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/kvs"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/sched"
@@ -96,7 +97,7 @@ func (r *Relay) concerns(f tree.Frame) bool {
 	switch r.codec.Kind(f.Body).(type) {
 	case *msg.Seats:
 		return true
-	case *msg.Beat, *msg.Start, *msg.Invite, *msg.Drop, *msg.Move, *msg.Welcome, *msg.Suspend, *msg.Signal:
+	case *msg.Beat, *msg.Start, *msg.Invite, *msg.Drop, *msg.GiveUp, *msg.Move, *msg.Welcome, *msg.Suspend, *msg.Signal:
 		return f.IsFor(r.host)
 	}
 	return false
@@ -114,6 +115,8 @@ func (r *Relay) passDown(f tree.Frame) error {
 		r.ordering.Lock()
 		defer r.ordering.Unlock()
 		r.starter.Handle(m)
+	case *msg.GiveUp:
+		go r.giveUp()
 	case *msg.Move:
 		r.move(m)
 	case *msg.Beat:
@@ -157,6 +160,13 @@ func (r *Relay) startAgent(m *msg.Welcome) {
 	} else if m.Detach {
 		_, _ = syscall.Setsid() // then the next job sweeps
 	}
+}
+
+// giveUp kills the agent, and says what it was blocked on. The agent may be unable to say so itself.
+func (r *Relay) giveUp() {
+	paths := hung.PathsBelow()
+	r.Report(&msg.GaveUp{Paths: paths})
+	r.starter.Handle(&msg.Drop{Host: r.host})
 }
 
 // move changes to the parent that the job has chosen. Nothing is under way on the old link, which its far end closes.

@@ -26,6 +26,11 @@ type examination struct {
 	token    string
 	ports    []int
 	progress func(text string)
+	cutOff   time.Time // no answer is waited for beyond it; zero for never
+}
+
+func (e *examination) ask(hosts []*host, patience time.Duration, question func(i, id int) msg.Message) []answer {
+	return e.job.ask(hosts, until(e.cutOff, patience), question)
 }
 
 // Check examines the hosts, and the network between them, as the ranks of apps would find them.
@@ -72,8 +77,9 @@ func (j *job) showStage() func(string) {
 }
 
 // checkStuck examines the hosts of a snapshot, or as many as are tried in all pairs, with those of the culprits first.
-func (j *job) checkStuck(d *diagnose.Diagnosis) (lines []string) {
-	e := &examination{job: j, progress: func(string) {}}
+// It finds nothing if it is cut short by the deadline, since hosts would then seem not to answer.
+func (j *job) checkStuck(d *diagnose.Diagnosis, deadline time.Time) (lines []string) {
+	e := &examination{job: j, progress: func(string) {}, cutOff: deadline}
 	seen := d.HostsUpTo(check.AllPairsUpTo)
 	j.within(func() {
 		for _, part := range seen {
@@ -87,6 +93,9 @@ func (j *job) checkStuck(d *diagnose.Diagnosis) (lines []string) {
 	})
 	e.examine(msg.Examine{Apps: j.Programs[:min(1, len(j.Programs))], Brief: true}, answerPatience)
 	e.connect(time.Minute)
+	if until(deadline, time.Minute) <= 0 {
+		return nil
+	}
 	const most = 5
 	findings := check.OfStuckJob(&e.Cluster)
 	for _, f := range findings[:min(len(findings), most)] {
@@ -203,4 +212,4 @@ func (e *examination) try(test func(facts.Path) bool, timed bool) {
 }
 
 // CheckStuck returns what is wrong with the hosts of another launcher's job.
-func (v Visit) CheckStuck(d *diagnose.Diagnosis) []string { return v.job.checkStuck(d) }
+func (v Visit) CheckStuck(d *diagnose.Diagnosis) []string { return v.job.checkStuck(d, time.Time{}) }

@@ -1,10 +1,13 @@
 package job
 
 import (
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/words"
 )
@@ -39,7 +42,7 @@ func (j *job) fail(cause *exit.Error, settle time.Duration) {
 		j.cause = exit.Errorf(j.cause.Status, "%s\nLater: %s", j.cause.Text, cause.Text)
 	}
 	if !j.stopping {
-		j.stop(&msg.Stop{Settle: settle})
+		j.stop(&msg.Stop{Settle: settle, Looked: j.timedOut})
 	}
 }
 
@@ -59,9 +62,11 @@ func (j *job) stop(m *msg.Stop) {
 	j.hub.Send(m, agents...)
 }
 
-// losePatience cuts short the time that a scheduler would leave the ranks.
+// losePatience cuts short the time that a scheduler would leave the ranks, and sets the deadline.
 func (j *job) losePatience() {
-	if j.impatient = true; j.patient {
+	j.impatient = true
+	j.setDeadline()
+	if j.patient {
 		j.stop(&msg.Stop{})
 	}
 }
@@ -76,6 +81,7 @@ func (j *job) status() int {
 // watchEnding runs once a beat. It gives up on a blocked reader, and reports hosts that are slow to finish.
 func (j *job) watchEnding() {
 	const readerPatience, hostPatience = 2 * time.Second, 30 * time.Second
+	j.checkEmptied()
 	switch blocked := j.console.Blocked(); {
 	case !j.stopping:
 	case j.impatient && blocked > readerPatience:
@@ -107,30 +113,48 @@ func (j *job) report() {
 	}
 	j.reportLoners()
 	j.compareBuilds()
-	if j.cause != nil {
-		j.say("%s", j.lastWords())
+	if !j.due.IsZero() {
+		j.ownPaths = hung.Paths()
 	}
-	if j.flush(); j.dropping && j.cause != nil {
-		j.sayPastConsole(j.lastWords() + "\nSome output is lost, because nothing was reading it.")
+	last := ""
+	if j.cause != nil {
+		last = words.Message(j.lastWords() + j.whatWasGivenUp())
+		j.console.Print(last)
+	}
+	j.flush()
+	if j.dropping && j.cause != nil {
+		j.reportPastConsole(last)
 	}
 }
 
+// flush waits for the console to write all that it holds. Past the deadline, it waits only a moment.
 func (j *job) flush() {
 	flushed := j.console.Flush()
-	for done := false; !done && !j.dropping; {
-		done = j.step(flushed)
+	for !j.dropping && !j.overdue {
+		if j.step(flushed) {
+			return
+		}
 	}
+	if !j.dropping && !hung.Finishes(exitTimeout/8, func() { <-flushed }) {
+		j.dropOutput()
+	}
+}
+
+// reportPastConsole prints rankrun's own messages that wait behind blocked output.
+// It renews the last one, queued, with what is known now.
+func (j *job) reportPastConsole(queued string) {
+	j.ownPaths = hung.Paths()
+	last, lost := j.lastWords()+j.whatWasGivenUp(), "\nSome output is lost, because nothing was reading it."
+	if len(j.ownPaths) > 0 {
+		lost = "\nSome output is lost."
+	}
+	earlier := slices.DeleteFunc(j.console.TakeUnprinted(), func(text string) bool { return text == queued })
+	sayPastConsole(strings.Join(earlier, "") + words.Message(last+lost))
 }
 
 // sayPastConsole tries stderr, which may be as blocked as the console is.
-func (j *job) sayPastConsole(text string) {
-	written := make(chan struct{})
-	go func() {
-		_, _ = syscall.Write(2, []byte(words.Message(text))) // there is nowhere else to say it
-		close(written)
-	}()
-	select {
-	case <-written:
-	case <-time.After(time.Second / 2):
-	}
+func sayPastConsole(text string) {
+	hung.Finishes(exitTimeout/4, func() {
+		_, _ = syscall.Write(2, []byte(text)) // there is nowhere else to say it
+	})
 }

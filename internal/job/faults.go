@@ -27,6 +27,8 @@ func (j *job) quiet(reporter *host, m *msg.Quiet) {
 	switch {
 	case limit == 0 || m.For < limit:
 		h.doubted = h.doubted && m.For > 2*tree.BeatEvery
+	case j.impatient && (h.local || reporter == h): // its agent is silent, and that one's parent may know why
+		j.giveUpOn(h)
 	case m.Unreachable >= limit || j.impatient || j.stopping && !j.patient && !j.finished:
 		j.order(reporter, &msg.Drop{Host: h.number})
 		reason := "nothing has come from it for " + words.Duration(limit)

@@ -29,6 +29,10 @@ type host struct {
 	over   bool // nothing more will come from its agent
 	node
 
+	emptied   bool     // its processes have ended after a scheduler's TERM
+	abandoned bool     // the job has given up on it
+	blockedOn []string // the files that its processes were then blocked on
+
 	slots         int  // that the job's lists give it, where they count them
 	idle          bool // it gets no rank unless one is spawned, so the job can do without it
 	live, started int  // ranks

@@ -10,6 +10,14 @@ import (
 // answerPatience is how long hosts get to answer a question.
 const answerPatience = 15 * time.Second
 
+// until cuts a wait short at a deadline, unless that is zero.
+func until(deadline time.Time, patience time.Duration) time.Duration {
+	if deadline.IsZero() {
+		return patience
+	}
+	return min(patience, time.Until(deadline))
+}
+
 // An inquiry is a question that has gone to hosts.
 type inquiry struct {
 	awaited map[*host]bool

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -49,6 +50,7 @@ type job struct {
 	input        *input
 	output
 	ending
+	deadline
 	inquiries
 	watching
 	builds
@@ -87,7 +89,7 @@ func Run(spec *Spec) Result {
 	if spec.Timeout > 0 {
 		j.after(spec.Timeout, j.timeOut)
 	}
-	for j.active > 0 || j.owed > 0 {
+	for j.active > 0 || j.owed > 0 && !j.overdue {
 		j.step(nil)
 	}
 	j.report()
@@ -146,14 +148,44 @@ func (j *job) beat() {
 // release waits a moment for agents, remote shells and the scheduler's tasks to exit, so that none outlives the job.
 func (j *job) release() {
 	close(j.over)
-	if j.office != nil {
-		j.office.Close()
-	}
 	patience := 2 * time.Second
 	if j.Starter != nil && j.loss == nil && j.awaited == 0 { // a task that is cut short may cost the batch job its life
 		patience = 15 * time.Second
 	}
-	j.starter.Release(patience)
+	var exitNow <-chan time.Time
+	if !j.due.IsZero() {
+		left := min(max(time.Until(j.exitBy()), exitTimeout/2), patience+2*exitTimeout)
+		patience, exitNow = min(patience, left/2), time.After(left)
+	}
+	released := make(chan struct{})
+	go func() {
+		var closing sync.WaitGroup
+		closing.Go(j.closeOffice)
+		j.starter.Release(patience)
+		closing.Wait()
+		close(released)
+	}()
+	for {
+		select {
+		case <-released:
+			return
+		case <-exitNow:
+			return
+		case sig := <-j.signals:
+			if exitNow == nil && (sig == syscall.SIGINT || sig == syscall.SIGTERM) {
+				exitNow = time.After(lookTimeout)
+			}
+		}
+	}
+}
+
+func (j *job) closeOffice() {
+	if j.office == nil {
+		return
+	}
+	if err := j.office.Close(); err != nil && !j.Quiet {
+		sayPastConsole(words.Message(fmt.Sprint("gave up on the job's entry for rankrun ps: ", err)))
+	}
 }
 
 // step handles one event. It reports whether that was the closing of until.
@@ -197,6 +229,10 @@ func (j *job) handle(h *host, m msg.Message) {
 		j.answered(h, m.Question(), m)
 	case *msg.Loaded:
 		j.loaded(h, m.File)
+	case *msg.Emptied:
+		h.emptied = true
+	case *msg.GaveUp:
+		j.gaveUp(h, m.Paths)
 	case *msg.Done:
 		h.done = m
 		j.retire(h)

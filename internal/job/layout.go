@@ -10,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/dial"
 	"github.com/rankrun/rankrun/internal/exit"
 	"github.com/rankrun/rankrun/internal/facts"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 )
 
@@ -105,7 +106,11 @@ func (j *job) findWay() (err error) {
 		return err
 	}
 	j.way.Scheduler = j.Batch.Name
-	for _, find := range []func() (string, error){os.UserHomeDir, os.Getwd} {
+	finders := []func() (string, error){os.UserHomeDir, hung.Getwd}
+	if j.HomeHangs {
+		slices.Reverse(finders)
+	}
+	for _, find := range finders {
 		if folder, err := find(); err == nil && !slices.Contains(j.way.Folders, folder) {
 			j.way.Folders = append(j.way.Folders, folder)
 		}

@@ -1,74 +1,106 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/diagnose"
 	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/exit"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/report"
+	"github.com/rankrun/rankrun/internal/watchdog"
 	"github.com/rankrun/rankrun/internal/words"
 )
 
-// publish prints a report, unless it is a proof that has been printed, and saves it. It waits a while for the files.
+// noReport says why a report could not be made, if err is the first such reason.
+func (j *job) noReport(err error) {
+	if err != nil {
+		j.failedOnce.Do(func() { j.say("a report on the job could not be made, which does not affect the job: %v", err) })
+	}
+}
+
+// publish prints a report and saves it. It waits a while for the files.
 func (j *job) publish(d *diagnose.Diagnosis, brief bool) {
+	j.printReport(d, brief)
+	j.save(d)
+}
+
+// printReport prints one line in place of a report that is brief, or is a proof that has been printed.
+func (j *job) printReport(d *diagnose.Diagnosis, brief bool) {
+	var text string
+	if err := watchdog.Contain(func() { text = report.DiagnosisText(d) }); err != nil {
+		j.noReport(err)
+		return
+	}
 	j.within(func() {
 		switch repeats := j.reported != nil && d.Verdict == j.reported.Verdict && slices.Equal(d.Culprits, j.reported.Culprits); {
 		case brief || repeats:
 			j.say("as before: %s", d.Summary)
 		default:
-			j.console.Print("rankrun: " + report.DiagnosisText(d))
+			j.console.Print("rankrun: " + text)
 		}
 		if d.Proven {
 			j.reported = d
 		}
 	})
-	j.save(d)
 }
 
+// save writes all files side by side, so that one which hangs does not cost the others.
 func (j *job) save(d *diagnose.Diagnosis) {
 	const patience = 10 * time.Second
-	saved := make(chan struct{})
-	go func() {
-		j.saving.Lock()
-		defer j.saving.Unlock()
-		for _, path := range j.Reports {
-			if err := report.Save(path, d); err != nil {
-				j.say("%v", err)
+	var saves sync.WaitGroup
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(j.Reports))) {
+		saves.Go(func() {
+			if !hung.Finishes(patience, func() { j.saveTo(path, d) }) {
+				j.say("the report is still not written to %s", path)
 			}
-		}
-		close(saved)
-	}()
-	select {
-	case <-saved:
-	case <-time.After(patience):
-		j.say("the report is still not written to %s", words.List(j.Reports))
+		})
 	}
+	saves.Wait()
+}
+
+func (j *job) saveTo(path string, d *diagnose.Diagnosis) {
+	turn, _ := j.saving.LoadOrStore(path, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+	j.noReport(watchdog.Contain(func() {
+		if err := report.Save(path, d); err != nil {
+			j.say("%v", err)
+		}
+	}))
 }
 
 // timeOut ends the job once it has been looked at.
 func (j *job) timeOut() {
 	cause := exit.Errorf(exit.Timeout, "ended the job at its time limit of %s%s", words.Duration(j.Timeout), j.unfinished())
-	end := func() {
+	end := sync.OnceFunc(func() {
 		j.fail(cause, 0)
 		j.losePatience()
-	}
-	if j.stopping || !j.usesMPI() && (!j.WantsTraces || len(j.worlds) == 0) {
+	})
+	if j.stopping || !j.usesMPI() && (!j.WantsTraces || j.live == 0) {
 		end()
 		return
 	}
-	if j.timedOut = true; j.cause == nil {
-		j.cause = cause
-	}
-	observer := j.observer()
+	j.timedOut, j.cause = true, cmp.Or(j.cause, cause)
+	j.setDeadline()
+	j.after(lookTimeout, end) // the evidence is in by then, and its diagnosis needs no rank
+	observer := j.observer(time.Now().Add(lookTimeout - time.Second/4))
 	j.owe(func() {
-		if d := observer.Look(msg.AllStacks); j.isUndisturbed() {
-			j.publish(d, false)
+		d, err := observer.Look(msg.AllStacks)
+		j.noReport(err)
+		valid := err == nil && (j.isUndisturbed() || time.Now().After(observer.Deadline))
+		if valid {
+			j.printReport(d, false)
 		}
 		j.within(end)
+		if valid {
+			j.save(d)
+		}
 	})
 }
 
@@ -78,7 +110,7 @@ func (j *job) isUndisturbed() (is bool) { return j.within(func() { is = !j.stopp
 func (j *job) owe(work func()) {
 	j.owed++
 	go func() {
-		work()
+		j.noReport(watchdog.Contain(work))
 		j.within(func() { j.owed-- })
 	}()
 }
@@ -88,9 +120,11 @@ func (j *job) lastLook() {
 	if j.stopping && (j.finished || time.Since(j.stoppedAt) >= settleAfterFailure) || !j.usesMPI() || j.owed > 0 {
 		return
 	}
-	await := j.beginSurvey(msg.Survey{Scope: evidence.Scope{All: true}, Stacks: msg.StillStacks})
+	await := j.beginSurvey(msg.Survey{Scope: evidence.Scope{All: true}, Stacks: msg.StillStacks}, time.Now().Add(lookTimeout))
 	j.owe(func() {
-		switch d := diagnose.Of(await()); {
+		switch d, err := watchdog.Diagnose(await()); {
+		case err != nil:
+			j.noReport(err)
 		case !slices.ContainsFunc(d.Evidence.Hosts, func(h evidence.Host) bool { return h.Groups != nil }):
 		case d.Verdict == diagnose.Running:
 			j.save(d)
@@ -105,11 +139,14 @@ func (j *job) seekMismatch() {
 	if j.stopping || !j.usesMPI() || j.reported != nil || j.worlds[0].Size == 1 {
 		return
 	}
-	await := j.beginSurvey(msg.Survey{Scope: evidence.Scope{All: true}, Stacks: msg.StillStacks})
+	await := j.beginSurvey(msg.Survey{Scope: evidence.Scope{All: true}, Stacks: msg.StillStacks}, time.Time{})
 	j.owe(func() {
-		if d := diagnose.Of(await()); d.Verdict == diagnose.Mismatch {
+		switch d, err := watchdog.Diagnose(await()); {
+		case err != nil:
+			j.noReport(err)
+		case d.Verdict == diagnose.Mismatch:
 			j.publish(d, false)
-		} else if len(d.Warnings) > 0 {
+		case len(d.Warnings) > 0:
 			j.say("WARNING: %s", d.Warnings[0])
 		}
 	})
@@ -118,7 +155,8 @@ func (j *job) seekMismatch() {
 // lastCalls returns a crashed rank's, as further lines of a message.
 func (j *job) lastCalls(m *msg.Exited) string {
 	const most = 6
-	calls := diagnose.History(m.LastCalls, j.world(m.Proc.World).Size, m.Comms)
+	var calls []string
+	j.noReport(watchdog.Contain(func() { calls = diagnose.History(m.LastCalls, j.world(m.Proc.World).Size, m.Comms) }))
 	if len(calls) == 0 {
 		return ""
 	}

@@ -69,6 +69,7 @@ func (j *job) receive(sig syscall.Signal, from source) {
 		j.hub.Broadcast(&msg.Signal{Signal: sig})
 	case sig == syscall.SIGINT && again:
 		j.stop(&msg.Stop{Now: true})
+		j.endWithin(2 * cleanUpTimeout)
 	default:
 		j.endOn(sig, from)
 	}

@@ -24,6 +24,7 @@ type Spec struct {
 	ReportBindings bool
 	TempDir        string
 	NoTune         bool
+	HomeHangs      bool // so the job is not tuned, and cannot be found from other hosts
 
 	Allocation *sched.Allocation // nil outside one
 	Batch      *sched.Scheduler  // whose job this is; nil for none

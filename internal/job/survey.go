@@ -13,7 +13,7 @@ import (
 )
 
 // beginSurvey asks the hosts. The result waits for them, and must run on another goroutine than the job's.
-func (j *job) beginSurvey(ask msg.Survey) (await func() *evidence.Snapshot) {
+func (j *job) beginSurvey(ask msg.Survey, deadline time.Time) (await func() *evidence.Snapshot) {
 	s := &evidence.Snapshot{Job: j.id, Program: j.programName(), Time: time.Now()}
 	ranks := map[*host]idset.Set{}
 	patience := answerPatience
@@ -25,6 +25,7 @@ func (j *job) beginSurvey(ask msg.Survey) (await func() *evidence.Snapshot) {
 			}
 		}
 	}
+	patience = until(deadline, patience)
 	q := j.inquire(func(h *host) bool { return ranks[h] != nil || ask.Foreign != "" }, patience, func(id int) msg.Message {
 		ask.ID, ask.Patience = id, patience
 		return &ask
@@ -69,9 +70,9 @@ func (j *job) ranksByHost() map[*host]idset.Set {
 }
 
 // survey runs on any goroutine but the job's.
-func (j *job) survey(ask msg.Survey) *evidence.Snapshot {
+func (j *job) survey(ask msg.Survey, deadline time.Time) *evidence.Snapshot {
 	var await func() *evidence.Snapshot
-	if !j.within(func() { await = j.beginSurvey(ask) }) {
+	if !j.within(func() { await = j.beginSurvey(ask, deadline) }) {
 		return &evidence.Snapshot{Job: j.id}
 	}
 	return await()
@@ -102,7 +103,7 @@ func (v Visit) Seek() (found []msg.ForeignJob, gaps []evidence.Gap) {
 }
 
 // Survey returns the evidence about the job that ask names.
-func (v Visit) Survey(ask msg.Survey) *evidence.Snapshot { return v.job.survey(ask) }
+func (v Visit) Survey(ask msg.Survey) *evidence.Snapshot { return v.job.survey(ask, time.Time{}) }
 
 func (j *job) visit() {
 	j.Visitor(Visit{j})

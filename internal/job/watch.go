@@ -25,7 +25,8 @@ type watching struct {
 	reported   *diagnose.Diagnosis // the proof that was printed, if any
 	owed       int                 // reports that the job waits for before it ends
 	office     *contact.Office
-	saving     sync.Mutex
+	saving     sync.Map  // path → *sync.Mutex, which keeps the reports to one file in order
+	failedOnce sync.Once // a report that could not be made has been told of
 }
 
 func (j *job) programName() string {
@@ -56,35 +57,53 @@ func (j *job) beginWatch(w *world) {
 		return j.answer(question)
 	})
 	j.after(moment, func() {
-		if !j.stopping {
-			j.office.Announce(j.Batch != nil, j.Ports)
-			go j.runWatchdog(guardDog{j, j.observer()})
+		if j.stopping {
+			return
 		}
+		if !j.HomeHangs {
+			j.office.Announce(j.Batch != nil, j.Ports)
+		}
+		go j.runWatchdog(guardDog{j, j.observer(time.Time{})})
 	})
 }
 
-func (j *job) observer() watchdog.Observer {
-	return watchdog.Observer{Size: j.worlds[0].Size, Check: j.checkStuck, Survey: func(scope evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
-		return j.survey(msg.Survey{Scope: scope, Stacks: stacks})
-	}}
+// observer returns one that waits for no host beyond the deadline, unless that is zero.
+func (j *job) observer(deadline time.Time) watchdog.Observer {
+	return watchdog.Observer{
+		Size: j.worlds[0].Size, Deadline: deadline,
+		Check: func(d *diagnose.Diagnosis) []string { return j.checkStuck(d, deadline) },
+		Survey: func(scope evidence.Scope, stacks msg.Stacks) *evidence.Snapshot {
+			limit := deadline
+			if !deadline.IsZero() && !scope.All { // a large job is asked twice, and a silent host must not use up the time
+				limit = time.Now().Add(time.Until(deadline) * 2 / 3)
+			}
+			return j.survey(msg.Survey{Scope: scope, Stacks: stacks}, limit)
+		},
+	}
 }
 
 // answer returns nothing once the job is ending.
 func (j *job) answer(question contact.Question) string {
 	var observer watchdog.Observer
-	if !j.within(func() { observer = j.observer() }) {
+	if !j.within(func() { observer = j.observer(time.Now().Add(contact.LookTimeout)) }) {
 		return ""
 	}
-	var d *diagnose.Diagnosis
+	look, stacks := observer.Look, msg.StillStacks
 	if question == contact.Where {
-		d = observer.Glance(msg.NoStacks)
-	} else {
-		d = observer.Look(msg.StillStacks)
+		look, stacks = observer.Glance, msg.NoStacks
 	}
-	if !j.isAlive() {
+	d, err := look(stacks)
+	var text string
+	if err == nil {
+		err = watchdog.Contain(func() { text = report.DiagnosisJSON(d) })
+	}
+	switch {
+	case !j.isAlive():
 		return ""
+	case err != nil:
+		return report.FailureJSON(err)
 	}
-	return report.DiagnosisJSON(d)
+	return text
 }
 
 func (j *job) isAlive() (alive bool) {
@@ -118,15 +137,27 @@ func (j *job) runWatchdog(job guardDog) {
 			return
 		}
 		if usesMPI {
-			dog.Tick(signs)
+			j.noReport(watchdog.Contain(func() { dog.Tick(signs) }))
 		}
 	}
 }
 
 // A guardDog is the job as its watchdog sees it. It says nothing of a job that has begun to end, whose evidence is falling apart.
 type guardDog struct {
-	job *job
-	watchdog.Observer
+	job      *job
+	observer watchdog.Observer
+}
+
+// Glance stands in for a look that has failed with a diagnosis on which the watchdog does not act.
+func (g guardDog) Glance(stacks msg.Stacks) *diagnose.Diagnosis {
+	d, err := g.observer.Glance(stacks)
+	if err == nil {
+		return d
+	}
+	if g.job.isAlive() {
+		g.job.noReport(err)
+	}
+	return &diagnose.Diagnosis{Verdict: diagnose.Unknown, TooSoon: true, Evidence: &evidence.Snapshot{}}
 }
 
 func (g guardDog) Report(d *diagnose.Diagnosis, brief bool) {

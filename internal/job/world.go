@@ -70,10 +70,25 @@ func (j *job) launchFirst() {
 		j.fail(exit.Errorf(exit.Usage, "--stdin names rank %v, but the job's ranks are %v", j.Input, idset.Range(0, w.Size-1)), 0)
 		return
 	}
-	if err := j.console.Check(j.origin(j.hosts[w.hosts[0]], msg.Proc{World: w.ID}, msg.Stdout)); err != nil {
-		j.fail(exit.From(err, exit.Failure), 0)
+	if !j.Format.HasFiles() {
+		j.startFirst(w, readers)
 		return
 	}
+	origin := j.origin(j.hosts[w.hosts[0]], msg.Proc{World: w.ID}, msg.Stdout)
+	go func() {
+		err := j.console.Check(origin)
+		j.within(func() {
+			if err != nil {
+				j.fail(exit.From(err, exit.Failure), 0)
+			} else if !j.stopping {
+				j.startFirst(w, readers)
+			}
+		})
+	}()
+}
+
+// startFirst launches the first world, whose output is known to have somewhere to go.
+func (j *job) startFirst(w *world, readers idset.Set) {
 	inherited := readers.Len() == 1 && j.hosts[w.hosts[readers[0].Lo]].local && !isTerminal(0)
 	j.beginWatch(w)
 	j.launch(w, readers, inherited)
@@ -165,6 +180,9 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 
 // mayTune also heeds hosts without ranks, since some may be spawned there.
 func (j *job) mayTune() bool {
+	if j.HomeHangs { // the libraries' parameter files cannot be read
+		return false
+	}
 	for _, h := range j.hosts {
 		if !j.NoTune && h.hello != nil && h.hello.Hardware != "" {
 			j.tell("ranks search for fabrics as usual, since %s has %s", h.name, h.hello.Hardware)

@@ -31,7 +31,8 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[Drop](), reflect.TypeFor[Pulse](), reflect.TypeFor[Unrecorded](), reflect.TypeFor[Survey](),
 		reflect.TypeFor[Surveyed](), reflect.TypeFor[Seek](), reflect.TypeFor[Sought](), reflect.TypeFor[Examine](),
 		reflect.TypeFor[Examined](), reflect.TypeFor[Listen](), reflect.TypeFor[Listening](), reflect.TypeFor[Try](),
-		reflect.TypeFor[Tried](), reflect.TypeFor[Loaded](),
+		reflect.TypeFor[Tried](), reflect.TypeFor[Loaded](), reflect.TypeFor[Emptied](), reflect.TypeFor[GiveUp](),
+		reflect.TypeFor[GaveUp](),
 	}
 }
 

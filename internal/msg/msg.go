@@ -228,7 +228,11 @@ type Stop struct {
 	Patient  bool // the ranks may take their time over TERM, until a further Stop
 	Finished bool // all ranks have ended by themselves
 	Survey   bool // Done is to list the cores that other jobs have claimed
+	Looked   bool // the last look at the job is over, so no survey is waited for
 }
+
+// Emptied says that no process is left on a host after a Patient Stop. Output and files may be.
+type Emptied struct{ sealed }
 
 // Done is an agent's last message. Its processes and files are gone.
 type Done struct {

@@ -116,3 +116,12 @@ type Drop struct {
 	sealed
 	Host int
 }
+
+// GiveUp tells a guard to kill its agent, which has not ended by the job's deadline.
+type GiveUp struct{ sealed }
+
+// GaveUp answers GiveUp.
+type GaveUp struct {
+	sealed
+	Paths []string // the files that the host's processes were blocked on
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -18,7 +19,11 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rankrun/rankrun/internal/cache"
+	"github.com/rankrun/rankrun/internal/hung"
+	"github.com/rankrun/rankrun/internal/scratch"
 )
 
 // A Library is the recorder, built.
@@ -49,17 +54,27 @@ func fileName(arch string) string {
 }
 
 // Obtain returns the recorder that is installed with rankrun or lies in a cache, and else builds it.
-// It starts a child, so it must run before the process has a Reaper.
-func Obtain() (Library, error) {
+// It passes over folders that hang. It starts a child, so it must run before the process has a Reaper.
+func Obtain(ctx context.Context, cacheFolders []string) (Library, error) {
 	name := fileName(runtime.GOARCH)
-	var folders []string
 	if self, err := os.Executable(); err == nil {
-		folders = append(folders, filepath.Dir(self), filepath.Join(self, "../../lib/rankrun"))
+		for _, folder := range []string{filepath.Dir(self), filepath.Join(self, "../../lib/rankrun")} {
+			if l, err := openInTime(filepath.Join(folder, name)); err == nil {
+				return l, nil
+			}
+		}
 	}
-	caches := cache.Folders()
-	for _, folder := range slices.Concat(folders, caches) {
-		if l, ok := open(filepath.Join(folder, name)); ok {
+	var caches []string
+	for _, folder := range cacheFolders {
+		if !hung.Finishes(cache.Timeout, func() { removeLeftovers(folder) }) {
+			continue
+		}
+		l, err := openInTime(filepath.Join(folder, name))
+		if err == nil {
 			return l, nil
+		}
+		if !hung.Is(err) {
+			caches = append(caches, folder)
 		}
 	}
 	compiler, err := findCompiler()
@@ -67,16 +82,26 @@ func Obtain() (Library, error) {
 		return Library{}, err
 	}
 	for _, folder := range caches {
-		if cache.Make(folder) {
-			if l, errHere := buildOnce(compiler, filepath.Join(folder, name)); errHere == nil {
-				return l, nil
-			} else if _, failed := errors.AsType[compileError](errHere); failed {
-				return Library{}, errHere
-			}
+		made, _ := hung.Within(cache.Timeout, folder, func() (bool, error) {
+			return cache.Make(folder) && unix.Access(folder, unix.W_OK) == nil, nil
+		})
+		if made {
+			return buildOnce(ctx, compiler, filepath.Join(folder, name))
 		}
 	}
-	image, err := compile(compiler, os.TempDir())
+	image, err := compile(ctx, compiler)
 	return Library{Image: image}, err
+}
+
+// openInTime is open with a timeout.
+func openInTime(path string) (Library, error) {
+	return hung.Within(2*cache.Timeout, path, func() (Library, error) {
+		l, ok := open(path)
+		if !ok {
+			return Library{}, fs.ErrNotExist
+		}
+		return l, nil
+	})
 }
 
 // open checks the sum that ends a build. The loader kills a program over a library that is cut short.
@@ -86,33 +111,43 @@ func open(path string) (Library, bool) {
 	return Library{path, image}, err == nil && len(body) > 0 && binary.LittleEndian.Uint32(image[len(body):]) == crc32.ChecksumIEEE(body)
 }
 
+// findCompiler passes over a folder of PATH that hangs, and any that is relative.
 func findCompiler() (string, error) {
+	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool {
+		return !filepath.IsAbs(folder) || !hung.Finishes(cache.Timeout, func() { _, _ = os.Stat(folder + "/gcc") })
+	})
 	for _, name := range []string{"gcc", "cc", "clang"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return filepath.Abs(path)
+		for _, folder := range folders {
+			if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
+				return path, nil
+			}
 		}
 	}
 	return "", errors.New("no C compiler is on PATH to build it; run one job where gcc, cc or clang is")
 }
 
 // buildOnce lets one of many jobs build, while the others wait. Where locks do not work, each builds its own.
-func buildOnce(compiler, path string) (Library, error) {
-	if lock, err := os.OpenFile(filepath.Join(filepath.Dir(path), "lock"), os.O_CREATE|os.O_RDWR, 0o600); err == nil {
-		defer lock.Close()
-		for began := time.Now(); time.Since(began) < buildPatience; time.Sleep(20 * time.Millisecond) {
-			if !errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-				break
-			}
+func buildOnce(ctx context.Context, compiler, path string) (Library, error) {
+	folder := filepath.Dir(path)
+	pause := 20 * time.Millisecond
+	for began := time.Now(); time.Since(began) < buildPatience && ctx.Err() == nil; time.Sleep(pause) {
+		unlock, err := hung.Within(5*cache.Timeout, folder, func() (func(), error) { return lockBuilds(folder) })
+		if err == nil {
+			defer hung.Finishes(cache.Timeout, unlock)
 		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			break
+		}
+		pause = min(2*pause, 200*time.Millisecond)
 	}
-	if l, ok := open(path); ok {
+	if l, err := openInTime(path); err == nil {
 		return l, nil
 	}
-	image, err := compile(compiler, filepath.Dir(path))
+	image, err := compile(ctx, compiler)
 	if err != nil {
 		return Library{}, err
 	}
-	if cache.Write(path, image) != nil {
+	if hung.Do(3*cache.Timeout, path, func() error { return cache.Write(path, image) }) != nil {
 		path = ""
 	}
 	return Library{path, image}, nil
@@ -129,37 +164,55 @@ func Build(folder string) error {
 
 // CrossBuild is Build for the machines that Go calls arch, with a compiler for them.
 func CrossBuild(folder, arch, compiler string) error {
-	image, err := compile(compiler, folder)
+	image, err := compile(context.Background(), compiler)
 	if err != nil {
 		return err
 	}
 	return cache.Write(filepath.Join(folder, fileName(arch)), image)
 }
 
-// A compileError is not the fault of the folder.
-type compileError struct{ error }
-
-// compile works in a folder that it makes in parent.
-func compile(compiler, parent string) ([]byte, error) {
-	work, err := os.MkdirTemp(parent, "rankrun-build")
-	if err != nil {
+// compile works in a job's folders, which the next job removes if this process is killed.
+// It tries shared memory first, since that neither hangs nor is shared with other hosts.
+func compile(ctx context.Context, compiler string) ([]byte, error) {
+	id := scratch.NewJobID(time.Now(), "build-"+strings.ToLower(rand.Text()[:8]))
+	space, err := scratch.ThisHost("").Create(id)
+	defer func() { _ = space.Remove(true) }() // what hangs is left to the next job
+	if space.Shm == "" {
 		return nil, err
 	}
-	defer os.RemoveAll(work)
+	image, err := compileIn(ctx, compiler, space.Shm, id)
+	if err != nil && ctx.Err() == nil && isNearlyFull(space.Shm) {
+		if temp, _ := space.Temp(); temp != space.Shm {
+			return compileIn(ctx, compiler, temp, id)
+		}
+	}
+	return image, err
+}
+
+func isNearlyFull(folder string) bool {
+	const needed = 16 << 20
+	var stat unix.Statfs_t
+	return unix.Statfs(folder, &stat) == nil && int64(stat.Bavail)*stat.Bsize < needed
+}
+
+// compileIn marks the compiler's processes with id, so that a sweep finds them.
+func compileIn(ctx context.Context, compiler, work, id string) ([]byte, error) {
 	if err := os.CopyFS(work, fs.FS(source)); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), buildPatience)
+	ctx, cancel := context.WithTimeout(ctx, buildPatience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, compiler, strings.Fields(compilerFlags)...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = work, append(os.Environ(), "LD_PRELOAD=", "LD_RUN_PATH=", "TMPDIR="+work), time.Second
+	cmd.Env = append(os.Environ(), "LD_PRELOAD=", "LD_RUN_PATH=", "TMPDIR="+work, scratch.Marker+"="+id)
+	cmd.Dir, cmd.WaitDelay, cmd.SysProcAttr = work, time.Second, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if output, err := cmd.CombinedOutput(); err != nil {
 		first, _, _ := bytes.Cut(bytes.TrimSpace(output), []byte("\n"))
-		return nil, compileError{fmt.Errorf("%s could not build it: %.200s", compiler, cmp.Or(string(first), err.Error()))}
+		return nil, fmt.Errorf("%s could not build it: %.200s", compiler, cmp.Or(string(first), err.Error()))
 	}
 	image, err := os.ReadFile(filepath.Join(work, "built"))
 	if err != nil || !bytes.HasPrefix(image, []byte("\x7fELF")) {
-		return nil, compileError{fmt.Errorf("%s has built no library", compiler)}
+		return nil, fmt.Errorf("%s has built no library", compiler)
 	}
 	return binary.LittleEndian.AppendUint32(image, crc32.ChecksumIEEE(image)), nil
 }

@@ -9,24 +9,27 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rankrun/rankrun/internal/hung"
 )
 
 // Install returns a path by which this host's ranks can load the recorder. If
 // they cannot load the first host's file, it goes into the first of folders
 // that will do, or else into memory that lasts as long as this process.
 func (l Library) Install(folders ...func() string) (string, error) {
-	if l.isAt(l.Path) {
+	const timeout = time.Second // after which a folder is taken to hang, and ranks would hang on it too
+	if usable, _ := hung.Within(timeout, l.Path, func() (bool, error) { return l.isAt(l.Path), nil }); usable {
 		return l.Path, nil
 	}
 	for _, folder := range folders {
 		if dir := folder(); dir != "" {
 			path := filepath.Join(dir, namePrefix+".so")
-			if os.WriteFile(path, l.Image, 0o400) == nil && l.isAt(path) {
+			if usable, _ := hung.Within(timeout, path, func() (bool, error) { return l.copyTo(path), nil }); usable {
 				return path, nil
 			}
-			os.RemoveAll(path)
 		}
 	}
 	fd, err := unix.MemfdCreate(namePrefix, unix.MFD_CLOEXEC)
@@ -38,6 +41,15 @@ func (l Library) Install(folders ...func() string) (string, error) {
 		return "", errors.Join(errors.New("the host has no place from which a library may be loaded"), syscall.Close(fd))
 	}
 	return path, nil
+}
+
+// copyTo reports whether the library can now be loaded from path. If not, it leaves no file there.
+func (l Library) copyTo(path string) bool {
+	if os.WriteFile(path, l.Image, 0o400) == nil && l.isAt(path) {
+		return true
+	}
+	os.RemoveAll(path)
+	return false
 }
 
 // isAt reports whether the loader would find the library at path, and be allowed to run it.

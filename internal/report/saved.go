@@ -27,17 +27,26 @@ func DiagnosisJSON(d *diagnose.Diagnosis) string {
 	return string(text) + "\n"
 }
 
+// FailureJSON returns what a job answers in place of a diagnosis that it could not make.
+func FailureJSON(reason error) string {
+	text, _ := json.Marshal(map[string]any{"format": savedFormat, "failure": reason.Error()}) // it holds nothing that JSON lacks
+	return string(text) + "\n"
+}
+
 // ReadEvidence returns the evidence of a diagnosis in JSON.
 func ReadEvidence(text string) (*evidence.Snapshot, error) {
 	var saved struct {
 		Format   int                `json:"format"`
 		Evidence *evidence.Snapshot `json:"evidence"`
+		Failure  string             `json:"failure"`
 	}
 	err := json.Unmarshal([]byte(text), &saved)
 	_, isSyntax := errors.AsType[*json.SyntaxError](err)
 	switch {
 	case saved.Format > savedFormat:
 		return nil, fmt.Errorf("it has format %d, and this rankrun reads format %d; use a newer one", saved.Format, savedFormat)
+	case saved.Failure != "" && saved.Evidence == nil:
+		return nil, fmt.Errorf("no report could be made: %.300s", saved.Failure)
 	case isSyntax && !strings.HasPrefix(strings.TrimSpace(text), "{"), err == nil && saved.Evidence == nil:
 		return nil, errors.New("it is not a report in JSON; save one with --report FILE.json")
 	case err == nil:

@@ -77,5 +77,5 @@ func (s *Starter) sweepAfter(agent *carrier) {
 		}
 		return proc.Descendants(spare...)
 	})
-	scratch.ThisHost("").Sweep()
+	_, _ = scratch.ThisHost("").Sweep() // the next job tries again
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
 )
@@ -25,10 +26,14 @@ type parcel struct {
 }
 
 func newParcel(parent string, way msg.Way) *parcel {
+	timeout := way.Timeout
+	if parent != way.Folders[len(way.Folders)-1] { // there is another to try
+		timeout = min(timeout/4, 5*time.Second)
+	}
 	p := &parcel{}
 	makeDir := sync.OnceValue(func() (err error) {
-		removeOldParcels(parent)
-		p.dir, err = os.MkdirTemp(parent, parcelPrefix)
+		hung.Finishes(time.Second, func() { removeOldParcels(parent) })
+		p.dir, err = hung.Within(timeout, parent, func() (string, error) { return os.MkdirTemp(parent, parcelPrefix) })
 		return err
 	})
 	file := func(name string, mode os.FileMode, content func() ([]byte, error)) func() (string, error) {

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/hostlist"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/tree"
@@ -36,7 +37,9 @@ type Shell struct {
 func (s Shell) Find() ([]string, error) {
 	var tried []string
 	for _, command := range s.Commands {
-		if _, err := exec.LookPath(command[0]); err == nil {
+		// If a folder of PATH hangs, each start looks again, where it holds up nothing else.
+		_, err := hung.Within(time.Second, "PATH", func() (string, error) { return exec.LookPath(command[0]) })
+		if err == nil || hung.Is(err) {
 			return slices.Concat(command, s.Args), nil
 		}
 		tried = append(tried, command[0])

@@ -1,14 +1,19 @@
 package sched
 
 import (
+	"bufio"
 	"context"
 	"fmt"
+	"io"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/dial"
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/tree"
@@ -75,6 +80,7 @@ func (s *Starter) Handle(order msg.Message) {
 
 // run starts c, unless the node is closing.
 func (s *Starter) run(c *carrier, path string, argv []string, attr *syscall.ProcAttr) (err error) {
+	awaitProgram(path)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.closing.Err(); err != nil {
@@ -85,6 +91,25 @@ func (s *Starter) run(c *carrier, path string, argv []string, attr *syscall.Proc
 	}
 	s.carriers = append(s.carriers, c)
 	return nil
+}
+
+// awaitProgram returns once the files that an exec of path opens have answered. While a child
+// is blocked in exec, the Go runtime of its parent can collect no garbage, and soon stands still.
+func awaitProgram(path string) {
+	const mostInterpreters = 4
+	for i := 0; i <= mostInterpreters && path != proc.Self; i++ {
+		file, err := os.Open(path)
+		if err != nil { // the exec says why
+			return
+		}
+		line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
+		file.Close()
+		command, isScript := strings.CutPrefix(line, "#!")
+		if !isScript || strings.TrimSpace(command) == "" {
+			return
+		}
+		path = strings.Fields(command)[0]
+	}
 }
 
 // attach makes host a child whose link c carries.
@@ -142,7 +167,7 @@ func (s *Starter) Release(patience time.Duration) {
 		}
 	}
 	s.finish()
-	s.work.Wait()
+	hung.Finishes(proc.KillPatience+5*time.Second, s.work.Wait) // a start or a sweep may be blocked on a file
 	if s.door != nil {
 		s.door.Close()
 	}

@@ -14,8 +14,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"github.com/rankrun/rankrun/internal/hung"
 )
 
 // Marker is the variable by which the processes of a dead job are found.
@@ -53,14 +56,22 @@ func NewJobID(now time.Time, random string) string {
 // AgentID names a job's part on one host.
 func AgentID(job string, host int) string { return job + "-" + strconv.Itoa(host) }
 
-// A Space is the folders of one agent.
+// answerTimeout is how long a temp folder gets to answer one request, before it is taken to hang.
+const answerTimeout = 2 * time.Second
+
+// A Space is the folders of one agent. It is safe for concurrent use.
 type Space struct {
 	Shm string // in the temp folder if there is no shared memory; empty if nothing can be written
 
-	temp       string
-	host       Host
-	id         string
-	locks      []*os.File
+	host Host
+	id   string
+
+	making  sync.Once // of the temp folder; it guards the next three
+	temp    string
+	errTemp error
+	locks   []*os.File
+
+	mu         sync.Mutex
 	registered []string
 }
 
@@ -79,33 +90,44 @@ func (h Host) Create(id string) (s *Space, err error) {
 // Temp returns the folder for files that are not shared memory. It is made on
 // first use, since it may be on a slow disk. With an error, it is Shm.
 func (s *Space) Temp() (path string, err error) {
-	if s.temp != "" || s.Shm == "" {
-		return s.temp, nil
-	}
-	if s.temp = s.Shm; filepath.Clean(s.host.Temp) == s.host.Shm {
-		return s.temp, nil
-	}
-	if path, err = s.claim(s.host.Temp); err == nil {
-		s.temp = path
-		_ = os.Symlink(path, filepath.Join(s.Shm, tempLink)) // without it a sweep still finds the usual folder
-	}
-	return s.temp, err
+	s.making.Do(s.makeTemp)
+	return s.temp, s.errTemp
 }
 
-// claim makes and locks a folder. Between the two steps another job's sweep may take it for dead.
+func (s *Space) makeTemp() {
+	if s.temp != "" || s.Shm == "" {
+		return
+	}
+	s.temp = s.Shm
+	if filepath.Clean(s.host.Temp) == s.host.Shm {
+		return
+	}
+	path, err := s.claim(s.host.Temp)
+	if err != nil {
+		s.errTemp = err
+		return
+	}
+	s.temp = path
+	_ = os.Symlink(path, filepath.Join(s.Shm, tempLink)) // without it a sweep still finds the usual folder
+}
+
+// claim makes a folder in parent, and keeps it locked.
 func (s *Space) claim(parent string) (string, error) {
 	path := filepath.Join(parent, s.host.prefix()+s.id)
+	// Between the two steps another job's sweep may take it for dead.
 	for range 500 {
-		if err := syscall.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		err := hung.Do(2*answerTimeout, parent, func() error { return syscall.Mkdir(path, 0o700) })
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", fmt.Errorf("cannot make a folder in %s: %w", parent, err)
 		}
-		dir, err := lock(path)
-		if err == nil {
+		switch dir, err := hung.Within(2*answerTimeout, path, func() (*os.File, error) { return lock(path) }); {
+		case err == nil:
 			s.locks = append(s.locks, dir)
 			return path, nil
-		}
-		if errors.Is(err, errNoLocks) { // then no sweep can lock it either
+		case errors.Is(err, errNoLocks): // then no sweep can lock it either
 			return path, nil
+		case hung.Is(err):
+			return "", err
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -143,16 +165,22 @@ func lock(path string) (*os.File, error) {
 // the job's folders goes anyway. Outside them, only a new segment of this
 // user's is ever removed.
 func (s *Space) RemoveAtEnd(path string) {
-	inside := s.temp != "" && (strings.HasPrefix(path, s.Shm+"/") || strings.HasPrefix(path, s.temp+"/"))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	inside := strings.Contains(path, "/"+s.host.prefix()+s.id+"/")
 	if !inside && filepath.IsAbs(path) && (filepath.Dir(path) == s.host.Shm || isSegment(filepath.Base(path))) && !slices.Contains(s.registered, path) {
 		s.registered = append(s.registered, path)
 	}
 }
 
 // Remove deletes the folders. After a job that did not finish, it also deletes
-// the segments that MPI libraries keep outside them.
-func (s *Space) Remove(finished bool) {
-	for _, path := range s.registered {
+// the segments that MPI libraries keep outside them. An error names a folder that hangs.
+func (s *Space) Remove(finished bool) error {
+	s.making.Do(func() {}) // no temp folder is made from now on
+	s.mu.Lock()
+	registered := slices.Clone(s.registered)
+	s.mu.Unlock()
+	for _, path := range registered {
 		if isNewFile(path, s.id) {
 			_ = os.Remove(path) // the library may have removed it
 		}
@@ -160,15 +188,35 @@ func (s *Space) Remove(finished bool) {
 	if !finished {
 		s.host.removeSegments(s.id)
 	}
-	removeAll(s.temp)
-	removeAll(s.Shm)
+	err := removeBoth(s.temp, s.Shm)
 	for _, dir := range s.locks {
 		_ = dir.Close()
 	}
+	return err
 }
 
-func removeAll(path string) {
-	if path != "" && syscall.Rmdir(path) != nil {
+// removeBoth removes an agent's two folders. The one in shared memory goes last, since it leads a
+// sweep to the other. But memory is not left taken for as long as a disk is slow, or hangs.
+func removeBoth(temp, shm string) error {
+	if temp == "" || temp == shm {
+		return removeAll(shm)
+	}
+	removed := make(chan error, 1)
+	hung.Finishes(answerTimeout/4, func() { removed <- removeAll(temp) })
+	return errors.Join(removeAll(shm), <-removed)
+}
+
+// removeAll gives up on a folder that does not answer at all, and waits for one that is only large or slow.
+func removeAll(path string) error {
+	if path == "" {
+		return nil
+	}
+	err := hung.Do(answerTimeout, path, func() error { return syscall.Rmdir(path) })
+	if hung.Is(err) {
+		return err
+	}
+	if err != nil {
 		_ = os.RemoveAll(path) // the next sweep tries again
 	}
+	return nil
 }

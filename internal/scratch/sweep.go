@@ -2,6 +2,7 @@ package scratch
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,21 +13,25 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankrun/rankrun/internal/hung"
 	"github.com/rankrun/rankrun/internal/proc"
 )
 
 // Sweep ends the processes and removes the files of this user's dead jobs. It
-// returns how many such jobs it found.
-func (h Host) Sweep() int {
+// returns how many such jobs it found. An error names a folder that hangs.
+func (h Host) Sweep() (jobs int, err error) {
 	dead, prefix := map[string]bool{}, h.prefix()
 	for _, parent := range []string{h.Shm, h.Temp} {
-		for _, name := range list(parent) {
-			if id, ok := strings.CutPrefix(name, prefix); ok && !strings.Contains(id, ".") && h.bury(filepath.Join(parent, name), id) {
+		names, errList := hung.Within(answerTimeout, parent, func() ([]string, error) { return list(parent), nil })
+		err = errors.Join(err, errList)
+		for _, name := range names {
+			id, ok := strings.CutPrefix(name, prefix)
+			if ok && !strings.Contains(id, ".") && h.bury(filepath.Join(parent, name), id) {
 				dead[id] = true
 			}
 		}
 	}
-	return len(dead)
+	return len(dead), err
 }
 
 func list(path string) []string {
@@ -48,10 +53,11 @@ func (h Host) bury(path, id string) bool {
 	defer dir.Close()
 	proc.KillAll(func() proc.Table { return marked(id) })
 	h.removeSegments(id)
-	if temp, err := os.Readlink(filepath.Join(path, tempLink)); err == nil && filepath.Base(temp) == filepath.Base(path) {
-		removeAll(temp)
+	temp, err := os.Readlink(filepath.Join(path, tempLink))
+	if err != nil || filepath.Base(temp) != filepath.Base(path) {
+		temp = ""
 	}
-	removeAll(path)
+	_ = removeBoth(temp, path) // a dead job's folder that hangs is no concern of this job's
 	return true
 }
 
