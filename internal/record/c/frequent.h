@@ -12,8 +12,9 @@ INLINE const struct route *route_for(int id, const word *args) { return route_of
 INLINE int has_route(int id, const word *args)
 {
 	const struct route *route = route_for(id, args);
-	return route->comm == args[COMM_AT] && route->type == args[TYPE_AT] && route->peer == (int)args[PEER_AT] &&
-	       route->tag == (int)args[TAG_AT] && route->things_freed == LOAD(things_freed) && route->tally;
+	return LIKELY(route->comm == args[COMM_AT]) && LIKELY(route->type == args[TYPE_AT]) &&
+	       LIKELY(route->peer == (int)args[PEER_AT]) && LIKELY(route->tag == (int)args[TAG_AT]) &&
+	       LIKELY(route->things_freed == LOAD(things_freed)) && LIKELY(route->tally);
 }
 
 /* follow_route is exchange, for an MPI_Send or an MPI_Recv like an earlier one. */
@@ -74,7 +75,7 @@ INLINE int retest(int id, const word *a, word caller)
 
 INLINE int has_shortcut(int id, const word *args)
 {
-	if (!LOAD(recording) || LOAD(concurrent) || me.guard || me.locking || !me.slot)
+	if (!LIKELY(LOAD(recording) && !LOAD(concurrent) && !me.guard && !me.locking && me.slot))
 		return 0;
 	if (is_transfer(id))
 		return has_route(id, args);

@@ -69,9 +69,11 @@ static int bound_call(const struct object *o, const ElfW(Rela) *relocation, cons
 	if (type != BINDS_CALL && type != BINDS_ADDRESS && type != BINDS_DATA)
 		return -1;
 	memcpy(&target, (void *)(o->base + relocation->r_offset), sizeof target);
-	if (!segment_at(library, target))
+	if (target - library->base > library->size)
 		return -1;
 	const char *name = o->strings + o->symbols[ELF64_R_SYM(relocation->r_info)].st_name;
+	if (strncmp(name + (*name == 'P'), "MPI_", 4))
+		return -1;
 	for (int id = 0; id < OPS * FORMS; id++)
 		if ((word)nexts[id] == target && !strcmp(names[id], name))
 			return id;

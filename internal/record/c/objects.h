@@ -6,7 +6,7 @@
 
 /* An object is a program or a shared library, with the tables of its dynamic section. */
 struct object {
-	word base;
+	word base, size; /* of its addresses */
 	const ElfW(Phdr) *segments;
 	int segment_count;
 	ElfW(Sym) *symbols;
@@ -41,6 +41,9 @@ static int read_object(const struct dl_phdr_info *info, struct object *o)
 	const ElfW(Phdr) *dynamic = find_segment(o, PT_DYNAMIC);
 	if (!dynamic)
 		return 0;
+	for (int i = 0; i < o->segment_count; i++)
+		if (o->segments[i].p_type == PT_LOAD) /* they are in rising order */
+			o->size = o->segments[i].p_vaddr + o->segments[i].p_memsz;
 	word soname = 0;
 	for (const ElfW(Dyn) *entry = (void *)(o->base + dynamic->p_vaddr); entry->d_tag != DT_NULL; entry++) {
 		word value = entry->d_un.d_val;

@@ -39,6 +39,7 @@ typedef int (*function)();
 #define EXPORT __attribute__((visibility("default")))
 #define RARE __attribute__((noinline)) /* kept out of the code for frequent calls */
 #define INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
 

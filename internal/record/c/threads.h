@@ -32,7 +32,7 @@ static inline struct call *next_call(const struct invocation *in, struct thread 
 }
 
 /* begin and end bracket a call that may block. They need the lock. */
-static inline void begin(struct thread *t, struct call *call)
+INLINE void begin(struct thread *t, struct call *call)
 {
 	call->order = ++page->head.steps;
 	t->strangers = 0;
@@ -41,7 +41,7 @@ static inline void begin(struct thread *t, struct call *call)
 	t->inside = 1;
 }
 
-static inline void end(struct thread *t)
+INLINE void end(struct thread *t)
 {
 	t->inside = t->strangers = 0;
 	t->count++;
@@ -65,7 +65,7 @@ static inline void enter_call(volatile uint32_t *guard, int id)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-static inline void leave_call(volatile uint32_t *guard)
+INLINE void leave_call(volatile uint32_t *guard)
 {
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (me.guard != guard && LOAD(recording)) /* the call was taken to have been left, and has returned after all */

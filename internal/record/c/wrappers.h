@@ -28,16 +28,28 @@
 #define ARGUMENTS_11 ARGUMENTS_10, a11
 #define ARGUMENTS_12 ARGUMENTS_11, a12
 
+/* dispatch is inlined into a wrapper, where all but the arguments are constants. */
+INLINE int dispatch(int id, int arity, const word *args, word caller, word caller_stack)
+{
+	if (is_frequent(id) && has_shortcut(id, args))
+		return take_shortcut(id, args, caller);
+	struct invocation in; /* clearing it would cost as much as a short call's record */
+	in.id = id;
+	in.caller = caller;
+	in.caller_stack = caller_stack;
+#pragma GCC unroll 13
+	for (int i = 0; i <= arity; i++)
+		in.args[i] = args[i];
+	return invoke(&in);
+}
+
 /* The agent names a stack's MPI call after its wrapper, so the names stay in the symbol table. */
 #define WRAPPER(name, id, arity) WRAPPER_OF_ARITY(name, id, arity)
-#define WRAPPER_OF_ARITY(name, form, arity)                                                                        \
-	static int rankrun_##name(PARAMETERS_##arity)                                                              \
-	{                                                                                                          \
-		const word args[MOST_ARGUMENTS + 1] = {ARGUMENTS_##arity};                                         \
-		if (is_frequent(form) && has_shortcut(form, args))                                                 \
-			return take_shortcut(form, args, (word)__builtin_return_address(0));                       \
-		return invoke(&(struct invocation){.id = form, .args = {ARGUMENTS_##arity},                        \
-			.caller = (word)__builtin_return_address(0), .caller_stack = (word)__builtin_dwarf_cfa()}); \
+#define WRAPPER_OF_ARITY(name, id, arity)                                                                       \
+	static int rankrun_##name(PARAMETERS_##arity)                                                           \
+	{                                                                                                       \
+		const word args[MOST_ARGUMENTS + 1] = {ARGUMENTS_##arity};                                      \
+		return dispatch(id, arity, args, (word)__builtin_return_address(0), (word)__builtin_dwarf_cfa()); \
 	}
 
 #define CALL(name, ...)                                              \
