@@ -93,10 +93,11 @@ func (p premises) doubtOfCall(t *stack.Thread) evidence.Doubt {
 
 // doubtWithoutStack trusts the record of a call only if the program has no way to leave the call unnoticed.
 func (p premises) doubtWithoutStack() evidence.Doubt {
+	hasEnded := func(w record.Waiter) bool { return p.threads != nil && !slices.Contains(p.threads, w.Tid) }
 	switch {
 	case len(p.waiters) == 0:
 		return evidence.Unseen
-	case p.reading.Callbacks:
+	case p.reading.Callbacks || slices.ContainsFunc(p.waiters, hasEnded):
 		return evidence.Unconfirmed
 	}
 	return ""
