@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/rankrun/rankrun/test/rig"
@@ -29,7 +30,8 @@ func TestLAMMPS(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
 	s, mpirun := here(t), library(t, rig.DebianOpenMPI).Launcher
-	lammps := fmt.Sprintf("-n 4 %s -in %s/melt.lammps -log none -screen none -var rounds", need(t, "/usr/bin/lmp"), work)
+	lmp, input := need(t, "/usr/bin/lmp"), filepath.Join(work, "melt.lammps")
+	lammps := fmt.Sprintf("-n 4 %s -in %s -log none -screen none -var rounds", lmp, input)
 	s.run(`(await 200 '[ $(wc -l <energies) -ge 10 ] && [ $(grep -c recorded.:true answers) -ge 3 ]'
 		touch end) >/dev/null 2>&1 &`)
 	s.watched(lammps+" 1000000", "mv energies ours; rm end; cat answers").shows(`"recorded":true`)

@@ -119,12 +119,8 @@ func (p programRunner) wantNoProof(seed uint64, pause time.Duration) {
 	p.t.Helper()
 	program := generate.Correct(seed, p.setting)
 	r := p.runProgram(seed, program, pause)
-	r.check(!strings.Contains(r.stderr, ", proven"), "no proof").exits(0)
+	r.check(!strings.Contains(r.stderr, ", proven"), "no proof").ok()
 	r.prints(slices.Repeat([]string{"right"}, program.Ranks)...)
-	if program.HidesCollective {
-		r.stderr = strings.ReplaceAll(r.stderr, "rankrun: WARNING: Ranks have made different calls", "")
-	}
-	r.ok()
 }
 
 // runProgram picks the library by the seed, and whether the interpreter is a shared library.

@@ -21,11 +21,10 @@ func (b *builder) barrier(c comm) {
 	b.stepAll(c, "collective kind=barrier comm=%d count=0 root=0", c.number)
 }
 
-// directCollective makes a collective twice. One rank's first call goes straight to the library, so that
-// its recorded calls lag behind those of the others from then on.
+// directCollective makes a collective twice. One rank's first call goes straight to the library.
+// If the recorder missed that call, the rank would seem to lag behind the others from then on.
 func (b *builder) directCollective(c comm) {
 	call, members := b.collectiveCall(c), b.shuffled(c)
-	b.hidesCollective = true
 	b.step(members[0], "%s direct=yes", call)
 	b.stepAll(comm{c.number, members[1:]}, "%s", call)
 	b.mayPause(members[len(members)-1], tempting)

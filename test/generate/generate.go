@@ -20,10 +20,6 @@ import (
 type Program struct {
 	Ranks  int
 	Script string
-
-	// HidesCollective is set if a rank makes a collective call that no recorder can see.
-	// The calls that can be seen then do not match, although the program is correct.
-	HidesCollective bool
 }
 
 // A Setting is where a program is to run.
@@ -77,12 +73,11 @@ type builder struct {
 	lastNumber int
 	lastTag    int
 
-	early           map[int]int // by rank: the routine of a thread that is older than MPI, and still waits for work
-	depth           int         // of scenes inside others
-	inCallback      bool
-	unreceived      int // messages that a receive with MPI_ANY_TAG would take by mistake
-	hidesCollective bool
-	longWait        bool // the network makes ranks wait, so no long pause is needed
+	early      map[int]int // by rank: the routine of a thread that is older than MPI, and still waits for work
+	depth      int         // of scenes inside others
+	inCallback bool
+	unreceived int  // messages that a receive with MPI_ANY_TAG would take by mistake
+	longWait   bool // the network makes ranks wait, so no long pause is needed
 }
 
 // A comm is an intracommunicator of at least two ranks.
@@ -109,7 +104,7 @@ func newBuilder(seed uint64, setting Setting) *builder {
 
 func (b *builder) program() Program {
 	lines := slices.DeleteFunc(b.lines, func(line string) bool { return line == "" })
-	return Program{len(b.world.members), strings.Join(lines, "\n") + "\n", b.hidesCollective}
+	return Program{Ranks: len(b.world.members), Script: strings.Join(lines, "\n") + "\n"}
 }
 
 // step adds a step to the routine that a rank is in.
