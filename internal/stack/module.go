@@ -1,13 +1,10 @@
 package stack
 
 import (
-	"cmp"
 	"debug/elf"
 	"fmt"
 	"io"
 	"path"
-	"slices"
-	"sort"
 	"strings"
 	"sync"
 
@@ -21,14 +18,15 @@ type module struct {
 	name      string
 	kind      kind
 	isProgram bool
-	file      *elf.File // nil if it cannot be read
-	hindrance error     // what has kept it, or its debug information, from being read, if that is known
+	file      *elfFile // nil if it cannot be read
+	hindrance error    // what has kept it, or its debug information, from being read, if that is known
 
-	entries func() (int, func(int) entry)
-	symbols func() []elf.Symbol
-	source  func() *source
-	runtime func() uint64
-	rows    map[uint64]*row
+	entries   func() (int, func(int) entry)
+	symbols   func() *symbolTable
+	debugFile func() *elfFile
+	source    func() *source
+	runtime   func() uint64
+	rows      map[uint64]*row
 }
 
 // A kind says whose code a module is.
@@ -62,13 +60,10 @@ func newModule(u *unwinder, mapped string, isProgram bool, contents io.ReaderAt)
 	m.name = path.Base(m.path)
 	m.kind = kindOf(m.name)
 	if contents != nil {
-		file, err := elf.NewFile(noting{contents, m})
-		if err == nil && file.Machine == machine && file.Class == elf.ELFCLASS64 {
-			m.file = file
-		}
+		m.file = m.parseELF(contents)
 	}
 	m.entries, m.symbols, m.source = sync.OnceValues(m.index), sync.OnceValue(m.readSymbols), sync.OnceValue(m.readSource)
-	m.runtime = sync.OnceValue(m.findRuntime)
+	m.runtime, m.debugFile = sync.OnceValue(m.findRuntime), sync.OnceValue(m.findDebugFile)
 	return m
 }
 
@@ -99,7 +94,8 @@ func (m *module) gap() string {
 	case m.file == nil:
 		return m.name + " cannot be read, or has been replaced since it was loaded, so stacks may end there"
 	case m.kind == users && m.source().tooBig:
-		return fmt.Sprintf("%s has over %d MiB of debug information, so its lines are not read", m.name, maxDebugInfo>>20)
+		return fmt.Sprintf("%s has over %d MiB of compressed debug information, so its lines are not read",
+			m.name, mostUnpacked>>20)
 	}
 	return ""
 }
@@ -140,41 +136,4 @@ func (m *module) row(address uint64) *row {
 		m.rows[address] = r
 	}
 	return r
-}
-
-// readSymbols returns the functions, by address.
-func (m *module) readSymbols() []elf.Symbol {
-	if m.file == nil {
-		return nil
-	}
-	symbols, err := m.file.Symbols()
-	if err != nil && m.kind == users {
-		if debug := m.debugFile(); debug != nil {
-			symbols, err = debug.Symbols()
-		}
-	}
-	if err != nil {
-		symbols, _ = m.file.DynamicSymbols() // a static program that is stripped has neither
-	}
-	symbols = slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Section == elf.SHN_UNDEF })
-	slices.SortFunc(symbols, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
-	return symbols
-}
-
-// namesAt returns all names of the function that holds an address.
-func (m *module) namesAt(address uint64) (names []string) {
-	if m.file == nil {
-		return nil
-	}
-	symbols := m.symbols()
-	end := sort.Search(len(symbols), func(i int) bool { return symbols[i].Value > address })
-	for i := end - 1; i >= 0 && symbols[i].Value == symbols[end-1].Value; i-- {
-		if address-symbols[i].Value < symbols[i].Size { // or stripped code would get its neighbour's name
-			name, _, _ := strings.Cut(symbols[i].Name, "@")
-			names = append(names, name)
-		}
-	}
-	// The plainest comes first.
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
-	return names
 }

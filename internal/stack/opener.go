@@ -12,7 +12,9 @@ import (
 var errHung = errors.New("its file system does not answer")
 
 // isHindrance reports whether an error says more than that a file is not there, or not whole.
-func isHindrance(err error) bool { return errors.Is(err, errHung) || isOutOfFiles(err) }
+func isHindrance(err error) bool {
+	return errors.Is(err, errHung) || errors.Is(err, syscall.ENOMEM) || isOutOfFiles(err)
+}
 
 // An opener opens and reads files, and gives up on those that do not answer. The rest of a stack can then still be had.
 // A thread stays behind in each call that it gives up on, so it is only for a process that will be killed.
