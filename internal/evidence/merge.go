@@ -2,8 +2,9 @@ package evidence
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,48 +31,120 @@ type Seat struct {
 	History Members // with no Ranks or Places
 }
 
-// MostFlows bounds what one host sends. Past it, the host's messages go uncounted.
-const MostFlows = 1 << 17
+// These bound what is kept of one host, and so the memory that a survey takes there.
+const (
+	MostPosted  = 1 << 16 // open requests; past it, it is not known what a rank waits for
+	MostFlows   = 1 << 17 // past it, the messages of the busiest communicator go uncounted
+	mostRuns    = 1 << 15 // past it, only a history's latest run is kept
+	mostMembers = 1 << 13 // distinct histories; past it, only the communicators that ranks wait on are taken in
+)
 
 // Merge makes a Host of ranks, which must come in rising order.
 func Merge(name string, ranks []Rank) Host {
-	h := Host{Name: name, Flows: netFlows(ranks)}
-	counted := len(h.Flows) <= MostFlows
-	if !counted {
-		h.Flows = nil
+	m := NewMerger()
+	for _, r := range ranks {
+		m.Add(r)
+	}
+	return m.Host(name)
+}
+
+// A Merger makes a Host of one rank after another. It keeps no rank's Seats or Flows, of which there may be
+// megabytes, but only what they add to those of the others.
+type Merger struct {
+	ranks   []Rank
+	flows   netFlows
+	comms   []Comm
+	index   map[CommID]int // into comms
+	members map[digest]int // into the Members of a Comm
+	runs    int            // in all Members
+}
+
+// A digest stands for a key that may be long.
+type digest [sha256.Size]byte
+
+// NewMerger returns a Merger of no ranks.
+func NewMerger() *Merger {
+	return &Merger{flows: newNetFlows(), index: map[CommID]int{}, members: map[digest]int{}}
+}
+
+// Add takes the next rank. Their numbers must rise.
+func (m *Merger) Add(r Rank) {
+	needed := map[CommID]bool{}
+	for _, op := range r.Posted {
+		needed[op.Comm] = true
+	}
+	complete := true
+	for _, seat := range r.Seats {
+		if !m.seat(r.Number, seat, needed[seat.ID]) {
+			m.flows.giveUp(seat.ID)
+			complete = false
+		}
+	}
+	if !complete {
+		r.Gaps = append(slices.Clip(r.Gaps), "their host has so many communicators that some are left out")
+	}
+	for _, f := range r.Flows {
+		m.flows.add(f)
+	}
+	r.Seats, r.Flows = nil, nil
+	m.ranks = append(m.ranks, r)
+}
+
+// seat reports false if there is no room for a rank's part in a communicator.
+func (m *Merger) seat(rank int, s Seat, isNeeded bool) bool {
+	key := s.key()
+	if _, known := m.members[key]; !known {
+		full := len(m.members) >= mostMembers && !isNeeded || len(m.members) >= 2*mostMembers
+		if full && s.MadeBy != World {
+			return false
+		}
+		runs := s.History.Runs
+		if m.runs+len(runs) > mostRuns {
+			runs = runs[max(0, len(runs)-1):]
+		}
+		// The copies let go of the larger arrays that these are parts of.
+		s.History.Runs, s.History.Marks = slices.Clone(runs), slices.Clone(s.History.Marks)
+		m.runs += len(runs)
+	}
+	like := entry(&entry(&m.comms, m.index, s.ID, s.Comm).Members, m.members, key, s.History)
+	like.Ranks, like.Places = like.Ranks.Union(idset.Of(rank)), append(like.Places, s.Place)
+	return true
+}
+
+// Host returns the result. The Merger is of no use afterwards.
+func (m *Merger) Host(name string) Host {
+	h := Host{Name: name, Comms: m.comms, Flows: m.flows.sorted()}
+	const few = 8
+	if h.Groups = group(m.ranks, true); len(h.Groups) > few {
+		h.Groups = group(m.ranks, false)
 	}
 	var all idset.Builder
-	const few = 8
-	if h.Groups = group(ranks, true); len(h.Groups) > few {
-		h.Groups = group(ranks, false)
-	}
-	comms, members, gaps := map[CommID]int{}, map[string]int{}, map[string]int{}
-	for _, r := range ranks {
+	gaps := map[string]int{}
+	for _, r := range m.ranks {
 		all.Add(r.Number)
 		h.Pids = append(h.Pids, r.Pid)
-		for _, seat := range r.Seats {
-			seat.History.Counted = seat.History.Counted && counted
-			m := entry(&entry(&h.Comms, comms, seat.ID, seat.Comm).Members, members, seat.key(), seat.History)
-			m.Ranks, m.Places = m.Ranks.Union(idset.Of(r.Number)), append(m.Places, seat.Place)
-		}
 		for _, text := range r.Gaps {
 			gap := entry(&h.Gaps, gaps, text, Gap{Text: text})
 			gap.Ranks = gap.Ranks.Union(idset.Of(r.Number))
 		}
 	}
+	isSame := func(rank int, place int32) bool { return rank == int(place) }
 	for _, comm := range h.Comms {
-		for i, m := range comm.Members {
-			if slices.EqualFunc(slices.Collect(m.Ranks.All()), m.Places, func(rank int, place int32) bool { return rank == int(place) }) {
-				comm.Members[i].Places = nil
+		for i := range comm.Members {
+			like := &comm.Members[i]
+			like.Counted = like.Counted && !m.flows.uncounted[comm.ID]
+			if slices.EqualFunc(slices.Collect(like.Ranks.All()), like.Places, isSame) {
+				like.Places = nil
 			}
 		}
 	}
 	h.Ranks = all.Set()
+	*m = Merger{}
 	return h
 }
 
 func group(ranks []Rank, exact bool) (groups []Group) {
-	index := map[string]int{}
+	index := map[digest]int{}
 	for _, r := range ranks {
 		key := fmt.Appendf(nil, "%#v", r.State)
 		for _, call := range r.Recent {
@@ -80,7 +153,7 @@ func group(ranks []Rank, exact bool) (groups []Group) {
 			}
 			key = fmt.Append(key, call)
 		}
-		g := entry(&groups, index, string(key), Group{State: r.State, Still: r.Still, Exact: exact, Recent: r.Recent, Inner: r.Inner})
+		g := entry(&groups, index, sha256.Sum256(key), Group{State: r.State, Still: r.Still, Exact: exact, Recent: r.Recent, Inner: r.Inner})
 		g.Ranks, g.Peers, g.Still = g.Ranks.Union(idset.Of(r.Number)), append(g.Peers, r.Peers...), min(g.Still, r.Still)
 	}
 	return groups
@@ -95,28 +168,15 @@ func entry[K comparable, T any](list *[]T, index map[K]int, key K, fresh T) *T {
 	return &(*list)[i]
 }
 
-func (s Seat) key() string {
+func (s Seat) key() digest {
 	key := fmt.Append(nil, s.ID, s.History.Count, s.History.Marks, s.History.Counted, s.History.Miscounted)
 	for _, run := range s.History.Runs {
-		key = fmt.Append(key, run.From, run.Call, run.Root, run.Bytes, ";")
-	}
-	return string(key)
-}
-
-// netFlows leaves out the channels whose messages have all been received on the host.
-func netFlows(ranks []Rank) (flows []Flow) {
-	net := map[Channel]Tally{}
-	for _, r := range ranks {
-		for _, f := range r.Flows {
-			net[f.Channel] = net[f.Channel].Plus(1, f.Tally)
+		for _, n := range [...]int64{int64(run.From), int64(run.Root), run.Bytes, int64(len(run.Call))} {
+			key = binary.AppendVarint(key, n)
 		}
+		key = append(key, run.Call...)
 	}
-	for _, c := range slices.SortedFunc(maps.Keys(net), Channel.Compare) {
-		if net[c] != (Tally{}) {
-			flows = append(flows, Flow{c, net[c]})
-		}
-	}
-	return flows
+	return sha256.Sum256(key)
 }
 
 // Compare puts channels in order, with those that lead to one place together.

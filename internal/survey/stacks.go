@@ -1,7 +1,9 @@
 package survey
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -64,6 +66,20 @@ func (w *Watch) newSampler(ctx context.Context, deadline time.Time) (sampler *st
 	return sampler, sampler.Close
 }
 
+// tryStacks keeps a fault in the taking of stacks from costing the rest of the evidence.
+func (w *Watch) tryStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			for _, l := range looks {
+				l.note(fmt.Errorf("rankrun has a fault of its own: %.200v", failure))
+				l.Doubt = cmp.Or(l.Doubt, evidence.Unseen)
+			}
+		}
+	}()
+	w.takeStacks(sampler, looks, ask)
+	w.keepSamples(looks)
+}
+
 func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey) {
 	looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return l.Stage == evidence.Exited || l.Recorded && l.reading.Told })
 	for _, l := range looks {
@@ -89,11 +105,6 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Surve
 	}
 	sampleAll(sampler, looks, ask.Stacks == msg.AllStacks)
 	locateCallers(sampler, looks)
-	for _, l := range looks {
-		if l.Recorded {
-			locateRuns(sampler, l, ask.Scope)
-		}
-	}
 	w.tracing.states.Lock()
 	defer w.tracing.states.Unlock()
 	for _, l := range looks {
@@ -129,19 +140,4 @@ func locateCallers(sampler *stack.Sampler, looks []*look) {
 		l.callers = processes[i].Places
 	}
 	sampler.Sample(processes)
-}
-
-// locateRuns finds where in the source a rank's latest collectives were called.
-func locateRuns(sampler *stack.Sampler, l *look, scope evidence.Scope) {
-	p := stack.NewProcess(l.program, l.code)
-	l.Seats = l.page.Read(l.pulse, scope, func(address uint64) evidence.Frame {
-		p.Places[address] = evidence.Frame{}
-		return evidence.Frame{Offset: address}
-	}).Seats
-	sampler.Sample([]*stack.Process{p})
-	for _, seat := range l.Seats {
-		for i, run := range seat.History.Runs {
-			seat.History.Runs[i].Place = p.Places[run.Place.Offset]
-		}
-	}
 }

@@ -26,6 +26,8 @@ type look struct {
 	premises premises
 	threads  []*stack.Thread           // those that were last sampled, in the order of their requests
 	callers  map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its waiters return to
+
+	trimmed bool // its open requests were too many to keep
 }
 
 // Survey returns the evidence about the ranks of the first world. What stacks it cannot have by the time that ctx is
@@ -35,36 +37,49 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) ev
 	deadline := time.Now().Add(cmp.Or(ask.Patience, usualPatience) / 2)
 	looks, spawned := w.begin()
 	w.readAll(looks, ask.Scope)
+	var sampler *stack.Sampler
 	if ask.Stacks != msg.NoStacks {
-		sampler, release := w.newSampler(ctx, deadline)
+		var release func()
+		sampler, release = w.newSampler(ctx, deadline)
 		defer release()
-		w.takeStacks(sampler, looks, ask)
-		w.keepSamples(looks)
+		w.tryStacks(sampler, looks, ask)
 	}
-	ranks := make([]evidence.Rank, len(looks))
+	host := w.merge(hostname, looks, ask)
+	locateRuns(sampler, &host, looks)
+	if spawned > 0 {
+		host.Steps += spawned
+		host.Gaps = append(host.Gaps, evidence.Gap{Text: "ranks that were spawned are not looked at"})
+	}
+	return host
+}
+
+// merge finishes the look at one rank after another.
+func (w *Watch) merge(hostname string, looks []*look, ask *msg.Survey) evidence.Host {
+	w.merging.Lock()
+	defer w.merging.Unlock()
+	merger := evidence.NewMerger()
 	var library string
 	var cpus idset.Set
-	steps := spawned
-	for i, l := range looks {
+	var steps uint64
+	for _, l := range looks {
+		l.readTables(ask.Scope)
 		l.conclude()
 		if !l.Recorded && l.Stage != evidence.BeforeInit && l.Stage != evidence.Exited {
 			l.Gaps = append(l.Gaps, "no calls are on record, because "+w.whyUnrecorded(l.reading.Stop, l.code))
 		}
-		ranks[i], steps, library = l.Rank, steps+l.pulse.Steps+l.sample.moves, cmp.Or(library, l.reading.Library)
+		l.mergeInto(merger)
+		steps, library = steps+l.pulse.Steps+l.sample.moves, cmp.Or(library, l.reading.Library)
 		if ask.Stacks != msg.NoStacks && !l.ended {
 			allowed, _ := idset.Parse(proc.Status(l.program, "Cpus_allowed_list")) // it may have ended
 			cpus = cpus.Union(allowed)
 		}
 	}
-	host := evidence.Merge(hostname, ranks)
+	host := merger.Host(hostname)
 	host.Steps, host.Library, host.CPUs = steps, library, cpus.Len()
 	for _, l := range looks {
 		if host.Library == "" {
 			host.Library = libraryByFile(l.code)
 		}
-	}
-	if spawned > 0 {
-		host.Gaps = append(host.Gaps, evidence.Gap{Text: "ranks that were spawned are not looked at"})
 	}
 	return host
 }
@@ -103,8 +118,10 @@ func (w *Watch) begin() (looks []*look, spawned uint64) {
 func (w *Watch) readAll(looks []*look, scope evidence.Scope) {
 	w.tracing.states.Lock()
 	defer w.tracing.states.Unlock()
+	room := evidence.MostPosted
 	for _, l := range looks {
-		l.read(scope)
+		l.read(waitsOnly(scope))
+		room = l.trim(room)
 		l.judgeRecord()
 	}
 }

@@ -28,6 +28,7 @@ type Watch struct {
 	// tracing is held while ranks are stopped, and while a survey reads their states, which a stop would falsify.
 	tracing   tracingLock
 	unwinders chan struct{} // holds a token for each survey that is taking stacks
+	merging   sync.Mutex    // lets one survey at a time hold a rank's tables
 
 	mu       sync.Mutex
 	subjects map[msg.Proc]*subject
