@@ -21,7 +21,6 @@ import (
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/sched"
 	"github.com/rankrun/rankrun/internal/scratch"
-	"github.com/rankrun/rankrun/internal/survey"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/tree"
 	"github.com/rankrun/rankrun/internal/tune"
@@ -153,6 +152,7 @@ func (a *agent) serve() error {
 
 	stop := <-a.ending.stop
 	finished := a.endRanks(stop)
+	a.leaveForeignJobs()
 	if a.ending.patient.Load() {
 		a.send(&msg.Emptied{})
 	}
@@ -221,7 +221,7 @@ func (a *agent) handle(m msg.Message) {
 			a.surveys.Go(func() { a.survey(m) })
 		}
 	case *msg.Seek:
-		go func() { a.send(&msg.Sought{ID: m.ID, Jobs: survey.Seek()}) }()
+		go a.seek(m)
 	case *msg.Examine:
 		go a.examine(m)
 	case *msg.Listen:

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/record"
@@ -19,9 +21,8 @@ import (
 type recording struct {
 	watcher   *survey.Watch
 	installed sync.Once
-	path      string       // from which ranks load the recorder; empty if they do not
-	desk      *record.Desk // nil if they do not
-	syncEvery int
+	setup     atomic.Pointer[recorderSetup] // a survey may read it while the first launch sets it
+	memory    survey.Allowance
 	taking    sync.Mutex // held while pages pass from the desk to the watch
 	surveys   sync.WaitGroup
 	foreign   sync.Map // key → *survey.Watch
@@ -30,7 +31,15 @@ type recording struct {
 	stopLooking context.CancelFunc
 }
 
+// A recorderSetup is how this host's ranks are recorded. It is not changed once it is in use.
+type recorderSetup struct {
+	path      string       // from which ranks load the recorder; empty if they do not
+	desk      *record.Desk // nil if they do not
+	syncEvery int
+}
+
 func (r *recording) begin(reaper *proc.Reaper) {
+	r.setup.Store(&recorderSetup{})
 	r.watcher = survey.NewWatch(reaper)
 	r.looking, r.stopLooking = context.WithCancel(context.Background())
 }
@@ -38,8 +47,13 @@ func (r *recording) begin(reaper *proc.Reaper) {
 // installRecorder never fails the job. What is lacking is told in a report.
 func (a *agent) installRecorder(r msg.Recorder) {
 	a.installed.Do(func() {
-		a.syncEvery = r.SyncEvery
-		defer func() { go a.keepWatch() }()
+		defer a.spareJob()
+		setup := &recorderSetup{syncEvery: r.SyncEvery}
+		defer func() {
+			a.setup.Store(setup)
+			go a.keepWatch()
+			go a.keepDesk(setup.desk)
+		}()
 		if r.Image == nil {
 			a.watcher.SetRecorder("", r.Lack)
 			return
@@ -47,20 +61,21 @@ func (a *agent) installRecorder(r msg.Recorder) {
 		// The temp folder comes first, since a container is likelier to see it.
 		path, err := record.Library{Path: r.Path, Image: r.Image}.Install(a.quietTempDir, func() string { return a.space.Shm })
 		if err == nil {
-			a.desk, err = record.OpenDesk("rankrun-" + rand.Text())
+			setup.desk, err = record.OpenDesk("rankrun-" + rand.Text())
 		}
 		if err != nil {
 			a.watcher.SetRecorder("", fmt.Sprintf("the recorder could not be set up on %s: %v", a.hostname, err))
 			return
 		}
-		a.path = path
+		setup.path = path
 		a.watcher.SetRecorder(path, "")
-		go func() {
-			for a.desk.Await() == nil {
-				a.takePages()
-			}
-		}()
 	})
+}
+
+func (a *agent) keepDesk(desk *record.Desk) {
+	for desk != nil && desk.Await() == nil {
+		a.takePages()
+	}
 }
 
 func (a *agent) quietTempDir() string {
@@ -69,28 +84,31 @@ func (a *agent) quietTempDir() string {
 }
 
 func (a *agent) takePages() {
-	if a.desk != nil {
+	defer a.spareJob()
+	if desk := a.setup.Load().desk; desk != nil {
 		a.taking.Lock()
 		defer a.taking.Unlock()
-		a.desk.Take(func(world, rank int, page *record.Page) { a.watcher.Adopt(msg.Proc{World: world, Rank: rank}, page) })
+		desk.Take(func(world, rank int, page *record.Page) { a.watcher.Adopt(msg.Proc{World: world, Rank: rank}, page) })
 	}
 }
 
 // preload adds the recorder to the environment of an app.
 func (a *agent) preload(env environment) {
-	if value := record.Preload(env["LD_PRELOAD"], a.path); value != "" {
+	path := a.setup.Load().path
+	if value := record.Preload(env["LD_PRELOAD"], path); value != "" {
 		env["LD_PRELOAD"] = value
 	}
-	if a.path != "" { // or AddressSanitizer refuses to run behind it
+	if path != "" { // or AddressSanitizer refuses to run behind it
 		env.prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
 	}
 }
 
 func (a *agent) recorderEnv(rank msg.Proc) []string {
-	if a.desk == nil {
+	setup := a.setup.Load()
+	if setup.desk == nil {
 		return nil
 	}
-	return []string{a.desk.Env(rank.World, rank.Rank, a.syncEvery)}
+	return []string{setup.desk.Env(rank.World, rank.Rank, setup.syncEvery)}
 }
 
 // spareJob keeps a fault in the watching of a job from ending it. It must be deferred.
@@ -129,7 +147,7 @@ func (a *agent) noteStages() {
 
 // checkSynced reports a rank that would leave out the barriers which others add.
 func (a *agent) checkSynced(rank msg.Proc, stage msg.Stage) {
-	if a.syncEvery > 0 && stage != msg.BeforeInit {
+	if a.setup.Load().syncEvery > 0 && stage != msg.BeforeInit {
 		if lack := a.watcher.Lack(rank); lack != "" {
 			a.send(&msg.Unrecorded{Proc: rank, Reason: lack})
 		}
@@ -138,6 +156,8 @@ func (a *agent) checkSynced(rank msg.Proc, stage msg.Stage) {
 
 // closeRecord adds to the news of a rank's end.
 func (a *agent) closeRecord(m *msg.Exited) {
+	defer a.spareJob()
+	defer a.watcher.Ended(m.Proc, m.Status != 0)
 	a.takePages()
 	a.checkSynced(m.Proc, m.Stage)
 	for _, crash := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL} {
@@ -145,10 +165,16 @@ func (a *agent) closeRecord(m *msg.Exited) {
 			m.LastCalls, m.Comms = a.watcher.LastCalls(m.Proc)
 		}
 	}
-	a.watcher.Ended(m.Proc, m.Status != 0)
 }
 
 func (a *agent) survey(m *msg.Survey) {
+	defer debug.FreeOSMemory() // the memory is the job's
+	defer a.memory.Hold()()
+	a.send(&msg.Surveyed{ID: m.ID, Host: a.look(m)})
+}
+
+// look returns a Host of no ranks after a fault, so that the job need not wait for the answer.
+func (a *agent) look(m *msg.Survey) evidence.Host {
 	defer a.spareJob()
 	watch := a.watcher
 	if m.Foreign != "" {
@@ -159,9 +185,20 @@ func (a *agent) survey(m *msg.Survey) {
 		watch = known.(*survey.Watch)
 	}
 	a.noteStages()
-	a.send(&msg.Surveyed{ID: m.ID, Host: watch.Survey(a.looking, a.hostname, m)})
-	if m.Stacks != msg.NoStacks {
-		debug.FreeOSMemory() // debug information is large, and the memory is the job's
+	return watch.Survey(a.looking, a.hostname, m)
+}
+
+func (a *agent) seek(m *msg.Seek) {
+	answer := &msg.Sought{ID: m.ID}
+	defer a.send(answer)
+	defer a.spareJob()
+	answer.Jobs = survey.Seek()
+}
+
+// leaveForeignJobs lets go of the ranks of other launchers, which outlast this agent.
+func (a *agent) leaveForeignJobs() {
+	for _, watch := range a.foreign.Range {
+		watch.(*survey.Watch).Close()
 	}
 }
 

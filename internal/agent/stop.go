@@ -175,7 +175,7 @@ func (a *agent) settle(stop *msg.Stop) bool {
 
 func (a *agent) awaitChildless(patience time.Duration, skip latch) bool {
 	deadline := time.After(patience)
-	for !proc.Childless() {
+	for !a.reaper.Childless() {
 		select {
 		case <-a.reaper.Emptied():
 		case <-deadline:
@@ -199,7 +199,7 @@ func list(processes proc.Table) string {
 func (a *agent) sayDone(done *msg.Done) {
 	sent := make(chan struct{})
 	go func() {
-		if proc.Childless() { // a rank that is stuck in the kernel will never be reported
+		if a.reaper.Childless() { // a rank that is stuck in the kernel will never be reported
 			a.running.Wait()
 		}
 		a.output.finish()

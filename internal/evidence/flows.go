@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -9,59 +10,58 @@ import (
 
 // netFlows adds up the flows of a host's ranks. It drops a channel as soon as all its messages have been received.
 type netFlows struct {
-	tallies   map[Channel]Tally
-	counts    map[CommID]int // of channels in tallies
+	comms     map[CommID]map[route]Tally
+	size      int // of all those maps
 	uncounted map[CommID]bool
 }
 
-func newNetFlows() netFlows {
-	return netFlows{map[Channel]Tally{}, map[CommID]int{}, map[CommID]bool{}}
+// A route is a Channel within its communicator.
+type route struct{ from, to, bucket int32 }
+
+func newNetFlows() *netFlows {
+	return &netFlows{comms: map[CommID]map[route]Tally{}, uncounted: map[CommID]bool{}}
 }
 
-func (n netFlows) add(f Flow) {
+func (n *netFlows) add(f Flow) {
 	if f.Tally == (Tally{}) || n.uncounted[f.Comm] {
 		return
 	}
-	before, known := n.tallies[f.Channel]
-	sum := before.Plus(1, f.Tally)
-	if sum == (Tally{}) {
-		delete(n.tallies, f.Channel)
-		n.counts[f.Comm]--
-		return
+	tallies, key := n.comms[f.Comm], route{f.From, f.To, f.Bucket}
+	if tallies == nil {
+		tallies = map[route]Tally{}
+		n.comms[f.Comm] = tallies
 	}
-	if !known {
-		n.counts[f.Comm]++
+	n.size -= len(tallies)
+	if sum := tallies[key].Plus(1, f.Tally); sum != (Tally{}) {
+		tallies[key] = sum
+	} else {
+		delete(tallies, key)
 	}
-	n.tallies[f.Channel] = sum
-	if len(n.tallies) > MostFlows {
-		n.thinOut()
+	n.size += len(tallies)
+	if n.size > MostFlows {
+		n.giveUp(n.busiest())
 	}
 }
 
-// thinOut gives up the busiest communicators, until a quarter of the room is free.
-func (n netFlows) thinOut() {
-	busiest := slices.Sorted(maps.Keys(n.counts))
-	slices.SortStableFunc(busiest, func(a, b CommID) int { return n.counts[b] - n.counts[a] })
-	for left := len(n.tallies); left > MostFlows*3/4; busiest = busiest[1:] {
-		left -= n.counts[busiest[0]]
-		n.giveUp(busiest[0])
-	}
-	n.sweep()
+func (n *netFlows) busiest() CommID {
+	return slices.MaxFunc(slices.Collect(maps.Keys(n.comms)), func(a, b CommID) int {
+		return cmp.Or(len(n.comms[a])-len(n.comms[b]), cmp.Compare(a, b))
+	})
 }
 
-// giveUp leaves a communicator's messages uncounted. Its channels go at the next sweep.
-func (n netFlows) giveUp(id CommID) { n.uncounted[id] = true }
-
-func (n netFlows) sweep() {
-	maps.DeleteFunc(n.tallies, func(c Channel, _ Tally) bool { return n.uncounted[c.Comm] })
-	maps.DeleteFunc(n.counts, func(id CommID, _ int) bool { return n.uncounted[id] })
+// giveUp leaves a communicator's messages uncounted.
+func (n *netFlows) giveUp(id CommID) {
+	n.size -= len(n.comms[id])
+	n.uncounted[id] = true
+	delete(n.comms, id)
 }
 
-func (n netFlows) sorted() (flows []Flow) {
-	n.sweep()
-	flows = slices.Grow(flows, len(n.tallies))
-	for channel, tally := range n.tallies {
-		flows = append(flows, Flow{channel, tally})
+func (n *netFlows) sorted() (flows []Flow) {
+	flows = slices.Grow(flows, n.size)
+	for id, tallies := range n.comms {
+		for r, tally := range tallies {
+			flows = append(flows, Flow{Channel{id, r.from, r.to, r.bucket}, tally})
+		}
 	}
 	slices.SortFunc(flows, func(a, b Flow) int { return a.Compare(b.Channel) })
 	return flows

@@ -52,7 +52,7 @@ func Merge(name string, ranks []Rank) Host {
 // megabytes, but only what they add to those of the others.
 type Merger struct {
 	ranks   []Rank
-	flows   netFlows
+	flows   *netFlows
 	comms   []Comm
 	index   map[CommID]int // into comms
 	members map[digest]int // into the Members of a Comm

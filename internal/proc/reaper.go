@@ -4,6 +4,7 @@ package proc
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +19,8 @@ type Reaper struct {
 	// forking is shared by those who start a child. The reaper takes it to be
 	// sure that a child which has ended is in watchers.
 	forking  sync.RWMutex
-	watchers sync.Map // pid → func(syscall.WaitStatus)
+	watchers sync.Map    // pid → func(syscall.WaitStatus)
+	spared   atomic.Bool // see Spare
 	started  chan struct{}
 	emptied  chan struct{}
 }
@@ -63,6 +65,9 @@ func (r *Reaper) reap() {
 			<-r.started
 		case err == nil && !isTraceStop(status):
 			r.tell(pid, status)
+			if r.spared.Load() { // it may have been the last child that counts
+				nudge(r.emptied)
+			}
 		}
 	}
 }
@@ -97,6 +102,19 @@ func Childless() bool {
 	var info unix.Siginfo
 	return errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), syscall.ECHILD)
 }
+
+// Unwaited is the name that a helper takes if a file system may keep it from ending, even when killed. It must die with
+// its parent, for it is not among the Descendants, and so nobody kills it, waits for it or names it as left behind.
+const Unwaited = "rankrun-stacks"
+
+// Spare tells the Reaper that a child which has taken the name Unwaited may not end for a long time.
+func (r *Reaper) Spare() {
+	r.spared.Store(true)
+	nudge(r.emptied)
+}
+
+// Childless is the function of that name, but passes over a child that has been spared.
+func (r *Reaper) Childless() bool { return Childless() || r.spared.Load() && len(Descendants()) == 0 }
 
 // OnEnd returns a watcher for Start that passes on only the child's end. ended must have room.
 func OnEnd(ended chan<- syscall.WaitStatus) func(syscall.WaitStatus) {

@@ -107,12 +107,12 @@ func (t Table) Signal(sig syscall.Signal) {
 	}
 }
 
-// Descendants returns the processes below this one, as Below does.
+// Descendants returns the processes below this one, as Below does, less those that are named Unwaited.
 func Descendants(spare ...int) Table {
 	if Childless() {
 		return nil
 	}
-	return ReadTable().Below(os.Getpid(), spare...)
+	return slices.DeleteFunc(ReadTable().Below(os.Getpid(), spare...), func(p Process) bool { return p.Name == Unwaited })
 }
 
 // KillPatience is how long KillAll waits for a process that is stuck in the kernel.

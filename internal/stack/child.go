@@ -25,6 +25,7 @@ var (
 
 // A child is an unwinder, as its Sampler sees it.
 type child struct {
+	reaper  *proc.Reaper // may be nil
 	pid     int
 	socket  *os.File
 	answers *bufio.Reader
@@ -32,26 +33,52 @@ type child struct {
 }
 
 func startChild(reaper *proc.Reaper, how settings) (*child, error) {
+	const leastRoom = 16 // it takes about five threads, and must not take the last that the ranks could have
+	if proc.TaskRoom() < leastRoom {
+		return nil, errNoProcess
+	}
 	pair, err := proc.SocketPair()
 	if err != nil {
 		return nil, explainStart(err)
 	}
 	defer pair.CloseTheirs()
-	c := &child{socket: pair.Ours, answers: bufio.NewReader(pair.Ours), ended: make(chan syscall.WaitStatus, 1)}
-	start := proc.StartAlone
-	if reaper != nil {
-		start = reaper.Start
+	c := &child{reaper: reaper, socket: pair.Ours, answers: bufio.NewReader(pair.Ours), ended: make(chan syscall.WaitStatus, 1)}
+	// Go's runtime cannot collect garbage while a start waits for its exec, and so soon stands still altogether. This
+	// program's file may be on a file system that hangs, so it is a shell that is started, and that waits for it.
+	err = syscall.ENOENT
+	if self, ok := pathForChildren(); ok {
+		err = c.start(pair.Theirs, "/bin/sh", "sh", "-c", "exec "+self+" "+UnwinderRole)
 	}
-	c.pid, err = start(proc.Self, []string{"rankrun", UnwinderRole}, &syscall.ProcAttr{
-		Dir: "/", Env: []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}, Files: []uintptr{pair.Theirs, pair.Theirs, pair.Theirs},
-		Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
-	}, proc.OnEnd(c.ended))
+	if errors.Is(err, syscall.ENOENT) {
+		err = c.start(pair.Theirs, proc.Self, "rankrun", UnwinderRole)
+	}
 	if err != nil {
 		c.socket.Close()
 		return nil, explainStart(err)
 	}
 	_, _ = c.socket.Write(encode(how)) // if it has died already, its first answer shows that
 	return c, nil
+}
+
+// pathForChildren returns a path by which a child can run this program. There is none if the program is unreadable or
+// has capabilities, for then its folder in /proc is closed to others.
+func pathForChildren() (path string, ok bool) {
+	const open = 1
+	number, errLink := os.Readlink("/proc/self") // in a container, /proc may count processes in another way
+	dumpable, err := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
+	return "/proc/" + number + "/exe", errLink == nil && err == nil && dumpable == open
+}
+
+func (c *child) start(socket uintptr, path string, argv ...string) (err error) {
+	start := proc.StartAlone
+	if c.reaper != nil {
+		start = c.reaper.Start
+	}
+	c.pid, err = start(path, argv, &syscall.ProcAttr{
+		Dir: "/", Env: []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}, Files: []uintptr{socket, socket, socket},
+		Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+	}, proc.OnEnd(c.ended))
+	return err
 }
 
 func explainStart(err error) error {
@@ -74,6 +101,9 @@ func (c *child) kill() {
 	select {
 	case <-c.ended:
 	case <-time.After(moment):
+		if c.reaper != nil {
+			c.reaper.Spare()
+		}
 	}
 }
 

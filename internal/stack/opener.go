@@ -22,7 +22,10 @@ type opener struct {
 	patience time.Duration // for one call
 }
 
-func newOpener() *opener { return &opener{patience: 2 * time.Second} }
+// longestPatience is more than a file system that works needs for a call, even a busy one.
+const longestPatience = 2 * time.Second
+
+func newOpener() *opener { return &opener{patience: longestPatience} }
 
 // try runs a call that may never return. Once one has not, others are likely to hang too, and get less time.
 func (o *opener) try(call func() error) error {
@@ -38,7 +41,7 @@ func (o *opener) try(call func() error) error {
 		case <-time.After(o.patience / steps):
 		}
 	}
-	o.patience = shortPatience
+	o.patience = min(o.patience, shortPatience)
 	return errHung
 }
 

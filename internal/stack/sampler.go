@@ -41,6 +41,7 @@ type Process struct {
 	// Places has the return addresses to look up as its keys. Sample sets each to the user's frame there, and leaves
 	// it zero if that is a binding's or a library's.
 	Places map[uint64]evidence.Frame
+	Gap    string // why Places may say less than they might
 
 	code Map
 }
@@ -126,7 +127,8 @@ func (s *Sampler) start() bool {
 		s.failure = errLate
 	}
 	if s.failure == nil && s.child == nil {
-		s.child, s.failure = startChild(s.Reaper, settings{Aliases: s.Aliases, NoLines: s.noLines != nil})
+		patience := min(longestPatience, time.Until(s.Deadline)/4)
+		s.child, s.failure = startChild(s.Reaper, settings{Aliases: s.Aliases, NoLines: s.noLines != nil, Patience: patience})
 	}
 	return s.failure == nil
 }
@@ -200,6 +202,10 @@ func (p *Process) question() *question {
 // take enters the unwinder's answer to a process's question.
 func (s *Sampler) take(p *Process, a *answer) {
 	maps.Copy(p.Places, a.Places)
+	p.Gap = a.Gap
+	if s.noLines != nil {
+		p.Gap = fmt.Sprintf("stacks lack files and lines, because %v", s.noLines)
+	}
 	views := a.Views
 	for _, t := range p.Threads {
 		if t.captured == nil {
@@ -207,7 +213,7 @@ func (s *Sampler) take(p *Process, a *answer) {
 		}
 		t.View, t.captured, views = views[0], nil, views[1:]
 		if s.noLines != nil {
-			t.View.Gap = fmt.Sprintf("stacks lack files and lines, because %v", s.noLines)
+			t.View.Gap = p.Gap
 		}
 	}
 }

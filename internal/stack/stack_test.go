@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 func start(t *testing.T, way string, flags ...string) (*exec.Cmd, *bufio.Reader) {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "waits")
-	if output, err := exec.Command("gcc", append([]string{"-g", "-o", program, "testdata/waits.c"}, flags...)...).CombinedOutput(); err != nil {
+	if output, err := exec.Command("gcc", append(flags, "-g", "-o", program, "testdata/waits.c")...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	cmd := exec.CommandContext(t.Context(), program, way)
@@ -62,7 +62,7 @@ func functions(t *testing.T, pid int) string {
 }
 
 func TestStacksReachMain(t *testing.T) {
-	for _, flags := range []string{"-O0", "-O2", "-O2 -static", "-O2 -no-pie -gdwarf-4", "-O2 -gz"} {
+	for _, flags := range []string{"-O0", "-O2", "-O2 -static", "-O2 -no-pie -gdwarf-4", "-O2 -gz", "-O2 -flto", "-O2 -gdwarf64"} {
 		for _, way := range []string{"clock", "handler", "epoll"} {
 			cmd, _ := start(t, way, strings.Fields(flags)...)
 			want := "main:39 deep:33 inlined:"

@@ -2,7 +2,6 @@ package stack
 
 import (
 	"bufio"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -13,11 +12,7 @@ import (
 	"github.com/rankrun/rankrun/internal/proc"
 )
 
-// A test's program may be given ready built, for a machine that has no compiler.
 func buildTransfers(t *testing.T) string {
-	if program := os.Getenv("RANKRUN_TEST_TRANSFERS"); program != "" {
-		return program
-	}
 	program := filepath.Join(t.TempDir(), "transfers")
 	if output, err := exec.Command("gcc", "-O1", "-o", program, "testdata/transfers.c").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)

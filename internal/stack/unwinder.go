@@ -27,7 +27,7 @@ func newUnwinder() *unwinder { return &unwinder{files: newOpener(), modules: map
 
 // RunUnwinder serves the Sampler that has started this process, until that hangs up.
 func RunUnwinder() {
-	proc.Rename("rankrun")
+	proc.Rename(proc.Unwaited)
 	// A scheduler signals all of a job's processes, and that is when the last report is made.
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
 	// If memory runs out, the kernel is to kill this process and not a rank. Any process may raise its own score.
@@ -36,6 +36,7 @@ func RunUnwinder() {
 	if _, err := receive(&u.settings); err != nil {
 		return
 	}
+	u.files.patience = u.Patience
 	for {
 		var q question
 		memory, err := receive(&q)
@@ -90,6 +91,9 @@ func (u *unwinder) answer(q *question, memory *os.File) *answer {
 	}
 	for _, address := range q.Addresses {
 		a.Places[address] = p.locate(address)
+		if m, _ := p.moduleAt(address - 1); m.hindrance != nil {
+			a.Gap = m.gap()
+		}
 	}
 	return a
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -17,8 +18,9 @@ import (
 const headerSize, longestMessage = 5, 64 << 20
 
 type settings struct {
-	Aliases map[string]string
-	NoLines bool // debug information is not to be read
+	Aliases  map[string]string
+	NoLines  bool          // debug information is not to be read
+	Patience time.Duration // for one call on a file
 }
 
 // A question is about one process. If it has Threads, a descriptor of the process's memory comes with its header.
@@ -42,6 +44,7 @@ type capture struct {
 type answer struct {
 	Views  []View // one for each of the question's Threads
 	Places map[uint64]evidence.Frame
+	Gap    string // why Places may say less than they might
 }
 
 func encode(message any) []byte {

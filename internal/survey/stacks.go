@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -72,7 +71,6 @@ func (w *Watch) tryStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey
 		if failure := recover(); failure != nil {
 			for _, l := range looks {
 				l.note(fmt.Errorf("rankrun has a fault of its own: %.200v", failure))
-				l.Doubt = cmp.Or(l.Doubt, evidence.Unseen)
 			}
 		}
 	}()
@@ -105,6 +103,8 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Surve
 	}
 	sampleAll(sampler, looks, ask.Stacks == msg.AllStacks)
 	locateCallers(sampler, looks)
+	// If the files were slow to read, more ranks have stood still for long enough by now.
+	sampleAll(sampler, slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return len(l.threads) > 0 }), false)
 	w.tracing.states.Lock()
 	defer w.tracing.states.Unlock()
 	for _, l := range looks {
@@ -140,4 +140,9 @@ func locateCallers(sampler *stack.Sampler, looks []*look) {
 		l.callers = processes[i].Places
 	}
 	sampler.Sample(processes)
+	for i, l := range looks {
+		if gap := processes[i].Gap; gap != "" {
+			l.Gaps = append(l.Gaps, gap)
+		}
+	}
 }

@@ -31,20 +31,20 @@ type look struct {
 }
 
 // Survey returns the evidence about the ranks of the first world. What stacks it cannot have by the time that ctx is
-// done, or half of the job's patience is spent, it does without.
+// done, or two thirds of the job's patience are spent, it does without.
 func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) evidence.Host {
 	const usualPatience = 15 * time.Second
-	deadline := time.Now().Add(cmp.Or(ask.Patience, usualPatience) / 2)
+	began, patience := time.Now(), cmp.Or(ask.Patience, usualPatience)
 	looks, spawned := w.begin()
 	w.readAll(looks, ask.Scope)
 	var sampler *stack.Sampler
 	if ask.Stacks != msg.NoStacks {
 		var release func()
-		sampler, release = w.newSampler(ctx, deadline)
+		sampler, release = w.newSampler(ctx, began.Add(patience*2/3))
 		defer release()
 		w.tryStacks(sampler, looks, ask)
 	}
-	host := w.merge(hostname, looks, ask)
+	host := w.merge(hostname, looks, ask, began.Add(patience*4/5))
 	locateRuns(sampler, &host, looks)
 	if spawned > 0 {
 		host.Steps += spawned
@@ -53,16 +53,20 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) ev
 	return host
 }
 
-// merge finishes the look at one rank after another.
-func (w *Watch) merge(hostname string, looks []*look, ask *msg.Survey) evidence.Host {
+// merge finishes the look at one rank after another. Past hurryAt, it takes in only what the ranks wait on.
+func (w *Watch) merge(hostname string, looks []*look, ask *msg.Survey, hurryAt time.Time) evidence.Host {
 	w.merging.Lock()
 	defer w.merging.Unlock()
 	merger := evidence.NewMerger()
 	var library string
 	var cpus idset.Set
 	var steps uint64
+	scope := ask.Scope
 	for _, l := range looks {
-		l.readTables(ask.Scope)
+		if time.Now().After(hurryAt) {
+			scope = evidence.Scope{}
+		}
+		l.readTables(scope)
 		l.conclude()
 		if !l.Recorded && l.Stage != evidence.BeforeInit && l.Stage != evidence.Exited {
 			l.Gaps = append(l.Gaps, "no calls are on record, because "+w.whyUnrecorded(l.reading.Stop, l.code))

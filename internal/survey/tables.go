@@ -4,8 +4,6 @@ package survey
 // This file keeps a survey from holding those of all ranks at once.
 
 import (
-	"runtime"
-
 	"github.com/rankrun/rankrun/internal/evidence"
 	"github.com/rankrun/rankrun/internal/stack"
 )
@@ -52,13 +50,8 @@ func (l *look) readTables(scope evidence.Scope) {
 
 // mergeInto hands over the rank's evidence, and frees its tables.
 func (l *look) mergeInto(merger *evidence.Merger) {
-	const manySeats, manyFlows = 256, 8192
 	merger.Add(l.Rank)
-	large := len(l.Seats) > manySeats || len(l.Flows) > manyFlows
 	l.Seats, l.Flows = nil, nil
-	if large {
-		runtime.GC() // left to itself, the collector would let the heap grow to twice what was in use just now
-	}
 }
 
 // locateRuns turns the addresses that readTables has left in a host's runs into places in the source. Without a
