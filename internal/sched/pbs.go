@@ -85,7 +85,7 @@ func listPBS(id string) (Listing, error) {
 // parsePBSListing reads a line such as "exec_host = a/0-3+b/0*4", which goes on after a tab on further lines.
 func parsePBSListing(id, output string, err error) (Listing, error) {
 	l := Listing{ID: id}
-	if strings.Contains(output, "Unknown Job Id") || strings.Contains(output, "Job has finished") || strings.Contains(output, "job_state = C") {
+	if mentions(output, err, "Unknown Job Id", "Job has finished", "job_state = C") {
 		return l, nil
 	}
 	_, rest, found := strings.Cut(strings.ReplaceAll(output, "\n\t", ""), " exec_host = ")

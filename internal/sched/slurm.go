@@ -138,20 +138,28 @@ func listSlurm(id string) (Listing, error) {
 
 // parseSlurmListing reads a line such as "7 node[1-2]".
 func parseSlurmListing(output string, err error) (Listing, error) {
-	l, fields := Listing{}, strings.Fields(output)
-	if strings.Contains(output, "Invalid job id") || err == nil && len(fields) < 2 {
-		return l, nil
-	} else if err == nil {
-		l.ID = fields[0]
-		l.Hosts, err = hostlist.Expand(fields[1])
+	if mentions(output, err, "Invalid job id") {
+		return Listing{}, nil
 	}
-	return l, err
+	for line := range strings.Lines(output) { // a site's wrapper may print more
+		if fields := strings.Fields(line); err == nil && len(fields) == 2 && isJobID(fields[0]) {
+			hosts, err := hostlist.Expand(fields[1])
+			return Listing{ID: fields[0], Hosts: hosts}, err
+		}
+	}
+	if err == nil && len(strings.Fields(output)) > 1 {
+		err = errors.ErrUnsupported
+	}
+	return Listing{}, err
 }
 
-func runningUnderSlurm() []string {
+func runningUnderSlurm() (ids []string) {
 	output, err := query("squeue", "--noheader", "--states=RUNNING", "--format=%A", "--user="+strconv.Itoa(os.Getuid()))
 	if err != nil {
 		return nil
 	}
-	return strings.Fields(output)
+	for line := range strings.Lines(output) {
+		ids = append(ids, strings.TrimSpace(line))
+	}
+	return ids
 }

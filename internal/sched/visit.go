@@ -1,10 +1,12 @@
 package sched
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,14 +40,33 @@ func IsCalled(id, name string) bool {
 	return id != "" && (id == name || strings.HasPrefix(id, name+"."))
 }
 
+// query returns what a scheduler's command prints on stdout. Its stderr is never taken for an answer. That
+// is in the error if the command fails, or prints nothing else: some complain with a status of 0.
 func query(argv ...string) (string, error) {
 	const patience = 15 * time.Second
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.WaitDelay = time.Second
-	output, err := cmd.CombinedOutput()
+	var stderr strings.Builder
+	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
+	output, err := cmd.Output()
+	if complaint := strings.TrimSpace(stderr.String()); complaint != "" && (err != nil || len(bytes.TrimSpace(output)) == 0) {
+		err = errors.Join(err, errors.New(complaint))
+	}
 	return string(output), err
+}
+
+// mentions reports whether the result of a query holds any of some phrases, on either stream.
+func mentions(output string, err error, phrases ...string) bool {
+	if err != nil {
+		output += "\n" + err.Error()
+	}
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
+}
+
+// isJobID reports whether text can be the id of a batch job. Every scheduler's begin with a digit.
+func isJobID(text string) bool {
+	return text != "" && text[0] >= '0' && text[0] <= '9' && !strings.ContainsAny(text, ", \t")
 }
 
 // A Listing is a batch job that runs.
@@ -75,8 +96,8 @@ func List(id string) (Listing, bool) {
 // Running returns the ids of this user's batch jobs that run, under Slurm or Grid Engine.
 func Running() (ids []string) {
 	for _, s := range Schedulers() {
-		if s.running != nil && ids == nil {
-			ids = s.running()
+		if s.running != nil && len(ids) == 0 {
+			ids = slices.DeleteFunc(s.running(), func(id string) bool { return !isJobID(id) })
 		}
 	}
 	return ids
@@ -93,7 +114,7 @@ func HasEnded(scheduler, id string) bool {
 }
 
 func (s *Scheduler) list(id string) (l Listing, err error) {
-	if id == "" || id[0] < '0' || id[0] > '9' || strings.ContainsAny(id, ", ") {
+	if !isJobID(id) {
 		return l, errors.ErrUnsupported
 	}
 	l, err = s.hostsOf(id)
