@@ -52,6 +52,31 @@ func (s *Snapshot) Check() error {
 	return nil
 }
 
+// Extent returns about how many items a diagnosis builds from a Snapshot that has passed its Check: one
+// for each rank and each of its waits, and less for a place in a communicator. A few bytes can claim millions.
+func (s *Snapshot) Extent() int {
+	const placesPerItem = 8
+	extent, sizes := s.Size, map[CommID]int{}
+	places := 0
+	for _, h := range s.Hosts {
+		for _, g := range h.Groups {
+			for _, w := range g.Waits {
+				extent += g.Ranks.Len() * (1 + len(w.Ops))
+			}
+		}
+		for _, c := range h.Comms {
+			sizes[c.ID] = c.Size
+			for _, m := range c.Members {
+				places += m.Ranks.Len()
+			}
+		}
+	}
+	for _, size := range sizes {
+		places += size
+	}
+	return extent + places/placesPerItem
+}
+
 func (s State) waitsHold() bool {
 	return !slices.ContainsFunc(s.Waits, func(w Wait) bool {
 		return slices.ContainsFunc(w.Ops, func(i int) bool { return i < 0 || i >= len(s.Posted) })

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -9,6 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankrun/rankrun/internal/diagnose"
+	"github.com/rankrun/rankrun/internal/evidence"
+	"github.com/rankrun/rankrun/internal/idset"
 )
 
 // testdata/format1.json was saved from a real job. Every later rankrun must read it.
@@ -75,5 +79,40 @@ func TestUsersTextStaysText(t *testing.T) {
 	d := diagnose.Of(s)
 	if page := DiagnosisHTML(d); strings.Contains(page+DiagnosisText(d), "\x1b") || strings.Contains(page, "<script>") || !strings.Contains(page, "&lt;script&gt;") {
 		t.Error(page)
+	}
+}
+
+func TestTinyReportOfAHugeJobIsRefused(t *testing.T) {
+	const million = `"size":1000000,"hosts":[{"name":"a","ranks":"0-999999",`
+	comms := make([]string, 60)
+	for i := range comms {
+		comms[i] = fmt.Sprintf(`{"id":"%d","size":1000000}`, i+1)
+	}
+	for _, claim := range []string{
+		`"size":16777216,"hosts":[]`,
+		`"size":16777216,"hosts":[{"name":"a","ranks":"0-16777215"}]`,
+		million + `"comms":[` + strings.Join(comms, ",") + `]}]`,
+		million + `"groups":[{"ranks":"0-999999","waits":[{}` + strings.Repeat(",{}", 100) + `]}]}]`,
+	} {
+		if _, err := ReadEvidence(`{"format":1,"evidence":{` + claim + `}}`); err == nil || !strings.Contains(err.Error(), "too few") {
+			t.Errorf("%.80s gave %v", claim, err)
+		}
+	}
+}
+
+func TestLargeJobWithSilentHostsIsRead(t *testing.T) {
+	const hosts, each = 16384, 256
+	s := &evidence.Snapshot{Size: hosts * each}
+	for i := range hosts {
+		s.Hosts = append(s.Hosts, evidence.Host{Name: fmt.Sprint("n", i), Ranks: idset.Range(i*each, (i+1)*each-1)})
+	}
+	if _, err := ReadEvidence(DiagnosisJSON(&diagnose.Diagnosis{Evidence: s})); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestFailureInPlaceOfAReportIsPassedOn(t *testing.T) {
+	if _, err := ReadEvidence(FailureJSON(errors.New("the reason"))); err == nil || !strings.HasSuffix(err.Error(), ": the reason") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -50,12 +50,26 @@ func ReadEvidence(text string) (*evidence.Snapshot, error) {
 	case isSyntax && !strings.HasPrefix(strings.TrimSpace(text), "{"), err == nil && saved.Evidence == nil:
 		return nil, errors.New("it is not a report in JSON; save one with --report FILE.json")
 	case err == nil:
-		err = saved.Evidence.Check()
+		err = checkSaved(saved.Evidence, len(text))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged or cut short: %w", err)
 	}
 	return saved.Evidence, nil
+}
+
+// checkSaved also refuses evidence that claims far more than its length in bytes can describe, since
+// that would take minutes and gigabytes to explain. A host that has answered lists a pid for each rank.
+// The allowance is for a large job of which few hosts have.
+func checkSaved(s *evidence.Snapshot, length int) error {
+	const allowance, perByte = 1 << 20, 8
+	if err := s.Check(); err != nil {
+		return err
+	}
+	if s.Extent() > allowance+perByte*length {
+		return fmt.Errorf("its %d bytes are too few for the %d ranks, their waits and their communicators that it claims", length, s.Size)
+	}
+	return nil
 }
 
 // Save replaces a file with the report, in the form that its name's ending asks for.
