@@ -142,7 +142,7 @@ func (a *agent) serve() error {
 	})
 	a.pmix = pmix.NewServer(pmix.Config{
 		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir, Topology: func() string { return a.topology.xml },
-		Log: func(text string) { a.send(&msg.Log{Text: text}) }, RemoveAtEnd: space.RemoveAtEnd,
+		Log: a.output.log, RemoveAtEnd: space.RemoveAtEnd,
 	})
 	swept := make(chan int, 1)
 	go func() { swept <- a.sweep(folders) }()
@@ -228,6 +228,9 @@ func (a *agent) handle(m msg.Message) {
 		go a.listen(m)
 	case *msg.Try:
 		go a.try(m)
+	case *msg.Forget:
+		delete(a.libraries, m.World)
+		a.store.Forget(m.World)
 	case *msg.Credit:
 		a.output.credit(m.Cost)
 	case *msg.Input:

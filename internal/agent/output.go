@@ -37,6 +37,7 @@ type output struct {
 	window  int
 	sent    int
 	stalls  int // counts each start and each end of a wait for the window
+	overlog int // the cost of the library's texts that have been sent since the window was last open
 	dropped bool
 	readers map[*reader]bool
 }
@@ -106,11 +107,36 @@ func (o *output) spend(size int) bool {
 	return !o.dropped
 }
 
+// log sends a text of an MPI library's. It does not wait, and so may overdraw the window.
+func (o *output) log(text string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.window <= 0 {
+		o.overlog += msg.Cost(len(text))
+	}
+	o.window -= msg.Cost(len(text))
+	o.link.Send(o.host, &msg.Log{Text: text})
+}
+
+// awaitLogRoom holds up a rank's requests while too many texts wait for a blocked reader.
+// A few do not, so that the MPI_Abort which follows a library's last words is still heard.
+func (o *output) awaitLogRoom() {
+	const mostOverlog = 256 << 10
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.window <= 0 && o.overlog > mostOverlog {
+		o.opened.Wait()
+	}
+}
+
 func (o *output) credit(cost int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.window += cost
-	o.opened.Signal()
+	if o.window > 0 {
+		o.overlog = 0
+	}
+	o.opened.Broadcast()
 }
 
 // discard lets the ranks write into nothing, so that they can act on a signal.
@@ -118,7 +144,7 @@ func (o *output) discard() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.dropped, o.window = true, math.MaxInt/2
-	o.opened.Signal()
+	o.opened.Broadcast()
 }
 
 func (o *output) total() int {

@@ -118,6 +118,7 @@ func (a *agent) servePMIx(socket *os.File) {
 	session := a.pmix.NewSession(outbox.New(socket).Post)
 	err := r.feed(a.requests, func(data []byte, _ int) error {
 		acknowledge(socket)
+		a.output.awaitLogRoom()
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		err := session.Feed(data)

@@ -126,7 +126,9 @@ func (c *command) userParameterFiles() []string {
 // readParameterFiles takes files of one file system. It passes over one that cannot be read, as Open MPI does.
 func (c *command) readParameterFiles(paths []string) error {
 	for _, path := range paths {
-		text, err := hung.Within(parameterTimeout, path, func() (string, error) { return textfile.Read("parameter file", path) })
+		text, err := hung.Within(parameterTimeout, path, func() (string, error) {
+			return textfile.Read("parameter file", path)
+		})
 		if hung.Is(err) {
 			c.note(fmt.Sprintf("%v, so rankrun goes on without the settings there", err))
 			return nil

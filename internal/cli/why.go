@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/rankrun/rankrun/internal/contact"
 	"github.com/rankrun/rankrun/internal/diagnose"
@@ -9,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/exit"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/textfile"
+	"github.com/rankrun/rankrun/internal/watchdog"
 )
 
 // jobName returns the JOB of why or ps, and reads the options that follow it.
@@ -43,6 +45,13 @@ func (c *command) why() (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if fault := watchdog.Contain(func() { err = c.explain(snapshot) }); fault != nil {
+		return 0, fmt.Errorf("no report could be made: %w", fault)
+	}
+	return 0, err
+}
+
+func (c *command) explain(snapshot *evidence.Snapshot) (err error) {
 	d, render := diagnose.Of(snapshot), report.DiagnosisText
 	if c.format == "json" {
 		render = report.DiagnosisJSON
@@ -50,7 +59,7 @@ func (c *command) why() (int, error) {
 	for _, path := range c.spec.Reports {
 		err = errors.Join(err, report.Save(path, d))
 	}
-	return 0, errors.Join(printOut(render(d)), err)
+	return errors.Join(printOut(render(d)), err)
 }
 
 func (c *command) evidenceOf(name string) (*evidence.Snapshot, error) {
@@ -89,10 +98,12 @@ func (c *command) ps() (int, error) {
 		listed[i] = target.Listed
 	}
 	if len(targets) == 1 && listed[0].Trouble == "" {
-		if snapshot, err := targets[0].Look(contact.Where); err != nil {
+		snapshot, err := targets[0].Look(contact.Where)
+		if err == nil {
+			err = watchdog.Contain(func() { listed[0].Describe(diagnose.Of(snapshot)) })
+		}
+		if err != nil {
 			listed[0].Trouble = err.Error()
-		} else {
-			listed[0].Describe(diagnose.Of(snapshot))
 		}
 	}
 	render := report.ListText

@@ -139,6 +139,9 @@ func (c *Console) TakeUnprinted() []string {
 	return said
 }
 
+// After runs task on the console's goroutine, once all that is queued has been passed on.
+func (c *Console) After(task func()) { c.post(task) }
+
 // Status shows one line on stderr, which must be a terminal, until the next output or an empty Status.
 func (c *Console) Status(line string) {
 	c.post(func() {

@@ -95,7 +95,7 @@ func (r *Relay) listen() {
 // concerns reports whether this node must decode a frame from the job.
 func (r *Relay) concerns(f tree.Frame) bool {
 	switch r.codec.Kind(f.Body).(type) {
-	case *msg.Seats:
+	case *msg.Seats, *msg.Forget:
 		return true
 	case *msg.Beat, *msg.Start, *msg.Invite, *msg.Drop, *msg.GiveUp, *msg.Move, *msg.Welcome, *msg.Suspend, *msg.Signal:
 		return f.IsFor(r.host)
@@ -138,6 +138,8 @@ func (r *Relay) note(m msg.Message) {
 	switch m := m.(type) {
 	case *msg.Seats:
 		r.joiner.Seat(m)
+	case *msg.Forget:
+		r.joiner.Forget(m.World)
 	case *msg.Beat:
 		r.direct = m.Direct
 	case *msg.Welcome:

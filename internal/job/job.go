@@ -43,7 +43,8 @@ type job struct {
 
 	roster
 	layout
-	worlds       []*world
+	worlds       []*world    // by id; nil for one that is forgotten
+	endedWorlds  []int       // the spawned ones that are not forgotten yet, the oldest first
 	live         int         // ranks
 	plan         *place.Plan // of a job that only plans
 	warnedOfCPUs bool
@@ -216,13 +217,13 @@ func (j *job) handle(h *host, m msg.Message) {
 	case *msg.Output:
 		j.print(h, m)
 	case *msg.Log:
-		j.log(m.Text)
+		j.log(h, m.Text)
 	case *msg.Notice:
 		j.once(m.Text)
 	case *msg.InputTaken:
 		j.inputTaken(h, m)
 	case *msg.Spawn:
-		j.spawn(m, time.Now())
+		j.resolveSpawn(m)
 	case *msg.Pulse:
 		j.pulse(h, m)
 	case msg.Answer:

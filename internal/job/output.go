@@ -20,7 +20,11 @@ type output struct {
 func windowFor(hosts int) int { return min(max((16<<20)/hosts, 64<<10), 2<<20) }
 
 func (j *job) origin(h *host, rank msg.Proc, stream msg.Stream) console.Origin {
-	return console.Origin{Proc: rank, Stream: stream, WorldSize: j.world(rank.World).Size, Host: h.number, Hostname: h.name}
+	origin := console.Origin{Proc: rank, Stream: stream, Host: h.number, Hostname: h.name}
+	if w := j.world(rank.World); w != nil { // what a rank has left running may print after its world is forgotten
+		origin.WorldSize = w.Size
+	}
+	return origin
 }
 
 func (j *job) print(h *host, m *msg.Output) {
@@ -29,7 +33,7 @@ func (j *job) print(h *host, m *msg.Output) {
 	}
 }
 
-// written refills a host's window, a quarter at a time. It runs on the console's goroutine.
+// written takes output that is done with. It runs on the console's goroutine.
 func (j *job) written(number int, m *msg.Output) {
 	if len(m.Data) == 0 { // the end of a stream takes no window
 		return
@@ -37,7 +41,13 @@ func (j *job) written(number int, m *msg.Output) {
 	if m.Recycle != nil {
 		defer m.Recycle()
 	}
-	if j.unreturned[number] += msg.Cost(len(m.Data)); j.unreturned[number] >= j.window/4 {
+	j.refill(number, len(m.Data))
+}
+
+// refill returns the window that size bytes have taken, a quarter at a time. It runs on the console's goroutine.
+func (j *job) refill(number, size int) {
+	j.unreturned[number] += msg.Cost(size)
+	if j.unreturned[number] >= j.window/4 {
 		j.hub.Send(&msg.Credit{Cost: j.unreturned[number]}, number)
 		j.unreturned[number] = 0
 	}
@@ -63,10 +73,15 @@ func (o *output) isNew(text string) bool {
 }
 
 // log prints a library's help text once, however many ranks send it.
-func (j *job) log(text string) {
+func (j *job) log(h *host, text string) {
+	if j.dropping {
+		return
+	}
 	if j.isNew(text) {
 		j.console.Print(strings.TrimSuffix(text, "\n") + "\n")
 	}
+	size := len(text)
+	j.console.After(func() { j.refill(h.number, size) })
 }
 
 func (j *job) once(text string) {

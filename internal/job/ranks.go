@@ -47,13 +47,16 @@ func (j *job) follow(h *host, m msg.Message) {
 }
 
 func (j *job) who(rank msg.Proc) string {
-	host, _ := j.hostOf(rank)
+	host, known := j.hostOf(rank)
+	if !known { // a process that a rank of a forgotten world has left behind
+		return rank.String()
+	}
 	return fmt.Sprintf("%v on %s", rank, j.hosts[host].name)
 }
 
 func (j *job) joined(w *world, m *msg.Joined) {
 	// After the first round, a wrapper may run a tool that calls in and waits for nobody.
-	if m.Round > w.round && (m.Round == 1 || m.Waiting) {
+	if w != nil && m.Round > w.round && (m.Round == 1 || m.Waiting) {
 		w.round, w.joinedAt = m.Round, time.Now()
 		j.checkQuitter(w)
 	}
@@ -64,6 +67,9 @@ func (j *job) exited(w *world, h *host, m *msg.Exited) {
 	w.exits++
 	h.live--
 	j.live--
+	if w.exits == w.Size {
+		j.worldEnded(w)
+	}
 	if j.stopping {
 		j.reconsider(m)
 		return
@@ -165,7 +171,7 @@ func (j *job) vanished(w *world, rank msg.Proc) {
 func (j *job) late(w *world, h *host, m *msg.Late) {
 	const patience = time.Minute
 	switch {
-	case w.warned || j.stopping:
+	case w == nil || w.warned || j.stopping:
 	case w.round == 0 && m.Library.Path != "":
 		w.warned = true
 		j.say("%s", lonerReport(words.Ranks(m.Ranks)+" on "+h.name, m.Library.Path))
@@ -178,7 +184,7 @@ func (j *job) late(w *world, h *host, m *msg.Late) {
 // reportLoners warns of a job that may have run as so many worlds of one rank.
 func (j *job) reportLoners() {
 	for _, w := range j.worlds {
-		if len(w.loners) > 0 && w.Size > 1 && w.round == 0 && !w.warned {
+		if w != nil && len(w.loners) > 0 && w.Size > 1 && w.round == 0 && !w.warned {
 			j.say("%s", lonerReport(words.Ranks(idset.Of(w.loners...)), w.library))
 		}
 	}

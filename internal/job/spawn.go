@@ -12,10 +12,50 @@ import (
 	"github.com/rankrun/rankrun/internal/place"
 )
 
-// spawn answers an MPI_Comm_spawn that was asked for at the time began.
-func (j *job) spawn(m *msg.Spawn, began time.Time) {
+// A spawnCall is an MPI_Comm_spawn whose host lists have been read.
+type spawnCall struct {
+	*msg.Spawn
+	began time.Time
+	picks []*hostlist.List // by app
+	err   error
+}
+
+// resolveSpawn reads a spawn's host files and asks DNS on another goroutine, since either may block.
+func (j *job) resolveSpawn(m *msg.Spawn) {
+	call, all := &spawnCall{Spawn: m}, j.Request.Apps[0].Hosts
+	go func() {
+		for _, app := range m.Apps {
+			picks, err := readPicks(app, all)
+			if err != nil {
+				call.err = err
+				break
+			}
+			call.picks = append(call.picks, picks)
+			for _, pick := range picks.Entries {
+				j.here.Is(pick.Host) // which remembers the answer for findByName
+			}
+		}
+		call.began = time.Now()
+		j.within(func() { j.spawn(call) })
+	}()
+}
+
+// readPicks returns the hosts that a spawn asks for, which are all if it names none.
+func readPicks(app msg.SpawnApp, all *hostlist.List) (*hostlist.List, error) {
+	switch {
+	case app.Hosts != "":
+		entries, err := hostlist.ParseOption(app.Hosts)
+		return &hostlist.List{Source: "its host setting", Entries: entries}, err
+	case app.Hostfile != "":
+		return hostlist.ReadFile(app.Hostfile, hostlist.File)
+	}
+	return all, nil
+}
+
+// spawn answers an MPI_Comm_spawn.
+func (j *job) spawn(m *spawnCall) {
 	const patience = 5 * time.Second
-	if j.stopping {
+	if j.stopping || j.world(m.Parent.World) == nil {
 		return
 	}
 	request, programs, err := j.spawnRequest(m)
@@ -23,8 +63,8 @@ func (j *job) spawn(m *msg.Spawn, began time.Time) {
 	if err == nil {
 		plan, err = place.Place(request, j.cluster())
 		// The children of an earlier spawn may be about to give up their slots.
-		if err != nil && j.live > j.worlds[0].Size-j.worlds[0].exits && time.Since(began) < patience {
-			j.after(50*time.Millisecond, func() { j.spawn(m, began) })
+		if err != nil && j.live > j.worlds[0].Size-j.worlds[0].exits && time.Since(m.began) < patience {
+			j.after(50*time.Millisecond, func() { j.spawn(m) })
 			return
 		}
 	}
@@ -40,12 +80,15 @@ func (j *job) spawn(m *msg.Spawn, began time.Time) {
 }
 
 // spawnRequest gives children the settings of their parent's program.
-func (j *job) spawnRequest(m *msg.Spawn) (place.Request, []msg.App, error) {
+func (j *job) spawnRequest(m *spawnCall) (place.Request, []msg.App, error) {
 	request := j.Request
 	request.Apps, request.Policy = nil, request.ForChildren()
+	if m.err != nil {
+		return request, nil, m.err
+	}
 	var programs []msg.App
-	for _, app := range m.Apps {
-		hosts, err := j.spawnHosts(app)
+	for i, app := range m.Apps {
+		hosts, err := j.spawnHosts(m.picks[i])
 		if err != nil {
 			return request, nil, err
 		}
@@ -79,21 +122,8 @@ func (w *world) programOf(rank int) msg.App {
 }
 
 // spawnHosts returns those of the job's hosts that a spawn may use.
-func (j *job) spawnHosts(app msg.SpawnApp) (*hostlist.List, error) {
+func (j *job) spawnHosts(picks *hostlist.List) (*hostlist.List, error) {
 	all := j.Request.Apps[0].Hosts
-	picks := &hostlist.List{Source: "its host setting"}
-	var err error
-	switch {
-	case app.Hosts != "":
-		picks.Entries, err = hostlist.ParseOption(app.Hosts)
-	case app.Hostfile != "":
-		picks, err = hostlist.ReadFile(app.Hostfile, hostlist.File)
-	default:
-		picks = all
-	}
-	if err != nil {
-		return nil, err
-	}
 	chosen := &hostlist.List{Source: all.Source, Style: all.Style}
 	for _, pick := range picks.Entries {
 		h := j.findByName(pick.Host)

@@ -32,6 +32,21 @@ func (j *job) world(id int) *world {
 	return j.worlds[id-msg.FirstWorld]
 }
 
+// worldEnded frees spawned worlds, so that a task farm does not grow without bound. The latest
+// few are kept, since a rank may still ask for the address of a child whose message it has yet to read.
+func (j *job) worldEnded(w *world) {
+	const kept = 64
+	if w.ID == msg.FirstWorld {
+		return
+	}
+	j.endedWorlds = append(j.endedWorlds, w.ID)
+	if len(j.endedWorlds) > kept {
+		id := j.endedWorlds[0]
+		j.endedWorlds, j.worlds[id-msg.FirstWorld] = j.endedWorlds[1:], nil
+		j.hub.Broadcast(&msg.Forget{World: id})
+	}
+}
+
 func (j *job) hostOf(rank msg.Proc) (int, bool) {
 	w := j.world(rank.World)
 	if w == nil || rank.Rank < 0 || rank.Rank >= w.Size {

@@ -53,6 +53,9 @@ func (j *Joiner) Seat(m *msg.Seats) {
 	j.below[m.World] = j.below[m.World].Union(ranksOf(m.Seats))
 }
 
+// Forget removes a world whose ranks have all ended.
+func (j *Joiner) Forget(world int) { delete(j.below, world) }
+
 // Add takes a child's FenceIn, and returns the subtree's once that is complete.
 func (j *Joiner) Add(child int, in *msg.FenceIn) *msg.FenceIn {
 	return j.rounds.add(child, in, func(group msg.Group) int { return group.Ranks.Intersect(j.below[group.World]).Len() })

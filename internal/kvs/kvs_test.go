@@ -387,3 +387,18 @@ func TestBindingsStayOnTheirHost(t *testing.T) {
 		t.Errorf("neighbours see %+v, and other hosts %+v", near, far)
 	}
 }
+
+func TestForgottenWorldLeavesNothing(t *testing.T) {
+	c, child := newCluster([]int{0}, []int{0, 1}), msg.Proc{World: 2, Rank: 1}
+	c.stores[0].Fetch(child, false, func(*msg.Card) {})
+	if err := c.of(child).Barrier(child, func() {}); err != nil { // which its other rank never enters
+		t.Fatal(err)
+	}
+	c.settle()
+	for host, s := range c.stores {
+		s.Handle(&msg.Forget{World: 2})
+		if len(s.worlds) != 1 || len(s.ranks) != 1-host || len(s.cards) != 0 || len(s.fences) != 0 {
+			t.Errorf("host %d keeps %+v", host, s)
+		}
+	}
+}

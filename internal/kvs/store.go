@@ -84,6 +84,22 @@ func (s *Store) Add(launch *msg.Launch) {
 	}
 }
 
+// Forget removes a world whose ranks have all ended.
+func (s *Store) Forget(id int) {
+	world := s.worlds[id]
+	if world == nil {
+		return
+	}
+	for rank := range world.Local.All() {
+		delete(s.ranks, msg.Proc{World: id, Rank: rank})
+	}
+	delete(s.worlds, id)
+	maps.DeleteFunc(s.cards, func(proc msg.Proc, _ msg.Card) bool { return proc.World == id })
+	maps.DeleteFunc(s.fences, func(_ string, rounds []*round) bool {
+		return slices.ContainsFunc(rounds[0].fence.Members, func(group msg.Group) bool { return group.World == id })
+	})
+}
+
 // World returns a world, or nil if there is none with that id.
 func (s *Store) World(id int) *World { return s.worlds[id] }
 
@@ -258,6 +274,8 @@ func (s *Store) Handle(m msg.Message) {
 		if r := s.ranks[m.Proc]; r != nil {
 			r.when(m.Wait, func() { s.send(&msg.Reply{Call: m.Call, Card: new(s.farCard(m.Proc))}) })
 		}
+	case *msg.Forget:
+		s.Forget(m.World)
 	case *msg.Reply:
 		if done := s.calls[m.Call.ID]; done != nil {
 			delete(s.calls, m.Call.ID)

@@ -32,7 +32,7 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[Surveyed](), reflect.TypeFor[Seek](), reflect.TypeFor[Sought](), reflect.TypeFor[Examine](),
 		reflect.TypeFor[Examined](), reflect.TypeFor[Listen](), reflect.TypeFor[Listening](), reflect.TypeFor[Try](),
 		reflect.TypeFor[Tried](), reflect.TypeFor[Loaded](), reflect.TypeFor[Emptied](), reflect.TypeFor[GiveUp](),
-		reflect.TypeFor[GaveUp](),
+		reflect.TypeFor[GaveUp](), reflect.TypeFor[Forget](),
 	}
 }
 

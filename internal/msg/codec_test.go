@@ -108,7 +108,7 @@ func TestKindsKeepTheirNumbers(t *testing.T) {
 		Exited Signal Suspend Stop Done Notice Credit Log Input InputTaken FenceIn FenceOut Fetch Publish Lookup
 		Unpublish Spawn Reply Leaving Seats Start Progress NotReached Adopted Invite Invited Move Stayed Quiet Lost Drop
 		Pulse Unrecorded Survey Surveyed Seek Sought Examine Examined Listen Listening Try Tried Loaded
-		Emptied GiveUp GaveUp`)
+		Emptied GiveUp GaveUp Forget`)
 	if len(names) != len(kinds()) {
 		t.Fatalf("%d of the %d kinds are listed here", len(names), len(kinds()))
 	}

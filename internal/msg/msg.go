@@ -140,6 +140,12 @@ type Launch struct {
 	Oversubscribed bool
 }
 
+// Forget frees what hosts keep of a spawned world, all of whose ranks have ended.
+type Forget struct {
+	sealed
+	World int
+}
+
 // NotStarted says that a rank could not be started, nor those after it.
 type NotStarted struct {
 	sealed

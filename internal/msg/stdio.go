@@ -56,7 +56,7 @@ type Credit struct {
 	Cost int
 }
 
-// Log is text that a rank's MPI library asked the launcher to print.
+// Log is text that a rank's MPI library asked the launcher to print. It takes of the window as Output does.
 type Log struct {
 	sealed
 	Text string

@@ -54,7 +54,7 @@ func (s *Session) Close() bool {
 		return false
 	}
 	delete(s.connected, s.proc)
-	return s.Store.Stage(s.proc) == msg.InMPI
+	return s.Store.IsLocal(s.proc) && s.Store.Stage(s.proc) == msg.InMPI
 }
 
 // Connected reports whether proc has a session that it has not finalized.
@@ -62,6 +62,9 @@ func (s *Server) Connected(proc msg.Proc) bool { return s.connected[proc] != nil
 
 // Feed takes bytes from the client. After an error the connection must be closed.
 func (s *Session) Feed(data []byte) error {
+	if s.enc != 0 && !s.Store.IsLocal(s.proc) { // a process that a rank has left behind
+		return errors.New("its spawned job has ended")
+	}
 	s.pending = append(s.pending, data...)
 	for len(s.pending) >= headerSize {
 		size, limit := binary.BigEndian.Uint32(s.pending[8:]), uint32(maxRequest)

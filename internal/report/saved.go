@@ -29,7 +29,7 @@ func DiagnosisJSON(d *diagnose.Diagnosis) string {
 
 // FailureJSON returns what a job answers in place of a diagnosis that it could not make.
 func FailureJSON(reason error) string {
-	text, _ := json.Marshal(map[string]any{"format": savedFormat, "failure": reason.Error()}) // it holds nothing that JSON lacks
+	text, _ := json.Marshal(map[string]any{"format": savedFormat, "failure": reason.Error()}) // cannot fail
 	return string(text) + "\n"
 }
 
@@ -67,7 +67,8 @@ func checkSaved(s *evidence.Snapshot, length int) error {
 		return err
 	}
 	if s.Extent() > allowance+perByte*length {
-		return fmt.Errorf("its %d bytes are too few for the %d ranks, their waits and their communicators that it claims", length, s.Size)
+		return fmt.Errorf("its %d bytes are too few for the %d ranks, their waits and their communicators that it claims",
+			length, s.Size)
 	}
 	return nil
 }

@@ -91,7 +91,8 @@ func listLSF(id string) (Listing, error) {
 func parseLSFListing(id, output string, err error) (Listing, error) {
 	l, fields := Listing{ID: id}, strings.Fields(output)
 	switch {
-	case mentions(output, err, "is not found") || len(fields) == 2 && slices.Contains([]string{"DONE", "EXIT", "PEND"}, fields[0]):
+	case mentions(output, err, "is not found"),
+		len(fields) == 2 && slices.Contains([]string{"DONE", "EXIT", "PEND"}, fields[0]):
 		return l, nil
 	case err != nil || len(fields) != 2 || fields[0] != strings.ToUpper(fields[0]):
 		return l, cmp.Or(err, errors.ErrUnsupported)
