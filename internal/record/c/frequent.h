@@ -1,8 +1,8 @@
 /* Shorter ways than invoke, for the calls that programs make by the million. They serve only a rank with one MPI thread. */
 
-INLINE int is_transfer(int id) { return id / FORMS == OP_Send || id / FORMS == OP_Recv; }
-
-INLINE int is_frequent(int id) { return !(id & LARGE) && (is_transfer(id) || id / FORMS == OP_Test || id / FORMS == OP_Testany); }
+/* These are constant expressions, so that the compiler spends no time on the shortcuts in the other wrappers. */
+#define IS_TRANSFER(id) ((id) / FORMS == OP_Send || (id) / FORMS == OP_Recv)
+#define IS_FREQUENT(id) (!((id) & LARGE) && (IS_TRANSFER(id) || (id) / FORMS == OP_Test || (id) / FORMS == OP_Testany))
 
 /* The positions of the arguments of MPI_Send and MPI_Recv. */
 enum { BUFFER_AT = 1, COUNT_AT, TYPE_AT, PEER_AT, TAG_AT, COMM_AT, STATUS_AT };
@@ -77,12 +77,12 @@ INLINE int has_shortcut(int id, const word *args)
 {
 	if (!LIKELY(LOAD(recording) && !LOAD(concurrent) && !me.guard && !me.locking && me.slot))
 		return 0;
-	if (is_transfer(id))
+	if (IS_TRANSFER(id))
 		return has_route(id, args);
 	return id / FORMS == OP_Testany ? is_repeat(&memos[1], args[1], (char *)args[2]) : is_repeat(&memos[0], 1, (char *)args[1]);
 }
 
 INLINE int take_shortcut(int id, const word *args, word caller)
 {
-	return is_transfer(id) ? follow_route(id, args, caller) : retest(id, args, caller);
+	return IS_TRANSFER(id) ? follow_route(id, args, caller) : retest(id, args, caller);
 }

@@ -28,28 +28,37 @@
 #define ARGUMENTS_11 ARGUMENTS_10, a11
 #define ARGUMENTS_12 ARGUMENTS_11, a12
 
-/* dispatch is inlined into a wrapper, where all but the arguments are constants. */
-INLINE int dispatch(int id, int arity, const word *args, word caller, word caller_stack)
-{
-	if (is_frequent(id) && has_shortcut(id, args))
-		return take_shortcut(id, args, caller);
-	struct invocation in; /* clearing it would cost as much as a short call's record */
-	in.id = id;
-	in.caller = caller;
-	in.caller_stack = caller_stack;
-#pragma GCC unroll 13
-	for (int i = 0; i <= arity; i++)
-		in.args[i] = args[i];
-	return invoke(&in);
-}
+#define STORE_ARGUMENTS_0 in.args[0] = 0
+#define STORE_ARGUMENTS_1 STORE_ARGUMENTS_0, in.args[1] = a1
+#define STORE_ARGUMENTS_2 STORE_ARGUMENTS_1, in.args[2] = a2
+#define STORE_ARGUMENTS_3 STORE_ARGUMENTS_2, in.args[3] = a3
+#define STORE_ARGUMENTS_4 STORE_ARGUMENTS_3, in.args[4] = a4
+#define STORE_ARGUMENTS_5 STORE_ARGUMENTS_4, in.args[5] = a5
+#define STORE_ARGUMENTS_6 STORE_ARGUMENTS_5, in.args[6] = a6
+#define STORE_ARGUMENTS_7 STORE_ARGUMENTS_6, in.args[7] = a7
+#define STORE_ARGUMENTS_8 STORE_ARGUMENTS_7, in.args[8] = a8
+#define STORE_ARGUMENTS_9 STORE_ARGUMENTS_8, in.args[9] = a9
+#define STORE_ARGUMENTS_10 STORE_ARGUMENTS_9, in.args[10] = a10
+#define STORE_ARGUMENTS_11 STORE_ARGUMENTS_10, in.args[11] = a11
+#define STORE_ARGUMENTS_12 STORE_ARGUMENTS_11, in.args[12] = a12
 
-/* The agent names a stack's MPI call after its wrapper, so the names stay in the symbol table. */
-#define WRAPPER(name, id, arity) WRAPPER_OF_ARITY(name, id, arity)
-#define WRAPPER_OF_ARITY(name, id, arity)                                                                       \
-	static int rankrun_##name(PARAMETERS_##arity)                                                           \
-	{                                                                                                       \
-		const word args[MOST_ARGUMENTS + 1] = {ARGUMENTS_##arity};                                      \
-		return dispatch(id, arity, args, (word)__builtin_return_address(0), (word)__builtin_dwarf_cfa()); \
+/* The agent names a stack's MPI call after its wrapper, so the names stay in the symbol table.
+ * The invocation is not cleared, which would cost as much as the record of a short call. */
+#define WRAPPER(name, form, arity) WRAPPER_OF_ARITY(name, form, arity)
+#define WRAPPER_OF_ARITY(name, form, arity)                                                  \
+	static int rankrun_##name(PARAMETERS_##arity)                                        \
+	{                                                                                    \
+		if (IS_FREQUENT(form)) {                                                     \
+			const word args[MOST_ARGUMENTS + 1] = {ARGUMENTS_##arity};           \
+			if (has_shortcut(form, args))                                        \
+				return take_shortcut(form, args, (word)__builtin_return_address(0)); \
+		}                                                                            \
+		struct invocation in;                                                        \
+		in.id = form;                                                                \
+		in.caller = (word)__builtin_return_address(0);                               \
+		in.caller_stack = (word)__builtin_dwarf_cfa();                               \
+		STORE_ARGUMENTS_##arity;                                                     \
+		return invoke(&in);                                                          \
 	}
 
 #define CALL(name, ...)                                              \
