@@ -10,7 +10,7 @@ import (
 func TestRealKernel(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
-	machine := bootGuest(t, "await", "cpus", "every_call.c", "steps.c", "hangs/ring.c")
+	machine := bootGuest(t, "await", "cpus", "every_call.c", "held.c", "hangs/ring.c")
 	for _, test := range []struct {
 		name string
 		run  func(guest)
@@ -73,17 +73,18 @@ func (g guest) setYamaScope(scope int) {
 }
 
 // askWhileARankSleeps prints what why says in JSON, with the text on stderr, and exits as the job does.
-// Any message of the job's own would spoil the JSON.
-const askWhileARankSleeps = askWhy + `touch hold; rankrun -n 2 steps >out 2>said & job=$!
-	await 120 'grep -q way out' && ask straggler
-	rm hold; touch end; wait $job; status=$?; cat r.json said; tr -s ' \n' ' ' <text >&2; exit $status`
+// Any message of the job's own would spoil the JSON. It asks twice, since the first verdict can come
+// before the ranks have stood still for long enough to have their stacks taken.
+const askWhileARankSleeps = askWhy + `rankrun -n 2 held >out 2>said & job=$!
+	await 120 'grep -q way out' && ask straggler && sleep 3 && ask straggler
+	touch end; wait $job; status=$?; cat r.json said; tr -s ' \n' ' ' <text >&2; exit $status`
 
 // The sleeping rank is outside MPI, so only its stack can tell its line.
 func yamaScope1AdmitsStacks(g guest) {
 	g.setYamaScope(1)
 	r := g.asUser(askWhileARankSleeps).exits(0)
 	r.check(!strings.Contains(r.stderr, "ptrace"), "no word of ptrace")
-	r.diagnosis().is("straggler", "1").finds(1, "", "steps.c")
+	r.diagnosis().is("straggler", "1").finds(1, "", "held.c")
 	g.deadlock("-n 2 ring").is("deadlock, proven", "0-1").finds(0, "MPI_Recv", "hangs/ring.c")
 }
 
