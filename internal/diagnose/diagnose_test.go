@@ -100,6 +100,21 @@ func TestSendsThatMayBeBuffered(t *testing.T) {
 	}
 }
 
+// Ranks 0 and 1 are in a collective with counts, and rank 2 waits for a message from rank 1.
+func TestCollectiveOfUnknownSizeMayBeALongTransfer(t *testing.T) {
+	for memory, want := range map[int64]bool{100 << 20: true, 1 << 30: false} {
+		ranks := waiting(statement{kind: ev.OfAll}, statement{kind: ev.OfAll}, from(1))
+		for _, r := range ranks[:2] {
+			r.Posted[0].Call, r.Posted[0].Kind, r.Seats[0].History.Runs[0].Call = "MPI_Scatterv", ev.OfSome, "MPI_Scatterv"
+		}
+		s := snapshotOf(ranks, 3)
+		s.Hosts[0].Memory = memory
+		if d := Of(s); d.Proven != want || d.Verdict != Deadlock {
+			t.Errorf("after a minute, with %d bytes: %s", memory, d.Summary)
+		}
+	}
+}
+
 // Rank 0 has a wildcard receive open, and waits for rank 1's message. Rank 1 waits for rank 0's answer.
 func TestWildcardMayHaveTakenAnUncountedMessage(t *testing.T) {
 	for _, counted := range []bool{true, false} {

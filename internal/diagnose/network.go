@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/evidence"
+	"github.com/rankrun/rankrun/internal/words"
 )
 
 // A link is what has been seen of the network between some ranks.
@@ -30,6 +31,20 @@ func (w *world) linkBetween(ranks ...int32) (l link) {
 	return l
 }
 
+// hasUnknownSize reports whether a collective may move any amount of data, as far as the record goes.
+func hasUnknownSize(op evidence.Op) bool {
+	movesNoData := words.HasPrefix(op.Call, "MPI_Comm_", "MPI_Cart_", "MPI_Graph_", "MPI_Dist_graph_", "MPI_Intercomm_",
+		"MPI_Barrier", "MPI_Ibarrier", "MPI_File_open", "MPI_File_set_view")
+	return op.Bytes < 0 && !movesNoData
+}
+
+// couldStillCopy reports whether a transfer of all of some rank's memory may have been under way for as
+// long as the job has stood still. A transfer is taken to move at least bulky in evidence.Settling.
+func (w *world) couldStillCopy() bool {
+	moved := bulky * float64(w.still()) / float64(evidence.Settling)
+	return slices.ContainsFunc(w.Hosts, func(h evidence.Host) bool { return float64(h.Memory) > moved })
+}
+
 // mayBeHeldUp is asked about an operation of rank n that MPI allows to end by itself: a standard send,
 // a collective that need not wait for those who are absent, or a transfer that is matched. That it has
 // not ended shows that it waits for them only if nothing else can be holding it up.
@@ -45,7 +60,7 @@ func (b *builder) mayBeHeldUp(n int32, index int, c claim) bool {
 	case len(r.Waits) > 1: // threads take turns in the library
 		return true
 	case op.Kind.IsCollective():
-		return b.setsOf(b.comms[op.Comm]).link != link{}
+		return b.setsOf(b.comms[op.Comm]).link != link{} || hasUnknownSize(op) && b.mayStillCopy
 	case c.on < 0 || !b.isRank(c.on):
 		return op.Kind != evidence.Buffered
 	}

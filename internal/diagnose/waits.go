@@ -49,12 +49,13 @@ type claim struct {
 type builder struct {
 	*world
 	*waits
-	leaky     map[evidence.CommID]bool
-	receives  [][]claim // by rank, for each of its Posted
-	sets      map[*comm]*sets
-	inside    map[collective][]int32
-	everyone  int32
-	longStill bool
+	leaky        map[evidence.CommID]bool
+	receives     [][]claim // by rank, for each of its Posted
+	sets         map[*comm]*sets
+	inside       map[collective][]int32
+	everyone     int32
+	longStill    bool
+	mayStillCopy bool
 }
 
 func findWaits(w *world) *waits {
@@ -63,6 +64,7 @@ func findWaits(w *world) *waits {
 		behind: map[int32]*mismatch{}, otherEnds: map[int32][]int32{}, mayBeSlow: map[int32]bool{},
 		unmatched: slices.Repeat([]int32{-1}, len(w.ranks)),
 	}}
+	b.mayStillCopy = w.couldStillCopy()
 	b.mail, b.leaky = collectMail(w)
 	b.everyone = b.graph.set(0, w.nodesWhere(func(int32, rank) bool { return true }))
 	for n, r := range w.ranks {

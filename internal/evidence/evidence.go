@@ -35,11 +35,12 @@ type Gap struct {
 type Host struct {
 	Name    string    `json:"name"`
 	Ranks   idset.Set `json:"ranks"`
-	Pids    []int     `json:"pids,omitempty"`    // in the order of Ranks; 0 for one that has ended
-	CPUs    int       `json:"cpus,omitempty"`    // that its ranks may use between them
-	Library string    `json:"library,omitempty"` // the MPI library's name and version
-	Steps   uint64    `json:"-" cbor:"steps"`    // changes with any progress
-	Groups  []Group   `json:"groups,omitempty"`  // none if the host has not answered
+	Pids    []int     `json:"pids,omitempty"`         // in the order of Ranks; 0 for one that has ended
+	CPUs    int       `json:"cpus,omitempty"`         // that its ranks may use between them
+	Library string    `json:"library,omitempty"`      // the MPI library's name and version
+	Memory  int64     `json:"memory_bytes,omitempty"` // the most that one of its ranks has written to, if stacks were taken
+	Steps   uint64    `json:"-" cbor:"steps"`         // changes with any progress
+	Groups  []Group   `json:"groups,omitempty"`       // none if the host has not answered
 	Comms   []Comm    `json:"comms,omitempty"`
 	Flows   []Flow    `json:"flows,omitempty"`
 	Gaps    []Gap     `json:"gaps,omitempty"`

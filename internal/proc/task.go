@@ -96,6 +96,17 @@ func statusLine(pid int, name string) string {
 	return strings.TrimSpace(line)
 }
 
+// WrittenMemory returns the bytes of a process's memory, in use or swapped out, that no file on a disk backs.
+func WrittenMemory(pid int) (total int64) {
+	for line := range strings.Lines(string(Read(pid, "status"))) {
+		if f := strings.Fields(line); len(f) > 1 && slices.Contains([]string{"RssAnon:", "RssShmem:", "VmSwap:"}, f[0]) {
+			kibibytes, _ := strconv.ParseInt(f[1], 10, 64) // the kernel wrote it
+			total += kibibytes << 10
+		}
+	}
+	return total
+}
+
 // Catches reports whether a process has a handler for a signal.
 func Catches(pid int, sig syscall.Signal) bool {
 	mask, _ := strconv.ParseUint(Status(pid, "SigCgt"), 16, 64) // it may have ended

@@ -160,6 +160,9 @@ func (g *target) checkFootprint(t *testing.T) {
 		if symbol.Section != elf.SHN_UNDEF && elf.ST_BIND(symbol.Info) != elf.STB_LOCAL {
 			exported = append(exported, symbol.Name)
 		}
+		if symbol.Section == elf.SHN_UNDEF && elf.ST_BIND(symbol.Info) == elf.STB_GLOBAL && g.flags == nil {
+			t.Errorf("a program without the C library could not bind %s", symbol.Name)
+		}
 	}
 	slices.Sort(exported)
 	if want := []string{"__asan_default_options", "__gmon_start__", "dladdr"}; !slices.Equal(exported, want) {

@@ -48,8 +48,7 @@ func kindOf(name string) kind {
 	switch {
 	case IsMPILibrary(name) || strings.Contains(name, "rankrun-recorder"):
 		return mpi
-	case name == "." || isMPIComponent(name) || words.HasPrefix(name, "[", "ld-", "ld.", "libc.", "libc-", "libpthread", "libdl", "librt", "libm.", "libm-",
-		"libgcc_s", "libstdc++", "libc++", "libgfortran", "libifcore", "libgomp", "libomp", "libiomp", "libasan", "libtsan", "libffi", "libpython", "python", "MPI."):
+	case name == "." || isMPIComponent(name) || isSystemFile(name):
 		return system
 	}
 	return users

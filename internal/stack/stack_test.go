@@ -121,6 +121,20 @@ func TestNames(t *testing.T) {
 	}
 }
 
+func TestKindsOfFile(t *testing.T) {
+	for want, names := range map[kind]string{
+		mpi:    "libmpi.so.40 libmpi_mpifh.so.40 libmpich.so.12",
+		system: "libc.so.6 libc-2.17.so ld-linux-x86-64.so.2 [vdso] mca_btl_tcp.so libopen-pal.so.40 libevent_core-2.1.so.7 libtcp-fi.so python3.11",
+		users:  "librtm.so libdlpoly.so libeventgen.so mca_sim libc solver.so",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if kindOf(name) != want {
+				t.Errorf("%s is of kind %d", name, kindOf(name))
+			}
+		}
+	}
+}
+
 func TestRefusalsNameTheirCause(t *testing.T) {
 	for want, c := range map[string]circumstances{
 		"has ended": {gone: true}, "debugger": {tracer: "7"}, "another user": {otherUser: true}, "ptrace_scope is 1": {scope: "1"},

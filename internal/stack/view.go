@@ -31,8 +31,9 @@ type View struct {
 	Gap      string           // why Place says less than it might
 
 	InRecordedCall bool // the stack leads from the innermost frame to the call that the Request describes
-	OnlyLibrary    bool // every frame inside that call, or else every frame that was found, is MPI's or the system's
-	InComponent    bool // some frame is in the MPI library or in one of its components
+	OnlyLibrary    bool // no frame inside that call, or else inside the outermost of MPI's frames, may be the program's
+	InWaitLoop     bool // the thread runs MPI's code, or a function that MPI calls while it waits
+	LibrarysThread bool // the stack is whole, lies in MPI's code, and has no frame that may be the program's
 }
 
 // call returns the outermost site of MPI's, or -1. A recorded call is preferred to one that it is made in, such as MPI_Finalize.
@@ -166,7 +167,7 @@ func isCallback(sites []site, at int, expected bool) bool {
 	innermost := slices.IndexFunc(sites, func(s site) bool { return s.module.kind == mpi })
 	handler := slices.IndexFunc(sites[:innermost], func(s site) bool { return s.signal }) // it returns to the call
 	return slices.ContainsFunc(sites[handler+1:innermost], func(inner site) bool {
-		return inner.module.isPython() || inner.module.kind == users &&
+		return inner.module.isPython() || inner.module.kind == users && !inner.isWaiting() &&
 			(expected || slices.ContainsFunc(sites[at:], func(outer site) bool { return outer.module == inner.module }))
 	})
 }

@@ -103,7 +103,9 @@ func (l *look) requests(movingToo bool) (requests []stack.Request) {
 	const most = 64
 	var tids []int
 	switch {
-	case l.ended || l.Recorded && !movingToo && time.Since(l.since) < evidence.Settling:
+	case l.ended:
+	case l.Recorded && !movingToo && time.Since(l.since) < evidence.Settling:
+		l.Moving = true // or a slow look would end with a rank that is still, and has no stack
 	case l.isInCall() && l.Activity != evidence.Computing:
 		return l.requestCalls()
 	case l.Recorded && !l.reading.Multiple || l.Stage == evidence.BeforeInit:
@@ -248,7 +250,7 @@ func (l *look) conclude() {
 		if l.page.Pulse().Steps != l.pulse.Steps {
 			l.Still = 0
 		}
-		l.Moving = l.Still < evidence.Settling
+		l.Moving = l.Moving || l.Still < evidence.Settling
 	} else if l.Stage != evidence.BeforeInit && l.Stage != evidence.Exited {
 		l.Still = time.Since(cmp.Or(l.sample.since, time.Now()))
 		l.Moving = l.Still < betweenSamples || l.sample.moves > 0 && l.Still < evidence.Settling

@@ -87,6 +87,8 @@ func (p premises) doubtOfCall(t *stack.Thread) evidence.Doubt {
 		return p.doubtWithoutStack()
 	case !t.View.InRecordedCall || !t.View.OnlyLibrary:
 		return evidence.Unconfirmed
+	case p.reading.Callbacks && len(p.waiters) > 0 && !t.View.InWaitLoop:
+		return evidence.Unconfirmed // an error handler that ends in a call of sleep leaves no frame of its own
 	}
 	return ""
 }
@@ -110,7 +112,7 @@ func (p premises) doubtOfHelper(t *stack.Thread) evidence.Doubt {
 	if seen && !t.View.OnlyLibrary {
 		return evidence.Threads
 	}
-	if p.reading.Alone || seen && t.View.Complete && t.View.InComponent {
+	if p.reading.Alone || seen && t.View.LibrarysThread {
 		return ""
 	}
 	return evidence.Threads

@@ -43,10 +43,11 @@ func TestEveryPremiseNeedsEvidence(t *testing.T) {
 		"a thread that may not call":        {func(s *sighting) { s.threads, s.reading.Multiple = append(s.threads, 3), false }, ""},
 		"its threads are gone":              {func(s *sighting) { s.threads = nil }, evidence.Threads},
 		"a helper runs its code":            {func(s *sighting) { s.helper.View.OnlyLibrary = false }, evidence.Threads},
-		"a helper's stack is cut":           {func(s *sighting) { s.helper.View.Complete = false }, ""},
-		"cut, and of unknown origin":        {func(s *sighting) { s.helper.View.Complete, s.reading.Alone = false, false }, evidence.Threads},
+		"a helper's stack is cut":           {func(s *sighting) { s.helper.View.LibrarysThread = false }, ""},
+		"cut, and of unknown origin":        {func(s *sighting) { s.helper.View.LibrarysThread, s.reading.Alone = false, false }, evidence.Threads},
 		"whole, and of unknown origin":      {func(s *sighting) { s.reading.Alone = false }, ""},
-		"another library's helper":          {func(s *sighting) { s.helper.View.InComponent, s.reading.Alone = false, false }, evidence.Threads},
+		"a handler may sleep":               {func(s *sighting) { s.reading.Callbacks = true }, evidence.Unconfirmed},
+		"a handler does not run":            {func(s *sighting) { s.reading.Callbacks, s.call.View.InWaitLoop = true, true }, ""},
 		"no ptrace":                         {(*sighting).refuseStacks, ""},
 		"no ptrace, and an error handler":   {func(s *sighting) { s.refuseStacks(); s.reading.Callbacks = true }, evidence.Unconfirmed},
 		"no ptrace, and a cancelled thread": {func(s *sighting) { s.refuseStacks(); s.threads = []int{2} }, evidence.Unconfirmed},
@@ -60,7 +61,7 @@ func TestEveryPremiseNeedsEvidence(t *testing.T) {
 			waiters: []record.Waiter{{Tid: 1}}, threads: []int{1, 2}, watched: true,
 		}}
 		s.call.View = stack.View{InRecordedCall: true, OnlyLibrary: true}
-		s.helper.View = stack.View{OnlyLibrary: true, InComponent: true, Complete: true}
+		s.helper.View = stack.View{OnlyLibrary: true, LibrarysThread: true}
 		c.change(s)
 		if got := s.doubt(); got != c.want {
 			t.Errorf("%s: the doubt is %q, not %q", name, got, c.want)

@@ -61,6 +61,7 @@ func (w *Watch) merge(hostname string, looks []*look, ask *msg.Survey, hurryAt t
 	var library string
 	var cpus idset.Set
 	var steps uint64
+	var memory int64
 	scope := ask.Scope
 	for _, l := range looks {
 		if time.Now().After(hurryAt) {
@@ -75,11 +76,11 @@ func (w *Watch) merge(hostname string, looks []*look, ask *msg.Survey, hurryAt t
 		steps, library = steps+l.pulse.Steps+l.sample.moves, cmp.Or(library, l.reading.Library)
 		if ask.Stacks != msg.NoStacks && !l.ended {
 			allowed, _ := idset.Parse(proc.Status(l.program, "Cpus_allowed_list")) // it may have ended
-			cpus = cpus.Union(allowed)
+			cpus, memory = cpus.Union(allowed), max(memory, proc.WrittenMemory(l.program))
 		}
 	}
 	host := merger.Host(hostname)
-	host.Steps, host.Library, host.CPUs = steps, library, cpus.Len()
+	host.Steps, host.Library, host.CPUs, host.Memory = steps, library, cpus.Len(), memory
 	for _, l := range looks {
 		if host.Library == "" {
 			host.Library = libraryByFile(l.code)

@@ -15,6 +15,11 @@ func TestLibrarysThreadAndCleanUpAreNoProof(t *testing.T) {
 	})
 }
 
+func TestIntercommunicatorsFromTwoThreadsDrawNoWarning(t *testing.T) {
+	t.Parallel()
+	here(t).watched("--bind-to none -n 2 "+build(t, rig.DebianOpenMPI, "harm/two_bridges.c"), "test -s answers").prints("right")
+}
+
 // inBackground starts a job on the lab's first host, and returns a function that waits for its end.
 func (l lab) inBackground(job string) (finish func() result) {
 	l.t.Helper()

@@ -42,6 +42,12 @@ func TestFeatureTestsComeOutAsWithoutTheRecorder(t *testing.T) {
 	})
 }
 
+func TestProgramWithoutTheCLibrary(t *testing.T) {
+	t.Parallel()
+	here(t).run(`printf '#include <sys/syscall.h>\n_start() { asm("syscall" :: "a"(SYS_exit), "D"(7)); }' | gcc -w -nostdlib -pie -xc -o bare - &&
+		rankrun -n 1 -x LD_BIND_NOW=1 ./bare`).fails(7, "exited with status 7")
+}
+
 // The recorder knows MPICH by MPIR_Dup_fn, which this copy lacks.
 func TestUnknownLibraryIsLeftAlone(t *testing.T) {
 	t.Parallel()
@@ -55,6 +61,12 @@ func TestSessionsAreNamedAsTheReasonForNoRecord(t *testing.T) {
 		here(t).run(`rankrun --oversubscribe --timeout 90 --stall-after 2s --kill-on stall -n 2 %s 2>&1 | tr -s ' \n' ' '`, build(t, name, "harm/session.c")).
 			shows("sum 1 sum 1", "session.c:", "the program uses MPI sessions", "as --kill-on stall asks")
 	})
+}
+
+func TestBarriersAreAddedInCleanUpFunctions(t *testing.T) {
+	t.Parallel()
+	here(t).run("rankrun --oversubscribe --timeout 90 --sync-collectives 1 -n 2 %s", build(t, rig.DebianMPICH, "harm/world_attribute.c")).
+		ok().prints("right")
 }
 
 // MPICH itself has room for no more communicators than the recorder.

@@ -8,13 +8,12 @@
 static uint64_t sync_every; /* 0 for never */
 static int sync_key;
 static int syncing;
+static uint64_t world_count; /* is no attribute, since clean-up functions use the world while MPI_Finalize deletes those */
 
 /* A communicator's attribute points to its count of blocking collectives, or is NULL if it gets no barriers. */
 static int forget_count(word comm, int key, void *count, void *extra)
 {
-	(void)key, (void)extra;
-	if (handle(comm) == mpi.world) /* MPI_Finalize is taking its attributes apart */
-		STORE(syncing, 0);
+	(void)comm, (void)key, (void)extra;
 	free(count);
 	return 0;
 }
@@ -48,7 +47,9 @@ static int is_barrier_due(const struct invocation *in)
 	uint64_t *count = NULL;
 	if (!is_collective(in->shape->role) || !moves_data || HAS(request))
 		return 0;
-	if (!comm || comm == mpi.no_comm || comm == me.freeing || mpi.Comm_get_attr(comm, sync_key, &count, &found))
+	if (comm == mpi.world)
+		return ++world_count % sync_every == 0;
+	if (!comm || comm == mpi.no_comm || comm == mpi.self || comm == me.freeing || mpi.Comm_get_attr(comm, sync_key, &count, &found))
 		return 0;
 	if (!found) {
 		count = may_sync(comm) ? calloc(1, sizeof *count) : NULL;

@@ -60,6 +60,7 @@ static int describe(word handle, struct comm *comm)
 }
 
 static int repeats_are_lost;
+static int bridges; /* the calls of MPI_Intercomm_create that are under way */
 
 /* lose_repeats is told of a call whose result is not taken up. The other members may count it, and this rank cannot. */
 static void lose_repeats(const struct invocation *in) { repeats_are_lost |= in->shape->role == BRIDGE || HAS(label); }
@@ -143,6 +144,8 @@ static int take_part(struct invocation *in, struct thread *t, struct call *call)
 		count_collective(call, role != FILE_ALL);
 	if (HAS(freed) || HAS(closed))
 		forget_comm(key);
+	if (role == BRIDGE && bridges++) /* two threads' calls may end in another order on another rank */
+		repeats_are_lost = 1;
 	begin(t, call);
 	unlock();
 
@@ -152,6 +155,7 @@ static int take_part(struct invocation *in, struct thread *t, struct call *call)
 		keep_result(in, call);
 	if (!lock())
 		return error;
+	bridges -= role == BRIDGE;
 	if (!error && HAS(request))
 		keep_request(in, call);
 	/* The library may have refused the call on this rank alone. A file that cannot be opened fails on all. */

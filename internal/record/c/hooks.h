@@ -155,6 +155,8 @@ static int examine(struct dl_phdr_info *info, size_t size, void *visited)
 /* As a constructor, this serves a program that was built with -pg, and so has its own __gmon_start__. */
 static __attribute__((constructor)) void find_library(void)
 {
+	if (!dl_iterate_phdr)
+		return;
 	int visited = 0, saved = errno;
 	dl_iterate_phdr(examine, &visited);
 	errno = saved;

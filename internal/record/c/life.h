@@ -69,9 +69,6 @@ static void leave_page(void)
 	mmap(page, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
-/* This is what pthread_atfork calls, which itself is not in the shared C library. */
-int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *object);
-
 /* claim_page makes the page, at the process's first MPI_Init or MPI_Session_init. */
 static void claim_page(void)
 {
@@ -79,8 +76,10 @@ static void claim_page(void)
 	if (__atomic_test_and_set(&claimed, __ATOMIC_ACQ_REL))
 		return;
 	page = open_page();
-	if (page)
+	if (page && __register_atfork)
 		__register_atfork(NULL, NULL, leave_page, NULL);
+	else if (page && pthread_atfork)
+		pthread_atfork(NULL, NULL, leave_page);
 }
 
 enum { MOST_THREADS = 1024 };

@@ -43,6 +43,7 @@ typedef int (*function)();
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
 
+#include "libc.h"
 #include "page.h"
 #include "parameters.h"
 #include "objects.h"

@@ -109,4 +109,8 @@ static inline int is_nested(const struct invocation *in)
 }
 
 /* is_other_form reports whether a nested call is just the library's way to make the outer one, as from MPI_x to PMPI_x. */
-static inline int is_other_form(const struct invocation *in) { return in->id != me.id && in->id / FORMS == me.id / FORMS; }
+static inline int is_other_form(const struct invocation *in)
+{
+	/* A delete function may free a further communicator. To take note of one twice does no harm. */
+	return in->id != me.id && in->id / FORMS == me.id / FORMS && in->shape->role != FREE;
+}

@@ -1,11 +1,12 @@
 /* Calls that get no record of their own: those made within another, and those of a thread that has no slot. */
 
-static int names_a_post(const struct invocation *in)
+/* mark_requests marks the communicators of the requests that the call may start, complete or cancel. */
+static void mark_requests(const struct invocation *in)
 {
-	for (int i = 0; ARG(requests) && i < (HAS(many) ? INT(many) : 1); i++)
-		if (look_up(post_map, handle_at(ARG(requests), i))->slot)
-			return 1;
-	return 0;
+	for (int i = 0; ARG(requests) && i < (HAS(many) ? INT(many) : 1); i++) {
+		int slot = look_up(post_map, handle_at(ARG(requests), i))->slot;
+		page->comms[page->posts[slot].call.comm].lossy = 1;
+	}
 }
 
 /* mark_incomplete marks the counts that the call should have been part of. outer is the call that it is made in, or NULL. */
@@ -25,7 +26,7 @@ static void mark_incomplete(const struct invocation *in, const struct call *oute
 	else if (role >= EXPOSE && role <= END_ACCESS)
 		page->comms[slot].lossy = 1;
 	else if (HAS(requests))
-		page->head.lossy |= names_a_post(in);
+		mark_requests(in);
 	lose_repeats(in);
 }
 
