@@ -73,7 +73,7 @@ func Run(job string, host int) {
 	}
 	probe.RaiseLockedMemory()
 	a.reaper = proc.NewReaper()
-	a.recording.begin(a.reaper)
+	a.prepareWatch(a.reaper)
 	if a.witness = newWitness(a.reaper); a.welcome.Batch {
 		syscall.Umask(a.welcome.Umask)
 	}

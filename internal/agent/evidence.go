@@ -38,7 +38,7 @@ type recorderSetup struct {
 	syncEvery int
 }
 
-func (r *recording) begin(reaper *proc.Reaper) {
+func (r *recording) prepareWatch(reaper *proc.Reaper) {
 	r.setup.Store(&recorderSetup{})
 	r.watcher = survey.NewWatch(reaper)
 	r.looking, r.stopLooking = context.WithCancel(context.Background())

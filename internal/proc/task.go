@@ -30,6 +30,7 @@ func Threads(pid int) (tids []int) {
 type Task struct {
 	State   byte          // as ps shows it; 0 if it has gone
 	CPU     time.Duration // that it has used
+	System  time.Duration // the part of CPU that it has spent in the kernel
 	LastCPU int
 }
 
@@ -48,7 +49,7 @@ func parseTask(stat []byte) Task {
 	user, _ := strconv.Atoi(fields[userTime])
 	system, _ := strconv.Atoi(fields[systemTime])
 	last, _ := strconv.Atoi(fields[processor])
-	return Task{fields[0][0], time.Duration(user+system) * tick, last}
+	return Task{fields[0][0], time.Duration(user+system) * tick, time.Duration(system) * tick, last}
 }
 
 // FineCPU returns the time that a thread has run, to less than a tick. It is 0 on kernels that do not keep that.
@@ -62,7 +63,6 @@ func FineCPU(pid, tid int) time.Duration {
 type SystemCall struct {
 	Number int // -1 if it is blocked in none
 	First  int // of its arguments
-	Args   [6]uint64
 	SP, PC uint64
 }
 
@@ -78,9 +78,6 @@ func BlockedIn(pid, tid int) (call SystemCall, ok bool) {
 	}
 	call.Number, _ = strconv.Atoi(fields[0])
 	call.First, call.SP, call.PC = int(int32(number(1))), number(len(fields)-2), number(len(fields)-1)
-	for i := range min(len(call.Args), len(fields)-3) {
-		call.Args[i] = number(1 + i)
-	}
 	return call, true
 }
 

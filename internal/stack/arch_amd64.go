@@ -36,6 +36,9 @@ func dwarfRegisters(k *unix.PtraceRegs) registers {
 	}}
 }
 
+// repairsCalls says that a system call which a stop has cut short can be finished or made again.
+const repairsCalls = true
+
 func resultOf(k *unix.PtraceRegs) int64 { return int64(k.Rax) }
 
 func setResult(k *unix.PtraceRegs, result uint64) { k.Rax = result }

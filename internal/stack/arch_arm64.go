@@ -1,12 +1,6 @@
 package stack
 
-import (
-	"unsafe"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/rankrun/rankrun/internal/proc"
-)
+import "golang.org/x/sys/unix"
 
 // Registers have DWARF's numbers.
 const (
@@ -36,46 +30,18 @@ func dwarfRegisters(k *unix.PtraceRegs) registers {
 	return r
 }
 
+// repairsCalls is false, because the result of a system call takes the register of its first argument. No tracer can
+// learn that argument afterwards, so a call that a stop has cut short can be neither finished nor made again.
+const repairsCalls = false
+
 func resultOf(k *unix.PtraceRegs) int64 { return int64(k.Regs[0]) }
 
-func setResult(k *unix.PtraceRegs, result uint64) { k.Regs[0] = result }
+// returningFrom knows of no call, so the three functions after it are never reached.
+func (e *tracee) returningFrom(*unix.PtraceRegs) (c systemCall, ok bool) { return c, false }
 
-// callInstruction is svc 0.
-const callInstruction = "\x01\x00\x00\xd4"
-
-// returningFrom returns the system call that the tracee has stopped on its way out of, if any.
-//
-// By the time of the stop, the result has taken the register of the first argument, and the kernel has forgotten that
-// the thread was in a call. It still has that argument, and shows it in /proc while it is told the call's number.
-func (e *tracee) returningFrom(k *unix.PtraceRegs) (c systemCall, ok bool) {
-	var before [len(callInstruction)]byte
-	readMemory(e.pid, k.Pc-uint64(len(before)), before[:])
-	c = systemCall{int(int32(k.Regs[8])), [6]uint64(k.Regs[:6])}
-	if string(before[:]) != callInstruction || c.number < 0 || !e.setCallNumber(int32(c.number)) {
-		return c, false
-	}
-	defer e.setCallNumber(-1)
-	shown, ok := proc.BlockedIn(e.pid, e.tid)
-	c.args[0] = shown.Args[0]
-	return c, ok && shown.Number == c.number
-}
-
-func (e *tracee) setCallNumber(number int32) bool {
-	const callNumberSet = 0x404 // NT_ARM_SYSTEM_CALL
-	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(&number)), Len: uint64(unsafe.Sizeof(number))}
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SETREGSET, uintptr(e.tid), callNumberSet,
-		uintptr(unsafe.Pointer(&vector)), 0, 0)
-	return errno == 0
-}
-
-// prepare sets back a thread that returns from a system call, so that it makes c.
-func prepare(k *unix.PtraceRegs, c systemCall) {
-	k.Pc, k.Regs[8] = k.Pc-uint64(len(callInstruction)), uint64(c.number)
-	copy(k.Regs[:], c.args[:])
-}
-
-// restart makes a call again that has failed with EINTR. A signal that arrives now seems to have come just before it.
-func restart(k *unix.PtraceRegs, c systemCall) { prepare(k, c) }
+func setResult(*unix.PtraceRegs, uint64)   {}
+func prepare(*unix.PtraceRegs, systemCall) {}
+func restart(*unix.PtraceRegs, systemCall) {}
 
 // callee returns the function that the instruction before a return address has called, or 0 as here, where that is not worked out.
 func (p *addressSpace) callee(uint64) uint64 { return 0 }

@@ -55,19 +55,18 @@ func (c target) keepIfStopped() bool {
 func (c target) peek() bool {
 	call, ok := proc.BlockedIn(c.pid, c.Tid)
 	if ok {
-		r := registers{pc: call.PC}
-		r.set(stackPointer, call.SP)
-		c.keep(r)
+		c.keepBlocked(call)
 	}
 	return ok
 }
 
-// mayStop reports whether a stop would do the thread no harm, and would come. A thread that runs may be in any system
-// call, or enter one before the stop arrives. What the stop then does to that call is repaired as the thread is let go.
-func (c target) mayStop() bool {
-	call, blocked := proc.BlockedIn(c.pid, c.Tid)
-	if !blocked {
-		return true
-	}
+func (c target) keepBlocked(call proc.SystemCall) {
+	r := registers{pc: call.PC}
+	r.set(stackPointer, call.SP)
+	c.keep(r)
+}
+
+// bearsStopIn reports whether a stop would do no harm to a thread that is blocked in a call, and would come.
+func (c target) bearsStopIn(call proc.SystemCall) bool {
 	return proc.TaskOf(c.pid, c.Tid).State != 'D' && (call.Number < 0 || slices.Contains(bearingStops(), call.Number))
 }

@@ -16,6 +16,8 @@ import (
 // stopPatience is how long threads get to stop. Those that have are held for no longer.
 const stopPatience = time.Second
 
+var errInCall = errors.New("it is in a system call that must not be interrupted")
+
 // A Tracer stops threads and lets them go. Only the thread that has attached to another may do either, so all of that
 // is done on one thread, which the Tracer holds while it has work. Its zero value is ready for use, by any goroutine.
 //
@@ -100,7 +102,12 @@ func (t *Tracer) carryOut(o order) {
 			}
 		}
 	}()
-	running := slices.DeleteFunc(slices.Clone(o.targets), func(c target) bool { return !t.interrupt(c) })
+	var running []target
+	if repairsCalls {
+		running = slices.DeleteFunc(slices.Clone(o.targets), func(c target) bool { return !t.interrupt(c) })
+	} else {
+		running = t.interruptWithCare(o.targets)
+	}
 	for began := time.Now(); len(running) > 0 && time.Since(began) < stopPatience; time.Sleep(100 * time.Microsecond) {
 		running = slices.DeleteFunc(running, target.keepIfStopped)
 	}
@@ -115,11 +122,13 @@ func (t *Tracer) carryOut(o order) {
 func (t *Tracer) interrupt(c target) bool {
 	if slices.ContainsFunc(t.attached, func(known *tracee) bool { return known.tid == c.Tid }) {
 		if !c.peek() {
-			c.Err = errors.New("it is in a system call that must not be interrupted")
+			c.Err = errInCall
 		}
 		return false
 	}
-	if !c.anyway && !c.mayStop() && c.peek() {
+	// A thread that runs may be in any system call, or enter one before the stop arrives. See tracee and watched.
+	if call, blocked := proc.BlockedIn(c.pid, c.Tid); blocked && !c.anyway && !c.bearsStopIn(call) {
+		c.keepBlocked(call)
 		return false
 	}
 	if err := ptrace(unix.PTRACE_SEIZE, c.Tid, unix.PTRACE_O_TRACESYSGOOD); err != nil {

@@ -11,7 +11,8 @@ import (
 )
 
 // To the system call that a thread is in, a stop is like a signal. The kernel makes most calls again by itself. Two
-// kinds need help, so that a program which has no signal handler sees nothing of the stop:
+// kinds need help, so that a program which has no signal handler sees nothing of the stop. It is given where
+// repairsCalls is true:
 //
 //   - A call that has failed with EINTR, such as epoll_wait, is made again.
 //   - A transfer that has returned part of its count, such as a write to a pipe, is finished. The thread is set back to

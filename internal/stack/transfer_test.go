@@ -23,13 +23,16 @@ func buildTransfers(t *testing.T) string {
 // interruptAnyway stops a thread whatever it does, as happens to one that enters a call just after it was seen to run.
 func interruptAnyway(tracer *Tracer, pid int) {
 	thread := &Thread{Request: Request{Tid: pid}}
-	tracer.capture([]target{{Thread: thread, pid: pid, topSize: smallestTop, anyway: true}})
+	tracer.capture([]target{{Thread: thread, pid: pid, topSize: smallestTop, anyway: repairsCalls}})
 }
 
 func TestStopsLeaveSystemCallsWhole(t *testing.T) {
 	program := buildTransfers(t)
 	for way := range strings.FieldsSeq("write writev send sendmsg sendfile recv recvmsg recv-datagram getrandom epoll") {
 		t.Run(way, func(t *testing.T) {
+			if !repairsCalls && !strings.HasPrefix(way, "write") {
+				t.Skip("this call may never sleep, and then only a repair keeps it whole")
+			}
 			cmd := exec.CommandContext(t.Context(), program, way)
 			input, _ := cmd.StdinPipe()
 			pipe, _ := cmd.StdoutPipe()
@@ -37,7 +40,7 @@ func TestStopsLeaveSystemCallsWhole(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer func() { _ = cmd.Wait() }()
-			defer input.Close()
+			defer func() { _ = input.Close() }()
 			output, pid, tracer := bufio.NewReader(pipe), cmd.Process.Pid, &Tracer{}
 			if _, err := output.ReadString('\n'); err != nil {
 				t.Fatal(err)
@@ -53,7 +56,7 @@ func TestStopsLeaveSystemCallsWhole(t *testing.T) {
 			if tracer := proc.Status(pid, "TracerPid"); tracer != "0" {
 				t.Errorf("the process is still traced by %s", tracer)
 			}
-			input.Close()
+			_ = input.Close()
 			if line, _ := output.ReadString('\n'); line != "0 faults\n" {
 				t.Errorf("the process says %q", line)
 			}

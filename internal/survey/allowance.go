@@ -7,7 +7,7 @@ import (
 )
 
 // surveyMemory is how much a survey should add to the memory of its process, which the ranks may need.
-const surveyMemory = 32 << 20
+const surveyMemory = 40 << 20
 
 // An Allowance keeps the garbage of surveys from piling up. Left to itself, the collector lets the heap grow to twice
 // what is in use. A process should have only one Allowance. Its zero value is ready for use.

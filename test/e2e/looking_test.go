@@ -38,7 +38,7 @@ func TestStallReportWithMuchDebugInformation(t *testing.T) {
 			printf "static struct s%d {", i; for (j = 0; j < 60; j++) printf "int m%d;", j; printf "} *v%d;\n", i
 		} }' >big.c; gcc -g -c big.c && yes $PWD/big.o | head -40 >objects && echo $PWD/objects`).ok().stdout)
 	program := build(t, rig.DebianOpenMPI, "pressed.c", "@"+objects)
-	t.Cleanup(func() { os.Remove(program) })
+	t.Cleanup(func() { _ = os.Remove(program) })
 	limits := []string{"1048576"}
 	if *full {
 		limits = append(limits, "1200000", "1280000", "1350000")
