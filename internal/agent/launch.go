@@ -39,6 +39,7 @@ func (a *agent) launch(m *msg.Launch) {
 	if len(m.Seats) == 0 {
 		return
 	}
+	proc.ReserveThreads(len(m.Seats))
 	if a.welcome.Batch {
 		a.witness.call()
 	}

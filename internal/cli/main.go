@@ -82,7 +82,7 @@ func dispatch(name string, args []string) (int, error) {
 // serve runs one of the parts that a job starts on a host.
 func serve(args []string) error {
 	proc.Rename("rankrun")
-	proc.ReserveThreads()
+	proc.LimitThreads()
 	host, err := strconv.Atoi(args[len(args)-1])
 	errand, errErrand := sched.ParseErrand(args[1:])
 	switch {
@@ -138,7 +138,7 @@ func (c *command) run(name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	proc.ReserveThreads()
+	proc.LimitThreads()
 	return job.Run(&c.spec).Status, nil
 }
 

@@ -101,6 +101,12 @@ func (c *command) cacheFolders() []string {
 
 // prepareWatch gets the recorder. A job runs without it, unless it is to add barriers.
 func (c *command) prepareWatch(ctx context.Context) error {
+	if c.spec.Timeout > 0 { // a compiler that hangs must not outlast the time limit by much
+		const shortestBuild = 15 * time.Second
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(c.spec.Timeout, shortestBuild))
+		defer cancel()
+	}
 	r, status := &c.spec.Recorder, exit.Usage
 	if c.noRecord {
 		r.Lack = "--no-record has turned the recorder off"

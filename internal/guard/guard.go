@@ -6,6 +6,7 @@ package guard
 import (
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/rankrun/rankrun/internal/agent"
@@ -41,6 +42,7 @@ func catchSignals() <-chan os.Signal {
 }
 
 func serve(job string, host int, parent tree.Peer, signals <-chan os.Signal) error {
+	proc.ReserveThreads(runtime.NumCPU()) // a guard is not told how many ranks its host has
 	hello, err := agent.DescribeHost(true)
 	if err != nil {
 		return err

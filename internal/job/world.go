@@ -10,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/msg"
 	"github.com/rankrun/rankrun/internal/place"
 	"github.com/rankrun/rankrun/internal/pmi"
+	"github.com/rankrun/rankrun/internal/proc"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/topo"
 	"github.com/rankrun/rankrun/internal/words"
@@ -105,6 +106,13 @@ func (j *job) launchFirst() {
 // startFirst launches the first world, whose output is known to have somewhere to go.
 func (j *job) startFirst(w *world, readers idset.Set) {
 	inherited := readers.Len() == 1 && j.hosts[w.hosts[readers[0].Lo]].local && !isTerminal(0)
+	local := 0
+	for _, number := range w.hosts {
+		if j.hosts[number].local {
+			local++
+		}
+	}
+	proc.ReserveThreads(local)
 	j.beginWatch(w)
 	j.launch(w, readers, inherited)
 	if len(readers) > 0 && !inherited {

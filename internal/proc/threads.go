@@ -17,25 +17,38 @@ import (
 // plentyOfTasks is more room than a job's ranks can use up in the moment that it takes to reserve threads.
 const plentyOfTasks = 4096
 
-// ReserveThreads starts all the threads that this process is likely to need. The Go runtime ends a process that needs
-// one more and cannot have it, and ranks may use up all that ulimit -u or a pids cgroup allows. The runtime keeps idle
-// threads for good, and turns to them first.
-func ReserveThreads() {
-	// The runtime wants a thread for each CPU that it uses, and one for each system call that is under way. Such calls
-	// wait for children, for signals and for descriptors, or they trace ranks, write output and read files.
-	const mostCPUs, fewCPUs, forSystemCalls = 8, 2, 10
-	room, cpus := TaskRoom(), min(runtime.GOMAXPROCS(0), mostCPUs)
-	if room < plentyOfTasks {
-		cpus = min(cpus, fewCPUs)
+// LimitThreads keeps the Go runtime, which wants a thread for each CPU that it uses, to a few CPUs.
+func LimitThreads() {
+	const mostCPUs, fewCPUs = 8, 2
+	cpus := mostCPUs
+	if TaskRoom() < plentyOfTasks {
+		cpus = fewCPUs
 	}
 	if cpus < runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(cpus)
 	}
+}
+
+// ReserveThreads starts all the threads that this process is likely to need, before a number of ranks start on this
+// host. The Go runtime ends a process that needs one more and cannot have it, and ranks may use up all that ulimit -u
+// or a pids cgroup allows. The runtime keeps idle threads for good, and turns to them first.
+func ReserveThreads(ranks int) {
+	// A thread is needed for each system call that is under way. Such calls wait for children, for signals and for
+	// descriptors, or they trace ranks, write output and read files.
+	const forSystemCalls = 10
+	wanted, room := runtime.GOMAXPROCS(0)+forSystemCalls, TaskRoom()
 	if room < plentyOfTasks {
-		occupyThreads(min(cpus+forSystemCalls, room/4)) // most of the room is for the ranks
+		occupyThreads(min(wanted, spareThreads(room, ranks)))
 	} else {
-		go occupyThreads(cpus + forSystemCalls)
+		go occupyThreads(wanted)
 	}
+}
+
+// spareThreads returns how many threads may be reserved. The ranks come first, with their library's threads,
+// and most of what is left is for the user's other jobs.
+func spareThreads(room, ranks int) int {
+	const tasksPerRank, share = 4, 8
+	return max(0, room-tasksPerRank*ranks) / share
 }
 
 // occupyThreads holds n threads at once, and lets them go.

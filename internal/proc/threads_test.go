@@ -30,6 +30,14 @@ func TestCgroupRoom(t *testing.T) {
 	}
 }
 
+func TestRanksComeBeforeReservedThreads(t *testing.T) {
+	for _, c := range []struct{ room, ranks, want int }{{110, 100, 0}, {88, 2, 10}, {0, 0, 0}} {
+		if got := spareThreads(c.room, c.ranks); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
 func TestReservedThreadsStay(t *testing.T) {
 	const n = 40
 	occupyThreads(n)

@@ -111,11 +111,15 @@ func open(path string) (Library, bool) {
 	return Library{path, image}, err == nil && len(body) > 0 && binary.LittleEndian.Uint32(image[len(body):]) == crc32.ChecksumIEEE(body)
 }
 
-// findCompiler passes over a folder of PATH that hangs, and any that is relative.
-func findCompiler() (string, error) {
-	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool {
+// searchPath returns the folders that a variable such as PATH lists, less those that hang or are relative.
+func searchPath(variable string) []string {
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv(variable)), func(folder string) bool {
 		return !filepath.IsAbs(folder) || !hung.Finishes(cache.Timeout, func() { _, _ = os.Stat(folder + "/gcc") })
 	})
+}
+
+func findCompiler() (string, error) {
+	folders := searchPath("PATH")
 	for _, name := range []string{"gcc", "cc", "clang"} {
 		for _, folder := range folders {
 			if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
@@ -204,6 +208,11 @@ func compileIn(ctx context.Context, compiler, work, id string) ([]byte, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, compiler, strings.Fields(compilerFlags)...)
 	cmd.Env = append(os.Environ(), "LD_PRELOAD=", "LD_RUN_PATH=", "TMPDIR="+work, scratch.Marker+"="+id)
+	for _, variable := range []string{"PATH", "CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"} {
+		if os.Getenv(variable) != "" {
+			cmd.Env = append(cmd.Env, variable+"="+strings.Join(searchPath(variable), ":"))
+		}
+	}
 	cmd.Dir, cmd.WaitDelay, cmd.SysProcAttr = work, time.Second, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if output, err := cmd.CombinedOutput(); err != nil {

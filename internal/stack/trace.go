@@ -24,10 +24,13 @@ var errInCall = errors.New("it is in a system call that must not be interrupted"
 // It never waits for a child, since the process's Reaper would take that news, and asks each thread whether it has
 // stopped instead. If this process dies, the kernel lets all go.
 type Tracer struct {
+	// Transient says that this process may end before those that it looks at. Such a Tracer never finishes a transfer
+	// that a stop has cut short: if it died half way, the thread would be left with the wrong registers.
+	Transient bool
+
 	mu      sync.Mutex
 	orders  []order
 	working bool // its goroutine runs
-	leaving bool // interrupted system calls are no longer to be finished
 
 	attached []*tracee // for the goroutine alone: those not yet let go
 }
@@ -51,20 +54,21 @@ func (t *Tracer) capture(targets []target) {
 	<-o.done
 }
 
-// Close is for a process that will end before those that it has looked at. It waits for the system calls that are being
-// finished. Those that take too long return what they have done so far, as they would after a signal.
+// Close waits briefly for threads that were slow to stop, so that a call which their stop fails is made again.
 func (t *Tracer) Close() {
-	const patience, afterwards = 5 * time.Second, time.Second
-	for began := time.Now(); time.Since(began) < patience+afterwards; time.Sleep(time.Millisecond) {
-		t.mu.Lock()
-		working := t.working
-		t.leaving = time.Since(began) > patience
-		t.mu.Unlock()
-		if !working {
-			return
-		}
+	for began := time.Now(); t.isWorking() && time.Since(began) < stopPatience; {
+		time.Sleep(time.Millisecond)
 	}
 }
+
+func (t *Tracer) isWorking() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.working
+}
+
+// finishesTransfers reports whether a thread may be stopped at any moment.
+func (t *Tracer) finishesTransfers() bool { return repairsCalls && !t.Transient }
 
 func (t *Tracer) work() {
 	const shortestPause, longestPause = 20 * time.Microsecond, 5 * time.Millisecond
@@ -72,7 +76,7 @@ func (t *Tracer) work() {
 	defer runtime.UnlockOSThread() // the thread must not end, for it may have started ranks
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		t.mu.Lock()
-		orders, leaving := t.orders, t.leaving
+		orders := t.orders
 		t.orders, t.working = nil, len(orders) > 0 || len(t.attached) > 0
 		working := t.working
 		t.mu.Unlock()
@@ -82,7 +86,7 @@ func (t *Tracer) work() {
 		for _, o := range orders {
 			t.carryOut(o)
 		}
-		if t.tend(leaving) {
+		if t.tend() {
 			pause = shortestPause
 		}
 		if len(t.attached) > 0 {
@@ -94,7 +98,7 @@ func (t *Tracer) work() {
 // carryOut stops all threads at once, since each that stops frees a CPU for the next.
 func (t *Tracer) carryOut(o order) {
 	defer close(o.done)
-	defer t.tend(false)
+	defer t.tend()
 	defer func() {
 		if failure := recover(); failure != nil {
 			for _, c := range o.targets {
@@ -103,7 +107,7 @@ func (t *Tracer) carryOut(o order) {
 		}
 	}()
 	var running []target
-	if repairsCalls {
+	if t.finishesTransfers() {
 		running = slices.DeleteFunc(slices.Clone(o.targets), func(c target) bool { return !t.interrupt(c) })
 	} else {
 		running = t.interruptWithCare(o.targets)
@@ -137,24 +141,22 @@ func (t *Tracer) interrupt(c target) bool {
 		}
 		return false
 	}
-	t.attached = append(t.attached, &tracee{pid: c.pid, tid: c.Tid})
+	t.attached = append(t.attached, &tracee{pid: c.pid, tid: c.Tid, mayFinish: t.finishesTransfers()})
 	_ = unix.PtraceInterrupt(c.Tid) // it may have been killed
 	return true
 }
 
 // tend sends on the threads that have stopped, however late. It reports whether there were any.
-func (t *Tracer) tend(leaving bool) (someStopped bool) {
+func (t *Tracer) tend() (someStopped bool) {
 	t.attached = slices.DeleteFunc(t.attached, func(e *tracee) bool {
 		s, stopped := stopOf(e.tid)
 		switch {
 		case stopped:
 			someStopped = true
-			return e.resume(s, leaving)
+			return e.resume(s)
 		case !proc.TaskOf(e.pid, e.tid).Alive():
 			e.bury()
 			return true
-		case leaving:
-			_ = unix.PtraceInterrupt(e.tid) // it may have been killed
 		}
 		return false
 	})

@@ -21,7 +21,8 @@ import (
 
 // A tracee is a thread that a Tracer is attached to.
 type tracee struct {
-	pid, tid int
+	pid, tid  int
+	mayFinish bool // a transfer that is cut short is to be finished
 
 	rest     *transfer       // of the call that is being finished; nil before that
 	returned unix.PtraceRegs // as that call left them
@@ -61,7 +62,7 @@ func stopOf(tid int) (s stop, stopped bool) {
 
 // resume sends on a tracee that has stopped, and reports whether it has been let go. The errors of ptrace are passed
 // over here: they mean that the thread has been killed, which the Tracer finds out.
-func (e *tracee) resume(s stop, leaving bool) (detached bool) {
+func (e *tracee) resume(s stop) (detached bool) {
 	var k unix.PtraceRegs
 	if unix.PtraceGetRegs(e.tid, &k) != nil {
 		return false
@@ -76,11 +77,11 @@ func (e *tracee) resume(s stop, leaving bool) (detached bool) {
 		e.inKernel = true
 	case s.atCall:
 		e.inKernel = false
-		if !e.rest.advance(resultOf(&k)) || leaving {
+		if !e.rest.advance(resultOf(&k)) {
 			return e.finish(0)
 		}
 		e.prepareRest()
-	case interrupted || leaving:
+	case interrupted:
 		return e.finish(s.signal)
 	}
 	_ = unix.PtraceSyscall(e.tid, 0)
@@ -95,7 +96,7 @@ func (e *tracee) repair(k *unix.PtraceRegs) (detached bool) {
 	}
 	call, ok := e.returningFrom(k)
 	switch {
-	case !ok:
+	case !ok, result > 0 && !e.mayFinish:
 	case result > 0:
 		e.rest = restOf(e.pid, call, uint64(result))
 	case slices.Contains(failingAtStops(), call.number):

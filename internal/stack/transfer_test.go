@@ -2,6 +2,7 @@ package stack
 
 import (
 	"bufio"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -23,12 +24,13 @@ func buildTransfers(t *testing.T) string {
 // interruptAnyway stops a thread whatever it does, as happens to one that enters a call just after it was seen to run.
 func interruptAnyway(tracer *Tracer, pid int) {
 	thread := &Thread{Request: Request{Tid: pid}}
-	tracer.capture([]target{{Thread: thread, pid: pid, topSize: smallestTop, anyway: repairsCalls}})
+	tracer.capture([]target{{Thread: thread, pid: pid, topSize: smallestTop, anyway: tracer.finishesTransfers()}})
 }
 
 func TestStopsLeaveSystemCallsWhole(t *testing.T) {
 	program := buildTransfers(t)
-	for way := range strings.FieldsSeq("write writev send sendmsg sendfile recv recvmsg recv-datagram getrandom epoll") {
+	const ways = "write writev send sendmsg sendfile recv recvmsg recv-datagram getrandom epoll"
+	for way := range strings.FieldsSeq(ways) {
 		t.Run(way, func(t *testing.T) {
 			if !repairsCalls && !strings.HasPrefix(way, "write") {
 				t.Skip("this call may never sleep, and then only a repair keeps it whole")
@@ -50,7 +52,9 @@ func TestStopsLeaveSystemCallsWhole(t *testing.T) {
 				if i%2 == 0 && way != "epoll" { // the program ignores this, but it wakes a thread that is traced
 					_ = cmd.Process.Signal(syscall.SIGWINCH)
 				}
-				tracer.Close()
+				for tracer.isWorking() {
+					time.Sleep(time.Millisecond)
+				}
 				time.Sleep(time.Duration(i) * 20 * time.Microsecond)
 			}
 			if tracer := proc.Status(pid, "TracerPid"); tracer != "0" {
@@ -61,6 +65,28 @@ func TestStopsLeaveSystemCallsWhole(t *testing.T) {
 				t.Errorf("the process says %q", line)
 			}
 		})
+	}
+}
+
+// A transient tracer may be killed at any moment, so it must not stay attached to finish a write.
+func TestTransientTracerLeavesABlockedWriteAtOnce(t *testing.T) {
+	cmd := exec.CommandContext(t.Context(), "dd", "if=/dev/zero", "bs=1M", "count=1")
+	pipe, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = cmd.Wait() }()
+	pid, tracer := cmd.Process.Pid, &Tracer{Transient: true}
+	if _, err := pipe.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	tracer.capture([]target{{Thread: &Thread{Request: Request{Tid: pid}}, pid: pid, topSize: smallestTop, anyway: true}})
+	tracer.Close()
+	if by := proc.Status(pid, "TracerPid"); by != "0" {
+		t.Errorf("the process is still traced by %s", by)
+	}
+	if rest, _ := io.ReadAll(pipe); len(rest) != 1<<20-1 {
+		t.Errorf("%d bytes have followed the first", len(rest))
 	}
 }
 

@@ -128,6 +128,7 @@ func controlPort(pid int, parents map[int]int) string {
 // Attach returns a Watch of this host's part in another launcher's job, which may be none. reaper is as for NewWatch.
 func Attach(key string, reaper *proc.Reaper) *Watch {
 	w := NewWatch(reaper)
+	w.tracer.Transient = true
 	w.lack = "rankrun has not started this job"
 	for _, job := range Seek() {
 		if job.Key != key {

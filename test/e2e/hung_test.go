@@ -133,7 +133,8 @@ func TestJobRunsInSpiteOfAHungHome(t *testing.T) {
 	l := withHungFolder(newLab(t))
 	head := bare(l.lab)
 	l.hang("head")
-	head.run(`export HOME=%s/home; bin/rankrun --sync-collectives 1 -n 1 sh -c 'echo $LD_PRELOAD; await 60 "test -e go"' >out &
+	head.run(`export HOME=%s/home; export CPATH=$HOME/include
+		bin/rankrun --sync-collectives 1 -n 1 sh -c 'echo $LD_PRELOAD; await 60 "test -e go"' >out &
 		await 60 'test -s out' && bin/rankrun ps && bin/rankrun why && touch go && wait $! && cat out`, hungFolder).
 		exits(0).says("home folder .*/fs/home has not answered", "other hosts may be missed").shows("Verdict", "rankrun-recorder")
 }

@@ -66,6 +66,13 @@ func TestLooksAtTheLimitOnProcesses(t *testing.T) {
 	})
 }
 
+func TestRanksMayUseNearlyAllProcesses(t *testing.T) {
+	t.Parallel()
+	newLab(t).root("head").run(`cd /tmp; export HOME=/tmp; ulimit -u 130
+		setpriv --reuid %d --regid 4243 --clear-groups rankrun --no-record --oversubscribe -n 100 sleep 3`,
+		200000+os.Getpid()).ok()
+}
+
 func TestLooksLeaveWritesWhole(t *testing.T) {
 	t.Parallel()
 	job := "exec rankrun -n 1 " + build(t, rig.DebianOpenMPI, "pressed.c") + " writes"
