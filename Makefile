@@ -23,7 +23,7 @@ packages:
 	scripts/package dist
 
 # Go's cache of results does not see the RAPID variables, hence -count.
-# Run from their own folder, the end-to-end tests can say what they had to skip.
+# Run from their own directory, the end-to-end tests can say what they had to skip.
 test:
 	scripts/install-deps test
 	go test -count 1 ./internal/... ./test/sim

@@ -1,4 +1,4 @@
-# scripts/package sets ARCH, VERSION and ROOT, a folder laid out like the tar.gz.
+# scripts/package sets ARCH, VERSION and ROOT, a directory laid out like the tar.gz.
 name: rankrun
 arch: ${ARCH}
 version: ${VERSION}

@@ -42,7 +42,7 @@ type agent struct {
 	ending   *ending
 	witness  *witness
 	space    *scratch.Space
-	tempDir  func() string  // its first call makes the folder, and so must not hold the mutex
+	tempDir  func() string  // its first call makes the directory, and so must not hold the mutex
 	starting sync.WaitGroup // launches under way
 	running  sync.WaitGroup // ranks whose end is not yet reported
 	recording
@@ -54,7 +54,7 @@ type agent struct {
 	libraries map[int]msg.Library // by world: the MPI library seen in a rank that had not called in
 	claims    claims
 	topology  topology
-	seats     map[int]*msg.Seats // by world: those that await their Launch
+	seats     map[int]*msg.Assignments // by world: those that await their Launch
 }
 
 // Run serves as host number host of a job, until the job ends. Its parent has
@@ -65,7 +65,7 @@ func Run(job string, host int) {
 	a := &agent{
 		id: scratch.AgentID(job, host), host: host, link: tree.NewLink(proc.Pollable(linkIn), proc.Pollable(linkOut)),
 		input: make(chan *msg.Input, msg.InputWindow+1), ending: newEnding(), requests: newRequestBuffers(),
-		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{}, claims: newClaims(), seats: map[int]*msg.Seats{},
+		ranks: map[msg.Proc]*rank{}, libraries: map[int]msg.Library{}, claims: newClaims(), seats: map[int]*msg.Assignments{},
 	}
 	a.hostname, _ = os.Hostname() // an empty name serves too
 	if a.welcome = a.awaitWelcome(); a.welcome == nil {
@@ -78,7 +78,7 @@ func Run(job string, host int) {
 		syscall.Umask(a.welcome.Umask)
 	}
 	if err := a.serve(); err != nil {
-		a.send(&msg.Leaving{Reason: err.Error()})
+		a.send(&msg.AgentStopping{Reason: err.Error()})
 		a.link.Flush()
 	}
 }
@@ -127,25 +127,25 @@ func (a *agent) serve() error {
 	if err != nil {
 		return fmt.Errorf("cannot listen on 127.0.0.1, where ranks call in: %w", err)
 	}
-	folders := scratch.ThisHost(a.welcome.TempDir)
-	space, err := folders.Create(a.id)
+	directories := scratch.ThisHost(a.welcome.TempDir)
+	space, err := directories.Create(a.id)
 	if err != nil {
 		a.notice("%s: %v", a.hostname, err)
 	}
 	a.space, a.output = space, newOutput(a.link, a.host, a.welcome.Window)
 	a.tempDir = sync.OnceValue(a.makeTempDir)
 	a.store = kvs.NewStore(a.host, a.hostname, func(m msg.Message) {
-		if joined, ok := m.(*msg.Joined); ok {
+		if joined, ok := m.(*msg.Initialized); ok {
 			go a.tellLibrary(joined)
 		}
 		a.send(m)
 	})
 	a.pmix = pmix.NewServer(pmix.Config{
-		Store: a.store, Family: a.welcome.Family, Port: port.number, TempDir: a.tempDir, Topology: func() string { return a.topology.xml },
+		Store: a.store, NamespacePrefix: a.welcome.NamespacePrefix, Port: port.number, TempDir: a.tempDir, Topology: func() string { return a.topology.xml },
 		Log: a.output.log, RemoveAtEnd: space.RemoveAtEnd,
 	})
 	swept := make(chan int, 1)
-	go func() { swept <- a.sweep(folders) }()
+	go func() { swept <- a.sweep(directories) }()
 	go a.acceptPMIx(port)
 	go a.watch()
 	go a.receive()
@@ -154,21 +154,21 @@ func (a *agent) serve() error {
 	finished := a.endRanks(stop)
 	a.leaveForeignJobs()
 	if a.ending.patient.Load() {
-		a.send(&msg.Emptied{})
+		a.send(&msg.NoProcessesLeft{})
 	}
 	if err := space.Remove(finished); err != nil {
 		a.notice("gave up removing the job's files on %s: %v", a.hostname, err)
 	}
 	done := &msg.Done{Cleaned: <-swept}
-	if stop.Survey {
+	if stop.ListClaims {
 		done.Claimed = claimedCores()
 	}
 	a.sayDone(done)
 	return nil
 }
 
-func (a *agent) sweep(folders scratch.Host) int {
-	jobs, err := folders.Sweep()
+func (a *agent) sweep(directories scratch.Host) int {
+	jobs, err := directories.Sweep()
 	if err != nil {
 		a.notice("gave up looking for the files of dead jobs on %s: %v", a.hostname, err)
 	}
@@ -204,11 +204,11 @@ func (a *agent) handle(m msg.Message) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch m := m.(type) {
-	case *msg.Seats:
+	case *msg.Assignments:
 		a.seats[m.World] = m
 	case *msg.Launch:
 		if seats := a.seats[m.World.ID]; seats != nil {
-			m.Seats, m.Oversubscribed, m.Network = seats.Seats, seats.Oversubscribed, seats.Network
+			m.Ranks, m.Oversubscribed, m.Network = seats.Ranks, seats.Oversubscribed, seats.Network
 			delete(a.seats, m.World.ID)
 		}
 		if m.HostID = a.host; !a.ending.begun.Load() {
@@ -220,13 +220,13 @@ func (a *agent) handle(m msg.Message) {
 		if !a.ending.begun.Load() {
 			a.surveys.Go(func() { a.survey(m) })
 		}
-	case *msg.Seek:
+	case *msg.ListForeign:
 		go a.seek(m)
 	case *msg.Examine:
 		go a.examine(m)
 	case *msg.Listen:
 		go a.listen(m)
-	case *msg.Try:
+	case *msg.TestPaths:
 		go a.try(m)
 	case *msg.Forget:
 		delete(a.libraries, m.World)

@@ -34,7 +34,7 @@ func (a *agent) watchArrivals(world int) {
 			a.libraries[world] = library
 		}
 		if waited >= longestPause {
-			a.send(&msg.Late{World: world, Ranks: idset.Of(slices.Collect(maps.Keys(absent))...), Library: a.libraries[world]})
+			a.send(&msg.NotInitialized{World: world, Ranks: idset.Of(slices.Collect(maps.Keys(absent))...), Library: a.libraries[world]})
 		}
 		a.mu.Unlock()
 	}
@@ -49,7 +49,7 @@ func (a *agent) absentees(world int) (absent map[int]int, unexplained bool) {
 	for name, r := range a.ranks {
 		switch {
 		case name.World != world:
-		case a.store.Rounds(name) == 0:
+		case a.store.InitCount(name) == 0:
 			absent[name.Rank] = r.pid
 		default:
 			unexplained = false

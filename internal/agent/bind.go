@@ -27,7 +27,7 @@ func holdThread() (release func()) {
 }
 
 // bind gives the calling thread the CPUs of seat, and reads them back.
-func (l *launcher) bind(seat msg.Seat) error {
+func (l *launcher) bind(seat msg.Assignment) error {
 	if l.Topology == nil {
 		return nil
 	}
@@ -58,9 +58,9 @@ func (l *launcher) reportBindings() {
 		if cpus == nil { // it was never started
 			continue
 		}
-		rank, holding := msg.Proc{World: l.World.ID, Rank: l.Seats[i].Rank}, l.Topology.Holding(cpus)
+		rank, holding := msg.Proc{World: l.World.ID, Rank: l.Ranks[i].Rank}, l.Topology.Holding(cpus)
 		how, where := "is bound to", words.Numbered("core", idset.Of(holding[topo.Core]...))
-		if l.Seats[i].CPUs == nil {
+		if l.Ranks[i].CPUs == nil {
 			how = "is not bound, and may use"
 		}
 		if sockets := holding[topo.Socket]; sockets != nil {

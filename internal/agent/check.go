@@ -27,7 +27,7 @@ func (a *agent) examine(m *msg.Examine) {
 		h.Env = probe.Environment(proc.Strings(m.Pid, "environ"))
 	}
 	for index, app := range m.Apps {
-		dir, _ := workingDir(app) // the folder is looked at below
+		dir, _ := workingDir(app) // the directory is looked at below
 		env := userEnv(site{env: os.Environ(), dir: dir}, app)
 		if index == 0 {
 			h.Env, h.Temp = probe.Environment(slices.Concat(app.Interfaces, env.list())), probe.RoomIn(cmp.Or(a.welcome.TempDir, env["TMPDIR"], "/tmp"))
@@ -36,7 +36,7 @@ func (a *agent) examine(m *msg.Examine) {
 			break
 		}
 		if err := unix.Access(app.Dir+"/", unix.X_OK); err != nil {
-			h.Folder, h.NeedsFolder = app.Dir+": "+err.Error(), app.DirGiven
+			h.Directory, h.NeedsDirectory = app.Dir+": "+err.Error(), app.DirGiven
 		}
 		if h.ReadOnly = h.ReadOnly || unix.Access(app.Dir, unix.W_OK) != nil; len(app.Argv) == 0 {
 			continue
@@ -61,12 +61,12 @@ func (a *agent) listen(m *msg.Listen) {
 	a.send(&msg.Listening{ID: m.ID, Port: port, Clock: time.Now().UnixNano()})
 }
 
-func (a *agent) try(m *msg.Try) {
+func (a *agent) try(m *msg.TestPaths) {
 	targets := make([]probe.Target, len(m.Paths))
 	for i, path := range m.Paths {
 		targets[i] = probe.Target{Path: path, Port: m.Ports[i]}
 	}
-	a.send(&msg.Tried{ID: m.ID, Paths: probe.TryAll(m.Token, targets, m.Timed)})
+	a.send(&msg.PathsTested{ID: m.ID, Paths: probe.TryAll(m.Token, targets, m.Timed)})
 }
 
 // tellProgram leaves out the system's own programs, such as shells, which may well differ.
@@ -77,12 +77,12 @@ func (l *launcher) tellProgram(app int, path string) {
 }
 
 // tellLibrary looks at the host's first rank to call in, which has loaded its library by then.
-func (a *agent) tellLibrary(m *msg.Joined) {
+func (a *agent) tellLibrary(m *msg.Initialized) {
 	defer a.spareJob()
 	a.mu.Lock()
 	r := a.ranks[m.Proc]
 	a.mu.Unlock()
-	if r == nil || m.Proc.World != msg.FirstWorld || m.Round != 1 || !r.amongHosts {
+	if r == nil || m.Proc.World != msg.FirstWorld || m.InitCount != 1 || !r.amongHosts {
 		return
 	}
 	if path := survey.LibraryOf(r.pid); path != "" {

@@ -72,12 +72,12 @@ func claimedCores() idset.Set {
 
 // settleCores makes the CPUs of a launch's seats final, and adds their locality.
 func (a *agent) settleCores(m *msg.Launch) {
-	bindings := make([]idset.Set, len(m.Seats))
-	for i, seat := range m.Seats {
+	bindings := make([]idset.Set, len(m.Ranks))
+	for i, seat := range m.Ranks {
 		bindings[i] = seat.CPUs
 	}
 	if m.Claim {
-		if shared := place.Settle(m.Topology, bindings, m.Movable, a.claims.take); shared != nil {
+		if shared := place.ResolveClaims(m.Topology, bindings, m.Movable, a.claims.take); shared != nil {
 			a.notice("%s", place.SharingWarning(a.hostname, shared, m.Movable))
 		}
 	}
@@ -85,10 +85,10 @@ func (a *agent) settleCores(m *msg.Launch) {
 		if cpus == nil {
 			continue
 		}
-		m.Seats[i].CPUs, m.Seats[i].Locality = cpus, m.Topology.Locality(cpus)
+		m.Ranks[i].CPUs, m.Ranks[i].Locality = cpus, m.Topology.Locality(cpus)
 		if m.Claim {
 			for _, core := range m.Topology.Holding(cpus)[topo.Core] {
-				a.claims.use(msg.Proc{World: m.World.ID, Rank: m.Seats[i].Rank}, place.CoreID(m.Topology, m.Topology.Objects[topo.Core][core]))
+				a.claims.use(msg.Proc{World: m.World.ID, Rank: m.Ranks[i].Rank}, place.CoreID(m.Topology, m.Topology.Objects[topo.Core][core]))
 			}
 		}
 	}

@@ -32,8 +32,8 @@ func (e environment) set(entries ...string) {
 	}
 }
 
-func (e environment) prepend(name, folder string) {
-	e[name] = strings.TrimSuffix(folder+":"+e[name], ":")
+func (e environment) prepend(name, directory string) {
+	e[name] = strings.TrimSuffix(directory+":"+e[name], ":")
 }
 
 func (e environment) list() []string {
@@ -137,8 +137,8 @@ func defaults(site site, launch *msg.Launch) environment {
 	if launch.Oversubscribed {
 		env["OMPI_MCA_mpi_oversubscribe"] = "1"
 	}
-	if n := launch.Network; n.Shun != nil {
-		env["OMPI_MCA_btl_tcp_if_exclude"] = "127.0.0.1/8," + strings.Join(n.Shun, ",")
+	if n := launch.Network; n.Avoid != nil {
+		env["OMPI_MCA_btl_tcp_if_exclude"] = "127.0.0.1/8," + strings.Join(n.Avoid, ",")
 		env["UCX_NET_DEVICES"] = strings.Join(slices.Concat(n.Ports, n.Use), ",")
 		env["FI_TCP_IFACE"], env["FI_SOCKETS_IFACE"], env["MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"] = n.Use[0], n.Use[0], n.Use[0]
 	}
@@ -162,7 +162,7 @@ func worldEnv(site site, launch *msg.Launch) []string {
 	return []string{
 		scratch.Marker + "=" + site.id,
 		"OMPI_COMM_WORLD_SIZE=" + strconv.Itoa(launch.World.Size),
-		"OMPI_COMM_WORLD_LOCAL_SIZE=" + strconv.Itoa(len(launch.Seats)),
+		"OMPI_COMM_WORLD_LOCAL_SIZE=" + strconv.Itoa(len(launch.Ranks)),
 		"OMPI_UNIVERSE_SIZE=" + strconv.Itoa(launch.World.Universe),
 		"OMPI_NUM_APP_CTX=" + strconv.Itoa(len(sizes)),
 		"OMPI_FIRST_RANKS=" + strings.Join(firsts, " "),
@@ -174,7 +174,7 @@ func worldEnv(site site, launch *msg.Launch) []string {
 	}
 }
 
-func seatEnv(seat msg.Seat) []string {
+func seatEnv(seat msg.Assignment) []string {
 	return []string{
 		"OMPI_COMM_WORLD_RANK=" + strconv.Itoa(seat.Rank),
 		"OMPI_COMM_WORLD_LOCAL_RANK=" + strconv.Itoa(seat.LocalRank),

@@ -33,8 +33,8 @@ type recording struct {
 
 // A recorderSetup is how this host's ranks are recorded. It is not changed once it is in use.
 type recorderSetup struct {
-	path      string       // from which ranks load the recorder; empty if they do not
-	desk      *record.Desk // nil if they do not
+	path      string           // from which ranks load the recorder; empty if they do not
+	desk      *record.Listener // nil if they do not
 	syncEvery int
 }
 
@@ -55,13 +55,13 @@ func (a *agent) installRecorder(r msg.Recorder) {
 			go a.keepDesk(setup.desk)
 		}()
 		if r.Image == nil {
-			a.watcher.SetRecorder("", r.Lack)
+			a.watcher.SetRecorder("", r.WhyNone)
 			return
 		}
-		// The temp folder comes first, since a container is likelier to see it.
+		// The temp directory comes first, since a container is likelier to see it.
 		path, err := record.Library{Path: r.Path, Image: r.Image}.Install(a.quietTempDir, func() string { return a.space.Shm })
 		if err == nil {
-			setup.desk, err = record.OpenDesk("rankrun-" + rand.Text())
+			setup.desk, err = record.Listen("rankrun-" + rand.Text())
 		}
 		if err != nil {
 			a.watcher.SetRecorder("", fmt.Sprintf("the recorder could not be set up on %s: %v", a.hostname, err))
@@ -72,14 +72,14 @@ func (a *agent) installRecorder(r msg.Recorder) {
 	})
 }
 
-func (a *agent) keepDesk(desk *record.Desk) {
+func (a *agent) keepDesk(desk *record.Listener) {
 	for desk != nil && desk.Await() == nil {
 		a.takePages()
 	}
 }
 
 func (a *agent) quietTempDir() string {
-	path, _ := a.space.Temp() // then it is the other folder
+	path, _ := a.space.Temp() // then it is the other directory
 	return path
 }
 
@@ -120,7 +120,7 @@ func (a *agent) spareJob() {
 
 func (a *agent) keepWatch() {
 	defer a.spareJob()
-	var last msg.Pulse
+	var last msg.Activity
 	for now := range time.Tick(survey.TickEvery) {
 		a.noteStages()
 		if pulse := a.watcher.Tick(now); pulse != last || pulse.Blocked {
@@ -148,7 +148,7 @@ func (a *agent) noteStages() {
 // checkSynced reports a rank that would leave out the barriers which others add.
 func (a *agent) checkSynced(rank msg.Proc, stage msg.Stage) {
 	if a.setup.Load().syncEvery > 0 && stage != msg.BeforeInit {
-		if lack := a.watcher.Lack(rank); lack != "" {
+		if lack := a.watcher.WhyUnrecorded(rank); lack != "" {
 			a.send(&msg.Unrecorded{Proc: rank, Reason: lack})
 		}
 	}
@@ -188,11 +188,11 @@ func (a *agent) look(m *msg.Survey) evidence.Host {
 	return watch.Survey(a.looking, a.hostname, m)
 }
 
-func (a *agent) seek(m *msg.Seek) {
-	answer := &msg.Sought{ID: m.ID}
+func (a *agent) seek(m *msg.ListForeign) {
+	answer := &msg.ForeignJobs{ID: m.ID}
 	defer a.send(answer)
 	defer a.spareJob()
-	answer.Jobs = survey.Seek()
+	answer.Jobs = survey.ListForeign()
 }
 
 // leaveForeignJobs lets go of the ranks of other launchers, which outlast this agent.

@@ -36,16 +36,16 @@ type launcher struct {
 func (a *agent) launch(m *msg.Launch) {
 	// A start waits for the child's exec, so a few at once keep the CPUs busy.
 	const startsAtOnce = 4
-	if len(m.Seats) == 0 {
+	if len(m.Ranks) == 0 {
 		return
 	}
-	proc.ReserveThreads(len(m.Seats))
+	proc.ReserveThreads(len(m.Ranks))
 	if a.welcome.Batch {
 		a.witness.call()
 	}
 	a.installRecorder(m.Recorder)
-	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD), masks: make([]idset.Set, len(m.Seats))}
-	for _, seat := range m.Seats {
+	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD), masks: make([]idset.Set, len(m.Ranks))}
+	for _, seat := range m.Ranks {
 		if err := l.prepare(seat.App); err != nil {
 			l.refuse(seat, err)
 			return
@@ -53,12 +53,12 @@ func (a *agent) launch(m *msg.Launch) {
 	}
 	var err error
 	if l.null, err = os.Open(os.DevNull); err != nil {
-		l.refuse(m.Seats[0], explainShortage(err))
+		l.refuse(m.Ranks[0], explainShortage(err))
 		return
 	}
 	defer l.null.Close()
 	var helpers sync.WaitGroup
-	for range min(startsAtOnce, runtime.NumCPU()+1, len(m.Seats)) - 1 {
+	for range min(startsAtOnce, runtime.NumCPU()+1, len(m.Ranks)) - 1 {
 		helpers.Go(l.startSeats)
 	}
 	l.startSeats()
@@ -80,22 +80,22 @@ func (l *launcher) startSeats() {
 	}
 	for !l.ending.begun.Load() && !l.failed.Load() {
 		next := int(l.taken.Add(1)) - 1
-		if next >= len(l.Seats) {
+		if next >= len(l.Ranks) {
 			return
 		}
-		if err := l.start(l.Seats[next]); err != nil {
-			l.refuse(l.Seats[next], err)
+		if err := l.start(l.Ranks[next]); err != nil {
+			l.refuse(l.Ranks[next], err)
 		}
 	}
 }
 
-func (l *launcher) refuse(seat msg.Seat, err error) {
+func (l *launcher) refuse(seat msg.Assignment, err error) {
 	l.failed.Store(true)
 	failure := exit.From(err, exit.Failure)
 	l.send(&msg.NotStarted{Proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, Status: failure.Status, Reason: failure.Text})
 }
 
-func (l *launcher) start(seat msg.Seat) error {
+func (l *launcher) start(seat msg.Assignment) error {
 	r := &rank{proc: msg.Proc{World: l.World.ID, Rank: seat.Rank}, app: seat.App, amongHosts: l.World.Hosts > 1, program: l.programs[seat.App], started: make(chan struct{})}
 	if err := l.bind(seat); err != nil {
 		return err
@@ -137,9 +137,9 @@ func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
 }
 
 // ownEnv returns the variables that lead one rank to the agent.
-func (l *launcher) ownEnv(seat msg.Seat) []string {
+func (l *launcher) ownEnv(seat msg.Assignment) []string {
 	name := msg.Proc{World: l.World.ID, Rank: seat.Rank}
-	return slices.Concat(seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Seats)), l.pmix.Env(name), l.recorderEnv(name))
+	return slices.Concat(seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Ranks)), l.pmix.Env(name), l.recorderEnv(name))
 }
 
 // prepare works out what the ranks of one app share.
@@ -153,12 +153,12 @@ func (l *launcher) prepare(index int) error {
 		return err
 	}
 	if dir != app.Dir && len(l.programs) == 0 {
-		l.notice("%s has no folder %s, so its ranks start in %s", l.hostname, app.Dir, dir)
+		l.notice("%s has no directory %s, so its ranks start in %s", l.hostname, app.Dir, dir)
 	}
-	site := site{env: os.Environ(), id: l.id, family: l.welcome.Family, shm: l.space.Shm, dir: dir}
+	site := site{env: os.Environ(), id: l.id, family: l.welcome.NamespacePrefix, shm: l.space.Shm, dir: dir}
 	env := appEnv(site, l.Launch, app)
 	l.preload(env)
-	for name := range parseEnv(l.ownEnv(msg.Seat{})) {
+	for name := range parseEnv(l.ownEnv(msg.Assignment{})) {
 		if _, given := env[name]; given {
 			delete(env, name)
 			l.notice("%s is rankrun's to set, so the value that was given for it is not used", name)

@@ -14,7 +14,7 @@ type plumbing struct {
 	opened                     []proc.Channel
 }
 
-func (l *launcher) plumb(seat msg.Seat) (*plumbing, error) {
+func (l *launcher) plumb(seat msg.Assignment) (*plumbing, error) {
 	p := &plumbing{}
 	copy(p.files[:], l.inherited)
 	var err error

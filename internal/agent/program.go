@@ -61,27 +61,27 @@ func workingDir(app msg.App) (string, error) {
 	if home := os.Getenv("HOME"); !app.DirGiven && home != "" && unix.Access(home+"/", unix.X_OK) == nil {
 		return home, nil
 	}
-	return "", fmt.Errorf("cannot enter the working folder %s: %w; choose another with -wdir", app.Dir, err)
+	return "", fmt.Errorf("cannot enter the working directory %s: %w; choose another with -wdir", app.Dir, err)
 }
 
 // findProgram looks where mpirun does: in --path, in PATH and then in the
-// working folder. The host's own PATH comes last.
+// working directory. The host's own PATH comes last.
 func findProgram(app msg.App, dir string, env environment) (*program, error) {
-	name, folders := app.Argv[0], []string{dir}
+	name, directories := app.Argv[0], []string{dir}
 	if !strings.Contains(name, "/") {
-		folders = slices.Concat(app.Path, filepath.SplitList(env["PATH"]), folders, filepath.SplitList(os.Getenv("PATH")), []string{"/usr/bin", "/bin"})
+		directories = slices.Concat(app.Path, filepath.SplitList(env["PATH"]), directories, filepath.SplitList(os.Getenv("PATH")), []string{"/usr/bin", "/bin"})
 	}
 	var refusal error
-	for _, folder := range folders {
-		path := within(within(dir, folder), name)
+	for _, directory := range directories {
+		path := within(within(dir, directory), name)
 		info, err := os.Stat(path)
 		switch {
-		case errors.Is(err, os.ErrPermission) && len(folders) == 1:
-			refusal = fmt.Errorf("%s lies in a folder that this user may not enter", path)
+		case errors.Is(err, os.ErrPermission) && len(directories) == 1:
+			refusal = fmt.Errorf("%s lies in a directory that this user may not enter", path)
 		case err != nil:
 		case info.IsDir():
-			if len(folders) == 1 {
-				refusal = fmt.Errorf("%s is a folder, not a program", path)
+			if len(directories) == 1 {
+				refusal = fmt.Errorf("%s is a directory, not a program", path)
 			}
 		case !info.Mode().IsRegular(): // to open a FIFO would block
 			refusal = cmp.Or(refusal, fmt.Errorf("%s is a FIFO, a socket or a device, not a program", path))
@@ -96,7 +96,7 @@ func findProgram(app msg.App, dir string, env environment) (*program, error) {
 	switch {
 	case refusal != nil:
 		return nil, exit.From(refusal, exit.NotExecutable)
-	case len(folders) == 1:
+	case len(directories) == 1:
 		return nil, exit.Errorf(exit.NotFound, "there is no file %s; the program must be at the same path on every host", filepath.Clean(within(dir, name)))
 	}
 	return nil, exit.Errorf(exit.NotFound, "there is no program %q on PATH or in %s; check its spelling, or give its full path", name, dir)

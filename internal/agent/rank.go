@@ -47,9 +47,9 @@ func (a *agent) observe(r *rank, status syscall.WaitStatus) {
 func (a *agent) obituary(r *rank, status syscall.WaitStatus) *msg.Exited {
 	a.mu.Lock()
 	a.store.Ended(r.proc)
-	m := &msg.Exited{Proc: r.proc, Status: status, Stage: a.store.Stage(r.proc), Rounds: a.store.Rounds(r.proc), Library: a.libraries[r.proc.World]}
+	m := &msg.Exited{Proc: r.proc, Status: status, Stage: a.store.Stage(r.proc), InitCount: a.store.InitCount(r.proc), Library: a.libraries[r.proc.World]}
 	a.mu.Unlock()
-	if m.Rounds == 0 && m.Library.Path == "" && status == 0 {
+	if m.InitCount == 0 && m.Library.Path == "" && status == 0 {
 		// The news of a rank's end must not wait for its program's file system.
 		m.Library.Path, _ = hung.Within(time.Second, r.program.path, func() (string, error) {
 			return r.program.linkage().library, nil

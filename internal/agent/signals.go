@@ -20,12 +20,12 @@ func CatchSignals() <-chan os.Signal {
 // watch beats, and reports signals to the agent itself.
 func (a *agent) watch() {
 	signals := CatchSignals() // an earlier one kills the agent, and its parent cleans up
-	for beats := time.Tick(tree.BeatEvery); ; {
+	for beats := time.Tick(tree.HeartbeatInterval); ; {
 		select {
 		case sig := <-signals:
 			a.send(&msg.Signal{Signal: sig.(syscall.Signal)})
 		case <-beats:
-			a.send(&msg.Beat{})
+			a.send(&msg.Heartbeat{})
 		}
 	}
 }

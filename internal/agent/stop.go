@@ -22,7 +22,7 @@ import (
 const orphanGrace = 3 * time.Second
 
 // orphanLife bounds the agent's own life from then on, since nobody else would end one that a file system holds up.
-const orphanLife = orphanGrace + proc.KillPatience + time.Minute
+const orphanLife = orphanGrace + proc.KillTimeout + time.Minute
 
 // A latch is an event that happens once.
 type latch struct {
@@ -51,11 +51,11 @@ func newEnding() *ending {
 }
 
 func (e *ending) begin(stop *msg.Stop) {
-	if e.patient.Load() && !stop.Patient {
+	if e.patient.Load() && !stop.AwaitScheduler {
 		e.pressed.fire()
 	}
-	e.patient.CompareAndSwap(false, stop.Patient)
-	if stop.Settle == 0 {
+	e.patient.CompareAndSwap(false, stop.AwaitScheduler)
+	if stop.Delay == 0 {
 		e.unsettled.fire()
 	}
 	if stop.Now {
@@ -83,7 +83,7 @@ func (a *agent) abandon() {
 // endRanks returns when no process is left below the agent. It reports whether all ended by themselves.
 func (a *agent) endRanks(stop *msg.Stop) bool {
 	a.awaitLaunches()
-	if stop.Looked {
+	if stop.SkipSurveys {
 		a.stopLooking()
 	} else {
 		a.awaitSurveys()
@@ -159,7 +159,7 @@ func (a *agent) settle(stop *msg.Stop) bool {
 	limit := a.output.total() + helperOutput
 	for {
 		stalls := a.output.stallCount()
-		if a.awaitChildless(stop.Settle, a.ending.unsettled) {
+		if a.awaitChildless(stop.Delay, a.ending.unsettled) {
 			return true
 		}
 		select {

@@ -20,7 +20,7 @@ const settingsTimeout, lstopoTimeout = time.Second, 5 * time.Second
 // A topology is hwloc's description of the host, for ranks that ask. It is zero if there is none.
 type topology struct {
 	xml  string
-	path string // of a copy in the job's folder, which a container is likelier to see than the cache
+	path string // of a copy in the job's directory, which a container is likelier to see than the cache
 }
 
 // tune adds to a program's variables, which are env, and finds the topology for its ranks.
@@ -37,7 +37,7 @@ func (l *launcher) tune(p *program, env environment) {
 		p.env = slices.Concat(p.env, set, []string{tune.Mark(set)})
 	}
 	xml, err := hung.Within(lstopoTimeout+time.Second, "the cache", func() (string, error) {
-		return tune.Topology(proc.KernelFiles{}, subject, cache.Folders(), l.runLstopo)
+		return tune.Topology(proc.KernelFiles{}, subject, cache.Directories(), l.runLstopo)
 	})
 	if l.offerTopology(xml); !l.Verbose {
 		return

@@ -21,7 +21,7 @@ const wrapperLag = 2 * time.Second
 // servePMI answers a rank on the socket that it inherited.
 func (a *agent) servePMI(rank msg.Proc, pid int, socket *os.File) *reader {
 	// The name shows in /dev/shm, so it must not give the family away.
-	space := sha256.Sum256([]byte(a.welcome.Family + "pmi"))
+	space := sha256.Sum256([]byte(a.welcome.NamespacePrefix + "pmi"))
 	session := pmi.NewSession(pmi.Config{
 		Store: a.store, Proc: rank, Space: fmt.Sprintf("kvs_%x_%d", space[:8], rank.World), Send: outbox.New(socket).Post, Topology: a.topology.path,
 		Notify: func(text string) { a.notice("%v on %s %s", rank, a.hostname, text) },

@@ -1,4 +1,4 @@
-// Package cache finds the folders in which a user's jobs keep what is slow to make.
+// Package cache finds the directories in which a user's jobs keep what is slow to make.
 package cache
 
 import (
@@ -18,38 +18,38 @@ const Timeout = time.Second
 // PartialPrefix begins the name of a file that Write has not finished.
 const PartialPrefix = "partial"
 
-// Folders returns the user's cache folder, and one for those whose home cannot be written. They may not exist yet.
+// Directories returns the user's cache directory, and one for those whose home cannot be written. They may not exist yet.
 // It leaves out one that hangs.
-func Folders() (folders []string) {
+func Directories() (directories []string) {
 	if base, err := os.UserCacheDir(); err == nil {
 		own := filepath.Join(base, "rankrun")
 		if hung.Finishes(Timeout, func() { _, _ = os.Lstat(own) }) {
-			folders = append(folders, own)
+			directories = append(directories, own)
 		}
 	}
-	return append(folders, SpareFolders()...)
+	return append(directories, SpareDirectories()...)
 }
 
-// SpareFolders is Folders without that in the user's home.
-func SpareFolders() (folders []string) {
+// SpareDirectories is Directories without that in the user's home.
+func SpareDirectories() (directories []string) {
 	spare := fmt.Sprint("/var/tmp/rankrun-cache.", os.Getuid())
 	usable, _ := hung.Within(Timeout, spare, func() (bool, error) {
 		_, err := os.Lstat(spare)
 		return err != nil || isPrivate(spare), nil
 	})
 	if usable {
-		folders = append(folders, spare)
+		directories = append(directories, spare)
 	}
-	return folders
+	return directories
 }
 
-// Make creates one of Folders, and reports whether it may be used.
-func Make(folder string) bool { return os.MkdirAll(folder, 0o700) == nil && isPrivate(folder) }
+// Make creates one of Directories, and reports whether it may be used.
+func Make(directory string) bool { return os.MkdirAll(directory, 0o700) == nil && isPrivate(directory) }
 
-// isPrivate reports whether a folder is this user's own, and no link.
-func isPrivate(folder string) bool {
+// isPrivate reports whether a directory is this user's own, and no link.
+func isPrivate(directory string) bool {
 	var stat syscall.Stat_t
-	return syscall.Lstat(folder, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR && int(stat.Uid) == os.Getuid() && stat.Mode&0o002 == 0
+	return syscall.Lstat(directory, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR && int(stat.Uid) == os.Getuid() && stat.Mode&0o002 == 0
 }
 
 // Write replaces a file so that no reader sees a part of it.

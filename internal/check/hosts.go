@@ -65,12 +65,12 @@ func (l *list) addHost(h facts.Host) {
 			"Wait for that work to end, have it moved, or use other cores.", h.Name)
 	}
 	if h.Temp.Trouble != "" || h.Temp.IsFull() {
-		l.add(Fault, fmt.Sprintf("The temp folder %s cannot be written on %s: %s.", h.Temp.Path, those, cmp.Or(h.Temp.Trouble, "it is full")), "Make room there, or point TMPDIR elsewhere on those hosts.", h.Name)
+		l.add(Fault, fmt.Sprintf("The temp directory %s cannot be written on %s: %s.", h.Temp.Path, those, cmp.Or(h.Temp.Trouble, "it is full")), "Make room there, or point TMPDIR elsewhere on those hosts.", h.Name)
 	}
-	if h.Folder != "" {
-		l.add(map[bool]Severity{false: Warning, true: Fault}[h.NeedsFolder], fmt.Sprintf("The working folder cannot be entered on %s: %s.", those, h.Folder), "Work in a folder that all hosts share, or choose one with -wdir.", h.Name)
+	if h.Directory != "" {
+		l.add(map[bool]Severity{false: Warning, true: Fault}[h.NeedsDirectory], fmt.Sprintf("The working directory cannot be entered on %s: %s.", those, h.Directory), "Work in a directory that all hosts share, or choose one with -wdir.", h.Name)
 	} else if h.ReadOnly {
-		l.add(Note, "The working folder cannot be written on "+those+".", "If the program writes there, choose another with -wdir.", h.Name)
+		l.add(Note, "The working directory cannot be written on "+those+".", "If the program writes there, choose another with -wdir.", h.Name)
 	}
 	if skew := h.Skew.Round(time.Second); skew.Abs() >= 2*time.Second {
 		l.add(Warning, fmt.Sprintf("The clock of %s is %s %s this host's.", those, words.About(skew.Abs()), map[bool]string{true: "ahead of", false: "behind"}[skew > 0]),
@@ -120,7 +120,7 @@ func (l *list) addSoftware(hosts []facts.Host) {
 			case f.Trouble != "" && f.Role == facts.Program:
 				l.add(Fault, fmt.Sprintf("The program %s cannot be run on %s: %s.", f.Name, those, f.Trouble), "Put the same build at the same path on every host.", h.Name)
 			case f.Trouble != "":
-				l.add(Fault, fmt.Sprintf("The %s %s %s on %s.", f.Role, f.Name, f.Trouble, those), "Install it there, or add its folder to LD_LIBRARY_PATH.", h.Name)
+				l.add(Fault, fmt.Sprintf("The %s %s %s on %s.", f.Role, f.Name, f.Trouble, those), "Install it there, or add its directory to LD_LIBRARY_PATH.", h.Name)
 			case f.Build != "":
 				builds.cast(facts.File{App: f.App, Role: f.Role, Name: f.Name}, h.Name, f.Build)
 				paths[f.Build] = f.Path

@@ -22,7 +22,7 @@ func TestAppFilesReadLikeCommandLines(t *testing.T) {
 		{"-env K V -envnone -N 2", "-env K W -envall a\nb", "-N 2 -env K V -env K W a : -N 2 -env K V -envnone b"},
 		{"-H h:4", "a\n-H g b", "-H h:4 a : -H g b"},
 	} {
-		inFolder(t, map[string]string{"app": c.text})
+		inDirectory(t, map[string]string{"app": c.text})
 		expect(t, c.text, mustSpec(t, c.around+" --app app", "A=1"), mustSpec(t, c.want, "A=1"))
 	}
 }
@@ -38,7 +38,7 @@ func TestBadAppFiles(t *testing.T) {
 		"--app app":           "app:1: one app file cannot name another",
 		"a\x00\n\x00":         "app:1: this is not a text file",
 	} {
-		inFolder(t, map[string]string{"app": text})
+		inDirectory(t, map[string]string{"app": text})
 		expectError(t, want, "--app app")
 	}
 	expectError(t, "cannot read the app file absent", "--app absent")

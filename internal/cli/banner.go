@@ -33,9 +33,9 @@ func banner(name string) string {
 	}
 	own += ", standing in for " + name
 	self, _ := os.Stat(proc.Self)
-	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, directory := range filepath.SplitList(os.Getenv("PATH")) {
 		for _, tool := range []string{name, "mpirun", "mpiexec", "ompi_info", "mpichversion"} {
-			path := filepath.Join(folder, tool)
+			path := filepath.Join(directory, tool)
 			if info, err := os.Stat(path); err != nil || !filepath.IsAbs(path) || os.SameFile(info, self) {
 				continue
 			}

@@ -12,7 +12,7 @@ import (
 // A system is the surroundings in which a command line is read.
 type system struct {
 	env []string
-	dir string // the working folder; empty if it has been removed
+	dir string // the working directory; empty if it has been removed
 }
 
 func thisSystem() system {

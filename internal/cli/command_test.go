@@ -66,11 +66,11 @@ func show(v reflect.Value) string {
 	return "{" + strings.Join(parts, " ") + "}"
 }
 
-// inFolder moves the test to a new folder that holds the files, and returns its path.
-func inFolder(t *testing.T, files map[string]string) string {
+// inDirectory moves the test to a new directory that holds the files, and returns its path.
+func inDirectory(t *testing.T, files map[string]string) string {
 	t.Helper()
-	folder := t.TempDir()
-	t.Chdir(folder)
+	directory := t.TempDir()
+	t.Chdir(directory)
 	for path, text := range files {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			t.Fatal(err)
@@ -79,7 +79,7 @@ func inFolder(t *testing.T, files map[string]string) string {
 			t.Fatal(err)
 		}
 	}
-	return folder
+	return directory
 }
 
 func hostList(source string, style hostlist.Style, name string, slots int) *hostlist.List {

@@ -81,7 +81,7 @@ func (c *command) isDescribed() bool { return len(c.topologies) > 0 }
 
 // describedCluster returns the hosts of the request. Those that are described alike share a Machine.
 func (c *command) describedCluster() (place.Cluster, error) {
-	here := sched.NewHere()
+	here := sched.NewLocalHost()
 	local := c.launchHost(here)
 	nameOf := func(host hostlist.Host) hostlist.Host {
 		if host = c.spec.Allocation.Spelling(host); host.Key() == "localhost" || here.IsCalled(host) && here.IsCalled(local) {
@@ -103,7 +103,7 @@ func (c *command) describedCluster() (place.Cluster, error) {
 			}
 			described, drawn := place.Host{Name: host.Name, Machine: machine, Local: host.Key() == local.Key()}, idset.Set(nil)
 			if described.Local {
-				drawn = sched.Drawn(machine, sched.Binding(c.get))
+				drawn = sched.TaskCPUs(machine, sched.Binding(c.get))
 			}
 			c.spec.Allocation.Confine(&described, entry.Host, drawn)
 			numbers[host.Key()], hosts = len(hosts), append(hosts, described)
@@ -128,7 +128,7 @@ func (c *command) describedCluster() (place.Cluster, error) {
 
 // launchHost returns the host on which a described job would be started. A
 // batch script runs on the first of its allocation. A job that names no host runs on the first that is described.
-func (c *command) launchHost(here *sched.Here) hostlist.Host {
+func (c *command) launchHost(here *sched.LocalHost) hostlist.Host {
 	var named []hostlist.Host
 	if c.spec.Request.MoreSlots != nil {
 		for _, entry := range c.spec.Allocation.Hosts.Entries {

@@ -30,11 +30,11 @@ func envOptions() []option {
 			apply: func(c *command, values []string) error { return c.useInterface(values[0]) }},
 		{names: "--no-tune", variables: []string{"RANKRUN_NO_TUNE"}, help: "Let ranks search for fabrics and for the topology, even where no host has a fabric or a GPU.",
 			apply: toggle(func(c *command) *bool { return &c.spec.NoTune })},
-		{names: "-wdir -wd", values: "FOLDER", help: "Start this program in FOLDER. The default is the present one.",
+		{names: "-wdir -wd", values: "DIR", help: "Start this program in DIR. The default is the present one.",
 			apply: parsed(parsePath, func(c *command) *string { return &c.own().dir })},
-		{names: "--path", values: "FOLDERS", help: "Look for this program in FOLDERS before PATH.",
+		{names: "--path", values: "DIRECTORIES", help: "Look for this program in DIRECTORIES before PATH.",
 			apply: parsed(func(text string) ([]string, error) { return filepath.SplitList(text), nil }, func(c *command) *[]string { return &c.own().path })},
-		{names: "--prefix", values: "FOLDER", help: "Put FOLDER/bin first in the ranks' PATH, and FOLDER/lib first in LD_LIBRARY_PATH.",
+		{names: "--prefix", values: "DIR", help: "Put DIR/bin first in the ranks' PATH, and DIR/lib first in LD_LIBRARY_PATH.",
 			apply: parsed(parsePath, func(c *command) *string { return &c.prefix })},
 	}
 }

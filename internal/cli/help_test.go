@@ -42,18 +42,18 @@ func TestHelpListsEverythingWithin80Columns(t *testing.T) {
 }
 
 func TestBannerNamesOnlyTheMPIOnPath(t *testing.T) {
-	folder, own := t.TempDir(), "rankrun "+version()
-	t.Setenv("PATH", folder)
+	directory, own := t.TempDir(), "rankrun "+version()
+	t.Setenv("PATH", directory)
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := os.Symlink(self, filepath.Join(folder, "mpirun")); err != nil {
+	if err := os.Symlink(self, filepath.Join(directory, "mpirun")); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, "beside only its own link", banner("mpirun"), own+", standing in for mpirun. No MPI was found on PATH.\n")
 
-	tool := filepath.Join(folder, "ompi_info")
+	tool := filepath.Join(directory, "ompi_info")
 	if err := os.WriteFile(tool, []byte("#!/bin/sh\necho Open MPI v4.1.4\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}

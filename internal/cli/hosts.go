@@ -21,7 +21,7 @@ func (c *command) request() (err error) {
 	if err := c.settlePolicy(); err != nil {
 		return err
 	}
-	lists := &hostLists{command: c, files: map[hostSource]*hostlist.List{}, here: sync.OnceValue(sched.NewHere)}
+	lists := &hostLists{command: c, files: map[hostSource]*hostlist.List{}, here: sync.OnceValue(sched.NewLocalHost)}
 	if lists.allocation, err = c.findAllocation(); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ type hostLists struct {
 	allocation *hostlist.List
 	files      map[hostSource]*hostlist.List
 	first      choice
-	here       func() *sched.Here
+	here       func() *sched.LocalHost
 }
 
 // A choice is a segment's hosts.

@@ -46,7 +46,7 @@ func (c *command) info() (int, error) {
 	line("System", strings.TrimSpace("Linux "+unix.ByteSliceToString(kernel.Release[:])+" "+distribution()))
 	line("MPI", c.librariesOnPath()...)
 	line("Scheduler", c.schedulers()...)
-	if library, err := record.Obtain(context.Background(), c.cacheFolders()); err != nil {
+	if library, err := record.Obtain(context.Background(), c.cacheDirectories()); err != nil {
 		line("Recorder", "none: "+err.Error())
 	} else {
 		line("Recorder", cmp.Or(library.Path, "built for each job"))
@@ -89,9 +89,9 @@ func distribution() string {
 func (c *command) librariesOnPath() (found []string) {
 	self, _ := os.Stat(proc.Self)
 	seen := []os.FileInfo{self}
-	for _, folder := range filepath.SplitList(c.get("PATH")) {
+	for _, directory := range filepath.SplitList(c.get("PATH")) {
 		for _, name := range []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.mpich", "mpiexec.hydra"} {
-			path := filepath.Join(folder, name)
+			path := filepath.Join(directory, name)
 			info, err := os.Stat(path)
 			if err != nil || !filepath.IsAbs(path) || slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
 				continue

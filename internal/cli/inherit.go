@@ -82,11 +82,11 @@ func (c *command) inheritFromHydra() (err error) {
 // asked for it by name, so it must not keep a job from starting.
 const parameterTimeout = 3 * time.Second
 
-// probeHome finds out once whether the home folder hangs, so that nothing later waits for it.
+// probeHome finds out once whether the home directory hangs, so that nothing later waits for it.
 func (c *command) probeHome() {
 	if paths := c.userParameterFiles(); paths != nil && hung.Probe(parameterTimeout, paths[0]) != nil {
 		c.spec.HomeHangs = true
-		c.note(fmt.Sprintf("the home folder %s has not answered in %s, so rankrun does without its settings and caches there",
+		c.note(fmt.Sprintf("the home directory %s has not answered in %s, so rankrun does without its settings and caches there",
 			c.get("HOME"), words.Duration(parameterTimeout)))
 	}
 }
@@ -94,19 +94,19 @@ func (c *command) probeHome() {
 // siteParameterFiles returns those of the Open MPI on PATH.
 func (c *command) siteParameterFiles() []string {
 	someHang := c.spec.HomeHangs
-	for _, folder := range filepath.SplitList(c.get("PATH")) {
-		if someHang && strings.HasPrefix(folder, c.get("HOME")+"/") { // it would cost the same wait
+	for _, directory := range filepath.SplitList(c.get("PATH")) {
+		if someHang && strings.HasPrefix(directory, c.get("HOME")+"/") { // it would cost the same wait
 			continue
 		}
-		_, err := hung.Within(parameterTimeout/3, folder, func() (os.FileInfo, error) {
-			return os.Lstat(filepath.Join(folder, "ompi_info"))
+		_, err := hung.Within(parameterTimeout/3, directory, func() (os.FileInfo, error) {
+			return os.Lstat(filepath.Join(directory, "ompi_info"))
 		})
 		if hung.Is(err) {
 			someHang = true
 			c.note(fmt.Sprint("an Open MPI's parameter files may be missed, since ", err))
 		}
 		if err == nil {
-			etc := filepath.Join(folder, "../etc")
+			etc := filepath.Join(directory, "../etc")
 			if etc == "/usr/etc" || etc == "/etc" {
 				etc = "/etc/openmpi"
 			}

@@ -45,7 +45,7 @@ func dispatch(name string, args []string) (int, error) {
 		return run(name, args)
 	}
 	switch args[0] {
-	case sched.AgentRole, sched.GuardRole, sched.CallerRole:
+	case sched.AgentRole, sched.GuardRole, sched.ConnectingGuardRole:
 		return 0, serve(args)
 	case stack.UnwinderRole:
 		stack.RunUnwinder()
@@ -84,11 +84,11 @@ func serve(args []string) error {
 	proc.Rename("rankrun")
 	proc.LimitThreads()
 	host, err := strconv.Atoi(args[len(args)-1])
-	errand, errErrand := sched.ParseErrand(args[1:])
+	errand, errErrand := sched.ParseGuardArgs(args[1:])
 	switch {
-	case args[0] == sched.CallerRole && errErrand == nil:
+	case args[0] == sched.ConnectingGuardRole && errErrand == nil:
 		return guard.CallBack(errand)
-	case args[0] == sched.CallerRole || len(args) != 3 || err != nil:
+	case args[0] == sched.ConnectingGuardRole || len(args) != 3 || err != nil:
 		return exit.Errorf(exit.Usage, "%s is for rankrun's own use", args[0])
 	case args[0] == sched.GuardRole:
 		return guard.OverShell(args[1], host)
@@ -97,7 +97,7 @@ func serve(args []string) error {
 	return nil
 }
 
-// recorderRole builds the recorder into a folder, for those who install rankrun.
+// recorderRole builds the recorder into a directory, for those who install rankrun.
 const recorderRole = "--build-recorder"
 
 func assist(args []string) error {
@@ -110,7 +110,7 @@ func assist(args []string) error {
 		fmt.Print(contact.Relay(args[1], contact.Question(args[2])))
 		return nil
 	}
-	return exit.Errorf(exit.Usage, "write it as: rankrun %s FOLDER [ARCH COMPILER]", recorderRole)
+	return exit.Errorf(exit.Usage, "write it as: rankrun %s DIR [ARCH COMPILER]", recorderRole)
 }
 
 func run(name string, args []string) (int, error) {
@@ -165,7 +165,7 @@ func (c *command) clean() (int, error) {
 		return 0, exit.From(err, exit.Usage)
 	}
 	if !spec.HomeHangs {
-		_, _ = contact.Leads() // which removes the cards of dead jobs
+		_, _ = contact.Candidates() // which removes the cards of dead jobs
 	}
 	result := job.Run(spec)
 	for _, swept := range result.Swept {

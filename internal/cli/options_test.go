@@ -144,13 +144,13 @@ func optionEffects() []optionEffect {
 		{"l prepend-rank", "", func(s *job.Spec) { s.Format.Prefix = "[%r] " }},
 		{"prepend-pattern", "%h:", func(s *job.Spec) { s.Format.Prefix = "%h:" }},
 		{"timestamp-output", "", func(s *job.Spec) { s.Format.Timestamp = true }},
-		{"output-filename", "log", func(s *job.Spec) { s.Format.Folder = "log" }},
-		{"output-filename", "log:nocopy", func(s *job.Spec) { s.Format.Folder, s.Format.OnlyCopy = "log", true }},
+		{"output-filename", "log", func(s *job.Spec) { s.Format.Directory = "log" }},
+		{"output-filename", "log:nocopy", func(s *job.Spec) { s.Format.Directory, s.Format.OnlyCopy = "log", true }},
 		{"outfile-pattern outfile", "o.%r", func(s *job.Spec) { s.Format.Files[msg.Stdout] = "o.%r" }},
 		{"errfile-pattern errfile", "e.%r", func(s *job.Spec) { s.Format.Files[msg.Stderr] = "e.%r" }},
 		{"merge-stderr-to-stdout", "", func(s *job.Spec) { s.MergeStderr = true }},
 		{"output", "TAG,timestamp,merge-stderr-to-stdout,dir=Log", func(s *job.Spec) {
-			s.Format.Tag, s.Format.Timestamp, s.MergeStderr, s.Format.Folder = true, true, true, "Log"
+			s.Format.Tag, s.Format.Timestamp, s.MergeStderr, s.Format.Directory = true, true, true, "Log"
 		}},
 		{"stdin", "3", func(s *job.Spec) { s.Input = idset.Of(3) }},
 		{"stdin", "all", func(s *job.Spec) { s.Input = idset.Range(0, place.MaxRanks-1) }},
@@ -191,7 +191,7 @@ func forms(name, values string) []string {
 }
 
 func TestEveryOptionInEveryForm(t *testing.T) {
-	inFolder(t, map[string]string{"hosts": "a slots=4\n", "app": "-n 3 prog\n", "ranks": rankfile})
+	inDirectory(t, map[string]string{"hosts": "a slots=4\n", "app": "-n 3 prog\n", "ranks": rankfile})
 	env := []string{"A=1", "AB=2", "C=3"}
 	var tested []string
 	each := func(names, values string, check func(line string)) {
@@ -246,7 +246,7 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 }
 
 func TestEveryVariable(t *testing.T) {
-	inFolder(t, map[string]string{"hosts": "a slots=4\n"})
+	inDirectory(t, map[string]string{"hosts": "a slots=4\n"})
 	var tested []string
 	for _, c := range []struct {
 		names, value string

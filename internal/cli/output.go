@@ -23,24 +23,24 @@ func outputOptions() []option {
 		{names: "-prepend-pattern", values: "PATTERN", help: "Start each line with PATTERN: %r is the rank, %h the host, %p its number, %g the job's, %t the time.",
 			apply: parsed(parsePattern, func(c *command) *console.Pattern { return &c.spec.Format.Prefix })},
 		{names: "--timestamp-output", help: "Start each line with the date and time.", apply: flag(func(c *command) { c.spec.Format.Timestamp = true })},
-		{names: "--output-filename", values: "FOLDER", help: "Also write each rank's output to FOLDER/1/rank.N/stdout and stderr. FOLDER:nocopy writes only there.",
-			apply: func(c *command, values []string) error { return c.outputFolder(values[0]) }},
+		{names: "--output-filename", values: "DIR", help: "Also write each rank's output to DIR/1/rank.N/stdout and stderr. DIR:nocopy writes only there.",
+			apply: func(c *command, values []string) error { return c.outputDirectory(values[0]) }},
 		{names: "-outfile-pattern -outfile", values: "PATTERN", help: "Write ranks' stdout to the files that PATTERN names, not to rankrun's.",
 			apply: parsed(parsePattern, func(c *command) *console.Pattern { return &c.spec.Format.Files[msg.Stdout] })},
 		{names: "-errfile-pattern -errfile", values: "PATTERN", help: "The same for stderr.",
 			apply: parsed(parsePattern, func(c *command) *console.Pattern { return &c.spec.Format.Files[msg.Stderr] })},
 		{names: "--merge-stderr-to-stdout", help: "Give each rank one stream for both.", apply: flag(func(c *command) { c.spec.MergeStderr = true })},
-		{names: "--output", values: "A,B", help: "Open MPI 5's spelling of these: tag, timestamp, merge-stderr-to-stdout, dir=FOLDER.",
+		{names: "--output", values: "A,B", help: "Open MPI 5's spelling of these: tag, timestamp, merge-stderr-to-stdout, dir=DIR.",
 			apply: func(c *command, values []string) error { return c.output(values[0]) }},
 		{names: "--stdin", values: "RANK", help: "Give stdin to this rank, to all or to none. The default is rank 0.",
 			apply: parsed(parseReaders, func(c *command) *idset.Set { return &c.spec.Input })},
 	}
 }
 
-func (c *command) outputFolder(text string) (err error) {
-	folder, onlyCopy := strings.CutSuffix(text, ":nocopy")
+func (c *command) outputDirectory(text string) (err error) {
+	directory, onlyCopy := strings.CutSuffix(text, ":nocopy")
 	c.spec.Format.OnlyCopy = onlyCopy
-	c.spec.Format.Folder, err = parsePath(folder)
+	c.spec.Format.Directory, err = parsePath(directory)
 	return err
 }
 
@@ -55,11 +55,11 @@ func (c *command) output(directives string) error {
 		case "merge", "merge-stderr-to-stdout":
 			c.spec.MergeStderr = true
 		case "dir", "directory":
-			if err := c.outputFolder(value); err != nil {
+			if err := c.outputDirectory(value); err != nil {
 				return err
 			}
 		default:
-			return fmt.Errorf("%.40q is not known; choose from tag, timestamp, merge-stderr-to-stdout and dir=FOLDER", directive)
+			return fmt.Errorf("%.40q is not known; choose from tag, timestamp, merge-stderr-to-stdout and dir=DIR", directive)
 		}
 	}
 	return nil

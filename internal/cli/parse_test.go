@@ -14,7 +14,7 @@ import (
 )
 
 func TestBadCommandLines(t *testing.T) {
-	inFolder(t, nil)
+	inDirectory(t, nil)
 	for line, want := range map[string]string{
 		"--oversubcribe prog":        "unknown option --oversubcribe; the nearest known one is --oversubscribe",
 		"-hostfiel=x prog":           "unknown option -hostfiel; the nearest known one is --hostfile",
@@ -69,7 +69,7 @@ func TestBadCommandLines(t *testing.T) {
 	}
 }
 
-func TestRemovedWorkingFolder(t *testing.T) {
+func TestRemovedWorkingDirectory(t *testing.T) {
 	for line, fails := range map[string]bool{"prog": true, "-wdir /run prog": false} {
 		c, err := parse(strings.Fields(line), system{})
 		if err == nil {
@@ -95,7 +95,7 @@ func TestSeveralPrograms(t *testing.T) {
 // The hosts are addresses because picking from a file looks names up.
 func TestWhereProgramsRun(t *testing.T) {
 	const a, b = "192.0.2.1", "192.0.2.2"
-	inFolder(t, map[string]string{"hosts": a + ":2\n" + b + ":2\n", "local": "localhost:2", "app": "-n 1 p\n-n 2 q\n"})
+	inDirectory(t, map[string]string{"hosts": a + ":2\n" + b + ":2\n", "local": "localhost:2", "app": "-n 1 p\n-n 2 q\n"})
 	cluster := place.Cluster{Hosts: slices.Repeat([]place.Host{{Machine: topo.Single()}}, 3), Index: func(h hostlist.Host) int { return slices.Index([]string{a, b, "localhost"}, h.Name) }}
 	for line, want := range map[string][]int{
 		"-hostfile hosts -n 1 p : -n 2 q":                 {0, 0, 1},
@@ -141,7 +141,7 @@ func anyWord() *rapid.Generator[string] {
 	values := []string{"", ":", "-", "--", "=", "1", "2", "K=V", "*", "'", "%", "–", "prog", "none", "fork", "app", "plm_rsh_agent", "plm_rsh_args", "mca_base_env_list"}
 	option, value := rapid.SampledFrom(spellings), rapid.SampledFrom(values)
 	attached := rapid.Custom(func(t *rapid.T) string { return option.Draw(t, "option") + "=" + value.Draw(t, "value") })
-	return rapid.OneOf(option, value, attached, rapid.StringMatching(`[^/]{0,6}`)) // with no slash, a path stays in the test's folder
+	return rapid.OneOf(option, value, attached, rapid.StringMatching(`[^/]{0,6}`)) // with no slash, a path stays in the test's directory
 }
 
 func TestProgramArgumentsAreUntouched(t *testing.T) {
@@ -156,7 +156,7 @@ func TestProgramArgumentsAreUntouched(t *testing.T) {
 }
 
 func TestAnyArgumentsGiveAJobOrAReason(t *testing.T) {
-	inFolder(t, map[string]string{"app": "-n 2 a :\n-x K=V b\n"})
+	inDirectory(t, map[string]string{"app": "-n 2 a :\n-x K=V b\n"})
 	words := rapid.SliceOfN(anyWord(), 0, 6)
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 { // most lists are refused early, so few would reach the later steps

@@ -138,7 +138,7 @@ func (c *command) chooseStarter() error {
 }
 
 func (c *command) useStarter(a *sched.Allocation) error {
-	here := sched.NewHere()
+	here := sched.NewLocalHost()
 	for _, list := range c.spec.Lists() {
 		for i, entry := range list.Entries {
 			if host := a.Spelling(entry.Host); a.Has(host) {

@@ -13,26 +13,26 @@ import (
 
 // inJobs returns the variables of a job under each scheduler. Its hosts are
 // node1 and node2 with two slots each, and node3.example with one. The starters are found, and never run.
-func inJobs(t *testing.T, files map[string]string) (envs map[string][]string, folder string) {
+func inJobs(t *testing.T, files map[string]string) (envs map[string][]string, directory string) {
 	t.Helper()
 	starters := strings.Fields("bin/pbsdsh bin/srun bin/mine sge/bin/lx/qrsh lsf/blaunch")
 	files["pe"], files["7.server"] = "node1 2 q UNDEFINED\nnode2 2 q UNDEFINED\nnode3.example 1 q UNDEFINED\n", "node1\nnode1\nnode2\nnode2\nnode3.example\n"
 	for _, path := range starters {
 		files[path] = ""
 	}
-	folder = inFolder(t, files)
+	directory = inDirectory(t, files)
 	for _, path := range starters {
 		if err := os.Chmod(path, 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}
-	t.Setenv("PATH", filepath.Join(folder, "bin"))
+	t.Setenv("PATH", filepath.Join(directory, "bin"))
 	return map[string][]string{
-		"sge":   {"JOB_ID=7", "SGE_ROOT=" + folder + "/sge", "ARC=lx", "PE_HOSTFILE=pe"},
+		"sge":   {"JOB_ID=7", "SGE_ROOT=" + directory + "/sge", "ARC=lx", "PE_HOSTFILE=pe"},
 		"pbs":   {"PBS_JOBID=7.server", "PBS_NODEFILE=7.server"},
-		"lsf":   {"LSB_JOBID=7", "LSF_BINDIR=" + folder + "/lsf", "LSB_MCPU_HOSTS=node1 2 node2 2 node3.example 1"},
+		"lsf":   {"LSB_JOBID=7", "LSF_BINDIR=" + directory + "/lsf", "LSB_MCPU_HOSTS=node1 2 node2 2 node3.example 1"},
 		"slurm": {"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=node[1-2],node3.example", "SLURM_TASKS_PER_NODE=2(x2),1"},
-	}, folder
+	}, directory
 }
 
 // hostsOf lists the first program's hosts, with a mention for each slot.
@@ -55,7 +55,7 @@ func TestHostOutsideTheAllocationIsReachedBySSH(t *testing.T) {
 }
 
 func TestWhatStartsTheHosts(t *testing.T) {
-	envs, folder := inJobs(t, map[string]string{})
+	envs, directory := inJobs(t, map[string]string{})
 	starters := map[string]string{"sge": "sge/bin/lx/qrsh", "pbs": "bin/pbsdsh", "lsf": "lsf/blaunch", "slurm": "bin/srun"}
 	const all, own = "sge pbs lsf slurm", "the scheduler's own"
 	for _, c := range []struct{ jobs, variable, options, want string }{ // % is the scheduler
@@ -99,7 +99,7 @@ func TestWhatStartsTheHosts(t *testing.T) {
 		for name := range strings.FieldsSeq(c.jobs) {
 			r := strings.NewReplacer("%", name, own, starters[name])
 			spec := mustSpec(t, r.Replace(c.options)+" prog", append([]string{r.Replace(c.variable)}, envs[name]...)...)
-			got := strings.TrimPrefix(strings.Join(spec.Starter, "|"), folder+"/")
+			got := strings.TrimPrefix(strings.Join(spec.Starter, "|"), directory+"/")
 			if spec.Starter == nil {
 				got = fmt.Sprint(spec.Shell.Commands)
 			}

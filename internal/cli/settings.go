@@ -74,8 +74,8 @@ func launchSettings() []setting {
 			}},
 		{"orte_tag_output", "As --tag-output.", switched(func(c *command, on bool) { c.spec.Format.Tag = on })},
 		{"orte_timestamp_output", "As --timestamp-output.", switched(func(c *command, on bool) { c.spec.Format.Timestamp = on })},
-		{"orte_output_filename", "As --output-filename.", (*command).outputFolder},
-		{"orte_tmpdir_base prte_tmpdir_base", "The folder for the job's temporary files, in place of TMPDIR.", func(c *command, value string) error {
+		{"orte_output_filename", "As --output-filename.", (*command).outputDirectory},
+		{"orte_tmpdir_base prte_tmpdir_base", "The directory for the job's temporary files, in place of TMPDIR.", func(c *command, value string) error {
 			c.spec.TempDir = value
 			return nil
 		}},

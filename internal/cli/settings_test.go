@@ -53,14 +53,14 @@ func TestEverySettingFromEverySource(t *testing.T) {
 		{"orte_tmpdir_base prte_tmpdir_base", "/scratch", func(s *job.Spec) { s.TempDir = "/scratch" }},
 		{"orte_tag_output", "1", func(s *job.Spec) { s.Format.Tag = true }},
 		{"orte_timestamp_output", "1", func(s *job.Spec) { s.Format.Timestamp = true }},
-		{"orte_output_filename", "logs", func(s *job.Spec) { s.Format.Folder = "logs" }},
+		{"orte_output_filename", "logs", func(s *job.Spec) { s.Format.Directory = "logs" }},
 		{"mca_base_env_list", "A=1;B=2", sets("A=1", "B=2")},
 		{"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "1", func(s *job.Spec) { s.AllowNoFinalize = true }},
 		{"orte_abort_on_non_zero_status prte_abort_on_non_zero_status", "0", func(s *job.Spec) { s.AllowFailure = true }},
 	} {
 		for key := range strings.FieldsSeq(c.names) {
 			tested = append(tested, key)
-			home := []string{"HOME=" + inFolder(t, map[string]string{"hosts": "a:4", "ranks": rankfile, userFile: key + " = " + c.value})}
+			home := []string{"HOME=" + inDirectory(t, map[string]string{"hosts": "a:4", "ranks": rankfile, userFile: key + " = " + c.value})}
 			want := plainSpec(home, c.effect)
 			want.Programs[0].Chosen = []string{"OMPI_MCA_" + key}
 			expect(t, key+" in a file", mustSpec(t, "prog", home...), want)
@@ -120,13 +120,13 @@ func TestEachSourceWinsOverTheOneBefore(t *testing.T) {
 		default:
 			files[source] = "orte_tmpdir_base=" + source
 		}
-		folder := inFolder(t, files)
-		expect(t, "the winner", mustSpec(t, option+" prog", "HOME="+folder, "PATH="+folder+":"+folder+"/mpi/bin", variable).TempDir, source)
+		directory := inDirectory(t, files)
+		expect(t, "the winner", mustSpec(t, option+" prog", "HOME="+directory, "PATH="+directory+":"+directory+"/mpi/bin", variable).TempDir, source)
 	}
 }
 
 func TestOptionsWinOverVariables(t *testing.T) {
-	inFolder(t, map[string]string{"hosts": "a:4"})
+	inDirectory(t, map[string]string{"hosts": "a:4"})
 	for _, c := range []struct {
 		variable, options string
 		effect            effect
@@ -181,8 +181,8 @@ func TestParameterFileStylesReadAlike(t *testing.T) {
 		"orte_tmpdir_base = /a#b # scratch\n",
 		"orte_tmpdir_base = /a#b\t# scratch\n",
 	} {
-		expect(t, text, mustSpec(t, "prog", "HOME="+inFolder(t, map[string]string{userFile: text})).TempDir, "/a#b")
+		expect(t, text, mustSpec(t, "prog", "HOME="+inDirectory(t, map[string]string{userFile: text})).TempDir, "/a#b")
 	}
-	home := inFolder(t, map[string]string{userFile: "# mine\nrmaps_base_oversubscribe = maybe\n"})
+	home := inDirectory(t, map[string]string{userFile: "# mine\nrmaps_base_oversubscribe = maybe\n"})
 	expectError(t, userFile+`:2: rmaps_base_oversubscribe: "maybe"`, "prog", "HOME="+home)
 }

@@ -63,15 +63,15 @@ func (c *command) program(s *segment, exported []string) (msg.App, error) {
 	}
 	if !filepath.IsAbs(app.Dir) {
 		if c.dir == "" {
-			return app, errors.New("the present folder no longer exists; change to another")
+			return app, errors.New("the present directory no longer exists; change to another")
 		}
 		app.Dir = filepath.Join(c.dir, app.Dir)
 	}
-	for _, folder := range s.path {
-		if !filepath.IsAbs(folder) {
-			folder = filepath.Join(c.dir, folder)
+	for _, directory := range s.path {
+		if !filepath.IsAbs(directory) {
+			directory = filepath.Join(c.dir, directory)
 		}
-		app.Path = append(app.Path, folder)
+		app.Path = append(app.Path, directory)
 	}
 	choice := s.variables
 	if choice.choice == envUnsaid {

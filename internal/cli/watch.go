@@ -87,16 +87,16 @@ func checkWritable(path string) error {
 		err = unix.EISDIR
 	}
 	if err != nil && path != "" {
-		return exit.Errorf(exit.Usage, "cannot write the report %s: %v; name a file in a folder that you may write to", path, err)
+		return exit.Errorf(exit.Usage, "cannot write the report %s: %v; name a file in a directory that you may write to", path, err)
 	}
 	return nil
 }
 
-func (c *command) cacheFolders() []string {
+func (c *command) cacheDirectories() []string {
 	if c.spec.HomeHangs {
-		return cache.SpareFolders()
+		return cache.SpareDirectories()
 	}
-	return cache.Folders()
+	return cache.Directories()
 }
 
 // prepareWatch gets the recorder. A job runs without it, unless it is to add barriers.
@@ -109,17 +109,17 @@ func (c *command) prepareWatch(ctx context.Context) error {
 	}
 	r, status := &c.spec.Recorder, exit.Usage
 	if c.noRecord {
-		r.Lack = "--no-record has turned the recorder off"
-	} else if library, err := record.Obtain(ctx, c.cacheFolders()); err != nil {
-		r.Lack, status = "there is no recorder: "+err.Error(), exit.Failure
+		r.WhyNone = "--no-record has turned the recorder off"
+	} else if library, err := record.Obtain(ctx, c.cacheDirectories()); err != nil {
+		r.WhyNone, status = "there is no recorder: "+err.Error(), exit.Failure
 	} else {
 		r.Path, r.Image = library.Path, library.Image
 	}
 	switch {
-	case r.Lack != "" && r.SyncEvery > 0:
-		return exit.Errorf(status, "--sync-collectives works through the recorder, but %s", r.Lack)
-	case r.Lack != "" && c.spec.Watch.KillOn == watchdog.Deadlock:
-		c.note("--kill-on deadlock has no effect: a proof takes the recorder, but " + r.Lack)
+	case r.WhyNone != "" && r.SyncEvery > 0:
+		return exit.Errorf(status, "--sync-collectives works through the recorder, but %s", r.WhyNone)
+	case r.WhyNone != "" && c.spec.Watch.KillOn == watchdog.Deadlock:
+		c.note("--kill-on deadlock has no effect: a proof takes the recorder, but " + r.WhyNone)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func say(c *Console, from Origin, text string) {
 	c.Output(from, &msg.Output{})
 }
 
-// expectFiles compares the files of the working folder that are not empty.
+// expectFiles compares the files of the working directory that are not empty.
 func expectFiles(t *testing.T, c *Console, want map[string]string) {
 	t.Helper()
 	<-c.Flush()
@@ -78,9 +78,9 @@ func TestFormats(t *testing.T) {
 		"plain":  {Format{}, files{"out": "a\nb\n", "err": "c\n"}},
 		"tag":    {Format{Tag: true}, files{"out": "[1,0]<stdout>:a\n[1,11]<stdout>:b\n", "err": "[1,0]<stderr>:c\n"}},
 		"prefix": {Format{Prefix: "%r %g %p %h %%r|"}, files{"out": "0 0 2 node %r|a\n11 0 2 node %r|b\n", "err": "0 0 2 node %r|c\n"}},
-		"folder": {Format{Folder: "d"}, files{"out": "a\nb\n", "err": "c\n",
+		"directory": {Format{Directory: "d"}, files{"out": "a\nb\n", "err": "c\n",
 			"d/1/rank.00/stdout": "a\n", "d/1/rank.11/stdout": "b\n", "d/1/rank.00/stderr": "c\n"}},
-		"only a folder": {Format{Folder: "d", OnlyCopy: true},
+		"only a directory": {Format{Directory: "d", OnlyCopy: true},
 			files{"d/1/rank.00/stdout": "a\n", "d/1/rank.11/stdout": "b\n", "d/1/rank.00/stderr": "c\n"}},
 		"a file for each rank": {Format{Files: [2]Pattern{"%h/o.%r"}}, files{"node/o.0": "a\n", "node/o.11": "b\n", "err": "c\n"}},
 		"one file for all":     {Format{Files: [2]Pattern{"log", "./log"}, Prefix: "%r:"}, files{"log": "0:a\n11:b\n0:c\n"}},

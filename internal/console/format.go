@@ -16,13 +16,13 @@ type Format struct {
 	Prefix    Pattern // Hydra's
 	Timestamp bool
 
-	Folder   string     // gets a copy, as Folder/1/rank.0/stdout
-	Files    [2]Pattern // by stream; these take the place of the console
-	OnlyCopy bool       // with Folder, nothing goes to the console
+	Directory string     // gets a copy, as Directory/1/rank.0/stdout
+	Files     [2]Pattern // by stream; these take the place of the console
+	OnlyCopy  bool       // with Directory, nothing goes to the console
 }
 
 // Redirected reports whether ranks' stdout goes to files.
-func (f Format) Redirected() bool { return f.Folder != "" || f.Files[msg.Stdout] != "" }
+func (f Format) Redirected() bool { return f.Directory != "" || f.Files[msg.Stdout] != "" }
 
 // An Origin is where some output comes from.
 type Origin struct {
@@ -89,15 +89,15 @@ func (f Format) tagger(o Origin) func() string {
 
 // paths returns the files that get o's output, and whether the console does too.
 func (f Format) paths(o Origin, start time.Time) (paths []string, console bool) {
-	if f.Folder != "" {
+	if f.Directory != "" {
 		rank := fmt.Sprintf("rank.%0*d", len(strconv.Itoa(o.WorldSize)), o.Proc.Rank)
-		paths = append(paths, filepath.Join(f.Folder, strconv.Itoa(o.Proc.World), rank, o.Stream.String()))
+		paths = append(paths, filepath.Join(f.Directory, strconv.Itoa(o.Proc.World), rank, o.Stream.String()))
 	}
 	if pattern := f.Files[o.Stream]; pattern != "" {
 		return append(paths, filepath.Clean(pattern.expand(o, start))), false
 	}
-	return paths, f.Folder == "" || !f.OnlyCopy
+	return paths, f.Directory == "" || !f.OnlyCopy
 }
 
 // HasFiles reports whether any output goes to files.
-func (f Format) HasFiles() bool { return f.Folder != "" || f.Files != [2]Pattern{} }
+func (f Format) HasFiles() bool { return f.Directory != "" || f.Files != [2]Pattern{} }

@@ -53,14 +53,14 @@ func newSink(name string, fd, buffer int, clock *clock) *sink {
 	return s
 }
 
-// openFile opens a file for output, and makes its folder.
+// openFile opens a file for output, and makes its directory.
 func openFile(path string, truncate bool) (int, error) {
 	flags := syscall.O_WRONLY | syscall.O_CREAT | syscall.O_APPEND | syscall.O_CLOEXEC | syscall.O_NONBLOCK // a FIFO with no reader fails at once
 	if truncate {
 		flags |= syscall.O_TRUNC
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return 0, fmt.Errorf("cannot make the folder for the output file %s: %w", path, errors.Unwrap(err))
+		return 0, fmt.Errorf("cannot make the directory for the output file %s: %w", path, errors.Unwrap(err))
 	}
 	fd, err := syscall.Open(path, flags, 0o666)
 	if err != nil {

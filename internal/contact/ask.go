@@ -35,7 +35,7 @@ var (
 )
 
 // Ask returns a job's answer. One on another host is called with its key, and else reached through shell or its scheduler.
-func (l Lead) Ask(question Question, shell sched.Shell) (string, error) {
+func (l Candidate) Ask(question Question, shell sched.Shell) (string, error) {
 	if l.IsHere() {
 		return l.askHere(question)
 	}
@@ -43,7 +43,7 @@ func (l Lead) Ask(question Question, shell sched.Shell) (string, error) {
 	if len(l.Addresses) > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), callPatience)
 		defer cancel()
-		conn, _, err := dial.Call(ctx, l.Key, l.Addresses, ticket)
+		conn, _, err := dial.Connect(ctx, l.Key, l.Addresses, ticket)
 		if err == nil {
 			return converse(conn, question)
 		}
@@ -59,7 +59,7 @@ func (l Lead) Ask(question Question, shell sched.Shell) (string, error) {
 	return answer, err
 }
 
-func (l Lead) askHere(question Question) (string, error) {
+func (l Candidate) askHere(question Question) (string, error) {
 	if proc.TaskOf(l.Pid, l.Pid).State == 'T' {
 		return "", ErrSilent
 	}
@@ -101,7 +101,7 @@ const saysAnswer, saysEnded, saysSilent = "\nrankrun answer\n", "\nrankrun ended
 
 // Relay returns what to print in the RelayRole.
 func Relay(job string, question Question) string {
-	leads, _ := Leads() // a job on this host is found without its card
+	leads, _ := Candidates() // a job on this host is found without its card
 	for _, l := range leads {
 		if l.Job != job || !l.IsHere() {
 			continue
@@ -115,9 +115,9 @@ func Relay(job string, question Question) string {
 	return saysEnded
 }
 
-func (l Lead) askThrough(question Question, shell sched.Shell) (string, error) {
+func (l Candidate) askThrough(question Question, shell sched.Shell) (string, error) {
 	self, _ := os.Executable() // then the job's own is the only one
-	argv, err := sched.Visit(shell, l.Scheduler, l.Batch, l.Host)
+	argv, err := sched.ShellCommand(shell, l.Scheduler, l.Batch, l.Host)
 	if err != nil {
 		return "", err
 	}

@@ -1,7 +1,7 @@
 // Package contact lets `rankrun why` and `ps` find a running job, and ask it.
 //
 // A job answers on an abstract socket, to its user and to root. It also leaves
-// a private card in the user's state folder, by which it is found from other
+// a private card in the user's state directory, by which it is found from other
 // hosts. A question is one line, and its answer is JSON with a format number,
 // since a job that has run for a week may be asked by a newer rankrun.
 package contact
@@ -24,11 +24,11 @@ import (
 // cardFormat is the version of a Card.
 const cardFormat = 1
 
-// folderTimeout is how long the folder of the cards, which is in the user's home, gets to answer.
-const folderTimeout = 2 * time.Second
+// directoryTimeout is how long the directory of the cards, which is in the user's home, gets to answer.
+const directoryTimeout = 2 * time.Second
 
-// A Card says what a job is, and how to reach it.
-type Card struct {
+// A JobRecord says what a job is, and how to reach it.
+type JobRecord struct {
 	Format    int       `json:"format"`
 	Job       string    `json:"job"`
 	Program   string    `json:"program"`
@@ -46,7 +46,7 @@ type Card struct {
 }
 
 // Public returns the card without what leads into the job.
-func (c Card) Public() Card {
+func (c JobRecord) Public() JobRecord {
 	c.Self, c.Key, c.Addresses = "", nil, nil
 	return c
 }
@@ -63,13 +63,13 @@ func parseSocketName(name string) (job string, uid, pid int, ok bool) {
 	return job, uid, pid, err == nil
 }
 
-func parseCard(text []byte) (c Card, ok bool) {
+func parseCard(text []byte) (c JobRecord, ok bool) {
 	err := json.Unmarshal(text, &c)
 	return c, err == nil && c.Job != ""
 }
 
-// folder is empty if the user has no home.
-func folder() string {
+// directory is empty if the user has no home.
+func directory() string {
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "rankrun/jobs")
 	}
@@ -79,79 +79,79 @@ func folder() string {
 	return ""
 }
 
-func cardPath(job string) string { return filepath.Join(folder(), filepath.Base(job)+".json") }
+func cardPath(job string) string { return filepath.Join(directory(), filepath.Base(job)+".json") }
 
-func (c Card) leave() error {
-	if folder() == "" {
+func (c JobRecord) leave() error {
+	if directory() == "" {
 		return errors.ErrUnsupported
 	}
 	text, _ := json.Marshal(c) // it holds nothing that JSON lacks
-	return errors.Join(os.MkdirAll(folder(), 0o700), os.WriteFile(cardPath(c.Job), text, 0o600))
+	return errors.Join(os.MkdirAll(directory(), 0o700), os.WriteFile(cardPath(c.Job), text, 0o600))
 }
 
-// Forget removes a job's card, unless its folder hangs.
-func (c Card) Forget() { hung.Finishes(folderTimeout, c.remove) }
+// Forget removes a job's card, unless its directory hangs.
+func (c JobRecord) Forget() { hung.Finishes(directoryTimeout, c.remove) }
 
-func (c Card) remove() {
-	if folder() != "" {
+func (c JobRecord) remove() {
+	if directory() != "" {
 		_ = os.Remove(cardPath(c.Job)) // it may have none
 	}
 }
 
-// A Lead is a job that may be running.
-type Lead struct {
-	Card
+// A Candidate is a job that may be running.
+type Candidate struct {
+	JobRecord
 	socket string // if it is on this host
 }
 
 // IsHere reports whether the job runs on this host.
-func (l Lead) IsHere() bool { return l.socket != "" }
+func (l Candidate) IsHere() bool { return l.socket != "" }
 
-// Leads returns this user's jobs, the oldest first, and for root all on this host. It removes the cards of this host's dead jobs.
-// An error says that the cards' folder hangs. The jobs on this host are found all the same.
-func Leads() ([]Lead, error) {
+// Candidates returns this user's jobs, the oldest first, and for root all on this host. It removes the cards of this host's dead jobs.
+// An error says that the cards' directory hangs. The jobs on this host are found all the same.
+func Candidates() ([]Candidate, error) {
 	cards, err := readCards()
 	return leadsWith(cards), err
 }
 
-// LocalLeads is Leads without the cards, for a home folder that is known to hang.
-func LocalLeads() []Lead { return leadsWith(nil) }
+// LocalCandidates is Leads without the cards, for a home directory that is known to hang.
+func LocalCandidates() []Candidate { return leadsWith(nil) }
 
-func leadsWith(cards []Card) (leads []Lead) {
+func leadsWith(cards []JobRecord) (leads []Candidate) {
 	hostname, _ := os.Hostname() // then no card is taken for this host's
 	// A job has its socket before it has a card.
 	sockets, _ := os.ReadFile("/proc/net/unix")
 	for field := range strings.FieldsSeq(string(sockets)) {
 		if job, uid, pid, ok := parseSocketName(field); ok && (uid == os.Getuid() || os.Getuid() == 0) &&
-			!slices.ContainsFunc(leads, func(known Lead) bool { return known.Job == job }) {
-			leads = append(leads, Lead{Card{Job: job, Host: hostname, Pid: pid}, field})
+			!slices.ContainsFunc(leads, func(known Candidate) bool { return known.Job == job }) {
+			leads = append(leads, Candidate{JobRecord{Job: job, Host: hostname, Pid: pid}, field})
 		}
 	}
 	for _, c := range cards {
-		switch i := slices.IndexFunc(leads, func(l Lead) bool { return l.Job == c.Job }); {
+		switch i := slices.IndexFunc(leads, func(l Candidate) bool { return l.Job == c.Job }); {
 		case i >= 0:
-			leads[i].Card = c
+			leads[i].JobRecord = c
 		case c.Host == hostname && !proc.Alive(c.Pid):
 			c.Forget()
 		default:
-			leads = append(leads, Lead{Card: c})
+			leads = append(leads, Candidate{JobRecord: c})
 		}
 	}
-	slices.SortFunc(leads, func(a, b Lead) int { return strings.Compare(a.Job, b.Job) })
+	slices.SortFunc(leads, func(a, b Candidate) int { return strings.Compare(a.Job, b.Job) })
 	return leads
 }
 
 // readCards gives each card its own time, so that many on a slow disk are all read.
-func readCards() (cards []Card, err error) {
-	if folder() == "" {
+func readCards() (cards []JobRecord, err error) {
+	if directory() == "" {
 		return nil, nil
 	}
-	paths, err := hung.Within(folderTimeout, folder(), func() ([]string, error) { return filepath.Glob(cardPath("*")) })
+	paths, err := hung.Within(directoryTimeout, directory(), func() ([]string, error) { return filepath.Glob(cardPath("*")) })
 	if hung.Is(err) {
 		return nil, err
 	}
 	for _, path := range paths {
-		text, err := hung.Within(folderTimeout, path, func() ([]byte, error) { return os.ReadFile(path) })
+		text, err := hung.Within(directoryTimeout, path, func() ([]byte, error) { return os.ReadFile(path) })
 		if hung.Is(err) {
 			return cards, err
 		}

@@ -23,7 +23,7 @@ func FuzzCardsAndSocketNames(f *testing.F) {
 		if !ok {
 			return
 		}
-		if path := cardPath(c.Job); filepath.Dir(path) != folder() {
+		if path := cardPath(c.Job); filepath.Dir(path) != directory() {
 			t.Fatalf("to forget it would remove %s", path)
 		}
 		c.Started = time.Time{} // JSON reads zones that it does not write

@@ -28,18 +28,18 @@ const (
 
 const ticket = "question"
 
-// An Office is where a job takes questions.
-type Office struct {
-	card      Card
+// An Server is where a job takes questions.
+type Server struct {
+	card      JobRecord
 	answer    func(Question) string
 	listener  net.Listener
-	announced chan *dial.Door // nil until Announce; it then brings the door for other hosts, or nil
+	announced chan *dial.Listener // nil until Announce; it then brings the door for other hosts, or nil
 }
 
-// Open lets this host find a job. It does what it can, since no job is to fail
+// Serve lets this host find a job. It does what it can, since no job is to fail
 // for want of an office. answer may be called on many goroutines.
-func Open(card Card, answer func(Question) string) *Office {
-	o := &Office{card: card, answer: answer}
+func Serve(card JobRecord, answer func(Question) string) *Server {
+	o := &Server{card: card, answer: answer}
 	o.card.Format, o.card.Pid = cardFormat, os.Getpid()
 	if listener, err := net.Listen("unix", socketName(card.Job, os.Getuid(), os.Getpid())); err == nil {
 		o.listener = listener
@@ -48,35 +48,35 @@ func Open(card Card, answer func(Question) string) *Office {
 	return o
 }
 
-// Announce lets other hosts find the job, without waiting for the home folder.
+// Announce lets other hosts find the job, without waiting for the home directory.
 // With remote, it also takes their calls, on one of ports.
-func (o *Office) Announce(remote bool, ports idset.Set) {
-	o.announced = make(chan *dial.Door, 1)
+func (o *Server) Announce(remote bool, ports idset.Set) {
+	o.announced = make(chan *dial.Listener, 1)
 	go func() {
-		var door *dial.Door
+		var door *dial.Listener
 		card := o.card
 		card.Self, _ = os.Executable() // then the asker's own path is tried
 		if key := dial.NewKey(); remote {
-			if opened, err := dial.Open(key, ports); err == nil {
+			if opened, err := dial.Listen(key, ports); err == nil {
 				door, card.Key, card.Addresses = opened, key, opened.Addresses()
 				door.Receive(ticket, func(conn dial.Conn) { o.serve(conn) })
 			}
 		}
-		_, _ = Leads()   // which removes the cards of dead jobs
-		_ = card.leave() // on this host it is found without
+		_, _ = Candidates() // which removes the cards of dead jobs
+		_ = card.leave()    // on this host it is found without
 		o.announced <- door
 	}()
 }
 
-// Close removes the job's card. An error says that its folder hangs.
-func (o *Office) Close() error {
+// Close removes the job's card. An error says that its directory hangs.
+func (o *Server) Close() error {
 	if o.listener != nil {
 		defer func() { _ = o.listener.Close() }()
 	}
 	if o.announced == nil {
 		return nil
 	}
-	return hung.Do(folderTimeout, folder(), func() error {
+	return hung.Do(directoryTimeout, directory(), func() error {
 		if door := <-o.announced; door != nil {
 			door.Close()
 		}
@@ -85,7 +85,7 @@ func (o *Office) Close() error {
 	})
 }
 
-func (o *Office) accept() {
+func (o *Server) accept() {
 	for {
 		conn, err := o.listener.Accept()
 		switch {
@@ -118,7 +118,7 @@ func peerOf(conn net.Conn) (uid int, ok bool) {
 	return uid, ok
 }
 
-func (o *Office) serve(conn net.Conn) {
+func (o *Server) serve(conn net.Conn) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(2 * answerPatience)) // it may have closed
 	line, err := bufio.NewReader(io.LimitReader(conn, 256)).ReadString('\n')

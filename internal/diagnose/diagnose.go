@@ -185,7 +185,7 @@ func (s *study) judgeStragglers() bool {
 	switch {
 	case s.Culprits == nil:
 		return false
-	case s.Still < evidence.Settling && !s.some(rank.halted): // stacks alone have shown it
+	case s.Still < evidence.BlockedAfter && !s.some(rank.halted): // stacks alone have shown it
 		s.Verdict, s.Culprits, s.TooSoon = Running, nil, true
 	default:
 		s.Verdict = Straggler

@@ -45,17 +45,17 @@ func TestVerdicts(t *testing.T) {
 		"threads":                {pair, func(r []ev.Rank) { r[1].Doubt = ev.Threads }, "deadlock 0-1", "other threads"},
 		"a debugger":             {pair, func(r []ev.Rank) { r[1].Activity = ev.Debugged }, "straggler 1", "quit the debugger"},
 		"progress":               {pair, func(r []ev.Rank) { r[1].Moving = true }, "running ", "make progress"},
-		"lost counts":            {pair, func(r []ev.Rank) { r[1].Seats[0].History.Counted = false }, "unknown ", "candidates"},
+		"lost counts":            {pair, func(r []ev.Rank) { r[1].Memberships[0].History.Counted = false }, "unknown ", "candidates"},
 		"a slow survey":          {pair, func(r []ev.Rank) { r[1].Still = time.Millisecond }, "deadlock 0-1", "Ask again"},
 		"an exit":                {pair, func(r []ev.Rank) { r[1].State, r[1].Peers = ev.State{Stage: ev.Exited, Recorded: true}, nil }, "deadlock proven 1", "MPI_Finalize"},
 		"another call": {three, func(r []ev.Rank) {
-			r[2].Posted[0].Call, r[2].Seats[0].History.Runs[0].Call = "MPI_Allreduce", "MPI_Allreduce"
+			r[2].Posted[0].Call, r[2].Memberships[0].History.Runs[0].Call = "MPI_Allreduce", "MPI_Allreduce"
 		}, "mismatch proven 2", "Rank 2 called MPI_Allreduce"},
 		"no stacks":       {pair, func(r []ev.Rank) { r[0].Doubt = ev.Unchecked }, "deadlock 0-1", "stack looked at"},
 		"a stale record":  {pair, func(r []ev.Rank) { r[0].Doubt = ev.Unconfirmed }, "deadlock 0-1", "running other code"},
 		"bytes that move": {pair, func(r []ev.Rank) { r[0].Network = ev.NetworkBusy }, "deadlock 0-1", "rank 0 has data on its way"},
 		"a lost count of collectives": {[]statement{barrier, from(0), computes}, func(r []ev.Rank) {
-			r[1].Seats[0].History.Miscounted = true
+			r[1].Memberships[0].History.Miscounted = true
 		}, "straggler 2", "computing"},
 		"a late start": {[]statement{computes, computes}, func(r []ev.Rank) {
 			r[0].State, r[1].Stage = ev.State{Stage: ev.InInit, Recorded: true}, ev.BeforeInit
@@ -105,7 +105,7 @@ func TestCollectiveOfUnknownSizeMayBeALongTransfer(t *testing.T) {
 	for memory, want := range map[int64]bool{100 << 20: true, 1 << 30: false} {
 		ranks := waiting(statement{kind: ev.OfAll}, statement{kind: ev.OfAll}, from(1))
 		for _, r := range ranks[:2] {
-			r.Posted[0].Call, r.Posted[0].Kind, r.Seats[0].History.Runs[0].Call = "MPI_Scatterv", ev.OfSome, "MPI_Scatterv"
+			r.Posted[0].Call, r.Posted[0].Kind, r.Memberships[0].History.Runs[0].Call = "MPI_Scatterv", ev.OfSome, "MPI_Scatterv"
 		}
 		s := snapshotOf(ranks, 3)
 		s.Hosts[0].Memory = memory
@@ -123,7 +123,7 @@ func TestWildcardMayHaveTakenAnUncountedMessage(t *testing.T) {
 		wildcard := ev.Op{Call: "MPI_Irecv", Kind: ev.Receive, Comm: worldID}
 		ranks[0].Posted, ranks[0].Peers = append([]ev.Op{wildcard}, ranks[0].Posted...), []int32{ev.Any, 1}
 		ranks[0].Waits[0].Ops = []int{1}
-		ranks[2].Stage, ranks[2].Moving, ranks[2].Seats[0].History.Counted = ev.Running, !counted, counted
+		ranks[2].Stage, ranks[2].Moving, ranks[2].Memberships[0].History.Counted = ev.Running, !counted, counted
 		if d := Of(snapshotOf(ranks, 1)); d.Proven != counted {
 			t.Errorf("with rank 2 counted %v: %s", counted, d.Summary)
 		}

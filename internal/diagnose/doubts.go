@@ -30,7 +30,7 @@ func (s *study) explainDoubt() {
 			"are in calls that MPI may end without the other ranks, and a slow network or library may be holding them up", true},
 	} {
 		if ranks := s.where(reason.applies); ranks != nil {
-			s.TooSoon = reason.passes && s.Still < 2*evidence.Settling
+			s.TooSoon = reason.passes && s.Still < 2*evidence.BlockedAfter
 			s.find("This is not proven: %s %s.", words.Ranks(ranks), words.Plural(ranks.Len(), reason.one, reason.many))
 			return
 		}
@@ -39,7 +39,7 @@ func (s *study) explainDoubt() {
 	case s.where(has(evidence.Goroutines)) != nil:
 		s.find("This is not proven: in a Go program, another goroutine may yet send or receive.")
 	case s.stuck != nil:
-		s.TooSoon = s.Still < 3*evidence.Settling
+		s.TooSoon = s.Still < 3*evidence.BlockedAfter
 		s.find("This is not proven: some ranks have not been watched for long enough. Ask again in a moment.")
 	default:
 		s.find("It is not proven that the job cannot go on, since a library may match calls that MPI forbids it to.")

@@ -71,10 +71,10 @@ func (s *study) campLines(m *mismatch) (lines []string) {
 			lines = append(lines, words.Ranks(c.ranks)+[]string{" made one call", " made another"}[min(len(lines), 1)])
 			continue
 		}
-		place := c.Place
+		place := c.Location
 		for n := range c.ranks.All() {
-			if s.ranks[n].isAt(m) && s.ranks[n].Place.Line > 0 && len(s.ranks[n].Waits) > 0 && s.ranks[n].Waits[0].Call == c.Call {
-				place = s.ranks[n].Place
+			if s.ranks[n].isAt(m) && s.ranks[n].Location.Line > 0 && len(s.ranks[n].Waits) > 0 && s.ranks[n].Waits[0].Call == c.Call {
+				place = s.ranks[n].Location
 				break
 			}
 		}

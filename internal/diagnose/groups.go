@@ -65,7 +65,7 @@ func (s *study) fold() {
 }
 
 func keyOf(r rank) groupKey {
-	key := groupKey{role: Bystander, place: r.Place}
+	key := groupKey{role: Bystander, place: r.Location}
 	if r.waits() {
 		key.role = Waiting
 	}

@@ -109,7 +109,7 @@ func (m machine) ranks() []ev.Rank {
 			history.Runs = []ev.Run{{From: 1, Call: "MPI_Barrier", Root: ev.Nobody, Bytes: -1}}
 		}
 		r := ev.Rank{Number: n, Still: time.Minute, State: ev.State{Stage: ev.Running, Recorded: true},
-			Seats: []ev.Seat{{Comm: ev.Comm{ID: worldID, MadeBy: ev.World, Size: len(ranks)}, Place: int32(n), History: history}}}
+			Memberships: []ev.Membership{{Comm: ev.Comm{ID: worldID, MadeBy: ev.World, Size: len(ranks)}, CommRank: int32(n), History: history}}}
 		switch {
 		case m.at[n] == len(m.programs[n]):
 			r.Stage = ev.InFinalize

@@ -41,7 +41,7 @@ func hasUnknownSize(op evidence.Op) bool {
 // couldStillCopy reports whether a transfer of all of some rank's memory may have been under way for as
 // long as the job has stood still. A transfer is taken to move at least bulky in evidence.Settling.
 func (w *world) couldStillCopy() bool {
-	moved := bulky * float64(w.still()) / float64(evidence.Settling)
+	moved := bulky * float64(w.still()) / float64(evidence.BlockedAfter)
 	return slices.ContainsFunc(w.Hosts, func(h evidence.Host) bool { return float64(h.Memory) > moved })
 }
 

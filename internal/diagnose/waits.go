@@ -195,7 +195,7 @@ func (b *builder) await(node, n int32, r rank, wait evidence.Wait) state {
 		claims[i] = b.claim(n, r, op)
 		count[claims[i].state]++
 	}
-	strangers := wait.Strangers || len(claims) == 0
+	strangers := wait.Untracked || len(claims) == 0
 	open, inTransit := strangers || count[unclear] > 0, slices.ContainsFunc(claims, func(c claim) bool { return c.state == matched && c.large })
 	switch {
 	case wait.Kind == evidence.ForFile || count[inFile] > 0 && count[inFile] == len(claims):

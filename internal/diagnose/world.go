@@ -87,8 +87,8 @@ func (w *world) join(part evidence.Comm) {
 		c.distinct, c.miscounted = append(c.distinct, m), c.miscounted || m.Miscounted
 		for n := range m.Ranks.All() {
 			place := int32(n)
-			if m.Places != nil {
-				place, next = m.Places[next], next+1
+			if m.CommRanks != nil {
+				place, next = m.CommRanks[next], next+1
 			}
 			if !c.has(place) || c.rankAt[place] >= 0 {
 				c.broken = true

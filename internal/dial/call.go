@@ -14,9 +14,9 @@ import (
 	"time"
 )
 
-// Call tries all of a door's addresses at once, until ctx ends, and shows its
+// Connect tries all of a door's addresses at once, until ctx ends, and shows its
 // ticket at the first that has the key. It returns the caller's host number.
-func Call(ctx context.Context, key []byte, addresses []netip.AddrPort, ticket string) (Conn, int, error) {
+func Connect(ctx context.Context, key []byte, addresses []netip.AddrPort, ticket string) (Conn, int, error) {
 	config, err := configure(key)
 	if err != nil {
 		return Conn{}, 0, err

@@ -36,7 +36,7 @@ func must(t *testing.T, err error) {
 
 // A house is a Door that expects host 5, with the ticket "five".
 type house struct {
-	*Door
+	*Listener
 	key     []byte
 	address netip.AddrPort
 	arrived chan Conn
@@ -45,7 +45,7 @@ type house struct {
 func open(t *testing.T, ports ...int) *house {
 	t.Helper()
 	key := NewKey()
-	door, err := Open(key, idset.Of(ports...))
+	door, err := Listen(key, idset.Of(ports...))
 	must(t, err)
 	t.Cleanup(door.Close)
 	h := &house{door, key, loopback(int(door.Addresses()[0].Port())), make(chan Conn, 10)}
@@ -56,7 +56,7 @@ func open(t *testing.T, ports ...int) *house {
 func call(t *testing.T, key []byte, ticket string, addresses ...netip.AddrPort) (Conn, int, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), hung)
 	defer cancel()
-	conn, host, err := Call(ctx, key, addresses, ticket)
+	conn, host, err := Connect(ctx, key, addresses, ticket)
 	if err == nil {
 		t.Cleanup(func() { _ = conn.Close() })
 	}
@@ -219,7 +219,7 @@ func TestAFailedCallSaysWhatEachAddressDid(t *testing.T) {
 	_, _, err := call(t, NewKey(), "five", refusing, h.address)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, _, errSilent := Call(ctx, h.key, []netip.AddrPort{silent}, "five")
+	_, _, errSilent := Connect(ctx, h.key, []netip.AddrPort{silent}, "five")
 	got := fmt.Sprint(err, "; ", errSilent)
 	for address, want := range map[netip.AddrPort]string{refusing: "connect: connection refused", h.address: errStranger.Error(), silent: "no answer"} {
 		if !slices.Contains(strings.Split(got, "; "), fmt.Sprintf("%v: %s", address, want)) {
@@ -237,7 +237,7 @@ func TestOpenTakesTheFirstFreePort(t *testing.T) {
 		}
 		h.enter(t)
 	}
-	if _, err := Open(NewKey(), idset.Of(ports...)); !errors.Is(err, syscall.EADDRINUSE) {
+	if _, err := Listen(NewKey(), idset.Of(ports...)); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Errorf("with all ports taken: %v", err)
 	}
 }

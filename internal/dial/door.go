@@ -20,8 +20,8 @@ const (
 	chance       = time.Second
 )
 
-// A Door takes the calls that it has been told to expect, and drops all others. It is safe for concurrent use.
-type Door struct {
+// A Listener takes the calls that it has been told to expect, and drops all others. It is safe for concurrent use.
+type Listener struct {
 	listener net.Listener
 	config   *tls.Config
 
@@ -41,8 +41,8 @@ type arrival struct {
 	at time.Time
 }
 
-// Open listens on all of this host's addresses, on the first of ports that is free, or on any.
-func Open(key []byte, ports idset.Set) (*Door, error) {
+// Listen listens on all of this host's addresses, on the first of ports that is free, or on any.
+func Listen(key []byte, ports idset.Set) (*Listener, error) {
 	config, err := configure(key)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func Open(key []byte, ports idset.Set) (*Door, error) {
 	if len(ports) == 0 {
 		ports = idset.Of(0)
 	}
-	d := &Door{config: config, expected: map[string]guest{}}
+	d := &Listener{config: config, expected: map[string]guest{}}
 	for port := range ports.All() {
 		if d.listener, err = net.Listen("tcp", fmt.Sprint(":", port)); err == nil {
 			go d.accept()
@@ -72,7 +72,7 @@ func OwnAddresses() (own []netip.Addr) {
 }
 
 // Addresses returns where other hosts may reach the door. Only a host with no network offers its loopback address.
-func (d *Door) Addresses() (addresses []netip.AddrPort) {
+func (d *Listener) Addresses() (addresses []netip.AddrPort) {
 	own := slices.DeleteFunc(OwnAddresses(), func(a netip.Addr) bool { return a.IsLoopback() || a.Is6() && a.IsLinkLocalUnicast() })
 	if len(own) == 0 {
 		own = append(own, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
@@ -84,26 +84,26 @@ func (d *Door) Addresses() (addresses []netip.AddrPort) {
 }
 
 // Expect has arrive called with the first caller that shows ticket, which is told that it is host.
-func (d *Door) Expect(ticket string, host int, arrive func(Conn)) {
+func (d *Listener) Expect(ticket string, host int, arrive func(Conn)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.expected[ticket] = guest{host, arrive, false}
 }
 
 // Receive has arrive called with every caller that shows ticket, each on a goroutine of its own.
-func (d *Door) Receive(ticket string, arrive func(Conn)) {
+func (d *Listener) Receive(ticket string, arrive func(Conn)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.expected[ticket] = guest{0, arrive, true}
 }
 
 // Forget takes an Expect back. It reports false if the caller has come.
-func (d *Door) Forget(ticket string) bool {
+func (d *Listener) Forget(ticket string) bool {
 	_, ok := d.take(ticket)
 	return ok
 }
 
-func (d *Door) take(ticket string) (guest, bool) {
+func (d *Listener) take(ticket string) (guest, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	g, ok := d.expected[ticket]
@@ -114,7 +114,7 @@ func (d *Door) take(ticket string) (guest, bool) {
 }
 
 // Close stops taking calls. Those that were taken stay open.
-func (d *Door) Close() {
+func (d *Listener) Close() {
 	_ = d.listener.Close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -123,7 +123,7 @@ func (d *Door) Close() {
 	}
 }
 
-func (d *Door) accept() {
+func (d *Listener) accept() {
 	const pause = 10 * time.Millisecond
 	for {
 		conn, err := d.listener.Accept()
@@ -146,7 +146,7 @@ func (d *Door) accept() {
 }
 
 // makeWay reports whether fewer than most connections are unproven, after dropping one if need be.
-func (d *Door) makeWay(most int) bool {
+func (d *Listener) makeWay(most int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.unproven) >= most && time.Since(d.unproven[0].at) > chance {
@@ -156,7 +156,7 @@ func (d *Door) makeWay(most int) bool {
 	return len(d.unproven) < most
 }
 
-func (d *Door) admit(conn Conn) {
+func (d *Listener) admit(conn Conn) {
 	ticket, err := readLine(conn)
 	d.mu.Lock()
 	at := slices.IndexFunc(d.unproven, func(a arrival) bool { return a.Conn == conn.NetConn() })

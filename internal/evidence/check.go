@@ -10,8 +10,8 @@ import (
 
 // The limits on a Snapshot.
 const (
-	MaxRanks = 1 << 24
-	MaxSeats = 1 << 26 // the sizes of all its communicators, added up
+	MaxRanks       = 1 << 24
+	MaxMemberships = 1 << 26 // the sizes of all its communicators, added up
 )
 
 // Check reports what would keep a Snapshot from being read, as one from a damaged file might.
@@ -36,7 +36,7 @@ func (s *Snapshot) Check() error {
 			}
 			sizes[c.ID] = c.Size
 			for _, m := range c.Members {
-				if seats += m.Ranks.Len(); !within(m.Ranks) || seats > MaxSeats || m.Places != nil && len(m.Places) != m.Ranks.Len() {
+				if seats += m.Ranks.Len(); !within(m.Ranks) || seats > MaxMemberships || m.CommRanks != nil && len(m.CommRanks) != m.Ranks.Len() {
 					return fmt.Errorf("a communicator on %.80q has wrong members", h.Name)
 				}
 			}
@@ -46,7 +46,7 @@ func (s *Snapshot) Check() error {
 	for _, size := range sizes {
 		seats += size
 	}
-	if seats > MaxSeats {
+	if seats > MaxMemberships {
 		return errors.New("its communicators have too many members")
 	}
 	return nil

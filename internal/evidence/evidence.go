@@ -70,7 +70,7 @@ type State struct {
 	Posted   []Op     `json:"posted,omitempty"` // all that it has begun and not completed, the oldest first
 	Waits    []Wait   `json:"waits,omitempty"`  // one for each thread that is in MPI
 	Stack    []Frame  `json:"stack,omitempty"`  // from the outermost frame to the MPI call, if it is in one
-	Place    Frame    `json:"place,omitzero"`   // the innermost frame of the user's own code
+	Location Frame    `json:"place,omitzero"`   // the innermost frame of the user's own code
 }
 
 // A Stage is how far a rank has come.
@@ -135,7 +135,7 @@ type Wait struct {
 	Call      string `json:"call"`
 	Kind      Kind   `json:"kind"`
 	Ops       []int  `json:"ops,omitempty"`       // indexes into Posted
-	Strangers bool   `json:"strangers,omitempty"` // it waits for something that is not on record, too
+	Untracked bool   `json:"strangers,omitempty"` // it waits for something that is not on record, too
 }
 
 // A Kind is what an Op is, or what ends a Wait.
@@ -235,12 +235,12 @@ const (
 
 // Members are ranks that have made the same collectives on a communicator.
 type Members struct {
-	Ranks   idset.Set `json:"ranks"`
-	Places  []int32   `json:"places,omitempty"` // in the order of Ranks; none if they are the same
-	Count   uint64    `json:"count"`            // the collectives that they have begun
-	Runs    []Run     `json:"runs,omitempty"`   // the latest of those, in order
-	Marks   []uint32  `json:"marks,omitempty"`  // digests of the first 1, 2, 4, 8 ...
-	Counted bool      `json:"counted"`          // the host's Flows have all their messages
+	Ranks     idset.Set `json:"ranks"`
+	CommRanks []int32   `json:"places,omitempty"` // in the order of Ranks; none if they are the same
+	Count     uint64    `json:"count"`            // the collectives that they have begun
+	Runs      []Run     `json:"runs,omitempty"`   // the latest of those, in order
+	Marks     []uint32  `json:"marks,omitempty"`  // digests of the first 1, 2, 4, 8 ...
+	Counted   bool      `json:"counted"`          // the host's Flows have all their messages
 
 	// Miscounted says that a collective has failed or was made unseen, so that Count, Runs and Marks cannot be compared.
 	Miscounted bool `json:"miscounted,omitempty"`
@@ -248,11 +248,11 @@ type Members struct {
 
 // A Run is collectives that are alike, up to the next Run.
 type Run struct {
-	From  uint64 `json:"from"`
-	Call  string `json:"call"`
-	Root  int    `json:"root"`
-	Bytes int64  `json:"bytes"`
-	Place Frame  `json:"place,omitzero"` // of the first rank
+	From     uint64 `json:"from"`
+	Call     string `json:"call"`
+	Root     int    `json:"root"`
+	Bytes    int64  `json:"bytes"`
+	Location Frame  `json:"place,omitzero"` // of the first rank
 }
 
 // Buckets is the number of Flows between two places: one for each remainder of the tag.

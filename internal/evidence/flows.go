@@ -38,7 +38,7 @@ func (n *netFlows) add(f Flow) {
 		delete(tallies, key)
 	}
 	n.size += len(tallies)
-	if n.size > MostFlows {
+	if n.size > MaxFlows {
 		n.giveUp(n.busiest())
 	}
 }

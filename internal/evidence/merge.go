@@ -15,26 +15,26 @@ import (
 type Rank struct {
 	Number, Pid int
 	State
-	Peers  []int32
-	Still  time.Duration
-	Recent []Call
-	Inner  []Frame
-	Seats  []Seat
-	Flows  []Flow
-	Gaps   []string
+	Peers       []int32
+	Still       time.Duration
+	Recent      []Call
+	Inner       []Frame
+	Memberships []Membership
+	Flows       []Flow
+	Gaps        []string
 }
 
-// A Seat is one rank's part in a communicator.
-type Seat struct {
-	Comm    // with no Members
-	Place   int32
-	History Members // with no Ranks or Places
+// A Membership is one rank's part in a communicator.
+type Membership struct {
+	Comm     // with no Members
+	CommRank int32
+	History  Members // with no Ranks or Places
 }
 
 // These bound what is kept of one host, and so the memory that a survey takes there.
 const (
-	MostPosted  = 1 << 16 // open requests; past it, it is not known what a rank waits for
-	MostFlows   = 1 << 17 // past it, the messages of the busiest communicator go uncounted
+	MaxPosted   = 1 << 16 // open requests; past it, it is not known what a rank waits for
+	MaxFlows    = 1 << 17 // past it, the messages of the busiest communicator go uncounted
 	mostRuns    = 1 << 15 // past it, only a history's latest run is kept
 	mostMembers = 1 << 13 // distinct histories; past it, only the communicators that ranks wait on are taken in
 )
@@ -74,7 +74,7 @@ func (m *Merger) Add(r Rank) {
 		needed[op.Comm] = true
 	}
 	complete := true
-	for _, seat := range r.Seats {
+	for _, seat := range r.Memberships {
 		if !m.seat(r.Number, seat, needed[seat.ID]) {
 			m.flows.giveUp(seat.ID)
 			complete = false
@@ -86,12 +86,12 @@ func (m *Merger) Add(r Rank) {
 	for _, f := range r.Flows {
 		m.flows.add(f)
 	}
-	r.Seats, r.Flows = nil, nil
+	r.Memberships, r.Flows = nil, nil
 	m.ranks = append(m.ranks, r)
 }
 
 // seat reports false if there is no room for a rank's part in a communicator.
-func (m *Merger) seat(rank int, s Seat, isNeeded bool) bool {
+func (m *Merger) seat(rank int, s Membership, isNeeded bool) bool {
 	key := s.key()
 	if _, known := m.members[key]; !known {
 		full := len(m.members) >= mostMembers && !isNeeded || len(m.members) >= 2*mostMembers
@@ -107,7 +107,7 @@ func (m *Merger) seat(rank int, s Seat, isNeeded bool) bool {
 		m.runs += len(runs)
 	}
 	like := entry(&entry(&m.comms, m.index, s.ID, s.Comm).Members, m.members, key, s.History)
-	like.Ranks, like.Places = like.Ranks.Union(idset.Of(rank)), append(like.Places, s.Place)
+	like.Ranks, like.CommRanks = like.Ranks.Union(idset.Of(rank)), append(like.CommRanks, s.CommRank)
 	return true
 }
 
@@ -133,8 +133,8 @@ func (m *Merger) Host(name string) Host {
 		for i := range comm.Members {
 			like := &comm.Members[i]
 			like.Counted = like.Counted && !m.flows.uncounted[comm.ID]
-			if slices.EqualFunc(slices.Collect(like.Ranks.All()), like.Places, isSame) {
-				like.Places = nil
+			if slices.EqualFunc(slices.Collect(like.Ranks.All()), like.CommRanks, isSame) {
+				like.CommRanks = nil
 			}
 		}
 	}
@@ -168,7 +168,7 @@ func entry[K comparable, T any](list *[]T, index map[K]int, key K, fresh T) *T {
 	return &(*list)[i]
 }
 
-func (s Seat) key() digest {
+func (s Membership) key() digest {
 	key := fmt.Append(nil, s.ID, s.History.Count, s.History.Marks, s.History.Counted, s.History.Miscounted)
 	for _, run := range s.History.Runs {
 		for _, n := range [...]int64{int64(run.From), int64(run.Root), run.Bytes, int64(len(run.Call))} {

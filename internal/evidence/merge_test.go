@@ -8,8 +8,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-func seatOn(id CommID, rank, runs int) Seat {
-	s := Seat{Comm: Comm{ID: id, Size: 4}, Place: int32(rank), History: Members{Counted: true}}
+func seatOn(id CommID, rank, runs int) Membership {
+	s := Membership{Comm: Comm{ID: id, Size: 4}, CommRank: int32(rank), History: Members{Counted: true}}
 	for n := range runs {
 		s.History.Runs = append(s.History.Runs, Run{From: uint64(n + 1), Call: "MPI_Barrier"})
 	}
@@ -49,9 +49,9 @@ func TestFlowsAreNetted(t *testing.T) {
 
 func TestOnlyTheBusiestCommunicatorGoesUncounted(t *testing.T) {
 	quiet := Flow{Channel{Comm: 1}, Tally{Count: 1}}
-	first := Rank{Seats: []Seat{seatOn(1, 0, 0), seatOn(2, 0, 0)}, Flows: []Flow{quiet}}
-	second := Rank{Number: 1, Seats: []Seat{seatOn(2, 1, 1)}}
-	for to := range int32(MostFlows + 5) {
+	first := Rank{Memberships: []Membership{seatOn(1, 0, 0), seatOn(2, 0, 0)}, Flows: []Flow{quiet}}
+	second := Rank{Number: 1, Memberships: []Membership{seatOn(2, 1, 1)}}
+	for to := range int32(MaxFlows + 5) {
 		second.Flows = append(second.Flows, Flow{Channel{Comm: 2, To: to}, Tally{Count: 1}})
 	}
 	h := Merge("a", []Rank{first, second})
@@ -64,10 +64,10 @@ func TestSeatsPastTheLimits(t *testing.T) {
 	const waitedOn, runs = mostMembers + 1, 8
 	first := Rank{}
 	for id := range CommID(mostMembers) {
-		first.Seats = append(first.Seats, seatOn(id+1, 0, runs))
+		first.Memberships = append(first.Memberships, seatOn(id+1, 0, runs))
 	}
 	// Its history on communicator 1 is one more, and so is left out. That on 2 is known already.
-	second := Rank{Number: 1, Seats: []Seat{seatOn(1, 1, 1), seatOn(2, 1, runs), seatOn(waitedOn, 1, runs)}}
+	second := Rank{Number: 1, Memberships: []Membership{seatOn(1, 1, 1), seatOn(2, 1, runs), seatOn(waitedOn, 1, runs)}}
 	second.Posted, second.Peers = []Op{{Comm: waitedOn}}, []int32{0}
 	h := Merge("a", []Rank{first, second})
 	if one := h.Comms[0].Members; len(one) != 1 || one[0].Counted || len(h.Gaps) != 1 {
@@ -77,7 +77,7 @@ func TestSeatsPastTheLimits(t *testing.T) {
 		t.Errorf("the communicator that is whole has %+v", two)
 	}
 	last := h.Comms[len(h.Comms)-1]
-	if last.ID != waitedOn || !reflect.DeepEqual(last.Members[0].Runs, second.Seats[2].History.Runs[runs-1:]) {
+	if last.ID != waitedOn || !reflect.DeepEqual(last.Members[0].Runs, second.Memberships[2].History.Runs[runs-1:]) {
 		t.Errorf("the last communicator is %+v", last)
 	}
 }

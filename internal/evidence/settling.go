@@ -4,6 +4,6 @@ package evidence
 
 import "time"
 
-// Settling is how long a rank must have stood still before it is taken to wait.
+// BlockedAfter is how long a rank must have stood still before it is taken to wait.
 // The times of the agents' sampling and of the watchdog are derived from it.
-const Settling = 2 * time.Second
+const BlockedAfter = 2 * time.Second

@@ -4,6 +4,6 @@ package evidence
 
 import "time"
 
-// Settling is a tenth of its usual value in the build that tests use to try
+// BlockedAfter is a tenth of its usual value in the build that tests use to try
 // thousands of correct programs for a false proof.
-const Settling = 200 * time.Millisecond
+const BlockedAfter = 200 * time.Millisecond

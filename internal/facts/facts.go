@@ -24,19 +24,19 @@ type Host struct {
 	Name     string `json:"name"`     // as the job calls it
 	Hostname string `json:"hostname"` // as it calls itself
 	Basics
-	Ranks       int               `json:"ranks"`
-	CPUs        idset.Set         `json:"cpus"`
-	Cores       int               `json:"cores"`
-	Busy        []Process         `json:"busy,omitempty"`
-	Temp        Room              `json:"temp"`
-	Folder      string            `json:"folder_trouble,omitempty"` // why the working folder cannot be entered
-	NeedsFolder bool              `json:"folder_needed,omitempty"`  // ranks do not fall back on their home
-	ReadOnly    bool              `json:"folder_read_only,omitempty"`
-	Ptrace      string            `json:"ptrace_trouble,omitempty"`
-	Skew        time.Duration     `json:"skew_ns,omitempty"` // the least by which its clock is ahead of the launcher's
-	Names       []Name            `json:"names,omitempty"`
-	Files       []File            `json:"files,omitempty"`
-	Env         map[string]string `json:"environment,omitempty"` // with Hidden for each value that is not known to be harmless
+	Ranks          int               `json:"ranks"`
+	CPUs           idset.Set         `json:"cpus"`
+	Cores          int               `json:"cores"`
+	Busy           []Process         `json:"busy,omitempty"`
+	Temp           Room              `json:"temp"`
+	Directory      string            `json:"folder_trouble,omitempty"` // why the working directory cannot be entered
+	NeedsDirectory bool              `json:"folder_needed,omitempty"`  // ranks do not fall back on their home
+	ReadOnly       bool              `json:"folder_read_only,omitempty"`
+	Ptrace         string            `json:"ptrace_trouble,omitempty"`
+	Skew           time.Duration     `json:"skew_ns,omitempty"` // the least by which its clock is ahead of the launcher's
+	Names          []Name            `json:"names,omitempty"`
+	Files          []File            `json:"files,omitempty"`
+	Env            map[string]string `json:"environment,omitempty"` // with Hidden for each value that is not known to be harmless
 }
 
 // Hidden stands for a value that might be a secret.
@@ -104,7 +104,7 @@ func (l Limits) Of(limit Limit) int64 {
 	return math.MaxInt64
 }
 
-// Room is the space in a folder.
+// Room is the space in a directory.
 type Room struct {
 	Path    string `json:"path"`
 	Free    int64  `json:"free"`
@@ -112,7 +112,7 @@ type Room struct {
 	Trouble string `json:"trouble,omitempty"` // why it cannot be written
 }
 
-// IsFull also takes a folder that has too little room to be of use.
+// IsFull also takes a directory that has too little room to be of use.
 func (r Room) IsFull() bool { return r.Size > 0 && r.Free < 1<<20 }
 
 // A Process is one that keeps a CPU busy.

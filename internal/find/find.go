@@ -39,7 +39,7 @@ type Target struct {
 
 	aliases []string // further names for it
 	local   bool     // its Pid is one of this host's
-	lead    *contact.Lead
+	lead    *contact.Candidate
 }
 
 func (t Target) isCalled(name string) bool {
@@ -73,13 +73,13 @@ func (f Finder) One(name string) (Target, error) {
 	return targets[0], nil
 }
 
-func (f Finder) leads() []contact.Lead {
+func (f Finder) leads() []contact.Candidate {
 	const missed = "jobs that were started on other hosts may be missed, since "
 	if f.HomeHangs {
-		f.Warn(missed + "the home folder does not answer")
-		return contact.LocalLeads()
+		f.Warn(missed + "the home directory does not answer")
+		return contact.LocalCandidates()
 	}
-	leads, err := contact.Leads()
+	leads, err := contact.Candidates()
 	if err != nil {
 		f.Warn(missed + err.Error())
 	}
@@ -109,14 +109,14 @@ func (f Finder) search(name string, wantsCards bool) ([]Target, error) {
 	return targets, nil
 }
 
-// own returns rankrun's jobs. With preferCards, those that another home folder has started count only if there are no others.
-func (f Finder) own(leads []contact.Lead, preferCards bool) (targets []Target) {
-	preferCards = preferCards && slices.ContainsFunc(leads, func(l contact.Lead) bool { return l.Format > 0 && l.IsHere() })
+// own returns rankrun's jobs. With preferCards, those that another home directory has started count only if there are no others.
+func (f Finder) own(leads []contact.Candidate, preferCards bool) (targets []Target) {
+	preferCards = preferCards && slices.ContainsFunc(leads, func(l contact.Candidate) bool { return l.Format > 0 && l.IsHere() })
 	for _, l := range leads {
 		if preferCards && l.Format == 0 {
 			continue
 		}
-		targets = append(targets, Target{Listed: listedOf(l.Card), local: l.IsHere(), lead: &l, Look: func(question contact.Question) (*evidence.Snapshot, error) {
+		targets = append(targets, Target{Listed: listedOf(l.JobRecord), local: l.IsHere(), lead: &l, Look: func(question contact.Question) (*evidence.Snapshot, error) {
 			answer, err := l.Ask(question, f.Shell)
 			var snapshot *evidence.Snapshot
 			if err == nil {
@@ -131,7 +131,7 @@ func (f Finder) own(leads []contact.Lead, preferCards bool) (targets []Target) {
 	return targets
 }
 
-func listedOf(c contact.Card) report.Listed {
+func listedOf(c contact.JobRecord) report.Listed {
 	return report.Listed{Job: c.Job, Program: c.Program, Launcher: "rankrun", Host: c.Host, Pid: c.Pid, Batch: c.Batch, Size: c.Ranks, Started: c.Started}
 }
 
@@ -147,7 +147,7 @@ func (f Finder) confirm(targets []Target) []Target {
 		turns <- struct{}{}
 		asking.Go(func() {
 			defer func() { <-turns }()
-			card := t.lead.Card
+			card := t.lead.JobRecord
 			answer, err := t.lead.Ask(contact.Who, f.Shell)
 			switch err = cmp.Or(err, json.Unmarshal([]byte(answer), &card)); {
 			case errors.Is(err, contact.ErrEnded):

@@ -42,8 +42,8 @@ func isLauncher(p proc.Process) bool {
 }
 
 // foreign returns the jobs that have a launcher or ranks on this host. With ownOnly, root too sees only its own.
-func (f Finder) foreign(leads []contact.Lead, ownOnly bool) (targets []Target) {
-	table, parts := proc.ReadTable(), survey.Seek()
+func (f Finder) foreign(leads []contact.Candidate, ownOnly bool) (targets []Target) {
+	table, parts := proc.ReadTable(), survey.ListForeign()
 	isOwn := func(pid int) bool {
 		uid := proc.Status(pid, "Uid")
 		return uid == strconv.Itoa(os.Getuid()) || os.Getuid() == 0 && !ownOnly
@@ -64,7 +64,7 @@ func (f Finder) foreign(leads []contact.Lead, ownOnly bool) (targets []Target) {
 		for _, process := range append(below, p) {
 			s.marks += strings.Join(proc.Strings(process.Pid, "cmdline"), " ") + "\n"
 		}
-		isOurs := slices.ContainsFunc(leads, func(l contact.Lead) bool { return l.IsHere() && l.Pid == p.Pid }) // through a link named mpirun
+		isOurs := slices.ContainsFunc(leads, func(l contact.Candidate) bool { return l.IsHere() && l.Pid == p.Pid }) // through a link named mpirun
 		if isOurs || slices.ContainsFunc(proc.AncestorsOf(p.Pid), func(pid int) bool { return slices.Contains(within, pid) }) || sched.StartsRankrun(s.marks) {
 			continue
 		}

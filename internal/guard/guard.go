@@ -22,13 +22,13 @@ func OverShell(job string, host int) error {
 	link := tree.NewLink(proc.Pollable(0), proc.Pollable(1))
 	link.Greet()
 	client := sched.SSHConnection(os.Getenv("SSH_CONNECTION"))
-	return serve(job, host, tree.Peer{Wire: link, Answers: proc.Connection{Near: client.Far, Far: client.Near}.Answers}, signals)
+	return serve(job, host, tree.Peer{Conn: link, IsReachable: proc.Connection{Near: client.Far, Far: client.Near}.IsReachable}, signals)
 }
 
 // CallBack serves as a host of a job that a scheduler has started.
-func CallBack(errand sched.Errand) error {
+func CallBack(errand sched.GuardArgs) error {
 	signals := catchSignals()
-	parent, host, err := errand.Run()
+	parent, host, err := errand.Connect()
 	if err != nil {
 		return err
 	}

@@ -31,14 +31,14 @@ type Relay struct {
 	direct    bool          // the parent's kernel can be asked whether the link holds
 	limit     time.Duration // on being out of reach; 0 for none
 	suspended bool          // the job has said that it stops
-	joiner    *kvs.Joiner
+	joiner    *kvs.FenceMerger
 
 	ordering sync.Mutex // held while the starter takes an order
 }
 
 // NewRelay returns the node of a host, with the Starter that newStarter makes for its Hub.
 func NewRelay(host int, parent tree.Peer, newStarter func(*tree.Hub) tree.Starter) *Relay {
-	r := &Relay{host: host, parent: parent, limit: time.Minute, codec: msg.NewCodec(), joiner: kvs.NewJoiner(), ended: make(chan struct{})}
+	r := &Relay{host: host, parent: parent, limit: time.Minute, codec: msg.NewCodec(), joiner: kvs.NewFenceMerger(), ended: make(chan struct{})}
 	r.end = sync.OnceFunc(func() { close(r.ended) })
 	r.hub = tree.NewHub(host, r.passUp)
 	r.starter = newStarter(r.hub)
@@ -95,9 +95,9 @@ func (r *Relay) listen() {
 // concerns reports whether this node must decode a frame from the job.
 func (r *Relay) concerns(f tree.Frame) bool {
 	switch r.codec.Kind(f.Body).(type) {
-	case *msg.Seats, *msg.Forget:
+	case *msg.Assignments, *msg.Forget:
 		return true
-	case *msg.Beat, *msg.Start, *msg.Invite, *msg.Drop, *msg.GiveUp, *msg.Move, *msg.Welcome, *msg.Suspend, *msg.Signal:
+	case *msg.Heartbeat, *msg.Start, *msg.Invite, *msg.Drop, *msg.GiveUp, *msg.Move, *msg.Welcome, *msg.Suspend, *msg.Signal:
 		return f.IsFor(r.host)
 	}
 	return false
@@ -119,7 +119,7 @@ func (r *Relay) passDown(f tree.Frame) error {
 		go r.giveUp()
 	case *msg.Move:
 		r.move(m)
-	case *msg.Beat:
+	case *msg.Heartbeat:
 		r.note(m)
 	case *msg.Welcome:
 		r.note(m)
@@ -136,11 +136,11 @@ func (r *Relay) note(m msg.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch m := m.(type) {
-	case *msg.Seats:
-		r.joiner.Seat(m)
+	case *msg.Assignments:
+		r.joiner.Assign(m)
 	case *msg.Forget:
 		r.joiner.Forget(m.World)
-	case *msg.Beat:
+	case *msg.Heartbeat:
 		r.direct = m.Direct
 	case *msg.Welcome:
 		r.limit = m.Silence
@@ -174,37 +174,37 @@ func (r *Relay) giveUp() {
 // move changes to the parent that the job has chosen. Nothing is under way on the old link, which its far end closes.
 func (r *Relay) move(m *msg.Move) {
 	const limit = 3 * time.Second
-	patience := tree.NewPatience(context.Background(), limit)
-	defer patience.End()
-	conn, _, err := dial.Call(patience, m.Key, m.Addresses, sched.MoveTicket(r.host))
+	patience := tree.NewIdleTimeout(context.Background(), limit)
+	defer patience.Stop()
+	conn, _, err := dial.Connect(patience, m.Key, m.Addresses, sched.MoveToken(r.host))
 	if err != nil {
-		r.Report(&msg.Stayed{})
+		r.Report(&msg.MoveFailed{})
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.parent = sched.Called(conn, nil)
+	r.parent = sched.PeerOf(conn, nil)
 }
 
 // watch beats until the link to the parent has closed, or has been cut for too long.
 func (r *Relay) watch() {
 	var silence tree.Silence
-	for beats := time.Tick(tree.BeatEvery); ; {
+	for beats := time.Tick(tree.HeartbeatInterval); ; {
 		select {
 		case <-r.ended:
 			return
 		case <-beats:
 		}
-		r.hub.Beat()
-		r.Report(&msg.Beat{})
+		r.hub.Heartbeat()
+		r.Report(&msg.Heartbeat{})
 		r.mu.Lock()
 		parent, limit, suspended := r.parent, r.limit, r.suspended
 		if !r.direct {
-			parent.Answers = func() bool { return suspended }
+			parent.IsReachable = func() bool { return suspended }
 		}
 		r.mu.Unlock()
 		if silence.Tick(parent); limit > 0 && silence.Unreachable >= limit {
-			r.Report(&msg.Leaving{Reason: "its agent heard nothing from rankrun for " + words.Duration(limit) + ", which is the --link-timeout"})
+			r.Report(&msg.AgentStopping{Reason: "its agent heard nothing from rankrun for " + words.Duration(limit) + ", which is the --link-timeout"})
 			return
 		}
 	}

@@ -191,13 +191,13 @@ func (e *examination) try(test func(facts.Path) bool, timed bool) {
 		if chosen[from] == nil {
 			return nil
 		}
-		m := &msg.Try{ID: id, Token: e.token, Timed: timed}
+		m := &msg.TestPaths{ID: id, Token: e.token, Timed: timed}
 		for _, i := range chosen[from] {
 			m.Paths, m.Ports = append(m.Paths, e.Paths[i]), append(m.Ports, e.ports[e.Paths[i].To])
 		}
 		return m
 	}) {
-		m, answered := a.Message.(*msg.Tried)
+		m, answered := a.Message.(*msg.PathsTested)
 		for at, i := range chosen[from] {
 			switch old := e.Paths[i]; {
 			case !answered:

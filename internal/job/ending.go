@@ -42,7 +42,7 @@ func (j *job) fail(cause *exit.Error, settle time.Duration) {
 		j.cause = exit.Errorf(j.cause.Status, "%s\nLater: %s", j.cause.Text, cause.Text)
 	}
 	if !j.stopping {
-		j.stop(&msg.Stop{Settle: settle, Looked: j.timedOut})
+		j.stop(&msg.Stop{Delay: settle, SkipSurveys: j.timedOut})
 	}
 }
 
@@ -50,7 +50,7 @@ func (j *job) stop(m *msg.Stop) {
 	if !j.stopping {
 		j.stopping, j.stoppedAt, j.finished = true, time.Now(), m.Finished
 	}
-	j.patient = m.Patient
+	j.patient = m.AwaitScheduler
 	var agents []int
 	for _, h := range j.hosts {
 		if !h.welcomed { // it has nothing to end, and leaves when its link closes

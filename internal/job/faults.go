@@ -19,14 +19,14 @@ type loss struct {
 }
 
 // quiet judges a link on which nothing comes. reporter is the node at its near end.
-func (j *job) quiet(reporter *host, m *msg.Quiet) {
+func (j *job) quiet(reporter *host, m *msg.Silent) {
 	h, limit := j.hosts[m.Host], j.LinkTimeout
 	if j.impatient { // whoever has interrupted the job will not wait that long
 		limit = 5 * time.Second
 	}
 	switch {
 	case limit == 0 || m.For < limit:
-		h.doubted = h.doubted && m.For > 2*tree.BeatEvery
+		h.doubted = h.doubted && m.For > 2*tree.HeartbeatInterval
 	case j.impatient && (h.local || reporter == h): // its agent is silent, and that one's parent may know why
 		j.giveUpOn(h)
 	case m.Unreachable >= limit || j.impatient || j.stopping && !j.patient && !j.finished:

@@ -44,7 +44,7 @@ type roster struct {
 	byLogin   map[hostlist.Host]*host
 	machines  map[string]*host
 	shapes    []*topo.Machine // hosts that are alike share one
-	here      *sched.Here
+	here      *sched.LocalHost
 	unknown   *topo.Machine     // stands for that of a host which has not said Hello
 	unreached []facts.Unreached // why idle hosts could not be started
 	active    int               // hosts that are not over
@@ -58,7 +58,7 @@ func loginKey(login hostlist.Host) hostlist.Host {
 
 // enrol makes a host for each login. The names of the launcher's own host share one.
 func (j *job) enrol() {
-	j.here, j.byLogin, j.machines = sched.NewHere(), map[hostlist.Host]*host{}, map[string]*host{}
+	j.here, j.byLogin, j.machines = sched.NewLocalHost(), map[hostlist.Host]*host{}, map[string]*host{}
 	j.unknown = topo.Single()
 	var local *host
 	for _, list := range j.Lists() {
@@ -152,7 +152,7 @@ func (j *job) greet(h *host, hello *msg.Hello) {
 	if h.twin == nil {
 		h.twin = j.machines[hello.Machine]
 	}
-	drawn := sched.Drawn(hello.Topology, hello.Binding)
+	drawn := sched.TaskCPUs(hello.Topology, hello.Binding)
 	if h.twin != nil {
 		h.twin.drawn = h.twin.drawn.Union(drawn)
 	} else {
@@ -177,7 +177,7 @@ func (j *job) drawCores(h *host) {
 	if j.Starter == nil || !j.Checks && (h.idle || len(j.Programs) == 0 && !j.PlanOnly) {
 		return
 	}
-	for range j.Allocation.Holders(h.login, h.slots, h.hello.Topology, h.drawn) {
+	for range j.Allocation.ExtraTasks(h.login, h.slots, h.hello.Topology, h.drawn) {
 		j.addSpare(h)
 	}
 }
@@ -192,7 +192,7 @@ func (j *job) addSpare(h *host) {
 // welcome lets a host begin, once it has its place in the tree.
 func (j *job) welcome(h *host) {
 	m := &msg.Welcome{
-		Family: j.family, Window: j.window, Silence: j.LinkTimeout, Grace: j.Grace, TempDir: j.TempDir, Umask: j.umask,
+		NamespacePrefix: j.family, Window: j.window, Silence: j.LinkTimeout, Grace: j.Grace, TempDir: j.TempDir, Umask: j.umask,
 		Batch: j.Batch != nil, Idle: h.twin != nil, Detach: j.Starter != nil && j.Batch.BySession,
 	}
 	j.hub.Send(m, h.number)

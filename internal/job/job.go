@@ -34,7 +34,7 @@ type job struct {
 	starter    tree.Starter
 	events     chan event
 	over       chan struct{} // no event is taken any more
-	center     *kvs.Center
+	center     *kvs.Coordinator
 	console    *console.Console
 	tasks      chan func()
 	signals    chan os.Signal
@@ -112,7 +112,7 @@ func Run(spec *Spec) Result {
 func newJob(spec *Spec) *job {
 	j := &job{
 		Spec: spec, id: scratch.NewJobID(time.Now(), strings.ToLower(rand.Text()[:8])), family: "rankrun-" + rand.Text(),
-		tasks: make(chan func(), 16), events: make(chan event, 64), over: make(chan struct{}), ticks: time.Tick(tree.BeatEvery),
+		tasks: make(chan func(), 16), events: make(chan event, 64), over: make(chan struct{}), ticks: time.Tick(tree.HeartbeatInterval),
 	}
 	j.began, j.open, j.advancing, j.unrecorded = time.Now(), map[int]*inquiry{}, map[*host]bool{}, map[*host]bool{}
 	if spec.Batch != nil {
@@ -135,14 +135,14 @@ func newJob(spec *Spec) *job {
 	} else {
 		j.starter = sched.NewStarter(j.id, j.hub, true)
 	}
-	j.center = kvs.NewCenter(j.hub.Send, j.hostOf)
+	j.center = kvs.NewCoordinator(j.hub.Send, j.hostOf)
 	j.console = console.New(console.Config{Format: spec.Format, Stdout: 1, Stderr: 2, Written: j.written})
 	return j
 }
 
 func (j *job) beat() {
-	for range time.Tick(tree.BeatEvery) {
-		j.hub.Beat()
+	for range time.Tick(tree.HeartbeatInterval) {
+		j.hub.Heartbeat()
 	}
 }
 
@@ -224,13 +224,13 @@ func (j *job) handle(h *host, m msg.Message) {
 		j.inputTaken(h, m)
 	case *msg.Spawn:
 		j.resolveSpawn(m)
-	case *msg.Pulse:
+	case *msg.Activity:
 		j.pulse(h, m)
 	case msg.Answer:
 		j.answered(h, m.Question(), m)
 	case *msg.Loaded:
 		j.loaded(h, m.File)
-	case *msg.Emptied:
+	case *msg.NoProcessesLeft:
 		h.emptied = true
 	case *msg.GaveUp:
 		j.gaveUp(h, m.Paths)

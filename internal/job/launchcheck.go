@@ -12,7 +12,7 @@ import (
 )
 
 // checkLaunch speaks only of what is wrong. It returns, by host, how to keep ranks off addresses that several hosts have.
-func (j *job) checkLaunch(w *world, seats [][]msg.Seat) map[string]msg.Network {
+func (j *job) checkLaunch(w *world, seats [][]msg.Assignment) map[string]msg.Network {
 	var hosts []facts.Host
 	env := interfaceSettings(w.programs[0])
 	for _, h := range j.hosts {
@@ -25,7 +25,7 @@ func (j *job) checkLaunch(w *world, seats [][]msg.Seat) map[string]msg.Network {
 	for _, h := range hosts {
 		if clashing, sound := check.Divide(h, clashes); clashing != nil && sound != nil {
 			n := networkOf(clashing, sound, h.Ports)
-			networks[h.Name], shunned, names = n, append(shunned, n.Shun...), append(names, h.Name)
+			networks[h.Name], shunned, names = n, append(shunned, n.Avoid...), append(names, h.Name)
 		}
 	}
 	if w.ID != msg.FirstWorld {
@@ -42,7 +42,7 @@ func (j *job) checkLaunch(w *world, seats [][]msg.Seat) map[string]msg.Network {
 
 func networkOf(clashing, sound []facts.Interface, ports []facts.Port) (n msg.Network) {
 	for _, i := range clashing {
-		n.Shun = append(n.Shun, i.Name)
+		n.Avoid = append(n.Avoid, i.Name)
 	}
 	if live := slices.DeleteFunc(slices.Clone(sound), func(i facts.Interface) bool { return !i.Carrier }); len(live) > 0 {
 		sound = live

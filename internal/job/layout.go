@@ -41,7 +41,7 @@ const (
 
 // A layout is the tree while it grows.
 type layout struct {
-	way        msg.Way
+	way        msg.LaunchMethod
 	waiting    []*host // not yet started
 	homeless   []*host // the job's children that are to move
 	relays     []*host // those with room, the nearest to the job first
@@ -97,7 +97,7 @@ func hasTerminal() bool {
 
 // findWay runs before the first start of another host.
 func (j *job) findWay() (err error) {
-	j.way = msg.Way{Command: j.Starter, Timeout: j.Shell.Timeout, Door: msg.Door{Key: dial.NewKey(), Ports: j.Ports}}
+	j.way = msg.LaunchMethod{Command: j.Starter, Timeout: j.Shell.Timeout, Listen: msg.ListenConfig{Key: dial.NewKey(), Ports: j.Ports}}
 	j.way.Self, _ = os.Executable() // with no path, rankrun is sent
 	began := time.Now()
 	j.after(time.Second, func() { j.showProgress(began) })
@@ -111,8 +111,8 @@ func (j *job) findWay() (err error) {
 		slices.Reverse(finders)
 	}
 	for _, find := range finders {
-		if folder, err := find(); err == nil && !slices.Contains(j.way.Folders, folder) {
-			j.way.Folders = append(j.way.Folders, folder)
+		if directory, err := find(); err == nil && !slices.Contains(j.way.Directories, directory) {
+			j.way.Directories = append(j.way.Directories, directory)
 		}
 	}
 	return nil
@@ -157,7 +157,7 @@ func (j *job) start(parent *host, count int) {
 
 func (j *job) startOrder(parent *host, hosts []*host) *msg.Start {
 	const loginPatience = 5 * time.Second // after which the first host tries
-	m := &msg.Start{Way: j.way}
+	m := &msg.Start{Method: j.way}
 	for _, h := range hosts {
 		h.adopt(parent)
 		m.Targets = append(m.Targets, j.Allocation.Target(h.number, h.login))
@@ -165,7 +165,7 @@ func (j *job) startOrder(parent *host, hosts []*host) *msg.Start {
 	if parent == nil {
 		j.started += len(hosts)
 	} else if j.Starter == nil {
-		m.Way.Timeout = min(m.Way.Timeout, loginPatience)
+		m.Method.Timeout = min(m.Method.Timeout, loginPatience)
 	}
 	return m
 }
@@ -253,7 +253,7 @@ func (j *job) rehouse() {
 		j.moving++
 		h.adopt(relay)
 		h.moving = true
-		j.order(relay, &msg.Invite{Host: h.number, Door: j.way.Door})
+		j.order(relay, &msg.Invite{Host: h.number, Listen: j.way.Listen})
 	}
 }
 
@@ -286,7 +286,7 @@ func (j *job) tend(e event) bool {
 	switch m := e.message.(type) {
 	case *msg.Hello:
 		j.greet(j.hosts[e.host], m)
-	case *msg.Progress:
+	case *msg.StartProgress:
 		j.hosts[m.Host].stage = m.Stage
 		j.tell("%s: %s", j.hosts[m.Host].name, m.Stage)
 	case *msg.NotReached:
@@ -295,21 +295,21 @@ func (j *job) tend(e event) bool {
 		if len(m.Addresses) == 0 {
 			j.endMove(j.hosts[m.Host], false)
 		} else {
-			j.hub.Send(&msg.Move{Key: j.way.Door.Key, Addresses: m.Addresses}, m.Host)
+			j.hub.Send(&msg.Move{Key: j.way.Listen.Key, Addresses: m.Addresses}, m.Host)
 		}
 	case *msg.Adopted:
 		if h := j.hosts[m.Host]; h.moving {
 			j.endMove(h, true)
 		}
-	case *msg.Stayed:
+	case *msg.MoveFailed:
 		if h := j.hosts[e.host]; h.moving {
 			j.endMove(h, false)
 		}
-	case *msg.Quiet:
+	case *msg.Silent:
 		j.quiet(j.reporter(e), m)
 	case *msg.Lost:
 		j.linkEnded(j.reporter(e), m)
-	case *msg.Leaving:
+	case *msg.AgentStopping:
 		j.lose(j.hosts[e.host], m.Reason)
 	case *msg.Signal:
 		j.receive(m.Signal, source{j.hosts[e.host], m.Guard})

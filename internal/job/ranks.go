@@ -33,9 +33,9 @@ func (j *job) follow(h *host, m msg.Message) {
 		j.fail(exit.Errorf(m.Status, "cannot start %s: %s", j.who(m.Proc), m.Reason), 0)
 	case *msg.Unrecorded:
 		j.fail(exit.Errorf(exit.Failure, "--sync-collectives needs the recorder, and %s runs without: %s", j.who(m.Proc), m.Reason), 0)
-	case *msg.Joined:
+	case *msg.Initialized:
 		j.joined(j.world(m.Proc.World), m)
-	case *msg.Late:
+	case *msg.NotInitialized:
 		j.late(j.world(m.World), h, m)
 	case *msg.Abort:
 		j.abort(m)
@@ -54,10 +54,10 @@ func (j *job) who(rank msg.Proc) string {
 	return fmt.Sprintf("%v on %s", rank, j.hosts[host].name)
 }
 
-func (j *job) joined(w *world, m *msg.Joined) {
+func (j *job) joined(w *world, m *msg.Initialized) {
 	// After the first round, a wrapper may run a tool that calls in and waits for nobody.
-	if w != nil && m.Round > w.round && (m.Round == 1 || m.Waiting) {
-		w.round, w.joinedAt = m.Round, time.Now()
+	if w != nil && m.InitCount > w.round && (m.InitCount == 1 || m.Waiting) {
+		w.round, w.joinedAt = m.InitCount, time.Now()
 		j.checkQuitter(w)
 	}
 }
@@ -75,15 +75,15 @@ func (j *job) exited(w *world, h *host, m *msg.Exited) {
 		return
 	}
 	j.judge(m)
-	if m.Library.Path != "" && m.Rounds == 0 && m.Status == 0 {
+	if m.Library.Path != "" && m.InitCount == 0 && m.Status == 0 {
 		w.loners, w.library = append(w.loners, m.Proc.Rank), m.Library.Path
 	}
-	if w.quitter == nil || m.Rounds < w.quitter.Rounds {
+	if w.quitter == nil || m.InitCount < w.quitter.InitCount {
 		w.quitter = m
 		j.checkQuitter(w)
 	}
 	if j.live == 0 && !j.stopping {
-		j.stop(&msg.Stop{Settle: settleAfterFinish, Finished: true})
+		j.stop(&msg.Stop{Delay: settleAfterFinish, Finished: true})
 	}
 }
 
@@ -110,7 +110,7 @@ func (j *job) judge(m *msg.Exited) {
 }
 
 func (j *job) singletonHint(m *msg.Exited) string {
-	if !m.Library.CutOff || m.Rounds > 0 || j.world(m.Proc.World).Size == 1 {
+	if !m.Library.CutOff || m.InitCount > 0 || j.world(m.Proc.World).Size == 1 {
 		return ""
 	}
 	return "\nWARNING: its MPI program was a singleton, a world of size 1, because a wrapper (env -i, sudo,\na container) dropped the PMI_* and PMIX_* variables. Have it pass them on."
@@ -139,12 +139,12 @@ func (j *job) reportStragglers(what string) {
 // checkQuitter ends a world in which some rank has entered an MPI_Init that another can never reach.
 func (j *job) checkQuitter(w *world) {
 	q := w.quitter
-	if q == nil || q.Rounds >= w.round || j.stopping {
+	if q == nil || q.InitCount >= w.round || j.stopping {
 		return
 	}
 	what := j.who(q.Proc) + " " + proc.Describe(q.Status)
 	switch {
-	case q.Rounds == 0:
+	case q.InitCount == 0:
 		j.fail(exit.Errorf(exit.Failure, "%s before calling MPI_Init\nOther ranks have called it, and would wait for this one for ever.", what), settleAfterFailure)
 	case q.Status != 0:
 		j.fail(exit.Errorf(exit.Failure, "%s", what), settleAfterFailure)
@@ -168,7 +168,7 @@ func (j *job) vanished(w *world, rank msg.Proc) {
 }
 
 // late reports ranks that have been slow to call MPI_Init.
-func (j *job) late(w *world, h *host, m *msg.Late) {
+func (j *job) late(w *world, h *host, m *msg.NotInitialized) {
 	const patience = time.Minute
 	switch {
 	case w == nil || w.warned || j.stopping:

@@ -90,7 +90,7 @@ func (j *job) endOn(sig syscall.Signal, from source) {
 		if j.cause == nil || j.stopping {
 			j.cause, j.aborted = cause, nil
 		}
-		j.stop(&msg.Stop{Patient: true})
+		j.stop(&msg.Stop{AwaitScheduler: true})
 		return
 	}
 	j.fail(cause, 0)

@@ -70,13 +70,13 @@ func (j *job) spawn(m *spawnCall) {
 	}
 	if err != nil {
 		j.say("refused the MPI_Comm_spawn of %v: %v", m.Parent, err)
-		j.hub.Send(&msg.Reply{Call: m.Call, Result: msg.Refused}, m.Call.Host)
+		j.hub.Send(&msg.Reply{Request: m.Request, Result: msg.Refused}, m.Request.Host)
 		return
 	}
 	w := j.addWorld(programs, plan, j.worlds[0].Universe)
 	w.round, w.joinedAt = 1, time.Now() // the parents wait for its MPI_Init
 	j.launch(w, nil, false)
-	j.hub.Send(&msg.Reply{Call: m.Call, World: w.ID}, m.Call.Host)
+	j.hub.Send(&msg.Reply{Request: m.Request, World: w.ID}, m.Request.Host)
 }
 
 // spawnRequest gives children the settings of their parent's program.

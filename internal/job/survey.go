@@ -27,7 +27,7 @@ func (j *job) beginSurvey(ask msg.Survey, deadline time.Time) (await func() *evi
 	}
 	patience = until(deadline, patience)
 	q := j.inquire(func(h *host) bool { return ranks[h] != nil || ask.Foreign != "" }, patience, func(id int) msg.Message {
-		ask.ID, ask.Patience = id, patience
+		ask.ID, ask.Timeout = id, patience
 		return &ask
 	})
 	return func() *evidence.Snapshot {
@@ -86,7 +86,7 @@ func (v Visit) Seek() (found []msg.ForeignJob, gaps []evidence.Gap) {
 	j := v.job
 	var q *inquiry
 	if !j.within(func() {
-		q = j.inquire(func(*host) bool { return true }, answerPatience, func(id int) msg.Message { return &msg.Seek{ID: id} })
+		q = j.inquire(func(*host) bool { return true }, answerPatience, func(id int) msg.Message { return &msg.ListForeign{ID: id} })
 		for _, h := range j.unreached {
 			gaps = append(gaps, evidence.Gap{Text: h.Reason})
 		}
@@ -94,7 +94,7 @@ func (v Visit) Seek() (found []msg.ForeignJob, gaps []evidence.Gap) {
 		return nil, nil
 	}
 	for _, a := range q.answers {
-		found = append(found, a.Message.(*msg.Sought).Jobs...)
+		found = append(found, a.Message.(*msg.ForeignJobs).Jobs...)
 	}
 	for h := range q.awaited {
 		gaps = append(gaps, evidence.Gap{Text: fmt.Sprintf("%s has not answered in %s", h.name, words.Duration(answerPatience))})

@@ -24,7 +24,7 @@ type watching struct {
 	unrecorded map[*host]bool
 	reported   *diagnose.Diagnosis // the proof that was printed, if any
 	owed       int                 // reports that the job waits for before it ends
-	office     *contact.Office
+	office     *contact.Server
 	saving     sync.Map  // path → *sync.Mutex, which keeps the reports to one file in order
 	failedOnce sync.Once // a report that could not be made has been told of
 }
@@ -46,13 +46,13 @@ func (j *job) programName() string {
 // beginWatch comes before the launch, so that whoever has seen a rank's output
 // finds the job. All but that is put off for a moment, which spares short jobs the cost.
 func (j *job) beginWatch(w *world) {
-	card := contact.Card{Job: j.id, Program: j.programName(), Ranks: w.Size, Hosts: w.Hosts, Started: j.began, Host: j.here.Hostname}
+	card := contact.JobRecord{Job: j.id, Program: j.programName(), Ranks: w.Size, Hosts: w.Hosts, Started: j.began, Host: j.here.Hostname}
 	if j.Batch != nil {
 		card.Scheduler, card.Batch = j.Batch.Name, j.BatchID
 	}
 	const moment = 100 * time.Millisecond
 	ready := time.Now().Add(moment)
-	j.office = contact.Open(card, func(question contact.Question) string {
+	j.office = contact.Serve(card, func(question contact.Question) string {
 		time.Sleep(time.Until(ready)) // ranks that are not started yet would seem lost
 		return j.answer(question)
 	})
@@ -90,7 +90,7 @@ func (j *job) answer(question contact.Question) string {
 	}
 	look, stacks := observer.Look, msg.StillStacks
 	if question == contact.Where {
-		look, stacks = observer.Glance, msg.NoStacks
+		look, stacks = observer.LookOnce, msg.NoStacks
 	}
 	d, err := look(stacks)
 	var text string
@@ -110,7 +110,7 @@ func (j *job) isAlive() (alive bool) {
 	return j.within(func() { alive = !j.stopping && !j.timedOut }) && alive
 }
 
-func (j *job) pulse(h *host, m *msg.Pulse) {
+func (j *job) pulse(h *host, m *msg.Activity) {
 	j.signs.Moving, j.signs.Blocked = j.signs.Moving || m.Moving, j.signs.Blocked || m.Blocked
 	for _, set := range []struct {
 		hosts map[*host]bool
@@ -148,9 +148,9 @@ type guardDog struct {
 	observer watchdog.Observer
 }
 
-// Glance stands in for a look that has failed with a diagnosis on which the watchdog does not act.
-func (g guardDog) Glance(stacks msg.Stacks) *diagnose.Diagnosis {
-	d, err := g.observer.Glance(stacks)
+// LookOnce stands in for a look that has failed with a diagnosis on which the watchdog does not act.
+func (g guardDog) LookOnce(stacks msg.Stacks) *diagnose.Diagnosis {
+	d, err := g.observer.LookOnce(stacks)
 	if err == nil {
 		return d
 	}

@@ -73,7 +73,7 @@ func (j *job) launchFirst() {
 	}
 	if j.PlanOnly {
 		j.plan = plan
-		j.stop(&msg.Stop{Finished: true, Survey: plan.Claim != place.NoClaim})
+		j.stop(&msg.Stop{Finished: true, ListClaims: plan.Claim != place.NoClaim})
 		return
 	}
 	j.warnOfUngranted(plan)
@@ -156,12 +156,12 @@ func (j *job) addWorld(programs []msg.App, plan *place.Plan, universe int) *worl
 
 // launch tells every host of a world, since ranks anywhere may connect to it.
 func (j *job) launch(w *world, readers idset.Set, inherited bool) {
-	seats := make([][]msg.Seat, len(j.hosts))
+	seats := make([][]msg.Assignment, len(j.hosts))
 	rank := 0
 	for app, size := range w.AppSizes {
 		for range size {
 			h := j.hosts[w.hosts[rank]]
-			seats[h.number] = append(seats[h.number], msg.Seat{Rank: rank, App: app, LocalRank: len(seats[h.number]), NodeRank: h.started, CPUs: w.plan.CPUs[rank]})
+			seats[h.number] = append(seats[h.number], msg.Assignment{Rank: rank, App: app, LocalRank: len(seats[h.number]), NodeRank: h.started, CPUs: w.plan.CPUs[rank]})
 			h.started++
 			h.live++
 			rank++
@@ -183,9 +183,9 @@ func (j *job) launch(w *world, readers idset.Set, inherited bool) {
 		case len(own) == 0:
 			idle = append(idle, h.number)
 		default:
-			j.hub.Send(&msg.Seats{World: w.ID, Seats: own, Oversubscribed: w.plan.Crowded[h.number], Network: networks[h.name]}, h.number)
+			j.hub.Send(&msg.Assignments{World: w.ID, Ranks: own, Oversubscribed: w.plan.Crowded[h.number], Network: networks[h.name]}, h.number)
 			j.describe(h, own, machine)
-			if !j.ReportBindings && machine == h.hello.Topology && !slices.ContainsFunc(own, func(s msg.Seat) bool { return s.CPUs != nil }) {
+			if !j.ReportBindings && machine == h.hello.Topology && !slices.ContainsFunc(own, func(s msg.Assignment) bool { return s.CPUs != nil }) {
 				machine = nil // the ranks inherit their agent's mask
 			}
 			alike[machine] = append(alike[machine], h.number)
@@ -224,7 +224,7 @@ func (j *job) withBinding(launch msg.Launch, machine *topo.Machine, plan *place.
 	return &launch
 }
 
-func (j *job) describe(h *host, seats []msg.Seat, machine *topo.Machine) {
+func (j *job) describe(h *host, seats []msg.Assignment, machine *topo.Machine) {
 	if j.Verbose {
 		var ranks []int
 		for _, seat := range seats {

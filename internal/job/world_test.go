@@ -26,7 +26,7 @@ func TestEndedWorldsAreFreed(t *testing.T) {
 	j := newIdleJob()
 	running := j.addRank()
 	for range 1000 {
-		j.handle(j.hosts[0], &msg.Exited{Proc: j.addRank(), Stage: msg.Finalized, Rounds: 1})
+		j.handle(j.hosts[0], &msg.Exited{Proc: j.addRank(), Stage: msg.Finalized, InitCount: 1})
 	}
 	kept := slices.DeleteFunc(slices.Clone(j.worlds), func(w *world) bool { return w == nil })
 	if len(kept) > 100 || j.world(msg.FirstWorld) == nil || j.world(running.World) == nil {
@@ -36,7 +36,7 @@ func TestEndedWorldsAreFreed(t *testing.T) {
 	// What a rank has left running may still be heard from.
 	late := msg.Proc{World: running.World + 1}
 	for _, m := range []msg.Message{
-		&msg.Output{Proc: late}, &msg.Joined{Proc: late, Round: 2}, &msg.Late{World: late.World}, &msg.Fetch{Proc: late},
+		&msg.Output{Proc: late}, &msg.Initialized{Proc: late, InitCount: 2}, &msg.NotInitialized{World: late.World}, &msg.Fetch{Proc: late},
 	} {
 		j.handle(j.hosts[0], m)
 	}

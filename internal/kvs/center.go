@@ -8,14 +8,14 @@ import (
 	"github.com/rankrun/rankrun/internal/msg"
 )
 
-// A Center is the job's side of the store.
-type Center struct {
+// A Coordinator is the job's side of the store.
+type Coordinator struct {
 	send   func(m msg.Message, hosts ...int)
 	hostOf func(msg.Proc) (int, bool)
 
 	fences  gatherings
 	context uint64
-	names   map[string]msg.Name
+	names   map[string]msg.PublishedName
 	lookups []waitingLookup
 }
 
@@ -24,13 +24,13 @@ type waitingLookup struct {
 	deadline time.Time
 }
 
-// NewCenter returns a Center that reaches agents through send, and finds a rank's host with hostOf.
-func NewCenter(send func(m msg.Message, hosts ...int), hostOf func(msg.Proc) (int, bool)) *Center {
-	return &Center{send: send, hostOf: hostOf, fences: gatherings{}, names: map[string]msg.Name{}}
+// NewCoordinator returns a Center that reaches agents through send, and finds a rank's host with hostOf.
+func NewCoordinator(send func(m msg.Message, hosts ...int), hostOf func(msg.Proc) (int, bool)) *Coordinator {
+	return &Coordinator{send: send, hostOf: hostOf, fences: gatherings{}, names: map[string]msg.PublishedName{}}
 }
 
 // Handle takes a message from a host. It passes over those that are not wire-up.
-func (c *Center) Handle(host int, m msg.Message, now time.Time) {
+func (c *Coordinator) Handle(host int, m msg.Message, now time.Time) {
 	switch m := m.(type) {
 	case *msg.FenceIn:
 		c.gather(host, m)
@@ -38,33 +38,33 @@ func (c *Center) Handle(host int, m msg.Message, now time.Time) {
 		if owner, ok := c.hostOf(m.Proc); ok {
 			c.send(m, owner)
 		} else {
-			c.reply(m.Call, msg.NotFound)
+			c.reply(m.Request, msg.NotFound)
 		}
 	case *msg.Reply:
-		c.send(m, m.Call.Host)
+		c.send(m, m.Request.Host)
 	case *msg.Publish:
-		c.reply(m.Call, c.publish(m.Names))
+		c.reply(m.Request, c.publish(m.Names))
 		c.AnswerLookups(now)
 	case *msg.Lookup:
 		c.lookups = append(c.lookups, waitingLookup{m, now.Add(m.Wait)})
 		c.AnswerLookups(now)
 	case *msg.Unpublish:
-		c.reply(m.Call, c.unpublish(m))
+		c.reply(m.Request, c.unpublish(m))
 	}
 }
 
-func (c *Center) reply(call msg.Call, result msg.Result) {
-	c.send(&msg.Reply{Call: call, Result: result}, call.Host)
+func (c *Coordinator) reply(call msg.RequestID, result msg.Result) {
+	c.send(&msg.Reply{Request: call, Result: result}, call.Host)
 }
 
-func (c *Center) gather(host int, in *msg.FenceIn) {
+func (c *Coordinator) gather(host int, in *msg.FenceIn) {
 	if all := c.fences.add(host, in, func(group msg.Group) int { return group.Ranks.Len() }); all != nil {
 		c.context++
 		c.send(&msg.FenceOut{Key: all.Key, Context: c.context, Table: newTable(all.Records)}, slices.Collect(all.Hosts.All())...)
 	}
 }
 
-func (c *Center) publish(names []msg.Name) msg.Result {
+func (c *Coordinator) publish(names []msg.PublishedName) msg.Result {
 	for _, name := range names {
 		if _, exists := c.names[name.Key]; exists {
 			return msg.Duplicate
@@ -76,9 +76,9 @@ func (c *Center) publish(names []msg.Name) msg.Result {
 	return msg.OK
 }
 
-func (c *Center) unpublish(m *msg.Unpublish) msg.Result {
+func (c *Coordinator) unpublish(m *msg.Unpublish) msg.Result {
 	if len(m.Keys) == 0 {
-		maps.DeleteFunc(c.names, func(_ string, name msg.Name) bool { return name.Owner == m.Owner })
+		maps.DeleteFunc(c.names, func(_ string, name msg.PublishedName) bool { return name.Owner == m.Owner })
 	}
 	result := msg.OK
 	for _, key := range m.Keys {
@@ -92,9 +92,9 @@ func (c *Center) unpublish(m *msg.Unpublish) msg.Result {
 
 // AnswerLookups answers the lookups whose names are there or whose time is up.
 // The owner calls it now and then.
-func (c *Center) AnswerLookups(now time.Time) {
+func (c *Coordinator) AnswerLookups(now time.Time) {
 	c.lookups = slices.DeleteFunc(c.lookups, func(lookup waitingLookup) bool {
-		reply := &msg.Reply{Call: lookup.Call}
+		reply := &msg.Reply{Request: lookup.Request}
 		for _, key := range lookup.Keys {
 			if name, ok := c.names[key]; ok {
 				reply.Names = append(reply.Names, name)
@@ -113,7 +113,7 @@ func (c *Center) AnswerLookups(now time.Time) {
 				delete(c.names, name.Key)
 			}
 		}
-		c.send(reply, lookup.Call.Host)
+		c.send(reply, lookup.Request.Host)
 		return true
 	})
 }

@@ -45,9 +45,9 @@ func (s *Store) Enter(proc msg.Proc, fence Fence, done func(context uint64)) err
 	if !isMember {
 		return errMembers
 	}
-	if world, round := s.worlds[proc.World], s.Rounds(proc); round > max(1, world.awaited) && everywhere >= world.Size {
+	if world, round := s.worlds[proc.World], s.InitCount(proc); round > max(1, world.awaited) && everywhere >= world.Size {
 		world.awaited = round
-		s.send(&msg.Joined{Proc: proc, Round: round, Waiting: true})
+		s.send(&msg.Initialized{Proc: proc, InitCount: round, Waiting: true})
 	}
 	key := fence.key()
 	r := s.openRound(key, proc, fence)
@@ -115,7 +115,7 @@ func (s *Store) release(out *msg.FenceOut) {
 func (s *Store) collect(cards table) {
 	const kept = 4
 	s.collected = append([]table{cards}, s.collected[:min(len(s.collected), kept-1)]...)
-	maps.DeleteFunc(s.cards, func(proc msg.Proc, _ msg.Card) bool {
+	maps.DeleteFunc(s.cards, func(proc msg.Proc, _ msg.ProcInfo) bool {
 		_, newer := cards.find(cardKey(proc))
 		return newer
 	})

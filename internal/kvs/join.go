@@ -39,29 +39,29 @@ func (gs gatherings) add(sender int, in *msg.FenceIn, expected func(msg.Group) i
 	return &g.joined
 }
 
-// A Joiner makes one FenceIn of those of a subtree, so that each link carries one for a fence.
-type Joiner struct {
+// A FenceMerger makes one FenceIn of those of a subtree, so that each link carries one for a fence.
+type FenceMerger struct {
 	below  map[int]idset.Set // ranks by world
 	rounds gatherings
 }
 
-// NewJoiner returns the Joiner of a subtree that has no ranks yet.
-func NewJoiner() *Joiner { return &Joiner{map[int]idset.Set{}, gatherings{}} }
+// NewFenceMerger returns the Joiner of a subtree that has no ranks yet.
+func NewFenceMerger() *FenceMerger { return &FenceMerger{map[int]idset.Set{}, gatherings{}} }
 
-// Seat notes ranks that are sent into the subtree.
-func (j *Joiner) Seat(m *msg.Seats) {
-	j.below[m.World] = j.below[m.World].Union(ranksOf(m.Seats))
+// Assign notes ranks that are sent into the subtree.
+func (j *FenceMerger) Assign(m *msg.Assignments) {
+	j.below[m.World] = j.below[m.World].Union(ranksOf(m.Ranks))
 }
 
 // Forget removes a world whose ranks have all ended.
-func (j *Joiner) Forget(world int) { delete(j.below, world) }
+func (j *FenceMerger) Forget(world int) { delete(j.below, world) }
 
 // Add takes a child's FenceIn, and returns the subtree's once that is complete.
-func (j *Joiner) Add(child int, in *msg.FenceIn) *msg.FenceIn {
+func (j *FenceMerger) Add(child int, in *msg.FenceIn) *msg.FenceIn {
 	return j.rounds.add(child, in, func(group msg.Group) int { return group.Ranks.Intersect(j.below[group.World]).Len() })
 }
 
-func ranksOf(seats []msg.Seat) idset.Set {
+func ranksOf(seats []msg.Assignment) idset.Set {
 	ranks := make([]int, len(seats))
 	for i, seat := range seats {
 		ranks[i] = seat.Rank

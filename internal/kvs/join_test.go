@@ -16,15 +16,15 @@ import (
 func TestEachLinkOfATreeCarriesOneFenceInForARound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		hosts := rapid.IntRange(1, 8).Draw(t, "hosts")
-		parents, joiners := make([]int, hosts), make([]*Joiner, hosts)
+		parents, joiners := make([]int, hosts), make([]*FenceMerger, hosts)
 		for host := range hosts {
-			parents[host], joiners[host] = rapid.IntRange(msg.Root, host-1).Draw(t, "parent"), NewJoiner()
+			parents[host], joiners[host] = rapid.IntRange(msg.Root, host-1).Draw(t, "parent"), NewFenceMerger()
 		}
 		worlds := rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(0, hosts-1), 1, 8), 2, 2).Draw(t, "worlds")
 		for i, places := range worlds {
 			for rank, host := range places {
 				for node := host; node != msg.Root; node = parents[node] {
-					joiners[node].Seat(&msg.Seats{World: i + 1, Seats: []msg.Seat{{Rank: rank}}})
+					joiners[node].Assign(&msg.Assignments{World: i + 1, Ranks: []msg.Assignment{{Rank: rank}}})
 				}
 			}
 		}
@@ -52,7 +52,7 @@ func TestEachLinkOfATreeCarriesOneFenceInForARound(t *testing.T) {
 			}
 		}
 
-		center := NewCenter(func(m msg.Message, to ...int) {
+		center := NewCoordinator(func(m msg.Message, to ...int) {
 			out := m.(*msg.FenceOut)
 			i := takeFirst(open, out.Key)
 			if !slices.Equal(to, slices.Collect(memberHosts[i].All())) {
@@ -93,7 +93,7 @@ func TestEachLinkOfATreeCarriesOneFenceInForARound(t *testing.T) {
 		if len(open) > 0 || !slices.Equal(due, make([]int, hosts)) {
 			t.Fatalf("rounds never released: %v; rounds not sent, by host: %v", open, due)
 		}
-		if slices.ContainsFunc(joiners, func(j *Joiner) bool { return len(j.rounds) > 0 }) {
+		if slices.ContainsFunc(joiners, func(j *FenceMerger) bool { return len(j.rounds) > 0 }) {
 			t.Fatal("a finished fence still takes memory")
 		}
 	})

@@ -17,7 +17,7 @@ import (
 // A cluster is a Center and some Stores, whose messages wait in ordered links
 // until the test delivers them.
 type cluster struct {
-	center *Center
+	center *Coordinator
 	stores []*Store
 	hosts  map[msg.Proc]int
 	links  [][]msg.Message // at 2*host towards the job, and after it the way back
@@ -29,7 +29,7 @@ type cluster struct {
 func newCluster(worlds ...[]int) *cluster {
 	hosts := slices.Max(slices.Concat(worlds...)) + 1
 	c := &cluster{hosts: map[msg.Proc]int{}, links: make([][]msg.Message, 2*hosts)}
-	c.center = NewCenter(func(m msg.Message, hosts ...int) {
+	c.center = NewCoordinator(func(m msg.Message, hosts ...int) {
 		for _, host := range hosts {
 			c.links[2*host+1] = append(c.links[2*host+1], m)
 		}
@@ -40,7 +40,7 @@ func newCluster(worlds ...[]int) *cluster {
 			launch := &msg.Launch{World: msg.World{ID: i + 1, Size: len(places)}, HostID: host}
 			for rank, place := range places {
 				if c.hosts[msg.Proc{World: i + 1, Rank: rank}] = place; place == host {
-					launch.Seats = append(launch.Seats, msg.Seat{Rank: rank})
+					launch.Ranks = append(launch.Ranks, msg.Assignment{Rank: rank})
 				}
 			}
 			store.Add(launch)
@@ -255,7 +255,7 @@ func TestFetch(t *testing.T) {
 	} {
 		c, proc := newCluster([]int{0, 0, 1}), first(test.rank)
 		var got []string
-		c.stores[0].Fetch(proc, test.release != nil, func(card *msg.Card) {
+		c.stores[0].Fetch(proc, test.release != nil, func(card *msg.ProcInfo) {
 			if card == nil {
 				got = append(got, "none")
 			} else {
@@ -289,12 +289,12 @@ func TestTheJobHearsOfEachRoundOnce(t *testing.T) {
 		t.Errorf("the stage after Finalize is %v", got)
 	}
 	store.Join(first(0))
-	if near, far := store.Committed(first(0)); near != nil || far != nil || store.Stage(first(0)) != msg.InMPI || store.Rounds(first(0)) != 2 {
+	if near, far := store.Committed(first(0)); near != nil || far != nil || store.Stage(first(0)) != msg.InMPI || store.InitCount(first(0)) != 2 {
 		t.Errorf("the second program starts as %+v", store.ranks[first(0)])
 	}
 	store.Abort(first(1), 42)
 	c.settle()
-	want := []msg.Message{&msg.Joined{Proc: first(1), Round: 1}, &msg.Joined{Proc: first(0), Round: 2}, &msg.Abort{Proc: first(1), Code: 42}}
+	want := []msg.Message{&msg.Initialized{Proc: first(1), InitCount: 1}, &msg.Initialized{Proc: first(0), InitCount: 2}, &msg.Abort{Proc: first(1), Code: 42}}
 	if !reflect.DeepEqual(c.told, want) {
 		t.Errorf("the job heard %#v", c.told)
 	}
@@ -305,9 +305,9 @@ func TestNames(t *testing.T) {
 	type step func(c *cluster, done func(*msg.Reply))
 	publish := func(rank int, keys ...string) step {
 		return func(c *cluster, done func(*msg.Reply)) {
-			var names []msg.Name
+			var names []msg.PublishedName
 			for _, key := range keys {
-				names = append(names, msg.Name{Key: key, Value: fmt.Append(nil, rank), Owner: first(rank), Once: key == "once"})
+				names = append(names, msg.PublishedName{Key: key, Value: fmt.Append(nil, rank), Owner: first(rank), Once: key == "once"})
 			}
 			c.stores[rank].Publish(&msg.Publish{Names: names}, done)
 		}
@@ -368,7 +368,7 @@ func TestANewProgramForgetsTheCardsOfTheLast(t *testing.T) {
 	}
 	store.Join(first(0))
 	for _, proc := range []msg.Proc{peer, child} {
-		store.Fetch(proc, false, func(*msg.Card) {})
+		store.Fetch(proc, false, func(*msg.ProcInfo) {})
 	}
 	c.settle()
 	store.Join(first(1))
@@ -382,15 +382,15 @@ func TestANewProgramForgetsTheCardsOfTheLast(t *testing.T) {
 // Locality strings of two hosts would compare as if the ranks shared a core.
 func TestBindingsStayOnTheirHost(t *testing.T) {
 	store := NewStore(0, "n0", func(msg.Message) {})
-	store.Add(&msg.Launch{World: msg.World{ID: msg.FirstWorld, Size: 1}, Seats: []msg.Seat{{CPUs: idset.Of(1), Locality: "CR1"}}})
-	if near, far := store.Card(first(0)).Seat, store.farCard(first(0)).Seat; near.Locality != "CR1" || far.Locality != "" || far.CPUs != nil {
+	store.Add(&msg.Launch{World: msg.World{ID: msg.FirstWorld, Size: 1}, Ranks: []msg.Assignment{{CPUs: idset.Of(1), Locality: "CR1"}}})
+	if near, far := store.ProcInfo(first(0)).Assignment, store.farCard(first(0)).Assignment; near.Locality != "CR1" || far.Locality != "" || far.CPUs != nil {
 		t.Errorf("neighbours see %+v, and other hosts %+v", near, far)
 	}
 }
 
 func TestForgottenWorldLeavesNothing(t *testing.T) {
 	c, child := newCluster([]int{0}, []int{0, 1}), msg.Proc{World: 2, Rank: 1}
-	c.stores[0].Fetch(child, false, func(*msg.Card) {})
+	c.stores[0].Fetch(child, false, func(*msg.ProcInfo) {})
 	if err := c.of(child).Barrier(child, func() {}); err != nil { // which its other rank never enters
 		t.Fatal(err)
 	}

@@ -38,7 +38,7 @@ type sharedPairs struct {
 
 // rank is the state of a rank on this host.
 type rank struct {
-	seat      msg.Seat
+	seat      msg.Assignment
 	stage     msg.Stage
 	rounds    int      // calls of MPI_Init
 	near, far []byte   // its data for ranks on this host, and on others
@@ -54,8 +54,8 @@ type Store struct {
 
 	worlds    map[int]*World
 	ranks     map[msg.Proc]*rank
-	cards     map[msg.Proc]msg.Card // fetched from other hosts
-	collected []table               // the cards that fences have brought, newest first
+	cards     map[msg.Proc]msg.ProcInfo // fetched from other hosts
+	collected []table                   // the cards that fences have brought, newest first
 	fences    map[string][]*round
 	calls     map[uint64]func(*msg.Reply)
 	lastID    uint64
@@ -65,7 +65,7 @@ type Store struct {
 func NewStore(host int, hostname string, send func(msg.Message)) *Store {
 	return &Store{
 		host: host, hostname: hostname, send: send,
-		worlds: map[int]*World{}, ranks: map[msg.Proc]*rank{}, cards: map[msg.Proc]msg.Card{},
+		worlds: map[int]*World{}, ranks: map[msg.Proc]*rank{}, cards: map[msg.Proc]msg.ProcInfo{},
 		fences: map[string][]*round{}, calls: map[uint64]func(*msg.Reply){},
 	}
 }
@@ -75,11 +75,11 @@ func (s *Store) Hostname() string { return s.hostname }
 
 // Add makes a world known.
 func (s *Store) Add(launch *msg.Launch) {
-	for _, seat := range launch.Seats {
+	for _, seat := range launch.Ranks {
 		s.ranks[msg.Proc{World: launch.World.ID, Rank: seat.Rank}] = &rank{seat: seat}
 	}
 	s.worlds[launch.World.ID] = &World{
-		World: launch.World, Local: ranksOf(launch.Seats), HostID: launch.HostID,
+		World: launch.World, Local: ranksOf(launch.Ranks), HostID: launch.HostID,
 		Oversubscribed: launch.Oversubscribed, pairs: map[string]string{},
 	}
 }
@@ -94,7 +94,7 @@ func (s *Store) Forget(id int) {
 		delete(s.ranks, msg.Proc{World: id, Rank: rank})
 	}
 	delete(s.worlds, id)
-	maps.DeleteFunc(s.cards, func(proc msg.Proc, _ msg.Card) bool { return proc.World == id })
+	maps.DeleteFunc(s.cards, func(proc msg.Proc, _ msg.ProcInfo) bool { return proc.World == id })
 	maps.DeleteFunc(s.fences, func(_ string, rounds []*round) bool {
 		return slices.ContainsFunc(rounds[0].fence.Members, func(group msg.Group) bool { return group.World == id })
 	})
@@ -110,8 +110,8 @@ func (s *Store) IsLocal(proc msg.Proc) bool { return s.ranks[proc] != nil }
 // Stage returns how far proc has come.
 func (s *Store) Stage(proc msg.Proc) msg.Stage { return s.ranks[proc].stage }
 
-// Rounds returns how often proc has called MPI_Init.
-func (s *Store) Rounds(proc msg.Proc) int { return s.ranks[proc].rounds }
+// InitCount returns how often proc has called MPI_Init.
+func (s *Store) InitCount(proc msg.Proc) int { return s.ranks[proc].rounds }
 
 // Join records that proc is in MPI_Init. A wrapper may run one MPI program after another.
 func (s *Store) Join(proc msg.Proc) {
@@ -121,9 +121,9 @@ func (s *Store) Join(proc msg.Proc) {
 	if world := s.worlds[proc.World]; r.rounds > world.rounds {
 		world.rounds = r.rounds
 		// Their addresses belong to the program before.
-		maps.DeleteFunc(s.cards, func(peer msg.Proc, _ msg.Card) bool { return peer.World == proc.World })
+		maps.DeleteFunc(s.cards, func(peer msg.Proc, _ msg.ProcInfo) bool { return peer.World == proc.World })
 		s.collected = nil
-		s.send(&msg.Joined{Proc: proc, Round: r.rounds})
+		s.send(&msg.Initialized{Proc: proc, InitCount: r.rounds})
 	}
 }
 
@@ -159,23 +159,23 @@ func (r *rank) settle() {
 	}
 }
 
-// Card returns the card of proc as ranks of this host see it.
-func (s *Store) Card(proc msg.Proc) msg.Card {
+// ProcInfo returns the card of proc as ranks of this host see it.
+func (s *Store) ProcInfo(proc msg.Proc) msg.ProcInfo {
 	r := s.ranks[proc]
-	return msg.Card{World: proc.World, Seat: r.seat, Hostname: s.hostname, HostID: s.worlds[proc.World].HostID, Data: r.near}
+	return msg.ProcInfo{World: proc.World, Assignment: r.seat, Hostname: s.hostname, HostID: s.worlds[proc.World].HostID, Data: r.near}
 }
 
-func (s *Store) farCard(proc msg.Proc) msg.Card {
-	card := s.Card(proc)
-	card.Data, card.Seat.CPUs, card.Seat.Locality = s.ranks[proc].far, nil, ""
+func (s *Store) farCard(proc msg.Proc) msg.ProcInfo {
+	card := s.ProcInfo(proc)
+	card.Data, card.Assignment.CPUs, card.Assignment.Locality = s.ranks[proc].far, nil, ""
 	return card
 }
 
 // Neighbours yields the cards of a world's ranks on this host that have committed.
-func (s *Store) Neighbours(world int) iter.Seq[msg.Card] {
-	return func(yield func(msg.Card) bool) {
+func (s *Store) Neighbours(world int) iter.Seq[msg.ProcInfo] {
+	return func(yield func(msg.ProcInfo) bool) {
 		for id := range s.worlds[world].Local.All() {
-			if proc := (msg.Proc{World: world, Rank: id}); s.ranks[proc].near != nil && !yield(s.Card(proc)) {
+			if proc := (msg.Proc{World: world, Rank: id}); s.ranks[proc].near != nil && !yield(s.ProcInfo(proc)) {
 				return
 			}
 		}
@@ -183,7 +183,7 @@ func (s *Store) Neighbours(world int) iter.Seq[msg.Card] {
 }
 
 // Cached returns the card of a rank on another host, if a fence or a fetch has brought it.
-func (s *Store) Cached(proc msg.Proc) (msg.Card, bool) {
+func (s *Store) Cached(proc msg.Proc) (msg.ProcInfo, bool) {
 	card, ok := s.cards[proc]
 	for i := 0; !ok && i < len(s.collected) && !s.IsLocal(proc); i++ {
 		card, ok = s.collected[i].card(proc)
@@ -193,16 +193,16 @@ func (s *Store) Cached(proc msg.Proc) (msg.Card, bool) {
 
 // Fetch finds the present card of any rank, or nil if there is no such rank.
 // With wait it first lets the rank commit.
-func (s *Store) Fetch(proc msg.Proc, wait bool, done func(*msg.Card)) {
+func (s *Store) Fetch(proc msg.Proc, wait bool, done func(*msg.ProcInfo)) {
 	if r := s.ranks[proc]; r != nil {
-		r.when(wait, func() { done(new(s.Card(proc))) })
+		r.when(wait, func() { done(new(s.ProcInfo(proc))) })
 		return
 	}
-	s.send(&msg.Fetch{Proc: proc, Wait: wait, Call: s.call(func(reply *msg.Reply) {
-		if reply.Card != nil {
-			s.cards[proc] = *reply.Card
+	s.send(&msg.Fetch{Proc: proc, Wait: wait, Request: s.call(func(reply *msg.Reply) {
+		if reply.Info != nil {
+			s.cards[proc] = *reply.Info
 		}
-		done(reply.Card)
+		done(reply.Info)
 	})})
 }
 
@@ -235,33 +235,33 @@ func (s *Store) Get(world int, key string) (string, bool) {
 	return "", false
 }
 
-func (s *Store) call(done func(*msg.Reply)) msg.Call {
+func (s *Store) call(done func(*msg.Reply)) msg.RequestID {
 	s.lastID++
 	s.calls[s.lastID] = done
-	return msg.Call{Host: s.host, ID: s.lastID}
+	return msg.RequestID{Host: s.host, ID: s.lastID}
 }
 
 // Publish sends request to the job, and its reply to done.
 func (s *Store) Publish(request *msg.Publish, done func(*msg.Reply)) {
-	request.Call = s.call(done)
+	request.Request = s.call(done)
 	s.send(request)
 }
 
 // Lookup sends request to the job, and its reply to done.
 func (s *Store) Lookup(request *msg.Lookup, done func(*msg.Reply)) {
-	request.Call = s.call(done)
+	request.Request = s.call(done)
 	s.send(request)
 }
 
 // Unpublish sends request to the job, and its reply to done.
 func (s *Store) Unpublish(request *msg.Unpublish, done func(*msg.Reply)) {
-	request.Call = s.call(done)
+	request.Request = s.call(done)
 	s.send(request)
 }
 
 // Spawn sends request to the job, and its reply to done.
 func (s *Store) Spawn(request *msg.Spawn, done func(*msg.Reply)) {
-	request.Call = s.call(done)
+	request.Request = s.call(done)
 	s.send(request)
 }
 
@@ -272,13 +272,13 @@ func (s *Store) Handle(m msg.Message) {
 		s.release(m)
 	case *msg.Fetch:
 		if r := s.ranks[m.Proc]; r != nil {
-			r.when(m.Wait, func() { s.send(&msg.Reply{Call: m.Call, Card: new(s.farCard(m.Proc))}) })
+			r.when(m.Wait, func() { s.send(&msg.Reply{Request: m.Request, Info: new(s.farCard(m.Proc))}) })
 		}
 	case *msg.Forget:
 		s.Forget(m.World)
 	case *msg.Reply:
-		if done := s.calls[m.Call.ID]; done != nil {
-			delete(s.calls, m.Call.ID)
+		if done := s.calls[m.Request.ID]; done != nil {
+			delete(s.calls, m.Request.ID)
 			done(m)
 		}
 	}

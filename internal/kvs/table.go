@@ -86,18 +86,18 @@ func appendNumbers(data []byte, numbers ...int) []byte {
 func cardKey(proc msg.Proc) []byte { return appendNumbers(nil, proc.World, proc.Rank) }
 
 // appendCard leaves out the card's CPUs, which mean nothing on another host.
-func appendCard(records []byte, card msg.Card) []byte {
-	value := appendNumbers(nil, card.Seat.App, card.Seat.LocalRank, card.Seat.NodeRank, card.HostID)
+func appendCard(records []byte, card msg.ProcInfo) []byte {
+	value := appendNumbers(nil, card.Assignment.App, card.Assignment.LocalRank, card.Assignment.NodeRank, card.HostID)
 	return appendRecord(records, cardKey(card.Proc()), append(appendField(value, []byte(card.Hostname)), card.Data...))
 }
 
-func (t table) card(proc msg.Proc) (msg.Card, bool) {
+func (t table) card(proc msg.Proc) (msg.ProcInfo, bool) {
 	value, found := t.find(cardKey(proc))
 	if !found {
-		return msg.Card{}, false
+		return msg.ProcInfo{}, false
 	}
-	card := msg.Card{World: proc.World, Seat: msg.Seat{Rank: proc.Rank}}
-	for _, field := range []*int{&card.Seat.App, &card.Seat.LocalRank, &card.Seat.NodeRank, &card.HostID} {
+	card := msg.ProcInfo{World: proc.World, Assignment: msg.Assignment{Rank: proc.Rank}}
+	for _, field := range []*int{&card.Assignment.App, &card.Assignment.LocalRank, &card.Assignment.NodeRank, &card.HostID} {
 		*field, value = cutNumber(value)
 	}
 	hostname, data := cutField(value)

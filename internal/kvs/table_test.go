@@ -45,15 +45,15 @@ func TestFindGivesTheLastRecord(t *testing.T) {
 
 func TestCardsSurviveATable(t *testing.T) {
 	number := rapid.IntRange(0, 1<<24)
-	cards := rapid.Custom(func(t *rapid.T) msg.Card {
+	cards := rapid.Custom(func(t *rapid.T) msg.ProcInfo {
 		n := rapid.SliceOfN(number, 6, 6).Draw(t, "numbers")
-		return msg.Card{
-			World: n[0], HostID: n[1], Seat: msg.Seat{Rank: n[2], App: n[3], LocalRank: n[4], NodeRank: n[5]},
+		return msg.ProcInfo{
+			World: n[0], HostID: n[1], Assignment: msg.Assignment{Rank: n[2], App: n[3], LocalRank: n[4], NodeRank: n[5]},
 			Hostname: rapid.String().Draw(t, "hostname"), Data: append([]byte(nil), rapid.SliceOf(rapid.Byte()).Draw(t, "data")...),
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		all := rapid.SliceOfNDistinct(cards, 1, 6, msg.Card.Proc).Draw(t, "cards")
+		all := rapid.SliceOfNDistinct(cards, 1, 6, msg.ProcInfo.Proc).Draw(t, "cards")
 		var records []byte
 		for _, card := range all[1:] {
 			records = appendCard(records, card)

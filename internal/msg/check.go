@@ -44,8 +44,8 @@ type Listening struct {
 	Clock int64 // nanoseconds since 1970
 }
 
-// Try has a host try some paths. Tried answers it.
-type Try struct {
+// TestPaths has a host try some paths. Tried answers it.
+type TestPaths struct {
 	sealed
 	ID    int
 	Token string
@@ -54,8 +54,8 @@ type Try struct {
 	Timed bool
 }
 
-// Tried returns them, filled in.
-type Tried struct {
+// PathsTested returns them, filled in.
+type PathsTested struct {
 	sealed
 	ID    int
 	Paths []facts.Path
@@ -80,10 +80,10 @@ func (m *Examined) Question() int { return m.ID }
 func (m *Listening) Question() int { return m.ID }
 
 // Question implements Answer.
-func (m *Tried) Question() int { return m.ID }
+func (m *PathsTested) Question() int { return m.ID }
 
 // Question implements Answer.
 func (m *Surveyed) Question() int { return m.ID }
 
 // Question implements Answer.
-func (m *Sought) Question() int { return m.ID }
+func (m *ForeignJobs) Question() int { return m.ID }

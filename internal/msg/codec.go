@@ -18,20 +18,20 @@ const kindOutput = 0
 // wire, so new ones go at the end.
 func kinds() []reflect.Type {
 	return []reflect.Type{
-		reflect.TypeFor[Output](), reflect.TypeFor[Hello](), reflect.TypeFor[Welcome](), reflect.TypeFor[Beat](),
-		reflect.TypeFor[Launch](), reflect.TypeFor[NotStarted](), reflect.TypeFor[Joined](), reflect.TypeFor[Late](),
+		reflect.TypeFor[Output](), reflect.TypeFor[Hello](), reflect.TypeFor[Welcome](), reflect.TypeFor[Heartbeat](),
+		reflect.TypeFor[Launch](), reflect.TypeFor[NotStarted](), reflect.TypeFor[Initialized](), reflect.TypeFor[NotInitialized](),
 		reflect.TypeFor[Abort](), reflect.TypeFor[Vanished](), reflect.TypeFor[Exited](), reflect.TypeFor[Signal](),
 		reflect.TypeFor[Suspend](), reflect.TypeFor[Stop](), reflect.TypeFor[Done](), reflect.TypeFor[Notice](),
 		reflect.TypeFor[Credit](), reflect.TypeFor[Log](), reflect.TypeFor[Input](), reflect.TypeFor[InputTaken](),
 		reflect.TypeFor[FenceIn](), reflect.TypeFor[FenceOut](), reflect.TypeFor[Fetch](), reflect.TypeFor[Publish](),
 		reflect.TypeFor[Lookup](), reflect.TypeFor[Unpublish](), reflect.TypeFor[Spawn](), reflect.TypeFor[Reply](),
-		reflect.TypeFor[Leaving](), reflect.TypeFor[Seats](), reflect.TypeFor[Start](), reflect.TypeFor[Progress](),
+		reflect.TypeFor[AgentStopping](), reflect.TypeFor[Assignments](), reflect.TypeFor[Start](), reflect.TypeFor[StartProgress](),
 		reflect.TypeFor[NotReached](), reflect.TypeFor[Adopted](), reflect.TypeFor[Invite](), reflect.TypeFor[Invited](),
-		reflect.TypeFor[Move](), reflect.TypeFor[Stayed](), reflect.TypeFor[Quiet](), reflect.TypeFor[Lost](),
-		reflect.TypeFor[Drop](), reflect.TypeFor[Pulse](), reflect.TypeFor[Unrecorded](), reflect.TypeFor[Survey](),
-		reflect.TypeFor[Surveyed](), reflect.TypeFor[Seek](), reflect.TypeFor[Sought](), reflect.TypeFor[Examine](),
-		reflect.TypeFor[Examined](), reflect.TypeFor[Listen](), reflect.TypeFor[Listening](), reflect.TypeFor[Try](),
-		reflect.TypeFor[Tried](), reflect.TypeFor[Loaded](), reflect.TypeFor[Emptied](), reflect.TypeFor[GiveUp](),
+		reflect.TypeFor[Move](), reflect.TypeFor[MoveFailed](), reflect.TypeFor[Silent](), reflect.TypeFor[Lost](),
+		reflect.TypeFor[Drop](), reflect.TypeFor[Activity](), reflect.TypeFor[Unrecorded](), reflect.TypeFor[Survey](),
+		reflect.TypeFor[Surveyed](), reflect.TypeFor[ListForeign](), reflect.TypeFor[ForeignJobs](), reflect.TypeFor[Examine](),
+		reflect.TypeFor[Examined](), reflect.TypeFor[Listen](), reflect.TypeFor[Listening](), reflect.TypeFor[TestPaths](),
+		reflect.TypeFor[PathsTested](), reflect.TypeFor[Loaded](), reflect.TypeFor[NoProcessesLeft](), reflect.TypeFor[GiveUp](),
 		reflect.TypeFor[GaveUp](), reflect.TypeFor[Forget](),
 	}
 }

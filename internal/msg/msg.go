@@ -50,15 +50,15 @@ type Hello struct {
 // Welcome answers Hello.
 type Welcome struct {
 	sealed
-	Family  string        // the secret part of the job's PMIx namespaces
-	Window  int           // the output that may await Credit, by Cost
-	Silence time.Duration // how long the job may be silent; 0 for no limit
-	Grace   time.Duration // between TERM and KILL
-	TempDir string        // empty for the host's own
-	Umask   int
-	Batch   bool // a scheduler may signal the ranks
-	Idle    bool // the host has an agent already, so this guard starts none
-	Detach  bool // the scheduler kills by session, so the guard leaves its agent's to sweep afterwards
+	NamespacePrefix string        // the secret part of the job's PMIx namespaces
+	Window          int           // the output that may await Credit, by Cost
+	Silence         time.Duration // how long the job may be silent; 0 for no limit
+	Grace           time.Duration // between TERM and KILL
+	TempDir         string        // empty for the host's own
+	Umask           int
+	Batch           bool // a scheduler may signal the ranks
+	Idle            bool // the host has an agent already, so this guard starts none
+	Detach          bool // the scheduler kills by session, so the guard leaves its agent's to sweep afterwards
 }
 
 // A World is what all hosts know of one MPI_COMM_WORLD. It holds nothing per rank.
@@ -71,8 +71,8 @@ type World struct {
 	Mapping  string // PMI_process_mapping; empty where it has no short form
 }
 
-// A Seat is one rank's place.
-type Seat struct {
+// A Assignment is one rank's place.
+type Assignment struct {
 	Rank      int
 	App       int
 	LocalRank int // among the host's ranks of this world
@@ -86,8 +86,8 @@ type Seat struct {
 type App struct {
 	Argv       []string
 	Dir        string
-	DirGiven   bool     // if not, a host that lacks Dir uses the home folder
-	Path       []string // folders to search before PATH
+	DirGiven   bool     // if not, a host that lacks Dir uses the home directory
+	Path       []string // directories to search before PATH
 	Prefix     string   // an MPI installation to put first in the search paths
 	Env        []string // from the launcher's environment
 	EnvOnly    bool     // the user chose Env, so the agent adds only what its host owns
@@ -99,19 +99,19 @@ type App struct {
 // A Terminal is the size of a screen.
 type Terminal struct{ Rows, Columns uint16 }
 
-// Seats gives a host its ranks of a world. All hosts' Seats are sent before any Launch.
-type Seats struct {
+// Assignments gives a host its ranks of a world. All hosts' Seats are sent before any Launch.
+type Assignments struct {
 	sealed
 	World          int
-	Seats          []Seat
+	Ranks          []Assignment
 	Oversubscribed bool
 	Network        Network
 }
 
 // A Network keeps ranks off a host's interfaces whose addresses other hosts have too. It is zero if there is none.
 type Network struct {
-	Shun, Use []string
-	Ports     []string // of RDMA devices
+	Avoid, Use []string
+	Ports      []string // of RDMA devices
 }
 
 // Launch describes a world, and starts the hosts' parts of it. Hosts that are alike get the same one.
@@ -134,7 +134,7 @@ type Launch struct {
 	ReportBindings bool
 
 	// The agent adds these.
-	Seats          []Seat
+	Ranks          []Assignment
 	HostID         int
 	Network        Network
 	Oversubscribed bool
@@ -164,16 +164,16 @@ const (
 	Finalized
 )
 
-// Joined says that a host's first rank of a world has called MPI_Init.
-type Joined struct {
+// Initialized says that a host's first rank of a world has called MPI_Init.
+type Initialized struct {
 	sealed
-	Proc    Proc
-	Round   int  // from 1: a wrapper may run one MPI program after another
-	Waiting bool // it has gone on to wait for all ranks of its world; said only after round 1
+	Proc      Proc
+	InitCount int  // from 1: a wrapper may run one MPI program after another
+	Waiting   bool // it has gone on to wait for all ranks of its world; said only after round 1
 }
 
-// Late lists a host's ranks that have yet to call MPI_Init.
-type Late struct {
+// NotInitialized lists a host's ranks that have yet to call MPI_Init.
+type NotInitialized struct {
 	sealed
 	World   int
 	Ranks   idset.Set
@@ -203,11 +203,11 @@ type Vanished struct {
 // Exited reports the end of a rank.
 type Exited struct {
 	sealed
-	Proc    Proc
-	Status  syscall.WaitStatus
-	Stage   Stage
-	Rounds  int // how often it called MPI_Init
-	Library Library
+	Proc      Proc
+	Status    syscall.WaitStatus
+	Stage     Stage
+	InitCount int // how often it called MPI_Init
+	Library   Library
 
 	ShmIsLow  bool            // on the host of a rank that has failed
 	LastCalls []evidence.Call // of a rank that has crashed
@@ -229,16 +229,16 @@ type Suspend struct{ sealed }
 // grace period KILL. Now skips both waits, and may follow an earlier Stop.
 type Stop struct {
 	sealed
-	Settle   time.Duration
-	Now      bool
-	Patient  bool // the ranks may take their time over TERM, until a further Stop
-	Finished bool // all ranks have ended by themselves
-	Survey   bool // Done is to list the cores that other jobs have claimed
-	Looked   bool // the last look at the job is over, so no survey is waited for
+	Delay          time.Duration
+	Now            bool
+	AwaitScheduler bool // the ranks may take their time over TERM, until a further Stop
+	Finished       bool // all ranks have ended by themselves
+	ListClaims     bool // Done is to list the cores that other jobs have claimed
+	SkipSurveys    bool // the last look at the job is over, so no survey is waited for
 }
 
-// Emptied says that no process is left on a host after a Patient Stop. Output and files may be.
-type Emptied struct{ sealed }
+// NoProcessesLeft says that no process is left on a host after a Patient Stop. Output and files may be.
+type NoProcessesLeft struct{ sealed }
 
 // Done is an agent's last message. Its processes and files are gone.
 type Done struct {
@@ -247,8 +247,8 @@ type Done struct {
 	Claimed idset.Set // by place.CoreID
 }
 
-// Leaving says that an agent ends its ranks unasked. Their ends are no failures of theirs.
-type Leaving struct {
+// AgentStopping says that an agent ends its ranks unasked. Their ends are no failures of theirs.
+type AgentStopping struct {
 	sealed
 	Reason string
 }

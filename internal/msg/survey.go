@@ -13,12 +13,12 @@ import (
 type Recorder struct {
 	Path      string // on the first host; empty if it has no file there
 	Image     []byte // nil if there is no recorder
-	Lack      string // why there is none
+	WhyNone   string // why there is none
 	SyncEvery int    // a barrier goes before every so many collectives; 0 for never
 }
 
-// Pulse tells how a host's ranks fare. It is sent only when there is news.
-type Pulse struct {
+// Activity tells how a host's ranks fare. It is sent only when there is news.
+type Activity struct {
 	sealed
 	Moving     bool // some rank has made progress since the last look
 	Blocked    bool // a further rank has come to stand still, in a call or at its end
@@ -50,7 +50,7 @@ type Survey struct {
 	Stacks  Stacks
 	Foreign string // the Key of another launcher's job, if it is about that
 
-	Patience time.Duration // how long the job waits for the answer; 0 if it does not say
+	Timeout time.Duration // how long the job waits for the answer; 0 if it does not say
 }
 
 // Surveyed is one host's evidence.
@@ -60,14 +60,14 @@ type Surveyed struct {
 	Host evidence.Host
 }
 
-// Seek asks for the MPI jobs that other launchers have started on a host. Sought answers it.
-type Seek struct {
+// ListForeign asks for the MPI jobs that other launchers have started on a host. Sought answers it.
+type ListForeign struct {
 	sealed
 	ID int
 }
 
-// Sought lists them.
-type Sought struct {
+// ForeignJobs lists them.
+type ForeignJobs struct {
 	sealed
 	ID   int
 	Jobs []ForeignJob

@@ -15,18 +15,18 @@ import (
 // Root is the number under which the job reports to itself.
 const Root = -1
 
-// A Way is how to start a guard on another host.
-type Way struct {
-	Scheduler string   // empty for a remote shell
-	Command   []string // the remote shell or the scheduler's starter, with the user's arguments
-	Self      string   // the path at which the job sees rankrun
-	Folders   []string // that all hosts may share, the likeliest first
-	Timeout   time.Duration
-	Door      Door
+// A LaunchMethod is how to start a guard on another host.
+type LaunchMethod struct {
+	Scheduler   string   // empty for a remote shell
+	Command     []string // the remote shell or the scheduler's starter, with the user's arguments
+	Self        string   // the path at which the job sees rankrun
+	Directories []string // that all hosts may share, the likeliest first
+	Timeout     time.Duration
+	Listen      ListenConfig
 }
 
-// A Door is what a node needs to take calls.
-type Door struct {
+// A ListenConfig is what a node needs to take calls.
+type ListenConfig struct {
 	Key   []byte    // the job's secret
 	Ports idset.Set // nil for any
 }
@@ -41,12 +41,12 @@ type Target struct {
 // Start tells a node to start hosts. Each is answered by Adopted or NotReached.
 type Start struct {
 	sealed
-	Way     Way
+	Method  LaunchMethod
 	Targets []Target
 }
 
-// Progress tells which stage a start has entered.
-type Progress struct {
+// StartProgress tells which stage a start has entered.
+type StartProgress struct {
 	sealed
 	Host  int
 	Stage string
@@ -68,8 +68,8 @@ type Adopted struct {
 // Invite tells a node to expect a call from a host that another has started.
 type Invite struct {
 	sealed
-	Host int
-	Door Door
+	Host   int
+	Listen ListenConfig
 }
 
 // Invited answers Invite. It has no addresses if the node cannot take calls.
@@ -86,17 +86,17 @@ type Move struct {
 	Addresses []netip.AddrPort
 }
 
-// Stayed says that a Move has failed, and that the old link goes on.
-type Stayed struct{ sealed }
+// MoveFailed says that a Move has failed, and that the old link goes on.
+type MoveFailed struct{ sealed }
 
-// Beat keeps a link from being quiet. It goes no further than that link.
-type Beat struct {
+// Heartbeat keeps a link from being quiet. It goes no further than that link.
+type Heartbeat struct {
 	sealed
 	Direct bool // the link is one TCP connection from end to end
 }
 
-// Quiet is sent at each beat while a child says nothing.
-type Quiet struct {
+// Silent is sent at each beat while a child says nothing.
+type Silent struct {
 	sealed
 	Host        int
 	For         time.Duration

@@ -6,17 +6,17 @@ import (
 	"github.com/rankrun/rankrun/internal/idset"
 )
 
-// A Card is what peers may learn about a rank.
-type Card struct {
-	World    int
-	Seat     Seat
-	Hostname string
-	HostID   int
-	Data     []byte // what the rank committed, in the PMIx engine's form
+// A ProcInfo is what peers may learn about a rank.
+type ProcInfo struct {
+	World      int
+	Assignment Assignment
+	Hostname   string
+	HostID     int
+	Data       []byte // what the rank committed, in the PMIx engine's form
 }
 
 // Proc names the card's rank.
-func (c Card) Proc() Proc { return Proc{c.World, c.Seat.Rank} }
+func (c ProcInfo) Proc() Proc { return Proc{c.World, c.Assignment.Rank} }
 
 // A Group is some ranks of one world.
 type Group struct {
@@ -46,8 +46,8 @@ type FenceOut struct {
 
 func (m *FenceOut) bulk() *[]byte { return &m.Table }
 
-// A Call tells the job where to send the Reply to a request.
-type Call struct {
+// A RequestID tells the job where to send the Reply to a request.
+type RequestID struct {
 	Host int
 	ID   uint64
 }
@@ -55,13 +55,13 @@ type Call struct {
 // Fetch asks for a rank's card. The job passes it to that rank's host.
 type Fetch struct {
 	sealed
-	Call Call
-	Proc Proc
-	Wait bool // until the rank has committed or ended
+	Request RequestID
+	Proc    Proc
+	Wait    bool // until the rank has committed or ended
 }
 
-// A Name is a value that a rank has published for the whole job.
-type Name struct {
+// A PublishedName is a value that a rank has published for the whole job.
+type PublishedName struct {
 	Key   string
 	Value []byte
 	Owner Proc
@@ -71,24 +71,24 @@ type Name struct {
 // Publish adds names, none of which may exist.
 type Publish struct {
 	sealed
-	Call  Call
-	Names []Name
+	Request RequestID
+	Names   []PublishedName
 }
 
 // Lookup asks for names. It waits up to Wait for all of them to be published.
 type Lookup struct {
 	sealed
-	Call Call
-	Keys []string
-	Wait time.Duration
+	Request RequestID
+	Keys    []string
+	Wait    time.Duration
 }
 
 // Unpublish removes names: with no Keys, all that Owner published.
 type Unpublish struct {
 	sealed
-	Call  Call
-	Owner Proc
-	Keys  []string
+	Request RequestID
+	Owner   Proc
+	Keys    []string
 }
 
 // A SpawnApp is one program of an MPI_Comm_spawn.
@@ -105,9 +105,9 @@ type SpawnApp struct {
 // Spawn asks for a new world.
 type Spawn struct {
 	sealed
-	Call   Call
-	Parent Proc
-	Apps   []SpawnApp
+	Request RequestID
+	Parent  Proc
+	Apps    []SpawnApp
 }
 
 // A Result is the outcome of a request.
@@ -125,9 +125,9 @@ const (
 // Reply answers a request that has a Call.
 type Reply struct {
 	sealed
-	Call   Call
-	Result Result
-	Card   *Card  // for Fetch
-	Names  []Name // for Lookup
-	World  int    // for Spawn
+	Request RequestID
+	Result  Result
+	Info    *ProcInfo       // for Fetch
+	Names   []PublishedName // for Lookup
+	World   int             // for Spawn
 }

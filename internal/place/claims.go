@@ -12,12 +12,12 @@ import (
 // CoreID is what all jobs on a machine call a core: its lowest CPU.
 func CoreID(m *topo.Machine, core topo.Object) int { return slices.Min(m.CPUs[core.Lo:core.Hi]) }
 
-// Settle claims the cores of one host's bindings against other jobs. claim
+// ResolveClaims claims the cores of one host's bindings against other jobs. claim
 // takes a CoreID, and reports whether this job now has that core.
 //
 // If they are movable, ranks leave a core that another job has for the nearest
 // free one, and bindings is changed. Settle returns the CPUs that are still shared.
-func Settle(m *topo.Machine, bindings []idset.Set, movable bool, claim func(id int) bool) (shared idset.Set) {
+func ResolveClaims(m *topo.Machine, bindings []idset.Set, movable bool, claim func(id int) bool) (shared idset.Set) {
 	var planned idset.Set
 	for _, cpus := range bindings {
 		planned = planned.Union(cpus)
@@ -84,7 +84,7 @@ func (p *Plan) Avoid(hosts []Host, claimed func(host int) idset.Set) {
 		for i, rank := range local {
 			bindings[i] = p.CPUs[rank]
 		}
-		if shared := Settle(hosts[host].Machine, bindings, p.Claim == Movable, func(id int) bool { return !claimed(host).Has(id) }); shared != nil {
+		if shared := ResolveClaims(hosts[host].Machine, bindings, p.Claim == Movable, func(id int) bool { return !claimed(host).Has(id) }); shared != nil {
 			p.Warnings = append(p.Warnings, SharingWarning(hosts[host].Name, shared, p.Claim == Movable))
 		}
 		for i, rank := range local {

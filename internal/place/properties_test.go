@@ -302,7 +302,7 @@ func TestSettleMovesOnlyToFreeCores(t *testing.T) {
 		theirs := m.Set(rapid.SliceOf(rapid.SampledFrom(m.Objects[topo.Core])).Draw(t, "claimed")...)
 		var ours, used idset.Set
 		bindings := slices.Clone(plan.CPUs)
-		shared := Settle(m, bindings, true, func(id int) bool {
+		shared := ResolveClaims(m, bindings, true, func(id int) bool {
 			if !theirs.Has(id) {
 				ours = ours.Union(idset.Of(id))
 			}

@@ -19,7 +19,7 @@ import (
 const maxLine = 64 << 10
 
 // Env returns the variables that lead a rank to the socket fd.
-func Env(fd int, world msg.World, seat msg.Seat, localSize int) []string {
+func Env(fd int, world msg.World, seat msg.Assignment, localSize int) []string {
 	return []string{
 		"PMI_FD=" + strconv.Itoa(fd),
 		"PMI_RANK=" + strconv.Itoa(seat.Rank),
@@ -122,7 +122,7 @@ func (s *Session) serveJoined(r request) error {
 	case "get_maxes":
 		s.reply("maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024")
 	case "get_appnum":
-		s.reply("appnum rc=0 appnum=%d", s.Store.Card(s.Proc).Seat.App)
+		s.reply("appnum rc=0 appnum=%d", s.Store.ProcInfo(s.Proc).Assignment.App)
 	case "get_my_kvsname":
 		s.reply("my_kvsname rc=0 kvsname=%s", s.Space)
 	case "get_universe_size":
@@ -135,8 +135,8 @@ func (s *Session) serveJoined(r request) error {
 	case "barrier_in":
 		return s.Store.Barrier(s.Proc, func() { s.reply("barrier_out rc=0") })
 	case "publish_name":
-		name := msg.Name{Key: r["service"], Value: []byte(r["port"]), Owner: s.Proc}
-		s.Store.Publish(&msg.Publish{Names: []msg.Name{name}}, s.nameResult("publish_result"))
+		name := msg.PublishedName{Key: r["service"], Value: []byte(r["port"]), Owner: s.Proc}
+		s.Store.Publish(&msg.Publish{Names: []msg.PublishedName{name}}, s.nameResult("publish_result"))
 	case "lookup_name":
 		s.Store.Lookup(&msg.Lookup{Keys: []string{r["service"]}}, s.nameResult("lookup_result"))
 	case "unpublish_name":

@@ -24,14 +24,14 @@ type host struct {
 
 func newHost(mapping string) *host {
 	h := &host{}
-	center := kvs.NewCenter(func(m msg.Message, _ ...int) { h.store.Handle(m) }, nil)
+	center := kvs.NewCoordinator(func(m msg.Message, _ ...int) { h.store.Handle(m) }, nil)
 	h.store = kvs.NewStore(0, "n0", func(m msg.Message) {
 		h.told = append(h.told, m)
 		center.Handle(0, m, time.Time{})
 	})
 	h.store.Add(&msg.Launch{
 		World: msg.World{ID: 1, Size: 2, Universe: 8, Mapping: mapping},
-		Seats: []msg.Seat{{Rank: 0}, {Rank: 1, App: 3}},
+		Ranks: []msg.Assignment{{Rank: 0}, {Rank: 1, App: 3}},
 	})
 	return h
 }
@@ -183,7 +183,7 @@ func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
 }
 
 func TestEnv(t *testing.T) {
-	got := Env(5, msg.World{Size: 8}, msg.Seat{Rank: 6, LocalRank: 2}, 4)
+	got := Env(5, msg.World{Size: 8}, msg.Assignment{Rank: 6, LocalRank: 2}, 4)
 	for _, want := range strings.Fields("PMI_FD=5 PMI_RANK=6 PMI_SIZE=8 MPI_LOCALRANKID=2 MPI_LOCALNRANKS=4 MPIR_CVAR_PMI_VERSION=1") {
 		if !slices.Contains(got, want) {
 			t.Errorf("%q lacks %s", got, want)

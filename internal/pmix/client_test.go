@@ -20,24 +20,24 @@ const (
 // A job is two hosts and a center, whose messages arrive at once.
 type job struct {
 	servers         []*Server
-	center          *kvs.Center
+	center          *kvs.Coordinator
 	told            []msg.Message
 	logged, removed []string
 }
 
 func newJob(size int) *job {
 	j := &job{}
-	j.center = kvs.NewCenter(func(m msg.Message, hosts ...int) {
+	j.center = kvs.NewCoordinator(func(m msg.Message, hosts ...int) {
 		for _, host := range hosts {
 			j.servers[host].Store.Handle(m)
 		}
 	}, func(proc msg.Proc) (int, bool) { return hostOf(proc), proc.Rank >= 0 })
-	for host, seats := range [][]msg.Seat{{{Rank: 0}, {Rank: 1, App: 1, LocalRank: 1, NodeRank: 5}, {Rank: 2, LocalRank: 2}}, {{Rank: 3}}} {
+	for host, seats := range [][]msg.Assignment{{{Rank: 0}, {Rank: 1, App: 1, LocalRank: 1, NodeRank: 5}, {Rank: 2, LocalRank: 2}}, {{Rank: 3}}} {
 		store := kvs.NewStore(host, fmt.Sprint("n", host), func(m msg.Message) { j.hear(host, m) })
-		store.Add(&msg.Launch{World: msg.World{ID: 1, Size: size, Universe: size + 1, Hosts: 2, AppSizes: []int{1, size - 1}}, Seats: seats, HostID: host})
-		store.Add(&msg.Launch{World: msg.World{ID: 2, Size: 1, Universe: size + 1, Hosts: 1, AppSizes: []int{1}}, Seats: make([]msg.Seat, host)})
+		store.Add(&msg.Launch{World: msg.World{ID: 1, Size: size, Universe: size + 1, Hosts: 2, AppSizes: []int{1, size - 1}}, Ranks: seats, HostID: host})
+		store.Add(&msg.Launch{World: msg.World{ID: 2, Size: 1, Universe: size + 1, Hosts: 1, AppSizes: []int{1}}, Ranks: make([]msg.Assignment, host)})
 		j.servers = append(j.servers, NewServer(Config{
-			Store: store, Family: "secret", Port: 1234, TempDir: func() string { return "/scratch" },
+			Store: store, NamespacePrefix: "secret", Port: 1234, TempDir: func() string { return "/scratch" },
 			Topology:    func() string { return "" },
 			Log:         func(text string) { j.logged = append(j.logged, text) },
 			RemoveAtEnd: func(path string) { j.removed = append(j.removed, path) },
@@ -57,9 +57,9 @@ func (j *job) hear(host int, m msg.Message) {
 	j.told = append(j.told, m)
 	j.center.Handle(host, m, time.Time{})
 	if spawn, ok := m.(*msg.Spawn); ok {
-		reply := &msg.Reply{Call: spawn.Call, World: 2}
+		reply := &msg.Reply{Request: spawn.Request, World: 2}
 		if spawn.Apps[0].Count > 1 {
-			reply = &msg.Reply{Call: spawn.Call, Result: msg.Refused}
+			reply = &msg.Reply{Request: spawn.Request, Result: msg.Refused}
 		}
 		j.servers[host].Store.Handle(reply)
 	}

@@ -18,7 +18,7 @@ func (s *Session) jobInfo(r *request) {
 	}
 	for rank := range s.Store.World(s.proc.World).Local.All() {
 		// Open MPI never asks where a neighbour is bound: it must know from the start.
-		if card := s.Store.Card(msg.Proc{World: s.proc.World, Rank: rank}); rank == s.proc.Rank || card.Seat.CPUs != nil {
+		if card := s.Store.ProcInfo(msg.Proc{World: s.proc.World, Rank: rank}); rank == s.proc.Rank || card.Assignment.CPUs != nil {
 			blob := reply.inner().item(1).unsigned(uint64(rank), 4)
 			putSeat(blob, card)
 			reply.key("pmix.pblob", typeBytes).bytes(blob.data)
@@ -56,18 +56,18 @@ func (s *Session) putWorld(e *encoder, world *kvs.World) {
 }
 
 // putSeat writes where a rank runs.
-func putSeat(e *encoder, card msg.Card) {
-	e.putRank("pmix.rank", card.Seat.Rank)
-	e.putUint32("pmix.appnum", card.Seat.App)
-	e.putUint16("pmix.lrank", card.Seat.LocalRank)
-	e.putUint16("pmix.nrank", card.Seat.NodeRank)
+func putSeat(e *encoder, card msg.ProcInfo) {
+	e.putRank("pmix.rank", card.Assignment.Rank)
+	e.putUint32("pmix.appnum", card.Assignment.App)
+	e.putUint16("pmix.lrank", card.Assignment.LocalRank)
+	e.putUint16("pmix.nrank", card.Assignment.NodeRank)
 	e.putString("pmix.hname", card.Hostname)
 	e.putUint32("pmix.nodeid", card.HostID)
-	if card.Seat.CPUs == nil {
+	if card.Assignment.CPUs == nil {
 		return
 	}
-	e.putString("pmix.locstr", card.Seat.Locality)
-	if cpus := card.Seat.CPUs.String(); e.enc == fixed {
+	e.putString("pmix.locstr", card.Assignment.Locality)
+	if cpus := card.Assignment.CPUs.String(); e.enc == fixed {
 		e.putString("pmix.cpuset", cpus)
 	} else {
 		e.putString("pmix.cpuset", "hwloc:"+cpus)

@@ -66,10 +66,10 @@ func (s *Session) get(r *request) {
 		s.sendCards(r, &card)
 		return
 	}
-	s.Store.Fetch(proc, !reserved && !flag(infos, "pmix.immediate"), func(card *msg.Card) { s.sendCards(r, card) })
+	s.Store.Fetch(proc, !reserved && !flag(infos, "pmix.immediate"), func(card *msg.ProcInfo) { s.sendCards(r, card) })
 }
 
-func (s *Session) sendCards(r *request, card *msg.Card) {
+func (s *Session) sendCards(r *request, card *msg.ProcInfo) {
 	if card == nil {
 		r.answer(statusNotFound)
 		return
@@ -88,7 +88,7 @@ func (s *Session) sendCards(r *request, card *msg.Card) {
 	r.finish(reply)
 }
 
-func (s *Session) putCard(reply *encoder, card msg.Card) {
+func (s *Session) putCard(reply *encoder, card msg.ProcInfo) {
 	e := reply.inner().item(1).name(s.nameOf(card.Proc()))
 	putSeat(e, card)
 	reply.item(1).bytes(e.raw(s.unseal(card.Data)...).data)

@@ -35,10 +35,10 @@ func (s *Session) publish(r *request) {
 		return
 	}
 	persistence, _ := find(infos, "pmix.persist")
-	var names []msg.Name
+	var names []msg.PublishedName
 	for _, i := range infos {
 		if !strings.HasPrefix(i.key, "pmix.") { // those are directives
-			names = append(names, msg.Name{Key: i.key, Value: s.seal(i.raw), Owner: s.proc, Once: persistence.number == untilFirstRead})
+			names = append(names, msg.PublishedName{Key: i.key, Value: s.seal(i.raw), Owner: s.proc, Once: persistence.number == untilFirstRead})
 		}
 	}
 	s.Store.Publish(&msg.Publish{Names: names}, r.answerWith)

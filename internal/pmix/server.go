@@ -19,9 +19,9 @@ import (
 
 // A Config is what a Server needs from its agent.
 type Config struct {
-	Store  *kvs.Store
-	Family string // a secret: no connection is served that does not know it
-	Port   int    // where the agent listens, on 127.0.0.1
+	Store           *kvs.Store
+	NamespacePrefix string // a secret: no connection is served that does not know it
+	Port            int    // where the agent listens, on 127.0.0.1
 
 	TempDir     func() string     // empty where the host has none
 	Topology    func() string     // hwloc's XML, or empty
@@ -58,13 +58,13 @@ func (s *Server) Env(proc msg.Proc) []string {
 }
 
 // namespace names a world. Open MPI 5 hashes what precedes the "@" and reads the number after it.
-func (s *Server) namespace(world int) string { return s.Family + "@" + strconv.Itoa(world) }
+func (s *Server) namespace(world int) string { return s.NamespacePrefix + "@" + strconv.Itoa(world) }
 
 func (s *Server) nameOf(proc msg.Proc) name { return name{s.namespace(proc.World), uint32(proc.Rank)} }
 
 // world returns the world that a namespace names, or nil.
 func (s *Server) world(namespace string) *kvs.World {
-	number, ok := strings.CutPrefix(namespace, s.Family+"@")
+	number, ok := strings.CutPrefix(namespace, s.NamespacePrefix+"@")
 	id, err := strconv.Atoi(number)
 	if !ok || err != nil {
 		return nil

@@ -435,10 +435,10 @@ func FuzzSession(f *testing.F) {
 
 func TestJobInfoTellsWhereNeighboursAreBound(t *testing.T) {
 	inBoth(t, func(t *testing.T, j *job, enc encoding) {
-		j.servers[0].Store.Add(&msg.Launch{World: msg.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, Seats: []msg.Seat{
+		j.servers[0].Store.Add(&msg.Launch{World: msg.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, Ranks: []msg.Assignment{
 			{Rank: 0}, {Rank: 1, CPUs: idset.Of(2, 3), Locality: "SK0:CR1"}, {Rank: 2},
 		}})
-		j.servers[1].Store.Add(&msg.Launch{World: msg.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, HostID: 1, Seats: []msg.Seat{
+		j.servers[1].Store.Add(&msg.Launch{World: msg.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, HostID: 1, Ranks: []msg.Assignment{
 			{Rank: 3, CPUs: idset.Of(0), Locality: "SK0:CR0"},
 		}})
 		d := j.dial(t, 0).greet(helloOf(enc, 0)).send(command(cmdJobInfo)).reply()

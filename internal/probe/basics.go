@@ -60,28 +60,28 @@ func parseLimits(table string) facts.Limits {
 	return limits
 }
 
-// RoomIn returns the space in a folder.
-func RoomIn(folder string) facts.Room {
+// RoomIn returns the space in a directory.
+func RoomIn(directory string) facts.Room {
 	var stat unix.Statfs_t
-	if err := cmp.Or(unix.Statfs(folder, &stat), unix.Access(folder, unix.W_OK|unix.X_OK)); err != nil {
-		return facts.Room{Path: folder, Trouble: err.Error()}
+	if err := cmp.Or(unix.Statfs(directory, &stat), unix.Access(directory, unix.W_OK|unix.X_OK)); err != nil {
+		return facts.Room{Path: directory, Trouble: err.Error()}
 	}
 	if stat.Files > 0 && stat.Ffree == 0 {
 		stat.Bavail = 0
 	}
-	return facts.Room{Path: folder, Free: int64(stat.Bavail) * stat.Bsize, Size: int64(stat.Blocks) * stat.Bsize}
+	return facts.Room{Path: directory, Free: int64(stat.Bavail) * stat.Bsize, Size: int64(stat.Blocks) * stat.Bsize}
 }
 
-// Ports returns those of the RDMA devices under a root folder.
+// Ports returns those of the RDMA devices under a root directory.
 func Ports(root fs.FS) (ports []facts.Port) {
-	folders, _ := fs.Glob(root, "sys/class/infiniband/*/ports/*") // the pattern is valid
-	for _, folder := range folders {
+	directories, _ := fs.Glob(root, "sys/class/infiniband/*/ports/*") // the pattern is valid
+	for _, directory := range directories {
 		read := func(name string) string {
-			text, _ := fs.ReadFile(root, folder+"/"+name) // a port that is down may have no rate
+			text, _ := fs.ReadFile(root, directory+"/"+name) // a port that is down may have no rate
 			return strings.TrimSpace(string(text))
 		}
 		_, state, _ := strings.Cut(read("state"), ": ")
-		ports = append(ports, facts.Port{Name: path.Base(path.Dir(path.Dir(folder))) + ":" + path.Base(folder), State: state, Rate: read("rate")})
+		ports = append(ports, facts.Port{Name: path.Base(path.Dir(path.Dir(directory))) + ":" + path.Base(directory), State: state, Rate: read("rate")})
 	}
 	return ports
 }

@@ -14,8 +14,8 @@ import (
 func Environment(entries []string) map[string]string {
 	env, temp := map[string]string{}, "\x00"
 	for _, entry := range entries {
-		if folder, ok := strings.CutPrefix(entry, "TMPDIR="); ok {
-			temp = folder
+		if directory, ok := strings.CutPrefix(entry, "TMPDIR="); ok {
+			temp = directory
 		}
 	}
 	for _, entry := range entries {
@@ -23,8 +23,8 @@ func Environment(entries []string) map[string]string {
 		case isNoise(name):
 		case !isHarmless(name) || mayHoldSecret(value):
 			env[name] = facts.Hidden
-		case name == "PATH": // Grid Engine puts the job's temp folder there
-			env[name] = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), func(folder string) bool { return folder == temp }), ":")
+		case name == "PATH": // Grid Engine puts the job's temp directory there
+			env[name] = strings.Join(slices.DeleteFunc(strings.Split(value, ":"), func(directory string) bool { return directory == temp }), ":")
 		default:
 			env[name] = value
 		}

@@ -25,22 +25,22 @@ var exchangeSource []byte
 func BuildExchange(mpicc string) ([]byte, error) {
 	parents := []string{os.TempDir(), "/var/tmp", "/dev/shm"}
 	roomy := slices.IndexFunc(parents, func(parent string) bool { return RoomIn(parent).Trouble == "" && !RoomIn(parent).IsFull() })
-	folder, err := os.MkdirTemp(parents[max(0, roomy)], "rankrun-check")
+	directory, err := os.MkdirTemp(parents[max(0, roomy)], "rankrun-check")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(folder)
-	if err := os.WriteFile(folder+"/exchange.c", exchangeSource, 0o600); err != nil {
+	defer os.RemoveAll(directory)
+	if err := os.WriteFile(directory+"/exchange.c", exchangeSource, 0o600); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, mpicc, "-std=gnu99", "-o", folder+"/exchange", folder+"/exchange.c")
-	cmd.Env, cmd.WaitDelay = append(os.Environ(), "TMPDIR="+folder), time.Second
+	cmd := exec.CommandContext(ctx, mpicc, "-std=gnu99", "-o", directory+"/exchange", directory+"/exchange.c")
+	cmd.Env, cmd.WaitDelay = append(os.Environ(), "TMPDIR="+directory), time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w\n%.1000s", err, bytes.TrimSpace(output))
 	}
-	return os.ReadFile(folder + "/exchange")
+	return os.ReadFile(directory + "/exchange")
 }
 
 // LinkedMPI returns the name of the MPI library that a program asks for, or "".
@@ -53,14 +53,14 @@ func LinkedMPI(program []byte) string {
 	return cmp.Or(slices.DeleteFunc(names, func(name string) bool { return !stack.IsMPILibrary(name) })...)
 }
 
-// ExchangeCommand runs the program that comes on stdin, so that hosts need share no folder.
+// ExchangeCommand runs the program that comes on stdin, so that hosts need share no directory.
 func ExchangeCommand() []string {
 	return []string{"/bin/sh", "-c", `for dir in "${TMPDIR:-/tmp}" /dev/shm "$HOME"; do
 		file=$(mktemp "$dir/rankrun-check.XXXXXX" 2>/dev/null) || continue
 		chmod +x "$file"
 		if [ -x "$file" ] && head -c 1000000 /dev/zero >"$file" 2>/dev/null && cat >"$file"; then exec 3<"$file"; rm "$file"; exec /proc/self/fd/3; fi
 		rm "$file"
-	done; echo there is no folder from which a program may be run >&2; exit 1`}
+	done; echo there is no directory from which a program may be run >&2; exit 1`}
 }
 
 // ReadExchange turns that program's output into paths between hosts.

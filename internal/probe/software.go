@@ -36,7 +36,7 @@ func Build(path string) string {
 	return fmt.Sprintf("%x of %d bytes", sum.Sum(nil)[:digits], size)
 }
 
-// Files returns a program and the libraries that it would load, in a rank's environment and folder.
+// Files returns a program and the libraries that it would load, in a rank's environment and directory.
 func (p Prober) Files(program facts.File, env []string, dir string) []facts.File {
 	program.Build = Build(program.Path)
 	loader := loaderOf(program.Path)

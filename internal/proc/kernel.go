@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// KernelFiles is the root folder, for the small files of /sys and /proc. It
+// KernelFiles is the root directory, for the small files of /sys and /proc. It
 // reads one in a third of the system calls that package os takes.
 type KernelFiles struct{}
 

@@ -33,9 +33,9 @@ func (c Connection) Exists() bool {
 	return err == nil
 }
 
-// Answers reports whether the far host's kernel acknowledges what is sent. It
+// IsReachable reports whether the far host's kernel acknowledges what is sent. It
 // does so even while the process there is stopped.
-func (c Connection) Answers() bool {
+func (c Connection) IsReachable() bool {
 	s, err := c.find()
 	return err == nil && s.unanswered == 0
 }

@@ -20,10 +20,10 @@ func TestBothWaysFindASocket(t *testing.T) {
 	if s, err := c.inTables(); err != nil || s != (socket{owner: os.Geteuid()}) {
 		t.Errorf("the tables give %+v, %v", s, err)
 	}
-	if !c.OwnedBy(os.Geteuid()) || c.OwnedBy(os.Geteuid()+1) || !c.Answers() {
+	if !c.OwnedBy(os.Geteuid()) || c.OwnedBy(os.Geteuid()+1) || !c.IsReachable() {
 		t.Error("an open socket must be its user's and no other's, and be answered")
 	}
-	if client.Close(); c.OwnedBy(0) || c.OwnedBy(os.Geteuid()) || c.Exists() || c.Answers() {
+	if client.Close(); c.OwnedBy(0) || c.OwnedBy(os.Geteuid()) || c.Exists() || c.IsReachable() {
 		t.Error("a closed socket must be nobody's")
 	}
 }

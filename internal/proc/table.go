@@ -115,13 +115,13 @@ func Descendants(spare ...int) Table {
 	return slices.DeleteFunc(ReadTable().Below(os.Getpid(), spare...), func(p Process) bool { return p.Name == Unwaited })
 }
 
-// KillPatience is how long KillAll waits for a process that is stuck in the kernel.
-const KillPatience = 10 * time.Second
+// KillTimeout is how long KillAll waits for a process that is stuck in the kernel.
+const KillTimeout = 10 * time.Second
 
 // KillAll kills what find returns, again and again to catch new forks. It
 // returns the processes that outlast KillPatience.
 func KillAll(find func() Table) Table {
-	deadline := time.Now().Add(KillPatience)
+	deadline := time.Now().Add(KillTimeout)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		left := find()
 		if len(left) == 0 || time.Now().After(deadline) {

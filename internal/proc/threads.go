@@ -90,10 +90,10 @@ func tasksOf(uid int) (tasks int) {
 		if _, err := strconv.Atoi(entry.Name()); err != nil {
 			continue
 		}
-		// The folder has two links, and one more for each thread.
-		var folder syscall.Stat_t
-		if syscall.Stat("/proc/"+entry.Name()+"/task", &folder) == nil && int(folder.Uid) == uid {
-			tasks += max(1, int(folder.Nlink)-2)
+		// The directory has two links, and one more for each thread.
+		var directory syscall.Stat_t
+		if syscall.Stat("/proc/"+entry.Name()+"/task", &directory) == nil && int(directory.Uid) == uid {
+			tasks += max(1, int(directory.Nlink)-2)
 		}
 	}
 	return tasks
@@ -113,9 +113,9 @@ func cgroupRoom(root fs.FS) int {
 			continue
 		}
 		for group, below := path.Clean("/"+fields[2]), ""; group != below; group, below = path.Dir(group), group {
-			folder := path.Join("sys/fs/cgroup", fields[1], group)
-			if limit, err := number(folder + "/pids.max"); err == nil {
-				used, _ := number(folder + "/pids.current") // it is there if the limit is
+			directory := path.Join("sys/fs/cgroup", fields[1], group)
+			if limit, err := number(directory + "/pids.max"); err == nil {
+				used, _ := number(directory + "/pids.current") // it is there if the limit is
 				room = min(room, limit-used)
 			}
 		}

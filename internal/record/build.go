@@ -54,39 +54,39 @@ func fileName(arch string) string {
 }
 
 // Obtain returns the recorder that is installed with rankrun or lies in a cache, and else builds it.
-// It passes over folders that hang. It starts a child, so it must run before the process has a Reaper.
-func Obtain(ctx context.Context, cacheFolders []string) (Library, error) {
+// It passes over directories that hang. It starts a child, so it must run before the process has a Reaper.
+func Obtain(ctx context.Context, cacheDirectories []string) (Library, error) {
 	name := fileName(runtime.GOARCH)
 	if self, err := os.Executable(); err == nil {
-		for _, folder := range []string{filepath.Dir(self), filepath.Join(self, "../../lib/rankrun")} {
-			if l, err := openInTime(filepath.Join(folder, name)); err == nil {
+		for _, directory := range []string{filepath.Dir(self), filepath.Join(self, "../../lib/rankrun")} {
+			if l, err := openInTime(filepath.Join(directory, name)); err == nil {
 				return l, nil
 			}
 		}
 	}
 	var caches []string
-	for _, folder := range cacheFolders {
-		if !hung.Finishes(cache.Timeout, func() { removeLeftovers(folder) }) {
+	for _, directory := range cacheDirectories {
+		if !hung.Finishes(cache.Timeout, func() { removeLeftovers(directory) }) {
 			continue
 		}
-		l, err := openInTime(filepath.Join(folder, name))
+		l, err := openInTime(filepath.Join(directory, name))
 		if err == nil {
 			return l, nil
 		}
 		if !hung.Is(err) {
-			caches = append(caches, folder)
+			caches = append(caches, directory)
 		}
 	}
 	compiler, err := findCompiler()
 	if err != nil {
 		return Library{}, err
 	}
-	for _, folder := range caches {
-		made, _ := hung.Within(cache.Timeout, folder, func() (bool, error) {
-			return cache.Make(folder) && unix.Access(folder, unix.W_OK) == nil, nil
+	for _, directory := range caches {
+		made, _ := hung.Within(cache.Timeout, directory, func() (bool, error) {
+			return cache.Make(directory) && unix.Access(directory, unix.W_OK) == nil, nil
 		})
 		if made {
-			return buildOnce(ctx, compiler, filepath.Join(folder, name))
+			return buildOnce(ctx, compiler, filepath.Join(directory, name))
 		}
 	}
 	image, err := compile(ctx, compiler)
@@ -111,18 +111,18 @@ func open(path string) (Library, bool) {
 	return Library{path, image}, err == nil && len(body) > 0 && binary.LittleEndian.Uint32(image[len(body):]) == crc32.ChecksumIEEE(body)
 }
 
-// searchPath returns the folders that a variable such as PATH lists, less those that hang or are relative.
+// searchPath returns the directories that a variable such as PATH lists, less those that hang or are relative.
 func searchPath(variable string) []string {
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv(variable)), func(folder string) bool {
-		return !filepath.IsAbs(folder) || !hung.Finishes(cache.Timeout, func() { _, _ = os.Stat(folder + "/gcc") })
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv(variable)), func(directory string) bool {
+		return !filepath.IsAbs(directory) || !hung.Finishes(cache.Timeout, func() { _, _ = os.Stat(directory + "/gcc") })
 	})
 }
 
 func findCompiler() (string, error) {
-	folders := searchPath("PATH")
+	directories := searchPath("PATH")
 	for _, name := range []string{"gcc", "cc", "clang"} {
-		for _, folder := range folders {
-			if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
+		for _, directory := range directories {
+			if path, err := exec.LookPath(filepath.Join(directory, name)); err == nil {
 				return path, nil
 			}
 		}
@@ -132,10 +132,10 @@ func findCompiler() (string, error) {
 
 // buildOnce lets one of many jobs build, while the others wait. Where locks do not work, each builds its own.
 func buildOnce(ctx context.Context, compiler, path string) (Library, error) {
-	folder := filepath.Dir(path)
+	directory := filepath.Dir(path)
 	pause := 20 * time.Millisecond
 	for began := time.Now(); time.Since(began) < buildPatience && ctx.Err() == nil; time.Sleep(pause) {
-		unlock, err := hung.Within(5*cache.Timeout, folder, func() (func(), error) { return lockBuilds(folder) })
+		unlock, err := hung.Within(5*cache.Timeout, directory, func() (func(), error) { return lockBuilds(directory) })
 		if err == nil {
 			defer hung.Finishes(cache.Timeout, unlock)
 		}
@@ -157,25 +157,25 @@ func buildOnce(ctx context.Context, compiler, path string) (Library, error) {
 	return Library{path, image}, nil
 }
 
-// Build compiles the recorder into folder, as a package does ahead of time.
-func Build(folder string) error {
+// Build compiles the recorder into directory, as a package does ahead of time.
+func Build(directory string) error {
 	compiler, err := findCompiler()
 	if err != nil {
 		return err
 	}
-	return CrossBuild(folder, runtime.GOARCH, compiler)
+	return CrossBuild(directory, runtime.GOARCH, compiler)
 }
 
 // CrossBuild is Build for the machines that Go calls arch, with a compiler for them.
-func CrossBuild(folder, arch, compiler string) error {
+func CrossBuild(directory, arch, compiler string) error {
 	image, err := compile(context.Background(), compiler)
 	if err != nil {
 		return err
 	}
-	return cache.Write(filepath.Join(folder, fileName(arch)), image)
+	return cache.Write(filepath.Join(directory, fileName(arch)), image)
 }
 
-// compile works in a job's folders, which the next job removes if this process is killed.
+// compile works in a job's directories, which the next job removes if this process is killed.
 // It tries shared memory first, since that neither hangs nor is shared with other hosts.
 func compile(ctx context.Context, compiler string) ([]byte, error) {
 	id := scratch.NewJobID(time.Now(), "build-"+strings.ToLower(rand.Text()[:8]))
@@ -193,10 +193,10 @@ func compile(ctx context.Context, compiler string) ([]byte, error) {
 	return image, err
 }
 
-func isNearlyFull(folder string) bool {
+func isNearlyFull(directory string) bool {
 	const needed = 16 << 20
 	var stat unix.Statfs_t
-	return unix.Statfs(folder, &stat) == nil && int64(stat.Bavail)*stat.Bsize < needed
+	return unix.Statfs(directory, &stat) == nil && int64(stat.Bavail)*stat.Bsize < needed
 }
 
 // compileIn marks the compiler's processes with id, so that a sweep finds them.

@@ -12,20 +12,20 @@ import (
 // Variable tells the recorder where to hand in its page.
 const Variable = "RANKRUN_RECORDER"
 
-// A Desk is the socket at which ranks hand in their pages. It takes only those of this user's processes.
-type Desk struct {
+// A Listener is the socket at which ranks hand in their pages. It takes only those of this user's processes.
+type Listener struct {
 	name   string
 	socket *os.File
 	raw    syscall.RawConn
 }
 
-// OpenDesk takes a name that no other process has.
-func OpenDesk(name string) (*Desk, error) {
+// Listen takes a name that no other process has.
+func Listen(name string) (*Listener, error) {
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	d := &Desk{name: name, socket: proc.Pollable(fd)}
+	d := &Listener{name: name, socket: proc.Pollable(fd)}
 	d.raw, err = d.socket.SyscallConn()
 	if err = errors.Join(err, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_PASSCRED, 1), syscall.Bind(fd, &syscall.SockaddrUnix{Name: "@" + name})); err != nil {
 		return nil, errors.Join(err, d.socket.Close())
@@ -34,12 +34,12 @@ func OpenDesk(name string) (*Desk, error) {
 }
 
 // Env returns a rank's Variable. A barrier goes before every syncEvery collectives, unless that is 0.
-func (d *Desk) Env(world, rank, syncEvery int) string {
+func (d *Listener) Env(world, rank, syncEvery int) string {
 	return fmt.Sprintf("%s=%d %s %d %d", Variable, syncEvery, d.name, world, rank)
 }
 
 // Await returns once there is something to Take.
-func (d *Desk) Await() error {
+func (d *Listener) Await() error {
 	return d.raw.Read(func(fd uintptr) bool {
 		_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
 		return !errors.Is(err, syscall.EAGAIN)
@@ -47,7 +47,7 @@ func (d *Desk) Await() error {
 }
 
 // Take passes on the pages that have come, without waiting. keep must keep or close each.
-func (d *Desk) Take(keep func(world, rank int, page *Page)) {
+func (d *Listener) Take(keep func(world, rank int, page *Page)) {
 	text, control := make([]byte, 256), make([]byte, syscall.CmsgSpace(syscall.SizeofUcred)+syscall.CmsgSpace(4))
 	_ = d.raw.Control(func(fd uintptr) { // fails only once the desk is closed
 		for {
@@ -85,7 +85,7 @@ func pageIn(control []byte) *Page {
 		}
 		return nil
 	}
-	page := &Page{Pid: int(sender.Pid), Round: 1, file: os.NewFile(uintptr(fds[0]), "record")}
+	page := &Page{Pid: int(sender.Pid), InitCount: 1, file: os.NewFile(uintptr(fds[0]), "record")}
 	if format := page.header().format; format != pageFormat && format != goFormat {
 		page.Close()
 		return nil

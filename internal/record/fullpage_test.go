@@ -61,7 +61,7 @@ func FullPage(tb testing.TB, pid, rank, perHost int, f Filling) *Page {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	page := &Page{Pid: pid, Round: 1, file: os.NewFile(uintptr(fd), "page")}
+	page := &Page{Pid: pid, InitCount: 1, file: os.NewFile(uintptr(fd), "page")}
 	tb.Cleanup(page.Close)
 	*(*header)(unsafe.Pointer(l)) = h
 	if _, err := page.file.Write(unsafe.Slice((*byte)(unsafe.Pointer(l)), unsafe.Sizeof(*l))); err != nil {

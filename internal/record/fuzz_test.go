@@ -19,12 +19,12 @@ func bytesOf[T any](slots ...T) []byte {
 }
 
 // expectReadable takes a page of rank 1 of 4 as far as a report would. The job trusts what its agents send.
-func expectReadable(t *testing.T, parts map[uintptr][]byte, before Pulse) {
+func expectReadable(t *testing.T, parts map[uintptr][]byte, before Counters) {
 	fd, err := unix.MemfdCreate("page", unix.MFD_CLOEXEC)
 	if err != nil {
 		t.Fatal(err)
 	}
-	page := &Page{Round: 1, file: os.NewFile(uintptr(fd), "page")}
+	page := &Page{InitCount: 1, file: os.NewFile(uintptr(fd), "page")}
 	defer page.Close()
 	for offset, part := range parts {
 		if _, err := page.file.WriteAt(part, int64(offset)); err != nil {
@@ -36,7 +36,7 @@ func expectReadable(t *testing.T, parts map[uintptr][]byte, before Pulse) {
 	if r.Size != 4 { // a survey takes such a page for another program's
 		return
 	}
-	rank := evidence.Rank{Number: 1, State: evidence.State{Stage: r.Stage, Recorded: true, Posted: r.Posted}, Peers: r.Peers, Recent: r.Recent, Seats: r.Seats, Flows: r.Flows}
+	rank := evidence.Rank{Number: 1, State: evidence.State{Stage: r.Stage, Recorded: true, Posted: r.Posted}, Peers: r.Peers, Recent: r.Recent, Memberships: r.Memberships, Flows: r.Flows}
 	for _, w := range r.Waiters {
 		rank.Waits = append(rank.Waits, w.Wait)
 	}
@@ -72,7 +72,7 @@ func FuzzPage(f *testing.F) {
 		for ; len(damage) >= 3; damage = damage[3:] {
 			*cells[int(binary.BigEndian.Uint16(damage))%len(cells)] = damage[2]
 		}
-		expectReadable(t, parts, map[bool]Pulse{false: {Steps: 9}}[still])
+		expectReadable(t, parts, map[bool]Counters{false: {Steps: 9}}[still])
 	})
 }
 
@@ -84,6 +84,6 @@ func FuzzStatement(f *testing.F) {
 	f.Add(`{"Seats":[{"id":"1","size":4,"members":[{"ranks":"0-9","places":[]}]}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		head := header{format: goFormat, stage: stageRunning, size: 4, multiple: uint32(len(text))}
-		expectReadable(t, map[uintptr][]byte{0: bytesOf(head), statementAt: []byte(text)}, Pulse{})
+		expectReadable(t, map[uintptr][]byte{0: bytesOf(head), statementAt: []byte(text)}, Counters{})
 	})
 }

@@ -17,15 +17,15 @@ import (
 )
 
 // Install returns a path by which this host's ranks can load the recorder. If
-// they cannot load the first host's file, it goes into the first of folders
+// they cannot load the first host's file, it goes into the first of directories
 // that will do, or else into memory that lasts as long as this process.
-func (l Library) Install(folders ...func() string) (string, error) {
-	const timeout = time.Second // after which a folder is taken to hang, and ranks would hang on it too
+func (l Library) Install(directories ...func() string) (string, error) {
+	const timeout = time.Second // after which a directory is taken to hang, and ranks would hang on it too
 	if usable, _ := hung.Within(timeout, l.Path, func() (bool, error) { return l.isAt(l.Path), nil }); usable {
 		return l.Path, nil
 	}
-	for _, folder := range folders {
-		if dir := folder(); dir != "" {
+	for _, directory := range directories {
+		if dir := directory(); dir != "" {
 			path := filepath.Join(dir, namePrefix+".so")
 			if usable, _ := hung.Within(timeout, path, func() (bool, error) { return l.copyTo(path), nil }); usable {
 				return path, nil

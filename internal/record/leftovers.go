@@ -16,8 +16,8 @@ import (
 const lockName = "lock"
 
 // lockBuilds takes a cache's lock without waiting. It fails with EWOULDBLOCK if another job has it.
-func lockBuilds(folder string) (unlock func(), err error) {
-	path := filepath.Join(folder, lockName)
+func lockBuilds(directory string) (unlock func(), err error) {
+	path := filepath.Join(directory, lockName)
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
@@ -39,16 +39,16 @@ func lockBuilds(folder string) (unlock func(), err error) {
 }
 
 // removeLeftovers removes what killed builds have left in a cache: the lock,
-// partial files, and the work folders that earlier releases kept there.
-func removeLeftovers(folder string) {
-	entries, _ := os.ReadDir(folder) // what was read is still there
+// partial files, and the work directories that earlier releases kept there.
+func removeLeftovers(directory string) {
+	entries, _ := os.ReadDir(directory) // what was read is still there
 	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
 		return entry.Name() != lockName && !words.HasPrefix(entry.Name(), cache.PartialPrefix, "rankrun-build")
 	})
 	if len(entries) == 0 {
 		return
 	}
-	unlock, errLock := lockBuilds(folder)
+	unlock, errLock := lockBuilds(directory)
 	if errors.Is(errLock, syscall.EWOULDBLOCK) {
 		return
 	}
@@ -59,7 +59,7 @@ func removeLeftovers(folder string) {
 		info, err := entry.Info()
 		// Where locks do not work, only its age tells that a build is dead.
 		if err == nil && entry.Name() != lockName && (errLock == nil || time.Since(info.ModTime()) > 5*buildPatience) {
-			os.RemoveAll(filepath.Join(folder, entry.Name()))
+			os.RemoveAll(filepath.Join(directory, entry.Name()))
 		}
 	}
 }

@@ -91,9 +91,9 @@ type layout struct {
 // A Page is the record of one MPI program. It outlasts that program. It is
 // read and not mapped, so nothing that a rank does to it can fault the agent.
 type Page struct {
-	Pid   int
-	Round int // from 1: a wrapper may run one MPI program after another
-	file  *os.File
+	Pid       int
+	InitCount int // from 1: a wrapper may run one MPI program after another
+	file      *os.File
 }
 
 // Close frees the page.
@@ -126,8 +126,8 @@ func (p *Page) channels(h *header) []channel {
 	return load[channel](p, unsafe.Offsetof(layout{}.channels), min(h.channels, maxChannels))
 }
 
-// A Pulse is the little that tells whether a rank advances.
-type Pulse struct {
+// A Counters is the little that tells whether a rank advances.
+type Counters struct {
 	Steps uint64 // it changes with any progress
 	Polls uint64 // that have found nothing
 	Stage evidence.Stage
@@ -161,10 +161,10 @@ func (s Stop) String() string {
 	return "the recorder has stopped"
 }
 
-// Pulse costs one system call.
-func (p *Page) Pulse() Pulse { return p.header().pulse() }
+// Counters costs one system call.
+func (p *Page) Counters() Counters { return p.header().pulse() }
 
-func (h *header) pulse() Pulse {
+func (h *header) pulse() Counters {
 	stage := evidence.InInit
 	switch h.stage {
 	case stageRunning:
@@ -174,7 +174,7 @@ func (h *header) pulse() Pulse {
 	case stageOver:
 		stage = evidence.Finalized
 	}
-	pulse := Pulse{Steps: h.steps, Polls: h.polls, Stage: stage}
+	pulse := Counters{Steps: h.steps, Polls: h.polls, Stage: stage}
 	if h.format == pageFormat {
 		pulse.Stop = Stop(h.stopped)
 	}

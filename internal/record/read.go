@@ -11,7 +11,7 @@ import (
 
 // A Reading is all that a page says.
 type Reading struct {
-	Pulse
+	Counters
 	Size     int // of its world; 0 until MPI_Init has returned
 	Library  string
 	Multiple bool  // any thread may call MPI at any time
@@ -22,12 +22,12 @@ type Reading struct {
 	Finalizer Waiter // the thread that is in MPI_Finalize, at that stage
 	CleanedUp bool   // MPI_Finalize has run the last of the program's clean-up functions
 
-	Posted  []evidence.Op
-	Peers   []int32
-	Waiters []Waiter
-	Recent  []evidence.Call
-	Seats   []evidence.Seat
-	Flows   []evidence.Flow
+	Posted      []evidence.Op
+	Peers       []int32
+	Waiters     []Waiter
+	Recent      []evidence.Call
+	Memberships []evidence.Membership
+	Flows       []evidence.Flow
 
 	// A Go rank tells these itself, since its goroutines cannot be told from its threads.
 	Told, Polling bool
@@ -58,17 +58,17 @@ type reader struct {
 // Read takes in the communicators of scope and those that the rank waits on.
 // Only if the page has not changed since before does it give what a rank
 // that moves could leave half written. locate may be nil.
-func (p *Page) Read(before Pulse, scope evidence.Scope, locate Locator) Reading {
+func (p *Page) Read(before Counters, scope evidence.Scope, locate Locator) Reading {
 	h := p.header()
 	if h.format == goFormat {
 		return p.readStatement(h, scope)
 	}
-	r := &reader{header: h, round: uint64(p.Round), comms: p.comms(h), used: map[uint16]bool{}}
+	r := &reader{header: h, round: uint64(p.InitCount), comms: p.comms(h), used: map[uint16]bool{}}
 	threads, posts, channels := p.threads(h), p.posts(h), []channel(nil)
 	if scope.All || len(scope.Flows) > 0 {
 		channels = p.channels(h)
 	}
-	r.Pulse, r.Size, r.Library, r.Multiple = p.Pulse(), int(h.size), libraryName(h.libraryText()), h.multiple != 0
+	r.Counters, r.Size, r.Library, r.Multiple = p.Counters(), int(h.size), libraryName(h.libraryText()), h.multiple != 0
 	for _, tid := range h.helpers {
 		if tid != 0 && !slices.ContainsFunc(threads, func(t thread) bool { return t.tid == tid }) {
 			r.Helpers = append(r.Helpers, int(tid))
@@ -168,15 +168,15 @@ func (r *reader) readWaits(threads []thread, posts []post, channels []channel) {
 		switch number := uint32(i + 1); {
 		case t.inside != 0:
 			waiters[number], since[number] = at, own.order
-			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: w.name, Kind: w.waitKind(), Strangers: t.strangers != 0}, int(t.tid), false, own.caller, t.frame})
+			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: w.name, Kind: w.waitKind(), Untracked: t.strangers != 0}, int(t.tid), false, own.caller, t.frame})
 			if w.returns || w.role == "OTHER" { // whom that waits for is not known
-				r.Waiters[at].Strangers, r.used[own.comm] = true, true
+				r.Waiters[at].Untracked, r.used[own.comm] = true, true
 			} else {
 				all = append(all, pending{call: own, waiter: at})
 			}
 		case t.polls > 0 && t.polledAt == r.steps:
 			waiters[number], since[number] = at, t.polledAt
-			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: wrapperOf(int(t.poll.op)).name, Kind: evidence.ForAny, Strangers: t.strangers != 0}, int(t.tid), true, t.poll.caller, 0})
+			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: wrapperOf(int(t.poll.op)).name, Kind: evidence.ForAny, Untracked: t.strangers != 0}, int(t.tid), true, t.poll.caller, 0})
 			for _, probe := range t.probes[:min(t.probed, maxProbes)] {
 				probe.order = r.steps + 1
 				all = append(all, pending{call: probe, waiter: at})
@@ -208,7 +208,7 @@ func (r *reader) add(p pending, sent uint64) {
 		r.comms[p.comm].lossy = 1
 	}
 	if p.waiter >= 0 && r.id(p.comm) == 0 && wrapperOf(int(p.op)).role != "AWAIT_ALL" && wrapperOf(int(p.op)).role != "AWAIT_ANY" {
-		r.Waiters[p.waiter].Strangers = true
+		r.Waiters[p.waiter].Untracked = true
 	}
 	if r.id(p.comm) == 0 {
 		return
@@ -246,8 +246,8 @@ func (r *reader) readComms(scope evidence.Scope, still bool, locate Locator, cha
 			continue
 		}
 		counted[slot] = still && messages && c.lossy == 0 && r.lossy == 0
-		seat := evidence.Seat{
-			Comm: own, Place: c.place,
+		seat := evidence.Membership{
+			Comm: own, CommRank: c.place,
 			History: evidence.Members{Count: c.count, Marks: c.marks[:min(bits.Len64(c.count), maxMarks)], Counted: counted[slot], Miscounted: c.miscounted != 0},
 		}
 		// The oldest may have been written over since the rank was last seen to move.
@@ -255,11 +255,11 @@ func (r *reader) readComms(scope evidence.Scope, still bool, locate Locator, cha
 			kept := c.runs[n%keptRuns]
 			run := evidence.Run{From: kept.from, Call: wrapperOf(int(kept.op)).name, Root: int(kept.root), Bytes: kept.bytes}
 			if locate != nil {
-				run.Place = locate(kept.caller)
+				run.Location = locate(kept.caller)
 			}
 			seat.History.Runs = append(seat.History.Runs, run)
 		}
-		r.Seats = append(r.Seats, seat)
+		r.Memberships = append(r.Memberships, seat)
 	}
 	for _, c := range channels {
 		if counted[c.comm] {

@@ -31,7 +31,7 @@ type statement struct {
 
 // readStatement returns only the head's facts if the rank has made no statement, or is just making one.
 func (p *Page) readStatement(h *header, scope evidence.Scope) Reading {
-	r := Reading{Pulse: h.pulse(), Size: int(h.size), Library: "rankrun's Go package", Told: true}
+	r := Reading{Counters: h.pulse(), Size: int(h.size), Library: "rankrun's Go package", Told: true}
 	var s statement
 	if json.Unmarshal(load[byte](p, statementAt, min(h.multiple, longestStatement)), &s) != nil {
 		return r
@@ -50,7 +50,7 @@ func (p *Page) readStatement(h *header, scope evidence.Scope) Reading {
 		collectives, messages := scope.Wants(seat.ID)
 		if seat.Members = nil; (collectives || used[seat.ID] || seat.MadeBy == evidence.World) && seated.admit(seat.Comm, r.Size) {
 			counted[seat.ID] = messages
-			r.Seats = append(r.Seats, evidence.Seat{Comm: seat.Comm, Place: seat.Place, History: evidence.Members{Count: seat.Count, Runs: seat.Runs, Counted: messages}})
+			r.Memberships = append(r.Memberships, evidence.Membership{Comm: seat.Comm, CommRank: seat.Place, History: evidence.Members{Count: seat.Count, Runs: seat.Runs, Counted: messages}})
 		}
 	}
 	for _, f := range s.Flows {

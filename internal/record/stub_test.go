@@ -56,7 +56,7 @@ func (g *target) build(t *testing.T) {
 // run returns what a program has printed, and what its page says in the end.
 func (g *target) run(t *testing.T, program, argument string) (string, Reading) {
 	t.Helper()
-	desk, err := OpenDesk("rankrun-test-" + rand.Text())
+	desk, err := Listen("rankrun-test-" + rand.Text())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func (g *target) run(t *testing.T, program, argument string) (string, Reading) {
 	var readings []Reading
 	desk.Take(func(_, _ int, page *Page) {
 		defer page.Close()
-		readings = append(readings, page.Read(page.Pulse(), evidence.Scope{All: true}, nil))
+		readings = append(readings, page.Read(page.Counters(), evidence.Scope{All: true}, nil))
 	})
 	if len(readings) != 1 {
 		t.Fatalf("%s %s has handed in %d pages", program, argument, len(readings))
@@ -84,12 +84,12 @@ func summary(r Reading) string {
 	if r.Stop != NotStopped {
 		return r.Stop.String()
 	}
-	world := r.Seats[0].History
+	world := r.Memberships[0].History
 	text := fmt.Sprintf("%s, %d waiting", r.Stage, len(r.Waiters))
 	if world.Counted {
 		var sent int64
 		for _, f := range r.Flows {
-			if f.Comm == r.Seats[0].ID && f.From == 0 {
+			if f.Comm == r.Memberships[0].ID && f.From == 0 {
 				sent += f.Count
 			}
 		}
@@ -110,7 +110,7 @@ func (g *target) checkArguments(t *testing.T) {
 		}
 		// Each form is called six times while it is recorded, and most calls take two steps.
 		if reading.Stage != evidence.Finalized || reading.Steps < 10*forms {
-			t.Errorf("%s: the calls have not all gone through the recorder: %+v", level, reading.Pulse)
+			t.Errorf("%s: the calls have not all gone through the recorder: %+v", level, reading.Counters)
 		}
 	}
 }

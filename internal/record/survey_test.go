@@ -33,16 +33,16 @@ func fullHost(tb testing.TB, ranks int, filling record.Filling) *survey.Watch {
 		w.Started(name, standIn.Process.Pid, filling.Size)
 		w.Adopt(name, record.FullPage(tb, standIn.Process.Pid, rank, ranks, filling))
 	}
-	w.Tick(time.Now().Add(-evidence.Settling))
+	w.Tick(time.Now().Add(-evidence.BlockedAfter))
 	return w
 }
 
 func surveyAll(tb testing.TB, w *survey.Watch) evidence.Host {
-	return w.Survey(tb.Context(), "a", &msg.Survey{Scope: evidence.Scope{All: true}, Patience: time.Hour})
+	return w.Survey(tb.Context(), "a", &msg.Survey{Scope: evidence.Scope{All: true}, Timeout: time.Hour})
 }
 
 func TestSurveyLeavesOutWhatExceedsItsLimits(t *testing.T) {
-	const ranks = evidence.MostPosted/8192 + 1
+	const ranks = evidence.MaxPosted/8192 + 1
 	host := surveyAll(t, fullHost(t, ranks, record.Filling{Size: 2 * ranks, PeersAway: true, OpenPosts: true}))
 	snapshot := &evidence.Snapshot{Size: 2 * ranks, Hosts: []evidence.Host{host}}
 	if err := snapshot.Check(); err != nil {
@@ -50,7 +50,7 @@ func TestSurveyLeavesOutWhatExceedsItsLimits(t *testing.T) {
 	}
 	diagnose.Of(snapshot)
 	last := host.Groups[len(host.Groups)-1]
-	if !last.Ranks.Has(ranks-1) || len(last.Posted) > 0 || !last.Waits[0].Strangers {
+	if !last.Ranks.Has(ranks-1) || len(last.Posted) > 0 || !last.Waits[0].Untracked {
 		t.Errorf("the rank whose requests have no room is in %v, and waits for %+v", last.Ranks, last.Waits)
 	}
 	if !slices.ContainsFunc(host.Gaps, func(g evidence.Gap) bool { return strings.Contains(g.Text, "open requests") }) {
@@ -93,7 +93,7 @@ func BenchmarkUnaskedLook(b *testing.B) {
 	}{
 		{"one host", record.Filling{Size: ranks}},
 		{"peers on other hosts", record.Filling{Size: 2 * ranks, PeersAway: true}},
-		{"most flows that are kept", record.Filling{Size: 2 * ranks, PeersAway: true, FewerPeers: evidence.MostFlows / ranks / 2}},
+		{"most flows that are kept", record.Filling{Size: 2 * ranks, PeersAway: true, FewerPeers: evidence.MaxFlows / ranks / 2}},
 		{"no communicator shared", record.Filling{Size: ranks, OwnComms: true}},
 		{"requests full too", record.Filling{Size: ranks, OpenPosts: true}},
 	} {

@@ -93,7 +93,7 @@ func Write(path, content string) error {
 	text := []byte(content)
 	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
 	defer os.RemoveAll(partial)
-	// A link or a device is written through, and so is a file in a folder that takes no new ones.
+	// A link or a device is written through, and so is a file in a directory that takes no new ones.
 	if info, err := os.Lstat(path); (err != nil || info.Mode().IsRegular()) && os.WriteFile(partial, text, 0o666) == nil && os.Rename(partial, path) == nil {
 		return nil
 	}

@@ -33,30 +33,30 @@ type Scheduler struct {
 	Delegates bool // a task may start further tasks
 	BySession bool // it finds a job's processes by their session, and misses others
 
-	jobID    []string // variables: one is set in every job
-	also     string   // one more that must be, where those have common names
-	hostsIn  []string // one is set in every job that has an allocation
-	serial   string   // or this one, in a job that has slots on one host alone
-	read     func(Env, *Allocation) error
-	readCPUs func(Env, *Allocation) error // nil if read has done it
-	starters func(Env) []string           // the programs that may start its tasks, the best first
-	command  func(starter []string, targets []msg.Target) []string
-	environ  func(own []string) []string      // for the starter; nil for our own
-	failed   func(line string) []string       // the hosts whose tasks have ended, by a line from a starter that serves many; nil if each has its own
-	keyBy    string                           // how a starter can pass the key to its task: fromStdin, fromEnv, or empty for neither
-	noise    string                           // a line of the starter's that explains nothing
-	touchy   bool                             // killing a starter kills the whole job
-	atOnce   int                              // starts
-	hostsOf  func(id string) (Listing, error) // asks the scheduler; a job that does not run has no hosts
-	running  func() []string                  // may be nil
-	advice   string                           // after a refusal
+	jobID        []string // variables: one is set in every job
+	also         string   // one more that must be, where those have common names
+	hostsIn      []string // one is set in every job that has an allocation
+	serial       string   // or this one, in a job that has slots on one host alone
+	read         func(Env, *Allocation) error
+	readCPUs     func(Env, *Allocation) error // nil if read has done it
+	starters     func(Env) []string           // the programs that may start its tasks, the best first
+	Command      func(starter []string, targets []msg.Target) []string
+	Environ      func(own []string) []string      // for the starter; nil for our own
+	FailedHosts  func(line string) []string       // the hosts whose tasks have ended, by a line from a starter that serves many; nil if each has its own
+	KeyBy        string                           // how a starter can pass the key to its task: fromStdin, fromEnv, or empty for neither
+	Noise        string                           // a line of the starter's that explains nothing
+	KillEndsJob  bool                             // killing a starter kills the whole job
+	StartsAtOnce int                              // starts
+	hostsOf      func(id string) (Listing, error) // asks the scheduler; a job that does not run has no hosts
+	running      func() []string                  // may be nil
+	Advice       string                           // after a refusal
 }
 
 // Schedulers returns all that are known. Where one runs inside another, the inner is most often the earlier.
 func Schedulers() []*Scheduler { return []*Scheduler{gridEngine(), pbs(), lsf(), slurm()} }
 
-// schedulerNamed returns nil if none is.
-func schedulerNamed(name string) *Scheduler {
+// SchedulerNamed returns nil if none is.
+func SchedulerNamed(name string) *Scheduler {
 	for _, s := range Schedulers() {
 		if s.Name == name {
 			return s

@@ -200,10 +200,10 @@ func TestAnyTextGivesHostsOrAnError(t *testing.T) {
 // onPath makes a PATH of programs that are found, and never run.
 func onPath(t *testing.T, programs string) {
 	t.Helper()
-	folder := t.TempDir()
-	t.Setenv("PATH", folder)
+	directory := t.TempDir()
+	t.Setenv("PATH", directory)
 	for name := range strings.FieldsSeq(programs) {
-		if err := os.WriteFile(filepath.Join(folder, name), nil, 0o700); err != nil {
+		if err := os.WriteFile(filepath.Join(directory, name), nil, 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}

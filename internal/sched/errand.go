@@ -21,8 +21,8 @@ import (
 	"github.com/rankrun/rankrun/internal/tree"
 )
 
-// An Errand is what a guard that a scheduler starts is told on its command line. Anyone can read that, so it holds no secret.
-type Errand struct {
+// An GuardArgs is what a guard that a scheduler starts is told on its command line. Anyone can read that, so it holds no secret.
+type GuardArgs struct {
 	Job string
 
 	build     string
@@ -34,26 +34,26 @@ type Errand struct {
 
 // Where a guard finds the key, if not in a file. Only a process's owner can read its environment.
 const (
-	fromStdin   = "stdin"
-	fromEnv     = "env"
-	keyVariable = "RANKRUN_KEY"
+	KeyFromStdin = "stdin"
+	KeyFromEnv   = "env"
+	keyVariable  = "RANKRUN_KEY"
 )
 
 // args has no empty word, which would hang Torque's pbsdsh.
-func (e Errand) args() []string {
-	args := []string{CallerRole, e.Job, "build=" + e.build, e.ticket, e.keyFile, e.patience.String()}
+func (e GuardArgs) args() []string {
+	args := []string{ConnectingGuardRole, e.Job, "build=" + e.build, e.ticket, e.keyFile, e.patience.String()}
 	for _, address := range e.addresses {
 		args = append(args, address.String())
 	}
 	return args
 }
 
-// ParseErrand reads the arguments that follow CallerRole.
-func ParseErrand(args []string) (e Errand, err error) {
+// ParseGuardArgs reads the arguments that follow CallerRole.
+func ParseGuardArgs(args []string) (e GuardArgs, err error) {
 	if len(args) < 6 {
 		return e, errors.New("too few arguments")
 	}
-	e = Errand{Job: args[0], build: strings.TrimPrefix(args[1], "build="), ticket: args[2], keyFile: args[3]}
+	e = GuardArgs{Job: args[0], build: strings.TrimPrefix(args[1], "build="), ticket: args[2], keyFile: args[3]}
 	e.patience, err = time.ParseDuration(args[4])
 	for _, arg := range args[5:] {
 		address, errAddress := netip.ParseAddrPort(arg)
@@ -62,9 +62,9 @@ func ParseErrand(args []string) (e Errand, err error) {
 	return e, err
 }
 
-// Run calls the parent, and returns the link and this host's number. Where a
+// Connect calls the parent, and returns the link and this host's number. Where a
 // further attempt may mend the failure, it prints nothing into the job's output.
-func (e Errand) Run() (tree.Peer, int, error) {
+func (e GuardArgs) Connect() (tree.Peer, int, error) {
 	if e.build != Build() {
 		return tree.Peer{}, 0, &exit.Error{Status: exit.NotFound}
 	}
@@ -78,25 +78,25 @@ func (e Errand) Run() (tree.Peer, int, error) {
 	if strings.HasSuffix(e.ticket, "/") {
 		e.ticket += os.Getenv(slurmNode)
 	}
-	patience := tree.NewPatience(context.Background(), e.patience)
-	defer patience.End()
-	conn, host, err := dial.Call(patience, key, e.addresses, e.ticket)
+	patience := tree.NewIdleTimeout(context.Background(), e.patience)
+	defer patience.Stop()
+	conn, host, err := dial.Connect(patience, key, e.addresses, e.ticket)
 	if err != nil {
 		hostname, _ := os.Hostname() // the rest still says much
 		return tree.Peer{}, 0, fmt.Errorf("%s %s: %w", hostname, cannotCall, err)
 	}
-	return Called(conn, nil), host, nil
+	return PeerOf(conn, nil), host, nil
 }
 
 const cannotCall = "cannot call back"
 
-func (e Errand) readKey() (key []byte, err error) {
+func (e GuardArgs) readKey() (key []byte, err error) {
 	defer func() { _ = os.Unsetenv(keyVariable) }() // ranks have no use for it
-	if e.keyFile == fromEnv {
+	if e.keyFile == KeyFromEnv {
 		return hex.DecodeString(os.Getenv(keyVariable))
 	}
 	source := os.Stdin
-	if e.keyFile != fromStdin {
+	if e.keyFile != KeyFromStdin {
 		if source, err = os.Open(e.keyFile); err != nil {
 			return nil, err
 		}

@@ -47,7 +47,7 @@ func FuzzAllocations(f *testing.F) {
 		}
 		for _, e := range a.Hosts.Entries[:min(len(a.Hosts.Entries), 16)] {
 			h := place.Host{Machine: m}
-			a.Confine(&h, e.Host, Drawn(m, Binding(env)))
+			a.Confine(&h, e.Host, TaskCPUs(m, Binding(env)))
 			if !a.Has(e.Host) || e.Name[0] == '-' || h.Machine.Granted == nil || h.Machine.Granted.Without(m.Granted) != nil {
 				t.Fatalf("%+v is granted %v", e, h.Machine.Granted)
 			}
@@ -82,8 +82,8 @@ func FuzzListingsAndErrands(f *testing.F) {
 				seen[name] = true
 			}
 		}
-		if e, err := ParseErrand(strings.Fields(text)); err == nil {
-			if back, err := ParseErrand(e.args()[1:]); err != nil || !reflect.DeepEqual(back, e) || slices.Contains(e.args(), "") {
+		if e, err := ParseGuardArgs(strings.Fields(text)); err == nil {
+			if back, err := ParseGuardArgs(e.args()[1:]); err != nil || !reflect.DeepEqual(back, e) || slices.Contains(e.args(), "") {
 				t.Fatalf("%+v came back as %+v, %v", e, back, err)
 			}
 		}

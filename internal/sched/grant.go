@@ -17,18 +17,18 @@ type grant struct {
 	shares []idset.Set // one for each slot
 }
 
-// Drawn returns the CPUs that Grid Engine has given one task: those of the
+// TaskCPUs returns the CPUs that Grid Engine has given one task: those of the
 // cores in its SGE_BINDING that its mask allows. A task that is unbound has none.
-func Drawn(m *topo.Machine, binding idset.Set) (cpus idset.Set) {
+func TaskCPUs(m *topo.Machine, binding idset.Set) (cpus idset.Set) {
 	for _, core := range m.Holding(binding)[topo.Core] {
 		cpus = cpus.Union(m.Set(m.Objects[topo.Core][core]))
 	}
 	return cpus.Intersect(m.Granted)
 }
 
-// Holders returns how many further tasks must draw cores on a host whose first has drawn some,
+// ExtraTasks returns how many further tasks must draw cores on a host whose first has drawn some,
 // for a run that uses so many of its slots. a may be nil.
-func (a *Allocation) Holders(host hostlist.Host, slots int, m *topo.Machine, drawn idset.Set) int {
+func (a *Allocation) ExtraTasks(host hostlist.Host, slots int, m *topo.Machine, drawn idset.Set) int {
 	n, each := a.node(host), len(m.Holding(drawn)[topo.Core])
 	if n == nil || each == 0 || a.binding == "" {
 		return 0

@@ -39,7 +39,7 @@ func TestDrawn(t *testing.T) {
 		{"0-7", "99", ""},
 		{"0-7", "0 NONE", ""},
 	} {
-		if got := Drawn(masked(t, c.mask), Binding(vars{"SGE_BINDING": c.binding}.env(t))); got.String() != c.want {
+		if got := TaskCPUs(masked(t, c.mask), Binding(vars{"SGE_BINDING": c.binding}.env(t))); got.String() != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
@@ -63,7 +63,7 @@ func TestHolders(t *testing.T) {
 		{detect(t, sbatch("three", "3", "")), "three", "0-1", 0},
 		{nil, "three", "0-1", 0},
 	} {
-		if got := c.allocation.Holders(named(c.host), 99, masked(t, "0-7"), cpus(t, c.drawn)); got != c.want {
+		if got := c.allocation.ExtraTasks(named(c.host), 99, masked(t, "0-7"), cpus(t, c.drawn)); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}

@@ -23,12 +23,12 @@ func gridEngine() *Scheduler {
 		starters: func(env Env) []string {
 			return []string{filepath.Join("/", env("SGE_ROOT"), "bin", env("ARC"), "qrsh"), "qrsh"}
 		},
-		command: func(qrsh []string, targets []msg.Target) []string {
+		Command: func(qrsh []string, targets []msg.Target) []string {
 			return slices.Concat(qrsh, []string{"-inherit", "-noshell", targets[0].Login.Name})
 		},
 		hostsOf: listGridEngine, running: runningUnderGridEngine,
-		keyBy: fromStdin, touchy: true, atOnce: 64,
-		advice: "The parallel environment needs control_slaves TRUE (see qconf -sp), and the host a slot that no other task is using.",
+		KeyBy: KeyFromStdin, KillEndsJob: true, StartsAtOnce: 64,
+		Advice: "The parallel environment needs control_slaves TRUE (see qconf -sp), and the host a slot that no other task is using.",
 	}
 }
 

@@ -15,22 +15,22 @@ import (
 	"github.com/rankrun/rankrun/internal/hostlist"
 )
 
-// A Here knows the names of the launcher's host. It is safe for concurrent use.
-type Here struct {
+// A LocalHost knows the names of the launcher's host. It is safe for concurrent use.
+type LocalHost struct {
 	Hostname  string
 	user      string
 	addresses func() []netip.Addr
 	resolved  sync.Map // name → whether it leads here
 }
 
-// NewHere returns the Here of this process.
-func NewHere() *Here {
+// NewLocalHost returns the Here of this process.
+func NewLocalHost() *LocalHost {
 	hostname, _ := os.Hostname() // then only "localhost" and the addresses name it
-	return &Here{Hostname: hostname, user: os.Getenv("USER"), addresses: sync.OnceValue(dial.OwnAddresses)}
+	return &LocalHost{Hostname: hostname, user: os.Getenv("USER"), addresses: sync.OnceValue(dial.OwnAddresses)}
 }
 
 // IsCalled reports whether host is this one by its very name.
-func (h *Here) IsCalled(host hostlist.Host) bool {
+func (h *LocalHost) IsCalled(host hostlist.Host) bool {
 	name, own := host.Key(), strings.ToLower(h.Hostname)
 	short, _, _ := strings.Cut(own, ".")
 	return name == "localhost" || name == own || name == short
@@ -39,7 +39,7 @@ func (h *Here) IsCalled(host hostlist.Host) bool {
 // Is reports whether host needs no remote shell. It asks DNS only about a name
 // that begins like this host's own. An alias that it misses is found out by
 // the agent's Hello. Only the first question about a name may take time.
-func (h *Here) Is(host hostlist.Host) bool {
+func (h *LocalHost) Is(host hostlist.Host) bool {
 	if host.Port != 0 || host.User != "" && host.User != h.user {
 		return false
 	}
@@ -53,7 +53,7 @@ func (h *Here) Is(host hostlist.Host) bool {
 	return is.(bool)
 }
 
-func (h *Here) resolves(host hostlist.Host) bool {
+func (h *LocalHost) resolves(host hostlist.Host) bool {
 	name := host.Key()
 	short, _, _ := strings.Cut(strings.ToLower(h.Hostname), ".")
 	if address, err := netip.ParseAddr(name); err == nil {

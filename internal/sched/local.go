@@ -46,7 +46,7 @@ func (s *Starter) StartAgent(host int) error {
 		return err
 	}
 	s.work.Go(func() { s.sweepAfter(c) })
-	s.attach(host, c, tree.Peer{Wire: tree.NewLink(up.Ours, down.Ours), Answers: func() bool { return true }, Explain: c.explainAgent})
+	s.attach(host, c, tree.Peer{Conn: tree.NewLink(up.Ours, down.Ours), IsReachable: func() bool { return true }, Explain: c.explainAgent})
 	return nil
 }
 

@@ -20,11 +20,11 @@ func lsf() *Scheduler {
 		Name: "LSF", Hydra: "lsf", PLM: "lsf", RAS: "lsf",
 		jobID: []string{"LSB_JOBID"}, hostsIn: []string{"LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "LSB_HOSTS"}, read: readLSF, readCPUs: readAffinity,
 		starters: func(env Env) []string { return []string{filepath.Join(env("LSF_BINDIR"), "blaunch"), "blaunch"} },
-		command: func(blaunch []string, targets []msg.Target) []string {
+		Command: func(blaunch []string, targets []msg.Target) []string {
 			return slices.Concat(blaunch, []string{"-no-shell", targets[0].Login.Name})
 		},
-		keyBy: fromStdin, atOnce: 64, hostsOf: listLSF,
-		advice: "Check that `blaunch HOST true` works in the job.",
+		KeyBy: KeyFromStdin, StartsAtOnce: 64, hostsOf: listLSF,
+		Advice: "Check that `blaunch HOST true` works in the job.",
 	}
 }
 

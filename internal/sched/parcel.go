@@ -19,15 +19,15 @@ const (
 	parcelPrefix = ".rankrun-start-"
 )
 
-// A parcel is a private folder that other hosts may see, for as long as they start. Its files are made on first use.
+// A parcel is a private directory that other hosts may see, for as long as they start. Its files are made on first use.
 type parcel struct {
 	dir          string
 	key, program func() (path string, err error)
 }
 
-func newParcel(parent string, way msg.Way) *parcel {
+func newParcel(parent string, way msg.LaunchMethod) *parcel {
 	timeout := way.Timeout
-	if parent != way.Folders[len(way.Folders)-1] { // there is another to try
+	if parent != way.Directories[len(way.Directories)-1] { // there is another to try
 		timeout = min(timeout/4, 5*time.Second)
 	}
 	p := &parcel{}
@@ -56,7 +56,7 @@ func newParcel(parent string, way msg.Way) *parcel {
 	return p
 }
 
-func keyText(way msg.Way) string { return hex.EncodeToString(way.Door.Key) }
+func keyText(way msg.LaunchMethod) string { return hex.EncodeToString(way.Listen.Key) }
 
 func (p *parcel) remove() {
 	if p.dir != "" {

@@ -25,14 +25,14 @@ func pbs() *Scheduler {
 			home := cmp.Or(env("PBS_EXEC"), "/opt/pbs")
 			return []string{"pbs_tmrsh", "pbsdsh", home + "/bin/pbs_tmrsh", "/usr/local/bin/pbsdsh"}
 		},
-		command: func(starter []string, targets []msg.Target) []string {
+		Command: func(starter []string, targets []msg.Target) []string {
 			if filepath.Base(starter[0]) == "pbs_tmrsh" {
 				return slices.Concat(starter, []string{targets[0].Login.Name})
 			}
 			return slices.Concat(starter, []string{"-n", strconv.Itoa(targets[0].Line), "--"})
 		},
-		atOnce: 12, hostsOf: listPBS,
-		advice: "What the task has printed is in the job's output. It must see your home folder or the present one.",
+		StartsAtOnce: 12, hostsOf: listPBS,
+		Advice: "What the task has printed is in the job's output. It must see your home directory or the present one.",
 	}
 }
 

@@ -15,15 +15,15 @@ import (
 
 // The first arguments by which rankrun starts other parts of itself.
 const (
-	AgentRole  = "--internal-agent"  // then a job id and a host number
-	GuardRole  = "--internal-guard"  // the same; its link is stdin and stdout
-	CallerRole = "--internal-caller" // then an Errand; a guard that calls its parent
-	BuildRole  = "--internal-build"  // prints Build
+	AgentRole           = "--internal-agent"  // then a job id and a host number
+	GuardRole           = "--internal-guard"  // the same; its link is stdin and stdout
+	ConnectingGuardRole = "--internal-caller" // then an Errand; a guard that calls its parent
+	BuildRole           = "--internal-build"  // prints Build
 )
 
 // StartsRankrun reports whether any of some command lines is that of an agent or a guard.
 func StartsRankrun(commands string) bool {
-	return strings.Contains(commands, AgentRole) || strings.Contains(commands, CallerRole) || strings.Contains(commands, "--job-name=rankrun")
+	return strings.Contains(commands, AgentRole) || strings.Contains(commands, ConnectingGuardRole) || strings.Contains(commands, "--job-name=rankrun")
 }
 
 // LinkFD is where an agent reads its link. The descriptors below are the user's, and pass to the ranks.

@@ -22,11 +22,11 @@ func slurm() *Scheduler {
 		Name: "Slurm", Hydra: "slurm", PLM: "slurm", RAS: "slurm",
 		jobID: []string{"SLURM_JOB_ID", "SLURM_JOBID"}, hostsIn: []string{"SLURM_JOB_NODELIST", "SLURM_NODELIST"}, read: readSlurm,
 		starters: func(Env) []string { return []string{"srun"} },
-		command:  srunCommand, environ: srunEnviron, failed: srunFailures, atOnce: 1,
-		keyBy:   fromEnv, // one node that hangs would keep stdin from all
+		Command:  srunCommand, Environ: srunEnviron, FailedHosts: srunFailures, StartsAtOnce: 1,
+		KeyBy:   KeyFromEnv, // one node that hangs would keep stdin from all
 		hostsOf: listSlurm, running: runningUnderSlurm,
-		noise:  "lacks support for cpu binding",
-		advice: "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
+		Noise:  "lacks support for cpu binding",
+		Advice: "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
 	}
 }
 

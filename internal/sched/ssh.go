@@ -37,7 +37,7 @@ type Shell struct {
 func (s Shell) Find() ([]string, error) {
 	var tried []string
 	for _, command := range s.Commands {
-		// If a folder of PATH hangs, each start looks again, where it holds up nothing else.
+		// If a directory of PATH hangs, each start looks again, where it holds up nothing else.
 		_, err := hung.Within(time.Second, "PATH", func() (string, error) { return exec.LookPath(command[0]) })
 		if err == nil || hung.Is(err) {
 			return slices.Concat(command, s.Args), nil
@@ -55,7 +55,7 @@ const (
 )
 
 // shellCommand returns the remote shell's arguments. The user's come first, and ssh keeps the first value that it is given.
-func shellCommand(way msg.Way, host hostlist.Host) []string {
+func shellCommand(way msg.LaunchMethod, host hostlist.Host) []string {
 	argv := slices.Clone(way.Command)
 	if filepath.Base(argv[0]) == "ssh" {
 		argv = append(argv, "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout="+strconv.Itoa(max(1, int(way.Timeout.Seconds())-1)))
@@ -85,22 +85,22 @@ func SSHConnection(text string) (c proc.Connection) {
 // A dialogue is the exchange with the script on one host.
 type dialogue struct {
 	*Starter
-	way           msg.Way
+	way           msg.LaunchMethod
 	target        msg.Target
 	shell         *carrier
 	stdin, stdout *os.File
 	in            *bufio.Reader
-	patience      *tree.Patience
+	patience      *tree.IdleTimeout
 	stage         string
 	socket        proc.Connection
 }
 
 // logIn starts a guard through a remote shell.
-func (s *Starter) logIn(way msg.Way, target msg.Target) {
+func (s *Starter) logIn(way msg.LaunchMethod, target msg.Target) {
 	s.logins <- struct{}{}
 	defer func() { <-s.logins }()
-	d := &dialogue{Starter: s, way: way, target: target, shell: newCarrier(), patience: tree.NewPatience(s.closing, way.Timeout)}
-	defer d.patience.End()
+	d := &dialogue{Starter: s, way: way, target: target, shell: newCarrier(), patience: tree.NewIdleTimeout(s.closing, way.Timeout)}
+	defer d.patience.Stop()
 	if err := d.open(); err != nil {
 		s.hub.Report(&msg.NotReached{Host: target.Host, Reason: fmt.Sprintf("cannot start on %s: %v", target.Login.Name, err)})
 		return
@@ -118,9 +118,9 @@ func (s *Starter) logIn(way msg.Way, target msg.Target) {
 		_ = errors.Join(d.stdin.Close(), d.stdout.Close())
 		return
 	}
-	peer := tree.Peer{Wire: tree.NewLink(d.in, d.stdin), Explain: d.shell.explain}
+	peer := tree.Peer{Conn: tree.NewLink(d.in, d.stdin), Explain: d.shell.explain}
 	if d.socket.Near.IsValid() && d.socket.Exists() { // not so behind a jump host
-		peer.Answers = d.socket.Answers
+		peer.IsReachable = d.socket.IsReachable
 	}
 	s.attach(target.Host, d.shell, peer)
 }
@@ -147,8 +147,8 @@ func (d *dialogue) open() error {
 
 func (d *dialogue) enter(stage string) {
 	d.stage = stage
-	d.hub.Report(&msg.Progress{Host: d.target.Host, Stage: stage})
-	d.patience.Renew()
+	d.hub.Report(&msg.StartProgress{Host: d.target.Host, Stage: stage})
+	d.patience.Reset()
 }
 
 func (d *dialogue) talk() error {
@@ -197,7 +197,7 @@ func (d *dialogue) sendBinary(machine string) error {
 	}
 	defer self.Close()
 	for err == nil {
-		d.patience.Renew() // a slow link is no fault while bytes move
+		d.patience.Reset() // a slow link is no fault while bytes move
 		_, err = io.CopyN(d.stdin, self, 256<<10)
 	}
 	if !errors.Is(err, io.EOF) {

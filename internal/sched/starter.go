@@ -36,7 +36,7 @@ type Starter struct {
 	mu       sync.Mutex
 	carriers []*carrier
 	owned    map[int]*carrier // by host: those that carry its link
-	door     *dial.Door
+	door     *dial.Listener
 	tickets  int
 }
 
@@ -59,12 +59,12 @@ func NewStarter(job string, hub *tree.Hub, isJob bool) *Starter {
 func (s *Starter) Handle(order msg.Message) {
 	switch m := order.(type) {
 	case *msg.Start:
-		if m.Way.Scheduler != "" {
+		if m.Method.Scheduler != "" {
 			s.work.Go(func() { s.startTasks(m) })
 			return
 		}
 		for _, target := range m.Targets {
-			s.work.Go(func() { s.logIn(m.Way, target) })
+			s.work.Go(func() { s.logIn(m.Method, target) })
 		}
 	case *msg.Invite:
 		s.work.Go(func() { s.invite(m) })
@@ -120,30 +120,30 @@ func (s *Starter) attach(host int, c *carrier, peer tree.Peer) {
 	s.hub.Attach(host, peer)
 }
 
-func (s *Starter) openDoor(d msg.Door) (door *dial.Door, err error) {
+func (s *Starter) openDoor(d msg.ListenConfig) (door *dial.Listener, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.door == nil {
-		s.door, err = dial.Open(d.Key, d.Ports)
+		s.door, err = dial.Listen(d.Key, d.Ports)
 	}
 	return s.door, err
 }
 
 func (s *Starter) invite(m *msg.Invite) {
 	answer := &msg.Invited{Host: m.Host}
-	if door, err := s.openDoor(m.Door); err == nil { // or else the host stays where it is
-		door.Expect(MoveTicket(m.Host), m.Host, func(conn dial.Conn) { s.hub.Attach(m.Host, Called(conn, explainLink)) })
+	if door, err := s.openDoor(m.Listen); err == nil { // or else the host stays where it is
+		door.Expect(MoveToken(m.Host), m.Host, func(conn dial.Conn) { s.hub.Attach(m.Host, PeerOf(conn, explainLink)) })
 		answer.Addresses = door.Addresses()
 	}
 	s.hub.Report(answer)
 }
 
-// MoveTicket is what a host shows to the new parent that has invited it.
-func MoveTicket(host int) string { return fmt.Sprint("move ", host) }
+// MoveToken is what a host shows to the new parent that has invited it.
+func MoveToken(host int) string { return fmt.Sprint("move ", host) }
 
-// Called returns the peer at the far end of a call.
-func Called(conn dial.Conn, explain func(error) string) tree.Peer {
-	return tree.Peer{Wire: tree.NewLink(conn, conn), Answers: conn.Socket().Answers, Explain: explain}
+// PeerOf returns the peer at the far end of a call.
+func PeerOf(conn dial.Conn, explain func(error) string) tree.Peer {
+	return tree.Peer{Conn: tree.NewLink(conn, conn), IsReachable: conn.Socket().IsReachable, Explain: explain}
 }
 
 func (s *Starter) allCarriers() []*carrier {
@@ -157,8 +157,8 @@ func (s *Starter) allCarriers() []*carrier {
 func (s *Starter) Release(patience time.Duration) {
 	s.begin()
 	s.hub.Close()
-	wait := tree.NewPatience(context.Background(), patience)
-	defer wait.End()
+	wait := tree.NewIdleTimeout(context.Background(), patience)
+	defer wait.Stop()
 	for _, c := range s.allCarriers() {
 		select {
 		case <-c.ended:
@@ -167,7 +167,7 @@ func (s *Starter) Release(patience time.Duration) {
 		}
 	}
 	s.finish()
-	hung.Finishes(proc.KillPatience+5*time.Second, s.work.Wait) // a start or a sweep may be blocked on a file
+	hung.Finishes(proc.KillTimeout+5*time.Second, s.work.Wait) // a start or a sweep may be blocked on a file
 	if s.door != nil {
 		s.door.Close()
 	}

@@ -33,36 +33,36 @@ type route struct {
 type batch struct {
 	*Starter
 	*Scheduler
-	way    msg.Way
-	door   *dial.Door
+	way    msg.LaunchMethod
+	door   *dial.Listener
 	routes []route // tried in turn
 }
 
 // startTasks has a scheduler start guards, which call back.
 func (s *Starter) startTasks(m *msg.Start) {
-	b := &batch{Starter: s, Scheduler: schedulerNamed(m.Way.Scheduler), way: m.Way}
+	b := &batch{Starter: s, Scheduler: SchedulerNamed(m.Method.Scheduler), way: m.Method}
 	var err error
-	if b.door, err = s.openDoor(m.Way.Door); err != nil {
+	if b.door, err = s.openDoor(m.Method.Listen); err != nil {
 		b.fail(m.Targets, fmt.Sprintf("no port could be opened for the call back (%v); name free ones with --ports", err))
 		return
 	}
-	if b.keyBy != "" {
+	if b.KeyBy != "" {
 		b.routes = append(b.routes, route{})
 	}
-	for _, folder := range m.Way.Folders {
-		p := newParcel(folder, m.Way)
+	for _, directory := range m.Method.Directories {
+		p := newParcel(directory, m.Method)
 		defer p.remove()
-		if b.keyBy == "" {
+		if b.KeyBy == "" {
 			b.routes = append(b.routes, route{parcel: p})
 		}
 		b.routes = append(b.routes, route{p, true})
 	}
 	size := 1
-	if b.failed != nil {
+	if b.FailedHosts != nil {
 		size = len(m.Targets)
 	}
 	var starts sync.WaitGroup
-	turns := make(chan struct{}, b.atOnce)
+	turns := make(chan struct{}, b.StartsAtOnce)
 	for targets := range slices.Chunk(m.Targets, size) {
 		turns <- struct{}{}
 		starts.Go(func() {
@@ -91,13 +91,13 @@ func (b *batch) starterName() string { return filepath.Base(b.way.Command[0]) }
 
 // start tries one route after another, under one deadline, until all targets have called.
 func (b *batch) start(targets []msg.Target) {
-	patience := tree.NewPatience(b.closed, b.way.Timeout)
-	defer patience.End()
+	patience := tree.NewIdleTimeout(b.closed, b.way.Timeout)
+	defer patience.Stop()
 	for _, target := range targets {
-		b.hub.Report(&msg.Progress{Host: target.Host, Stage: "starting rankrun through " + b.starterName()})
+		b.hub.Report(&msg.StartProgress{Host: target.Host, Stage: "starting rankrun through " + b.starterName()})
 	}
 	var last *carrier
-	said, errRoute := "", errors.New("there is no folder in which to leave the job's key; set HOME")
+	said, errRoute := "", errors.New("there is no directory in which to leave the job's key; set HOME")
 	for _, route := range b.routes {
 		a := &attempt{batch: b, patience: patience, starter: newCarrier(), left: map[string]msg.Target{}, news: make(chan struct{}, 1)}
 		if errRoute = a.begin(route, targets); errRoute != nil {
@@ -122,7 +122,7 @@ func (b *batch) start(targets []msg.Target) {
 }
 
 func (b *batch) explain(starter *carrier, said string, late bool) string {
-	cause, advice := "the task that "+b.starterName()+" started has ended", b.advice
+	cause, advice := "the task that "+b.starterName()+" started has ended", b.Advice
 	switch ended := starter.endsWithin(0); {
 	case late:
 		cause = "no answer through " + b.starterName() + " in " + words.Duration(b.way.Timeout)
@@ -130,7 +130,7 @@ func (b *batch) explain(starter *carrier, said string, late bool) string {
 	case ended && starter.status != 0:
 		cause = b.starterName() + " " + proc.Describe(starter.status)
 		if status := starter.status.ExitStatus(); status == exit.NotFound || status == exit.NotExecutable {
-			advice = fmt.Sprintf("The host can run neither this build at %s nor a copy in %s; install it there.", b.way.Self, strings.Join(b.way.Folders, " or "))
+			advice = fmt.Sprintf("The host can run neither this build at %s nor a copy in %s; install it there.", b.way.Self, strings.Join(b.way.Directories, " or "))
 		}
 	}
 	switch {
@@ -145,7 +145,7 @@ func (b *batch) explain(starter *carrier, said string, late bool) string {
 // An attempt is one run of a starter.
 type attempt struct {
 	*batch
-	patience *tree.Patience // each call renews it
+	patience *tree.IdleTimeout // each call renews it
 	starter  *carrier
 	prefix   string // of its tickets
 	news     chan struct{}
@@ -161,8 +161,8 @@ func (a *attempt) begin(r route, targets []msg.Target) error {
 	a.prefix = fmt.Sprint(a.tickets, "/")
 	a.mu.Unlock()
 	// It gives up before we do, so that its reason is heard.
-	errand := Errand{Job: a.job, build: a.build(), ticket: a.prefix, keyFile: a.keyBy, patience: a.way.Timeout * 2 / 3, addresses: a.door.Addresses()}
-	if a.failed == nil {
+	errand := GuardArgs{Job: a.job, build: a.build(), ticket: a.prefix, keyFile: a.KeyBy, patience: a.way.Timeout * 2 / 3, addresses: a.door.Addresses()}
+	if a.FailedHosts == nil {
 		errand.ticket += targets[0].Login.Name
 	}
 	program, err := a.way.Self, error(nil)
@@ -180,12 +180,12 @@ func (a *attempt) begin(r route, targets []msg.Target) error {
 	}
 	for _, target := range targets {
 		a.door.Expect(a.prefix+target.Login.Name, target.Host, func(conn dial.Conn) {
-			a.hub.Attach(target.Host, Called(conn, a.starter.explain))
-			a.patience.Renew()
+			a.hub.Attach(target.Host, PeerOf(conn, a.starter.explain))
+			a.patience.Reset()
 			a.settle(target.Login.Name, false)
 		})
 	}
-	return a.runStarter(slices.Concat(a.command(a.way.Command, targets), []string{"/bin/sh", "-c", taskScript, "rankrun", program}, errand.args()))
+	return a.runStarter(slices.Concat(a.Command(a.way.Command, targets), []string{"/bin/sh", "-c", taskScript, "rankrun", program}, errand.args()))
 }
 
 // runStarter keeps it out of our session, since a signal would make it kill its task.
@@ -196,13 +196,13 @@ func (a *attempt) runStarter(argv []string) error {
 	}
 	defer stdin.CloseTheirs()
 	env := os.Environ()
-	if a.environ != nil {
-		env = a.environ(env)
+	if a.Environ != nil {
+		env = a.Environ(env)
 	}
-	switch a.keyBy {
-	case fromStdin:
+	switch a.KeyBy {
+	case KeyFromStdin:
 		_, _ = stdin.Ours.WriteString(keyText(a.way) + "\n") // the pipe is new, and has room
-	case fromEnv:
+	case KeyFromEnv:
 		env = append(env, keyVariable+"="+keyText(a.way))
 	}
 	_ = stdin.Ours.Close()
@@ -211,19 +211,19 @@ func (a *attempt) runStarter(argv []string) error {
 		return err
 	}
 	defer output.CloseTheirs()
-	a.starter.spared = a.touchy
+	a.starter.spared = a.KillEndsJob
 	return a.run(a.starter, argv[0], argv, &syscall.ProcAttr{
 		Env: env, Files: []uintptr{stdin.Theirs, output.Theirs, output.Theirs}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 }
 
 func (a *attempt) hear(line string) (keep bool) {
-	if a.failed != nil {
-		for _, name := range a.failed(line) {
+	if a.FailedHosts != nil {
+		for _, name := range a.FailedHosts(line) {
 			a.giveUp(name)
 		}
 	}
-	return a.noise == "" || !strings.Contains(line, a.noise)
+	return a.Noise == "" || !strings.Contains(line, a.Noise)
 }
 
 // giveUp stops expecting a host, unless it has just called.

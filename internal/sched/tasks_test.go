@@ -32,7 +32,7 @@ func TestStartersCommands(t *testing.T) {
 		for i, name := range strings.Fields(c.hosts) {
 			targets = append(targets, a.Target(i, named(name)))
 		}
-		if got := a.command(strings.Fields(c.starter), targets); !slices.Equal(got, strings.Fields(c.want)) {
+		if got := a.Command(strings.Fields(c.starter), targets); !slices.Equal(got, strings.Fields(c.want)) {
 			t.Errorf("got %q, want %s", got, c.want)
 		}
 	}
@@ -92,16 +92,16 @@ func TestAnErrandRoundTripsWithNoEmptyWord(t *testing.T) {
 		return netip.AddrPortFrom(address, rapid.Uint16().Draw(t, "port"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		e := Errand{
+		e := GuardArgs{
 			Job:       rapid.StringMatching("[a-z0-9]{1,8}").Draw(t, "job"),
 			build:     rapid.SampledFrom([]string{"", "0123456789abcdef"}).Draw(t, "build"), // a stripped program has none
 			ticket:    rapid.SampledFrom([]string{"1/", "12/node2"}).Draw(t, "ticket"),
-			keyFile:   rapid.SampledFrom([]string{fromStdin, "/my home/key"}).Draw(t, "key"),
+			keyFile:   rapid.SampledFrom([]string{KeyFromStdin, "/my home/key"}).Draw(t, "key"),
 			patience:  time.Duration(rapid.Int64Min(0).Draw(t, "patience")),
 			addresses: rapid.SliceOfN(addresses, 1, 3).Draw(t, "addresses"),
 		}
 		args := e.args()
-		if back, err := ParseErrand(args[1:]); args[0] != CallerRole || slices.Contains(args, "") || err != nil || !reflect.DeepEqual(back, e) {
+		if back, err := ParseGuardArgs(args[1:]); args[0] != ConnectingGuardRole || slices.Contains(args, "") || err != nil || !reflect.DeepEqual(back, e) {
 			t.Fatalf("%q came back as %+v, %v", args, back, err)
 		}
 	})
@@ -109,7 +109,7 @@ func TestAnErrandRoundTripsWithNoEmptyWord(t *testing.T) {
 
 func TestBadErrands(t *testing.T) {
 	for _, rest := range []string{"", "5s", "soon 192.0.2.1:7", "5s 192.0.2.1", "5s node1:7 192.0.2.1:7"} {
-		if e, err := ParseErrand(strings.Fields("job build= 1/ stdin " + rest)); err == nil {
+		if e, err := ParseGuardArgs(strings.Fields("job build= 1/ stdin " + rest)); err == nil {
 			t.Errorf("%q gives %+v", rest, e)
 		}
 	}

@@ -105,7 +105,7 @@ func Running() (ids []string) {
 
 // HasEnded reports whether a scheduler says that it no longer runs a job.
 func HasEnded(scheduler, id string) bool {
-	s := schedulerNamed(scheduler)
+	s := SchedulerNamed(scheduler)
 	if s == nil {
 		return false
 	}
@@ -130,8 +130,8 @@ func (s *Scheduler) list(id string) (l Listing, err error) {
 	return l, err
 }
 
-// Visit returns a command that gives its stdin to a shell on one of a job's hosts.
-func Visit(shell Shell, scheduler, id, host string) ([]string, error) {
+// ShellCommand returns a command that gives its stdin to a shell on one of a job's hosts.
+func ShellCommand(shell Shell, scheduler, id, host string) ([]string, error) {
 	login, err := hostlist.ParseName(host)
 	if err != nil {
 		return nil, err
@@ -143,7 +143,7 @@ func Visit(shell Shell, scheduler, id, host string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return shellCommand(msg.Way{Command: command, Timeout: min(shell.Timeout, 10*time.Second)}, login), nil
+	return shellCommand(msg.LaunchMethod{Command: command, Timeout: min(shell.Timeout, 10*time.Second)}, login), nil
 }
 
 // RunEither returns a script that runs the first of two programs which is there.

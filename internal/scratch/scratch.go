@@ -1,8 +1,8 @@
-// Package scratch owns a job's temporary folders on one host, and removes what
+// Package scratch owns a job's temporary directories on one host, and removes what
 // dead jobs have left.
 //
-// An agent holds a lock on each of its folders, which the kernel drops however
-// the agent dies. A folder that can be locked therefore belongs to a dead job.
+// An agent holds a lock on each of its directories, which the kernel drops however
+// the agent dies. A directory that can be locked therefore belongs to a dead job.
 package scratch
 
 import (
@@ -24,14 +24,14 @@ import (
 // Marker is the variable by which the processes of a dead job are found.
 const Marker = "RANKRUN_JOB"
 
-// tempLink, in the folder in shared memory, leads to the other folder. The
+// tempLink, in the directory in shared memory, leads to the other directory. The
 // next job may have another TMPDIR.
 const tempLink = ".temp"
 
-// A Host is where one user's jobs keep their folders on one host.
+// A Host is where one user's jobs keep their directories on one host.
 type Host struct {
 	Shm, Temp string
-	Hostname  string // keeps hosts apart that share a temp folder
+	Hostname  string // keeps hosts apart that share a temp directory
 }
 
 // ThisHost returns the Host of this process. temp may be empty.
@@ -56,17 +56,17 @@ func NewJobID(now time.Time, random string) string {
 // AgentID names a job's part on one host.
 func AgentID(job string, host int) string { return job + "-" + strconv.Itoa(host) }
 
-// answerTimeout is how long a temp folder gets to answer one request, before it is taken to hang.
+// answerTimeout is how long a temp directory gets to answer one request, before it is taken to hang.
 const answerTimeout = 2 * time.Second
 
-// A Space is the folders of one agent. It is safe for concurrent use.
+// A Space is the directories of one agent. It is safe for concurrent use.
 type Space struct {
-	Shm string // in the temp folder if there is no shared memory; empty if nothing can be written
+	Shm string // in the temp directory if there is no shared memory; empty if nothing can be written
 
 	host Host
 	id   string
 
-	making  sync.Once // of the temp folder; it guards the next three
+	making  sync.Once // of the temp directory; it guards the next three
 	temp    string
 	errTemp error
 	locks   []*os.File
@@ -75,7 +75,7 @@ type Space struct {
 	registered []string
 }
 
-// Create makes the first folder of the agent id. The Space is usable in spite
+// Create makes the first directory of the agent id. The Space is usable in spite
 // of an error, which says what it lacks.
 func (h Host) Create(id string) (s *Space, err error) {
 	s = &Space{host: h, id: id}
@@ -87,7 +87,7 @@ func (h Host) Create(id string) (s *Space, err error) {
 	return s, err
 }
 
-// Temp returns the folder for files that are not shared memory. It is made on
+// Temp returns the directory for files that are not shared memory. It is made on
 // first use, since it may be on a slow disk. With an error, it is Shm.
 func (s *Space) Temp() (path string, err error) {
 	s.making.Do(s.makeTemp)
@@ -108,17 +108,17 @@ func (s *Space) makeTemp() {
 		return
 	}
 	s.temp = path
-	_ = os.Symlink(path, filepath.Join(s.Shm, tempLink)) // without it a sweep still finds the usual folder
+	_ = os.Symlink(path, filepath.Join(s.Shm, tempLink)) // without it a sweep still finds the usual directory
 }
 
-// claim makes a folder in parent, and keeps it locked.
+// claim makes a directory in parent, and keeps it locked.
 func (s *Space) claim(parent string) (string, error) {
 	path := filepath.Join(parent, s.host.prefix()+s.id)
 	// Between the two steps another job's sweep may take it for dead.
 	for range 500 {
 		err := hung.Do(2*answerTimeout, parent, func() error { return syscall.Mkdir(path, 0o700) })
 		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", fmt.Errorf("cannot make a folder in %s: %w", parent, err)
+			return "", fmt.Errorf("cannot make a directory in %s: %w", parent, err)
 		}
 		switch dir, err := hung.Within(2*answerTimeout, path, func() (*os.File, error) { return lock(path) }); {
 		case err == nil:
@@ -136,10 +136,10 @@ func (s *Space) claim(parent string) (string, error) {
 
 var (
 	errNoLocks = errors.New("the file system has no locks")
-	errNotOurs = errors.New("another user's folder, or a removed one")
+	errNotOurs = errors.New("another user's directory, or a removed one")
 )
 
-// lock takes the lock of a folder of this user's, without waiting.
+// lock takes the lock of a directory of this user's, without waiting.
 func lock(path string) (*os.File, error) {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_CLOEXEC, 0)
 	if err != nil {
@@ -162,7 +162,7 @@ func lock(path string) (*os.File, error) {
 }
 
 // RemoveAtEnd notes a file that a rank wants removed with the job. What lies in
-// the job's folders goes anyway. Outside them, only a new segment of this
+// the job's directories goes anyway. Outside them, only a new segment of this
 // user's is ever removed.
 func (s *Space) RemoveAtEnd(path string) {
 	s.mu.Lock()
@@ -173,10 +173,10 @@ func (s *Space) RemoveAtEnd(path string) {
 	}
 }
 
-// Remove deletes the folders. After a job that did not finish, it also deletes
-// the segments that MPI libraries keep outside them. An error names a folder that hangs.
+// Remove deletes the directories. After a job that did not finish, it also deletes
+// the segments that MPI libraries keep outside them. An error names a directory that hangs.
 func (s *Space) Remove(finished bool) error {
-	s.making.Do(func() {}) // no temp folder is made from now on
+	s.making.Do(func() {}) // no temp directory is made from now on
 	s.mu.Lock()
 	registered := slices.Clone(s.registered)
 	s.mu.Unlock()
@@ -195,7 +195,7 @@ func (s *Space) Remove(finished bool) error {
 	return err
 }
 
-// removeBoth removes an agent's two folders. The one in shared memory goes last, since it leads a
+// removeBoth removes an agent's two directories. The one in shared memory goes last, since it leads a
 // sweep to the other. But memory is not left taken for as long as a disk is slow, or hangs.
 func removeBoth(temp, shm string) error {
 	if temp == "" || temp == shm {
@@ -206,7 +206,7 @@ func removeBoth(temp, shm string) error {
 	return errors.Join(removeAll(shm), <-removed)
 }
 
-// removeAll gives up on a folder that does not answer at all, and waits for one that is only large or slow.
+// removeAll gives up on a directory that does not answer at all, and waits for one that is only large or slow.
 func removeAll(path string) error {
 	if path == "" {
 		return nil

@@ -18,7 +18,7 @@ import (
 )
 
 // Sweep ends the processes and removes the files of this user's dead jobs. It
-// returns how many such jobs it found. An error names a folder that hangs.
+// returns how many such jobs it found. An error names a directory that hangs.
 func (h Host) Sweep() (jobs int, err error) {
 	dead, prefix := map[string]bool{}, h.prefix()
 	for _, parent := range []string{h.Shm, h.Temp} {
@@ -57,7 +57,7 @@ func (h Host) bury(path, id string) bool {
 	if err != nil || filepath.Base(temp) != filepath.Base(path) {
 		temp = ""
 	}
-	_ = removeBoth(temp, path) // a dead job's folder that hangs is no concern of this job's
+	_ = removeBoth(temp, path) // a dead job's directory that hangs is no concern of this job's
 	return true
 }
 

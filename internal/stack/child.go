@@ -61,7 +61,7 @@ func startChild(reaper *proc.Reaper, how settings) (*child, error) {
 }
 
 // pathForChildren returns a path by which a child can run this program. There is none if the program is unreadable or
-// has capabilities, for then its folder in /proc is closed to others.
+// has capabilities, for then its directory in /proc is closed to others.
 func pathForChildren() (path string, ok bool) {
 	const open = 1
 	number, errLink := os.Readlink("/proc/self") // in a container, /proc may count processes in another way

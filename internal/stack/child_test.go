@@ -36,7 +36,7 @@ func TestStacksOutliveTheFirstUnwinder(t *testing.T) {
 	s, sample := startedSampler(t.Context(), t)
 	_ = syscall.Kill(s.child.pid, syscall.SIGKILL)
 	got := sample()
-	if got.Err != nil || got.View.Place.Function == "" || got.View.Place.Line != 0 {
+	if got.Err != nil || got.View.Location.Function == "" || got.View.Location.Line != 0 {
 		t.Errorf("after the first was killed: %+v", got)
 	}
 	if !strings.Contains(got.View.Gap, "stacks lack files and lines, because") {

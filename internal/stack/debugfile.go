@@ -50,8 +50,8 @@ func (m *module) findDebugFile() *elfFile {
 		return nil
 	}
 	name, _, _ := bytes.Cut(link, []byte{0})
-	for _, folder := range []string{path.Dir(m.path), path.Dir(m.path) + "/.debug", store + path.Dir(m.path)} {
-		file := open(folder + "/" + string(name))
+	for _, directory := range []string{path.Dir(m.path), path.Dir(m.path) + "/.debug", store + path.Dir(m.path)} {
+		file := open(directory + "/" + string(name))
 		if file == nil {
 			continue
 		}

@@ -48,7 +48,7 @@ func FuzzModule(f *testing.F) {
 			c := &backtrace{addressSpace: p, capture: capture{Request: Request{Inner: true}, PC: pc, Known: 1<<registerCount - 1}}
 			c.unwind()
 			v := p.view(c)
-			if len(c.sites) == 0 || len(c.sites) > maxFrames || len(damage) == 0 && !v.InMPI && v.Place.Line == 0 {
+			if len(c.sites) == 0 || len(c.sites) > maxFrames || len(damage) == 0 && !v.InMPI && v.Location.Line == 0 {
 				t.Fatalf("at %#x there are %d frames: %+v", pc, len(c.sites), v)
 			}
 		}

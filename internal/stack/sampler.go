@@ -38,10 +38,10 @@ type Sampler struct {
 type Process struct {
 	Pid     int
 	Threads []*Thread
-	// Places has the return addresses to look up as its keys. Sample sets each to the user's frame there, and leaves
+	// Locations has the return addresses to look up as its keys. Sample sets each to the user's frame there, and leaves
 	// it zero if that is a binding's or a library's.
-	Places map[uint64]evidence.Frame
-	Gap    string // why Places may say less than they might
+	Locations map[uint64]evidence.Frame
+	Gap       string // why Places may say less than they might
 
 	code Map
 }
@@ -57,7 +57,7 @@ type Thread struct {
 
 // NewProcess returns a process with the threads that are to be sampled.
 func NewProcess(pid int, code Map, requests ...Request) *Process {
-	p := &Process{Pid: pid, code: code, Places: map[uint64]evidence.Frame{}}
+	p := &Process{Pid: pid, code: code, Locations: map[uint64]evidence.Frame{}}
 	for _, request := range requests {
 		p.Threads = append(p.Threads, &Thread{Request: request})
 	}
@@ -86,7 +86,7 @@ func (s *Sampler) Sample(processes []*Process) {
 			s.sampleBatch(batch)
 			batch, threads = nil, 0
 		}
-		if len(p.Threads) > 0 || len(p.Places) > 0 {
+		if len(p.Threads) > 0 || len(p.Locations) > 0 {
 			batch, threads = append(batch, p), threads+len(p.Threads)
 		}
 	}
@@ -190,7 +190,7 @@ func (p *Process) targets() (targets []target) {
 
 // question returns what the unwinder needs to know of a process.
 func (p *Process) question() *question {
-	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Addresses: slices.Collect(maps.Keys(p.Places))}
+	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Addresses: slices.Collect(maps.Keys(p.Locations))}
 	for _, t := range p.Threads {
 		if t.captured != nil {
 			q.Threads = append(q.Threads, *t.captured)
@@ -201,7 +201,7 @@ func (p *Process) question() *question {
 
 // take enters the unwinder's answer to a process's question.
 func (s *Sampler) take(p *Process, a *answer) {
-	maps.Copy(p.Places, a.Places)
+	maps.Copy(p.Locations, a.Places)
 	p.Gap = a.Gap
 	if s.noLines != nil {
 		p.Gap = fmt.Sprintf("stacks lack files and lines, because %v", s.noLines)

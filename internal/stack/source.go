@@ -21,10 +21,10 @@ type source struct {
 
 // A unit is what has been read of one compiled file.
 type unit struct {
-	folder string
-	lines  []line // by address
-	files  []*dwarf.LineFile
-	scopes []scope // each before those that were inlined into it
+	directory string
+	lines     []line // by address
+	files     []*dwarf.LineFile
+	scopes    []scope // each before those that were inlined into it
 }
 
 type line struct {
@@ -105,7 +105,7 @@ func (u *unit) pathOf(file *dwarf.LineFile) string {
 	case path.IsAbs(file.Name):
 		return path.Clean(file.Name)
 	}
-	return path.Join(u.folder, file.Name)
+	return path.Join(u.directory, file.Name)
 }
 
 // readUnit keeps what it has read before an error.
@@ -115,7 +115,7 @@ func (s *source) readUnit(header *unitHeader) *unit {
 	if root == nil {
 		return u
 	}
-	u.folder, _ = root.Val(dwarf.AttrCompDir).(string)
+	u.directory, _ = root.Val(dwarf.AttrCompDir).(string)
 	// The table's sequences come in no order, which its own search does not expect.
 	if table, _ := data.LineReader(root); table != nil {
 		before := dwarf.LineEntry{EndSequence: true}

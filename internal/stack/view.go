@@ -26,7 +26,7 @@ type View struct {
 	Complete bool             // the stack was followed to its end
 	Outer    []evidence.Frame // from the outermost frame to the call
 	Inner    []evidence.Frame // on from there
-	Place    evidence.Frame   // the innermost frame of the user's own
+	Location evidence.Frame   // the innermost frame of the user's own
 	Mark     uint64           // the same as long as the thread stays in one call
 	Gap      string           // why Place says less than it might
 
@@ -75,7 +75,7 @@ func (p *addressSpace) view(t *backtrace) View {
 	}
 	frames, place := p.userFrames(t, outer, &v)
 	if place >= 0 {
-		v.Place = frames[place]
+		v.Location = frames[place]
 	}
 	for _, f := range slices.Backward(frames) {
 		if len(v.Outer) > 0 || f.File != "" || kindOf(f.Module) == users && f.Function != "_start" || place < 0 { // what comes before main says nothing

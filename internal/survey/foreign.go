@@ -17,8 +17,8 @@ import (
 	"github.com/rankrun/rankrun/internal/stack"
 )
 
-// Seek returns the MPI jobs that other launchers have started on this host. Only root sees those of other users.
-func Seek() (jobs []msg.ForeignJob) {
+// ListForeign returns the MPI jobs that other launchers have started on this host. Only root sees those of other users.
+func ListForeign() (jobs []msg.ForeignJob) {
 	table := proc.ReadTable()
 	parents, members := map[int]int{}, map[int]member{}
 	for _, p := range table {
@@ -130,7 +130,7 @@ func Attach(key string, reaper *proc.Reaper) *Watch {
 	w := NewWatch(reaper)
 	w.tracer.Transient = true
 	w.lack = "rankrun has not started this job"
-	for _, job := range Seek() {
+	for _, job := range ListForeign() {
 		if job.Key != key {
 			continue
 		}

@@ -43,7 +43,7 @@ func (l *look) believe() {
 		l.Waits = append(l.Waits, w.Wait)
 	}
 	if l.Stack, l.Doubt = r.Stack, evidence.Goroutines; len(r.Stack) > 0 {
-		l.Place = r.Stack[len(r.Stack)-1]
+		l.Location = r.Stack[len(r.Stack)-1]
 	}
 	if len(l.Waits) > 0 {
 		l.Stack = append(l.Stack, evidence.Frame{Function: l.Waits[0].Call})
@@ -104,7 +104,7 @@ func (l *look) requests(movingToo bool) (requests []stack.Request) {
 	var tids []int
 	switch {
 	case l.ended:
-	case l.Recorded && !movingToo && time.Since(l.since) < evidence.Settling:
+	case l.Recorded && !movingToo && time.Since(l.since) < evidence.BlockedAfter:
 		l.Moving = true // or a slow look would end with a rank that is still, and has no stack
 	case l.isInCall() && l.Activity != evidence.Computing:
 		return l.requestCalls()
@@ -166,7 +166,7 @@ func (l *look) judgeStacks() {
 		l.note(l.threads[0].Err)
 	}
 	if waiters := l.waiting(); len(waiters) > 0 && len(l.Waits) > 0 && (!ok || !v.InMPI) {
-		l.Place = cmp.Or(l.callers[waiters[0].Caller], l.Place)
+		l.Location = cmp.Or(l.callers[waiters[0].Caller], l.Location)
 	}
 }
 
@@ -211,7 +211,7 @@ func (l *look) view() (v stack.View, ok bool) {
 
 // apply adds what a stack shows. Where it contradicts the record, it wins.
 func (l *look) apply(v stack.View) {
-	l.Stack, l.Inner, l.Place = v.Outer, v.Inner, v.Place
+	l.Stack, l.Inner, l.Location = v.Outer, v.Inner, v.Location
 	if v.Gap != "" {
 		l.Gaps = append(l.Gaps, v.Gap)
 	}
@@ -225,7 +225,7 @@ func (l *look) apply(v stack.View) {
 	case !v.InMPI || l.Stage == evidence.InInit:
 	case v.Callback:
 		if l.Activity = cmp.Or(hindrance(l.Activity), evidence.Callback); len(l.Waits) == 0 && l.Stage != evidence.InFinalize {
-			l.Waits = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Strangers: true}}
+			l.Waits = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Untracked: true}}
 		}
 	case len(l.Waits) > 0 && !hasLeft || l.Stage == evidence.InFinalize:
 	case strings.HasPrefix(call, "MPI_Init") && call != "MPI_Initialized":
@@ -234,7 +234,7 @@ func (l *look) apply(v stack.View) {
 		l.Stage, l.Activity = evidence.InFinalize, hindrance(l.Activity)
 	case isBrief(call) || l.Recorded && len(l.reading.Waiters) > 0 && !hasLeft: // it polls between pieces of work
 	default:
-		l.Waits, l.Activity = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Strangers: true}}, hindrance(l.Activity)
+		l.Waits, l.Activity = []evidence.Wait{{Call: call, Kind: evidence.ForAll, Untracked: true}}, hindrance(l.Activity)
 	}
 }
 
@@ -247,18 +247,18 @@ func isBrief(call string) bool {
 // conclude is the last step. It decides whether the rank has stood still, now that all else has been read.
 func (l *look) conclude() {
 	if l.Still = time.Since(l.since); l.Recorded {
-		if l.page.Pulse().Steps != l.pulse.Steps {
+		if l.page.Counters().Steps != l.pulse.Steps {
 			l.Still = 0
 		}
-		l.Moving = l.Moving || l.Still < evidence.Settling
+		l.Moving = l.Moving || l.Still < evidence.BlockedAfter
 	} else if l.Stage != evidence.BeforeInit && l.Stage != evidence.Exited {
 		l.Still = time.Since(cmp.Or(l.sample.since, time.Now()))
-		l.Moving = l.Still < betweenSamples || l.sample.moves > 0 && l.Still < evidence.Settling
+		l.Moving = l.Still < betweenSamples || l.sample.moves > 0 && l.Still < evidence.BlockedAfter
 	}
 	if l.Moving {
 		l.Flows, l.Doubt = nil, ""
-		for i := range l.Seats {
-			l.Seats[i].History.Counted = false
+		for i := range l.Memberships {
+			l.Memberships[i].History.Counted = false
 		}
 	}
 }

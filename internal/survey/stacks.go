@@ -88,7 +88,7 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Surve
 	// Without a record, only further samples can tell whether a rank moves.
 	const earlier = 4
 	unsure := slices.DeleteFunc(slices.Clone(looks), func(l *look) bool {
-		return l.Recorded || l.Stage == evidence.BeforeInit || !l.sample.since.IsZero() && time.Since(l.sample.since) >= evidence.Settling
+		return l.Recorded || l.Stage == evidence.BeforeInit || !l.sample.since.IsZero() && time.Since(l.sample.since) >= evidence.BlockedAfter
 	})
 	for i := 0; i < earlier && len(unsure) > 0; i++ {
 		sampleAll(sampler, unsure, true)
@@ -97,7 +97,7 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Surve
 		}
 		time.Sleep(betweenSamples / earlier)
 	}
-	traffic := proc.ReadTraffic(evidence.Settling / 2)
+	traffic := proc.ReadTraffic(evidence.BlockedAfter / 2)
 	for _, l := range looks {
 		l.judgeTraffic(traffic)
 	}
@@ -135,9 +135,9 @@ func locateCallers(sampler *stack.Sampler, looks []*look) {
 	for i, l := range looks {
 		processes[i] = stack.NewProcess(l.program, l.code)
 		for _, waiter := range l.waiting() {
-			processes[i].Places[waiter.Caller] = evidence.Frame{}
+			processes[i].Locations[waiter.Caller] = evidence.Frame{}
 		}
-		l.callers = processes[i].Places
+		l.callers = processes[i].Locations
 	}
 	sampler.Sample(processes)
 	for i, l := range looks {

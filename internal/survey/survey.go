@@ -34,7 +34,7 @@ type look struct {
 // done, or two thirds of the job's patience are spent, it does without.
 func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) evidence.Host {
 	const usualPatience = 15 * time.Second
-	began, patience := time.Now(), cmp.Or(ask.Patience, usualPatience)
+	began, patience := time.Now(), cmp.Or(ask.Timeout, usualPatience)
 	looks, spawned := w.begin()
 	w.readAll(looks, ask.Scope)
 	var sampler *stack.Sampler
@@ -106,7 +106,7 @@ func (w *Watch) begin() (looks []*look, spawned uint64) {
 	defer w.mu.Unlock()
 	for _, name := range slices.SortedFunc(maps.Keys(w.subjects), func(a, b msg.Proc) int { return a.Rank - b.Rank }) {
 		s := w.subjects[name]
-		if s.page != nil && s.page.Pulse().Steps != s.pulse.Steps { // the next Tick is still to hear of it
+		if s.page != nil && s.page.Counters().Steps != s.pulse.Steps { // the next Tick is still to hear of it
 			own := *s
 			s = &own
 			s.notice(time.Now())
@@ -123,7 +123,7 @@ func (w *Watch) begin() (looks []*look, spawned uint64) {
 func (w *Watch) readAll(looks []*look, scope evidence.Scope) {
 	w.tracing.states.Lock()
 	defer w.tracing.states.Unlock()
-	room := evidence.MostPosted
+	room := evidence.MaxPosted
 	for _, l := range looks {
 		l.read(waitsOnly(scope))
 		room = l.trim(room)
@@ -169,7 +169,7 @@ func (l *look) read(scope evidence.Scope) {
 	l.Stage = []evidence.Stage{evidence.BeforeInit, evidence.Running, evidence.Finalized}[l.stage]
 	if l.Recorded {
 		r := l.reading
-		l.Stage, l.Posted, l.Peers, l.Recent, l.Seats, l.Flows = r.Stage, r.Posted, r.Peers, r.Recent, r.Seats, r.Flows
+		l.Stage, l.Posted, l.Peers, l.Recent, l.Memberships, l.Flows = r.Stage, r.Posted, r.Peers, r.Recent, r.Memberships, r.Flows
 	}
 	if l.ended && (!l.killed || !l.Recorded) {
 		l.Stage = evidence.Exited

@@ -20,13 +20,13 @@ func waitsOnly(scope evidence.Scope) evidence.Scope {
 // trim drops the tables that readTables reads again. It also drops the rank's open requests if there is no room for
 // them, and the rank then waits for something unknown. It returns the room that is left.
 func (l *look) trim(room int) int {
-	l.Seats, l.Flows, l.reading.Seats, l.reading.Flows = nil, nil, nil, nil
+	l.Memberships, l.Flows, l.reading.Memberships, l.reading.Flows = nil, nil, nil, nil
 	if len(l.Posted) <= room {
 		return room - len(l.Posted)
 	}
 	l.Posted, l.Peers, l.reading.Posted, l.reading.Peers, l.trimmed = nil, nil, nil, nil, true
 	for i := range l.reading.Waiters {
-		l.reading.Waiters[i].Ops, l.reading.Waiters[i].Strangers = nil, true
+		l.reading.Waiters[i].Ops, l.reading.Waiters[i].Untracked = nil, true
 	}
 	l.Gaps = append(l.Gaps, "their host has so many open requests that theirs are left out")
 	return room
@@ -39,11 +39,11 @@ func (l *look) readTables(scope evidence.Scope) {
 		return
 	}
 	reading := l.page.Read(l.pulse, scope, func(address uint64) evidence.Frame { return evidence.Frame{Offset: address} })
-	l.Seats, l.Flows = reading.Seats, reading.Flows
+	l.Memberships, l.Flows = reading.Memberships, reading.Flows
 	if l.trimmed {
 		l.Flows = nil
-		for i := range l.Seats {
-			l.Seats[i].History.Counted = false
+		for i := range l.Memberships {
+			l.Memberships[i].History.Counted = false
 		}
 	}
 }
@@ -51,7 +51,7 @@ func (l *look) readTables(scope evidence.Scope) {
 // mergeInto hands over the rank's evidence, and frees its tables.
 func (l *look) mergeInto(merger *evidence.Merger) {
 	merger.Add(l.Rank)
-	l.Seats, l.Flows = nil, nil
+	l.Memberships, l.Flows = nil, nil
 }
 
 // locateRuns turns the addresses that readTables has left in a host's runs into places in the source. Without a
@@ -76,8 +76,8 @@ func locateRuns(sampler *stack.Sampler, host *evidence.Host, looks []*look) {
 		}
 	}
 	if sampler != nil {
-		eachRun(func(p *stack.Process, run *evidence.Run) { p.Places[run.Place.Offset] = evidence.Frame{} })
+		eachRun(func(p *stack.Process, run *evidence.Run) { p.Locations[run.Location.Offset] = evidence.Frame{} })
 		sampler.Sample(processes)
 	}
-	eachRun(func(p *stack.Process, run *evidence.Run) { run.Place = p.Places[run.Place.Offset] })
+	eachRun(func(p *stack.Process, run *evidence.Run) { run.Location = p.Locations[run.Location.Offset] })
 }

@@ -16,10 +16,10 @@ import (
 )
 
 // TickEvery is how often a Watch must Tick.
-const TickEvery = evidence.Settling / 4
+const TickEvery = evidence.BlockedAfter / 4
 
 // settlingTicks is how often a rank must be seen to run, and get no further, before it is taken to be blocked.
-const settlingTicks = int(evidence.Settling / TickEvery)
+const settlingTicks = int(evidence.BlockedAfter / TickEvery)
 
 // A Watch follows a host's ranks. It never stops one, except when asked for stacks. It is safe for concurrent use.
 type Watch struct {
@@ -46,7 +46,7 @@ type subject struct {
 	killed bool // so its last state still says what it was doing
 
 	page  *record.Page // nil if it has handed in none
-	pulse record.Pulse
+	pulse record.Counters
 	since time.Time // its last progress, or soon after
 	code  stack.Map
 	vigil
@@ -103,15 +103,15 @@ func (w *Watch) Reached(rank msg.Proc, stage msg.Stage) {
 // Adopt takes a rank's page, unless an MPI program of that rank still runs.
 func (w *Watch) Adopt(rank msg.Proc, page *record.Page) {
 	w.update(rank, func(s *subject) {
-		if s.page != nil && s.page.Pid != page.Pid && s.page.Pulse().Stage != evidence.Finalized && proc.Alive(s.page.Pid) {
+		if s.page != nil && s.page.Pid != page.Pid && s.page.Counters().Stage != evidence.Finalized && proc.Alive(s.page.Pid) {
 			page.Close()
 			return
 		}
 		if s.page != nil {
-			page.Round = s.page.Round + 1
+			page.InitCount = s.page.InitCount + 1
 			s.page.Close()
 		}
-		s.page, s.pulse, s.since, s.code, s.vigil = page, record.Pulse{}, time.Now(), stack.Map{}, vigil{}
+		s.page, s.pulse, s.since, s.code, s.vigil = page, record.Counters{}, time.Now(), stack.Map{}, vigil{}
 	})
 }
 
@@ -126,12 +126,12 @@ func (w *Watch) Ended(rank msg.Proc, killed bool) {
 	})
 }
 
-// Lack says why a rank has no record, or is "" if it has one.
-func (w *Watch) Lack(rank msg.Proc) (lack string) {
+// WhyUnrecorded says why a rank has no record, or is "" if it has one.
+func (w *Watch) WhyUnrecorded(rank msg.Proc) (lack string) {
 	w.update(rank, func(s *subject) {
 		if s.page == nil {
 			lack = w.whyUnrecorded(record.NotStopped, stack.ReadMap(programOf(s.pid)))
-		} else if stop := s.page.Pulse().Stop; stop == record.ByBypass { // after any other stop, barriers are still added
+		} else if stop := s.page.Counters().Stop; stop == record.ByBypass { // after any other stop, barriers are still added
 			lack = stop.String()
 		}
 	})
@@ -157,16 +157,16 @@ func (w *Watch) whyUnrecorded(stop record.Stop, code stack.Map) string {
 // LastCalls returns a rank's history, and the communicators that it names.
 func (w *Watch) LastCalls(rank msg.Proc) (calls []evidence.Call, comms []evidence.Comm) {
 	w.update(rank, func(s *subject) {
-		if s.page != nil && s.page.Pulse().Stop == record.NotStopped {
-			reading := s.page.Read(s.page.Pulse(), evidence.Scope{}, nil)
-			calls, comms = reading.Recent, evidence.Merge("", []evidence.Rank{{Number: rank.Rank, Seats: reading.Seats}}).Comms
+		if s.page != nil && s.page.Counters().Stop == record.NotStopped {
+			reading := s.page.Read(s.page.Counters(), evidence.Scope{}, nil)
+			calls, comms = reading.Recent, evidence.Merge("", []evidence.Rank{{Number: rank.Rank, Memberships: reading.Memberships}}).Comms
 		}
 	})
 	return calls, comms
 }
 
 // Tick looks at all pages.
-func (w *Watch) Tick(now time.Time) (pulse msg.Pulse) {
+func (w *Watch) Tick(now time.Time) (pulse msg.Activity) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	late := now.Sub(w.lastTick) > 4*TickEvery // the whole job may have been suspended
@@ -195,7 +195,7 @@ func (w *Watch) Tick(now time.Time) (pulse msg.Pulse) {
 // notice reports whether the page shows progress.
 func (s *subject) notice(now time.Time) bool {
 	before := s.pulse
-	if s.pulse = s.page.Pulse(); s.pulse.Steps == before.Steps && before.Stage != "" {
+	if s.pulse = s.page.Counters(); s.pulse.Steps == before.Steps && before.Stage != "" {
 		return false
 	}
 	s.since, s.vigil = now, vigil{polls: s.pulse.Polls}

@@ -44,17 +44,17 @@ func TestOtherBytesAreKept(t *testing.T) {
 }
 
 func TestErrorsNameTheFileOnce(t *testing.T) {
-	folder, huge := t.TempDir(), save(t, "")
+	directory, huge := t.TempDir(), save(t, "")
 	if err := os.Truncate(huge, MaxSize+1); err != nil {
 		t.Fatal(err)
 	}
-	for path, cause := range map[string]string{folder + "/absent": "no such file", folder: "is a directory", huge: "limit of 64 MiB"} {
+	for path, cause := range map[string]string{directory + "/absent": "no such file", directory: "is a directory", huge: "limit of 64 MiB"} {
 		_, err := Read("host file", path)
 		if err == nil || strings.Count(err.Error(), path) != 1 || !strings.Contains(err.Error(), "host file") || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", path, err, cause)
 		}
 	}
-	if _, err := Read("host file", folder+"/absent"); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := Read("host file", directory+"/absent"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("%v hides its cause", err)
 	}
 }

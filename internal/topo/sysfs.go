@@ -83,13 +83,13 @@ func (k kernel) findGroups(s *survey) {
 // cacheFiles returns, by level, the file that lists who shares a CPU's data cache.
 func (k kernel) cacheFiles(cpu int) (files [Levels]string) {
 	for index := 0; ; index++ {
-		folder := "cache/index" + strconv.Itoa(index) + "/"
-		depth := k.number(cpuFile(cpu, folder+"level"))
+		directory := "cache/index" + strconv.Itoa(index) + "/"
+		depth := k.number(cpuFile(cpu, directory+"level"))
 		if depth == 0 {
 			return files
 		}
-		if level, ok := cacheLevel(depth); ok && files[level] == "" && k.text(cpuFile(cpu, folder+"type")) != "Instruction" {
-			files[level] = folder + "shared_cpu_list"
+		if level, ok := cacheLevel(depth); ok && files[level] == "" && k.text(cpuFile(cpu, directory+"type")) != "Instruction" {
+			files[level] = directory + "shared_cpu_list"
 		}
 	}
 }
@@ -123,23 +123,23 @@ func (k kernel) cgroupLimits() (cpuset idset.Set, quota int) {
 		controllers, group, _ := strings.Cut(rest, ":")
 		// A group's ancestors limit it too, and a container may see only the last of them.
 		for group, done := path.Clean("/"+group), false; !done; group, done = path.Dir(group), group == "/" {
-			folder := path.Join("sys/fs/cgroup", controllers, group) + "/"
+			directory := path.Join("sys/fs/cgroup", controllers, group) + "/"
 			switch controllers {
 			case "":
 				if cpuset == nil {
-					cpuset = k.set(folder + "cpuset.cpus.effective")
+					cpuset = k.set(directory + "cpuset.cpus.effective")
 				}
-				allowedText, periodText, _ := strings.Cut(k.text(folder+"cpu.max"), " ")
+				allowedText, periodText, _ := strings.Cut(k.text(directory+"cpu.max"), " ")
 				allowed, _ := strconv.Atoi(allowedText) // "max" gives 0
 				period, _ := strconv.Atoi(periodText)
 				tighten(allowed, period)
 			case "cpuset":
 				if cpuset == nil {
-					cpuset = k.set(folder + "cpuset.effective_cpus")
+					cpuset = k.set(directory + "cpuset.effective_cpus")
 				}
 			case "cpu", "cpu,cpuacct", "cpuacct,cpu":
-				if allowed := k.number(folder + "cpu.cfs_quota_us"); allowed > 0 {
-					tighten(allowed, k.number(folder+"cpu.cfs_period_us"))
+				if allowed := k.number(directory + "cpu.cfs_quota_us"); allowed > 0 {
+					tighten(allowed, k.number(directory+"cpu.cfs_period_us"))
 				}
 			}
 		}

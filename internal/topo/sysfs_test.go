@@ -13,7 +13,7 @@ import (
 	"github.com/rankrun/rankrun/internal/idset"
 )
 
-const cpuFolder = "sys/devices/system/cpu/cpu"
+const cpuDirectory = "sys/devices/system/cpu/cpu"
 
 type files fstest.MapFS
 
@@ -21,12 +21,12 @@ func (f files) put(value any, name string, args ...any) {
 	f[fmt.Sprintf(name, args...)] = &fstest.MapFile{Data: fmt.Appendln(nil, value)}
 }
 
-// sysfs writes a machine as the kernel does. An offline CPU's folder has no topology.
+// sysfs writes a machine as the kernel does. An offline CPU's directory has no topology.
 func (n *node) sysfs(possible int) files {
 	f := files{}
 	f.put(n.cpus, "sys/devices/system/cpu/online")
 	for cpu := range possible {
-		f.put(map[bool]int{true: 1}[n.cpus.Has(cpu)], cpuFolder+"%d/online", cpu)
+		f.put(map[bool]int{true: 1}[n.cpus.Has(cpu)], cpuDirectory+"%d/online", cpu)
 	}
 	var nodes []int
 	for i, cpus := range n.sets(NUMA) {
@@ -40,7 +40,7 @@ func (n *node) sysfs(possible int) files {
 	each := func(level Level, name string, value func(idset.Set) any) {
 		for _, cpus := range n.sets(level) {
 			for cpu := range cpus.All() {
-				f.put(value(cpus), cpuFolder+"%d/%s", cpu, name)
+				f.put(value(cpus), cpuDirectory+"%d/%s", cpu, name)
 			}
 		}
 	}
@@ -50,10 +50,10 @@ func (n *node) sysfs(possible int) files {
 	index := 0
 	for depth, level := range []Level{Host, L1, L2, L3} { // Host stands for an instruction cache, which must not count
 		if n.sets(level) != nil {
-			folder := fmt.Sprintf("cache/index%d/", index)
-			each(level, folder+"level", func(idset.Set) any { return max(1, depth) })
-			each(level, folder+"type", func(idset.Set) any { return []string{"Instruction", "Data", "Unified", "Unified"}[depth] })
-			each(level, folder+"shared_cpu_list", own)
+			directory := fmt.Sprintf("cache/index%d/", index)
+			each(level, directory+"level", func(idset.Set) any { return max(1, depth) })
+			each(level, directory+"type", func(idset.Set) any { return []string{"Instruction", "Data", "Unified", "Unified"}[depth] })
+			each(level, directory+"shared_cpu_list", own)
 			index++
 		}
 	}
@@ -100,7 +100,7 @@ func TestDiscoverLimitsAndKinds(t *testing.T) {
 	const v2, v1 = "proc/self/cgroup=0::/job/step;", "proc/self/cgroup=5:memory:/job\n4:cpuset:/job/step\n3:cpu,cpuacct:/job/step\n0::/;"
 	const cfs = "@cpu,cpuacct/job/cpu.cfs_period_us=50000;@cpu,cpuacct/job/cpu.cfs_quota_us="
 	for _, c := range []struct {
-		name, files, mask   string // @ is the cgroups' folder, and # that of the CPUs
+		name, files, mask   string // @ is the cgroups' directory, and # that of the CPUs
 		cpus, granted, slow string
 		quota               int
 	}{
@@ -127,7 +127,7 @@ func TestDiscoverLimitsAndKinds(t *testing.T) {
 		}
 		tree.gather()
 		root := tree.sysfs(4)
-		for file := range strings.FieldsFuncSeq(strings.NewReplacer("@", "sys/fs/cgroup/", "#", cpuFolder).Replace(c.files), func(r rune) bool { return r == ';' }) {
+		for file := range strings.FieldsFuncSeq(strings.NewReplacer("@", "sys/fs/cgroup/", "#", cpuDirectory).Replace(c.files), func(r rune) bool { return r == ';' }) {
 			name, text, _ := strings.Cut(file, "=")
 			root.put(text, "%s", name)
 		}

@@ -11,7 +11,7 @@ import (
 
 // A relay must pass on just the frames that it has read.
 func FuzzFrames(f *testing.F) {
-	f.Add(append([]byte("text from .bashrc\n"), frames(3, &msg.Beat{}, &msg.Output{Data: noise(5000)})...))
+	f.Add(append([]byte("text from .bashrc\n"), frames(3, &msg.Heartbeat{}, &msg.Output{Data: noise(5000)})...))
 	f.Add(relayed([]Frame{{Host: Several, To: idset.Of(1, 2, 9), Body: []byte("\n")}, {Host: Everyone}}))
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		for i := range len(wire) - 2 {

@@ -11,9 +11,9 @@ import (
 
 // A Peer is a link, and what is known about its far end.
 type Peer struct {
-	Wire
-	// Answers reports whether the far host's kernel is known to answer. It is nil where nothing can be known.
-	Answers func() bool
+	Conn
+	// IsReachable reports whether the far host's kernel is known to answer. It is nil where nothing can be known.
+	IsReachable func() bool
 	// Explain says why the link has ended. It may take a moment.
 	Explain func(error) string
 }
@@ -56,14 +56,14 @@ func (h *Hub) Attach(host int, peer Peer) {
 		return
 	}
 	h.children[host], h.routes[host] = c, c
-	if peer.Answers != nil { // the child must know that, should this node be stopped before it beats
+	if peer.IsReachable != nil { // the child must know that, should this node be stopped before it beats
 		h.greet(c)
 	}
 	go h.listen(c)
 }
 
 func (h *Hub) greet(c *child) {
-	c.Post(Frame{Host: c.host, Body: h.codec.Append(nil, &msg.Beat{Direct: c.Answers != nil})})
+	c.Post(Frame{Host: c.host, Body: h.codec.Append(nil, &msg.Heartbeat{Direct: c.IsReachable != nil})})
 }
 
 func (h *Hub) listen(c *child) {
@@ -94,7 +94,7 @@ func (h *Hub) take(c *child, f Frame) error {
 		return nil
 	}
 	switch h.codec.Kind(f.Body).(type) {
-	case *msg.Beat:
+	case *msg.Heartbeat:
 		return nil
 	case *msg.Adopted, nil:
 		m, err := f.Decode(h.codec)
@@ -186,13 +186,13 @@ func (h *Hub) Send(m msg.Message, hosts ...int) { h.Route(address(h.codec.Append
 // Broadcast queues m for all hosts.
 func (h *Hub) Broadcast(m msg.Message) { h.Route(Frame{Host: Everyone, Body: h.codec.Append(nil, m)}) }
 
-// Beat tells the children that this node lives, and reports those that are
+// Heartbeat tells the children that this node lives, and reports those that are
 // quiet. One goroutine calls it every BeatEvery.
-func (h *Hub) Beat() {
+func (h *Hub) Heartbeat() {
 	for _, c := range h.all() {
 		h.greet(c)
-		if c.silence.Tick(c.Peer); c.silence.Quiet > BeatEvery {
-			h.Report(&msg.Quiet{Host: c.host, For: c.silence.Quiet, Unreachable: c.silence.Unreachable})
+		if c.silence.Tick(c.Peer); c.silence.Quiet > HeartbeatInterval {
+			h.Report(&msg.Silent{Host: c.host, For: c.silence.Quiet, Unreachable: c.silence.Unreachable})
 		}
 	}
 }

@@ -111,7 +111,7 @@ func (f *family) expectDown(what string, m msg.Message, want map[int]Frame) {
 func TestHubSendsOneFrameOnEachLink(t *testing.T) {
 	withFamily(t, []int{1, 2}, func(f *family) {
 		f.say(1, 1, &msg.Adopted{Host: 3})
-		f.say(1, 3, &msg.Adopted{Host: 4}, &msg.Beat{}, &msg.Credit{Cost: 1})
+		f.say(1, 3, &msg.Adopted{Host: 4}, &msg.Heartbeat{}, &msg.Credit{Cost: 1})
 		f.say(1, 4, &msg.Credit{Cost: 2})
 		f.expectUp(from{1, &msg.Adopted{Host: 3}}, from{3, &msg.Adopted{Host: 4}}, from{3, &msg.Credit{Cost: 1}}, from{4, &msg.Credit{Cost: 2}})
 
@@ -207,7 +207,7 @@ func TestANodesOwnAgentIsNotAdopted(t *testing.T) {
 func TestBeatGreetsAChildAndReportsItsSilence(t *testing.T) {
 	for _, direct := range []bool{false, true} {
 		withFamily(t, nil, func(f *family) {
-			beat, quiet := &msg.Beat{Direct: direct}, &msg.Quiet{Host: 1, For: 2 * BeatEvery}
+			beat, quiet := &msg.Heartbeat{Direct: direct}, &msg.Silent{Host: 1, For: 2 * HeartbeatInterval}
 			if direct {
 				f.attach(1, func() bool { return true })
 				f.expectDown("at once", beat, map[int]Frame{1: {Host: 1}})
@@ -215,13 +215,13 @@ func TestBeatGreetsAChildAndReportsItsSilence(t *testing.T) {
 				f.attach(1, nil)
 				quiet.Unreachable = quiet.For
 			}
-			f.Beat()
+			f.Heartbeat()
 			f.expectDown("at a beat", beat, map[int]Frame{1: {Host: 1}})
 			f.expectUp(from{self, &msg.Adopted{Host: 1}})
-			f.Beat()
+			f.Heartbeat()
 			f.expectUp(from{self, quiet})
-			f.say(1, 1, &msg.Beat{})
-			f.Beat()
+			f.say(1, 1, &msg.Heartbeat{})
+			f.Heartbeat()
 			f.expectUp()
 		})
 	}

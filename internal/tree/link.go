@@ -53,8 +53,8 @@ func (f Frame) Decode(codec *msg.Codec) (msg.Message, error) {
 	return m, err
 }
 
-// A Wire carries frames both ways. One goroutine may take them while others post.
-type Wire interface {
+// A Conn carries frames both ways. One goroutine may take them while others post.
+type Conn interface {
 	Post(Frame)
 	Next() (Frame, error)
 	Heard() bool // whether any bytes have come since the last call

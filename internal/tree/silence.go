@@ -10,8 +10,8 @@ import (
 // Waits here count ticks and not the clock, so the time that this process
 // spends stopped is not held against the other side.
 
-// BeatEvery is how often each end of a link sends a Beat and calls Tick.
-const BeatEvery = time.Second
+// HeartbeatInterval is how often each end of a link sends a Beat and calls Tick.
+const HeartbeatInterval = time.Second
 
 // Silence measures how long a peer has said nothing. A peer whose kernel still
 // answers is stopped or busy, and is not out of reach.
@@ -22,24 +22,24 @@ func (s *Silence) Tick(peer Peer) {
 	switch {
 	case peer.Heard():
 		*s = Silence{}
-	case peer.Answers != nil && peer.Answers():
-		*s = Silence{Quiet: s.Quiet + BeatEvery}
+	case peer.IsReachable != nil && peer.IsReachable():
+		*s = Silence{Quiet: s.Quiet + HeartbeatInterval}
 	default:
-		*s = Silence{s.Quiet + BeatEvery, s.Unreachable + BeatEvery}
+		*s = Silence{s.Quiet + HeartbeatInterval, s.Unreachable + HeartbeatInterval}
 	}
 }
 
-// A Patience is a context that ends, with the cause os.ErrDeadlineExceeded, once a limit has passed since it was renewed.
-type Patience struct {
+// A IdleTimeout is a context that ends, with the cause os.ErrDeadlineExceeded, once a limit has passed since it was renewed.
+type IdleTimeout struct {
 	context.Context
 	cancel context.CancelCauseFunc
 	waited atomic.Int64
 }
 
-// NewPatience starts a Patience. The caller must End it.
-func NewPatience(parent context.Context, limit time.Duration) *Patience {
+// NewIdleTimeout starts a Patience. The caller must End it.
+func NewIdleTimeout(parent context.Context, limit time.Duration) *IdleTimeout {
 	const tick = 100 * time.Millisecond
-	p := &Patience{}
+	p := &IdleTimeout{}
 	p.Context, p.cancel = context.WithCancelCause(parent)
 	go func() {
 		for ticks := time.Tick(tick); time.Duration(p.waited.Load()) < limit; p.waited.Add(int64(tick)) {
@@ -54,8 +54,8 @@ func NewPatience(parent context.Context, limit time.Duration) *Patience {
 	return p
 }
 
-// Renew starts the wait again.
-func (p *Patience) Renew() { p.waited.Store(0) }
+// Reset starts the wait again.
+func (p *IdleTimeout) Reset() { p.waited.Store(0) }
 
-// End cancels the context.
-func (p *Patience) End() { p.cancel(nil) }
+// Stop cancels the context.
+func (p *IdleTimeout) Stop() { p.cancel(nil) }

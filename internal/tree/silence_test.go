@@ -10,7 +10,7 @@ import (
 )
 
 type heardWire struct {
-	Wire
+	Conn
 	heard bool
 }
 
@@ -27,11 +27,11 @@ func TestSilence(t *testing.T) {
 	} {
 		var silence Silence
 		for i, tick := range c.ticks {
-			peer := Peer{Wire: heardWire{heard: tick == 'h'}}
+			peer := Peer{Conn: heardWire{heard: tick == 'h'}}
 			if tick != '?' {
-				peer.Answers = func() bool { return tick == 'k' }
+				peer.IsReachable = func() bool { return tick == 'k' }
 			}
-			want := Silence{time.Duration(c.quiet[i]-'0') * BeatEvery, time.Duration(c.unreachable[i]-'0') * BeatEvery}
+			want := Silence{time.Duration(c.quiet[i]-'0') * HeartbeatInterval, time.Duration(c.unreachable[i]-'0') * HeartbeatInterval}
 			if silence.Tick(peer); silence != want {
 				t.Errorf("%s: tick %d gave %v, want %v", c.ticks, i, silence, want)
 			}
@@ -43,20 +43,20 @@ func TestSilence(t *testing.T) {
 func TestPatience(t *testing.T) {
 	const limit, margin = 10 * time.Second, 250 * time.Millisecond
 	for name, c := range map[string]struct {
-		act  func(p *Patience, cancelParent func()) // just before the limit
-		wait time.Duration                          // that it then lasts at least
+		act  func(p *IdleTimeout, cancelParent func()) // just before the limit
+		wait time.Duration                             // that it then lasts at least
 		want error
 	}{
-		"left alone":      {func(*Patience, func()) {}, 0, os.ErrDeadlineExceeded},
-		"renewed":         {func(p *Patience, _ func()) { p.Renew() }, limit - margin, os.ErrDeadlineExceeded},
-		"ended":           {func(p *Patience, _ func()) { p.End() }, 0, context.Canceled},
-		"its parent ends": {func(_ *Patience, cancelParent func()) { cancelParent() }, 0, context.Canceled},
+		"left alone":      {func(*IdleTimeout, func()) {}, 0, os.ErrDeadlineExceeded},
+		"renewed":         {func(p *IdleTimeout, _ func()) { p.Reset() }, limit - margin, os.ErrDeadlineExceeded},
+		"ended":           {func(p *IdleTimeout, _ func()) { p.Stop() }, 0, context.Canceled},
+		"its parent ends": {func(_ *IdleTimeout, cancelParent func()) { cancelParent() }, 0, context.Canceled},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			parent, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			p := NewPatience(parent, limit)
-			defer p.End()
+			p := NewIdleTimeout(parent, limit)
+			defer p.Stop()
 			if time.Sleep(limit - margin); p.Err() != nil {
 				t.Fatalf("%s: it ended early", name)
 			}

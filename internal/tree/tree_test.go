@@ -80,7 +80,7 @@ func TestGreetingComesFirst(t *testing.T) {
 	var wire bytes.Buffer
 	link := NewLink(nil, &wire)
 	link.Greet()
-	link.Send(3, &msg.Beat{})
+	link.Send(3, &msg.Heartbeat{})
 	link.Flush()
 	if want := Greeting + "\xff\x00\x00\x00\x0a\x00\x00\x00\x03\x03\xa1\x66Direct\xf4\xfe"; wire.String() != want {
 		t.Errorf("got %q, want %q", &wire, want)
@@ -181,7 +181,7 @@ func TestReceiveRefusesBrokenStreams(t *testing.T) {
 		{frame[:3], "unexpected EOF"},
 		{frame[:len(frame)-2], "unexpected EOF"},
 		{frame[:12] + "stray text" + frame[12:], errForeign.Error()},
-		{string(frames(Several, &msg.Beat{})[:frameHeader]) + "9-1\n1234567\xfe", `"9-1" is not a number or a rising range; write a list such as 0-3,8`},
+		{string(frames(Several, &msg.Heartbeat{})[:frameHeader]) + "9-1\n1234567\xfe", `"9-1" is not a number or a rising range; write a list such as 0-3,8`},
 		{"\xffstray text", errForeign.Error()},
 		{"\xff\x00\x00\x00\x00\x00\x00\x00\x00\xfe", "malformed message"},
 		{"\xff\x00\x00\x00\x01\x00\x00\x00\x00\x00\xfe", "malformed message"},

@@ -20,7 +20,7 @@ type Program struct {
 	Dir     string
 	Env     map[string]string
 	IsMPI   bool     // its file names an MPI library
-	RunPath []string // the folders in which that tells the loader to look
+	RunPath []string // the directories in which that tells the loader to look
 }
 
 // marker lists the variables that were set here, so that a job within a rank does not take them for the user's.
@@ -96,30 +96,30 @@ func isChoice(key, value string) bool {
 
 // parameterFiles returns the user's, and those of every Open MPI that the program might load.
 func parameterFiles(p Program) []string {
-	folders := append(p.beside("etc"), "/etc/openmpi", "/etc/openmpi-x86_64", "/etc/openmpi-aarch64", "/usr/local/etc", cmp.Or(p.Env["OPAL_SYSCONFDIR"], "/etc"))
+	directories := append(p.beside("etc"), "/etc/openmpi", "/etc/openmpi-x86_64", "/etc/openmpi-aarch64", "/usr/local/etc", cmp.Or(p.Env["OPAL_SYSCONFDIR"], "/etc"))
 	files := []string{p.Env["HOME"] + "/.openmpi/mca-params.conf"}
-	for _, folder := range folders {
-		files = append(files, folder+"/openmpi-mca-params.conf", folder+"/openmpi-mca-params-override.conf")
+	for _, directory := range directories {
+		files = append(files, directory+"/openmpi-mca-params.conf", directory+"/openmpi-mca-params-override.conf")
 	}
 	return files
 }
 
-// beside returns a folder, such as etc, of each installation that the program may take its MPI library from.
-func (p Program) beside(name string) (folders []string) {
+// beside returns a directory, such as etc, of each installation that the program may take its MPI library from.
+func (p Program) beside(name string) (directories []string) {
 	search := slices.Concat(filepath.SplitList(p.Env["LD_LIBRARY_PATH"]), p.RunPath)
 	if !p.IsMPI { // an interpreter or a wrapper
 		search = slices.Concat(search, []string{path.Dir(p.Path)}, filepath.SplitList(p.Env["PATH"]))
 	}
 	if prefix := p.Env["OPAL_PREFIX"]; prefix != "" {
-		folders = append(folders, path.Join(prefix, name))
+		directories = append(directories, path.Join(prefix, name))
 	}
-	for _, folder := range search {
-		if folder = strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path)).Replace(folder); !path.IsAbs(folder) {
-			folder = path.Join(p.Dir, folder)
+	for _, directory := range search {
+		if directory = strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path)).Replace(directory); !path.IsAbs(directory) {
+			directory = path.Join(p.Dir, directory)
 		}
-		folders = append(folders, path.Join(folder, "..", name))
+		directories = append(directories, path.Join(directory, "..", name))
 	}
-	return folders
+	return directories
 }
 
 func ucxChoice(root fs.FS, p Program) string {
@@ -129,8 +129,8 @@ func ucxChoice(root fs.FS, p Program) string {
 			return name
 		}
 	}
-	for _, folder := range slices.Concat([]string{"/etc/ucx", p.Env["HOME"], p.Env["UCX_CONFIG_DIR"], p.Dir}, p.beside("etc/ucx")) {
-		file := folder + "/ucx.conf"
+	for _, directory := range slices.Concat([]string{"/etc/ucx", p.Env["HOME"], p.Env["UCX_CONFIG_DIR"], p.Dir}, p.beside("etc/ucx")) {
+		file := directory + "/ucx.conf"
 		for _, line := range mca.Parse(read(root, file)) {
 			if strings.HasPrefix(line.Key, prefix) {
 				return fmt.Sprintf("%s in %s", line.Key, file)

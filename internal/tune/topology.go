@@ -33,8 +33,8 @@ func Topology(root fs.FS, p Program, caches []string, run Runner) (string, error
 	if slices.ContainsFunc(slices.Collect(maps.Keys(p.Env)), IsHwlocSetting) {
 		return "", errors.New("a variable HWLOC_* is set")
 	}
-	for _, folder := range caches {
-		path := filepath.Join(folder, name)
+	for _, directory := range caches {
+		path := filepath.Join(directory, name)
 		if text, _ := os.ReadFile(path); isEnded(string(text)) { // MPI_Init would fail over one that is cut short
 			return string(text), nil
 		}
@@ -49,9 +49,9 @@ func Topology(root fs.FS, p Program, caches []string, run Runner) (string, error
 	if lstopo == "" {
 		return "", errors.New("lstopo-no-graphics is not on PATH")
 	}
-	for _, folder := range caches {
+	for _, directory := range caches {
 		// A job that could keep no answer would ask every time.
-		if path := filepath.Join(folder, name); cache.Make(folder) && begin(path) {
+		if path := filepath.Join(directory, name); cache.Make(directory) && begin(path) {
 			text, err := run([]string{lstopo, "--of", "xml", "-"})
 			if err != nil || !isWhole(text, online) {
 				return "", errors.New(lstopo + " has failed to describe the whole machine")
@@ -84,11 +84,11 @@ func machineName(root fs.FS) (online idset.Set, name string) {
 	return online, fmt.Sprintf("topology/host-%s/%08x.xml", filepath.Base(host), crc32.ChecksumIEEE(fmt.Append(nil, boot, online, field("Mems_allowed_list:"))))
 }
 
-// findLstopo runs nothing from a folder that the user has not chosen for programs.
+// findLstopo runs nothing from a directory that the user has not chosen for programs.
 func findLstopo(root fs.FS, p Program) string {
-	for _, folder := range filepath.SplitList(p.Env["PATH"]) {
-		if _, err := fs.Stat(root, within(folder+"/lstopo-no-graphics")); err == nil && filepath.IsAbs(folder) {
-			return folder + "/lstopo-no-graphics"
+	for _, directory := range filepath.SplitList(p.Env["PATH"]) {
+		if _, err := fs.Stat(root, within(directory+"/lstopo-no-graphics")); err == nil && filepath.IsAbs(directory) {
+			return directory + "/lstopo-no-graphics"
 		}
 	}
 	return ""

@@ -47,8 +47,8 @@ func Diagnose(s *evidence.Snapshot) (d *diagnose.Diagnosis, err error) {
 	return d, cmp.Or(fault, err)
 }
 
-// Glance looks once. A large job is first asked what its ranks wait on, and then about that alone.
-func (o Observer) Glance(stacks msg.Stacks) (d *diagnose.Diagnosis, err error) {
+// LookOnce looks once. A large job is first asked what its ranks wait on, and then about that alone.
+func (o Observer) LookOnce(stacks msg.Stacks) (d *diagnose.Diagnosis, err error) {
 	const small = 4096
 	fault := Contain(func() {
 		scope := evidence.Scope{All: true}
@@ -69,14 +69,14 @@ func (o Observer) Glance(stacks msg.Stacks) (d *diagnose.Diagnosis, err error) {
 // Look goes on looking, if ranks have only just begun to wait, until one moves or they have settled.
 func (o Observer) Look(stacks msg.Stacks) (*diagnose.Diagnosis, error) {
 	const pause = 300 * time.Millisecond
-	first, err := o.Glance(stacks)
+	first, err := o.LookOnce(stacks)
 	if err != nil {
 		return nil, err
 	}
 	d := first
-	for began := time.Now(); d.TooSoon && steps(d) == steps(first) && time.Since(began) < 2*evidence.Settling; {
+	for began := time.Now(); d.TooSoon && steps(d) == steps(first) && time.Since(began) < 2*evidence.BlockedAfter; {
 		time.Sleep(pause)
-		next, err := o.Glance(stacks)
+		next, err := o.LookOnce(stacks)
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // TickEvery is how often a Watchdog must Tick. It counts ticks and not the clock, so time spent suspended is no stall.
-const TickEvery = evidence.Settling / 8
+const TickEvery = evidence.BlockedAfter / 8
 
 // A KillOn says which reports end the job.
 type KillOn string
@@ -40,7 +40,7 @@ type Signs struct {
 
 // A Job is what a Watchdog acts on.
 type Job interface {
-	Glance(msg.Stacks) *diagnose.Diagnosis
+	LookOnce(msg.Stacks) *diagnose.Diagnosis
 	Report(d *diagnose.Diagnosis, brief bool)
 	Say(text string)
 	Kill(reason string)
@@ -62,7 +62,7 @@ type Watchdog struct {
 	seen       map[string]bool
 }
 
-const firstPause, longestPause = evidence.Settling, 32 * evidence.Settling
+const firstPause, longestPause = evidence.BlockedAfter, 32 * evidence.BlockedAfter
 
 // New returns the Watchdog of a job whose ranks have started.
 func New(policy Policy, job Job) *Watchdog {
@@ -103,7 +103,7 @@ func (w *Watchdog) isNew(text string) bool {
 // seekProof stops no rank, unless the records leave only the stacks to be checked for a proof.
 func (w *Watchdog) seekProof() {
 	const large, restPerLook = 1024, 10
-	d := w.job.Glance(msg.NoStacks)
+	d := w.job.LookOnce(msg.NoStacks)
 	if w.nextProof, w.pause = w.now+w.pause, min(2*w.pause, longestPause); d.Evidence.Size > large {
 		w.rested = w.now + min(restPerLook*d.Evidence.Took, longestPause)
 	}
@@ -111,7 +111,7 @@ func (w *Watchdog) seekProof() {
 	if !d.Provable || d.Culprits.Intersect(w.proven) != nil {
 		return
 	}
-	if d = w.job.Glance(msg.StillStacks); d.Proven {
+	if d = w.job.LookOnce(msg.StillStacks); d.Proven {
 		w.prove(d)
 	}
 }
@@ -122,7 +122,7 @@ func (w *Watchdog) warn(d *diagnose.Diagnosis) {
 	case len(d.Warnings) == 0 || d.Verdict != diagnose.Running:
 	case w.flawedAt == 0:
 		w.flawedAt, w.nextProof = w.now, w.now+firstPause
-	case w.now-w.quiet > w.flawedAt+evidence.Settling/2 && w.isNew("warning"):
+	case w.now-w.quiet > w.flawedAt+evidence.BlockedAfter/2 && w.isNew("warning"):
 		w.job.Say("WARNING: " + d.Warnings[0] + "\nThe job still advances, so it goes on.")
 	}
 }
@@ -140,12 +140,12 @@ func (w *Watchdog) prove(d *diagnose.Diagnosis) {
 func (w *Watchdog) seekStall(unrecorded bool) {
 	w.nextStall = w.quiet + w.StallAfter
 	if !unrecorded {
-		if d := w.job.Glance(msg.NoStacks); d.Verdict == diagnose.Running {
+		if d := w.job.LookOnce(msg.NoStacks); d.Verdict == diagnose.Running {
 			w.retry(d)
 			return
 		}
 	}
-	d := w.job.Glance(msg.StillStacks)
+	d := w.job.LookOnce(msg.StillStacks)
 	switch {
 	case d.Verdict == diagnose.Running && w.stalled:
 		w.resume()

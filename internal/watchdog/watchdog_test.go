@@ -27,7 +27,7 @@ func newScene(policy Policy) *scene {
 	return s
 }
 
-func (s *scene) Glance(stacks msg.Stacks) *diagnose.Diagnosis {
+func (s *scene) LookOnce(stacks msg.Stacks) *diagnose.Diagnosis {
 	if stacks != msg.NoStacks {
 		s.log = append(s.log, "stacks")
 	}
@@ -48,7 +48,7 @@ func (s *scene) spend(length time.Duration, verdict diagnose.Verdict) *scene {
 		if verdict != diagnose.Running {
 			s.still += TickEvery
 		}
-		s.Tick(Signs{Moving: verdict == diagnose.Running, Blocked: s.still == evidence.Settling && s.proven})
+		s.Tick(Signs{Moving: verdict == diagnose.Running, Blocked: s.still == evidence.BlockedAfter && s.proven})
 	}
 	return s
 }

@@ -137,9 +137,9 @@ func hostInRing(own idset.Set, size int) evidence.Host {
 		receive := evidence.Op{Call: "MPI_Recv", Kind: evidence.Receive, Comm: world, Tag: 7, Bytes: 8}
 		ranks = append(ranks, evidence.Rank{
 			Number: n, Pid: n, Still: time.Minute, Peers: []int32{int32((n + size - 1) % size)},
-			State: evidence.State{Stage: evidence.Running, Recorded: true, Posted: []evidence.Op{receive}, Waits: []evidence.Wait{{Call: receive.Call, Kind: evidence.ForAll, Ops: []int{0}}}},
-			Seats: []evidence.Seat{{Comm: evidence.Comm{ID: world, MadeBy: evidence.World, Size: size}, Place: int32(n), History: evidence.Members{Counted: true}}},
-			Flows: []evidence.Flow{{Channel: evidence.Channel{Comm: world, From: int32(n), To: int32((n + 1) % size)}, Tally: evidence.Tally{Count: 1}}},
+			State:       evidence.State{Stage: evidence.Running, Recorded: true, Posted: []evidence.Op{receive}, Waits: []evidence.Wait{{Call: receive.Call, Kind: evidence.ForAll, Ops: []int{0}}}},
+			Memberships: []evidence.Membership{{Comm: evidence.Comm{ID: world, MadeBy: evidence.World, Size: size}, CommRank: int32(n), History: evidence.Members{Counted: true}}},
+			Flows:       []evidence.Flow{{Channel: evidence.Channel{Comm: world, From: int32(n), To: int32((n + 1) % size)}, Tally: evidence.Tally{Count: 1}}},
 		})
 	}
 	return evidence.Merge(fmt.Sprint("n", own[0].Lo), ranks)

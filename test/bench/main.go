@@ -29,7 +29,7 @@ type contest struct {
 
 func main() {
 	sim.ServeAsFirstHost()
-	inside := flag.String("inside", "", "for the benchmark's own use in a lab: the folder of its programs")
+	inside := flag.String("inside", "", "for the benchmark's own use in a lab: the directory of its programs")
 	budget := flag.Duration("time", 20*time.Second, "how long to repeat each case")
 	flag.Parse()
 	log.SetFlags(0)

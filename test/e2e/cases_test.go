@@ -36,11 +36,11 @@ func ourChoices() map[string][]string {
 	return map[string][]string{"map-14": {"0-15", "0-15", "88-103", "88-103"}}
 }
 
-// topologies returns the folder of the machines that the recorded cases run on. They are hwloc's, and not part of this project.
+// topologies returns the directory of the machines that the recorded cases run on. They are hwloc's, and not part of this project.
 func topologies(t *testing.T) string {
 	dir, _ := filepath.Abs(cmp.Or(os.Getenv("RANKRUN_TOPOLOGIES"), "../../../shared/placement/topologies"))
 	if _, err := os.Stat(dir); err != nil {
-		t.Skip("needs the folder of recorded machines")
+		t.Skip("needs the directory of recorded machines")
 	}
 	return dir
 }

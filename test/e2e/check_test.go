@@ -64,7 +64,7 @@ func TestCheckNamesPlantedFaults(t *testing.T) {
 		"own name":     {"node1", "{ echo 127.0.1.1 node1; grep -v node1 /etc/hosts; } >/run/hosts; mount --bind /run/hosts /etc/hosts", "warning", "resolves to 127.0.1.1", "node1"},
 		"other's name": {"node1", "sed s/102/103/ /etc/hosts >/run/hosts; mount --bind /run/hosts /etc/hosts", "warning", "node2 resolves to 10.77.0.103", "node1"},
 		"full shm":     {"node2", "mount -o remount,size=64k /dev/shm; ! cat /dev/zero >/dev/shm/x", "fault", "/dev/shm is full", "node2"},
-		"full temp":    {"node2", "mount -o remount,size=64k /tmp; ! cat /dev/zero >/tmp/x", "fault", "temp folder /tmp .* full", "node2"},
+		"full temp":    {"node2", "mount -o remount,size=64k /tmp; ! cat /dev/zero >/tmp/x", "fault", "temp directory /tmp .* full", "node2"},
 		"busy core":    {"node1", "timeout 100 sha1sum /dev/zero >/dev/null 2>&1 &", "warning", `sha1sum \(pid \d+, CPU \d+\) is busy`, "node1"},
 	}
 	each(t, slices.Sorted(maps.Keys(plants)), func(t *testing.T, name string) {

@@ -64,7 +64,7 @@ func TestProgramThatCannotStart(t *testing.T) {
 		s.run("rankrun %s -n 2 ./absent", hosts).fails(127, "cannot start rank [01] on .*: there is no file .*/absent")
 		s.run("touch plain; rankrun %s -n 2 ./plain", hosts).fails(126, "plain is not executable; allow it with chmod")
 		s.run(`printf '#!/bin/sh\r\n' >dos; chmod +x dos; rankrun %s -n 2 ./dos`, hosts).fails(127, "Windows line endings")
-		s.run("rankrun %s -n 2 -wdir absent true", hosts).fails(1, "cannot enter the working folder")
+		s.run("rankrun %s -n 2 -wdir absent true", hosts).fails(1, "cannot enter the working directory")
 	})
 }
 
@@ -226,7 +226,7 @@ func TestHangUpUnderNohup(t *testing.T) {
 		await 60 'test -s out' && kill -HUP $! && sleep 0.5 && touch go && wait $! && cat out`).ok().prints("ready", "done")
 }
 
-func TestKilledJobWithATempFolderOfItsOwn(t *testing.T) {
+func TestKilledJobWithATempDirectoryOfItsOwn(t *testing.T) {
 	t.Parallel()
 	head := newLab(t).user("head")
 	head.run("mkdir mine; export TMPDIR=$PWD/mine\n" + hungJob("--oversubscribe", build(t, rig.DebianOpenMPI, "fault.c"), true) +

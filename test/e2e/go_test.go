@@ -16,12 +16,12 @@ import (
 func buildGo(t *testing.T, pkg string, flags ...string) string {
 	t.Helper()
 	compile, _ := programs.LoadOrStore(fmt.Sprint(pkg, flags), sync.OnceValues(func() (string, error) {
-		folder, err := os.MkdirTemp(work, "go")
+		directory, err := os.MkdirTemp(work, "go")
 		if err != nil {
 			return "", err
 		}
-		program, err := rig.BuildGo(folder, pkg, flags...)
-		return program, cmp.Or(err, os.Chmod(folder, 0o755), os.Chmod(program, 0o755))
+		program, err := rig.BuildGo(directory, pkg, flags...)
+		return program, cmp.Or(err, os.Chmod(directory, 0o755), os.Chmod(program, 0o755))
 	}))
 	program, err := compile.(func() (string, error))()
 	if err != nil {

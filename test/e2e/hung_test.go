@@ -9,29 +9,29 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-// hungFolder exists on every host of a hungLab, and can be made to hang on one.
-const hungFolder = "/srv/home/fs"
+// hungDirectory exists on every host of a hungLab, and can be made to hang on one.
+const hungDirectory = "/srv/home/fs"
 
 // A hungLab is a lab in which a file system can stop answering.
 type hungLab struct{ lab }
 
-func withHungFolder(l lab) hungLab {
+func withHungDirectory(l lab) hungLab {
 	l.t.Helper()
 	need(l.t, "/dev/fuse")
-	l.user("head").run("mkdir %s", hungFolder).ok()
+	l.user("head").run("mkdir %s", hungDirectory).ok()
 	return hungLab{l}
 }
 
 func (l hungLab) hang(host string) {
 	l.t.Helper()
-	l.root(host).run("hang-folder %s", hungFolder).ok()
+	l.root(host).run("hang-directory %s", hungDirectory).ok()
 }
 
-// hangOnceRunning has the folder hang when the job's file out holds text. It then makes the file hanging.
+// hangOnceRunning has the directory hang when the job's file out holds text. It then makes the file hanging.
 func (l hungLab) hangOnceRunning(host, text string) {
 	l.t.Helper()
-	l.root(host).run(`(await 60 'grep -q %s home/out' && hang-folder %s && touch home/hanging) >/dev/null 2>&1 &`,
-		text, hungFolder).ok()
+	l.root(host).run(`(await 60 'grep -q %s home/out' && hang-directory %s && touch home/hanging) >/dev/null 2>&1 &`,
+		text, hungDirectory).ok()
 }
 
 func (l hungLab) wantNoProcesses() {
@@ -39,7 +39,7 @@ func (l hungLab) wantNoProcesses() {
 	l.root("head").run("await 30 '! pgrep -x rankrun >/dev/null' || ps -fu lab").ok().prints()
 }
 
-// A way to end a job is an option, or a script that runs once the folder hangs.
+// A way to end a job is an option, or a script that runs once the directory hangs.
 type wayToEnd struct {
 	option, script string
 	status         int
@@ -53,22 +53,22 @@ func waysToEnd() map[string]wayToEnd {
 	}
 }
 
-// A hang is a job that is held up by hungFolder.
+// A hang is a job that is held up by hungDirectory.
 type hang struct {
 	command string // it takes the options
-	host    string // where the folder hangs
+	host    string // where the directory hangs
 	midJob  bool
 	names   string // what rankrun's messages must match
 }
 
 func hangs(fault string) map[string]hang {
 	const stubborn = ` sh -c 'trap "" TERM; echo words; sleep 600'`
-	const script = `printf '#!` + hungFolder + `/sh\n' >script; chmod +x script; `
+	const script = `printf '#!` + hungDirectory + `/sh\n' >script; chmod +x script; `
 	mpi := " --oversubscribe -n 2 " + fault + " hang"
 	return map[string]hang{
 		"program":            {"rankrun %s -n 2 --oversubscribe fs/p", "head", false, "on head.*/fs/p"},
 		"program elsewhere":  {"rankrun %s -H head,node1 --path fs sleep 600", "node1", false, "on node1.*/fs/sleep"},
-		"working folder":     {"rankrun %s -wdir fs -H node1 true", "node1", false, "on node1.*/fs"},
+		"working directory":  {"rankrun %s -wdir fs -H node1 true", "node1", false, "on node1.*/fs"},
 		"exec":               {script + "GOMAXPROCS=1 rankrun %s -n 1 ./script", "head", false, "on head.*/script"},
 		"exec elsewhere":     {script + "rankrun %s --oversubscribe -H node1 -n 4 ./script", "node1", false, "on node1.*/script"},
 		"remote shell":       {script + "GOMAXPROCS=1 rankrun %s -launcher-exec ./script -H node1 true", "head", false, "/fs/sh"},
@@ -102,7 +102,7 @@ func TestHungFileSystemCannotHoldAJob(t *testing.T) {
 		if c == "report in mid-job,INT" { // which makes no report
 			h.names = ""
 		}
-		l, ready := withHungFolder(newLab(t)), "true"
+		l, ready := withHungDirectory(newLab(t)), "true"
 		l.user("head").run("rankrun -n 1 true").ok() // builds the recorder
 		if h.midJob {
 			l.hangOnceRunning(h.host, "words")
@@ -130,20 +130,20 @@ func TestHostThatNeverAnswersTheLastLook(t *testing.T) {
 
 func TestJobRunsInSpiteOfAHungHome(t *testing.T) {
 	t.Parallel()
-	l := withHungFolder(newLab(t))
+	l := withHungDirectory(newLab(t))
 	head := bare(l.lab)
 	l.hang("head")
 	head.run(`export HOME=%s/home; export CPATH=$HOME/include
 		bin/rankrun --sync-collectives 1 -n 1 sh -c 'echo $LD_PRELOAD; await 60 "test -e go"' >out &
-		await 60 'test -s out' && bin/rankrun ps && bin/rankrun why && touch go && wait $! && cat out`, hungFolder).
-		exits(0).says("home folder .*/fs/home has not answered", "other hosts may be missed").shows("Verdict", "rankrun-recorder")
+		await 60 'test -s out' && bin/rankrun ps && bin/rankrun why && touch go && wait $! && cat out`, hungDirectory).
+		exits(0).says("home directory .*/fs/home has not answered", "other hosts may be missed").shows("Verdict", "rankrun-recorder")
 }
 
-func TestJobRunsInSpiteOfAHungTempFolder(t *testing.T) {
+func TestJobRunsInSpiteOfAHungTempDirectory(t *testing.T) {
 	t.Parallel()
-	l := withHungFolder(newLab(t))
+	l := withHungDirectory(newLab(t))
 	l.hang("node1")
-	l.user("head").run("rankrun --mca orte_tmpdir_base %s -H head,node1 %s", hungFolder, build(t, rig.DebianOpenMPI, "hello.c")).
+	l.user("head").run("rankrun --mca orte_tmpdir_base %s -H head,node1 %s", hungDirectory, build(t, rig.DebianOpenMPI, "hello.c")).
 		exits(0).says("node1.*/fs has not answered").prints(greetings("head", "node1")...)
 	l.wantNoFiles()
 }
@@ -152,7 +152,7 @@ func TestBatchJobEndsAfterItsCheckpoint(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
 	q := newQueue(t, slurm)
-	l := withHungFolder(q.lab)
+	l := withHungDirectory(q.lab)
 	q.start("-N1", `rankrun --output-filename fs/o -n 1 bash -c '
 		trap "sleep 17; touch saved; echo saved >&2; exit" TERM; echo words; sleep 600 & wait' & echo $! >job.pid; wait $!`,
 		"grep -q words out")

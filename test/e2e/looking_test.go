@@ -95,7 +95,7 @@ func TestLooksWithFewDescriptors(t *testing.T) {
 
 func TestWhyWhileTheProgramsFileSystemHangs(t *testing.T) {
 	t.Parallel()
-	l := withHungFolder(newLab(t))
+	l := withHungDirectory(newLab(t))
 	head := l.user("head")
 	// The rank's code is in a library, since the program itself can be opened through /proc.
 	head.run(`mkfifo fifo; cp %s fs/libpressed.so; echo | gcc -x c - -x none -o p $PWD/fs/libpressed.so`,

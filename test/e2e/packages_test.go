@@ -26,10 +26,10 @@ func packaged(t *testing.T, ending string) string {
 	return work + "/dist/rankrun-*-linux-" + ending
 }
 
-// wantWhole has a user, whose PATH is only the system's and then folder, run a job on other hosts and have a deadlock explained.
-func (l lab) wantWhole(folder, launcher string) {
+// wantWhole has a user, whose PATH is only the system's and then directory, run a job on other hosts and have a deadlock explained.
+func (l lab) wantWhole(directory, launcher string) {
 	l.t.Helper()
-	run := fmt.Sprintf("PATH=%s:/usr/bin:/bin; %s -H node1,node2", folder, launcher)
+	run := fmt.Sprintf("PATH=%s:/usr/bin:/bin; %s -H node1,node2", directory, launcher)
 	l.user("head").run("%s %s", run, build(l.t, rig.DebianMPICH, "hello.c")).ok().prints(greetings("node1", "node2")...)
 	l.user("head").run("%s --kill-on deadlock %s", run, build(l.t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven", "deadlock.c:6")
 }

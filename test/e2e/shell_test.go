@@ -14,7 +14,7 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-// A shell runs scripts on one host, in a folder that is the test's own.
+// A shell runs scripts on one host, in a directory that is the test's own.
 // rankrun and the scripts of testdata are on its PATH.
 type shell struct {
 	t      *testing.T

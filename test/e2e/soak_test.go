@@ -17,7 +17,7 @@ var (
 	soakSeed = flag.Uint64("seed", 1, "the seed of TestSoak, and the first of TestGeneratedPrograms")
 )
 
-// A mishap is what befalls a job. Its scripts run as root on the victim's host, in the job's folder, with
+// A mishap is what befalls a job. Its scripts run as root on the victim's host, in the job's directory, with
 // $victim a rank, $rank its pid, $agent its agent's and $job the launcher's. The job is asked to end after those of status 0.
 type mishap struct {
 	name          string
@@ -64,7 +64,7 @@ func mishaps() []mishap {
 		{name: "pipe closed", status: 141, says: "has gone", sink: "| { head -c 3000 >out; }", loss: anybodys},
 		{name: "output disk full", status: 1, says: "no space left", before: "mkdir small; " + fmt.Sprintf(fill, "8k", "small"), sink: ">small/out",
 			after: "cp small/out .; umount small", atLauncher: true, loss: anybodys},
-		{name: "temp folder full", before: fmt.Sprintf(fill, "4k", "/tmp") + "; ! cat /dev/zero >/tmp/full", strike: "true", after: `[ $(ls -A /tmp | wc -l) = 1 ] && umount /tmp`},
+		{name: "temp directory full", before: fmt.Sprintf(fill, "4k", "/tmp") + "; ! cat /dev/zero >/tmp/full", strike: "true", after: `[ $(ls -A /tmp | wc -l) = 1 ] && umount /tmp`},
 	}
 }
 

@@ -122,8 +122,8 @@ func TestLateTextFromBashrc(t *testing.T) {
 		rankrun -H node1 sh -c 'sleep 0.3; touch ready; await 60 "test -e said"; echo ok'`).ok().prints("ok")
 }
 
-func TestHostWithoutTheFolder(t *testing.T) {
+func TestHostWithoutTheDirectory(t *testing.T) {
 	t.Parallel()
 	newLab(t).user("head").run("mkdir /tmp/own; cd /tmp/own; rankrun -H head,node1 pwd").
-		exits(0).prints("/tmp/own", "/srv/home").says("node1 has no folder /tmp/own, so its ranks start in /srv/home")
+		exits(0).prints("/tmp/own", "/srv/home").says("node1 has no directory /tmp/own, so its ranks start in /srv/home")
 }

@@ -35,7 +35,7 @@ const (
 	IntelMPI      = "intelmpi" // only its runtime is packaged, so programs are compiled with MPICH's header
 )
 
-// Deps returns the folder into which scripts/install-deps puts conda-forge's packages.
+// Deps returns the directory into which scripts/install-deps puts conda-forge's packages.
 func Deps() string { return cmp.Or(os.Getenv("RANKRUN_DEPS"), "/var/tmp/rankrun-deps") }
 
 // Libraries returns all libraries, installed or not.

@@ -102,16 +102,16 @@ func (c countedConn) Write(data []byte) (int, error) {
 }
 
 type countedWire struct {
-	tree.Wire
+	tree.Conn
 	*meter
 }
 
 func (w countedWire) Post(f tree.Frame) {
 	w.messagesOut.Add(1)
-	w.Wire.Post(f)
+	w.Conn.Post(f)
 }
 
 func (w countedWire) Next() (tree.Frame, error) {
 	defer w.messagesIn.Add(1)
-	return w.Wire.Next()
+	return w.Conn.Next()
 }

@@ -22,7 +22,7 @@ type cluster struct {
 }
 
 // boot runs a host's guard until its parent closes the link.
-func (c *cluster) boot(host int, parent tree.Wire) {
+func (c *cluster) boot(host int, parent tree.Conn) {
 	relay := guard.NewRelay(host, peerOf(parent), func(hub *tree.Hub) tree.Starter { return starter{c, hub} })
 	relay.Report(&msg.Hello{Machine: hostname(host), Hostname: hostname(host), Topology: c.machine})
 	relay.Serve()
@@ -38,7 +38,7 @@ type starter struct {
 
 func (s starter) StartAgent(host int) error {
 	near, far := newWires()
-	s.hub.Attach(host, tree.Peer{Wire: near, Explain: error.Error, Answers: func() bool { return true }})
+	s.hub.Attach(host, tree.Peer{Conn: near, Explain: error.Error, IsReachable: func() bool { return true }})
 	go (&agent{cluster: s.cluster, host: host, wire: far, codec: msg.NewCodec()}).serve()
 	return nil
 }
@@ -71,7 +71,7 @@ func (a *agent) send(m msg.Message) {
 func (a *agent) serve() {
 	defer a.wire.Close()
 	store := kvs.NewStore(a.host, hostname(a.host), a.send)
-	var seats []msg.Seat
+	var seats []msg.Assignment
 	for {
 		f, err := a.wire.Next()
 		if err != nil {
@@ -79,10 +79,10 @@ func (a *agent) serve() {
 		}
 		m, _ := f.Decode(a.codec)
 		switch m := m.(type) {
-		case *msg.Seats:
-			seats = m.Seats
+		case *msg.Assignments:
+			seats = m.Ranks
 		case *msg.Launch:
-			m.Seats, m.HostID = seats, a.host
+			m.Ranks, m.HostID = seats, a.host
 			store.Add(m)
 			for _, seat := range seats {
 				a.ranks = append(a.ranks, startRank(store, msg.Proc{World: m.World.ID, Rank: seat.Rank}, m.World.Size))
@@ -93,7 +93,7 @@ func (a *agent) serve() {
 		case *msg.Stop:
 			a.send(&msg.Done{})
 			return
-		case *msg.Beat:
+		case *msg.Heartbeat:
 			a.send(m)
 		}
 	}
@@ -108,7 +108,7 @@ func (a *agent) finishRanks(store *kvs.Store) {
 		for most := a.toRank.Load(); int64(r.received) > most && !a.toRank.CompareAndSwap(most, int64(r.received)); {
 			most = a.toRank.Load()
 		}
-		a.send(&msg.Exited{Proc: r.Proc, Status: status, Stage: store.Stage(r.Proc), Rounds: store.Rounds(r.Proc)})
+		a.send(&msg.Exited{Proc: r.Proc, Status: status, Stage: store.Stage(r.Proc), InitCount: store.InitCount(r.Proc)})
 	}
 }
 

@@ -59,4 +59,4 @@ func (w wire) Heard() bool { return w.in.heard.Swap(false) }
 
 func (wire) Flush() {}
 
-func peerOf(w tree.Wire) tree.Peer { return tree.Peer{Wire: w, Explain: error.Error} }
+func peerOf(w tree.Conn) tree.Peer { return tree.Peer{Conn: w, Explain: error.Error} }

@@ -32,9 +32,9 @@ set +e
 while read -r user seconds script; do
 	base64 -d <<<"$script" >/run/script
 	rm -f /run/stdout /run/stderr
-	folder=$(mktemp -d)
-	chown "$user" "$folder"
-	su "$user" -c "cd $folder; PATH=$PATH exec timeout -s KILL $seconds bash /run/script" \
+	directory=$(mktemp -d)
+	chown "$user" "$directory"
+	su "$user" -c "cd $directory; PATH=$PATH exec timeout -s KILL $seconds bash /run/script" \
 		</dev/null >/run/stdout 2>/run/stderr
 	status=$?
 	printf '\n@result %d,%s,%s\n' $status "$(base64 -w 0 /run/stdout)" "$(base64 -w 0 /run/stderr)"

@@ -28,7 +28,7 @@ const (
 	User = "user" // has no privileges
 )
 
-// Packages returns the folder into which scripts/install-deps unpacks the guest's Debian packages.
+// Packages returns the directory into which scripts/install-deps unpacks the guest's Debian packages.
 func Packages() string { return filepath.Join(rig.Deps(), "vm-arm64") }
 
 // A Machine is a running guest with four CPUs. It runs one script at a time.
@@ -45,7 +45,7 @@ type Result struct {
 	Stdout, Stderr string
 }
 
-// Boot starts a guest that has the files of the folder programs on its PATH. It keeps its image in the folder scratch.
+// Boot starts a guest that has the files of the directory programs on its PATH. It keeps its image in the directory scratch.
 func Boot(programs, scratch string) (*Machine, error) {
 	kernels, _ := filepath.Glob(filepath.Join(Packages(), "boot/vmlinuz-*")) // The pattern is valid.
 	if len(kernels) != 1 {
@@ -77,7 +77,7 @@ func Boot(programs, scratch string) (*Machine, error) {
 	return m, nil
 }
 
-// Run has bash run a script as a user, in an empty folder. The script is killed when its time limit has passed.
+// Run has bash run a script as a user, in an empty directory. The script is killed when its time limit has passed.
 func (m *Machine) Run(user, script string, limit time.Duration) (Result, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

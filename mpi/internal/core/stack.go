@@ -41,7 +41,7 @@ func whereabouts() goroutine {
 	return readDump(string(text[:n]), path.Dir(path.Dir(standard))+"/")
 }
 
-// readDump takes the folder of the standard library's source, which is "./" under -trimpath.
+// readDump takes the directory of the standard library's source, which is "./" under -trimpath.
 func readDump(dump, standard string) (main goroutine) {
 	all := strings.Split(dump, "\n\n")[1:]
 	if i := slices.IndexFunc(all, func(text string) bool { return strings.HasPrefix(text, "goroutine 1 ") }); i >= 0 {

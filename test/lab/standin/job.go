@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// A job's state is a set of empty files in its folder, so that all hosts agree on it.
+// A job's state is a set of empty files in its directory, so that all hosts agree on it.
 const (
 	deleted = "deleted" // being signalled
 	closed  = "closed"  // takes no more tasks
