@@ -55,4 +55,4 @@ lint:
 	PATH="$(DEPS)/lint/bin:$$PATH" golangci-lint run
 
 docs:
-	go test ./internal/cli -run TestReferenceIsCurrent -update
+	go test ./internal/ui/cli -run TestReferenceIsCurrent -update

@@ -5,7 +5,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/rankrun/rankrun/internal/cli"
+	"github.com/rankrun/rankrun/internal/ui/cli"
 )
 
 // The kernel hands a signal to the process's first thread, even if that is blocked on

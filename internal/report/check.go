@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankrun/rankrun/internal/check"
-	"github.com/rankrun/rankrun/internal/facts"
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/check"
+	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
 // checkFormat is the version of a check in JSON.

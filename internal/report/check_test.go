@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankrun/rankrun/internal/facts"
+	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
 // testdata/check1.json was saved from a real check. Every later rankrun must read it.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankrun/rankrun/internal/diagnose"
-	"github.com/rankrun/rankrun/internal/evidence"
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
 const (

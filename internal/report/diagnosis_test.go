@@ -10,9 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/rankrun/rankrun/internal/diagnose"
-	"github.com/rankrun/rankrun/internal/evidence"
-	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
 // testdata/format1.json was saved from a real job. Every later rankrun must read it.

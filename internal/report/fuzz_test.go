@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankrun/rankrun/internal/check"
-	"github.com/rankrun/rankrun/internal/diagnose"
-	"github.com/rankrun/rankrun/internal/facts"
-	"github.com/rankrun/rankrun/internal/idset"
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/check"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
 var jsonValue = regexp.MustCompile(`"(\w+)":\[?(-?\d+|"[^"]*"|true|false)`)

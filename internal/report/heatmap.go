@@ -1,8 +1,8 @@
 package report
 
 import (
-	"github.com/rankrun/rankrun/internal/check"
-	"github.com/rankrun/rankrun/internal/facts"
+	"github.com/rankrun/rankrun/internal/logic/check"
+	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
 // HTML returns one page, with a heat map of each network.

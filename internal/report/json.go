@@ -5,8 +5,8 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/rankrun/rankrun/internal/place"
-	"github.com/rankrun/rankrun/internal/topo"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
 // PlanJSON writes a plan with a line for each rank. It is streamed, since a

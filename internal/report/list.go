@@ -9,8 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/diagnose"
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
 )
 
 // A Listed is a job as ps shows it. What is not known is left zero.

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankrun/rankrun/internal/idset"
-	"github.com/rankrun/rankrun/internal/place"
-	"github.com/rankrun/rankrun/internal/topo"
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
 // A picture is what the text and the SVG both show.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankrun/rankrun/internal/idset"
-	"github.com/rankrun/rankrun/internal/place"
-	"github.com/rankrun/rankrun/internal/topo"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
 func machine(t *testing.T, description string) *topo.Machine {

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankrun/rankrun/internal/place"
-	"github.com/rankrun/rankrun/internal/topo"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
 // PlanSVG draws what PlanText does, as an image.

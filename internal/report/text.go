@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rankrun/rankrun/internal/idset"
-	"github.com/rankrun/rankrun/internal/place"
-	"github.com/rankrun/rankrun/internal/topo"
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
 // PlanText draws a plan for a terminal. Hosts that are alike are drawn once.

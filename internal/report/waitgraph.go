@@ -6,9 +6,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/rankrun/rankrun/internal/diagnose"
-	"github.com/rankrun/rankrun/internal/idset"
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
 )
 
 const boxWidth, boxHeight, boxLetters, mostBoxes = 190.0, 62.0, 25, 10

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/diagnose"
-	"github.com/rankrun/rankrun/internal/evidence"
-	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/test/rig"
 )

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/proc"
+	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
 // A trial is one launcher's command for a contest.

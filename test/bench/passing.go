@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/words"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/test/rig"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
 // These tests run in labs, where no other test's jobs claim cores.

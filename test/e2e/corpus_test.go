@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rankrun/rankrun/internal/idset"
+	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/test/rig"
 )
 

@@ -39,7 +39,7 @@ func TestRecorderWithAddressSanitizer(t *testing.T) {
 // C library's version if its calls go through the recorder, which gives a wildcard receive a status of its own.
 func oldLibcSources(t *testing.T, compiler string) string {
 	t.Helper()
-	record, err := filepath.Abs("../../internal/record")
+	record, err := filepath.Abs("../../internal/inspect/record")
 	if err != nil {
 		t.Fatal(err)
 	}

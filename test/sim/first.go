@@ -11,13 +11,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/hostlist"
-	"github.com/rankrun/rankrun/internal/job"
-	"github.com/rankrun/rankrun/internal/msg"
-	"github.com/rankrun/rankrun/internal/place"
-	"github.com/rankrun/rankrun/internal/proc"
-	"github.com/rankrun/rankrun/internal/sched"
-	"github.com/rankrun/rankrun/internal/tree"
+	"github.com/rankrun/rankrun/internal/cluster/remote"
+	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/link/tree"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
 // role is the variable that makes a process the first host. It holds a setup in JSON.
@@ -40,8 +41,8 @@ func ServeAsFirstHost() {
 	}
 	m := &meter{socket: s.Socket}
 	status := job.Run(&job.Spec{
-		Programs: []msg.App{{Argv: []string{"simulated"}}}, Request: place.Request{Apps: []place.App{{Hosts: list}}},
-		Shell: sched.Shell{Commands: [][]string{{"false"}}, Timeout: time.Minute}, Fanout: Fanout, LinkTimeout: time.Minute,
+		Programs: []jobinfo.App{{Argv: []string{"simulated"}}}, Request: place.Request{Apps: []place.App{{Hosts: list}}},
+		Shell: remote.Shell{Commands: [][]string{{"false"}}, Timeout: time.Minute}, Fanout: Fanout, LinkTimeout: time.Minute,
 		NewStarter: func(hub *tree.Hub) tree.Starter { m.hub = hub; return m },
 	}).Status
 	_, peak, _ := strings.Cut(string(proc.Read(os.Getpid(), "status")), "VmHWM:")

@@ -7,12 +7,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/guard"
-	"github.com/rankrun/rankrun/internal/kvs"
-	"github.com/rankrun/rankrun/internal/msg"
-	"github.com/rankrun/rankrun/internal/pmi"
-	"github.com/rankrun/rankrun/internal/topo"
-	"github.com/rankrun/rankrun/internal/tree"
+	"github.com/rankrun/rankrun/internal/launch/guard"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/link/tree"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/model/topo"
+	"github.com/rankrun/rankrun/internal/wireup/kvs"
+	"github.com/rankrun/rankrun/internal/wireup/pmi"
 )
 
 // A cluster is all hosts but the first.
@@ -71,7 +72,7 @@ func (a *agent) send(m msg.Message) {
 func (a *agent) serve() {
 	defer a.wire.Close()
 	store := kvs.NewStore(a.host, hostname(a.host), a.send)
-	var seats []msg.Assignment
+	var seats []jobinfo.Assignment
 	for {
 		f, err := a.wire.Next()
 		if err != nil {
@@ -85,7 +86,7 @@ func (a *agent) serve() {
 			m.Ranks, m.HostID = seats, a.host
 			store.Add(m)
 			for _, seat := range seats {
-				a.ranks = append(a.ranks, startRank(store, msg.Proc{World: m.World.ID, Rank: seat.Rank}, m.World.Size))
+				a.ranks = append(a.ranks, startRank(store, jobinfo.Proc{World: m.World.ID, Rank: seat.Rank}, m.World.Size))
 			}
 		case *msg.FenceOut:
 			store.Handle(m)
@@ -121,7 +122,7 @@ type rank struct {
 
 func address(rank int) string { return fmt.Sprintf("%0*x", AddressSize, rank) }
 
-func startRank(store *kvs.Store, proc msg.Proc, size int) *rank {
+func startRank(store *kvs.Store, proc jobinfo.Proc, size int) *rank {
 	r := &rank{size: size}
 	r.Session = pmi.NewSession(pmi.Config{Store: store, Proc: proc, Space: "kvs", Notify: func(string) {}, Send: func(data []byte) {
 		r.reply, r.received = string(data), r.received+len(data)

@@ -15,9 +15,9 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/proc"
-	"github.com/rankrun/rankrun/internal/topo"
-	"github.com/rankrun/rankrun/internal/tree"
+	"github.com/rankrun/rankrun/internal/link/tree"
+	"github.com/rankrun/rankrun/internal/model/topo"
+	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rankrun/rankrun/internal/tree"
+	"github.com/rankrun/rankrun/internal/link/tree"
 )
 
 // A queue is one direction of a link in memory. Frames are shared, not copied.

@@ -1,0 +1,101 @@
+package alloc
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// pbs is Torque, OpenPBS and PBS Pro. Torque's pbsdsh hangs in a task, so the first host starts all others.
+func pbs() *Scheduler {
+	return &Scheduler{
+		Name: "PBS", Hydra: "pbs", PLM: "tm", RAS: "tm", BySession: true,
+		jobID: []string{"PBS_JOBID"}, hostsIn: []string{"PBS_NODEFILE"}, read: readPBS,
+		starters: func(env Env) []string {
+			home := cmp.Or(env("PBS_EXEC"), "/opt/pbs")
+			return []string{"pbs_tmrsh", "pbsdsh", home + "/bin/pbs_tmrsh", "/usr/local/bin/pbsdsh"}
+		},
+		Command: func(starter []string, targets []msg.Target) []string {
+			if filepath.Base(starter[0]) == "pbs_tmrsh" {
+				return slices.Concat(starter, []string{targets[0].Login.Name})
+			}
+			return slices.Concat(starter, []string{"-n", strconv.Itoa(targets[0].Line), "--"})
+		},
+		StartsAtOnce: 12, hostsOf: listPBS,
+		Advice: "What the task has printed is in the job's output. It must see your home directory or the present one.",
+	}
+}
+
+func readPBS(env Env, a *Allocation) error {
+	path := env("PBS_NODEFILE")
+	if err := a.readLines(path); err != nil {
+		return err
+	}
+	// pbsdsh counts the lines of the file that PBS wrote, even if the script has named a shorter one.
+	if id := env("PBS_JOBID"); id != "" && filepath.Base(path) != id {
+		original := originalNodeFile(id)
+		a.Doubtful = filepath.Base(original) != id
+		if list, err := hostlist.ReadFile(original, hostlist.Option); err == nil {
+			for line, entry := range slices.Backward(list.Entries) {
+				if n := a.node(entry.Host); n != nil {
+					n.line = line
+				}
+			}
+		}
+	}
+	cpus, _ := strconv.Atoi(env("NCPUS"))
+	a.MoreSlots = func(s place.Shortage) string {
+		each := cmp.Or(s.PerHost, min(ceilDiv(s.Ranks, len(a.nodes)), max(s.Cores, cpus, a.mostSlots())))
+		if cpus == 0 {
+			return fmt.Sprintf("qsub -l nodes=%d:ppn=%d", ceilDiv(s.Ranks, each), each)
+		}
+		return fmt.Sprintf("qsub -l select=%d:ncpus=%d:mpiprocs=%d", ceilDiv(s.Ranks, each), max(cpus, each), each)
+	}
+	return nil
+}
+
+// originalNodeFile returns the PBS_NODEFILE with which the job's script was started.
+func originalNodeFile(id string) (path string) {
+	for _, pid := range proc.AncestorsOf(os.Getpid()) {
+		environ := proc.Strings(pid, "environ")
+		for _, entry := range environ {
+			if value, ok := strings.CutPrefix(entry, "PBS_NODEFILE="); ok && slices.Contains(environ, "PBS_JOBID="+id) {
+				path = value
+			}
+		}
+	}
+	return path
+}
+
+func listPBS(id string) (Listing, error) {
+	output, err := query("qstat", "-f", id)
+	return parsePBSListing(id, output, err)
+}
+
+// parsePBSListing reads a line such as "exec_host = a/0-3+b/0*4", which goes on after a tab on further lines.
+func parsePBSListing(id, output string, err error) (Listing, error) {
+	l := Listing{ID: id}
+	if mentions(output, err, "Unknown Job Id", "Job has finished", "job_state = C") {
+		return l, nil
+	}
+	_, rest, found := strings.Cut(strings.ReplaceAll(output, "\n\t", ""), " exec_host = ")
+	if err != nil || !found {
+		return l, cmp.Or(err, errors.ErrUnsupported)
+	}
+	chunks, _, _ := strings.Cut(rest, "\n")
+	for chunk := range strings.SplitSeq(chunks, "+") {
+		host, _, _ := strings.Cut(chunk, "/")
+		l.Hosts = append(l.Hosts, host)
+	}
+	return l, nil
+}

@@ -1,0 +1,165 @@
+package alloc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+)
+
+// SlurmNode is the variable that tells a task which node it is on.
+const SlurmNode = "SLURMD_NODENAME"
+
+// slurm starts all hosts as one step.
+func slurm() *Scheduler {
+	return &Scheduler{
+		Name: "Slurm", Hydra: "slurm", PLM: "slurm", RAS: "slurm",
+		jobID: []string{"SLURM_JOB_ID", "SLURM_JOBID"}, hostsIn: []string{"SLURM_JOB_NODELIST", "SLURM_NODELIST"}, read: readSlurm,
+		starters: func(Env) []string { return []string{"srun"} },
+		Command:  srunCommand, Environ: srunEnviron, FailedHosts: srunFailures, StartsAtOnce: 1,
+		KeyBy:   KeyFromEnv, // one node that hangs would keep stdin from all
+		hostsOf: listSlurm, running: runningUnderSlurm,
+		Noise:  "lacks support for cpu binding",
+		Advice: "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
+	}
+}
+
+func srunCommand(srun []string, targets []msg.Target) []string {
+	count := strconv.Itoa(len(targets))
+	return slices.Concat(srun[:1], []string{
+		"--job-name=rankrun", "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1", "--nodelist=" + hostlist.Fold(msg.NamesOf(targets)),
+		"--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--wait=0", "--export=ALL",
+	}, srun[1:])
+}
+
+// srunEnviron leaves out what describes the user's tasks, or a step would get only one task's share of a node.
+// Unlike its option, the variable for overlapping steps does no harm to a Slurm that is too old for it.
+func srunEnviron(own []string) []string {
+	return append(slices.DeleteFunc(own, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		name, isSlurms := strings.CutPrefix(name, "SLURM_")
+		return strings.HasPrefix(name, "SRUN_") || isSlurms && (strings.HasSuffix(name, "_PER_TASK") || strings.Contains(name, "_BIND") ||
+			strings.HasPrefix(name, "NTASKS") || strings.HasPrefix(name, "STD") ||
+			slices.Contains([]string{"NPROCS", "DISTRIBUTION", "DIST_PLANESIZE", "EXACT", "EXCLUSIVE", "OVERLAP", "HINT", "HOSTFILE", "LABELIO", "UNBUFFEREDIO"}, name))
+	}), "SLURM_OVERLAP=1")
+}
+
+// srunFailures reads a line such as "srun: error: node[2-3]: tasks 0-1: Exited with exit code 127".
+func srunFailures(line string) []string {
+	_, rest, _ := strings.Cut(line, "error: ")
+	nodes, _, found := strings.Cut(rest, ": task")
+	if !found {
+		return nil
+	}
+	names, _ := hostlist.Expand(nodes) // then the deadline tells
+	return names
+}
+
+func readSlurm(env Env, a *Allocation) error {
+	_, nodes := env.first(a.hostsIn...)
+	a.Self = env(SlurmNode)
+	a.Outside, a.Stepless = a.Self == "", env("SLURM_STEP_ID") == ""
+	a.MoreSlots = func(s place.Shortage) string { return sbatchLine(env, s) }
+	switch tasks := env("SLURM_STEP_NUM_TASKS"); {
+	case tasks != "" && tasks != "1" && env("SLURM_PROCID") == "0":
+		a.Remark = "srun has started rankrun " + tasks + " times, and each runs the whole job\nIf that is not meant, leave srun out."
+	case env("SLURM_JOB_NODELIST_HET_GROUP_1") != "":
+		a.Remark = "this job is heterogeneous, and only its first component is used"
+	}
+	// Inside a step, the tasks per node are that step's.
+	for _, pair := range [][2]string{
+		{nodes, "SLURM_TASKS_PER_NODE"}, {env("SLURM_STEP_NODELIST"), "SLURM_TASKS_PER_NODE"}, {nodes, "SLURM_JOB_CPUS_PER_NODE"},
+	} {
+		names, err := hostlist.Expand(pair[0])
+		if err != nil {
+			return err
+		}
+		counts, err := expandCounts(env(pair[1]))
+		if err != nil {
+			return fmt.Errorf("%s: %w", pair[1], err)
+		}
+		if len(names) == len(counts) && len(names) > 0 {
+			for i := 0; i < len(names) && err == nil; i++ {
+				_, err = a.add(names[i], counts[i])
+			}
+			return err
+		}
+	}
+	return errors.New("neither SLURM_TASKS_PER_NODE nor SLURM_JOB_CPUS_PER_NODE has a count for each node")
+}
+
+// expandCounts reads a list such as "4(x2),1".
+func expandCounts(text string) (counts []string, err error) {
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+		count, times, repeated := strings.Cut(strings.TrimSuffix(item, ")"), "(x")
+		n := 1
+		if repeated {
+			if n, err = hostlist.ParseCount(times); err != nil {
+				return nil, err
+			}
+		}
+		if n > hostlist.MaxExpanded-len(counts) {
+			return nil, fmt.Errorf("it has more than the limit of %d nodes", hostlist.MaxExpanded)
+		}
+		counts = append(counts, slices.Repeat([]string{count}, n)...)
+	}
+	return counts, nil
+}
+
+func sbatchLine(env Env, s place.Shortage) string {
+	if env("SLURM_STEP_NUM_TASKS") != "" && env("SLURM_PTY_PORT") == "" {
+		return fmt.Sprintf("sbatch --ntasks=%d, and no srun before rankrun", s.Ranks)
+	}
+	line := fmt.Sprintf("sbatch --ntasks=%d", s.Ranks)
+	if s.PerHost > 0 {
+		line = fmt.Sprintf("sbatch --nodes=%d --ntasks-per-node=%d", ceilDiv(s.Ranks, s.PerHost), s.PerHost)
+	}
+	each, _ := strconv.Atoi(env("SLURM_CPUS_PER_TASK"))
+	if cpus := each * s.Slots; cpus > 0 && cpus%s.Ranks == 0 { // the CPUs are there, and were meant for the ranks
+		each = cpus / s.Ranks
+	}
+	if each > 0 {
+		line += fmt.Sprintf(" --cpus-per-task=%d", each)
+	}
+	return line
+}
+
+func listSlurm(id string) (Listing, error) {
+	id, _, _ = strings.Cut(id, ".") // a step
+	output, err := query("squeue", "--noheader", "--states=RUNNING,SUSPENDED", "--format=%A %N", "--jobs="+id)
+	return parseSlurmListing(output, err)
+}
+
+// parseSlurmListing reads a line such as "7 node[1-2]".
+func parseSlurmListing(output string, err error) (Listing, error) {
+	if mentions(output, err, "Invalid job id") {
+		return Listing{}, nil
+	}
+	for line := range strings.Lines(output) { // a site's wrapper may print more
+		if fields := strings.Fields(line); err == nil && len(fields) == 2 && isJobID(fields[0]) {
+			hosts, err := hostlist.Expand(fields[1])
+			return Listing{ID: fields[0], Hosts: hosts}, err
+		}
+	}
+	if err == nil && len(strings.Fields(output)) > 1 {
+		err = errors.ErrUnsupported
+	}
+	return Listing{}, err
+}
+
+func runningUnderSlurm() (ids []string) {
+	output, err := query("squeue", "--noheader", "--states=RUNNING", "--format=%A", "--user="+strconv.Itoa(os.Getuid()))
+	if err != nil {
+		return nil
+	}
+	for line := range strings.Lines(output) {
+		ids = append(ids, strings.TrimSpace(line))
+	}
+	return ids
+}

@@ -1,0 +1,87 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankrun/rankrun/internal/system/hung"
+)
+
+// Install returns a path by which this host's ranks can load the recorder. If
+// they cannot load the first host's file, it goes into the first of directories
+// that will do, or else into memory that lasts as long as this process.
+func (l Library) Install(directories ...func() string) (string, error) {
+	const timeout = time.Second // after which a directory is taken to hang, and ranks would hang on it too
+	if usable, _ := hung.Within(timeout, l.Path, func() (bool, error) { return l.isAt(l.Path), nil }); usable {
+		return l.Path, nil
+	}
+	for _, directory := range directories {
+		if dir := directory(); dir != "" {
+			path := filepath.Join(dir, namePrefix+".so")
+			if usable, _ := hung.Within(timeout, path, func() (bool, error) { return l.copyTo(path), nil }); usable {
+				return path, nil
+			}
+		}
+	}
+	fd, err := unix.MemfdCreate(namePrefix, unix.MFD_CLOEXEC)
+	if err != nil {
+		return "", err
+	}
+	path := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd)
+	if _, err := syscall.Write(fd, l.Image); err != nil || !l.isAt(path) {
+		return "", errors.Join(errors.New("the host has no place from which a library may be loaded"), syscall.Close(fd))
+	}
+	return path, nil
+}
+
+// copyTo reports whether the library can now be loaded from path. If not, it leaves no file there.
+func (l Library) copyTo(path string) bool {
+	if os.WriteFile(path, l.Image, 0o400) == nil && l.isAt(path) {
+		return true
+	}
+	os.RemoveAll(path)
+	return false
+}
+
+// isAt reports whether the loader would find the library at path, and be allowed to run it.
+func (l Library) isAt(path string) bool {
+	if !filepath.IsAbs(path) || strings.ContainsAny(path, ": \t\n$") {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	image := make([]byte, len(l.Image)+1)
+	if n, _ := file.ReadAt(image, 0); !bytes.Equal(image[:n], l.Image) {
+		return false
+	}
+	mapped, err := syscall.Mmap(int(file.Fd()), 0, 1, syscall.PROT_READ|syscall.PROT_EXEC, syscall.MAP_PRIVATE)
+	return err == nil && syscall.Munmap(mapped) == nil
+}
+
+// Preload returns a value for LD_PRELOAD that has path, if any, in place of an outer job's recorder.
+// The user's libraries come first: a sanitizer insists on it, and a profiler's calls are recorded so.
+func Preload(users, path string) string {
+	if strings.Contains(users, namePrefix) {
+		libraries := strings.FieldsFunc(users, func(r rune) bool { return r == ':' || r == ' ' })
+		users = strings.Join(slices.DeleteFunc(libraries, IsRecorder), ":")
+	}
+	if users == "" || path == "" {
+		return users + path
+	}
+	return users + ":" + path
+}
+
+// IsRecorder reports whether a file's name is that of a build of the recorder.
+func IsRecorder(path string) bool { return strings.Contains(filepath.Base(path), namePrefix) }

@@ -1,0 +1,59 @@
+package stack
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// refusal names the likely cause of a failure to trace a process, or to open its memory.
+func refusal(pid int, err error) error {
+	if isOutOfFiles(err) { // then nothing below could be read either
+		return errOutOfFiles
+	}
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // absent without Yama
+	info, errOwner := os.Stat(fmt.Sprintf("/proc/%d/mem", pid))
+	return explainRefusal(err, circumstances{
+		gone: errOwner != nil || !proc.Alive(pid), tracer: proc.Status(pid, "TracerPid"), scope: strings.TrimSpace(string(scope)),
+		otherUser: proc.Status(pid, "Uid") != fmt.Sprint(os.Getuid()), filtered: proc.Status(os.Getpid(), "Seccomp") == "2",
+		undumpable: errOwner == nil && proc.Owner(info) != os.Getuid(),
+	})
+}
+
+type circumstances struct {
+	gone, otherUser, undumpable, filtered bool
+	tracer, scope                         string
+}
+
+func explainRefusal(err error, c circumstances) error {
+	switch {
+	case c.gone:
+		return ErrGone
+	case c.tracer != "" && c.tracer != "0":
+		return errors.New("ptrace is refused, because a debugger or tracer is attached already")
+	case c.otherUser:
+		return errors.New("ptrace is refused, because the process belongs to another user")
+	case c.undumpable:
+		return errors.New("ptrace is refused, because the program is set-id or unreadable, or has made itself undumpable")
+	case c.scope == "1":
+		return errors.New("ptrace is refused, because kernel.yama.ptrace_scope is 1, which admits only a rank's launcher; start the job with rankrun")
+	case c.scope == "2" || c.scope == "3":
+		return fmt.Errorf("ptrace is refused, because kernel.yama.ptrace_scope is %s; an admin can lower it", c.scope)
+	case c.filtered:
+		return errors.New("ptrace is refused, most likely by a container's seccomp filter; in Docker, add --cap-add SYS_PTRACE")
+	}
+	errno, _ := errors.AsType[unix.Errno](err)
+	return fmt.Errorf("ptrace is refused (%w), perhaps by a security module", errno)
+}
+
+// ErrGone is the error of a process that has ended.
+var ErrGone = errors.New("the process has ended")
+
+var errOutOfFiles = errors.New("rankrun has too many open files; raise ulimit -n")
+
+func isOutOfFiles(err error) bool { return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) }

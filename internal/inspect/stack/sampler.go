@@ -1,0 +1,226 @@
+// Package stack takes the stacks of running processes, and names their frames.
+// It needs no debugger and no cgo.
+//
+// The work is split between two processes. The caller's stops a thread only while it copies the registers and the top
+// of the stack. It must do that itself, since Yama may admit no tracer but an ancestor. A child, the unwinder, reads
+// programs and libraries, which may be huge, damaged, or on a file system that hangs. The caller can always kill it.
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/model/evidence"
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// A Sampler takes the stacks for one look at a host. Its unwinder starts when first needed, and remembers the files
+// that it has read until Close.
+type Sampler struct {
+	Aliases  map[string]string // gives a path for files that have none, by a part of their name
+	Reaper   *proc.Reaper      // this process's, if it has one
+	Tracer   *Tracer           // it may outlast the Sampler, to finish a system call that a stop has cut short
+	Stopping sync.Locker       // if not nil, it is held while threads are stopped
+	Deadline time.Time         // what has not been read by then is done without
+	Context  context.Context   // when it is done, that has the effect of the deadline
+
+	child   *child
+	noLines error // why debug information has been given up
+	failure error // why stacks have
+}
+
+// A Process is one that is being looked at.
+type Process struct {
+	Pid     int
+	Threads []*Thread
+	// Locations has the return addresses to look up as its keys. Sample sets each to the user's frame there, and leaves
+	// it zero if that is a binding's or a library's.
+	Locations map[uint64]evidence.Frame
+	Gap       string // why Places may say less than they might
+
+	code Map
+}
+
+// A Thread is one whose stack has been asked for. After Sample it has a View or an Err.
+type Thread struct {
+	Request
+	View View
+	Err  error
+
+	captured *capture // until the unwinder has answered
+}
+
+// NewProcess returns a process with the threads that are to be sampled.
+func NewProcess(pid int, code Map, requests ...Request) *Process {
+	p := &Process{Pid: pid, code: code, Locations: map[uint64]evidence.Frame{}}
+	for _, request := range requests {
+		p.Threads = append(p.Threads, &Thread{Request: request})
+	}
+	return p
+}
+
+// Close kills the unwinder.
+func (s *Sampler) Close() {
+	if s.child != nil {
+		s.child.kill()
+		s.child = nil
+	}
+}
+
+// The tops of the stacks that are held at one time take no more than topBudget. The unwinder reads what lies beyond
+// a top from the living process, where the outer frames of a thread that waits do not change.
+const topBudget, largestTop, smallestTop = 6 << 20, 64 << 10, 16 << 10
+
+// Sample takes the stacks of the processes' threads, and looks up their Places. All threads of a process are captured
+// at about the same moment, and so are all processes unless they have several hundred threads between them.
+func (s *Sampler) Sample(processes []*Process) {
+	var batch []*Process
+	threads := 0
+	for _, p := range processes {
+		if threads+len(p.Threads) > topBudget/smallestTop {
+			s.sampleBatch(batch)
+			batch, threads = nil, 0
+		}
+		if len(p.Threads) > 0 || len(p.Locations) > 0 {
+			batch, threads = append(batch, p), threads+len(p.Threads)
+		}
+	}
+	s.sampleBatch(batch)
+}
+
+func (s *Sampler) sampleBatch(processes []*Process) {
+	if len(processes) > 0 && s.start() { // no rank is stopped in vain
+		s.capture(processes)
+	}
+	for len(processes) > 0 && s.start() {
+		answered, err := s.child.ask(s.Context, processes, s.childDeadline(), s.take)
+		processes = processes[answered:]
+		if err != nil {
+			s.lowerSights(err)
+		}
+	}
+	for _, p := range processes {
+		p.fail(s.failure)
+	}
+}
+
+// fail gives err to the threads that have no error yet.
+func (p *Process) fail(err error) {
+	for _, t := range p.Threads {
+		if t.Err == nil {
+			t.Err, t.captured = err, nil
+		}
+	}
+}
+
+// start reports whether an unwinder runs, after starting one if need be.
+func (s *Sampler) start() bool {
+	if s.Context.Err() != nil {
+		s.failure = errCancelled
+	}
+	if s.failure == nil && time.Now().After(s.Deadline) {
+		s.failure = errLate
+	}
+	if s.failure == nil && s.child == nil {
+		patience := min(longestPatience, time.Until(s.Deadline)/4)
+		s.child, s.failure = startChild(s.Reaper, settings{Aliases: s.Aliases, NoLines: s.noLines != nil, Patience: patience})
+	}
+	return s.failure == nil
+}
+
+// childDeadline leaves time for a second unwinder, should the first be too slow over debug information.
+func (s *Sampler) childDeadline() time.Time {
+	const forSecondTry = 2 * time.Second
+	if s.noLines != nil {
+		return s.Deadline
+	}
+	return s.Deadline.Add(-min(forSecondTry, time.Until(s.Deadline)/2))
+}
+
+// lowerSights replaces an unwinder that has failed by one that reads no debug information, which is the likeliest
+// cause. If that one fails too, there are no more stacks.
+func (s *Sampler) lowerSights(err error) {
+	s.Close()
+	if s.noLines != nil || errors.Is(err, errCancelled) {
+		s.failure = err
+	} else {
+		s.noLines = err
+	}
+}
+
+func (s *Sampler) capture(processes []*Process) {
+	var targets []target
+	for _, p := range processes {
+		targets = append(targets, p.targets()...)
+	}
+	if len(targets) == 0 {
+		return
+	}
+	for i := range targets {
+		targets[i].topSize = min(largestTop, max(smallestTop, topBudget/len(targets)))
+	}
+	if s.Stopping != nil {
+		s.Stopping.Lock()
+		defer s.Stopping.Unlock()
+	}
+	s.Tracer.capture(targets)
+}
+
+// targets returns none for a process whose memory cannot be read.
+func (p *Process) targets() (targets []target) {
+	if len(p.Threads) == 0 {
+		return nil
+	}
+	memory, err := openMemory(p.Pid)
+	if err != nil {
+		p.fail(refusal(p.Pid, err))
+		return nil
+	}
+	memory.Close()
+	for _, t := range p.Threads {
+		targets = append(targets, target{Thread: t, pid: p.Pid})
+	}
+	return targets
+}
+
+// question returns what the unwinder needs to know of a process.
+func (p *Process) question() *question {
+	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Addresses: slices.Collect(maps.Keys(p.Locations))}
+	for _, t := range p.Threads {
+		if t.captured != nil {
+			q.Threads = append(q.Threads, *t.captured)
+		}
+	}
+	return q
+}
+
+// take enters the unwinder's answer to a process's question.
+func (s *Sampler) take(p *Process, a *answer) {
+	maps.Copy(p.Locations, a.Places)
+	p.Gap = a.Gap
+	if s.noLines != nil {
+		p.Gap = fmt.Sprintf("stacks lack files and lines, because %v", s.noLines)
+	}
+	views := a.Views
+	for _, t := range p.Threads {
+		if t.captured == nil {
+			continue
+		}
+		t.View, t.captured, views = views[0], nil, views[1:]
+		if s.noLines != nil {
+			t.View.Gap = p.Gap
+		}
+	}
+}
+
+// TryTracing stops a process for a moment, and returns why its stack could not be taken, or nil.
+func TryTracing(pid int) error {
+	p := NewProcess(pid, Map{}, Request{Tid: pid})
+	(&Sampler{Tracer: &Tracer{}}).capture([]*Process{p})
+	return p.Threads[0].Err
+}

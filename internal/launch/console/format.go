@@ -1,0 +1,103 @@
+package console
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// A Format says how ranks' output is marked, and where it goes.
+type Format struct {
+	Tag       bool    // Open MPI's "[1,0]<stdout>:"
+	Prefix    Pattern // Hydra's
+	Timestamp bool
+
+	Directory string     // gets a copy, as Directory/1/rank.0/stdout
+	Files     [2]Pattern // by stream; these take the place of the console
+	OnlyCopy  bool       // with Directory, nothing goes to the console
+}
+
+// Redirected reports whether ranks' stdout goes to files.
+func (f Format) Redirected() bool { return f.Directory != "" || f.Files[jobinfo.Stdout] != "" }
+
+// An Origin is where some output comes from.
+type Origin struct {
+	Proc      jobinfo.Proc
+	Stream    jobinfo.Stream
+	WorldSize int
+	Host      int
+	Hostname  string
+}
+
+// A Pattern is text in which %r stands for a rank, %g for its world counted
+// from 0, %p for its host's number, %h for its host, %t for the time and %% for %.
+type Pattern string
+
+// Check refuses a pattern with another letter after %.
+func (p Pattern) Check() error {
+	if strings.Contains(strings.NewReplacer("%%", "", "%r", "", "%g", "", "%p", "", "%h", "", "%t", "").Replace(string(p)), "%") {
+		return fmt.Errorf("in %q, %% must be followed by r (rank), h (host), p (host number), g (job number), t (time) or %%", string(p))
+	}
+	return nil
+}
+
+func (p Pattern) expand(o Origin, now time.Time) string {
+	var text []byte
+	for rest := string(p); ; rest = rest[1:] {
+		plain, after, found := strings.Cut(rest, "%")
+		if text, rest = append(text, plain...), after; !found || rest == "" {
+			return string(text)
+		}
+		switch rest[0] {
+		case 'r':
+			text = strconv.AppendInt(text, int64(o.Proc.Rank), 10)
+		case 'g':
+			text = strconv.AppendInt(text, int64(o.Proc.World-jobinfo.FirstWorld), 10)
+		case 'p':
+			text = strconv.AppendInt(text, int64(o.Host), 10)
+		case 'h':
+			text = append(text, o.Hostname...)
+		case 't':
+			text = now.AppendFormat(text, "15:04:05.000000")
+		default:
+			text = append(text, rest[0])
+		}
+	}
+}
+
+// tagger returns what makes the tags of o's lines, or nil if they have none.
+func (f Format) tagger(o Origin) func() string {
+	if !f.Tag && !f.Timestamp && f.Prefix == "" {
+		return nil
+	}
+	var tag string
+	if f.Tag {
+		tag = fmt.Sprintf("[%d,%d]<%v>:", o.Proc.World, o.Proc.Rank, o.Stream)
+	}
+	return func() string {
+		now, stamp := time.Now(), ""
+		if f.Timestamp {
+			stamp = now.Format("[2006-01-02 15:04:05.000] ")
+		}
+		return stamp + f.Prefix.expand(o, now) + tag
+	}
+}
+
+// paths returns the files that get o's output, and whether the console does too.
+func (f Format) paths(o Origin, start time.Time) (paths []string, console bool) {
+	if f.Directory != "" {
+		rank := fmt.Sprintf("rank.%0*d", len(strconv.Itoa(o.WorldSize)), o.Proc.Rank)
+		paths = append(paths, filepath.Join(f.Directory, strconv.Itoa(o.Proc.World), rank, o.Stream.String()))
+	}
+	if pattern := f.Files[o.Stream]; pattern != "" {
+		return append(paths, filepath.Clean(pattern.expand(o, start))), false
+	}
+	return paths, f.Directory == "" || !f.OnlyCopy
+}
+
+// HasFiles reports whether any output goes to files.
+func (f Format) HasFiles() bool { return f.Directory != "" || f.Files != [2]Pattern{} }

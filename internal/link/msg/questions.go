@@ -1,0 +1,125 @@
+package msg
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+	"github.com/rankrun/rankrun/internal/model/facts"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// questionKinds lists each Question with its Answer. A new pair needs no change to any other file of this package.
+func questionKinds() []reflect.Type {
+	return []reflect.Type{
+		reflect.TypeFor[Examine](), reflect.TypeFor[Examined](),
+		reflect.TypeFor[Listen](), reflect.TypeFor[Listening](),
+		reflect.TypeFor[TestPaths](), reflect.TypeFor[PathsTested](),
+		reflect.TypeFor[Survey](), reflect.TypeFor[Surveyed](),
+		reflect.TypeFor[ListForeign](), reflect.TypeFor[ForeignJobs](),
+	}
+}
+
+// A Question asks an agent something, and changes nothing in the job. The agent replies with one Answer.
+type Question interface {
+	Message
+	Asking() *QuestionHeader
+}
+
+// A QuestionHeader makes the type that embeds it a Question.
+type QuestionHeader struct {
+	sealed
+	ID int // chosen by the launcher
+}
+
+// Asking implements Question.
+func (h *QuestionHeader) Asking() *QuestionHeader { return h }
+
+// An Answer is an agent's reply to a Question.
+type Answer interface {
+	Message
+	Answering() *AnswerHeader
+}
+
+// An AnswerHeader makes the type that embeds it an Answer.
+type AnswerHeader struct {
+	sealed
+	ID int // of the Question
+}
+
+// Answering implements Answer.
+func (h *AnswerHeader) Answering() *AnswerHeader { return h }
+
+// Examine asks for a host's facts. Examined answers it.
+type Examine struct {
+	QuestionHeader
+	Brief bool // only what may explain a stuck job
+	Apps  []jobinfo.App
+	Pid   int // of another launcher's rank, whose environment stands for that of Apps
+	CPUs  idset.Set
+	Names []string // to resolve
+}
+
+// Examined is a host's facts, less those that the job knows.
+type Examined struct {
+	AnswerHeader
+	Host facts.Host
+}
+
+// Listen has a host answer the other hosts' Tries. Listening answers it.
+type Listen struct {
+	QuestionHeader
+	Token string
+	Host  int // its number in this check
+	Life  time.Duration
+}
+
+// Listening tells where.
+type Listening struct {
+	AnswerHeader
+	Port  int
+	Clock int64 // nanoseconds since 1970
+}
+
+// TestPaths has a host try some paths. Tried answers it.
+type TestPaths struct {
+	QuestionHeader
+	Token string
+	Paths []facts.Path
+	Ports []int // for each of Paths
+	Timed bool
+}
+
+// PathsTested returns them, filled in.
+type PathsTested struct {
+	AnswerHeader
+	Paths []facts.Path
+}
+
+// Survey asks for the evidence about the first world's ranks. Surveyed answers it.
+type Survey struct {
+	QuestionHeader
+	Scope   evidence.Scope
+	Stacks  evidence.Stacks
+	Foreign string // the Key of another launcher's job, if it is about that
+
+	Timeout time.Duration // how long the job waits for the answer; 0 if it does not say
+}
+
+// Surveyed is one host's evidence.
+type Surveyed struct {
+	AnswerHeader
+	Host evidence.Host
+}
+
+// ListForeign asks for the MPI jobs that other launchers have started on a host. Sought answers it.
+type ListForeign struct {
+	QuestionHeader
+}
+
+// ForeignJobs lists them.
+type ForeignJobs struct {
+	AnswerHeader
+	Jobs []jobinfo.ForeignJob
+}

@@ -1,0 +1,29 @@
+package msg
+
+import (
+	"github.com/rankrun/rankrun/internal/model/facts"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// These messages are how a job learns what its ranks are doing.
+
+// Activity tells how a host's ranks fare. It is sent only when there is news.
+type Activity struct {
+	sealed
+	Moving     bool // some rank has made progress since the last look
+	Blocked    bool // a further rank has come to stand still, in a call or at its end
+	Unrecorded bool // a rank is in MPI without the recorder
+}
+
+// Unrecorded says that a rank has called MPI_Init without the recorder, in a job that depends on that.
+type Unrecorded struct {
+	sealed
+	Proc   jobinfo.Proc
+	Reason string
+}
+
+// Loaded names the build of a program that a host starts, or of an MPI library that a rank has loaded.
+type Loaded struct {
+	sealed
+	File facts.File
+}

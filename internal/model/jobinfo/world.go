@@ -1,0 +1,55 @@
+package jobinfo
+
+import "github.com/rankrun/rankrun/internal/base/idset"
+
+// A World is what all hosts know of one MPI_COMM_WORLD. It holds nothing per rank.
+type World struct {
+	ID       int
+	Size     int
+	Universe int // slots in the whole job
+	Hosts    int
+	AppSizes []int
+	Mapping  string // PMI_process_mapping; empty where it has no short form
+}
+
+// A Assignment is one rank's place.
+type Assignment struct {
+	Rank      int
+	App       int
+	LocalRank int // among the host's ranks of this world
+	NodeRank  int // among the host's ranks of all worlds
+
+	CPUs     idset.Set // nil if it is not bound
+	Locality string    // of CPUs, in PMIx's form; its agent adds it
+}
+
+// An App is one program of a world.
+type App struct {
+	Argv       []string
+	Dir        string
+	DirGiven   bool     // if not, a host that lacks Dir uses the home directory
+	Path       []string // directories to search before PATH
+	Prefix     string   // an MPI installation to put first in the search paths
+	Env        []string // from the launcher's environment
+	EnvOnly    bool     // the user chose Env, so the agent adds only what its host owns
+	Set        []string // variables that win over all others
+	Chosen     []string // variables that the user's parameter files stand for
+	Interfaces []string // those of them that choose interfaces, with their values
+}
+
+// A Terminal is the size of a screen.
+type Terminal struct{ Rows, Columns uint16 }
+
+// A Network keeps ranks off a host's interfaces whose addresses other hosts have too. It is zero if there is none.
+type Network struct {
+	Avoid, Use []string
+	Ports      []string // of RDMA devices
+}
+
+// A Recorder is what a host needs to record its ranks' calls.
+type Recorder struct {
+	Path      string // on the first host; empty if it has no file there
+	Image     []byte // nil if there is no recorder
+	WhyNone   string // why there is none
+	SyncEvery int    // a barrier goes before every so many collectives; 0 for never
+}

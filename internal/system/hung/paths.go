@@ -1,0 +1,127 @@
+package hung
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// pathsTimeout bounds a look at /proc, which can itself wait for a lock that a blocked process holds.
+const pathsTimeout = 700 * time.Millisecond
+
+// Paths returns the files that threads of this process are blocked on.
+// It returns none where the kernel does not tell.
+func Paths() []string {
+	return pathsOf(func() []int { return []int{os.Getpid()} })
+}
+
+// PathsBelow is Paths for the descendants of this process.
+func PathsBelow() []string {
+	return pathsOf(func() (pids []int) {
+		for _, p := range proc.Descendants() {
+			pids = append(pids, p.Pid)
+		}
+		return pids
+	})
+}
+
+// Describe returns a phrase such as "/a and /b, which do not answer".
+func Describe(paths []string) string {
+	return words.List(paths) + ", which " + words.Plural(len(paths), "does", "do") + " not answer"
+}
+
+func pathsOf(processes func() []int) []string {
+	paths, _ := Within(pathsTimeout, "/proc", func() ([]string, error) { // then none is known
+		var calls []call
+		for _, pid := range processes() {
+			calls = append(calls, fileCalls(pid)...)
+		}
+		if calls != nil { // a call that only happens to be under way is over at the second look
+			time.Sleep(100 * time.Millisecond)
+		}
+		var paths []string
+		for _, c := range calls {
+			if c == readCall(c.pid, c.thread) {
+				paths = append(paths, c.path)
+			}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(paths))), nil
+	})
+	return paths
+}
+
+// A call is a system call in which a thread sleeps.
+type call struct {
+	pid    int
+	thread string
+	line   string // from /proc: the call's number, and its arguments in hexadecimal
+	path   string // empty if the call is not about a file
+}
+
+func fileCalls(pid int) (calls []call) {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // the process may have ended
+	for _, thread := range threads {
+		c := readCall(pid, thread.Name())
+		if filepath.IsAbs(c.path) && !words.HasPrefix(c.path, "/proc/", "/dev/pts/", "/dev/tty", "/dev/ptmx") {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+func readCall(pid int, thread string) call {
+	c := call{pid: pid, thread: thread, line: string(proc.Read(pid, "task/"+thread+"/syscall"))}
+	var number int
+	var first, second uint64
+	if _, err := fmt.Sscanf(c.line, "%d %v %v", &number, &first, &second); err != nil {
+		return c
+	}
+	switch fd := int(int32(first)); number {
+	case unix.SYS_EXECVE, unix.SYS_CHDIR, unix.SYS_STATFS:
+		c.path = resolve(pid, unix.AT_FDCWD, readString(pid, first))
+	case unix.SYS_OPENAT, unix.SYS_NEWFSTATAT, unix.SYS_STATX, unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2,
+		unix.SYS_MKDIRAT, unix.SYS_UNLINKAT, unix.SYS_READLINKAT, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2:
+		c.path = resolve(pid, fd, readString(pid, second))
+	case unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_WRITEV,
+		unix.SYS_FSTAT, unix.SYS_GETDENTS64, unix.SYS_FLOCK, unix.SYS_FSYNC:
+		if fd != 0 { // to wait for input is no fault
+			c.path = resolve(pid, fd, "")
+		}
+	}
+	return c
+}
+
+// resolve returns the path that name has when it is relative to a descriptor of a process.
+func resolve(pid, fd int, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	link := "fd/" + strconv.Itoa(fd)
+	if fd == unix.AT_FDCWD {
+		link = "cwd"
+	}
+	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/%s", pid, link)) // this asks no file system
+	return filepath.Join(dir, name)
+}
+
+// readString returns a C string from the memory of a process, or "".
+func readString(pid int, address uint64) string {
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+	if err != nil {
+		return ""
+	}
+	defer memory.Close()
+	buffer := make([]byte, unix.PathMax)
+	n, _ := memory.ReadAt(buffer, int64(address)) // the mapping may end before the buffer is full
+	text, _, _ := bytes.Cut(buffer[:n], []byte{0})
+	return string(text)
+}

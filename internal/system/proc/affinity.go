@@ -1,0 +1,41 @@
+package proc
+
+import (
+	"fmt"
+	"math/bits"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankrun/rankrun/internal/base/idset"
+)
+
+// A mask has a bit for each CPU that Linux can be built for. unix.CPUSet has too few.
+type mask [8192 / 64]uint64
+
+// Affinity returns the CPUs that the calling thread may use.
+func Affinity() (idset.Set, error) {
+	var m mask
+	if _, _, errno := unix.RawSyscall(unix.SYS_SCHED_GETAFFINITY, 0, unsafe.Sizeof(m), uintptr(unsafe.Pointer(&m))); errno != 0 {
+		return nil, fmt.Errorf("cannot read the CPU mask: %w", errno)
+	}
+	var cpus []int
+	for i, word := range m {
+		for ; word != 0; word &= word - 1 {
+			cpus = append(cpus, 64*i+bits.TrailingZeros64(word))
+		}
+	}
+	return idset.Of(cpus...), nil
+}
+
+// SetAffinity confines the calling thread, and so the processes that it starts, to cpus.
+func SetAffinity(cpus idset.Set) error {
+	var m mask
+	for cpu := range cpus.Intersect(idset.Range(0, 64*len(m)-1)).All() {
+		m[cpu/64] |= 1 << (cpu % 64)
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(m), uintptr(unsafe.Pointer(&m))); errno != 0 {
+		return errno
+	}
+	return nil
+}

@@ -1,0 +1,454 @@
+package pmix
+
+import (
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v, want %+v", got, want)
+	}
+}
+
+// inBoth runs test on a fresh job of four ranks, for each encoding.
+func inBoth(t *testing.T, test func(*testing.T, *job, encoding)) {
+	t.Run("v3", func(t *testing.T) { test(t, newJob(4), fixed) })
+	t.Run("v41", func(t *testing.T) { test(t, newJob(4), varint) })
+}
+
+func TestEnv(t *testing.T) {
+	got := newJob(4).servers[1].Env(jobinfo.Proc{World: 1, Rank: 3})
+	for _, want := range strings.Fields(`PMIX_NAMESPACE=secret@1 PMIX_RANK=3 PMIX_HOSTNAME=n1
+		PMIX_SERVER_URI41=secret@0.0;tcp4://127.0.0.1:1234 PMIX_SERVER_URI3=secret@0.0;tcp4://127.0.0.1:1234`) {
+		if !slices.Contains(got, want) {
+			t.Errorf("%q lacks %s", got, want)
+		}
+	}
+}
+
+func TestBadHandshakesAreRefused(t *testing.T) {
+	const stranger = "not a rank of this job"
+	for why, c := range map[string]struct {
+		change func(*hello)
+		want   string
+	}{
+		"wrong secret":         {func(h *hello) { h.name.namespace = "guess@1" }, stranger},
+		"no secret":            {func(h *hello) { h.name.namespace = "1" }, stranger},
+		"unknown world":        {func(h *hello) { h.name.namespace = "secret@3" }, stranger},
+		"world of other hosts": {func(h *hello) { h.name.namespace = children }, stranger},
+		"rank of another host": {func(h *hello) { h.name.rank = 3 }, stranger},
+		"wildcard rank":        {func(h *hello) { h.name.rank = wildcard }, stranger},
+		"a tool":               {func(h *hello) { h.kind = 1 }, stranger},
+		"old encoding":         {func(h *hello) { h.encoding = "v12" }, "encoding"},
+		"described buffers":    {func(h *hello) { h.buffers = 2 }, "encoding"},
+		"rank that is in":      {func(h *hello) { h.name.rank = 1 }, "connected already"},
+	} {
+		t.Run(why, func(t *testing.T) {
+			j, h := newJob(4), helloOf(varint, 0)
+			in, refused := j.start(t, varint, 1), j.dial(t, 0)
+			c.change(&h)
+			err := refused.Feed(h.bytes())
+			if _, known := refused.Proc(); err == nil || !strings.Contains(err.Error(), c.want) || known {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+			refused.waits()
+			if refused.Close() || !in.Connected(in.proc) {
+				t.Error("the refused connection's end counted as a rank's")
+			}
+		})
+	}
+}
+
+func TestSizeLimitsApplyToTheHeaderAlone(t *testing.T) {
+	for over := range 2 {
+		j := newJob(4)
+		if err := j.dial(t, 0).Feed(header(binary.NativeEndian, 0, maxHandshake+over)); (err != nil) != (over > 0) {
+			t.Errorf("a handshake %d over the limit gave %v", over, err)
+		}
+		if err := j.start(t, varint, 0).Feed(header(binary.BigEndian, 0, maxRequest+over)); (err != nil) != (over > 0) {
+			t.Errorf("a request %d over the limit gave %v", over, err)
+		}
+	}
+}
+
+func TestNestingIsLimited(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		nested := on("core")
+		for range maxDepth {
+			nested = setting("shell", typeInfo, nested)
+		}
+		c := j.start(t, enc, 0)
+		c.send(publish(nested, nested)).gets(statusOK) // siblings do not add up
+		if err := c.Feed(publish(setting("shell", typeInfo, nested)).frame(enc, 0)); err == nil || !strings.Contains(err.Error(), "deep") {
+			t.Errorf("one level too many gave %v", err)
+		}
+	})
+}
+
+func TestMalformedRequestsDoNothing(t *testing.T) {
+	inBoth(t, func(t *testing.T, _ *job, enc encoding) {
+		requests := map[string]part{
+			"empty":       all(),
+			"wrong count": func(e *encoder) { e.item(2).raw(cmdFinalize) },
+			"huge list":   command(cmdFence, func(e *encoder) { e.item(1).size(1 << 60) }),
+			"huge array":  publish(setting("a", typeArray, func(e *encoder) { e.typ(typeUndefined).size(1 << 60) })),
+			"minus size":  command(cmdGet, func(e *encoder) { e.item(1).int32(-1) }),
+		}
+		for name, request := range map[string]part{
+			"abort": abort(1), "commit": commit("a", "b"), "get": get(3, "addr"), "fence": fence(member(name{parents, 0})),
+			"publish": publish(is("a", "b")), "lookup": lookup("a"), "unpublish": command(cmdUnpublish, word(0), keysOf("a")),
+			"spawn": spawn(1, on("a"), on("b")), "log": logLine(is("pmix.log.stderr", "a")),
+			"clean-up": command(cmdJobControl, listOf(), listOf(is("pmix.reg.cleanup", "/a"), on("b"))),
+		} {
+			data := request.encode(enc)
+			requests["short "+name] = func(e *encoder) { e.raw(data[:len(data)-1]...) }
+		}
+		for name, request := range requests {
+			j := newJob(4)
+			c := j.start(t, enc, 0)
+			j.told = nil
+			err := c.Feed(request.frame(enc, 0))
+			near, _ := c.Store.Committed(c.proc)
+			if effects := len(c.replies) + len(j.told) + len(j.logged) + len(j.removed) + len(near); err == nil || effects > 0 {
+				t.Errorf("%s: got %v and %d effects", name, err, effects)
+			}
+		}
+	})
+}
+
+func TestPlainAnswers(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		c := j.start(t, enc, 0)
+		for name, test := range map[string]struct {
+			request part
+			want    status
+		}{
+			"unknown command":      {command(200), statusNotSupported},
+			"unknown type":         {publish(setting("a", 999, all())), statusNotSupported},
+			"events":               {command(cmdRegisterEvents), statusOK},
+			"get past the world":   {get(4, "addr"), statusNotFound},
+			"get of a job key":     {get(wildcard, "pmix.nmap"), statusNotFound},
+			"get of another job":   {command(cmdGet, text("other@1"), word(0), listOf()), statusNotFound},
+			"fence of nobody":      {fence(), statusBadParameter},
+			"fence of others":      {fence(member(name{parents, 1})), statusBadParameter},
+			"fence past the world": {fence(member(name{parents, 0}), member(name{parents, 4})), statusBadParameter},
+			"fence of another job": {fence(member(name{parents, 0}), whole("other@1")), statusBadParameter},
+			"spawn of nothing":     {command(cmdSpawn, listOf(), listOf()), statusBadParameter},
+			"spawn of no ranks":    {spawn(0, on("a"), on("b")), statusBadParameter},
+			"spawn with no room":   {spawn(2, on("a"), on("b")), statusCannotLaunch},
+			"log to elsewhere":     {logLine(is("pmix.log.syslog", "a")), statusNotSupported},
+			"kill request":         {command(cmdJobControl, listOf(), listOf(on("pmix.jctrl.kill"))), statusNotSupported},
+		} {
+			t.Run(name, func(t *testing.T) {
+				c.t = t
+				c.send(command(cmdDeregisterEvents)).waits()
+				c.send(test.request).gets(test.want)
+			})
+		}
+	})
+}
+
+func TestJobInfo(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		const world = "job.size=4 max.size=5 univ.size=5 num.nodes=2 job.napps=2 lpeers=0,1,2 local.size=3 lldr=0 "
+		const own = " pblob=1{rank=1 appnum=1 lrank=1 nrank=5 hname=n0 nodeid=0}"
+		c := j.dial(t, 0).greet(helloOf(enc, 1))
+		check := func(host string) {
+			d := c.send(command(cmdJobInfo)).reply()
+			same(t, d.item(1).string(), parents)
+			same(t, pairs(d), world+host+own)
+		}
+		check("tmpdir=/scratch nsdir=/scratch/1 tdir.rmclean=1")
+		c.Store.World(1).Oversubscribed, c.TempDir = true, func() string { return "" }
+		check("ndosub=1")
+	})
+}
+
+func TestJobInfoDoesNotGrowWithTheWorld(t *testing.T) {
+	inBoth(t, func(t *testing.T, _ *job, enc encoding) {
+		length := func(size int) int {
+			return len(newJob(size).dial(t, 0).greet(helloOf(enc, 0)).send(command(cmdJobInfo)).reply().data)
+		}
+		if small, large := length(8), length(100_000); large > small+8 {
+			t.Errorf("a rank is sent %d bytes among 8 ranks, and %d among 100,000", small, large)
+		}
+	})
+}
+
+func TestGetIsHeldUntilCommit(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		asker := j.start(t, enc, 0)
+		for rank, want := range map[int]string{1: "1 on n0 nodeid=0", 3: "3 on n1 nodeid=1"} {
+			target := j.start(t, enc, rank)
+			asker.send(get(uint32(rank), "addr", on("pmix.immediate"))).getsCards(want)
+			asker.send(get(uint32(rank), "pmix.hname")).getsCards(want)
+			asker.send(get(uint32(rank), "addr")).waits()
+			target.send(commit("1", "3")).gets(statusOK)
+			asker.getsCards(fmt.Sprint(want, " addr=", rank))
+		}
+	})
+}
+
+func TestTheFirstNeighbourBringsTheOthers(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		var c *client
+		for rank := range 3 {
+			c = j.start(t, enc, rank)
+			c.send(commit(fmt.Sprint("near", rank), "far")).gets(statusOK)
+		}
+		c.send(get(1, "addr")).getsCards("1 on n0 nodeid=0 addr=near1", "0 on n0 nodeid=0 addr=near0")
+		c.send(get(1, "addr")).getsCards("1 on n0 nodeid=0 addr=near1")
+	})
+}
+
+func TestDataInAnotherEncodingIsWithheld(t *testing.T) {
+	j := newJob(4)
+	old, recent := j.start(t, fixed, 3), j.start(t, varint, 0)
+	old.send(commit("near", "far")).gets(statusOK)
+	old.send(publish(is("port", "p"))).gets(statusOK)
+	recent.send(get(3, "addr")).getsCards("3 on n1 nodeid=1")
+	recent.send(lookup("port")).gets(statusNotFound)
+}
+
+func TestACollectingFenceSavesTheFetch(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		ranks := []*client{j.start(t, enc, 0), j.start(t, enc, 1), j.start(t, enc, 2), j.start(t, enc, 3)}
+		for _, c := range ranks {
+			ranks[0].waits()
+			c.send(commit("near", "far")).gets(statusOK)
+			members := listOf(whole(parents))
+			if c == ranks[1] { // another spelling of the same fence
+				members = listOf(member(name{parents, 3}), member(name{parents, 1}), member(name{parents, 0}), member(name{parents, 2}))
+			}
+			c.send(command(cmdFence, members, listOf(on("pmix.collect"))))
+		}
+		for _, c := range ranks {
+			c.gets(statusOK)
+		}
+		j.told = nil
+		ranks[0].send(get(3, "addr")).getsCards("3 on n1 nodeid=1 addr=far")
+		same(t, j.told, nil)
+	})
+}
+
+func TestNames(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		owner, seeker := j.start(t, enc, 3), j.start(t, enc, 0)
+		seeker.send(lookup("port")).gets(statusNotFound)
+		seeker.send(lookup("port", on("pmix.wait"), setting("pmix.timeout", typeInt, cInt(5))))
+		j.center.AnswerLookups(time.Time{}.Add(4 * time.Second))
+		seeker.waits()
+		j.center.AnswerLookups(time.Time{}.Add(5 * time.Second))
+		seeker.gets(statusTimeout)
+
+		seeker.send(lookup("port", on("pmix.wait"))).waits()
+		owner.send(publish(is("port", "p"), on("pmix.range"))).gets(statusOK)
+		d := seeker.gets(statusOK)
+		same(t, list(d, func() string { return fmt.Sprint(d.name(), d.string(), "=", d.value().text) }), []string{"{secret@1 3}port=p"})
+		seeker.send(lookup("pmix.range")).gets(statusNotFound)
+		seeker.send(publish(is("port", "q"))).gets(statusDuplicate)
+		owner.send(command(cmdUnpublish, word(1000), keysOf())).gets(statusOK)
+		seeker.send(lookup("port")).gets(statusNotFound)
+
+		owner.send(publish(is("once", "p"), setting("pmix.persist", typePersist, func(e *encoder) { e.raw(1) }))).gets(statusOK)
+		seeker.send(lookup("once")).gets(statusOK)
+		seeker.send(lookup("once")).gets(statusNotFound)
+	})
+}
+
+func TestCleanUpAndLogReachTheAgent(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		c := j.start(t, enc, 0)
+		for _, directive := range []part{is("pmix.reg.cleanup", "/a,/b"), is("pmix.reg.cleanupdir", "/c"), is("pmix.clnup.ignore", "/d")} {
+			d := c.send(command(cmdJobControl, listOf(whole(parents)), listOf(directive, on("pmix.clnup.recurse")))).gets(statusOK)
+			same(t, d.data, listOf().encode(enc))
+		}
+		c.send(logLine(is("pmix.log.stderr", "help"))).gets(statusOK)
+		same(t, j.removed, []string{"/a", "/b", "/c"})
+		same(t, j.logged, []string{"help"})
+	})
+}
+
+func TestEndings(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		c := j.start(t, enc, 0)
+		c.send(command(cmdFinalize)).gets(statusOK)
+		same(t, c.Store.Stage(c.proc), jobinfo.Finalized)
+
+		next := j.start(t, enc, 0) // a wrapper's next program may be in before the old socket closes
+		same(t, c.Close(), false)
+		next.send(abort(-42)).waits()
+		same[msg.Message](t, j.told[len(j.told)-1], &msg.Abort{Proc: c.proc, Code: -42})
+		same(t, next.Close(), true)
+	})
+}
+
+func TestSpawnAndConnect(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		const childWorld = "job.size=1 max.size=5 univ.size=5 num.nodes=1 job.napps=1"
+		parent := j.start(t, enc, 0)
+		variable := setting("pmix.envar.set", typeEnvar, func(e *encoder) { e.string("B").string("2").raw(':') })
+		for _, test := range []struct {
+			common, own part
+			want        jobinfo.SpawnApp
+		}{
+			{is("pmix.wdir", "/all"), is("pmix.wdir", "/own"), jobinfo.SpawnApp{Env: []string{"A=1"}, Dir: "/own"}},
+			{variable, is("pmix.host", "n1"), jobinfo.SpawnApp{Env: []string{"A=1", "B=2"}, Dir: "/home", Hosts: "n1"}},
+			{on("pmix.mapby"), on("pmix.spawned"), jobinfo.SpawnApp{Env: []string{"A=1"}, Dir: "/home", Ignored: []string{"pmix.mapby"}}},
+		} {
+			d := parent.send(spawn(1, test.common, test.own)).gets(statusOK)
+			same(t, d.item(1).string()+" "+pairs(d), children+" "+childWorld)
+			test.want.Argv, test.want.Count = []string{"/bin/child", "arg"}, 1
+			same(t, j.told[len(j.told)-1].(*msg.Spawn).Apps, []jobinfo.SpawnApp{test.want})
+		}
+
+		h := helloOf(enc, 0)
+		h.name.namespace = children
+		child, both := j.dial(t, 1).greet(h), listOf(member(name{parents, 0}), whole(children))
+		parent.send(command(cmdConnect, both)).waits()
+		child.send(command(cmdConnect, both)).gets(statusOK)
+		d := &decoder{data: parent.gets(statusOK).item(1).bytes(), enc: enc}
+		same(t, d.item(1).string()+" "+pairs(d), children+" "+childWorld)
+		parent.send(command(cmdDisconnect, both)).waits()
+		child.send(command(cmdDisconnect, both)).gets(statusOK)
+		parent.gets(statusOK)
+	})
+}
+
+func TestGroupReplySuitsTheClientsVersion(t *testing.T) {
+	members := listOf(member(name{parents, 3}), member(name{parents, 0}))
+	context := func(e *encoder) { e.item(1).size(1) }
+	for version, want := range map[string]part{
+		"4.2.2": context,
+		"5.0.8": all(members, context),
+		"6.1.0": all(members, func(e *encoder) { e.item(1).raw(1) }, context, listOf()),
+	} {
+		t.Run(version, func(t *testing.T) {
+			j, h := newJob(4), helloOf(varint, 0)
+			h.version = version
+			c, peer := j.dial(t, 0).greet(h), j.start(t, varint, 3)
+			peer.send(commit("near", "far")).gets(statusOK)
+			construct := command(cmdGroupConstruct, text("g"), members, listOf(arrayOf("pmix.grp.info", setting("cid", typeInt, cInt(7)))))
+			c.send(construct).waits()
+			peer.send(construct).gets(statusOK)
+			same(t, c.gets(statusOK).data, want.encode(varint))
+			c.send(get(3, "cid")).getsCards("3 on n1 nodeid=1 addr=far qual.val:cid=7 qual.val:pmix.grp.ctxid=1")
+
+			c.send(command(cmdGroupDestruct, text("g"), members)).waits()
+			peer.send(command(cmdGroupDestruct, text("g"), members)).gets(statusOK)
+			c.gets(statusOK)
+		})
+	}
+}
+
+// everyCommand returns requests that rank 0 can make alone. All but the last two are answered.
+func everyCommand() []part {
+	self := listOf(member(name{parents, 0}))
+	return []part{
+		command(cmdJobInfo), command(cmdRegisterEvents), command(cmdNotify), commit("near", "far"),
+		command(cmdFence, self, listOf(on("pmix.collect"))), get(0, "addr"), get(3, "addr", on("pmix.immediate")),
+		publish(is("port", "p")), lookup("port", on("pmix.wait"), setting("pmix.timeout", typeInt, cInt(5))),
+		command(cmdUnpublish, word(1000), keysOf("port")), spawn(1, is("pmix.host", "n1"), is("pmix.wdir", "/")),
+		command(cmdConnect, self), command(cmdDisconnect, self), logLine(is("pmix.log.stderr", "help")),
+		command(cmdJobControl, self, listOf(is("pmix.reg.cleanup", "/a,/b"))),
+		command(cmdGroupConstruct, text("g"), self, listOf(arrayOf("pmix.grp.info", is("cid", "7")))),
+		command(cmdGroupDestruct, text("g"), self), command(cmdFinalize), command(cmdDeregisterEvents), abort(1),
+	}
+}
+
+func stream(enc encoding, requests ...part) []byte {
+	data := helloOf(enc, 0).bytes()
+	for tag, request := range requests {
+		data = append(data, request.frame(enc, tag)...)
+	}
+	return data
+}
+
+func TestRequestsMaySplitAnywhere(t *testing.T) {
+	inBoth(t, func(t *testing.T, _ *job, enc encoding) {
+		replies := func(parts ...[]byte) [][]byte {
+			c := newJob(4).dial(t, 0)
+			for _, part := range parts {
+				buffer := slices.Clone(part)
+				if err := c.Feed(buffer); err != nil {
+					t.Fatalf("split at %d: %v", len(parts[0]), err)
+				}
+				clear(buffer) // the agent reuses its buffer
+			}
+			return c.replies
+		}
+		data := stream(enc, everyCommand()...)
+		want := replies(data)
+		same(t, len(want), 1+len(everyCommand())-2)
+		same(t, replies(slices.Collect(slices.Chunk(data, 1))...), want)
+		for at := range data {
+			same(t, replies(data[:at], data[at:]), want)
+		}
+	})
+}
+
+// FuzzSession checks that whatever one connection writes, the other ranks are
+// still served. Few mutations of a stream keep its headers right, so a request's
+// body is a separate input, which is framed here.
+func FuzzSession(f *testing.F) {
+	for _, enc := range []encoding{fixed, varint} {
+		f.Add(stream(enc, everyCommand()...), []byte{})
+		for _, request := range append(everyCommand(), get(1, "addr"), fence(whole(parents), whole(children))) {
+			f.Add(stream(enc, command(cmdJobInfo)), request.encode(enc))
+		}
+	}
+	f.Fuzz(func(t *testing.T, start, body []byte) {
+		j := newJob(4)
+		healthy, peer, wild := j.start(t, varint, 1), j.start(t, varint, 3), j.dial(t, 0)
+		if wild.Feed(start) == nil {
+			_ = wild.Feed(append(header(binary.BigEndian, 0, len(body)), body...)) // an error costs that connection only
+		}
+		for i, reply := range wild.replies {
+			if i > 0 && int(binary.BigEndian.Uint32(reply[8:])) != len(reply)-headerSize {
+				t.Fatalf("the reply %x has a wrong length", reply)
+			}
+		}
+		wild.Close()
+
+		healthy.send(get(3, "addr")).waits()
+		peer.send(commit("near", "far")).gets(statusOK)
+		healthy.getsCards("3 on n1 nodeid=1 addr=far")
+		healthy.send(commit("near", "far")).gets(statusOK)
+		pair := fence(member(name{parents, 1}), member(name{parents, 3}))
+		healthy.send(pair).waits()
+		peer.send(pair).gets(statusOK)
+		healthy.gets(statusOK)
+		healthy.send(command(cmdFinalize)).gets(statusOK)
+		same(t, healthy.Store.Stage(healthy.proc), jobinfo.Finalized)
+	})
+}
+
+func TestJobInfoTellsWhereNeighboursAreBound(t *testing.T) {
+	inBoth(t, func(t *testing.T, j *job, enc encoding) {
+		j.servers[0].Store.Add(&msg.Launch{World: jobinfo.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, Ranks: []jobinfo.Assignment{
+			{Rank: 0}, {Rank: 1, CPUs: idset.Of(2, 3), Locality: "SK0:CR1"}, {Rank: 2},
+		}})
+		j.servers[1].Store.Add(&msg.Launch{World: jobinfo.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, HostID: 1, Ranks: []jobinfo.Assignment{
+			{Rank: 3, CPUs: idset.Of(0), Locality: "SK0:CR0"},
+		}})
+		d := j.dial(t, 0).greet(helloOf(enc, 0)).send(command(cmdJobInfo)).reply()
+		d.item(1).string()
+		var got []string
+		for _, blob := range strings.Split(pairs(d), "pblob=")[1:] {
+			_, tail, _ := strings.Cut(strings.TrimSpace(blob), "nodeid=0")
+			got = append(got, blob[:2]+tail)
+		}
+		same(t, got, []string{"0{}", "1{ locstr=SK0:CR1 cpuset=" + map[encoding]string{varint: "hwloc:"}[enc] + "2-3}"})
+	})
+}
