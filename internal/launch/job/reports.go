@@ -9,9 +9,9 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
-	"github.com/rankrun/rankrun/internal/logic/watchdog"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/hung"
@@ -33,7 +33,7 @@ func (j *job) publish(d *diagnose.Diagnosis, brief bool) {
 // printReport prints one line in place of a report that is brief, or is a proof that has been printed.
 func (j *job) printReport(d *diagnose.Diagnosis, brief bool) {
 	var text string
-	if err := watchdog.Contain(func() { text = report.DiagnosisText(d) }); err != nil {
+	if err := observe.Contain(func() { text = report.DiagnosisText(d) }); err != nil {
 		j.noReport(err)
 		return
 	}
@@ -68,7 +68,7 @@ func (j *job) saveTo(path string, d *diagnose.Diagnosis) {
 	turn, _ := j.saving.LoadOrStore(path, new(sync.Mutex))
 	turn.(*sync.Mutex).Lock()
 	defer turn.(*sync.Mutex).Unlock()
-	j.noReport(watchdog.Contain(func() {
+	j.noReport(observe.Contain(func() {
 		if err := report.Save(path, d); err != nil {
 			j.say("%v", err)
 		}
@@ -110,7 +110,7 @@ func (j *job) isUndisturbed() (is bool) { return j.within(func() { is = !j.stopp
 func (j *job) owe(work func()) {
 	j.owed++
 	go func() {
-		j.noReport(watchdog.Contain(work))
+		j.noReport(observe.Contain(work))
 		j.within(func() { j.owed-- })
 	}()
 }
@@ -122,7 +122,7 @@ func (j *job) lastLook() {
 	}
 	await := j.beginSurvey(msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.StillStacks}, time.Now().Add(lookTimeout))
 	j.owe(func() {
-		switch d, err := watchdog.Diagnose(await()); {
+		switch d, err := observe.Diagnose(await()); {
 		case err != nil:
 			j.noReport(err)
 		case !slices.ContainsFunc(d.Evidence.Hosts, func(h evidence.Host) bool { return h.Groups != nil }):
@@ -141,7 +141,7 @@ func (j *job) seekMismatch() {
 	}
 	await := j.beginSurvey(msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.StillStacks}, time.Time{})
 	j.owe(func() {
-		switch d, err := watchdog.Diagnose(await()); {
+		switch d, err := observe.Diagnose(await()); {
 		case err != nil:
 			j.noReport(err)
 		case d.Verdict == diagnose.Mismatch:
@@ -156,7 +156,7 @@ func (j *job) seekMismatch() {
 func (j *job) lastCalls(m *msg.Exited) string {
 	const most = 6
 	var calls []string
-	j.noReport(watchdog.Contain(func() { calls = diagnose.History(m.LastCalls, j.world(m.Proc.World).Size, m.Comms) }))
+	j.noReport(observe.Contain(func() { calls = diagnose.History(m.LastCalls, j.world(m.Proc.World).Size, m.Comms) }))
 	if len(calls) == 0 {
 		return ""
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/launch/console"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/logic/watchdog"
@@ -15,7 +16,7 @@ import (
 func TestFaultCostsTheReportAndNotTheJob(t *testing.T) {
 	broken := &diagnose.Diagnosis{} // it has no evidence, so every renderer panics
 	glance := func(survey func() *evidence.Snapshot) func(*job) {
-		observer := watchdog.Observer{Survey: func(evidence.Scope, evidence.Stacks) *evidence.Snapshot { return survey() }}
+		observer := observe.Observer{Survey: func(evidence.Scope, evidence.Stacks) *evidence.Snapshot { return survey() }}
 		return func(j *job) {
 			dog := watchdog.New(watchdog.Policy{StallAfter: 1, KillOn: watchdog.Stall}, guardDog{j, observer})
 			for range 100 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/launch/contact"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
@@ -68,8 +69,8 @@ func (j *job) beginWatch(w *world) {
 }
 
 // observer returns one that waits for no host beyond the deadline, unless that is zero.
-func (j *job) observer(deadline time.Time) watchdog.Observer {
-	return watchdog.Observer{
+func (j *job) observer(deadline time.Time) observe.Observer {
+	return observe.Observer{
 		Size: j.worlds[0].Size, Deadline: deadline,
 		Check: func(d *diagnose.Diagnosis) []string { return j.checkStuck(d, deadline) },
 		Survey: func(scope evidence.Scope, stacks evidence.Stacks) *evidence.Snapshot {
@@ -84,7 +85,7 @@ func (j *job) observer(deadline time.Time) watchdog.Observer {
 
 // answer returns nothing once the job is ending.
 func (j *job) answer(question contact.Question) string {
-	var observer watchdog.Observer
+	var observer observe.Observer
 	if !j.within(func() { observer = j.observer(time.Now().Add(contact.LookTimeout)) }) {
 		return ""
 	}
@@ -95,7 +96,7 @@ func (j *job) answer(question contact.Question) string {
 	d, err := look(stacks)
 	var text string
 	if err == nil {
-		err = watchdog.Contain(func() { text = report.DiagnosisJSON(d) })
+		err = observe.Contain(func() { text = report.DiagnosisJSON(d) })
 	}
 	switch {
 	case !j.isAlive():
@@ -137,7 +138,7 @@ func (j *job) runWatchdog(job guardDog) {
 			return
 		}
 		if usesMPI {
-			j.noReport(watchdog.Contain(func() { dog.Tick(signs) }))
+			j.noReport(observe.Contain(func() { dog.Tick(signs) }))
 		}
 	}
 }
@@ -145,7 +146,7 @@ func (j *job) runWatchdog(job guardDog) {
 // A guardDog is the job as its watchdog sees it. It says nothing of a job that has begun to end, whose evidence is falling apart.
 type guardDog struct {
 	job      *job
-	observer watchdog.Observer
+	observer observe.Observer
 }
 
 // LookOnce stands in for a look that has failed with a diagnosis on which the watchdog does not act.

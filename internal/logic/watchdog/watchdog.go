@@ -1,3 +1,4 @@
+// Package watchdog decides when to look at a job, how closely, and what to do about what is seen.
 package watchdog
 
 import (

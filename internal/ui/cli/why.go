@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/launch/contact"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
-	"github.com/rankrun/rankrun/internal/logic/watchdog"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/textfile"
@@ -45,7 +45,7 @@ func (c *command) why() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if fault := watchdog.Contain(func() { err = c.explain(snapshot) }); fault != nil {
+	if fault := observe.Contain(func() { err = c.explain(snapshot) }); fault != nil {
 		return 0, fmt.Errorf("no report could be made: %w", fault)
 	}
 	return 0, err
@@ -100,7 +100,7 @@ func (c *command) ps() (int, error) {
 	if len(targets) == 1 && listed[0].Trouble == "" {
 		snapshot, err := targets[0].Look(contact.Where)
 		if err == nil {
-			err = watchdog.Contain(func() { listed[0].Describe(diagnose.Of(snapshot)) })
+			err = observe.Contain(func() { listed[0].Describe(diagnose.Of(snapshot)) })
 		}
 		if err != nil {
 			listed[0].Trouble = err.Error()

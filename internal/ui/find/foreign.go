@@ -16,12 +16,12 @@ import (
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/cluster/remote"
+	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/launch/contact"
 	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
-	"github.com/rankrun/rankrun/internal/logic/watchdog"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
@@ -218,7 +218,7 @@ func (s stranger) observe(parts []jobinfo.ForeignJob, gaps []evidence.Gap, check
 		gaps = append(gaps, evidence.Gap{Ranks: missing, Text: "not found: they have ended, or are on other hosts, which --host can name"})
 	}
 	var err error
-	d, errLook := watchdog.Observer{Check: check, Survey: func(_ evidence.Scope, stacks evidence.Stacks) *evidence.Snapshot {
+	d, errLook := observe.Observer{Check: check, Survey: func(_ evidence.Scope, stacks evidence.Stacks) *evidence.Snapshot {
 		snapshot := take(msg.Survey{Stacks: stacks, Foreign: first.Key})
 		snapshot.Job, snapshot.Program, snapshot.Launcher, snapshot.Size, snapshot.Gaps = s.target().Job, first.Program, first.Launcher, size, gaps
 		if err = snapshot.Check(); err != nil {
