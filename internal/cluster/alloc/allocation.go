@@ -2,88 +2,12 @@ package alloc
 
 import (
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
-
-// An Env reads the environment.
-type Env func(name string) string
-
-// first returns the first of some variables that is set, and its value.
-func (e Env) first(names ...string) (name, value string) {
-	for _, name := range names {
-		if value := e(name); value != "" {
-			return name, value
-		}
-	}
-	return "", ""
-}
-
-// A Scheduler is what rankrun knows about one batch system.
-type Scheduler struct {
-	Name     string
-	Hydra    string // what -launcher and -rmk call it
-	PLM, RAS string // Open MPI's components that start its tasks, and that read its allocation
-
-	Delegates bool // a task may start further tasks
-	BySession bool // it finds a job's processes by their session, and misses others
-
-	jobID        []string // variables: one is set in every job
-	also         string   // one more that must be, where those have common names
-	hostsIn      []string // one is set in every job that has an allocation
-	serial       string   // or this one, in a job that has slots on one host alone
-	read         func(Env, *Allocation) error
-	readCPUs     func(Env, *Allocation) error // nil if read has done it
-	starters     func(Env) []string           // the programs that may start its tasks, the best first
-	Command      func(starter []string, targets []msg.Target) []string
-	Environ      func(own []string) []string      // for the starter; nil for our own
-	FailedHosts  func(line string) []string       // the hosts whose tasks have ended, by a line from a starter that serves many; nil if each has its own
-	KeyBy        string                           // how a starter can pass the key to its task: fromStdin, fromEnv, or empty for neither
-	Noise        string                           // a line of the starter's that explains nothing
-	KillEndsJob  bool                             // killing a starter kills the whole job
-	StartsAtOnce int                              // starts
-	hostsOf      func(id string) (Listing, error) // asks the scheduler; a job that does not run has no hosts
-	running      func() []string                  // may be nil
-	Advice       string                           // after a refusal
-}
-
-// Schedulers returns all that are known. Where one runs inside another, the inner is most often the earlier.
-func Schedulers() []*Scheduler { return []*Scheduler{gridEngine(), pbs(), lsf(), slurm()} }
-
-// SchedulerNamed returns nil if none is.
-func SchedulerNamed(name string) *Scheduler {
-	for _, s := range Schedulers() {
-		if s.Name == name {
-			return s
-		}
-	}
-	return nil
-}
-
-// InJob reports whether this process is part of one of the scheduler's jobs.
-func (s *Scheduler) InJob(env Env) bool {
-	_, id := env.first(s.jobID...)
-	return id != "" && (s.also == "" || env(s.also) != "")
-}
-
-// Starter returns the path of the program that starts the job's tasks, or an error that names it. chosen may name another.
-func (s *Scheduler) Starter(env Env, chosen string) (string, error) {
-	candidates := s.starters(env)
-	if chosen != "" {
-		candidates = []string{chosen}
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return filepath.Abs(path)
-		}
-	}
-	return "", fmt.Errorf("%s was not found", filepath.Base(candidates[len(candidates)-1]))
-}
 
 // An Allocation is what a scheduler has given this job.
 type Allocation struct {
@@ -93,17 +17,22 @@ type Allocation struct {
 
 	Remark string // about what the user may not expect
 
-	Bound    bool // Grid Engine has given cores to the job's script
+	Bound    bool // the scheduler has bound the job's script to cores
 	Outside  bool // this process is not on the job's CPUs, even if it is on one of its hosts
 	Stepless bool // the scheduler signals only tasks that it has started, so even a job of one host needs one
-	Doubtful bool // a task may land on another host than the one that was meant
+	Doubtful bool // a task may start on another host than the one that was meant
 
-	// MoreSlots returns the line that asks the scheduler for enough.
+	// WrongHostCause says why a task of a Doubtful allocation has started on the wrong host, and what to do.
+	WrongHostCause string
+
+	// MoreSlots returns the command with which to ask the scheduler for enough slots.
 	MoreSlots func(place.Shortage) string
 
 	nodes     map[string]*node
 	longNames map[string]string // by short name; empty where two hosts have the same
-	binding   string            // the start of the qsub line that asks for cores
+
+	coresByTask bool                                          // cores are granted to each task, and not to each slot
+	tooFewCores func(from cpuSource, cores, slots int) string // optional: advice for a host that lacks cores
 }
 
 // A node is one host's part in an Allocation.
@@ -117,7 +46,7 @@ type node struct {
 // admit lets in, or nil outside a job.
 func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 	found := slices.DeleteFunc(Schedulers(), func(s *Scheduler) bool {
-		return s.source(env) == "" || !admit(s)
+		return s.hostsVariable(env) == "" || !admit(s)
 	})
 	if len(found) == 0 {
 		return nil, nil
@@ -128,8 +57,8 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 		Scheduler: s, Hosts: &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
 		nodes: map[string]*node{}, longNames: map[string]string{},
 	}
-	name := s.source(env)
-	err := s.read(env, a)
+	name := s.hostsVariable(env)
+	err := s.readHosts(env, a)
 	if err == nil && len(a.nodes) == 0 {
 		err = fmt.Errorf("%s names no host", name)
 	}
@@ -142,15 +71,6 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 		}
 	}
 	return a, nil
-}
-
-// source returns the variable that tells of an allocation, or "".
-func (s *Scheduler) source(env Env) string {
-	name, _ := env.first(s.hostsIn...)
-	if name == "" && s.serial != "" && s.InJob(env) {
-		name, _ = env.first(s.serial)
-	}
-	return name
 }
 
 // evidence weighs the signs that the job is the scheduler's.
@@ -244,10 +164,3 @@ func (a *Allocation) IsSelf(host hostlist.Host) bool {
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-// Where a guard finds the key, if not in a file. Only a process's owner can read its environment.
-const (
-	KeyFromStdin = "stdin"
-	KeyFromEnv   = "env"
-	KeyVariable  = "RANKRUN_KEY"
-)

@@ -238,8 +238,8 @@ func TestWhereInASlurmJobThisProcessIs(t *testing.T) {
 		want [3]bool
 	}{
 		"salloc": {salloc, [3]bool{true, true, false}},
-		"sbatch": {salloc.with(SlurmNode, "n1"), [3]bool{false, true, true}},
-		"srun":   {salloc.with(SlurmNode, "n2", "SLURM_STEP_ID", "0"), [3]bool{false, false, false}},
+		"sbatch": {salloc.with(slurmNodeVariable, "n1"), [3]bool{false, true, true}},
+		"srun":   {salloc.with(slurmNodeVariable, "n2", "SLURM_STEP_ID", "0"), [3]bool{false, false, false}},
 	} {
 		a := detect(t, c.vars)
 		if got := [3]bool{a.Outside, a.Stepless, a.IsSelf(named("N1"))}; got != c.want {

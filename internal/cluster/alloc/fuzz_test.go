@@ -70,7 +70,7 @@ func FuzzListings(f *testing.F) {
 				return append(tasks, Listing{})[0], err
 			},
 		} {
-			l, _ := (&Scheduler{hostsOf: hostsOf}).list("7")
+			l, _ := (&Scheduler{listJob: hostsOf}).list("7")
 			seen := map[string]bool{}
 			for _, name := range l.Hosts {
 				if _, err := hostlist.ParseName(name); err != nil || seen[name] {

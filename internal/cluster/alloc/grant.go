@@ -1,11 +1,9 @@
 package alloc
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
-	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/topo"
@@ -17,8 +15,17 @@ type grant struct {
 	shares []idset.Set // one for each slot
 }
 
-// TaskCPUs returns the CPUs that Grid Engine has given one task: those of the
-// cores in its SGE_BINDING that its mask allows. A task that is unbound has none.
+// A cpuSource is the way in which a scheduler has made a host's CPUs known.
+type cpuSource int
+
+const (
+	fromTasks cpuSource = iota // in a variable of each task
+	fromList                   // in the allocation's list of hosts
+	fromMask                   // by binding the task to them
+)
+
+// TaskCPUs returns the CPUs that a scheduler has given one task: those of the cores
+// in its Binding that its mask allows. A task that is unbound has none.
 func TaskCPUs(m *topo.Machine, binding idset.Set) (cpus idset.Set) {
 	for _, core := range m.Holding(binding)[topo.Core] {
 		cpus = cpus.Union(m.Set(m.Objects[topo.Core][core]))
@@ -30,7 +37,7 @@ func TaskCPUs(m *topo.Machine, binding idset.Set) (cpus idset.Set) {
 // for a run that uses so many of its slots. a may be nil.
 func (a *Allocation) ExtraTasks(host hostlist.Host, slots int, m *topo.Machine, drawn idset.Set) int {
 	n, each := a.node(host), len(m.Holding(drawn)[topo.Core])
-	if n == nil || each == 0 || a.binding == "" {
+	if n == nil || each == 0 || !a.coresByTask {
 		return 0
 	}
 	return min(ceilDiv(min(n.slots, slots), each), m.Count(topo.Core)/each) - 1
@@ -43,7 +50,7 @@ func (a *Allocation) Confine(h *place.Host, login hostlist.Host, drawn idset.Set
 	if n == nil {
 		n = &node{}
 	}
-	cpus, mode := drawn, "env"
+	cpus, from := drawn, fromTasks
 	switch {
 	case n.grant.shares != nil:
 		for _, share := range n.grant.shares {
@@ -51,9 +58,9 @@ func (a *Allocation) Confine(h *place.Host, login hostlist.Host, drawn idset.Set
 		}
 		h.Shares = n.grant.shares
 	case n.grant.cores != nil:
-		cpus, mode = n.grant.cpusOf(m), "pe"
+		cpus, from = n.grant.cpusOf(m), fromList
 	case m.Granted.Intersect(drawn).Len() == m.Granted.Len():
-		mode = "set"
+		from = fromMask
 	}
 	if cpus = cpus.Intersect(m.Set(m.Whole())); len(cpus) == 0 {
 		return
@@ -62,9 +69,8 @@ func (a *Allocation) Confine(h *place.Host, login hostlist.Host, drawn idset.Set
 		confined := *m
 		confined.Granted, h.Machine = cpus, &confined
 	}
-	if cores := len(m.Holding(cpus)[topo.Core]); cores < n.slots && a.binding != "" {
-		h.Advice = fmt.Sprintf("Grid Engine has granted %s there for %d slots, and no more could be had. Ask for a core for each slot:\n  %s %s linear:%d",
-			words.Count(cores, "core"), n.slots, a.binding, mode, a.mostSlots())
+	if cores := len(m.Holding(cpus)[topo.Core]); cores < n.slots && a.tooFewCores != nil {
+		h.Advice = a.tooFewCores(from, cores, n.slots)
 	}
 }
 
@@ -89,4 +95,11 @@ func (a *Allocation) mostSlots() (most int) {
 		most = max(most, n.slots)
 	}
 	return most
+}
+
+func (a *Allocation) totalSlots() (total int) {
+	for _, n := range a.nodes {
+		total += n.slots
+	}
+	return total
 }

@@ -11,41 +11,110 @@ import (
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/system/textfile"
 )
 
+// This file describes Grid Engine and its descendants. It grants cores to each task and not to each slot, so a host
+// may need several tasks to get all its cores.
+
 func gridEngine() *Scheduler {
 	return &Scheduler{
-		Name: "Grid Engine", Hydra: "sge", PLM: "rsh", RAS: "gridengine", Delegates: true,
-		jobID: []string{"JOB_ID"}, also: "SGE_ROOT", hostsIn: []string{"PE_HOSTFILE"}, serial: "NSLOTS", read: readGridEngine,
+		Name:     "Grid Engine",
+		Hydra:    "sge",
+		PLM:      RshComponent,
+		RAS:      "gridengine",
+		RshAgent: "qrsh",
+		DisableParameter: Parameter{
+			Names: "plm_rsh_disable_qrsh plm_ssh_disable_qrsh",
+			Help:  "Under Grid Engine, use the remote shell.",
+		},
+		program: "qconf",
+
+		variables: variables{
+			all: []string{
+				"SGE_*", "JOB_*", "PE_HOSTFILE*", "QRSH_*", "ARC", "PE", "NSLOTS", "NHOSTS", "NQUEUES", "QUEUE",
+				"REQNAME", "REQUEST", "RESTARTED", "ENVIRONMENT",
+			},
+			perHost:    []string{"SGE_BINDING", "SGE_JOB_SPOOL_DIR"},
+			allocation: []string{"JOB_ID", "PE_HOSTFILE"},
+			files:      []string{"PE_HOSTFILE"},
+		},
+		jobID:         gridEngineJobID,
+		inJob:         inGridEngineJob,
+		hostsVariable: gridEngineHostsVariable,
+		taskBinding:   gridEngineBinding,
+		readHosts:     readGridEngine,
+
 		starters: func(env Env) []string {
 			return []string{filepath.Join("/", env("SGE_ROOT"), "bin", env("ARC"), "qrsh"), "qrsh"}
 		},
 		Command: func(qrsh []string, targets []msg.Target) []string {
 			return slices.Concat(qrsh, []string{"-inherit", "-noshell", targets[0].Login.Name})
 		},
-		hostsOf: listGridEngine, running: runningUnderGridEngine,
-		KeyBy: KeyFromStdin, KillEndsJob: true, StartsAtOnce: 64,
-		Advice: "The parallel environment needs control_slaves TRUE (see qconf -sp), and the host a slot that no other task is using.",
+		KeyChannel:   KeyFromStdin,
+		StartsAtOnce: 64,
+		Delegates:    true,
+		KillEndsJob:  true,
+		Advice: "The parallel environment needs control_slaves TRUE (see qconf -sp), " +
+			"and the host a slot that no other task is using.",
+
+		listJob:     listGridEngine,
+		runningJobs: runningUnderGridEngine,
 	}
 }
 
+// gridEngineJobID returns the job's number. For a task of an array, a dot and the task's number follow.
+func gridEngineJobID(env Env) string {
+	id, task := env("JOB_ID"), env("SGE_TASK_ID")
+	if id != "" && task != "" && task != "undefined" {
+		return id + "." + task
+	}
+	return id
+}
+
+// inGridEngineJob also asks for SGE_ROOT, because other programs set JOB_ID too.
+func inGridEngineJob(env Env) bool { return env("JOB_ID") != "" && env("SGE_ROOT") != "" }
+
+// gridEngineHostsVariable falls back to NSLOTS in a job that has no parallel environment, and so only one host.
+func gridEngineHostsVariable(env Env) string {
+	if inGridEngineJob(env) {
+		return firstName("PE_HOSTFILE", "NSLOTS")(env)
+	}
+	return firstName("PE_HOSTFILE")(env)
+}
+
 func readGridEngine(env Env, a *Allocation) (err error) {
-	a.Self, a.Bound = env("HOSTNAME"), Binding(env) != nil
+	a.Self = env("HOSTNAME")
+	a.Bound = gridEngineBinding(env) != nil
+	a.coresByTask = true
 	if path := env("PE_HOSTFILE"); path != "" {
 		err = readQueues(path, a)
-	} else { // the job has asked for no parallel environment
+	} else {
 		_, err = a.add(cmp.Or(a.Self, "localhost"), env("NSLOTS"))
 	}
-	pe, total := cmp.Or(env("PE"), "PE"), 0
-	for _, n := range a.nodes {
-		total += n.slots
-	}
-	a.binding = fmt.Sprintf("qsub -pe %s %d -binding", pe, total)
+	pe := cmp.Or(env("PE"), "PE")
 	a.MoreSlots = func(s place.Shortage) string { return fmt.Sprintf("qsub -pe %s %d", pe, s.Ranks) }
+	a.tooFewCores = func(from cpuSource, cores, slots int) string {
+		return fmt.Sprintf("Grid Engine has granted %s there for %d slots, and no more could be had. "+
+			"Ask for a core for each slot:\n  qsub -pe %s %d -binding %s linear:%d",
+			words.Count(cores, "core"), slots, pe, a.totalSlots(), bindingInstance(from), a.mostSlots())
+	}
 	return err
+}
+
+// bindingInstance returns the word after qsub's -binding that makes CPUs known in the given way.
+func bindingInstance(from cpuSource) string {
+	switch from {
+	case fromList:
+		return "pe"
+	case fromMask:
+		return "set"
+	default:
+		return "env"
+	}
 }
 
 // readQueues takes lines of "host slots queue binding". A host has one for each of its queues.
@@ -85,8 +154,8 @@ func readQueue(a *Allocation, fields []string) error {
 	return nil
 }
 
-// Binding returns the CPUs of SGE_BINDING.
-func Binding(env Env) idset.Set {
+// gridEngineBinding returns the CPUs of SGE_BINDING.
+func gridEngineBinding(env Env) idset.Set {
 	cpus, _ := idset.Parse(strings.Join(strings.Fields(env("SGE_BINDING")), ",")) // what cannot be read grants nothing
 	return cpus
 }

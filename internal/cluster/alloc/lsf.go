@@ -15,16 +15,36 @@ import (
 	"github.com/rankrun/rankrun/internal/system/textfile"
 )
 
+// This file describes IBM Spectrum LSF.
+
 func lsf() *Scheduler {
 	return &Scheduler{
-		Name: "LSF", Hydra: "lsf", PLM: "lsf", RAS: "lsf",
-		jobID: []string{"LSB_JOBID"}, hostsIn: []string{"LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "LSB_HOSTS"}, read: readLSF, readCPUs: readAffinity,
+		Name:    "LSF",
+		Hydra:   "lsf",
+		PLM:     "lsf",
+		RAS:     "lsf",
+		program: "bsub",
+
+		variables: variables{
+			all:        []string{"LSB_*", "LSF_*", "LS_*"},
+			perHost:    []string{"LSB_BIND_CPU_LIST"},
+			allocation: []string{"LSB_*"},
+			files:      []string{"LSB_DJOB_HOSTFILE", "LSB_AFFINITY_HOSTFILE"},
+		},
+		jobID:         firstValue("LSB_JOBID"),
+		hostsVariable: firstName("LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "LSB_HOSTS"),
+		readHosts:     readLSF,
+		readCPUs:      readAffinity,
+
 		starters: func(env Env) []string { return []string{filepath.Join(env("LSF_BINDIR"), "blaunch"), "blaunch"} },
 		Command: func(blaunch []string, targets []msg.Target) []string {
 			return slices.Concat(blaunch, []string{"-no-shell", targets[0].Login.Name})
 		},
-		KeyBy: KeyFromStdin, StartsAtOnce: 64, hostsOf: listLSF,
-		Advice: "Check that `blaunch HOST true` works in the job.",
+		KeyChannel:   KeyFromStdin,
+		StartsAtOnce: 64,
+		Advice:       "Check that `blaunch HOST true` works in the job.",
+
+		listJob: listLSF,
 	}
 }
 
@@ -35,7 +55,8 @@ func readLSF(env Env, a *Allocation) error {
 		}
 		return fmt.Sprintf("bsub -n %d", s.Ranks)
 	}
-	name, value := env.first(a.hostsIn...)
+	name := a.hostsVariable(env)
+	value := env(name)
 	if name == "LSB_DJOB_HOSTFILE" {
 		return a.readLines(value)
 	}

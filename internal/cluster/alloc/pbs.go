@@ -16,11 +16,28 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// pbs is Torque, OpenPBS and PBS Pro. Torque's pbsdsh hangs in a task, so the first host starts all others.
+// This file describes Torque, OpenPBS and PBS Pro. Torque's pbsdsh hangs when a task runs it, so tasks do not
+// delegate: the first host starts all others.
+
 func pbs() *Scheduler {
 	return &Scheduler{
-		Name: "PBS", Hydra: "pbs", PLM: "tm", RAS: "tm", BySession: true,
-		jobID: []string{"PBS_JOBID"}, hostsIn: []string{"PBS_NODEFILE"}, read: readPBS,
+		Name:    "PBS",
+		Hydra:   "pbs",
+		PLM:     "tm",
+		RAS:     "tm",
+		program: "pbsdsh",
+
+		variables: variables{
+			all:        []string{"PBS_*", "NCPUS", "ENVIRONMENT"},
+			perHost:    []string{"PBS_NODENUM", "PBS_VNODENUM", "PBS_TASKNUM"},
+			allocation: []string{"PBS_*"},
+			files:      []string{"PBS_NODEFILE"},
+		},
+		jobID:          firstValue("PBS_JOBID"),
+		hostsVariable:  firstName("PBS_NODEFILE"),
+		defaultThreads: firstValue("NCPUS"),
+		readHosts:      readPBS,
+
 		starters: func(env Env) []string {
 			home := cmp.Or(env("PBS_EXEC"), "/opt/pbs")
 			return []string{"pbs_tmrsh", "pbsdsh", home + "/bin/pbs_tmrsh", "/usr/local/bin/pbsdsh"}
@@ -31,8 +48,13 @@ func pbs() *Scheduler {
 			}
 			return slices.Concat(starter, []string{"-n", strconv.Itoa(targets[0].Line), "--"})
 		},
-		StartsAtOnce: 12, hostsOf: listPBS,
-		Advice: "What the task has printed is in the job's output. It must see your home directory or the present one.",
+		KeyChannel:   KeyFromFile,
+		StartsAtOnce: 12,
+		BySession:    true,
+		Advice: "What the task has printed is in the job's output. " +
+			"It must see your home directory or the present one.",
+
+		listJob: listPBS,
 	}
 }
 
@@ -45,6 +67,8 @@ func readPBS(env Env, a *Allocation) error {
 	if id := env("PBS_JOBID"); id != "" && filepath.Base(path) != id {
 		original := originalNodeFile(id)
 		a.Doubtful = filepath.Base(original) != id
+		a.WrongHostCause = "PBS_NODEFILE is not the file that PBS wrote\n" +
+			"Leave that variable as it is, and pick hosts with --hostfile."
 		if list, err := hostlist.ReadFile(original, hostlist.Option); err == nil {
 			for line, entry := range slices.Backward(list.Entries) {
 				if n := a.node(entry.Host); n != nil {

@@ -13,29 +13,88 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
-// SlurmNode is the variable that tells a task which node it is on.
-const SlurmNode = "SLURMD_NODENAME"
+// This file describes Slurm. One run of srun starts the tasks of all hosts, as one step of the job.
 
-// slurm starts all hosts as one step.
+const (
+	slurmNodeVariable = "SLURMD_NODENAME" // tells a task which node it is on
+	srunJobName       = "--job-name=rankrun"
+)
+
 func slurm() *Scheduler {
 	return &Scheduler{
-		Name: "Slurm", Hydra: "slurm", PLM: "slurm", RAS: "slurm",
-		jobID: []string{"SLURM_JOB_ID", "SLURM_JOBID"}, hostsIn: []string{"SLURM_JOB_NODELIST", "SLURM_NODELIST"}, read: readSlurm,
-		starters: func(Env) []string { return []string{"srun"} },
-		Command:  srunCommand, Environ: srunEnviron, FailedHosts: srunFailures, StartsAtOnce: 1,
-		KeyBy:   KeyFromEnv, // one node that hangs would keep stdin from all
-		hostsOf: listSlurm, running: runningUnderSlurm,
-		Noise:  "lacks support for cpu binding",
-		Advice: "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
+		Name:          "Slurm",
+		Hydra:         "slurm",
+		PLM:           "slurm",
+		RAS:           "slurm",
+		ArgsParameter: Parameter{Names: "plm_slurm_args", Help: "Further arguments for srun."},
+		program:       "sbatch",
+		listedFirst:   true,
+
+		variables: variables{
+			all: []string{"SLURM*", "SRUN_*", "SBATCH_*", "SALLOC_*"},
+			perHost: []string{
+				slurmNodeVariable, "SLURM_NODEID", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_TOPOLOGY_ADDR",
+			},
+			perStep:    []string{"SLURM_*", "SRUN_*"},
+			allocation: []string{"SLURM_JOB*", "SLURM_NODELIST*", "SLURM_STEP*", "SLURM_TASKS*", "SLURMD_*"},
+		},
+		jobID:         firstValue("SLURM_JOB_ID", "SLURM_JOBID"),
+		hostsVariable: firstName("SLURM_JOB_NODELIST", "SLURM_NODELIST"),
+		setsHydraArgs: func(env Env) bool { return env("SLURM_JOB_ID") != "" },
+		launcher:      "srun",
+		rankOf:        srunRank,
+		readHosts:     readSlurm,
+
+		starters:     func(Env) []string { return []string{"srun"} },
+		Command:      srunCommand,
+		Environ:      srunEnviron,
+		Shared:       &SharedStarter{FailedHosts: srunFailures, hostVariable: slurmNodeVariable},
+		KeyChannel:   KeyFromEnv, // Stdin will not do, because one node that hangs would keep it from all.
+		StartsAtOnce: 1,
+		Noise:        "lacks support for cpu binding",
+		Advice:       "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
+		starterMark:  srunJobName,
+
+		listJob:     listSlurm,
+		runningJobs: runningUnderSlurm,
+		entry: &entry{
+			environ: sallocEnviron,
+			args:    func(id string) []string { return []string{"--jobid=" + id} },
+			shell:   srunShell,
+		},
 	}
 }
 
+func srunRank(env Env) (Rank, bool) {
+	step := env("SLURM_STEP_ID")
+	rank := Rank{Step: env("SLURM_JOB_ID") + "." + step, Number: env("SLURM_PROCID"), Size: env("SLURM_STEP_NUM_TASKS")}
+	return rank, rank.Number != "" && step != ""
+}
+
+// srunCommand puts the user's arguments last, where they win over ours.
 func srunCommand(srun []string, targets []msg.Target) []string {
 	count := strconv.Itoa(len(targets))
 	return slices.Concat(srun[:1], []string{
-		"--job-name=rankrun", "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1", "--nodelist=" + hostlist.Fold(msg.NamesOf(targets)),
+		srunJobName, "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1",
+		"--nodelist=" + hostlist.Fold(msg.NamesOf(targets)),
 		"--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--wait=0", "--export=ALL",
 	}, srun[1:])
+}
+
+func srunShell(id string, host hostlist.Host) []string {
+	return []string{
+		"srun", "--jobid=" + id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=" + host.Short(),
+		"--mpi=none", srunJobName, "/bin/sh",
+	}
+}
+
+// sallocEnviron returns the variables that a shell from salloc would have for a job.
+func sallocEnviron(l Listing) []string {
+	return []string{
+		"SLURM_JOB_ID=" + l.ID,
+		"SLURM_JOB_NODELIST=" + hostlist.Fold(l.Hosts),
+		fmt.Sprintf("SLURM_TASKS_PER_NODE=1(x%d)", len(l.Hosts)),
+	}
 }
 
 // srunEnviron leaves out what describes the user's tasks, or a step would get only one task's share of a node.
@@ -62,8 +121,8 @@ func srunFailures(line string) []string {
 }
 
 func readSlurm(env Env, a *Allocation) error {
-	_, nodes := env.first(a.hostsIn...)
-	a.Self = env(SlurmNode)
+	nodes := env(a.hostsVariable(env))
+	a.Self = env(slurmNodeVariable)
 	a.Outside, a.Stepless = a.Self == "", env("SLURM_STEP_ID") == ""
 	a.MoreSlots = func(s place.Shortage) string { return sbatchLine(env, s) }
 	switch tasks := env("SLURM_STEP_NUM_TASKS"); {

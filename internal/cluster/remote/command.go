@@ -2,9 +2,9 @@ package remote
 
 import (
 	"fmt"
-	"os/exec"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
@@ -15,8 +15,8 @@ func ShellCommand(shell Shell, scheduler, id, host string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := exec.LookPath("srun"); err == nil && scheduler == "Slurm" {
-		return []string{"srun", "--jobid=" + id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=" + login.Short(), "--mpi=none", "--job-name=rankrun", "/bin/sh"}, nil
+	if argv := alloc.ShellInJob(scheduler, id, login); argv != nil {
+		return argv, nil
 	}
 	command, err := shell.Find()
 	if err != nil {

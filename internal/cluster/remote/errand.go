@@ -27,7 +27,7 @@ type GuardArgs struct {
 	Job string
 
 	build     string
-	ticket    string // if it ends in a slash, the name of the Slurm node follows
+	ticket    string // if it ends in a slash, the name of the task's host follows
 	keyFile   string // fromStdin, fromEnv or a path
 	patience  time.Duration
 	addresses []netip.AddrPort
@@ -70,7 +70,7 @@ func (e GuardArgs) Connect() (tree.Peer, int, error) {
 		return tree.Peer{}, 0, &exit.Error{Status: exit.NotExecutable}
 	}
 	if strings.HasSuffix(e.ticket, "/") {
-		e.ticket += os.Getenv(alloc.SlurmNode)
+		e.ticket += alloc.TaskHost(os.Getenv)
 	}
 	patience := tree.NewIdleTimeout(context.Background(), e.patience)
 	defer patience.Stop()
@@ -82,15 +82,17 @@ func (e GuardArgs) Connect() (tree.Peer, int, error) {
 	return PeerOf(conn, nil), host, nil
 }
 
+const keyVariable = "RANKRUN_KEY"
+
 const cannotCall = "cannot call back"
 
 func (e GuardArgs) readKey() (key []byte, err error) {
-	defer func() { _ = os.Unsetenv(alloc.KeyVariable) }() // ranks have no use for it
-	if e.keyFile == alloc.KeyFromEnv {
-		return hex.DecodeString(os.Getenv(alloc.KeyVariable))
+	defer func() { _ = os.Unsetenv(keyVariable) }() // ranks have no use for it
+	if e.keyFile == string(alloc.KeyFromEnv) {
+		return hex.DecodeString(os.Getenv(keyVariable))
 	}
 	source := os.Stdin
-	if e.keyFile != alloc.KeyFromStdin {
+	if e.keyFile != string(alloc.KeyFromStdin) {
 		if source, err = os.Open(e.keyFile); err != nil {
 			return nil, err
 		}

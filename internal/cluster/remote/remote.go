@@ -7,9 +7,11 @@ import (
 	"crypto/sha256"
 	"debug/elf"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
@@ -23,7 +25,8 @@ const (
 
 // StartsRankrun reports whether any of some command lines is that of an agent or a guard.
 func StartsRankrun(commands string) bool {
-	return strings.Contains(commands, AgentRole) || strings.Contains(commands, ConnectingGuardRole) || strings.Contains(commands, "--job-name=rankrun")
+	marks := append(alloc.StarterMarks(), AgentRole, ConnectingGuardRole)
+	return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(commands, mark) })
 }
 
 // LinkFD is where an agent reads its link. The descriptors below are the user's, and pass to the ranks.

@@ -47,19 +47,19 @@ func (s *Starter) startTasks(m *msg.Start) {
 		b.fail(m.Targets, fmt.Sprintf("no port could be opened for the call back (%v); name free ones with --ports", err))
 		return
 	}
-	if b.KeyBy != "" {
+	if b.KeyChannel != alloc.KeyFromFile {
 		b.routes = append(b.routes, route{})
 	}
 	for _, directory := range m.Method.Directories {
 		p := newParcel(directory, m.Method)
 		defer p.remove()
-		if b.KeyBy == "" {
+		if b.KeyChannel == alloc.KeyFromFile {
 			b.routes = append(b.routes, route{parcel: p})
 		}
 		b.routes = append(b.routes, route{p, true})
 	}
 	size := 1
-	if b.FailedHosts != nil {
+	if b.Shared != nil {
 		size = len(m.Targets)
 	}
 	var starts sync.WaitGroup
@@ -155,8 +155,8 @@ func (a *attempt) begin(r route, targets []msg.Target) error {
 	a.prefix = fmt.Sprint(a.tickets, "/")
 	a.mu.Unlock()
 	// It gives up before we do, so that its reason is heard.
-	errand := GuardArgs{Job: a.job, build: a.build(), ticket: a.prefix, keyFile: a.KeyBy, patience: a.way.Timeout * 2 / 3, addresses: a.door.Addresses()}
-	if a.FailedHosts == nil {
+	errand := GuardArgs{Job: a.job, build: a.build(), ticket: a.prefix, keyFile: string(a.KeyChannel), patience: a.way.Timeout * 2 / 3, addresses: a.door.Addresses()}
+	if a.Shared == nil {
 		errand.ticket += targets[0].Login.Name
 	}
 	program, err := a.way.Self, error(nil)
@@ -193,11 +193,11 @@ func (a *attempt) runStarter(argv []string) error {
 	if a.Environ != nil {
 		env = a.Environ(env)
 	}
-	switch a.KeyBy {
+	switch a.KeyChannel {
 	case alloc.KeyFromStdin:
 		_, _ = stdin.Ours.WriteString(keyText(a.way) + "\n") // the pipe is new, and has room
 	case alloc.KeyFromEnv:
-		env = append(env, alloc.KeyVariable+"="+keyText(a.way))
+		env = append(env, keyVariable+"="+keyText(a.way))
 	}
 	_ = stdin.Ours.Close()
 	output, err := a.starter.overhear(a.hear)
@@ -212,8 +212,8 @@ func (a *attempt) runStarter(argv []string) error {
 }
 
 func (a *attempt) hear(line string) (keep bool) {
-	if a.FailedHosts != nil {
-		for _, name := range a.FailedHosts(line) {
+	if a.Shared != nil {
+		for _, name := range a.Shared.FailedHosts(line) {
 			a.giveUp(name)
 		}
 	}

@@ -43,7 +43,7 @@ func TestAnErrandRoundTripsWithNoEmptyWord(t *testing.T) {
 			Job:       rapid.StringMatching("[a-z0-9]{1,8}").Draw(t, "job"),
 			build:     rapid.SampledFrom([]string{"", "0123456789abcdef"}).Draw(t, "build"), // a stripped program has none
 			ticket:    rapid.SampledFrom([]string{"1/", "12/node2"}).Draw(t, "ticket"),
-			keyFile:   rapid.SampledFrom([]string{alloc.KeyFromStdin, "/my home/key"}).Draw(t, "key"),
+			keyFile:   rapid.SampledFrom([]string{string(alloc.KeyFromStdin), "/my home/key"}).Draw(t, "key"),
 			patience:  time.Duration(rapid.Int64Min(0).Draw(t, "patience")),
 			addresses: rapid.SliceOfN(addresses, 1, 3).Draw(t, "addresses"),
 		}

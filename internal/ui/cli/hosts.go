@@ -38,8 +38,8 @@ func (c *command) request() (err error) {
 		if app.Hosts, app.Lines = chosen.list, chosen.lines; i < len(c.spec.Programs) {
 			app.Threads = openMPThreads(c.spec.Programs[i])
 		}
-		if c.get("PBS_JOBID") != "" && c.get("NCPUS") == strconv.Itoa(app.Threads) {
-			app.Threads = 0 // OpenPBS sets both for every job, threaded or not
+		if alloc.IsDefaultThreads(c.get, app.Threads) {
+			app.Threads = 0
 		}
 		if app.Count == 0 && app.PerHost == 0 && len(c.segments) > 1 {
 			app.Count = 1 // the first program must not take every slot

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -113,9 +112,9 @@ func (c *command) schedulers() (found []string) {
 			found = append(found, s.Name+", in job "+s.JobID(c.get))
 		}
 	}
-	for _, s := range [][2]string{{"sbatch", "Slurm"}, {"qconf", "Grid Engine"}, {"pbsdsh", "PBS"}, {"bsub", "LSF"}} {
-		if path, err := exec.LookPath(s[0]); err == nil && !slices.ContainsFunc(found, func(text string) bool { return strings.Contains(text, s[1]) }) {
-			found = append(found, s[1]+" is installed ("+path+"), and this is not one of its jobs")
+	for _, s := range alloc.Installed() {
+		if !s.InJob(c.get) {
+			found = append(found, s.Name+" is installed ("+s.Path+"), and this is not one of its jobs")
 		}
 	}
 	return found

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/mca"
 	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/system/hung"
 	"github.com/rankrun/rankrun/internal/system/textfile"
@@ -65,7 +66,7 @@ func (c *command) inheritFromHydra() (err error) {
 		c.defaultHosts = hostSource{path, hostlist.File}
 		c.defaultSlots, _ = hostlist.ParseCount(c.get("I_MPI_PERHOST")) // its words, such as allcores, mean the default
 	}
-	if c.get("SLURM_JOB_ID") != "" || !slices.Contains([]string{"", "ssh", "rsh"}, cmp.Or(c.get("HYDRA_BOOTSTRAP"), c.get("HYDRA_LAUNCHER"), c.get("I_MPI_HYDRA_BOOTSTRAP"))) {
+	if alloc.SetsHydraArgs(c.get) || !slices.Contains([]string{"", "ssh", "rsh"}, cmp.Or(c.get("HYDRA_BOOTSTRAP"), c.get("HYDRA_LAUNCHER"), c.get("I_MPI_HYDRA_BOOTSTRAP"))) {
 		return nil // the arguments are then a scheduler's
 	}
 	for _, name := range []string{"I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "HYDRA_LAUNCH_EXTRA_ARGS", "HYDRA_LAUNCHER_EXTRA_ARGS"} {

@@ -141,7 +141,7 @@ func rankOptions() []option {
 func shellOptions() []option {
 	return []option{
 		{names: "-launcher -bootstrap", values: "NAME", variables: []string{"HYDRA_BOOTSTRAP", "HYDRA_LAUNCHER"},
-			help:  "Start other hosts through ssh or rsh, even in a batch job, or through sge, pbs, lsf or slurm. With fork, every rank starts on this host.",
+			help:  "Start other hosts through ssh or rsh, even in a batch job, or through " + hydraNames() + ". With fork, every rank starts on this host.",
 			apply: func(c *command, values []string) error { return c.useLauncher(values[0]) }},
 		{names: "-launcher-exec -bootstrap-exec", values: "PROGRAM", variables: []string{"HYDRA_BOOTSTRAP_EXEC", "HYDRA_LAUNCHER_EXEC"},
 			help: "Run PROGRAM in place of ssh, or of the command of the scheduler that -launcher names.",
@@ -150,7 +150,7 @@ func shellOptions() []option {
 				c.shellProgram, err = parsePath(values[0])
 				return err
 			}},
-		{names: "-rmk", values: "NAME", variables: []string{"HYDRA_RMK"}, help: "Take the hosts from sge, pbs, lsf or slurm. With user, pay no heed to an allocation.",
+		{names: "-rmk", values: "NAME", variables: []string{"HYDRA_RMK"}, help: "Take the hosts from " + hydraNames() + ". With user, pay no heed to an allocation.",
 			apply: func(c *command, values []string) error { return c.useAllocation(values[0]) }},
 		{names: "--ports", values: "RANGE", variables: []string{"MPIEXEC_PORT_RANGE", "RANKRUN_PORTS"}, help: "Take other hosts' calls on one of these TCP ports, as in 50000-50100. The default is any.",
 			apply: parsed(parsePorts, func(c *command) *idset.Set { return &c.spec.Ports })},

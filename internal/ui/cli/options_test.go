@@ -42,10 +42,10 @@ func ranksByNode(s *job.Spec)     { s.Request.Ranking.Numbering = place.RoundHos
 
 func both(a, b effect) effect { return func(s *job.Spec) { a(s); b(s) } }
 
-func maps(m place.Mapping) effect { return func(s *job.Spec) { s.Request.Mapping = m } }
+func mapsAs(m place.Mapping) effect { return func(s *job.Spec) { s.Request.Mapping = m } }
 
 func mapsBy(pattern place.Pattern, level topo.Level) effect {
-	return maps(place.Mapping{Pattern: pattern, Level: level})
+	return mapsAs(place.Mapping{Pattern: pattern, Level: level})
 }
 
 func binds(level topo.Level) effect {
@@ -101,24 +101,24 @@ func optionEffects() []optionEffect {
 		{"map-by", "slot:HWTCPUS,NOOVERSUBSCRIBE", both(mapsBy(place.BySlot, topo.Host), both(countsThreads, keepsToSlots))},
 		{"nolocal", "", avoidsLocal},
 
-		{"map-by", "Package:PE=2,SPAN", maps(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 2, Span: true})},
-		{"map-by", "pe-list=4,0-1:ordered", maps(place.Mapping{Pattern: place.BySlot, List: []int{4, 0, 1}, Ordered: true})},
+		{"map-by", "Package:PE=2,SPAN", mapsAs(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 2, Span: true})},
+		{"map-by", "pe-list=4,0-1:ordered", mapsAs(place.Mapping{Pattern: place.BySlot, List: []int{4, 0, 1}, Ordered: true})},
 		{"map-by", "rankfile:file=ranks", usesRankfile},
 		{"rankfile rf", "ranks", usesRankfile},
 		{"bind-to bindto binding", "none", binds(topo.Host)},
-		{"bind-to", "core:2", both(binds(topo.Core), maps(place.Mapping{Width: 2}))},
+		{"bind-to", "core:2", both(binds(topo.Core), mapsAs(place.Mapping{Width: 2}))},
 		{"rank-by rankby", "node", ranksByNode},
 		{"report-bindings", "", reportsBindings},
 		{"display-map", "", func(s *job.Spec) { s.ShowPlan = true }},
 		{"display", "MAP,bind", func(s *job.Spec) { s.ShowPlan, s.ReportBindings = true, true }},
-		{"npersocket", "2", maps(place.Mapping{Pattern: place.PerObject, Level: topo.Socket, Each: 2})},
-		{"ppr", "3:numa", maps(place.Mapping{Pattern: place.PerObject, Level: topo.NUMA, Each: 3})},
+		{"npersocket", "2", mapsAs(place.Mapping{Pattern: place.PerObject, Level: topo.Socket, Each: 2})},
+		{"ppr", "3:numa", mapsAs(place.Mapping{Pattern: place.PerObject, Level: topo.NUMA, Each: 3})},
 		{"bynode", "", mapsBy(place.ByNode, topo.Host)},
 		{"byslot", "", mapsBy(place.BySlot, topo.Host)},
 		{"bysocket", "", mapsBy(place.ByObject, topo.Socket)},
 		{"bycore", "", mapsBy(place.ByObject, topo.Core)},
-		{"cpus-per-proc cpus-per-rank", "2", maps(place.Mapping{Width: 2})},
-		{"cpu-list cpu-set", "3,1", maps(place.Mapping{List: []int{3, 1}})},
+		{"cpus-per-proc cpus-per-rank", "2", mapsAs(place.Mapping{Width: 2})},
+		{"cpu-list cpu-set", "3,1", mapsAs(place.Mapping{List: []int{3, 1}})},
 		{"bind-to-core", "", binds(topo.Core)},
 		{"bind-to-socket", "", binds(topo.Socket)},
 		{"bind-to-none", "", binds(topo.Host)},

@@ -33,6 +33,7 @@ func parseLine(args []string, sys system) (*command, error) {
 		Input: idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16,
 		Watch: watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never},
 	}}
+	c.disabled, c.starterArgs = map[string]bool{}, map[string][]string{}
 	table := options()
 	if err := c.inheritSettings(); err != nil {
 		return nil, err

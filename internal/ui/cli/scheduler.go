@@ -15,9 +15,10 @@ import (
 type scheduling struct {
 	plm, ras selection
 	launcher string // as -launcher names it
-	noQrsh   bool
-	ownAgent bool // plm_rsh_agent names a remote shell
-	srunArgs []string
+	ownAgent bool   // plm_rsh_agent names a remote shell
+
+	disabled    map[string]bool     // by a scheduler's name: its DisableParameter is on
+	starterArgs map[string][]string // by a scheduler's name: the value of its ArgsParameter
 
 	launcherTyped, programTyped bool // -launcher and -launcher-exec are on the command line
 }
@@ -47,7 +48,7 @@ func (c *command) hydraScheduler(name, others string) (*alloc.Scheduler, error) 
 	i := slices.IndexFunc(all, func(s *alloc.Scheduler) bool { return s.Hydra == name })
 	switch {
 	case i < 0:
-		return nil, fmt.Errorf("%w %.40q; choose %s, sge, pbs, lsf or slurm", errOtherLauncher, name, others)
+		return nil, fmt.Errorf("%w %.40q; choose %s, %s", errOtherLauncher, name, others, hydraNames())
 	case !all[i].InJob(c.get):
 		return nil, fmt.Errorf("%w %s outside its jobs; submit the job, or leave this out", errOtherLauncher, all[i].Name)
 	}
@@ -152,9 +153,7 @@ func (c *command) useStarter(a *alloc.Allocation) error {
 	if err != nil {
 		return err
 	}
-	if c.spec.Starter = []string{path}; a.PLM == "slurm" {
-		c.spec.Starter = append(c.spec.Starter, c.srunArgs...)
-	}
+	c.spec.Starter = append([]string{path}, c.starterArgs[a.Name]...)
 	return nil
 }
 
@@ -163,8 +162,67 @@ func (c *command) wantsScheduler(s *alloc.Scheduler) bool {
 	switch {
 	case c.launcherTyped:
 		return c.launcher == s.Hydra
-	case !c.plm.admits(s.PLM) || s.PLM == "rsh" && (c.noQrsh || c.ownAgent) || c.programTyped:
+	case !c.plm.admits(s.PLM) || c.disabled[s.Name] || s.PLM == alloc.RshComponent && c.ownAgent || c.programTyped:
 		return false
 	}
 	return c.launcher == s.Hydra || c.shellProgram == "" && (c.launcher == "" || c.plm.only && s.PLM != "rsh")
+}
+
+// eachScheduler returns one of the names of each scheduler. It leaves out those that are empty.
+func eachScheduler(name func(*alloc.Scheduler) string) (names []string) {
+	for _, s := range alloc.Schedulers() {
+		if name(s) != "" {
+			names = append(names, name(s))
+		}
+	}
+	return names
+}
+
+// enumerate joins names as in "a, b or c".
+func enumerate(names []string, conjunction string) string {
+	last := len(names) - 1
+	if last < 1 {
+		return strings.Join(names, "")
+	}
+	return strings.Join(names[:last], ", ") + " " + conjunction + " " + names[last]
+}
+
+// hydraNames lists the schedulers as -launcher and -rmk call them.
+func hydraNames() string {
+	return enumerate(eachScheduler(func(s *alloc.Scheduler) string { return s.Hydra }), "or")
+}
+
+// schedulerSettings returns the parameters that choose a scheduler, or that apply to one.
+func schedulerSettings() (table []setting) {
+	var plms, countAsRsh []string
+	for _, s := range alloc.Schedulers() {
+		if p := s.DisableParameter; p.Names != "" {
+			table = append(table, setting{p.Names, p.Help, switched(func(c *command, on bool) { c.disabled[s.Name] = on })})
+		}
+		if p := s.ArgsParameter; p.Names != "" {
+			table = append(table, setting{p.Names, p.Help, func(c *command, value string) (err error) {
+				c.starterArgs[s.Name], err = splitWords(value)
+				return err
+			}})
+		}
+		if s.PLM == alloc.RshComponent {
+			countAsRsh = append(countAsRsh, " "+s.Name+" counts as rsh.")
+		} else {
+			plms = append(plms, s.PLM)
+		}
+	}
+	rases := eachScheduler(func(s *alloc.Scheduler) string { return s.RAS })
+	return append(table,
+		setting{"plm", "What may start other hosts: a list of rsh (or ssh), " + enumerate(plms, "and") +
+			", or ^ and a list of what may not." + strings.Join(countAsRsh, ""),
+			func(c *command, value string) (err error) {
+				c.plm, err = parseSelection(strings.ReplaceAll(value, "ssh", "rsh"), append(plms, "rsh", "isolated")...)
+				return err
+			}},
+		setting{"ras", "Whose allocation may be read: a list of " + enumerate(rases, "and") + ", or ^ and a list of whose may not.",
+			func(c *command, value string) (err error) {
+				c.ras, err = parseSelection(value, rases...)
+				return err
+			}},
+	)
 }

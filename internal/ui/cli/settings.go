@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
@@ -24,7 +25,9 @@ func switched(set func(c *command, on bool)) func(*command, string) error {
 	}
 }
 
-func settings() []setting { return append(launchSettings(), placementSettings()...) }
+func settings() []setting {
+	return slices.Concat(launchSettings(), schedulerSettings(), rankSettings(), placementSettings())
+}
 
 func launchSettings() []setting {
 	return []setting{
@@ -57,21 +60,11 @@ func launchSettings() []setting {
 			return err
 		}},
 		{"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "The first host starts all others.", switched(func(c *command, on bool) { c.spec.FlatStart = on })},
-		{"plm_rsh_disable_qrsh plm_ssh_disable_qrsh", "Under Grid Engine, use the remote shell.", switched(func(c *command, on bool) { c.noQrsh = on })},
-		{"plm_slurm_args", "Further arguments for srun.", func(c *command, value string) (err error) {
-			c.srunArgs, err = splitWords(value)
-			return err
-		}},
-		{"plm", "What may start other hosts: a list of rsh (or ssh), tm, lsf and slurm, or ^ and a list of what may not. Grid Engine counts as rsh.",
-			func(c *command, value string) (err error) {
-				c.plm, err = parseSelection(strings.ReplaceAll(value, "ssh", "rsh"), "rsh", "isolated", "tm", "lsf", "slurm")
-				return err
-			}},
-		{"ras", "Whose allocation may be read: a list of gridengine, tm, lsf and slurm, or ^ and a list of whose may not.",
-			func(c *command, value string) (err error) {
-				c.ras, err = parseSelection(value, "gridengine", "tm", "lsf", "slurm")
-				return err
-			}},
+	}
+}
+
+func rankSettings() []setting {
+	return []setting{
 		{"orte_tag_output", "As --tag-output.", switched(func(c *command, on bool) { c.spec.Format.Tag = on })},
 		{"orte_timestamp_output", "As --timestamp-output.", switched(func(c *command, on bool) { c.spec.Format.Timestamp = on })},
 		{"orte_output_filename", "As --output-filename.", (*command).outputDirectory},
@@ -99,7 +92,8 @@ var errNoEffect = errors.New("it is meant for a part of Open MPI's own launcher 
 func (c *command) useAgents(value string) error {
 	c.spec.Shell.Commands, c.shellProgram, c.programTyped = nil, "", false
 	// A parameter file that spells out Open MPI's default does not turn qrsh off.
-	c.ownAgent = !slices.Contains([]string{"", "ssh:rsh", "rsh:ssh", "qrsh"}, strings.ReplaceAll(value, " ", ""))
+	defaults := append(eachScheduler(func(s *alloc.Scheduler) string { return s.RshAgent }), "", "ssh:rsh", "rsh:ssh")
+	c.ownAgent = !slices.Contains(defaults, strings.ReplaceAll(value, " ", ""))
 	// A colon within an argument, as in "ssh -J gate:2222", parts nothing.
 	separator := ":"
 	if strings.ContainsAny(value, " \t") {

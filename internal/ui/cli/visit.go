@@ -3,11 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
@@ -63,15 +64,16 @@ func (c *command) visit(l alloc.Listing, visitor func(job.Visit)) error {
 	v.segments = []*segment{{hostOption: c.current().hostOption, hostStyle: c.current().hostStyle, hostFile: c.current().hostFile}}
 	v.spec.Request.Apps, v.spec.Visitor, v.spec.Quiet, v.ras = nil, visitor, true, selection{only: true}
 	v.env = slices.DeleteFunc(slices.Clone(c.env), func(entry string) bool {
-		return words.HasPrefix(entry, "SLURM_JOB", "SLURM_NODELIST", "SLURM_STEP", "SLURM_TASKS", "SLURMD_", "JOB_ID=", "PE_HOSTFILE=", "PBS_", "LSB_")
+		name, _, _ := strings.Cut(entry, "=")
+		return alloc.IsAllocationVariable(name)
 	})
 	if !c.finder().HostsNamed {
 		for _, name := range l.Hosts {
 			v.current().hostOption = append(v.current().hostOption, hostlist.Entry{Host: hostlist.Host{Name: name}})
 		}
-		if v.env = append(v.env, l.Env()...); l.Env() != nil {
-			_ = os.Setenv("SLURM_JOB_ID", l.ID) // by which srun finds the job; the name is valid
-		}
+		v.env = append(v.env, l.Env()...)
+		v.starterArgs = maps.Clone(c.starterArgs)
+		v.starterArgs[l.Scheduler] = slices.Concat(l.StarterArgs(), c.starterArgs[l.Scheduler])
 	}
 	if err := v.request(); err != nil {
 		return err

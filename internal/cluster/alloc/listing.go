@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -14,25 +13,6 @@ import (
 )
 
 // These look at a batch job from outside, as from a login node.
-
-// JobID returns the id of the batch job that an environment belongs to, or "".
-func JobID(env Env) string {
-	for _, s := range Schedulers() {
-		if s.InJob(env) {
-			return s.JobID(env)
-		}
-	}
-	return ""
-}
-
-// JobID returns the id of one of the scheduler's jobs. Under Grid Engine, the number of an array's task follows a dot.
-func (s *Scheduler) JobID(env Env) string {
-	_, id := env.first(s.jobID...)
-	if task := env("SGE_TASK_ID"); s.also != "" && task != "" && task != "undefined" {
-		return id + "." + task
-	}
-	return id
-}
 
 // IsCalled reports whether a user would call a batch job so. PBS's ids end in the name of its server.
 func IsCalled(id, name string) bool {
@@ -74,12 +54,42 @@ type Listing struct {
 	Hosts         []string
 }
 
-// Env returns the variables under which a Slurm job is its allocation, as in a shell from salloc. Other schedulers' hosts are reached by ssh.
+// Env returns the variables under which Detect finds the job's hosts, as it would inside the job. It returns nil if
+// the scheduler starts no task for a process outside the job. The hosts are then reached by ssh.
 func (l Listing) Env() []string {
-	if l.Scheduler != slurm().Name {
+	if e := entryOf(l.Scheduler); e != nil {
+		return e.environ(l)
+	}
+	return nil
+}
+
+// StarterArgs returns the arguments by which the starter finds the job from outside it, or nil if Env does.
+func (l Listing) StarterArgs() []string {
+	if e := entryOf(l.Scheduler); e != nil {
+		return e.args(l.ID)
+	}
+	return nil
+}
+
+// ShellInJob returns a command that has a scheduler run /bin/sh on one host of a job, and passes its stdin on. It
+// returns nil if the scheduler cannot do that from here.
+func ShellInJob(scheduler, id string, host hostlist.Host) []string {
+	e := entryOf(scheduler)
+	if e == nil {
 		return nil
 	}
-	return []string{"SLURM_JOB_ID=" + l.ID, "SLURM_JOB_NODELIST=" + hostlist.Fold(l.Hosts), fmt.Sprintf("SLURM_TASKS_PER_NODE=1(x%d)", len(l.Hosts))}
+	argv := e.shell(id, host)
+	if _, err := exec.LookPath(argv[0]); err != nil {
+		return nil
+	}
+	return argv
+}
+
+func entryOf(scheduler string) *entry {
+	if s := SchedulerNamed(scheduler); s != nil {
+		return s.entry
+	}
+	return nil
 }
 
 // List asks the schedulers that are installed about a job. It reports false if none runs it.
@@ -95,8 +105,8 @@ func List(id string) (Listing, bool) {
 // Running returns the ids of this user's batch jobs that run, under Slurm or Grid Engine.
 func Running() (ids []string) {
 	for _, s := range Schedulers() {
-		if s.running != nil && len(ids) == 0 {
-			ids = slices.DeleteFunc(s.running(), func(id string) bool { return !isJobID(id) })
+		if s.runningJobs != nil && len(ids) == 0 {
+			ids = slices.DeleteFunc(s.runningJobs(), func(id string) bool { return !isJobID(id) })
 		}
 	}
 	return ids
@@ -116,7 +126,7 @@ func (s *Scheduler) list(id string) (l Listing, err error) {
 	if !isJobID(id) {
 		return l, errors.ErrUnsupported
 	}
-	l, err = s.hostsOf(id)
+	l, err = s.listJob(id)
 	l.Scheduler = s.Name
 	var distinct []string
 	seen := map[string]bool{}
