@@ -14,10 +14,9 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/cluster/remote"
 	"github.com/rankrun/rankrun/internal/inspect/probe"
-	"github.com/rankrun/rankrun/internal/launch/tune"
+	"github.com/rankrun/rankrun/internal/launch/thishost"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
@@ -99,30 +98,10 @@ func (a *agent) awaitWelcome() *msg.Welcome {
 }
 
 // ThisMachine describes the CPUs that this process may use.
-func ThisMachine() (*topo.Machine, error) {
-	mask, err := proc.Affinity()
-	if err != nil {
-		return nil, err
-	}
-	return topo.Discover(proc.KernelFiles{}, mask)
-}
+func ThisMachine() (*topo.Machine, error) { return thishost.Machine() }
 
 // DescribeHost returns the Hello of an agent in this process, or in a child of it.
-func DescribeHost(amongOthers bool) (*msg.Hello, error) {
-	machine, err := ThisMachine()
-	if err != nil {
-		return nil, err
-	}
-	// What cannot be read is left out of the machine's identity.
-	hostname, _ := os.Hostname()
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	network, _ := os.Readlink("/proc/self/ns/net")
-	return &msg.Hello{
-		Machine:  fmt.Sprintln(string(boot), hostname, network, os.Getuid()),
-		Hostname: hostname, Topology: machine, Binding: alloc.Binding(os.Getenv), Basics: probe.Basics(amongOthers),
-		Hardware: tune.Hardware(proc.KernelFiles{}),
-	}, nil
-}
+func DescribeHost(amongOthers bool) (*msg.Hello, error) { return thishost.Describe(amongOthers) }
 
 func (a *agent) serve() error {
 	port, err := listenPMIx()

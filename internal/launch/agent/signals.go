@@ -2,20 +2,16 @@ package agent
 
 import (
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/launch/thishost"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
 )
 
 // CatchSignals returns the signals that agents and guards report to the job.
-func CatchSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
-	return signals
-}
+func CatchSignals() <-chan os.Signal { return thishost.CatchSignals() }
 
 // watch beats, and reports signals to the agent itself.
 func (a *agent) watch() {

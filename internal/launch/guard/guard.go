@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/rankrun/rankrun/internal/cluster/remote"
-	"github.com/rankrun/rankrun/internal/launch/agent"
+	"github.com/rankrun/rankrun/internal/launch/thishost"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -38,12 +38,12 @@ func CallBack(errand remote.GuardArgs) error {
 // catchSignals also keeps ranks from inheriting an ignored HUP or PIPE, as PBS leaves them.
 func catchSignals() <-chan os.Signal {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return agent.CatchSignals()
+	return thishost.CatchSignals()
 }
 
 func serve(job string, host int, parent tree.Peer, signals <-chan os.Signal) error {
 	proc.ReserveThreads(runtime.NumCPU()) // a guard is not told how many ranks its host has
-	hello, err := agent.DescribeHost(true)
+	hello, err := thishost.Describe(true)
 	if err != nil {
 		return err
 	}
