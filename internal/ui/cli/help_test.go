@@ -1,40 +1,25 @@
 package cli
 
 import (
-	goflag "flag"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
 
-var update = goflag.Bool("update", false, "rewrite docs/options.md")
-
-func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../../docs/options.md"
-	if *update {
-		if err := os.WriteFile(path, []byte(Reference()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if page, err := os.ReadFile(path); err != nil {
-		t.Fatal(err)
-	} else if string(page) != Reference() {
-		t.Error("docs/options.md differs from the option table; run: make docs")
-	}
-}
-
 func TestHelpListsEverythingWithin80Columns(t *testing.T) {
-	words := strings.FieldsFunc(Help(), func(r rune) bool { return strings.ContainsRune(" \n,.", r) })
-	for _, o := range options() {
-		for _, name := range slices.Concat(o.spellings(), o.variables) {
+	words := strings.FieldsFunc(helpText(), func(r rune) bool { return strings.ContainsRune(" \n,.", r) })
+	for _, o := range cmdline.AllOptions() {
+		for _, name := range slices.Concat(o.Spellings(), o.Variables) {
 			if !slices.Contains(words, name) {
 				t.Errorf("%s is missing", name)
 			}
 		}
 	}
-	for line := range strings.SplitSeq(Help(), "\n") {
+	for line := range strings.SplitSeq(helpText(), "\n") {
 		if len(line) > 80 {
 			t.Errorf("too wide: %s", line)
 		}

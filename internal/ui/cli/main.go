@@ -1,179 +1,106 @@
-// Package cli is rankrun's command line. One table of options drives parsing,
-// help and the reference page.
 package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
-	"github.com/rankrun/rankrun/internal/cluster/remote"
-	"github.com/rankrun/rankrun/internal/inspect/record"
-	"github.com/rankrun/rankrun/internal/inspect/stack"
-	"github.com/rankrun/rankrun/internal/launch/agent"
-	"github.com/rankrun/rankrun/internal/launch/contact"
-	"github.com/rankrun/rankrun/internal/launch/guard"
-	"github.com/rankrun/rankrun/internal/launch/job"
-	"github.com/rankrun/rankrun/internal/system/proc"
+	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
+
+// This file holds the table of subcommands, and leads from the process's arguments to one of them.
+
+// subcommands returns them all, in the order of the help text.
+func subcommands() []subcommand {
+	return []subcommand{
+		runCommand{},
+		whyCommand{},
+		psCommand{},
+		checkCommand{},
+		planCommand{},
+		topoCommand{},
+		cleanCommand{},
+		infoCommand{},
+	}
+}
+
+// A subcommand is one thing that a user can ask of rankrun.
+type subcommand interface {
+	describe() description
+
+	// run returns the exit status. If it returns an error, that is printed and decides the status.
+	run(in *invocation) (status int, err error)
+}
+
+// A description is a subcommand's part of the help text.
+type description struct {
+	name     string
+	synopsis string // its command line, after "rankrun"
+	summary  string // its sentences in the introduction; empty if those of the one before cover it too
+}
 
 // Main runs the command that argv names, and returns its exit status.
 func Main(argv []string) int {
-	status, err := dispatch(filepath.Base(argv[0]), argv[1:])
-	if err != nil {
-		failure := exit.From(err, exit.Failure)
-		if failure.Text != "" {
-			fmt.Fprint(os.Stderr, words.Message(failure.Text))
-		}
-		return failure.Status
+	in := &invocation{
+		calledAs: filepath.Base(argv[0]),
+		args:     argv[1:],
+		stdout:   os.Stdout,
+		stderr:   os.Stderr,
+		launcher: realLauncher{},
 	}
-	return status
+	return in.main()
 }
 
-// isStandIn reports whether rankrun was called through a link with another launcher's name.
-func isStandIn(name string) bool {
-	return strings.HasPrefix(name, "mpirun") || strings.HasPrefix(name, "mpiexec")
-}
-
-func dispatch(name string, args []string) (int, error) {
-	if len(args) == 0 || isStandIn(name) {
-		return run(name, args)
-	}
-	switch args[0] {
-	case remote.AgentRole, remote.GuardRole, remote.ConnectingGuardRole:
-		return 0, serve(args)
-	case stack.UnwinderRole:
-		stack.RunUnwinder()
-		return 0, nil
-	case remote.BuildRole:
-		fmt.Println(remote.Build())
-		return 0, nil
-	case contact.RelayRole, recorderRole:
-		return 0, assist(args)
-	case "why":
-		return withCommand(args[1:], (*command).why)
-	case "ps":
-		return withCommand(args[1:], (*command).ps)
-	case "check":
-		return withCommand(args[1:], func(c *command) (int, error) { return c.check(args[1:]) })
-	case exchangeRole:
-		return withCommand(args[1:], (*command).runExchange)
-	case "info":
-		return withCommand(args[1:], (*command).info)
-	case "run":
-		return run(name, args[1:])
-	case "plan":
-		return withCommand(args[1:], (*command).plan)
-	case "topo":
-		return withCommand(args[1:], (*command).topo)
-	case "clean":
-		return withCommand(args[1:], (*command).clean)
-	case "help":
-		return run(name, []string{"--help"})
-	}
-	return run(name, args)
-}
-
-// serve runs one of the parts that a job starts on a host.
-func serve(args []string) error {
-	proc.Rename("rankrun")
-	proc.LimitThreads()
-	host, err := strconv.Atoi(args[len(args)-1])
-	errand, errErrand := remote.ParseGuardArgs(args[1:])
-	switch {
-	case args[0] == remote.ConnectingGuardRole && errErrand == nil:
-		return guard.CallBack(errand)
-	case args[0] == remote.ConnectingGuardRole || len(args) != 3 || err != nil:
-		return exit.Errorf(exit.Usage, "%s is for rankrun's own use", args[0])
-	case args[0] == remote.GuardRole:
-		return guard.OverShell(args[1], host)
-	}
-	agent.Run(args[1], host)
-	return nil
-}
-
-// recorderRole builds the recorder into a directory, for those who install rankrun.
-const recorderRole = "--build-recorder"
-
-func assist(args []string) error {
-	switch {
-	case args[0] == recorderRole && len(args) == 2:
-		return record.Build(args[1])
-	case args[0] == recorderRole && len(args) == 4:
-		return record.CrossBuild(args[1], args[2], args[3])
-	case args[0] == contact.RelayRole && len(args) == 3:
-		fmt.Print(contact.Relay(args[1], contact.Question(args[2])))
-		return nil
-	}
-	return exit.Errorf(exit.Usage, "write it as: rankrun %s DIR [ARCH COMPILER]", recorderRole)
-}
-
-func run(name string, args []string) (int, error) {
-	return withCommand(args, func(c *command) (int, error) { return c.run(name) })
-}
-
-// run takes the name by which rankrun was called.
-func (c *command) run(name string) (int, error) {
-	switch {
-	case c.document != nil:
-		return 0, printOut(c.document())
-	case c.version:
-		fmt.Print(banner(name))
-		return 0, nil
-	}
-	err := c.prepare(readingSlack, func(context.Context) error {
-		if _, err := c.jobSpec(); err != nil {
-			return exit.From(err, exit.Usage)
-		}
-		return c.checkReports()
-	})
+func (in *invocation) main() int {
+	status, err := in.dispatch()
 	if err == nil {
-		err = c.prepare(buildingSlack, c.prepareWatch)
+		return status
 	}
-	if err != nil {
-		return 0, err
+	failure := exit.From(err, exit.Failure)
+	if failure.Text != "" {
+		in.printMessage(failure.Text)
 	}
-	proc.LimitThreads()
-	return job.Run(&c.spec).Status, nil
+	return failure.Status
 }
 
-// withCommand reads the arguments of a command.
-func withCommand(args []string, do func(*command) (int, error)) (int, error) {
-	c, err := parseLine(args, thisSystem())
-	if err == nil && c.appFile != "" {
-		err = c.prepare(readingSlack, func(context.Context) error { return c.readAppFile(options()) })
+func (in *invocation) dispatch() (int, error) {
+	if len(in.args) == 0 || isStandIn(in.calledAs) {
+		return in.parseAndRun(runCommand{}.run)
 	}
-	if err != nil {
-		return 0, exit.From(err, exit.Usage)
+	first := in.args[0]
+	if role := roles()[first]; role != nil {
+		in.args = in.args[1:]
+		return role(in)
 	}
-	if c.help {
-		fmt.Print(Help())
-		return 0, nil
+	if first == "help" {
+		in.args = []string{"--help"}
 	}
-	return do(c)
-}
-
-// clean runs a job of no ranks, since every agent sweeps its host.
-func (c *command) clean() (int, error) {
-	spec, err := c.sweepSpec()
-	if err != nil {
-		return 0, exit.From(err, exit.Usage)
-	}
-	if !spec.HomeHangs {
-		_, _ = contact.Candidates() // which removes the cards of dead jobs
-	}
-	result := job.Run(spec)
-	for _, swept := range result.Swept {
-		if swept.Jobs == 0 {
-			fmt.Printf("%s: nothing to remove\n", swept.Host)
-		} else {
-			fmt.Printf("%s: removed what %s had left\n", swept.Host, words.Count(swept.Jobs, "dead job"))
+	for _, command := range subcommands() {
+		if command.describe().name == first {
+			in.args = in.args[1:]
+			return in.parseAndRun(command.run)
 		}
 	}
-	return result.Status, nil
+	return in.parseAndRun(runCommand{}.run)
+}
+
+// isStandIn reports whether rankrun was called through a link that has another launcher's name.
+func isStandIn(name string) bool { return words.HasPrefix(name, "mpirun", "mpiexec") }
+
+// parseAndRun parses the arguments, and calls run unless they ask for help.
+func (in *invocation) parseAndRun(run func(*invocation) (int, error)) (status int, err error) {
+	in.options, err = cmdline.Parse(in.args, cmdline.ThisProcess())
+	if err == nil && in.options.AppFile != "" {
+		err = in.interruptibly(readingSlack, func(context.Context) error { return in.options.ReadAppFile() })
+	}
+	if err != nil {
+		return 0, asUsageError(err)
+	}
+	if in.options.Help {
+		_ = in.print(helpText()) // Help that cannot be printed is no failure.
+		return 0, nil
+	}
+	return run(in)
 }

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"github.com/rankrun/rankrun/internal/inspect/observe"
+	"github.com/rankrun/rankrun/internal/launch/contact"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/report"
+	"github.com/rankrun/rankrun/internal/ui/cmdline"
+	"github.com/rankrun/rankrun/internal/ui/find"
+)
+
+// This file holds the subcommand ps, which lists jobs. Where there is only one, it lists that job's ranks too.
+
+type psCommand struct{}
+
+func (psCommand) describe() description {
+	return description{name: "ps", synopsis: "ps [JOB] [--json]"}
+}
+
+func (c psCommand) run(in *invocation) (int, error) {
+	name, err := takeJobName(in.options, "ps")
+	if err != nil {
+		return 0, err
+	}
+	targets, err := newFinder(in).All(name)
+	if err != nil {
+		return 0, err
+	}
+	render := report.ListText
+	if in.options.Plan.Format == cmdline.JSON {
+		render = report.ListJSON
+	}
+	return 0, in.print(render(c.list(targets)))
+}
+
+func (psCommand) list(targets []find.Target) []report.Listed {
+	listed := make([]report.Listed, len(targets))
+	for i, target := range targets {
+		listed[i] = target.Listed
+	}
+	if len(targets) != 1 || listed[0].Trouble != "" {
+		return listed
+	}
+	snapshot, err := targets[0].Look(contact.Where)
+	if err == nil {
+		err = observe.Contain(func() { listed[0].Describe(diagnose.Of(snapshot)) })
+	}
+	if err != nil { // The job is still listed, with the reason why its ranks are not.
+		listed[0].Trouble = err.Error()
+	}
+	return listed
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/system/proc"
+	"github.com/rankrun/rankrun/internal/ui/cmdline"
+)
+
+// This file holds the subcommand run, which starts a job. It is the default, so it also serves --version and --print.
+
+type runCommand struct{}
+
+func (runCommand) describe() description {
+	return description{
+		name:     "run",
+		synopsis: "[run] OPTIONS PROGRAM ARGUMENTS [: OPTIONS PROGRAM ARGUMENTS]...",
+		summary:  "run starts an MPI job.",
+	}
+}
+
+func (c runCommand) run(in *invocation) (int, error) {
+	switch {
+	case in.options.Document == cmdline.ManPage:
+		return 0, in.print(manPage())
+	case in.options.Document == cmdline.Completion:
+		return 0, in.print(completion())
+	case in.options.Version:
+		_ = in.print(banner(in.calledAs)) // Build tools may close the pipe after the first line.
+		return 0, nil
+	}
+	var spec *job.Spec
+	err := in.interruptibly(readingSlack, func(context.Context) (err error) {
+		if spec, err = c.spec(in.options); err != nil {
+			return asUsageError(err)
+		}
+		return prepareReports(spec.Reports, in.options.Process.Dir)
+	})
+	if err != nil {
+		return 0, err
+	}
+	err = in.interruptibly(buildingSlack, func(ctx context.Context) error {
+		return addRecorder(ctx, spec, in.options.Watch.NoRecord)
+	})
+	if err != nil {
+		return 0, err
+	}
+	proc.LimitThreads()
+	return in.launcher.run(spec), nil
+}
+
+// spec returns the job that the options ask for. It refuses the options of other subcommands.
+func (runCommand) spec(o *cmdline.Options) (*job.Spec, error) {
+	switch {
+	case o.Plan.LastGiven != "":
+		return nil, fmt.Errorf("%s is an option of rankrun plan, which starts no rank; put the word plan first",
+			o.Plan.LastGiven)
+	case o.Check.LastGiven != "":
+		return nil, fmt.Errorf("%s is an option of rankrun check; put the word check first", o.Check.LastGiven)
+	case o.Watch.From != "":
+		return nil, errors.New("--from is an option of rankrun why; put the word why first")
+	}
+	if err := o.RequireProgram(); err != nil {
+		return nil, err
+	}
+	if o.Job.MergeStderr && o.Job.Format.Files[jobinfo.Stderr] != "" {
+		o.Note("-errfile-pattern has no effect, since stderr is merged into stdout")
+	}
+	return o.Spec()
+}

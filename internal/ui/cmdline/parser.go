@@ -1,0 +1,184 @@
+package cmdline
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/cluster/remote"
+	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/logic/watchdog"
+)
+
+// This file holds the parser, which walks through variables and arguments and applies the table's options.
+
+// A parser fills in Options. Each option of the table is a function of it.
+type parser struct {
+	*Options
+	table []Option
+
+	// onCommandLine is false while parameter files and variables are read, and true for the arguments and an app
+	// file. Some options treat what the user has typed more strictly than what was inherited.
+	onCommandLine bool
+}
+
+// Parse reads parameter files, then variables, then the arguments, so that each wins over the one before. It does
+// not read an app file.
+func Parse(args []string, process Process) (*Options, error) {
+	p := &parser{Options: defaults(process), table: AllOptions()}
+	if err := p.inheritParameters(); err != nil {
+		return nil, err
+	}
+	if err := p.readVariables(); err != nil {
+		return nil, err
+	}
+	// The inherited mapping is set aside, because a pattern on the command line replaces all of it.
+	p.placement.inherited = p.Job.Request.Mapping
+	p.Job.Request.Mapping = place.Mapping{}
+	p.onCommandLine = true
+	if err := p.readArgs(args); err != nil {
+		return nil, err
+	}
+	return p.Options, nil
+}
+
+func defaults(process Process) *Options {
+	return &Options{
+		Process:  process,
+		segments: []*segment{{}},
+		remote:   remoteOptions{disabled: map[string]bool{}, starterArgs: map[string][]string{}},
+		Job: job.Spec{
+			Shell:       remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
+			Input:       idset.Of(0),
+			Grace:       2 * time.Second,
+			LinkTimeout: time.Minute,
+			Fanout:      16,
+			Watch:       watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never},
+		},
+	}
+}
+
+// commandLineParser returns a parser for further arguments, after Parse has returned.
+func (o *Options) commandLineParser() *parser {
+	return &parser{Options: o, table: AllOptions(), onCommandLine: true}
+}
+
+// program returns the segment that is being read, for an option that applies to one program.
+func (p *parser) program() *segment {
+	s := p.lastSegment()
+	s.hasOptions = true
+	return s
+}
+
+func (p *parser) readVariables() error {
+	for _, option := range p.table {
+		for _, name := range option.Variables {
+			value := p.Process.Getenv(name)
+			if value == "" {
+				continue
+			}
+			switch err := option.apply(p, []string{value}); {
+			case errors.Is(err, errOtherLauncher): // A scheduler may have set it for Hydra, so the job goes on.
+				p.Note(fmt.Sprintf("the variable %s has no effect: %v", name, err))
+			case err != nil:
+				return fmt.Errorf("the variable %s: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *parser) readArgs(args []string) error {
+	for len(args) > 0 {
+		var err error
+		switch word := args[0]; {
+		case word == ":" && len(p.lastSegment().argv) == 0:
+			return errors.New("no program stands before a ':'; write it as: rankrun -n 2 ./a : -n 4 ./b")
+		case word == ":":
+			p.segments = append(p.segments, &segment{hasOptions: true})
+			args = args[1:]
+		case word == "--":
+			args = p.readProgram(args[1:])
+		case isOption(word):
+			args, err = p.readOption(args)
+		default:
+			args = p.readProgram(args)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dashes holds "-" and the characters that word processors and web pages put in its place. An option that starts
+// with one of the latter gets an explanation, and is not taken for a program.
+const dashes = "-–—−"
+
+func isOption(word string) bool { return word != "-" && strings.IndexAny(word, dashes) == 0 }
+
+// readProgram takes all words up to a lone colon, and returns the rest.
+func (p *parser) readProgram(args []string) (rest []string) {
+	end := slices.Index(args, ":")
+	if end < 0 {
+		end = len(args)
+	}
+	p.lastSegment().argv = args[:end]
+	return args[end:]
+}
+
+// readOption applies the option in args[0], and returns the words after its values.
+func (p *parser) readOption(args []string) (rest []string, err error) {
+	spelled, attached, hasAttached := strings.Cut(args[0], "=")
+	name := strings.TrimPrefix(strings.TrimPrefix(spelled, "-"), "-")
+	i := slices.IndexFunc(p.table, func(o Option) bool { return o.isNamed(name) })
+	if i < 0 {
+		return nil, p.unknownOption(spelled)
+	}
+	option := p.table[i]
+	count := option.ValueCount()
+	rest = args[1:]
+	if hasAttached {
+		if count == 0 {
+			return nil, fmt.Errorf("%s takes no value; write it alone", spelled)
+		}
+		rest = append([]string{attached}, rest...)
+	}
+	if option.joinable && len(rest) > 0 {
+		if key, value, joined := strings.Cut(rest[0], "="); joined {
+			rest = append([]string{key, value}, rest[1:]...)
+		}
+	}
+	if len(rest) < count {
+		return nil, fmt.Errorf("%s needs a value; write it as: %s %s", spelled, spelled, option.Values)
+	}
+	if err := option.apply(p, rest[:count]); err != nil {
+		return nil, fmt.Errorf("%s: %w", spelled, err)
+	}
+	return rest[count:], nil
+}
+
+// unknownOption returns an error that suggests the option with the most similar name.
+func (p *parser) unknownOption(spelled string) error {
+	var names []string
+	spellings := map[string]string{}
+	for _, option := range p.table {
+		for _, spelling := range option.Spellings() {
+			name := strings.TrimLeft(spelling, "-")
+			names = append(names, name)
+			spellings[name] = spelling
+		}
+	}
+	nearest := spellings[words.Nearest(strings.TrimLeft(spelled, dashes), names)]
+	if spelled[0] != '-' {
+		return fmt.Errorf("%.80s starts with a typographic dash; type it again with a plain one, as in %s",
+			spelled, nearest)
+	}
+	return fmt.Errorf("unknown option %.80s; the nearest known one is %s\n"+
+		"rankrun --help lists them all; a program's own options go after its name", spelled, nearest)
+}

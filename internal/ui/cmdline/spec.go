@@ -1,0 +1,157 @@
+package cmdline
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/cluster/alloc"
+	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// This file holds the builder of a job's Spec: its entry points, the order of its steps, and the programs.
+
+// RequireProgram returns an error unless every segment of the command line names a program.
+func (o *Options) RequireProgram() error {
+	switch {
+	case len(o.Operands()) > 0:
+		return nil
+	case len(o.segments) > 1:
+		return errors.New("no program follows the last ':'; write it as: rankrun -n 2 ./a : -n 4 ./b")
+	}
+	return errors.New("no program is named; write it as: rankrun -n 4 ./program\nrankrun --help lists the options")
+}
+
+// Spec returns the job that the options ask for. A program's command may be empty, since plan and check need none.
+func (o *Options) Spec() (*job.Spec, error) {
+	b := newBuilder(o)
+	if err := b.addPrograms(); err != nil {
+		return nil, err
+	}
+	return b.finish()
+}
+
+// HostsSpec returns a Spec that has the hosts and the way to start them, and no programs.
+func (o *Options) HostsSpec() (*job.Spec, error) { return newBuilder(o).finish() }
+
+// VisitSpec is HostsSpec for looking at another job. The hosts are those that the user has named, or else those of
+// the listing. The batch job that this process may be in plays no part.
+func (o *Options) VisitSpec(listing alloc.Listing) (*job.Spec, error) {
+	named := o.lastSegment()
+	s := &segment{hostOption: named.hostOption, hostStyle: named.hostStyle, hostFile: named.hostFile}
+	visit := *o
+	visit.segments = []*segment{s}
+	visit.Job.Quiet = true
+	visit.remote.ras = admitNone()
+	visit.Process.Env = slices.DeleteFunc(slices.Clone(o.Process.Env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return alloc.IsAllocationVariable(name)
+	})
+	if !s.namesHosts() {
+		for _, name := range listing.Hosts {
+			s.hostOption = append(s.hostOption, hostlist.Entry{Host: hostlist.Host{Name: name}})
+		}
+		// If the scheduler starts tasks for a process outside the job, the builder is to find that job's allocation.
+		visit.Process.Env = append(visit.Process.Env, listing.Env()...)
+		visit.remote.starterArgs = map[string][]string{
+			listing.Scheduler: slices.Concat(listing.StarterArgs(), o.remote.starterArgs[listing.Scheduler]),
+		}
+	}
+	return visit.HostsSpec()
+}
+
+// A builder makes one Spec from Options.
+type builder struct {
+	options *Options
+	spec    *job.Spec
+}
+
+func newBuilder(o *Options) *builder {
+	spec := o.Job
+	spec.Notes = slices.Clone(spec.Notes)
+	spec.Shell = o.Shell()
+	return &builder{options: o, spec: &spec}
+}
+
+func (b *builder) note(text string) { b.spec.Notes = append(b.spec.Notes, text) }
+
+// finish works out where ranks may go. Each step needs the one before: a rankfile or an allocation may name the
+// hosts, and the hosts decide whether the scheduler can start them.
+func (b *builder) finish() (*job.Spec, error) {
+	if err := b.combinePolicy(); err != nil {
+		return nil, err
+	}
+	allocated, err := b.findAllocation()
+	if err != nil {
+		return nil, err
+	}
+	if err := b.addApps(newHostChooser(b, allocated)); err != nil {
+		return nil, err
+	}
+	if err := b.chooseStarter(); err != nil {
+		return nil, err
+	}
+	if err := b.spec.Request.Check(); err != nil {
+		return nil, err
+	}
+	return b.spec, nil
+}
+
+func (b *builder) addPrograms() error {
+	var exported []string // by the -x options of earlier programs
+	for _, s := range b.options.segments {
+		program, err := b.program(s, exported)
+		if err != nil {
+			return err
+		}
+		b.spec.Programs = append(b.spec.Programs, program)
+		exported = append(exported, s.env.exported...)
+	}
+	return nil
+}
+
+func (b *builder) program(s *segment, exported []string) (jobinfo.App, error) {
+	process, env := b.options.Process, b.options.env
+	app := jobinfo.App{
+		Argv:       s.argv,
+		Dir:        s.dir,
+		DirGiven:   s.dir != "",
+		Prefix:     env.prefix,
+		Env:        process.Env,
+		Set:        slices.Concat(env.shared.set, exported, s.env.set),
+		Chosen:     env.setByFiles,
+		Interfaces: env.interfaces,
+	}
+	if len(s.argv) > 0 && s.argv[0] == "" {
+		return app, errors.New("the program's name is empty; check the variable that should hold it")
+	}
+	if !filepath.IsAbs(app.Dir) {
+		if process.Dir == "" {
+			return app, errors.New("the present directory no longer exists; change to another")
+		}
+		app.Dir = filepath.Join(process.Dir, app.Dir)
+	}
+	for _, directory := range s.path {
+		if !filepath.IsAbs(directory) {
+			directory = filepath.Join(process.Dir, directory)
+		}
+		app.Path = append(app.Path, directory)
+	}
+	deciding := s.env
+	if deciding.passing == passDefault {
+		deciding = env.shared
+	}
+	if deciding.passing == passListed {
+		app.EnvOnly = true
+		app.Env = nil
+		for _, name := range deciding.listed {
+			if value, ok := process.lookupEnv(name); ok {
+				app.Env = append(app.Env, name+"="+value)
+			}
+		}
+	}
+	return app, nil
+}

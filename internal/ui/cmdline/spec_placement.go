@@ -1,0 +1,108 @@
+package cmdline
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/cluster/alloc"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/model/topo"
+	"github.com/rankrun/rankrun/internal/system/textfile"
+)
+
+// This file builds the Spec's request for placement: one policy for the job, and the counts of each program.
+
+// combinePolicy joins what the command line says about placement with what was inherited, and reads the rankfile.
+func (b *builder) combinePolicy() error {
+	options, request := b.options.placement, &b.spec.Request
+	mapping := &request.Mapping
+
+	// A request for several CPUs, or for particular ones, wins over an inherited binding that is wider than a core.
+	if (mapping.Width > 1 || mapping.List != nil) && !options.bindingTyped && request.Binding.Level < topo.Core {
+		request.Binding = place.Binding{}
+	}
+	// -N and -ppn win over an inherited pattern that sets the count for each host by itself.
+	inherited := options.inherited
+	if inherited.Pattern >= place.PerObject && b.options.segments[0].perHost+b.options.hosts.perHost > 0 {
+		inherited = place.Mapping{}
+	}
+	if mapping.Pattern == place.Unmapped {
+		*mapping = withModifiers(inherited, *mapping)
+	}
+	if options.useLAMA {
+		request.LAMA = &options.lama
+	} else if options.lama != (place.LAMA{}) {
+		b.note("the parameters rmaps_lama_* have no effect without: -mca rmaps lama")
+	}
+	if err := request.Check(); err != nil || mapping.Pattern != place.ByRankfile {
+		return err
+	}
+	text, err := textfile.Read("rankfile", b.options.Process.resolve(mapping.File))
+	if err != nil {
+		return err
+	}
+	mapping.Pins, err = place.ParseRankfile(mapping.File, text)
+	return err
+}
+
+// withModifiers returns a mapping with the modifiers of another added, such as :PE=N or :SPAN.
+func withModifiers(m, modifiers place.Mapping) place.Mapping {
+	if modifiers.List != nil {
+		m.List = modifiers.List
+	}
+	m.Width = cmp.Or(modifiers.Width, m.Width)
+	m.File = cmp.Or(modifiers.File, m.File)
+	m.Span = m.Span || modifiers.Span
+	m.NoLocal = m.NoLocal || modifiers.NoLocal
+	m.Ordered = m.Ordered || modifiers.Ordered
+	return m
+}
+
+// addApps gives the request each program's hosts and counts.
+func (b *builder) addApps(chooser *hostChooser) error {
+	segments, ppn := b.options.segments, b.options.hosts.perHost
+	for i, s := range segments {
+		if s.perHost > 0 && ppn > 0 && s.perHost != ppn {
+			return errors.New("-N and -ppn give different counts for each host; leave out one of the two")
+		}
+		hosts, err := chooser.hostsOf(s)
+		if err != nil {
+			return err
+		}
+		app := place.App{
+			Count:   s.count,
+			PerHost: cmp.Or(s.perHost, segments[0].perHost, ppn),
+			Hosts:   hosts.list,
+			Lines:   hosts.sequence,
+		}
+		if i < len(b.spec.Programs) {
+			app.Threads = b.threadsOf(b.spec.Programs[i])
+		}
+		// A program with no count gets a rank for each slot. Beside other programs it gets one rank, so that it
+		// leaves them slots, unless it has hosts of its own. The first program's host file is the whole job's.
+		hasOwnHosts := s.hostOption != nil || s.hostFile.path != "" && i > 0
+		if app.Count == 0 && app.PerHost == 0 && len(segments) > 1 && !hasOwnHosts {
+			app.Count = 1
+		}
+		b.spec.Request.Apps = append(b.spec.Request.Apps, app)
+	}
+	return nil
+}
+
+// threadsOf returns the threads of a program's outermost OpenMP regions, or 0 if the user has not set their number.
+func (b *builder) threadsOf(program jobinfo.App) (threads int) {
+	for _, entry := range slices.Concat(program.Env, program.Set) {
+		if value, ok := strings.CutPrefix(entry, "OMP_NUM_THREADS="); ok {
+			outermost, _, _ := strings.Cut(value, ",")
+			threads, _ = strconv.Atoi(strings.TrimSpace(outermost))
+		}
+	}
+	if alloc.IsDefaultThreads(b.options.Process.Getenv, threads) {
+		return 0
+	}
+	return threads
+}

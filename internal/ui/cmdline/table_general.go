@@ -1,0 +1,57 @@
+package cmdline
+
+import "fmt"
+
+// This file holds the options about rankrun itself.
+
+// A Document is a text that --print can print.
+type Document string
+
+// The documents.
+const (
+	NoDocument Document = ""
+	ManPage    Document = "man"
+	Completion Document = "completion"
+)
+
+func generalRows() []Option {
+	return []Option{
+		{
+			Names: "--allow-run-as-root",
+			Help:  "Not needed: root may run jobs.",
+			apply: noValue(func(*parser) {}),
+		},
+		{
+			Names: "-q --quiet",
+			Help:  "Leave out notes about the command line.",
+			apply: noValue(func(p *parser) { p.Job.Quiet = true }),
+		},
+		{
+			Names: "-v --verbose",
+			Help:  "Tell of each host's start, and of what is set to shorten MPI_Init.",
+			apply: noValue(func(p *parser) { p.Job.Verbose = true }),
+		},
+		{
+			Names: "-V --version",
+			Help:  "Print the version.",
+			apply: noValue(func(p *parser) { p.Version = true }),
+		},
+		{
+			Names: "--print", Values: "WHAT",
+			Help:  "Print the manual page (man), or the script that completes commands in bash (completion).",
+			apply: store(parseDocument, func(p *parser) *Document { return &p.Document }),
+		},
+		{
+			Names: "-h --help",
+			Help:  "Print this list.",
+			apply: noValue(func(p *parser) { p.Help = true }),
+		},
+	}
+}
+
+func parseDocument(name string) (Document, error) {
+	if d := Document(name); d == ManPage || d == Completion {
+		return d, nil
+	}
+	return NoDocument, fmt.Errorf("%.40q is not known; choose man or completion", name)
+}

@@ -1,0 +1,191 @@
+package cmdline
+
+import (
+	"fmt"
+
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+)
+
+// This file holds the options that count ranks and name hosts.
+
+// hostOptions is what those options say for all programs. What they say for one is in its segment.
+type hostOptions struct {
+	defaultFile  hostFile
+	defaultSlots int // of a bare name in a host file; 0 for one slot for each core
+	perHost      int // from -ppn
+}
+
+// A hostFile is a file of hosts that has been named, with the launcher's style in which it is to be read.
+type hostFile struct {
+	path  string
+	style hostlist.Style
+}
+
+func hostRows() []Option {
+	return []Option{
+		{
+			Names: "-n -np -c", Values: "N",
+			Help:  "Start N ranks of the program. The default is one for each slot.",
+			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.program().count }),
+		},
+		{
+			Names: "-N -npernode", Values: "N",
+			Help:  "Put N ranks of each program on each host, within its slots.",
+			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.program().perHost }),
+		},
+		{
+			Names: "-pernode",
+			Help:  "The same as -N 1.",
+			apply: noValue(func(p *parser) { p.program().perHost = 1 }),
+		},
+		{
+			Names: "-ppn -perhost", Values: "N",
+			Help:  "Deal ranks round the hosts N at a time, whatever their slots.",
+			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.hosts.perHost }),
+		},
+		{
+			Names: "-H --host", Values: "LIST",
+			Help:  "Use these hosts, as in a:4,b:4. A bare name is one slot. Beside a host file, pick from it.",
+			apply: addHosts(hostlist.Option),
+		},
+		{
+			Names: "--hostfile -machinefile", Values: "FILE",
+			Help:  "Use the hosts in FILE. A bare name has a slot for each core.",
+			apply: useHostFile(hostlist.File),
+		},
+		{
+			Names: "-hosts -hostlist", Values: "LIST",
+			Help:  "Like --host, but go round the list again while ranks are left.",
+			apply: addHosts(hostlist.Hydra),
+		},
+		{
+			Names: "-f", Values: "FILE",
+			Help: "Like --hostfile, but a bare name is one slot, and the file is gone round again while ranks are " +
+				"left.",
+			apply: useHostFile(hostlist.Hydra),
+		},
+		{
+			Names: "--default-hostfile", Values: "FILE",
+			Help:  "The host file of a job that names none.",
+			apply: oneValue((*parser).useDefaultHostFile),
+		},
+		{
+			Names: "--app -configfile", Values: "FILE",
+			Help:  "Read programs from FILE, one with its options on each line.",
+			apply: store(parsePath, func(p *parser) *string { return &p.AppFile }),
+		},
+		{
+			Names: "--oversubscribe",
+			Help:  "Allow more ranks than slots.",
+			apply: mapAs(":oversubscribe"),
+		},
+		{
+			Names: "--nooversubscribe",
+			Help:  "Refuse more ranks than slots, whatever a variable says.",
+			apply: mapAs(":nooversubscribe"),
+		},
+		{
+			Names: "--use-hwthread-cpus",
+			Help:  "Count hardware threads as cores.",
+			apply: mapAs(":hwtcpus"),
+		},
+		{
+			Names: "-nolocal",
+			Help:  "Put no rank on this host.",
+			apply: mapAs(":nolocal"),
+		},
+	}
+}
+
+func addHosts(style hostlist.Style) action {
+	return oneValue(func(p *parser, list string) error {
+		entries, err := hostlist.ParseOption(list)
+		s := p.program()
+		s.hostOption = append(s.hostOption, entries...)
+		s.hostStyle = style
+		return err
+	})
+}
+
+func useHostFile(style hostlist.Style) action {
+	return oneValue(func(p *parser, value string) error {
+		s := p.program()
+		if earlier := s.hostFile.path; earlier != "" && earlier != value {
+			return fmt.Errorf("the host file %s is named already; put all hosts in one file", earlier)
+		}
+		path, err := parsePath(value)
+		s.hostFile = hostFile{path, style}
+		return err
+	})
+}
+
+func (p *parser) useDefaultHostFile(value string) error {
+	path, err := parsePath(value)
+	p.hosts.defaultFile = hostFile{path, hostlist.File}
+	return err
+}
+
+func hostParameters() []Parameter {
+	return []Parameter{
+		{
+			Names: "rmaps_base_oversubscribe rmaps_default_oversubscribe",
+			Help:  "As --oversubscribe.",
+			apply: boolean(func(p *parser, on bool) {
+				p.Job.Request.Oversubscribe = on
+				if on {
+					p.Job.Request.NoOversubscribe = false
+				}
+			}),
+		},
+		{
+			Names: "rmaps_base_no_oversubscribe",
+			Help:  "As --nooversubscribe.",
+			apply: boolean(func(p *parser, on bool) {
+				p.Job.Request.NoOversubscribe = on
+				if on {
+					p.Job.Request.Oversubscribe = false
+				}
+			}),
+		},
+		{
+			Names: "hwloc_base_use_hwthreads_as_cpus hwloc_default_use_hwthread_cpus",
+			Help:  "As --use-hwthread-cpus.",
+			apply: boolean(func(p *parser, on bool) { p.Job.Request.ThreadsAsCores = on }),
+		},
+		{
+			Names: "orte_default_hostfile prte_default_hostfile",
+			Help:  "As --default-hostfile.",
+			apply: func(p *parser, value string) error {
+				p.hosts.defaultFile = hostFile{value, hostlist.File}
+				if value == "none" {
+					p.hosts.defaultFile = hostFile{}
+				}
+				return nil
+			},
+		},
+		{
+			Names: "orte_set_default_slots prte_set_default_slots",
+			Help:  "The slots of a host that a host file names with no count.",
+			apply: (*parser).useDefaultSlots,
+		},
+		{
+			Names: "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames",
+			Help:  "Not needed: names are always used whole.",
+			apply: boolean(func(*parser, bool) {}),
+		},
+	}
+}
+
+// useDefaultSlots takes a count or "cores". Open MPI's other words, such as "sockets", have no effect.
+func (p *parser) useDefaultSlots(value string) error {
+	p.hosts.defaultSlots = 0
+	if value == "cores" {
+		return nil
+	}
+	slots, err := hostlist.ParseCount(value)
+	if err != nil {
+		return errNoEffect
+	}
+	p.hosts.defaultSlots = slots
+	return nil
+}

@@ -1,0 +1,136 @@
+package cmdline
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/launch/console"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// This file holds the options and parameters about the ranks' stdin, stdout and stderr.
+
+func outputRows() []Option {
+	return []Option{
+		{
+			Names: "--tag-output",
+			Help:  "Start each line with its job, rank and stream, as in [1,0]<stdout>:",
+			apply: noValue(func(p *parser) { p.Job.Format.Tag = true }),
+		},
+		{
+			Names: "-l -prepend-rank",
+			Help:  "Start each line with its rank, as in [0].",
+			apply: noValue(func(p *parser) { p.Job.Format.Prefix = "[%r] " }),
+		},
+		{
+			Names: "-prepend-pattern", Values: "PATTERN",
+			Help: "Start each line with PATTERN: %r is the rank, %h the host, %p its number, %g the job's, %t the " +
+				"time.",
+			apply: store(parsePattern, func(p *parser) *console.Pattern { return &p.Job.Format.Prefix }),
+		},
+		{
+			Names: "--timestamp-output",
+			Help:  "Start each line with the date and time.",
+			apply: noValue(func(p *parser) { p.Job.Format.Timestamp = true }),
+		},
+		{
+			Names: "--output-filename", Values: "DIR",
+			Help:  "Also write each rank's output to DIR/1/rank.N/stdout and stderr. DIR:nocopy writes only there.",
+			apply: oneValue((*parser).useOutputDirectory),
+		},
+		{
+			Names: "-outfile-pattern -outfile", Values: "PATTERN",
+			Help:  "Write ranks' stdout to the files that PATTERN names, not to rankrun's.",
+			apply: store(parsePattern, func(p *parser) *console.Pattern { return &p.Job.Format.Files[jobinfo.Stdout] }),
+		},
+		{
+			Names: "-errfile-pattern -errfile", Values: "PATTERN",
+			Help:  "The same for stderr.",
+			apply: store(parsePattern, func(p *parser) *console.Pattern { return &p.Job.Format.Files[jobinfo.Stderr] }),
+		},
+		{
+			Names: "--merge-stderr-to-stdout",
+			Help:  "Give each rank one stream for both.",
+			apply: noValue(func(p *parser) { p.Job.MergeStderr = true }),
+		},
+		{
+			Names: "--output", Values: "A,B",
+			Help:  "Open MPI 5's spelling of these: tag, timestamp, merge-stderr-to-stdout, dir=DIR.",
+			apply: oneValue((*parser).useOutputDirectives),
+		},
+		{
+			Names: "--stdin", Values: "RANK",
+			Help:  "Give stdin to this rank, to all or to none. The default is rank 0.",
+			apply: store(parseReaders, func(p *parser) *idset.Set { return &p.Job.Input }),
+		},
+	}
+}
+
+func outputParameters() []Parameter {
+	return []Parameter{
+		{
+			Names: "orte_tag_output",
+			Help:  "As --tag-output.",
+			apply: boolean(func(p *parser, on bool) { p.Job.Format.Tag = on }),
+		},
+		{
+			Names: "orte_timestamp_output",
+			Help:  "As --timestamp-output.",
+			apply: boolean(func(p *parser, on bool) { p.Job.Format.Timestamp = on }),
+		},
+		{
+			Names: "orte_output_filename",
+			Help:  "As --output-filename.",
+			apply: (*parser).useOutputDirectory,
+		},
+	}
+}
+
+func parsePattern(text string) (console.Pattern, error) {
+	return console.Pattern(text), console.Pattern(text).Check()
+}
+
+func (p *parser) useOutputDirectory(text string) (err error) {
+	directory, onlyCopy := strings.CutSuffix(text, ":nocopy")
+	p.Job.Format.OnlyCopy = onlyCopy
+	p.Job.Format.Directory, err = parsePath(directory)
+	return err
+}
+
+func (p *parser) useOutputDirectives(directives string) error {
+	for directive := range strings.SplitSeq(directives, ",") {
+		name, value, _ := strings.Cut(directive, "=")
+		switch strings.ToLower(name) {
+		case "tag":
+			p.Job.Format.Tag = true
+		case "timestamp":
+			p.Job.Format.Timestamp = true
+		case "merge", "merge-stderr-to-stdout":
+			p.Job.MergeStderr = true
+		case "dir", "directory":
+			if err := p.useOutputDirectory(value); err != nil {
+				return err
+			}
+		default:
+			return fmt.Errorf("%.40q is not known; choose from tag, timestamp, merge-stderr-to-stdout and dir=DIR",
+				directive)
+		}
+	}
+	return nil
+}
+
+// parseReaders returns the ranks that get stdin.
+func parseReaders(text string) (idset.Set, error) {
+	switch rank, err := strconv.Atoi(text); {
+	case text == "all":
+		return idset.Range(0, place.MaxRanks-1), nil
+	case text == "none":
+		return nil, nil
+	case err == nil && rank >= 0 && rank < place.MaxRanks:
+		return idset.Of(rank), nil
+	}
+	return nil, fmt.Errorf("%.40q is not a rank; write a number, all or none", text)
+}

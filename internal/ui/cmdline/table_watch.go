@@ -1,0 +1,83 @@
+package cmdline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/logic/watchdog"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+)
+
+// This file holds the options about stuck jobs: the watchdog, the recorder and reports.
+
+// WatchOptions is those of the options about stuck jobs that are not in the job's Spec.
+type WatchOptions struct {
+	NoRecord     bool
+	ReportsTyped bool   // the Spec's Reports are from the command line, and not from RANKRUN_REPORT
+	From         string // a saved report, for why
+}
+
+func watchRows() []Option {
+	return []Option{
+		{
+			Names: "--stall-after", Values: "TIME", Variables: []string{"RANKRUN_STALL_AFTER"},
+			Help: "Report a job whose ranks wait, once none has made progress for this long. " +
+				"The default is 5m; 0 is never. A proven deadlock is reported at once.",
+			apply: store(parseDuration, func(p *parser) *time.Duration { return &p.Job.Watch.StallAfter }),
+		},
+		{
+			Names: "--kill-on", Values: "WHAT", Variables: []string{"RANKRUN_KILL_ON"},
+			Help: "End the job, with status 124, on a proven deadlock or mismatch (deadlock), or on any report " +
+				"(stall). The default is never.",
+			apply: store(parseKillOn, func(p *parser) *watchdog.KillOn { return &p.Job.Watch.KillOn }),
+		},
+		{
+			Names: "--report", Values: "FILE", Variables: []string{"RANKRUN_REPORT"},
+			Help: "Also write each report, or that of why or check, to FILE: as JSON if it ends in .json, as a " +
+				"page if in .html, and else as text. It may be repeated.",
+			apply: oneValue((*parser).addReport),
+		},
+		{
+			Names: "--from", Values: "FILE",
+			Help:  "For why: explain the job again from a report in JSON.",
+			apply: store(parsePath, func(p *parser) *string { return &p.Watch.From }),
+		},
+		{
+			Names: "--no-record", Variables: []string{"RANKRUN_NO_RECORD"},
+			Help:  "Do not load the recorder into ranks. Reports then rest on stacks alone, and prove nothing.",
+			apply: turnOn(func(p *parser) *bool { return &p.Watch.NoRecord }),
+		},
+		{
+			Names: "--sync-collectives", Values: "N", Variables: []string{"RANKRUN_SYNC_COLLECTIVES"},
+			Help: "Add a barrier before every Nth blocking collective on each communicator, so that no rank runs " +
+				"far ahead. 0 adds none.",
+			apply: store(parseCountOrZero, func(p *parser) *int { return &p.Job.Recorder.SyncEvery }),
+		},
+	}
+}
+
+// addReport adds a file for reports. The first on the command line replaces the variable's.
+func (p *parser) addReport(value string) error {
+	if p.onCommandLine && !p.Watch.ReportsTyped {
+		p.Job.Reports = nil
+		p.Watch.ReportsTyped = true
+	}
+	path, err := parsePath(value)
+	p.Job.Reports = append(p.Job.Reports, path)
+	return err
+}
+
+func parseKillOn(text string) (watchdog.KillOn, error) {
+	switch on := watchdog.KillOn(text); on {
+	case watchdog.Never, watchdog.Deadlock, watchdog.Stall:
+		return on, nil
+	}
+	return "", fmt.Errorf("%.40q is not known; choose never, deadlock or stall", text)
+}
+
+func parseCountOrZero(text string) (int, error) {
+	if text == "0" {
+		return 0, nil
+	}
+	return hostlist.ParseCount(text)
+}
