@@ -7,10 +7,13 @@ import (
 	"github.com/rankrun/rankrun/mpi/internal/core"
 )
 
+// This file holds the collectives. Each turns its slices into bytes, and leaves the work to package core.
+
 // Barrier returns once all ranks have called it.
 //
 // It is a collective, as are the functions that follow. All ranks of a communicator must make the same
-// collectives, in the same order, with the same root and sizes. If one fails, the later ones on that communicator do too.
+// collectives, in the same order, with the same root and sizes. If one fails, the later ones on that communicator
+// do too.
 func (c *Comm) Barrier() error { return wrap("Barrier", c.inner().Barrier()) }
 
 // Bcast copies the root's buf into that of every other rank.
@@ -27,8 +30,9 @@ func reduction[T any](in, out []T, op Op[T]) (core.Reduction, error) {
 	if op == nil {
 		err = errors.New("the operator is nil")
 	}
-	// Slices of all types are passed alike, so this needs no closure, which would be allocated.
-	return core.Reduction{In: bytesOf(in), Out: bytesOf(out), Type: element, Op: *(*core.Op)(unsafe.Pointer(&op))}, err
+	// Slices of all types are passed in the same way, so the operator can be cast. A closure would be allocated.
+	untypedOp := *(*core.Op)(unsafe.Pointer(&op))
+	return core.Reduction{In: bytesOf(in), Out: bytesOf(out), Type: element, Op: untypedOp}, err
 }
 
 // Reduce combines the ranks' in, element by element and in the order of the ranks, into the root's out.
@@ -71,7 +75,14 @@ func Scan[T any](c *Comm, in, out []T, op Op[T]) error {
 
 func transfer[T any](in, out []T, varies bool, inCounts, outCounts []int) (core.Transfer, error) {
 	element, err := typeOf[T]()
-	return core.Transfer{In: bytesOf(in), Out: bytesOf(out), InCounts: inCounts, OutCounts: outCounts, Varies: varies, Type: element}, err
+	return core.Transfer{
+		In:        bytesOf(in),
+		Out:       bytesOf(out),
+		InCounts:  inCounts,
+		OutCounts: outCounts,
+		Varies:    varies,
+		Type:      element,
+	}, err
 }
 
 // Gather puts the ranks' in, one after another, into the root's out. The root's in may be its own part of that.

@@ -9,6 +9,8 @@ import (
 	"github.com/rankrun/rankrun/mpi/internal/core"
 )
 
+// This file holds the point-to-point calls, and requests.
+
 // A receive or a probe may name these in place of a source and a tag. Tags run from 0 to 2³¹−1.
 const (
 	AnySource = core.Any
@@ -21,7 +23,8 @@ type Status struct {
 	Count       int // of elements
 }
 
-func message[T any](m *core.Message, buf []T, peer, tag int) (err error) {
+// setMessage fills in m. It fails if elements of type T cannot be sent.
+func setMessage[T any](m *core.Message, buf []T, peer, tag int) (err error) {
 	m.Data, m.Peer, m.Tag = bytesOf(buf), peer, tag
 	m.Type, err = typeOf[T]()
 	return err
@@ -31,7 +34,7 @@ func message[T any](m *core.Message, buf []T, peer, tag int) (err error) {
 // correct program works either way. Messages from one goroutine to one rank do not overtake each other.
 func Send[T any](c *Comm, buf []T, dest, tag int) error {
 	var m core.Message
-	err := message(&m, buf, dest, tag)
+	err := setMessage(&m, buf, dest, tag)
 	if err == nil {
 		err = c.inner().Send(&m)
 	}
@@ -41,7 +44,7 @@ func Send[T any](c *Comm, buf []T, dest, tag int) error {
 // Ssend is a Send that always waits until the receive has begun.
 func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
 	var m core.Message
-	err := message(&m, buf, dest, tag)
+	err := setMessage(&m, buf, dest, tag)
 	if err == nil {
 		err = c.inner().Ssend(&m)
 	}
@@ -51,17 +54,20 @@ func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
 // Recv waits for a message from rank source with a tag, and puts it at the start of buf.
 func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
 	var m core.Message
-	if err := message(&m, buf, source, tag); err != nil {
+	if err := setMessage(&m, buf, source, tag); err != nil {
 		return Status{}, wrap("Recv", err)
 	}
 	status, err := c.inner().Recv(&m)
 	return Status(status), wrap("Recv", err)
 }
 
-// Sendrecv sends and receives at once, so that ranks which exchange cannot wait for each other. The buffers may be the same.
+// Sendrecv sends and receives at once, so that ranks which exchange cannot wait for each other.
+// The buffers may be the same.
 func Sendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, recvTag int) (Status, error) {
 	var out, in core.Message
-	if err := cmp.Or(message(&out, send, dest, sendTag), message(&in, recv, source, recvTag)); err != nil {
+	errSend := setMessage(&out, send, dest, sendTag)
+	errRecv := setMessage(&in, recv, source, recvTag)
+	if err := cmp.Or(errSend, errRecv); err != nil {
 		return Status{}, wrap("Sendrecv", err)
 	}
 	status, err := c.inner().Sendrecv(&out, &in)
@@ -72,7 +78,7 @@ func Sendrecv[S, R any](c *Comm, send []S, dest, sendTag int, recv []R, source, 
 // size in elements of type T; only Recv checks the type.
 func Probe[T any](c *Comm, source, tag int) (Status, error) {
 	var m core.Message
-	if err := message[T](&m, nil, source, tag); err != nil {
+	if err := setMessage[T](&m, nil, source, tag); err != nil {
 		return Status{}, wrap("Probe", err)
 	}
 	status, err := c.inner().Probe(&m)
@@ -85,7 +91,8 @@ type Request struct{ inner core.Request }
 
 func begin[T any](c *Comm, buf []T, peer, tag int, isSend bool) *Request {
 	var m core.Message
-	r, err := &Request{}, message(&m, buf, peer, tag)
+	err := setMessage(&m, buf, peer, tag)
+	r := &Request{}
 	c.inner().Begin(&r.inner, &m, isSend, err)
 	return r
 }
@@ -103,7 +110,8 @@ func (r *Request) result() (Status, error) {
 	return Status(status), wrap(r.inner.Call(), err)
 }
 
-// Wait returns the request's outcome once it is done, as often as it is called. If ctx ends first, the request goes on.
+// Wait returns the request's outcome once it is done, as often as it is called.
+// If ctx ends first, the request goes on.
 func (r *Request) Wait(ctx context.Context) (Status, error) {
 	if _, err := core.Await(ctx, "MPI_Wait", false, []*core.Request{&r.inner}); err != nil {
 		return Status{}, wrap("Wait", err)
@@ -113,16 +121,18 @@ func (r *Request) Wait(ctx context.Context) (Status, error) {
 
 // Test is a Wait that returns at once.
 func (r *Request) Test() (status Status, done bool, err error) {
-	if done = r.inner.Test(); done {
+	done = r.inner.Test()
+	if done {
 		status, err = r.result()
 	}
 	return status, done, err
 }
 
-// await passes over requests that are nil. It returns the index of one that is done, or -1 if there is none.
+// await waits for all requests that are not nil, or with forAny for one, and then returns the index of that one.
+// In every other case the index is -1.
 func await(ctx context.Context, call string, forAny bool, requests []*Request) (int, error) {
-	var few [16]*core.Request
-	inner := few[:0]
+	var onStack [16]*core.Request // A short list needs no allocation.
+	inner := onStack[:0]
 	for _, r := range requests {
 		if r != nil {
 			inner = append(inner, &r.inner)

@@ -30,7 +30,12 @@ func bothTransports(t *testing.T, ranks int, rank func(*mpi.Comm) error) {
 // pair runs two ranks that do different things.
 func pair(t *testing.T, first, second func(*mpi.Comm) error) {
 	t.Helper()
-	bothTransports(t, 2, func(c *mpi.Comm) error { return []func(*mpi.Comm) error{first, second}[c.Rank()](c) })
+	bothTransports(t, 2, func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			return first(c)
+		}
+		return second(c)
+	})
 }
 
 func pattern(seed, n int) []int32 {
@@ -41,39 +46,53 @@ func pattern(seed, n int) []int32 {
 	return data
 }
 
-// An event is one message. All ranks take the events in one order, so the program is correct whether or not sends are buffered.
+// An event is one message. All ranks take the events in one order, so the program is correct whether or not sends are
+// buffered.
 type event struct {
 	From, To, Tag, Size int
-	Send, Receive       int // ways
+	Send, Receive       string // the calls to use
+	AnyTag              bool
 }
 
-func play(ctx context.Context, c *mpi.Comm, events []event) error {
+func runEvents(ctx context.Context, c *mpi.Comm, events []event) error {
 	var requests []*mpi.Request
 	var checks []func() error
 	for i, e := range events {
-		if data := pattern(i, e.Size); e.From == c.Rank() && (e.Send == 0 || e.To == e.From) {
-			requests = append(requests, mpi.Isend(c, data, e.To, e.Tag))
-		} else if e.From == c.Rank() {
-			if err := []func(*mpi.Comm, []int32, int, int) error{mpi.Send[int32], mpi.Ssend[int32]}[e.Send%2](c, data, e.To, e.Tag); err != nil {
-				return err
-			}
+		var err error
+		switch {
+		case e.From != c.Rank():
+		case e.Send == "Isend" || e.To == e.From:
+			requests = append(requests, mpi.Isend(c, pattern(i, e.Size), e.To, e.Tag))
+		case e.Send == "Ssend":
+			err = mpi.Ssend(c, pattern(i, e.Size), e.To, e.Tag)
+		default:
+			err = mpi.Send(c, pattern(i, e.Size), e.To, e.Tag)
+		}
+		if err != nil {
+			return err
 		}
 		if e.To != c.Rank() {
 			continue
 		}
-		data, tag := make([]int32, e.Size+i%2), []int{e.Tag, mpi.AnyTag}[e.Receive%2]
+		data := make([]int32, e.Size+i%2) // Every other buffer is longer than its message.
+		tag := e.Tag
+		if e.AnyTag {
+			tag = mpi.AnyTag
+		}
 		check := func(status mpi.Status, err error) error {
-			if err == nil && (status != mpi.Status{Source: e.From, Tag: e.Tag, Count: e.Size} || !slices.Equal(data[:e.Size], pattern(i, e.Size))) {
+			want := mpi.Status{Source: e.From, Tag: e.Tag, Count: e.Size}
+			if err == nil && (status != want || !slices.Equal(data[:e.Size], pattern(i, e.Size))) {
 				return fmt.Errorf("message %d came wrong, as %+v", i, status)
 			}
 			return err
 		}
-		if e.Receive < 2 {
+		if e.Receive == "Irecv" {
 			r := mpi.Irecv(c, data, e.From, tag)
-			requests, checks = append(requests, r), append(checks, func() error { return check(r.Wait(ctx)) })
+			requests = append(requests, r)
+			checks = append(checks, func() error { return check(r.Wait(ctx)) })
 			continue
 		}
-		if e.Receive >= 4 {
+		if e.Receive == "Probe" {
 			if status, err := mpi.Probe[int32](c, e.From, tag); status.Count != e.Size {
 				return fmt.Errorf("message %d was probed as %+v: %w", i, status, err)
 			}
@@ -91,12 +110,22 @@ func play(ctx context.Context, c *mpi.Comm, events []event) error {
 
 func TestRandomCorrectPrograms(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		job := mpitest.Job{Ranks: rapid.IntRange(1, 5).Draw(t, "ranks"), PerHost: rapid.IntRange(0, 2).Draw(t, "per host")}
+		job := mpitest.Job{
+			Ranks:   rapid.IntRange(1, 5).Draw(t, "ranks"),
+			PerHost: rapid.IntRange(0, 2).Draw(t, "per host"),
+		}
 		events := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
-			upTo := func(most int) int { return rapid.IntRange(0, most).Draw(t, "number") }
-			return event{upTo(job.Ranks - 1), upTo(job.Ranks - 1), upTo(2), []int{0, 1, 4, 5, 2049, 16384, 16385, 100_003}[upTo(7)], upTo(2), upTo(5)}
+			return event{
+				From:    rapid.IntRange(0, job.Ranks-1).Draw(t, "from"),
+				To:      rapid.IntRange(0, job.Ranks-1).Draw(t, "to"),
+				Tag:     rapid.IntRange(0, 2).Draw(t, "tag"),
+				Size:    rapid.SampledFrom([]int{0, 1, 4, 5, 2049, 16384, 16385, 100_003}).Draw(t, "size"),
+				Send:    rapid.SampledFrom([]string{"Isend", "Ssend", "Send"}).Draw(t, "send"),
+				Receive: rapid.SampledFrom([]string{"Irecv", "Recv", "Probe"}).Draw(t, "receive"),
+				AnyTag:  rapid.Bool().Draw(t, "any tag"),
+			}
 		}), 10, 40).Draw(t, "events")
-		if err := job.Run(func(c *mpi.Comm) error { return play(context.Background(), c, events) }); err != nil {
+		if err := job.Run(func(c *mpi.Comm) error { return runEvents(context.Background(), c, events) }); err != nil {
 			t.Fatal(err)
 		}
 	})
@@ -116,7 +145,9 @@ func TestManyGoroutines(t *testing.T) {
 				for i := 0; i < messages && errs[tag] == nil; i++ {
 					data, sum := pattern(i, 1+i%3*10000), []int{tag}
 					status, err := mpi.Sendrecv(c, data, (c.Rank()+1)%3, tag, data, mpi.AnySource, tag)
-					if errs[tag] = cmp.Or(err, mpi.Allreduce(own, sum, sum, mpi.Sum)); status.Source != (c.Rank()+2)%3 || !slices.Equal(data, pattern(i, len(data))) || sum[0] != 3*tag {
+					errs[tag] = cmp.Or(err, mpi.Allreduce(own, sum, sum, mpi.Sum))
+					isIntact := slices.Equal(data, pattern(i, len(data)))
+					if status.Source != (c.Rank()+2)%3 || !isIntact || sum[0] != 3*tag {
 						errs[tag] = fmt.Errorf("message %d came wrong: %w", i, errs[tag])
 					}
 				}
@@ -130,12 +161,16 @@ func TestManyGoroutines(t *testing.T) {
 func TestMessagesThatDoNotFit(t *testing.T) {
 	for _, n := range []int{3, 1 << 20} {
 		pair(t, func(c *mpi.Comm) error {
-			return cmp.Or(mpi.Send(c, pattern(1, n), 1, 0), mpi.Send(c, pattern(2, n), 1, 0), mpi.Send(c, pattern(3, n), 1, 0))
+			return cmp.Or(
+				mpi.Send(c, pattern(1, n), 1, 0),
+				mpi.Send(c, pattern(2, n), 1, 0),
+				mpi.Send(c, pattern(3, n), 1, 0))
 		}, func(c *mpi.Comm) error {
 			data := make([]int32, n)
 			_, errShort := mpi.Recv(c, data[:n-1], 0, 0)
 			_, errType := mpi.Recv(c, make([]float32, n), 0, 0)
-			if !errors.Is(errShort, mpi.ErrTruncated) || !errors.Is(errType, mpi.ErrType) || slices.Max(data) != 0 || !strings.Contains(errType.Error(), "sent int32") {
+			namesType := errors.Is(errType, mpi.ErrType) && strings.Contains(errType.Error(), "sent int32")
+			if !errors.Is(errShort, mpi.ErrTruncated) || !namesType || slices.Max(data) != 0 {
 				return fmt.Errorf("got %w and %w", errShort, errType)
 			}
 			if _, err := mpi.Recv(c, data, 0, 0); !slices.Equal(data, pattern(3, n)) {
@@ -150,8 +185,14 @@ func TestBadArguments(t *testing.T) {
 	mpitest.Run(t, 1, func(c *mpi.Comm) error {
 		_, errRequest := mpi.Irecv(c, []int{0}, -5, 0).Wait(t.Context())
 		for want, err := range map[string]error{
-			"no rank 1": mpi.Send(c, []int{0}, 1, 0), "no rank -1": mpi.Send(c, []int{0}, mpi.AnySource, 0), "no rank -5": errRequest, "tag -1": mpi.Send(c, []int{0}, 0, mpi.AnyTag),
-			"type string": mpi.Send(c, []string{""}, 0, 0), "*int": mpi.Bcast(c, []struct{ p *int }{}, 0), "is nil": mpi.Scan(c, []int{}, nil, nil), "no root 3": mpi.Bcast(c, []int{}, 3),
+			"no rank 1":   mpi.Send(c, []int{0}, 1, 0),
+			"no rank -1":  mpi.Send(c, []int{0}, mpi.AnySource, 0),
+			"no rank -5":  errRequest,
+			"tag -1":      mpi.Send(c, []int{0}, 0, mpi.AnyTag),
+			"type string": mpi.Send(c, []string{""}, 0, 0),
+			"*int":        mpi.Bcast(c, []struct{ p *int }{}, 0),
+			"is nil":      mpi.Scan(c, []int{}, nil, nil),
+			"no root 3":   mpi.Bcast(c, []int{}, 3),
 		} {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("want %q, got %v", want, err)
@@ -168,14 +209,16 @@ func TestCancelledWaitsLoseNothing(t *testing.T) {
 		return c.WithContext(ctx), ctx
 	}
 	pair(t, func(c *mpi.Comm) error {
-		impatient, ctx := soon(c)
+		timed, ctx := soon(c)
 		data, late := pattern(1, 1<<18), []int{0}
 		requests := []*mpi.Request{nil, mpi.Irecv(c, late, 1, 1)}
-		_, errRecv := mpi.Recv(impatient, []int{0}, 1, 1)
-		errSend := mpi.Ssend(impatient, data, 1, 0)
+		_, errRecv := mpi.Recv(timed, []int{0}, 1, 1)
+		errSend := mpi.Ssend(timed, data, 1, 0)
 		_, _, errWait := mpi.Waitany(ctx, requests)
 		_, done, _ := requests[1].Test()
-		if clear(data); done || slices.ContainsFunc([]error{errRecv, errSend, errWait}, func(err error) bool { return !errors.Is(err, context.DeadlineExceeded) }) {
+		clear(data) // The cancelled send must go on from a copy.
+		timedOut := func(err error) bool { return errors.Is(err, context.DeadlineExceeded) }
+		if done || !timedOut(errRecv) || !timedOut(errSend) || !timedOut(errWait) {
 			return fmt.Errorf("got %w, %w and %w", errRecv, errSend, errWait)
 		}
 		_ = c.Barrier()
@@ -223,7 +266,7 @@ func TestLostRankIsAnError(t *testing.T) {
 				return errGone
 			})
 			if lost.Load() != 3 {
-				t.Errorf("%s, with %d on each host: %d ranks have heard of it", name, perHost, lost.Load())
+				t.Errorf("%s, with %d on each host: %d ranks have noticed", name, perHost, lost.Load())
 			}
 		}
 	}
@@ -241,7 +284,7 @@ func TestRankThatWasNeverHeardFromIsMissed(t *testing.T) {
 			return errors.New("gone")
 		})
 		if lost.Load() != 3 {
-			t.Errorf("with %d on each host, %d ranks have heard of it", perHost, lost.Load())
+			t.Errorf("with %d on each host, %d ranks have noticed", perHost, lost.Load())
 		}
 	}
 }
@@ -250,7 +293,8 @@ func TestChildOutlivesItsParentsContext(t *testing.T) {
 	mpitest.Run(t, 2, func(c *mpi.Comm) error {
 		ctx, cancel := context.WithCancel(context.Background())
 		child, err := c.WithContext(ctx).Dup()
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return err
 		}
 		time.Sleep(time.Duration(c.Rank()) * 50 * time.Millisecond)
@@ -277,7 +321,8 @@ func TestCancelledSendrecvKeepsWhatHasCome(t *testing.T) {
 }
 
 func TestDeadlockEndsAtTheTimeout(t *testing.T) {
-	err := mpitest.Job{Ranks: 2, Timeout: 2 * time.Second}.Run(func(c *mpi.Comm) error { return mpi.Ssend(c, []int{0}, 1-c.Rank(), 0) })
+	job := mpitest.Job{Ranks: 2, Timeout: 2 * time.Second}
+	err := job.Run(func(c *mpi.Comm) error { return mpi.Ssend(c, []int{0}, 1-c.Rank(), 0) })
 	if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "Ssend: the job's Timeout") {
 		t.Error(err)
 	}
@@ -306,7 +351,8 @@ func TestCallsDoNotAllocate(t *testing.T) {
 
 func TestNothingOfTheLauncherIsImported(t *testing.T) {
 	output, err := exec.Command("go", "list", "-deps", ".", "./mpitest").Output()
-	if err != nil || !bytes.Contains(output, []byte("rankrun/mpi")) || bytes.Contains(output, []byte("rankrun/internal")) {
+	imports := func(path string) bool { return bytes.Contains(output, []byte(path)) }
+	if err != nil || !imports("rankrun/mpi") || imports("rankrun/internal") {
 		t.Errorf("%v\n%s", err, output)
 	}
 }

@@ -11,6 +11,10 @@
 //
 // All functions are safe for concurrent use, except that a communicator is in
 // one collective at a time.
+//
+// A program calls [Init], then passes messages, and then calls [Finalize]. The
+// package uses the launcher's socket, shared memory, TCP and a timer that keeps
+// messages moving. It writes no files.
 package mpi
 
 import (
@@ -28,17 +32,20 @@ import (
 	"github.com/rankrun/rankrun/mpi/internal/launcher"
 )
 
+// This file holds the start and the end of a rank, and communicators.
+
 // The errors that [errors.Is] can find.
 var (
-	// ErrTruncated is that of a message that is longer than its receive's buffer. The message is dropped, and the buffer is not changed.
+	// ErrTruncated means that a message is longer than its receive's buffer. The message is dropped, and the buffer is
+	// not changed.
 	ErrTruncated = core.ErrTruncated
-	// ErrType is that of a message of another element type than its receive's. It is dropped too.
+	// ErrType means that a message has another element type than its receive. The message is dropped.
 	ErrType = core.ErrType
-	// ErrMismatch is that of collectives that differ between ranks. It names both calls.
+	// ErrMismatch means that ranks have made different collective calls. The error names both calls.
 	ErrMismatch = core.ErrMismatch
-	// ErrRankDead is that of a call which depends on a rank that has ended without Finalize, or cannot be reached.
+	// ErrRankDead means that a call depends on a rank which has ended without Finalize, or cannot be reached.
 	ErrRankDead = core.ErrRankDead
-	// ErrFinalized is that of any call after Finalize.
+	// ErrFinalized is the error of any call after Finalize.
 	ErrFinalized = core.ErrFinalized
 )
 
@@ -47,7 +54,7 @@ type Comm core.Comm
 
 func (c *Comm) inner() *core.Comm { return (*core.Comm)(c) }
 
-// A process has one launcher, and so one world.
+// process is global because a process has one launcher, and Finalize and Abort take no communicator.
 var process struct {
 	sync.Mutex
 	begun    bool
@@ -55,7 +62,8 @@ var process struct {
 	launcher *launcher.Client
 }
 
-// Init joins the job, and returns the communicator of all its ranks. It waits until all have called it. A process may call it once.
+// Init joins the job, and returns the communicator of all its ranks. It waits until all have called it.
+// A process may call it once.
 func Init() (*Comm, error) {
 	process.Lock()
 	defer process.Unlock()
@@ -71,21 +79,29 @@ func Init() (*Comm, error) {
 	if launcher.IsVerbose(os.Getenv) {
 		config.Verbose = os.Stderr
 	}
+	process.launcher = client
 	if client != nil {
-		err = join(client, &config)
+		if err := join(client, &config); err != nil {
+			return nil, wrap("Init", err)
+		}
 	}
-	if process.launcher = client; err == nil {
-		process.world, err = core.Start(config)
-	}
+	process.world, err = core.Start(config)
 	return (*Comm)(process.world), wrap("Init", err)
 }
 
+// join fills in the parts of config that come from the launcher.
 func join(client *launcher.Client, config *core.Config) (err error) {
-	config.Rank, config.Launcher, config.Page = client.Rank, client, core.OpenPage(os.Getenv("RANKRUN_RECORDER"), client.Size)
+	config.Rank = client.Rank
+	config.Launcher = client
+	// The page comes first, so that a rank which waits in Init can be seen to.
+	config.Page = core.OpenPage(os.Getenv("RANKRUN_RECORDER"), client.Size)
 	if err := client.Init(); err != nil {
 		return err
 	}
-	if config.Hosts, err = client.Hosts(); err == nil && slices.Min(config.Hosts) != slices.Max(config.Hosts) {
+	if config.Hosts, err = client.Hosts(); err != nil {
+		return err
+	}
+	if spansHosts := slices.Min(config.Hosts) != slices.Max(config.Hosts); spansHosts {
 		config.Addresses, err = launcher.Addresses(os.Getenv)
 	}
 	return err
@@ -94,7 +110,8 @@ func join(client *launcher.Client, config *core.Config) (err error) {
 // Finalize leaves the job, once all ranks have called it. A rank that exits without it is taken to have failed.
 // It returns [ErrMismatch] if a collective's message has come for which this rank has made no call.
 //
-// It may be deferred. During a panic, recovered or not, it waits for the others for only 3 s, so that the panic can end the job.
+// It may be deferred. During a panic, recovered or not, it waits for the others for only 3 s, so that the panic can
+// end the job.
 func Finalize() error {
 	process.Lock()
 	world, client := process.world, process.launcher
@@ -114,17 +131,24 @@ func Finalize() error {
 	return wrap("Finalize", err)
 }
 
+// isPanicking looks for the runtime's panic function among the callers, since recover would stop the panic.
 func isPanicking() bool {
 	var callers [32]uintptr
-	for frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])]); ; {
-		if frame, more := frames.Next(); !more || frame.Function == "runtime.gopanic" {
-			return more
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if !more {
+			return false
+		}
+		if frame.Function == "runtime.gopanic" {
+			return true
 		}
 	}
 }
 
 // Abort ends the whole job, with an exit status.
 func Abort(status int) {
+	// Init may hold the lock for as long as it waits for other ranks. The exit alone then ends the job.
 	if process.TryLock() && process.launcher != nil {
 		process.launcher.Abort(status)
 	}
@@ -139,7 +163,7 @@ func wrap(call string, err error) error {
 }
 
 // Rank returns this process's number in c.
-func (c *Comm) Rank() int { return c.inner().Place() }
+func (c *Comm) Rank() int { return c.inner().CommRank() }
 
 // Size returns the number of ranks in c.
 func (c *Comm) Size() int { return c.inner().Size() }
@@ -159,8 +183,8 @@ func (c *Comm) Dup() (*Comm, error) {
 	return (*Comm)(child), wrap("Dup", err)
 }
 
-// Split returns a new communicator of the ranks that give the same color, in the order of their keys and then of their ranks.
-// It returns nil for a negative color. It is collective.
+// Split returns a new communicator of the ranks that give the same color, in the order of their keys and then of
+// their ranks. It returns nil for a negative color. It is collective.
 func (c *Comm) Split(color, key int) (*Comm, error) {
 	child, err := c.inner().Split(color, key)
 	return (*Comm)(child), wrap("Split", err)

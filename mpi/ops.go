@@ -1,5 +1,8 @@
 package mpi
 
+// This file holds the built-in operators of reductions. Each first cuts a and b to the length of dst, which lets the
+// compiler drop the bounds checks in its loop.
+
 // An Op is the operator of a reduction: it sets dst[i] to a[i] combined with b[i]. The slices have one length, and
 // dst may be a or b. It must be associative, but need not commute: a comes from lower ranks than b. It is
 // given the elements in pieces, on any goroutine, and must neither keep them nor call this package.
@@ -19,20 +22,20 @@ type Number interface {
 	Real | ~complex64 | ~complex128
 }
 
-// An operation is one that may have vector instructions.
-type operation int
+// A vectorOp is an operator that may have vector instructions.
+type vectorOp int
 
 const (
-	add operation = iota
-	multiply
-	least
-	greatest
+	vectorSum vectorOp = iota
+	vectorProd
+	vectorMin
+	vectorMax
 )
 
 // Sum is the Op that adds.
 func Sum[T Number](dst, a, b []T) {
 	a, b = a[:len(dst)], b[:len(dst)]
-	for i := vectors(add, dst, a, b); i < len(dst); i++ {
+	for i := applyVectorized(vectorSum, dst, a, b); i < len(dst); i++ {
 		dst[i] = a[i] + b[i]
 	}
 }
@@ -40,7 +43,7 @@ func Sum[T Number](dst, a, b []T) {
 // Prod is the Op that multiplies.
 func Prod[T Number](dst, a, b []T) {
 	a, b = a[:len(dst)], b[:len(dst)]
-	for i := vectors(multiply, dst, a, b); i < len(dst); i++ {
+	for i := applyVectorized(vectorProd, dst, a, b); i < len(dst); i++ {
 		dst[i] = a[i] * b[i]
 	}
 }
@@ -48,7 +51,7 @@ func Prod[T Number](dst, a, b []T) {
 // Min is the Op that takes the least. If either element is a NaN, the result is one.
 func Min[T Real](dst, a, b []T) {
 	a, b = a[:len(dst)], b[:len(dst)]
-	for i := vectors(least, dst, a, b); i < len(dst); i++ {
+	for i := applyVectorized(vectorMin, dst, a, b); i < len(dst); i++ {
 		dst[i] = min(a[i], b[i])
 	}
 }
@@ -56,7 +59,7 @@ func Min[T Real](dst, a, b []T) {
 // Max is the Op that takes the greatest. If either element is a NaN, the result is one.
 func Max[T Real](dst, a, b []T) {
 	a, b = a[:len(dst)], b[:len(dst)]
-	for i := vectors(greatest, dst, a, b); i < len(dst); i++ {
+	for i := applyVectorized(vectorMax, dst, a, b); i < len(dst); i++ {
 		dst[i] = max(a[i], b[i])
 	}
 }

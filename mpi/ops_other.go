@@ -2,4 +2,6 @@
 
 package mpi
 
-func vectors[T any](operation, []T, []T, []T) int { return 0 }
+// This file stands in for ops_amd64.go where its assembly is not used.
+
+func applyVectorized[T any](vectorOp, []T, []T, []T) int { return 0 }

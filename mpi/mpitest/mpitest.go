@@ -1,4 +1,7 @@
-// Package mpitest runs the ranks of a job as goroutines, inside one go test. They use the real transports.
+// Package mpitest runs the ranks of a job as goroutines, inside one go test.
+//
+// Each rank starts, runs the test's function and finalizes. Only the launcher is replaced: the ranks use real shared
+// memory, and TCP on the loopback address. They share the process, so they must not call mpi.Init, Finalize or Abort.
 package mpitest
 
 import (
@@ -37,20 +40,22 @@ func (j Job) Run(rank func(world *mpi.Comm) error) error {
 	if j.Ranks < 1 {
 		return fmt.Errorf("mpitest: a job needs at least one rank, not %d", j.Ranks)
 	}
-	hosts, errs := make([]int32, j.Ranks), make([]error, j.Ranks)
+	hosts := make([]int32, j.Ranks)
 	for i := range hosts {
 		hosts[i] = int32(i / cmp.Or(j.PerHost, j.Ranks))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(j.Timeout, time.Minute))
 	defer cancel()
-	whole, lose := context.WithCancelCause(ctx)
-	defer lose(nil)
-	shared := &board{ranks: j.Ranks, ctx: whole, all: make(chan struct{})}
+	allAlive, rankEnded := context.WithCancelCause(ctx)
+	defer rankEnded(nil)
+	launcher := &memoryLauncher{ranks: j.Ranks, allAlive: allAlive, released: make(chan struct{})}
+	errs := make([]error, j.Ranks)
 	var running sync.WaitGroup
 	for i := range hosts {
 		running.Go(func() {
-			defer lose(fmt.Errorf("%w: rank %d has ended", mpi.ErrRankDead, i))
-			if err := play(ctx, core.Config{Rank: i, Hosts: hosts, Launcher: shared, InProcess: true}, rank); err != nil {
+			defer rankEnded(fmt.Errorf("%w: rank %d has ended", mpi.ErrRankDead, i))
+			config := core.Config{Rank: i, Hosts: hosts, Launcher: launcher, InProcess: true}
+			if err := runRank(ctx, config, rank); err != nil {
 				errs[i] = fmt.Errorf("rank %d: %w", i, err)
 			}
 		})
@@ -59,58 +64,61 @@ func (j Job) Run(rank func(world *mpi.Comm) error) error {
 	return errors.Join(errs...)
 }
 
-func play(ctx context.Context, config core.Config, rank func(*mpi.Comm) error) error {
+func runRank(ctx context.Context, config core.Config, rank func(*mpi.Comm) error) error {
 	world, err := core.Start(config)
 	if err != nil {
 		return err
 	}
-	defer world.Close() // also after t.Fatal
-	defer context.AfterFunc(ctx, func() { world.Stop(fmt.Errorf("the job's Timeout has passed: %w", ctx.Err())) })()
+	defer world.Close() // This also runs after t.Fatal, which ends the goroutine.
+	stop := context.AfterFunc(ctx, func() { world.Stop(fmt.Errorf("the job's Timeout has passed: %w", ctx.Err())) })
+	defer stop()
 	if err := rank((*mpi.Comm)(world)); err != nil {
 		return err
 	}
 	return world.Finalize()
 }
 
-// A board stands for the launcher.
-type board struct {
-	ranks  int
-	ctx    context.Context
-	values sync.Map
+// A memoryLauncher is a core.Launcher for ranks in one process.
+type memoryLauncher struct {
+	ranks    int
+	allAlive context.Context // ends when a rank does, or at the timeout
+	values   sync.Map
 
-	mu      sync.Mutex
-	arrived int
-	all     chan struct{}
+	mu       sync.Mutex
+	arrived  int
+	released chan struct{} // closed when all ranks have reached the current barrier
 }
 
-func (b *board) Put(key, value string) error {
-	b.values.Store(key, value)
+func (l *memoryLauncher) Put(key, value string) error {
+	l.values.Store(key, value)
 	return nil
 }
 
-func (b *board) Get(key string) (string, error) {
-	if value, ok := b.values.Load(key); ok {
+func (l *memoryLauncher) Get(key string) (string, error) {
+	if value, ok := l.values.Load(key); ok {
 		return value.(string), nil
 	}
 	return "", errors.New("no rank has put " + key)
 }
 
-func (b *board) Barrier() error {
-	b.mu.Lock()
-	all := b.all
-	if b.arrived++; b.arrived%b.ranks == 0 {
-		close(all)
-		b.all = make(chan struct{})
+func (l *memoryLauncher) Barrier() error {
+	l.mu.Lock()
+	released := l.released
+	l.arrived++
+	if l.arrived%l.ranks == 0 {
+		close(released)
+		l.released = make(chan struct{})
 	}
-	b.mu.Unlock()
+	l.mu.Unlock()
 	select {
-	case <-all:
-	case <-b.ctx.Done():
+	case <-released:
+	case <-l.allAlive.Done():
 	}
+	// A complete barrier succeeds even if a rank has ended, since that rank may have passed it first.
 	select {
-	case <-all: // a rank that has passed may have ended already
+	case <-released:
 		return nil
 	default:
-		return context.Cause(b.ctx)
+		return context.Cause(l.allAlive)
 	}
 }

@@ -6,262 +6,213 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"unsafe"
 )
 
-// A callID is what all members' collective must have in common, besides its root and type: its kind, a digest of its size, and its number.
-type callID uint64
+// This file holds what all collectives share: runCollective, and the steps that algorithms are written in.
+// An algorithm posts steps with sendTo and recvFrom, and then calls waitSteps. It need not check for errors, because
+// once a step has failed, all later ones do nothing.
 
-type callKind uint8
-
-const (
-	callBarrier callKind = iota + 1
-	callBcast
-	callReduce
-	callAllreduce
-	callGather
-	callGatherv
-	callScatter
-	callScatterv
-	callAllgather
-	callAllgatherv
-	callAlltoall
-	callAlltoallv
-	callReduceScatter
-	callScan
-	callDup
-	callSplit
-)
-
-// names returns a kind's in Go and in C.
-func (k callKind) names() (string, string) {
-	all := [...][2]string{
-		{"an unknown call", "an MPI call"}, {"Barrier", "MPI_Barrier"}, {"Bcast", "MPI_Bcast"}, {"Reduce", "MPI_Reduce"}, {"Allreduce", "MPI_Allreduce"},
-		{"Gather", "MPI_Gather"}, {"Gatherv", "MPI_Gatherv"}, {"Scatter", "MPI_Scatter"}, {"Scatterv", "MPI_Scatterv"},
-		{"Allgather", "MPI_Allgather"}, {"Allgatherv", "MPI_Allgatherv"}, {"Alltoall", "MPI_Alltoall"}, {"Alltoallv", "MPI_Alltoallv"},
-		{"ReduceScatter", "MPI_Reduce_scatter"}, {"Scan", "MPI_Scan"}, {"Dup", "MPI_Comm_dup"}, {"Split", "MPI_Comm_split"},
-	}
-	return all[int(k)%len(all)][0], all[int(k)%len(all)][1]
-}
-
-const sizeBits = 24
-
-func newCallID(kind callKind, count int, number uint64) callID {
-	return callID(uint64(kind)<<(32+sizeBits) | uint64(count)%(1<<sizeBits-1)<<32 | uint64(uint32(number)))
-}
-
-func (c callID) number() uint32 { return uint32(c) }
-func (c callID) kind() callKind { return callKind(c >> (32 + sizeBits)) }
-
-// describe takes the bytes of one of the call's messages, or -1.
-func (c callID) describe(root int32, element uint32, bytes int) string {
-	name, _ := c.kind().names()
-	var details []string
-	if count := c >> 32 % (1 << sizeBits); count > 0 && bytes < 1<<sizeBits {
-		details = append(details, fmt.Sprintf("%d of %s", count, typeName(element)))
-	} else if bytes > 0 {
-		details = append(details, fmt.Sprintf("a part of %d bytes of %s", bytes, typeName(element)))
-	}
-	if root != noRoot {
-		details = append(details, fmt.Sprint("root ", root))
-	}
-	return fmt.Sprintf("%s (%s)", name, strings.Join(append([]string{fmt.Sprint("collective ", c.number())}, details...), ", "))
-}
-
-const noRoot = -2
-
-// A collective is the one that a group is in. Once a step of it has failed, the later ones do nothing.
+// A collective is the state of a communicator's current or latest collective.
 type collective struct {
-	busy    bool
-	count   uint64 // that have been begun
-	call    callID
-	root    int32
-	element Type
-	until   context.Context
-	failure error
-	pending []*Request
-	scratch [2][]byte
-	odd     []byte // takes elements that a part of a message could cut in two
-	offsets [2][]int
-	chosen  choice // the last that was printed
+	busy      bool
+	callCount uint64 // the collectives that have been begun
+	call      callID
+	root      int32
+	element   Type
+	callCtx   context.Context
+	failure   error      // never cleared, so all later collectives on the communicator fail too
+	pending   []*Request // the steps that have been posted and not waited for
+
+	// These buffers last from call to call, so that a collective does not allocate.
+	scratch       [2][]byte
+	unfusedBuffer []byte   // takes a reduction's operand where a fusedOp cannot be used
+	offsets       [2][]int // indexed by side
+
+	lastLogged algorithmChoice
 }
 
-type choice struct {
-	algorithm string
-	call      callID // less its number
-}
+// The sizes in bytes at which algorithms change.
+const (
+	tinySize   = 1 << 10
+	mediumSize = 8 << 10
+	largeSize  = 128 << 10
+)
 
-// run makes a collective of count elements on each rank; 0 if that differs between them.
-func (c *Comm) run(kind callKind, root int, element Type, count int, algorithm func()) error {
+// runCollective runs algorithm with the mutex held, and announces its failure to the other members.
+// count is the number of elements on each rank, or 0 if that may differ between ranks.
+func (c *Comm) runCollective(kind callKind, root int, element Type, count int, algorithm func()) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch err := c.usable(); {
-	case err != nil:
+	if err := c.checkUsable(); err != nil {
 		return err
-	case c.busy:
+	}
+	if c.busy {
 		return errors.New("another goroutine is in a collective on this communicator; give each its own, with Dup")
 	}
-	c.count++
-	c.busy, c.call, c.root, c.element, c.until = true, newCallID(kind, count, c.count), int32(root), element, c.ctx
-	c.noteCollective(kind, root, count*element.Size)
-	if len(c.notices) > 0 {
-		c.failure = cmp.Or(c.failure, c.fault(&Request{header: header{context: c.id, call: c.call}, group: c.group, rank: c.Rank}))
+	c.busy = true
+	c.callCount++
+	c.call = newCallID(kind, count, c.callCount)
+	c.root = int32(root)
+	c.element = element
+	c.callCtx = c.ctx
+	c.logCollective(kind, root, count*element.Size)
+	if len(c.notices) > 0 { // An algorithm that only sends would never look at the notices.
+		sample := Request{header: header{commID: c.id, call: c.call}, comm: c.communicator, rank: c.Rank}
+		c.failure = cmp.Or(c.failure, c.failureOf(&sample))
 	}
 	if c.failure == nil {
 		algorithm()
 	}
 	c.busy = false
-	c.steps++
-	if c.failure != nil && !errors.Is(c.failure, ErrRankDead) && !c.closed {
-		text := c.failure.Error()
-		if !errors.Is(c.failure, ErrMismatch) {
-			text = fmt.Sprintf("%s failed on rank %d: %s", c.call.describe(c.root, element.ID, -1), c.place, text)
-		}
-		c.spread(notice{context: c.id, from: c.call.number(), text: text})
+	c.completions++
+	if c.failure != nil && !errors.Is(c.failure, ErrRankDead) && !c.closed { // A death has its own notice.
+		c.announceFailure()
 	}
 	return c.failure
 }
 
-// require fails the collective, on all ranks, over a wrong argument. It reports whether all is well.
-func (g *group) require(ok bool, complaint func() error) bool {
-	if !ok && g.failure == nil {
-		g.failure = complaint()
+func (c *communicator) announceFailure() {
+	text := c.failure.Error()
+	if !errors.Is(c.failure, ErrMismatch) { // A mismatch names its calls and ranks already.
+		call := c.call.describe(c.root, c.element.ID, unknownSize)
+		text = fmt.Sprintf("%s failed on rank %d: %s", call, c.commRank, text)
 	}
-	return g.failure == nil
+	c.addNotice(notice{commID: c.id, firstCall: c.call.number(), text: text})
 }
 
-// choose tells of an algorithm, on the first rank, unless the last collective was the same.
-func (g *group) choose(algorithm string, bytes int) {
-	if now := (choice{algorithm, g.call >> 32}); g.Verbose != nil && g.place == 0 && now != g.chosen && g.id != finalID {
-		g.chosen = now
-		name, _ := g.call.kind().names()
-		hosts := map[int32]bool{}
-		for _, rank := range g.members {
-			hosts[g.Hosts[rank]] = true
-		}
-		_, _ = fmt.Fprintf(g.Verbose, "mpi: %s of %d bytes, on %d ranks and %d hosts: %s\n", name, bytes, len(g.members), len(hosts), algorithm)
+// require fails the collective unless ok, and reports whether the collective may go on. The error is made by a
+// function, so that a correct call does not pay for it.
+func (c *communicator) require(ok bool, newError func() error) bool {
+	if !ok && c.failure == nil {
+		c.failure = newError()
 	}
+	return c.failure == nil
 }
 
-func (g *group) step(role role, place int, data []byte, f fold) {
-	if g.failure != nil {
+func (c *communicator) requireRoot(root int) bool {
+	return c.require(root >= 0 && root < len(c.members), func() error {
+		return fmt.Errorf("there is no root %d: the communicator has ranks 0 to %d", root, len(c.members)-1)
+	})
+}
+
+// requireLength requires that the buffer with that name has exactly so many bytes.
+func (c *communicator) requireLength(name string, data []byte, bytes int) bool {
+	return c.require(len(data) == bytes, func() error {
+		return fmt.Errorf("%s has %d elements, and must have %d", name, len(data)/c.element.Size, bytes/c.element.Size)
+	})
+}
+
+type algorithmChoice struct {
+	algorithm    string
+	kindAndCount callID
+}
+
+// logAlgorithm prints the algorithm to Config.Verbose, on comm rank 0. A repeat of the last line is left out.
+func (c *communicator) logAlgorithm(algorithm string, bytes int) {
+	choice := algorithmChoice{algorithm, c.call >> numberBits}
+	if c.Verbose == nil || c.commRank != 0 || choice == c.lastLogged || c.id == finalizeID {
 		return
 	}
-	r := g.newRequest()
-	r.group, r.role, r.rank, r.data, r.size1, r.fold = g, role, int(g.members[place]), data, g.element.Size, f
-	r.context, r.call, r.tag, r.element = g.id, g.call, g.root, g.element.ID
-	if g.pending = append(g.pending, r); role == receives {
-		g.receive(r)
+	c.lastLogged = choice
+	name, _ := c.call.kind().names()
+	hosts := map[int32]bool{}
+	for _, rank := range c.members {
+		hosts[c.Hosts[rank]] = true
+	}
+	_, _ = fmt.Fprintf(c.Verbose, "mpi: %s of %d bytes, on %d ranks and %d hosts: %s\n",
+		name, bytes, len(c.members), len(hosts), algorithm)
+}
+
+// postStep posts one send or receive of the current collective.
+func (c *communicator) postStep(role role, commRank int, data []byte, f fusedOp) {
+	if c.failure != nil {
+		return
+	}
+	r := c.newRequest()
+	r.comm, r.commID = c, c.id
+	r.call, r.tag = c.call, c.root
+	r.typeID, r.elementSize = c.element.ID, c.element.Size
+	r.role = role
+	r.rank = int(c.members[commRank])
+	r.data = data
+	r.fusedOp = f
+	c.pending = append(c.pending, r)
+	if role == roleRecv {
+		c.postReceive(r)
 	} else {
-		g.send(r)
+		c.postSend(r)
 	}
 }
 
-func (g *group) give(place int, data []byte) {
-	if g.failure == nil && !g.sendAtOnce(g.members[place], &header{context: g.id, size: int64(len(data)), call: g.call, tag: g.root, element: g.element.ID}, data) {
-		g.step(sends, place, data, fold{})
+func (c *communicator) sendTo(commRank int, data []byte) {
+	if c.failure != nil {
+		return
+	}
+	h := header{commID: c.id, size: int64(len(data)), call: c.call, tag: c.root, typeID: c.element.ID}
+	if !c.trySendInline(c.members[commRank], &h, data) {
+		c.postStep(roleSend, commRank, data, fusedOp{})
 	}
 }
 
-func (g *group) get(place int, data []byte) { g.step(receives, place, data, fold{}) }
-
-// foldAtOnce spares a request, for a message of one line that is the next from a rank of this host, and comes within a microsecond or so.
-// It reports whether it has taken that. All that is unusual is left to a step.
-func (g *group) foldAtOnce(place int, dst []byte, f *fold) bool {
-	p, looks := g.peers[g.members[place]], 4000
-	switch {
-	case len(dst) == 0 || len(dst) > line-headerSize || g.failure != nil || g.closed || g.until.Err() != nil,
-		len(g.pending) > 0 || g.active > 0 || len(g.blocked) > 0, // those move only in a step's wait
-		p == nil || p.ring == nil || p.into != nil || p.unexpected.head != nil:
-		return false
-	case g.crowded || g.InProcess:
-		looks = 1
-	}
-	h, record := p.ring.peek(looks)
-	if h == nil || h.kind != eager || h.context != g.id || h.call != g.call || h.tag != g.root || h.element != g.element.ID || h.size != int64(len(dst)) {
-		return false
-	}
-	f.apply(dst, record[headerSize:][:len(dst)], 0, g.element.Size)
-	p.ring.pass(line)
-	g.repay(p, int64(len(dst)))
-	g.steps++
-	return true
+func (c *communicator) recvFrom(commRank int, data []byte) {
+	c.postStep(roleRecv, commRank, data, fusedOp{})
 }
 
-// settle waits for the steps that have been begun.
-func (g *group) settle() {
-	steps, next := g.pending, 0
-	err := g.await(g.until, func() bool {
-		for g.failure == nil && next < len(steps) && g.isOver(steps[next]) {
-			g.failure = steps[next].err
+// waitSteps waits for all pending steps, or for the first failure, which abandons the rest.
+func (c *communicator) waitSteps() {
+	steps := c.pending
+	next := 0 // The steps before this one are done.
+	isDone := func() bool {
+		for c.failure == nil && next < len(steps) && c.checkDone(steps[next]) {
+			c.failure = steps[next].err
 			next++
 		}
-		return g.failure != nil || next == len(steps)
-	}, func() {
+		return c.failure != nil || next == len(steps)
+	}
+	// If the members' calls differ, the next step may never end. The sign of that is in a later step, or is unexpected.
+	beforeSleep := func() {
 		for _, r := range steps[next:] {
-			g.watchPeer(r)
-			g.failure = cmp.Or(g.failure, r.err)
+			c.watchPeer(r)
+			c.failure = cmp.Or(c.failure, r.err)
 		}
-		g.failure = cmp.Or(g.failure, g.strays())
-	})
-	if err != nil {
-		g.failure = err
+		c.failure = cmp.Or(c.failure, c.checkUnexpected())
+	}
+	if err := c.await(c.callCtx, isDone, beforeSleep); err != nil {
+		c.failure = err
 	}
 	for _, r := range steps {
 		if !r.done {
-			g.abandon(r, g.failure)
+			c.abandon(r, c.failure)
 		}
-		g.recycle(r)
+		c.recycle(r)
 	}
-	g.pending = steps[:0]
+	c.pending = steps[:0]
 }
 
-// throttle bounds the steps that are under way.
-func (g *group) throttle() {
-	const most = 64
-	if len(g.pending) >= most {
-		g.settle()
+// throttle bounds the number of pending steps.
+func (c *communicator) throttle() {
+	const maxPending = 64
+	if len(c.pending) >= maxPending {
+		c.waitSteps()
 	}
 }
 
-// room returns one of two buffers that last from call to call.
-func (g *group) room(which, size int) []byte {
-	g.scratch[which] = slices.Grow(g.scratch[which][:0], size)
-	return g.scratch[which][:size]
+// An algorithm may use both scratch buffers at once.
+const (
+	scratchPartial = 0 // partial results, or a copy of the input
+	scratchResult  = 1 // the result of ReduceScatter, which is built from partial results
+)
+
+// scratchBuffer returns size bytes, which are valid until the next call for the same buffer.
+func (c *communicator) scratchBuffer(which, size int) []byte {
+	c.scratch[which] = slices.Grow(c.scratch[which][:0], size)
+	return c.scratch[which][:size]
 }
 
-// A team is some places of a group, in rising order.
-type team struct {
-	places []int32
-	own    int // an index into places; -1 if this rank is not among them
-}
-
-func (t team) size() int    { return len(t.places) }
-func (t team) at(i int) int { return int(t.places[i]) }
-
-// A layout is how a group lies on hosts. Only neighbours in rank order count as sharing one, so that reductions keep that order.
-type layout struct {
-	all, local, leaders team
-	widest              int // the most ranks on one host
-}
-
-func (g *group) findLayout() layout {
-	l := layout{all: team{make([]int32, len(g.members)), g.place}, leaders: team{own: -1}}
-	first := 0
-	for place := range g.members {
-		if l.all.places[place] = int32(place); place+1 < len(g.members) && g.Hosts[g.members[place+1]] == g.Hosts[g.members[place]] {
-			continue
-		}
-		if first <= g.place && g.place <= place {
-			l.local = team{l.all.places[first : place+1], g.place - first}
-		}
-		if first == g.place {
-			l.leaders.own = l.leaders.size()
-		}
-		l.leaders.places, l.widest, first = append(l.leaders.places, int32(first)), max(l.widest, place+1-first), place+1
+// copyIfApart is a copy that does nothing when an operation is in place.
+func copyIfApart(dst, src []byte) {
+	if unsafe.SliceData(dst) != unsafe.SliceData(src) {
+		copy(dst, src)
 	}
-	return l
 }
-
-// spansHosts reports whether it pays to work within each host first.
-func (l *layout) spansHosts() bool { return l.leaders.size() > 1 && l.widest > 1 }

@@ -12,42 +12,42 @@ import (
 	"time"
 )
 
-// A board is the launcher of two ranks. One that is deaf learns no address, and only after a while, as behind a firewall.
-type board struct {
-	cards *sync.Map
-	both  *sync.WaitGroup
-	deaf  chan struct{}
+// A pairLauncher is the launcher of two ranks. With a firewall, Get blocks until that is closed, and then fails.
+type pairLauncher struct {
+	values   *sync.Map
+	both     *sync.WaitGroup
+	firewall chan struct{}
 }
 
-func (b board) Put(key, value string) error {
-	b.cards.Store(key, value)
+func (l pairLauncher) Put(key, value string) error {
+	l.values.Store(key, value)
 	return nil
 }
 
-func (b board) Barrier() error {
-	b.both.Done()
-	b.both.Wait()
+func (l pairLauncher) Barrier() error {
+	l.both.Done()
+	l.both.Wait()
 	return nil
 }
 
-func (b board) Get(key string) (string, error) {
-	if b.deaf != nil {
-		<-b.deaf
+func (l pairLauncher) Get(key string) (string, error) {
+	if l.firewall != nil {
+		<-l.firewall
 		return "", errors.New("i/o timeout")
 	}
-	card, _ := b.cards.Load(key)
-	return card.(string), nil
+	value, _ := l.values.Load(key)
+	return value.(string), nil
 }
 
-// twoHosts starts two ranks that use TCP. Rank 0 is deaf, unless that is nil.
-func twoHosts(t testing.TB, deaf chan struct{}) (worlds [2]*Comm) {
-	b := board{cards: &sync.Map{}, both: &sync.WaitGroup{}}
-	b.both.Add(2)
+// twoHosts starts two ranks that use TCP. If firewall is not nil, rank 0 cannot connect.
+func twoHosts(t testing.TB, firewall chan struct{}) (worlds [2]*Comm) {
+	l := pairLauncher{values: &sync.Map{}, both: &sync.WaitGroup{}}
+	l.both.Add(2)
 	var errs [2]error
 	inBoth(func(rank int) {
-		own := b
+		own := l
 		if rank == 0 {
-			own.deaf = deaf
+			own.firewall = firewall
 		}
 		worlds[rank], errs[rank] = Start(Config{Rank: rank, Hosts: []int32{0, 1}, Launcher: own, InProcess: true})
 	})
@@ -74,18 +74,18 @@ func wantBarrier(t *testing.T, worlds [2]*Comm) {
 }
 
 func TestOneDirectionIsEnough(t *testing.T) {
-	deaf := make(chan struct{})
-	worlds := twoHosts(t, deaf)
+	firewall := make(chan struct{})
+	worlds := twoHosts(t, firewall)
 	worlds[0].mu.Lock()
 	worlds[0].connect(worlds[0].peer(1))
 	worlds[0].mu.Unlock()
 	wantBarrier(t, worlds)
-	close(deaf)
+	close(firewall)
 	time.Sleep(100 * time.Millisecond)
 	wantBarrier(t, worlds)
 }
 
-func TestCallerWithoutTheSecretIsDropped(t *testing.T) {
+func TestDialerWithoutTheSecretIsDropped(t *testing.T) {
 	worlds := twoHosts(t, nil)
 	address := netip.MustParseAddrPort(worlds[0].listener.Addr().String())
 	if _, err := worlds[1].greet(t.Context(), address, []byte("a guess")); err == nil {
@@ -100,16 +100,17 @@ func TestCallerWithoutTheSecretIsDropped(t *testing.T) {
 		t.Fatal(err)
 	}
 	if answer, _ := io.ReadAll(conn); len(answer) > 0 {
-		t.Errorf("a stranger was told %x", answer)
+		t.Errorf("a dialer without the secret was sent %x", answer)
 	}
 	wantBarrier(t, worlds)
 }
 
-func TestSmallMessageKeepsNoLargeStore(t *testing.T) {
+func TestSmallMessageKeepsNoLargeBuffer(t *testing.T) {
 	var r Request
-	r.keep(60 << 10)
-	if r.keep(8); cap(r.store) > 2*line {
-		t.Errorf("8 bytes hold %d", cap(r.store))
+	r.useOwnBuffer(60 << 10)
+	r.useOwnBuffer(8)
+	if cap(r.buffer) > 2*cacheLine {
+		t.Errorf("8 bytes hold %d", cap(r.buffer))
 	}
 }
 

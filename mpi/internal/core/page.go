@@ -10,31 +10,48 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Page is memory that rankrun's agent reads. Its head has the layout of the C recorder's,
-// and then comes a statement in JSON, which is written only while the rank stands still.
+// This file holds the page that a rank shares with rankrun's agent, and decides when to write to it.
+
+// A Page is memory that rankrun's agent reads. It starts with a head in the layout of the C recorder's. A statement in
+// JSON follows, which is written only while the rank makes no progress.
 type Page struct {
 	head *pageHead
 	text []byte
 }
 
 type pageHead struct {
-	format, stage uint32
-	steps, polls  uint64
-	pid, size     int32
-	length        uint32 // of the statement; 0 while there is none
+	format    uint32
+	stage     uint32
+	progress  uint64 // changes whenever the rank has made progress
+	_         uint64 // the C recorder's count of polls
+	_         int32  // the C recorder's pid
+	worldSize int32
+	length    uint32 // the bytes of the statement; 0 while there is none
 }
 
 const (
-	pageFormat, textAt, pageBytes = 0x476f0001, pageSize, 4 << 20
-
-	stageStarting, stageRunning, stageFinalizing, stageFinalized = 1, 2, 3, 4
+	pageFormat = 0x476f0001 // "Go", and version 1
+	textOffset = osPageSize
+	pageBytes  = 4 << 20
 )
 
-// OpenPage hands a page to the agent that setting names. It returns nil if that fails, since no job is to fail for want of one.
-func OpenPage(setting string, size int) *Page {
-	var limit unix.Rlimit
+// The stages of a rank have the same numbers as in the C recorder.
+const (
+	stageStarting   = 1
+	stageRunning    = 2
+	stageFinalizing = 3
+	stageFinalized  = 4
+)
+
+// OpenPage makes a page and sends it to the agent. setting is the value of RANKRUN_RECORDER, whose second field names
+// the agent's socket. OpenPage returns nil on any failure, because a job can run without a page.
+func OpenPage(setting string, worldSize int) *Page {
 	fields := strings.Fields(setting)
-	if len(fields) < 2 || unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) != nil || limit.Cur < pageBytes {
+	if len(fields) < 2 {
+		return nil
+	}
+	var limit unix.Rlimit // The limit on the size of files applies to a memfd too.
+	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &limit); err != nil || limit.Cur < pageBytes {
 		return nil
 	}
 	fd, err := unix.MemfdCreate("rankrun-record", unix.MFD_CLOEXEC)
@@ -43,63 +60,111 @@ func OpenPage(setting string, size int) *Page {
 	}
 	defer func() { _ = unix.Close(fd) }()
 	memory, err := unix.Mmap(fd, 0, pageBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil || unix.Ftruncate(fd, pageBytes) != nil {
-		return nil
-	}
-	p := &Page{(*pageHead)(unsafe.Pointer(&memory[0])), memory[textAt:]}
-	*p.head = pageHead{format: pageFormat, stage: stageStarting, size: int32(size)}
-	out, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
-	defer func() { _ = unix.Close(out) }()
-	if unix.SetsockoptTimeval(out, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 10}) != nil ||
-		unix.Sendmsg(out, []byte(setting), unix.UnixRights(fd), &unix.SockaddrUnix{Name: "@" + fields[1]}, unix.MSG_NOSIGNAL) != nil {
+	if err := unix.Ftruncate(fd, pageBytes); err != nil {
+		return nil
+	}
+	p := &Page{head: (*pageHead)(unsafe.Pointer(&memory[0])), text: memory[textOffset:]}
+	*p.head = pageHead{format: pageFormat, stage: stageStarting, worldSize: int32(worldSize)}
+	if err := sendDescriptor(fields[1], fd, setting); err != nil {
 		return nil
 	}
 	return p
 }
 
-func (p *Page) setStage(stage uint32, steps uint64) {
+// sendDescriptor sends fd and a text, as one datagram, to a Unix socket in the abstract namespace.
+func sendDescriptor(socketName string, fd int, text string) error {
+	sender, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(sender) }()
+	if err := unix.SetsockoptTimeval(sender, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 10}); err != nil {
+		return err
+	}
+	address := &unix.SockaddrUnix{Name: "@" + socketName}
+	return unix.Sendmsg(sender, []byte(text), unix.UnixRights(fd), address, unix.MSG_NOSIGNAL)
+}
+
+// setStage publishes progress, and withdraws the statement, which that has made stale. p may be nil.
+func (p *Page) setStage(stage uint32, progress uint64) {
 	if p != nil {
 		atomic.StoreUint32(&p.head.length, 0)
 		atomic.StoreUint32(&p.head.stage, stage)
-		atomic.StoreUint64(&p.head.steps, steps)
+		atomic.StoreUint64(&p.head.progress, progress)
 	}
 }
 
+// write replaces the statement. The length is 0 while the text changes, and stays 0 if the text does not fit.
 func (p *Page) write(s *statement) {
-	text, _ := json.Marshal(s) // it holds nothing that JSON lacks
-	if atomic.StoreUint32(&p.head.length, 0); len(text) <= len(p.text) {
+	text, _ := json.Marshal(s) // Marshal cannot fail on these types.
+	atomic.StoreUint32(&p.head.length, 0)
+	if len(text) <= len(p.text) {
 		atomic.StoreUint32(&p.head.length, uint32(copy(p.text, text)))
 	}
 }
 
-// telling is when the page was last written, and what the engine's counters were.
-type telling struct {
-	progress, stepsTold, arrivals, tested uint64
-	tries                                 uint64 // entries, and waits given up
-	movedAt                               time.Time
-	due                                   time.Duration // after movedAt
+// A pageState is what an engine remembers from the last time that it wrote to its page.
+type pageState struct {
+	published     pageCounters
+	progressAt    time.Time     // when progress was last published
+	nextStatement time.Duration // how long after progressAt the next statement is due; 0 before the first update
 }
 
-// tell renews the page. A statement stops all goroutines for a moment, so a rank that stays still writes fewer and fewer.
-func (e *Engine) tell() {
-	const first, longest, loop = 700 * time.Millisecond, time.Minute, 20
-	progress, steps, tries := 1+e.steps-e.idleSteps+e.moves+e.entries-e.idleEntries, e.steps-e.idleSteps, e.entries+e.giveUps
+// pageCounters are the counts whose changes decide what updatePage does.
+type pageCounters struct {
+	progress    uint64 // completions, bytes and calls, apart from cancelled calls and their retries; never 0
+	completions uint64 // apart from cancelled calls
+	arrivals    uint64 // unexpected messages
+	failedTests uint64
+	attempts    uint64 // all calls, and all cancellations
+}
+
+func (e *Engine) currentCounters() pageCounters {
+	completions := e.completions - e.abandonedCount
+	return pageCounters{
+		progress:    1 + completions + e.bytesMoved + e.entryCount - e.retryCount,
+		completions: completions,
+		arrivals:    e.arrivals,
+		failedTests: e.failedTests,
+		attempts:    e.entryCount + e.cancelCount,
+	}
+}
+
+// updatePage publishes the rank's progress, or else writes a statement if one is due.
+//
+// A statement stops all goroutines for a moment, to take their stacks. So the first one waits until the rank has been
+// still for a while, and the interval then doubles. One that has become out of date is renewed at once.
+func (e *Engine) updatePage() {
+	const (
+		firstInterval = 700 * time.Millisecond
+		maxInterval   = time.Minute
+		maxLoneTests  = 20 // More failed tests than this since the last update mean that the rank polls in a loop.
+	)
+	if e.Page == nil {
+		return
+	}
+	now, last := e.currentCounters(), e.published
+	// The bytes of an unexpected message are the sender's progress, and do not show that this rank has made any.
+	onlyArrivals := now.arrivals != last.arrivals && now.completions == last.completions && e.nextStatement != 0
+	hasStatement := e.nextStatement > firstInterval
+	isOutdated := hasStatement && (now.arrivals != last.arrivals || now.attempts != last.attempts)
 	switch {
-	case e.Page == nil:
-	case progress != e.progress && (e.arrived == e.arrivals || e.due == 0 || steps != e.stepsTold):
+	case now.progress != last.progress && !onlyArrivals:
 		stage := uint32(stageRunning)
 		if e.finalizing {
 			stage = stageFinalizing
 		}
-		e.Page.setStage(stage, progress)
-		e.telling = telling{progress, steps, e.arrived, e.tests, tries, time.Now(), first}
-	case time.Since(e.movedAt) >= e.due || (e.arrived != e.arrivals || tries != e.tries) && e.due > first:
-		s := e.state(e.tests-e.tested > loop)
-		s.Polls = s.Polls || e.retries() && len(s.Waits) > 0
+		e.Page.setStage(stage, now.progress)
+		e.pageState = pageState{published: now, progressAt: time.Now(), nextStatement: firstInterval}
+	case time.Since(e.progressAt) >= e.nextStatement || isOutdated:
+		s := e.newStatement(now.failedTests-last.failedTests > maxLoneTests)
+		s.Polls = s.Polls || e.isRetrying() && len(s.Waits) > 0
 		e.Page.write(s)
-		e.progress, e.arrivals, e.tested, e.tries, e.due = progress, e.arrived, e.tests, tries, time.Since(e.movedAt)+min(e.due, longest)
+		now.completions = last.completions // Completions are published only as progress.
+		e.published = now
+		e.nextStatement = time.Since(e.progressAt) + min(e.nextStatement, maxInterval)
 	}
 }

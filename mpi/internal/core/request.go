@@ -1,189 +1,147 @@
 package core
 
-import (
-	"fmt"
-	"reflect"
-	"slices"
-	"unsafe"
-)
+import "slices"
+
+// This file holds requests: their state, how they take data and end, and their reuse.
 
 // Any matches any source, or any tag.
 const Any = -1
 
-// A header starts each frame. All hosts of a job must have one byte order.
-type header struct {
-	stamp   uint64 // in shared memory: written last, to say that the record is whole
-	context uint64
-	size    int64  // of the message
-	call    callID // of a collective
-	tag     int32  // or a collective's root
-	element uint32 // the id of its Type
-	id      uint32 // of an offer
-	length  uint16 // in shared memory: of this record's part
-	kind    kind
-	_       uint8
-}
-
-const headerSize = int(unsafe.Sizeof(header{}))
-
-type kind uint8
-
-const (
-	eager    kind = iota // a message with its bytes
-	offer                // a message whose bytes wait for a receive
-	clearing             // asks for size bytes of an offer
-	delivery             // those bytes
-	credit               // size bytes of eager messages have been received
-	news                 // a notice
-)
-
-func (h *header) payload() int {
-	if h.kind == eager || h.kind == delivery || h.kind == news {
-		return int(h.size)
-	}
-	return 0
-}
-
-// A Type is what the elements of a message are.
+// A Type identifies the elements of a message.
 type Type struct {
-	ID   uint32 // a reflect.Kind, or a digest of a layout
+	ID   uint32 // a reflect.Kind, or a hash of the layout of a struct or array
 	Size int
 }
 
-func typeName(id uint32) string {
-	if id <= uint32(reflect.UnsafePointer) {
-		return reflect.Kind(id).String()
-	}
-	return fmt.Sprintf("a struct or array (layout %x)", id)
-}
-
-// An Op sets dst to a combined with b. The slices' lengths count elements, not bytes.
+// An Op sets dst to a combined with b. It is really a function of typed slices, so the lengths of the slices that it
+// is given count elements, not bytes.
 type Op func(dst, a, b []byte)
 
-// A Request is a send or a receive. The engine also uses them for its own frames, and for messages that were not expected.
+// A Request is a send, a receive or a probe. The engine also uses requests for its own frames, and to hold unexpected
+// messages.
 type Request struct {
-	next *Request // in the one queue that it is in
+	next *Request // a request is in at most one queue
 	header
-	data    []byte
-	moved   int
-	started bool // its header is in shared memory
-	headed  int  // the bytes of its header that are in a socket
+	data        []byte
+	transferred int  // the bytes of the payload that have been sent or received
+	ringStarted bool // the frame's first record is in the ring
+	headerSent  int  // the bytes of the header that are in the socket
 
-	group   *group
-	rank    int // in the world, or Any
-	role    role
-	size1   int // of an element
-	done    bool
-	left    bool // its caller has gone, while the engine still holds it
-	counted bool // among the engine's active ones
-	err     error
+	comm        *communicator
+	rank        int // the peer, or Any
+	role        role
+	elementSize int
+	done        bool
+	abandoned   bool // its caller has returned while it is still in a queue, so it must not be reused
+	background  bool // it is counted in Engine.backgroundCount
+	err         error
 
-	fold
-	name    string // of the call that has made it
-	waiting wait
-	order   uint64 // of an unexpected message's arrival
-	store   []byte // kept from one use to the next
+	fusedOp
+	callName string // the MPI call that made it
+	waiter   waiter
+	arrival  uint64 // for an unexpected message: its number in the order of arrival
+	buffer   []byte // holds an unexpected message, and is kept from one use of the request to the next
 }
 
+// A role says what a request is for. The sends come first, so that role >= roleRecv tests for all the others.
 type role uint8
 
 const (
-	sends role = iota
-	sendsInStep
-	receives
-	probes
-	internal
+	roleSend role = iota
+	roleSsend
+	roleRecv
+	roleProbe
+	roleInternal
 )
 
-// A fold combines the bytes that arrive with others, which spares a copy.
-type fold struct {
-	op       Op
-	with     []byte
-	withLeft bool // with is the left operand
+// A fusedOp applies a reduction's operator to data as they arrive, which saves copying them to a buffer first.
+type fusedOp struct {
+	op            Op     // nil for a plain receive
+	operand       []byte // the local operand
+	operandIsLeft bool
 }
 
-// apply takes the part that starts at some offset.
-func (f *fold) apply(dst, arrived []byte, offset, size1 int) {
-	n := len(arrived) / size1
-	if a, b := arrived[:n:n], f.with[offset:][:n:n]; f.withLeft {
-		f.op(dst[offset:][:n:n], b, a)
+// apply combines the part of a message that starts at offset with the same part of the operand, into that of dst.
+func (f *fusedOp) apply(dst, part []byte, offset, elementSize int) {
+	n := len(part) / elementSize
+	remote, local := part[:n:n], f.operand[offset:][:n:n]
+	if f.operandIsLeft {
+		f.op(dst[offset:][:n:n], local, remote)
 	} else {
-		f.op(dst[offset:][:n:n], a, b)
+		f.op(dst[offset:][:n:n], remote, local)
 	}
 }
 
-// grain divides the length of every part of a message but the last.
-const grain = 16
+// partAlignment divides the length of every part but the last that a fusedOp is given. So an element whose size
+// divides it is never cut in two.
+const partAlignment = 16
 
-// put takes the next part of a receive's message. One that has failed drops it.
-func (r *Request) put(part []byte) {
+// store takes the next part of a receive's message. A receive that has failed has no data, and drops the part.
+func (r *Request) store(part []byte) {
 	switch {
 	case r.data == nil || len(part) == 0:
 	case r.op != nil:
-		r.apply(r.data, part, r.moved, r.size1)
+		r.apply(r.data, part, r.transferred, r.elementSize)
 	default:
-		copy(r.data[r.moved:], part)
+		copy(r.data[r.transferred:], part)
 	}
-	r.moved += len(part)
+	r.transferred += len(part)
 }
 
-// A queue is requests in order.
-type queue struct{ head, tail *Request }
+// useOwnBuffer points r.data at size bytes of the request's own buffer. A buffer that is much larger is dropped,
+// because credit counts only the bytes of messages, and would otherwise not bound the memory that they take.
+func (r *Request) useOwnBuffer(size int) {
+	if cap(r.buffer) > 2*size+cacheLine {
+		r.buffer = nil
+	}
+	r.buffer = slices.Grow(r.buffer[:0], size)
+	r.data = r.buffer[:size]
+}
 
-func (q *queue) push(r *Request) {
-	if r.next = nil; q.head == nil {
-		q.head = r
+// finish marks a request as done, and wakes whoever waits for it.
+func (e *Engine) finish(r *Request) {
+	r.done = true
+	if r.background {
+		r.background = false
+		e.backgroundCount--
+	}
+	e.completions++
+	e.wake()
+}
+
+// abandon fails a request that is not done, and makes sure that the engine no longer uses the caller's buffer.
+//
+// A receive that has no message yet is withdrawn. Any other request must stay in its queue, since the peer's frames
+// may refer to it: a receive drops the rest of its message, and a send goes on from a copy.
+func (e *Engine) abandon(r *Request, err error) {
+	if previous, found := e.posted.find(func(other *Request) bool { return other == r }); found != nil {
+		e.posted.remove(previous, r)
 	} else {
-		q.tail.next = r
+		r.abandoned = true
+		if r.role == roleRecv || e.closed || e.peer(r.rank).dead {
+			r.data = nil
+		} else {
+			r.data = slices.Clone(r.data)
+		}
 	}
-	q.tail = r
-}
-
-// remove takes r, which follows before, or nil if it is the first.
-func (q *queue) remove(before, r *Request) *Request {
-	if before == nil {
-		q.head = r.next
-	} else {
-		before.next = r.next
-	}
-	if q.tail == r {
-		q.tail = before
-	}
-	return r
-}
-
-func (q *queue) pop() *Request { return q.remove(nil, q.head) }
-
-// find returns the first that passes test, and the one before it.
-func (q *queue) find(test func(*Request) bool) (before, r *Request) {
-	for r = q.head; r != nil && !test(r); r = r.next {
-		before = r
-	}
-	return before, r
+	r.err = err
+	e.finish(r)
 }
 
 func (e *Engine) newRequest() *Request {
-	if e.spare.head == nil {
+	if e.freeList.head == nil {
 		return &Request{}
 	}
-	e.spares--
-	return e.spare.pop()
+	e.freeCount--
+	return e.freeList.pop()
 }
 
+// recycle keeps a request for newRequest, unless it is still in a queue.
 func (e *Engine) recycle(r *Request) {
-	const most = 64
-	if !r.left && e.spares < most {
-		*r = Request{store: r.store}
-		e.spare.push(r)
-		e.spares++
+	const maxFree = 64
+	if !r.abandoned && e.freeCount < maxFree {
+		*r = Request{buffer: r.buffer}
+		e.freeList.push(r)
+		e.freeCount++
 	}
-}
-
-// keep gives r bytes of its own. Credit bounds their number, so it must not hold on to many more.
-func (r *Request) keep(size int) {
-	if cap(r.store) > 2*size+line {
-		r.store = nil
-	}
-	r.store = slices.Grow(r.store[:0], size)
-	r.data = r.store[:size]
 }

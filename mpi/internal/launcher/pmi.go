@@ -1,11 +1,15 @@
-// Package launcher talks to what has started a rank, in the wire protocol of PMI-1.
+// Package launcher talks to the program that has started a rank, in the wire protocol of PMI-1, and reads the settings
+// that it has put in the environment.
+//
+// A rank calls [Connect], [Client.Init] and [Client.Hosts], then exchanges addresses with Put, Barrier and Get, and
+// ends with Finalize or Abort. The package touches the inherited socket PMI_FD, the host's name and its list of network
+// interfaces. Requests have no timeout, since a barrier may rightly take any time.
 package launcher
 
 import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -13,151 +17,126 @@ import (
 	"syscall"
 )
 
-// A Client is one rank's connection. It is safe for concurrent use.
+// This file holds the PMI-1 client. Each request is a line of name=value fields, and so is each reply.
+
+// A Client is one rank's connection to its launcher. It is safe for concurrent use.
 type Client struct {
 	Rank, Size int
 
 	mu      sync.Mutex
 	socket  *os.File
-	answers *bufio.Reader
-	space   string
+	replies *bufio.Reader
+	kvsName string // the job's key-value space
 }
 
-// Connect returns nil if no launcher has started this process.
+// Connect takes over the socket that the launcher has passed down. If no launcher has started this process, it returns
+// nil and no error.
 func Connect(getenv func(string) string) (*Client, error) {
 	if getenv("PMI_FD") == "" {
-		return nil, refuseOthers(getenv)
+		return nil, checkForOtherLauncher(getenv)
 	}
 	fd, errFD := strconv.Atoi(getenv("PMI_FD"))
 	rank, errRank := strconv.Atoi(getenv("PMI_RANK"))
 	size, errSize := strconv.Atoi(getenv("PMI_SIZE"))
-	var stat syscall.Stat_t
-	if cmp.Or(errFD, errRank, errSize) != nil || rank < 0 || rank >= size || syscall.Fstat(fd, &stat) != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFSOCK {
-		return nil, fmt.Errorf("the launcher's socket, PMI_FD=%s, is not open, or PMI_RANK or PMI_SIZE is wrong; a wrapper around the program must pass all three on", getenv("PMI_FD"))
+	if cmp.Or(errFD, errRank, errSize) != nil || rank < 0 || rank >= size || !isSocket(fd) {
+		return nil, fmt.Errorf("the launcher's socket, PMI_FD=%s, is not open, or PMI_RANK or PMI_SIZE is wrong; "+
+			"a wrapper around the program must pass all three on", getenv("PMI_FD"))
 	}
 	syscall.CloseOnExec(fd)
 	c := &Client{Rank: rank, Size: size, socket: os.NewFile(uintptr(fd), "the launcher's socket")}
-	c.answers = bufio.NewReader(c.socket)
+	c.replies = bufio.NewReader(c.socket)
 	return c, nil
 }
 
-// refuseOthers keeps the ranks of a launcher without PMI-1 from running as so many jobs of one.
-func refuseOthers(getenv func(string) string) error {
-	if getenv("PMI_PORT") != "" { // a size of 1 may be that of a shell's step around the launcher
-		return otherLauncher("PMI_PORT")
+func isSocket(fd int) bool {
+	var stat syscall.Stat_t
+	return syscall.Fstat(fd, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFSOCK
+}
+
+// checkForOtherLauncher returns an error if a launcher without PMI-1 has started this process as one of several.
+// Each of them would otherwise run silently as a job of one rank.
+func checkForOtherLauncher(getenv func(string) string) error {
+	// This comes before the sizes, since a size of 1 may be that of a Slurm step in which the launcher itself runs.
+	if getenv("PMI_PORT") != "" {
+		return otherLauncherError("PMI_PORT")
 	}
-	for _, size := range []string{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE", "MV2_COMM_WORLD_SIZE"} {
-		if getenv(size) == "1" {
+	sizes := []string{
+		"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "FLUX_JOB_SIZE", "MV2_COMM_WORLD_SIZE",
+	}
+	for _, variable := range sizes {
+		if getenv(variable) == "1" {
 			return nil
 		}
-		if getenv(size) != "" {
-			return otherLauncher(size)
+		if getenv(variable) != "" {
+			return otherLauncherError(variable)
 		}
 	}
-	for _, mark := range []string{"PMIX_RANK", "PALS_RANKID"} {
-		if getenv(mark) != "" {
-			return otherLauncher(mark)
+	for _, variable := range []string{"PMIX_RANK", "PALS_RANKID"} {
+		if getenv(variable) != "" {
+			return otherLauncherError(variable)
 		}
 	}
 	return nil
 }
 
-func otherLauncher(mark string) error {
-	return fmt.Errorf("the launcher that has set %s offers no PMI-1; start the program with rankrun, with MPICH's mpiexec, or with srun --mpi=pmi2", mark)
+func otherLauncherError(variable string) error {
+	return fmt.Errorf("the launcher that has set %s offers no PMI-1; "+
+		"start the program with rankrun, with MPICH's mpiexec, or with srun --mpi=pmi2", variable)
 }
 
-// ask returns one field of the answer.
-func (c *Client) ask(field, format string, args ...any) (string, error) {
+// request sends a command, and returns the fields of the reply.
+func (c *Client) request(command string) (map[string]string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	question := fmt.Sprintf(format, args...)
-	_, _ = fmt.Fprintf(c.socket, "cmd=%s\n", question) // the read meets the same error
-	answer, err := c.answers.ReadString('\n')
+	_, _ = fmt.Fprintf(c.socket, "cmd=%s\n", command) // If this fails, so does the read.
+	reply, err := c.replies.ReadString('\n')
 	if err != nil {
-		return "", fmt.Errorf("the launcher has gone: %w", err)
+		return nil, fmt.Errorf("the launcher has gone: %w", err)
 	}
-	fields := map[string]string{"rc": "0"}
-	for word := range strings.FieldsSeq(answer) {
-		name, value, _ := strings.Cut(word, "=")
+	fields := map[string]string{"rc": "0"} // A reply without a return code is a success.
+	for field := range strings.FieldsSeq(reply) {
+		name, value, _ := strings.Cut(field, "=")
 		fields[name] = value
 	}
 	if fields["rc"] != "0" {
-		return "", fmt.Errorf("the launcher answers %q to %s", strings.TrimSpace(answer), strings.Fields(question)[0])
+		return nil, fmt.Errorf("the launcher answers %q to %s", strings.TrimSpace(reply), strings.Fields(command)[0])
 	}
-	return fields[field], nil
+	return fields, nil
 }
 
-// Init must come first.
-func (c *Client) Init() (err error) {
-	if _, err = c.ask("", "init pmi_version=1 pmi_subversion=1"); err == nil {
-		c.space, err = c.ask("kvsname", "get_my_kvsname")
+// Init begins the exchange with the launcher. It must come before any other request.
+func (c *Client) Init() error {
+	if _, err := c.request("init pmi_version=1 pmi_subversion=1"); err != nil {
+		return err
 	}
+	reply, err := c.request("get_my_kvsname")
+	c.kvsName = reply["kvsname"]
 	return err
 }
 
-// Put takes a key and a value with no space in them.
+// Put publishes a value. Neither the key nor the value may hold a space.
 func (c *Client) Put(key, value string) error {
-	_, err := c.ask("", "put kvsname=%s key=%s value=%s", c.space, key, value)
+	_, err := c.request(fmt.Sprintf("put kvsname=%s key=%s value=%s", c.kvsName, key, value))
 	return err
 }
 
-// Get returns what a rank has Put before a Barrier.
+// Get returns a value that a rank has Put before a Barrier.
 func (c *Client) Get(key string) (string, error) {
-	return c.ask("value", "get kvsname=%s key=%s", c.space, key)
+	reply, err := c.request(fmt.Sprintf("get kvsname=%s key=%s", c.kvsName, key))
+	return reply["value"], err
 }
 
 // Barrier waits for all ranks.
 func (c *Client) Barrier() error {
-	_, err := c.ask("", "barrier_in")
+	_, err := c.request("barrier_in")
 	return err
 }
 
-// Finalize tells the launcher that this rank may exit.
+// Finalize tells the launcher that this rank may exit, and closes the connection.
 func (c *Client) Finalize() error {
-	_, err := c.ask("", "finalize")
+	_, err := c.request("finalize")
 	return cmp.Or(err, c.socket.Close())
 }
 
-// Abort asks the launcher to end the job. It gets no answer.
+// Abort asks the launcher to end the job. It gets no reply, and takes no lock, so it works during a Barrier.
 func (c *Client) Abort(status int) { _, _ = fmt.Fprintf(c.socket, "cmd=abort exitcode=%d\n", status) }
-
-// Hosts returns a number for each rank's host. If the launcher does not say, all ranks ask each other.
-func (c *Client) Hosts() ([]int32, error) {
-	mapping, _ := c.Get("PMI_process_mapping") // then there is none
-	if hosts := parseMapping(mapping, c.Size); hosts != nil {
-		return hosts, nil
-	}
-	name, _ := os.Hostname() // ranks that share no memory still find each other
-	if err := cmp.Or(c.Put(fmt.Sprint("go-host-", c.Rank), fmt.Sprintf("h%x", name)), c.Barrier()); err != nil {
-		return nil, err
-	}
-	hosts, numbers := make([]int32, c.Size), map[string]int32{}
-	for rank := range hosts {
-		name, err := c.Get(fmt.Sprint("go-host-", rank))
-		if err != nil {
-			return nil, err
-		}
-		if _, known := numbers[name]; !known {
-			numbers[name] = int32(len(numbers))
-		}
-		hosts[rank] = numbers[name]
-	}
-	return hosts, nil
-}
-
-// parseMapping reads (vector,(first host,hosts,ranks on each),...), which repeats until all ranks have a host. It returns nil for anything else.
-func parseMapping(text string, size int) (hosts []int32) {
-	for _, block := range strings.Split(strings.TrimPrefix(text, "(vector,"), "),") {
-		var first, count, each int
-		if _, err := fmt.Sscanf(block, "(%d,%d,%d", &first, &count, &each); err != nil || first < 0 || count < 1 || first > math.MaxInt32-count || each < 1 {
-			return nil
-		}
-		for i := 0; i/each < count && len(hosts) < size; i++ {
-			hosts = append(hosts, int32(first+i/each))
-		}
-	}
-	for i := 0; len(hosts) < size; i++ {
-		hosts = append(hosts, hosts[i])
-	}
-	return hosts
-}

@@ -12,7 +12,7 @@ TEXT ·vendor(SB), NOSPLIT, $0-4
 	MOVOU  at(SI), X0 \
 	MOVNTO X0, at(DI)
 
-TEXT ·streamLines(SB), NOSPLIT, $0-24
+TEXT ·copyLines(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ bytes+16(FP), CX
@@ -26,5 +26,5 @@ again:
 	ADDQ $64, DI
 	SUBQ $64, CX
 	JNZ  again
-	SFENCE // or the record's stamp could overtake these stores
+	SFENCE // Without this, the record's stamp could overtake the stores above.
 	RET
