@@ -40,11 +40,17 @@ func ServeAsFirstHost() {
 		list.Entries = append(list.Entries, hostlist.Entry{Host: hostlist.Host{Name: hostname(host)}, Slots: s.Each})
 	}
 	m := &meter{socket: s.Socket}
-	status := job.Run(&job.Spec{
-		Programs: []jobinfo.App{{Argv: []string{"simulated"}}}, Request: place.Request{Apps: []place.App{{Hosts: list}}},
-		Shell: remote.Shell{Commands: [][]string{{"false"}}, Timeout: time.Minute}, Fanout: Fanout, LinkTimeout: time.Minute,
-		NewStarter: func(hub *tree.Hub) tree.Starter { m.hub = hub; return m },
-	}).Status
+	var spec job.Spec
+	spec.Programs = []jobinfo.App{{Argv: []string{"simulated"}}}
+	spec.Request = place.Request{Apps: []place.App{{Hosts: list}}}
+	spec.Shell = remote.Shell{Commands: [][]string{{"false"}}, Timeout: time.Minute}
+	spec.Fanout = Fanout
+	spec.LinkTimeout = time.Minute
+	spec.NewStarter = func(hub *tree.Hub) tree.Starter {
+		m.hub = hub
+		return m
+	}
+	status := job.Run(&spec)
 	_, peak, _ := strings.Cut(string(proc.Read(os.Getpid(), "status")), "VmHWM:")
 	kibibytes, _ := strconv.ParseInt(strings.Fields(peak)[0], 10, 64)
 	_ = json.NewEncoder(os.Stdout).Encode(Figures{ // the reader notices

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,7 +10,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
-	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/launch/fleet"
 	"github.com/rankrun/rankrun/internal/system/hung"
 	"github.com/rankrun/rankrun/internal/system/proc"
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
@@ -40,21 +39,18 @@ func newFinder(in *invocation) find.Finder {
 		HomeHangs:  in.options.Job.HomeHangs,
 		HostsNamed: in.options.NamesHosts(),
 		HostsOf:    hostsOfProcess,
-		Visit:      in.visit,
+		FleetOn:    in.fleetOn,
 		Warn:       func(text string) { in.printNotes(text) },
 	}
 }
 
-// visit starts agents on the hosts that the user has named, or else on those of the listing, and calls visitor.
-func (in *invocation) visit(listing alloc.Listing, visitor func(job.Visit)) error {
+// fleetOn returns how to start agents on the hosts that the user has named, or else on those of the listing.
+func (in *invocation) fleetOn(listing alloc.Listing) (*fleet.Config, error) {
 	spec, err := in.options.VisitSpec(listing)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if status := in.launcher.visit(spec, visitor); status != 0 {
-		return errors.New("the job's hosts could not be looked at")
-	}
-	return nil
+	return &spec.Config, nil
 }
 
 // hostsOfProcess returns the hosts of the job that another process belongs to. If the process is a launcher, its

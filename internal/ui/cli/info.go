@@ -18,7 +18,7 @@ import (
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/inspect/probe"
 	"github.com/rankrun/rankrun/internal/inspect/record"
-	"github.com/rankrun/rankrun/internal/launch/agent"
+	"github.com/rankrun/rankrun/internal/launch/thishost"
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -68,7 +68,7 @@ func (c infoCommand) run(in *invocation) (int, error) {
 	}
 	add("Network", network...)
 	add("Settings", c.settings(o.Process.Env)...)
-	machine, err := agent.ThisMachine()
+	machine, err := thishost.Machine()
 	if err != nil {
 		return 0, err
 	}

@@ -1,13 +1,15 @@
 package cli
 
 import (
+	"github.com/rankrun/rankrun/internal/launch/fleet"
+	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
-// This file holds every call by which a subcommand starts processes on hosts.
+// This file holds the calls by which a subcommand starts processes on hosts, except those of package find.
 
 // A launcher starts agents on the hosts of a Spec, has them do one thing, and stops them. Each method returns an
 // exit status. If that is not 0, the reason has been printed.
@@ -19,9 +21,7 @@ type launcher interface {
 	// check examines the hosts and the network that the job would use.
 	check(spec *job.Spec) (cluster *facts.Cluster, status int)
 	// clean removes what dead jobs have left on the hosts.
-	clean(spec *job.Spec) (swept []job.Swept, status int)
-	// visit calls visitor while the agents are running.
-	visit(spec *job.Spec, visitor func(job.Visit)) (status int)
+	clean(spec *job.Spec) (hosts []fleetstate.Cleaned, status int)
 }
 
 // A restriction returns a host's machine with fewer CPUs granted.
@@ -29,32 +29,17 @@ type restriction func(host string, machine *topo.Machine) (*topo.Machine, error)
 
 type realLauncher struct{}
 
-func (realLauncher) run(spec *job.Spec) int { return job.Run(spec).Status }
+func (realLauncher) run(spec *job.Spec) int { return job.Run(spec) }
 
 func (realLauncher) plan(spec *job.Spec, restrict restriction) (*place.Plan, []place.Host, int) {
-	spec.Programs = nil
-	spec.PlanOnly = true
 	spec.Narrow = restrict
-	result := job.Run(spec)
-	return result.Plan, result.Hosts, result.Status
+	return fleet.Plan(&spec.Config)
 }
 
-func (realLauncher) check(spec *job.Spec) (cluster *facts.Cluster, status int) {
-	programs := spec.Programs
-	spec.Programs = nil
-	spec.Checks = true
-	spec.Visitor = func(v job.Visit) { cluster = v.Check(programs) }
-	status = job.Run(spec).Status
-	return cluster, status
+func (realLauncher) check(spec *job.Spec) (*facts.Cluster, int) {
+	return fleet.Check(&spec.Config, spec.Programs)
 }
 
-// clean runs a job of no ranks, since every agent sweeps its host when it starts.
-func (realLauncher) clean(spec *job.Spec) ([]job.Swept, int) {
-	result := job.Run(spec)
-	return result.Swept, result.Status
-}
-
-func (realLauncher) visit(spec *job.Spec, visitor func(job.Visit)) int {
-	spec.Visitor = visitor
-	return job.Run(spec).Status
+func (realLauncher) clean(spec *job.Spec) ([]fleetstate.Cleaned, int) {
+	return fleet.Clean(&spec.Config)
 }

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"github.com/rankrun/rankrun/internal/inspect/observe"
-	"github.com/rankrun/rankrun/internal/launch/contact"
+	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
@@ -41,7 +41,7 @@ func (psCommand) list(targets []find.Target) []report.Listed {
 	if len(targets) != 1 || listed[0].Trouble != "" {
 		return listed
 	}
-	snapshot, err := targets[0].Look(contact.Where)
+	snapshot, err := targets[0].Look(job.Where)
 	if err == nil {
 		err = observe.Contain(func() { listed[0].Describe(diagnose.Of(snapshot)) })
 	}

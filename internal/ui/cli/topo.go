@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rankrun/rankrun/internal/launch/agent"
+	"github.com/rankrun/rankrun/internal/launch/thishost"
 	"github.com/rankrun/rankrun/internal/model/topo"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/textfile"
@@ -50,7 +50,7 @@ func (topoCommand) machine(o *cmdline.Options) (*topo.Machine, error) {
 	lacksColon := func(word string) bool { return !strings.Contains(word, ":") }
 	switch {
 	case len(sources) == 0:
-		return agent.ThisMachine()
+		return thishost.Machine()
 	case len(sources) > 1 && slices.ContainsFunc(sources, lacksColon):
 		return nil, errors.New("topo draws one machine; write: rankrun topo [OPTIONS] [FILE]")
 	}

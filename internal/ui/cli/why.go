@@ -6,7 +6,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/inspect/observe"
-	"github.com/rankrun/rankrun/internal/launch/contact"
+	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/report"
@@ -53,7 +53,7 @@ func (whyCommand) evidence(in *invocation, name string) (*evidence.Snapshot, err
 		if err != nil {
 			return nil, err
 		}
-		return target.Look(contact.Why)
+		return target.Look(job.Why)
 	}
 	if name != "" {
 		return nil, exit.Errorf(exit.Usage,

@@ -10,7 +10,10 @@ import (
 	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/cluster/remote"
+	"github.com/rankrun/rankrun/internal/launch/fleet"
+	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/launch/job/jobstate"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/logic/watchdog"
 )
@@ -53,11 +56,11 @@ func defaults(process Process) *Options {
 		segments: []*segment{{}},
 		remote:   remoteOptions{disabled: map[string]bool{}, starterArgs: map[string][]string{}},
 		Job: job.Spec{
-			Shell:       remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
-			Input:       idset.Of(0),
-			Grace:       2 * time.Second,
-			LinkTimeout: time.Minute,
-			Fanout:      16,
+			Config: fleet.Config{
+				Shell:       remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
+				HostOptions: fleetstate.HostOptions{Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16},
+			},
+			RankOptions: jobstate.RankOptions{Input: idset.Of(0)},
 			Watch:       watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never},
 		},
 	}

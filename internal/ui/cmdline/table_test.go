@@ -20,13 +20,12 @@ import (
 type effect func(*job.Spec)
 
 func plainSpec(env []string, change effect) *job.Spec {
-	spec := &job.Spec{
-		Programs: []jobinfo.App{{Argv: []string{"prog"}, Dir: "/here", Env: env}},
-		Request:  place.Request{Apps: []place.App{{Hosts: hostlist.Localhost()}}},
-		Shell:    remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
-		Input:    idset.Of(0), Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16,
-		Watch: watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never},
-	}
+	spec := &job.Spec{Watch: watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never}}
+	spec.Programs = []jobinfo.App{{Argv: []string{"prog"}, Dir: "/here", Env: env}}
+	spec.Request = place.Request{Apps: []place.App{{Hosts: hostlist.Localhost()}}}
+	spec.Shell = remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second}
+	spec.Input = idset.Of(0)
+	spec.Grace, spec.LinkTimeout, spec.Fanout = 2*time.Second, time.Minute, 16
 	change(spec)
 	return spec
 }

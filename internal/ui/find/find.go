@@ -1,20 +1,28 @@
-// Package find finds the job that a user means, whoever has started it, and looks at it.
+// Package find finds the running job that a user means, for rankrun why and ps.
+//
+// It searches, in order:
+//
+//  1. rankrun's own jobs, through package contact (own.go);
+//  2. other launchers' jobs that have a launcher or ranks on this host (foreign.go);
+//  3. if nothing has matched, jobs that are wholly elsewhere: on hosts that the user has named, or in a batch job.
+//
+// A job of rankrun's is asked for its evidence. Another launcher's job is surveyed from this process if all its ranks
+// are on this host, and else through a fleet of agents (look.go).
+//
+// The package reads /proc, runs the schedulers' commands, and connects to jobs. It changes nothing in a job.
 package find
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/cluster/remote"
 	"github.com/rankrun/rankrun/internal/launch/contact"
-	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/launch/fleet"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -27,8 +35,8 @@ type Finder struct {
 	HostsNamed bool // the user has said where another launcher's ranks are
 	// HostsOf returns the hosts that a process's allocation names, and if it is a launcher, its arguments.
 	HostsOf func(pid int, isLauncher bool) alloc.Listing
-	// Visit runs visitor while agents stand on some hosts. It takes over the process's children, so a process may call it once.
-	Visit func(alloc.Listing, func(job.Visit)) error
+	// FleetOn returns how to start agents on some hosts, or on those that the user has named.
+	FleetOn func(alloc.Listing) (*fleet.Config, error)
 	// Warn tells the user what could not be searched.
 	Warn func(text string)
 }
@@ -36,21 +44,26 @@ type Finder struct {
 // A Target is a job that can be looked at.
 type Target struct {
 	report.Listed
+	// Look returns the job's evidence. The question matters only to a job of rankrun's. Another launcher's job may need
+	// a fleet, so a process may look at one only once.
 	Look func(contact.Question) (*evidence.Snapshot, error)
+	// Ask returns the job's answer to any question. It is nil for another launcher's job.
+	Ask func(contact.Question) (string, error)
 
-	aliases []string // further names for it
-	local   bool     // its Pid is one of this host's
-	lead    *contact.Candidate
+	aliases   []string           // further names for it
+	isLocal   bool               // its Pid is one of this host's
+	candidate *contact.Candidate // nil for another launcher's job
 }
 
-func (t Target) isCalled(name string) bool {
-	return t.Job == name || alloc.IsCalled(t.Batch, name) || t.local && strconv.Itoa(t.Pid) == name || slices.Contains(t.aliases, name)
+func (t Target) hasName(name string) bool {
+	isPid := t.isLocal && strconv.Itoa(t.Pid) == name
+	return t.Job == name || alloc.IsCalled(t.Batch, name) || isPid || slices.Contains(t.aliases, name)
 }
 
 // isBelow reports whether name is the pid of a script or a wrapper around the job's launcher.
 func (t Target) isBelow(name string) bool {
 	pid, err := strconv.Atoi(name)
-	return err == nil && t.local && slices.Contains(proc.AncestorsOf(t.Pid), pid)
+	return err == nil && t.isLocal && slices.Contains(proc.AncestorsOf(t.Pid), pid)
 }
 
 // All returns the jobs that name may mean, or with no name all of the user's.
@@ -63,46 +76,37 @@ func (f Finder) One(name string) (Target, error) {
 	case err != nil:
 		return Target{}, err
 	case len(targets) == 0:
-		return Target{}, errors.New("no MPI job of yours was found; if one runs on other hosts, name its scheduler's job id, or its hosts with --host, or ask where it was started")
+		return Target{}, errors.New("no MPI job of yours was found; if one runs on other hosts, " +
+			"name its scheduler's job id, or its hosts with --host, or ask where it was started")
 	case len(targets) > 1:
 		var listed []report.Listed
 		for _, t := range targets {
 			listed = append(listed, t.Listed)
 		}
-		return Target{}, fmt.Errorf("there are %d jobs; name one, as in: rankrun why %s\n%s", len(targets), targets[0].Job, strings.TrimSpace(report.ListText(listed)))
+		return Target{}, fmt.Errorf("there are %d jobs; name one, as in: rankrun why %s\n%s",
+			len(targets), targets[0].Job, strings.TrimSpace(report.ListText(listed)))
 	}
 	return targets[0], nil
 }
 
-func (f Finder) leads() []contact.Candidate {
-	const missed = "jobs that were started on other hosts may be missed, since "
-	if f.HomeHangs {
-		f.Warn(missed + "the home directory does not answer")
-		return contact.LocalCandidates()
+// search returns the jobs that name may mean. With forListing, all are returned with their details. Without it, the
+// caller wants one job, and jobs are asked for their details only if that is needed to choose.
+func (f Finder) search(name string, forListing bool) ([]Target, error) {
+	wantsOnlyJob := name == "" && !forListing
+	candidates := f.candidates()
+	targets := f.ownJobs(candidates, wantsOnlyJob)
+	if !slices.ContainsFunc(targets, func(t Target) bool { return t.Job == name }) {
+		targets = append(targets, f.foreignJobs(candidates, wantsOnlyJob)...)
 	}
-	leads, err := contact.Candidates()
-	if err != nil {
-		f.Warn(missed + err.Error())
+	if name != "" {
+		targets = selectByName(targets, name)
 	}
-	return leads
-}
-
-// search asks rankrun's jobs who they are only if that is wanted, or needed to choose.
-func (f Finder) search(name string, wantsCards bool) ([]Target, error) {
-	leads := f.leads()
-	all := f.own(leads, name == "" && !wantsCards)
-	if !slices.ContainsFunc(all, func(t Target) bool { return t.Job == name }) {
-		all = append(all, f.foreign(leads, name == "" && !wantsCards)...)
-	}
-	targets := slices.DeleteFunc(slices.Clone(all), func(t Target) bool { return name != "" && !t.isCalled(name) })
-	if len(targets) == 0 {
-		targets = slices.DeleteFunc(all, func(t Target) bool { return !t.isBelow(name) })
-	}
-	if wantsCards || len(targets) != 1 || targets[0].lead != nil && !targets[0].local {
-		targets = f.confirm(targets)
+	isCertain := len(targets) == 1 && (targets[0].candidate == nil || targets[0].isLocal)
+	if forListing || !isCertain {
+		targets = confirm(targets)
 	}
 	if len(targets) == 0 {
-		targets = f.elsewhere(name)
+		targets = f.jobsElsewhere(name)
 	}
 	if len(targets) == 0 && name != "" {
 		return nil, fmt.Errorf("no job of yours that is running is called %.80q; rankrun ps lists them", name)
@@ -110,57 +114,10 @@ func (f Finder) search(name string, wantsCards bool) ([]Target, error) {
 	return targets, nil
 }
 
-// own returns rankrun's jobs. With preferCards, those that another home directory has started count only if there are no others.
-func (f Finder) own(leads []contact.Candidate, preferCards bool) (targets []Target) {
-	preferCards = preferCards && slices.ContainsFunc(leads, func(l contact.Candidate) bool { return l.Format > 0 && l.IsHere() })
-	for _, l := range leads {
-		if preferCards && l.Format == 0 {
-			continue
-		}
-		targets = append(targets, Target{Listed: listedOf(l.JobRecord), local: l.IsHere(), lead: &l, Look: func(question contact.Question) (*evidence.Snapshot, error) {
-			answer, err := l.Ask(question, f.Shell)
-			var snapshot *evidence.Snapshot
-			if err == nil {
-				snapshot, err = report.ReadEvidence(answer)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("cannot look at job %s: %w", l.Job, err)
-			}
-			return snapshot, nil
-		}})
+// selectByName returns the targets that have a name, or if none has, those below the process with that pid.
+func selectByName(targets []Target, name string) []Target {
+	if named := slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !t.hasName(name) }); len(named) > 0 {
+		return named
 	}
-	return targets
-}
-
-func listedOf(c contact.JobRecord) report.Listed {
-	return report.Listed{Job: c.Job, Program: c.Program, Launcher: "rankrun", Host: c.Host, Pid: c.Pid, Batch: c.Batch, Size: c.Ranks, Started: c.Started}
-}
-
-// confirm leaves out the jobs that have ended without removing their cards, and removes those.
-func (f Finder) confirm(targets []Target) []Target {
-	const atOnce = 16
-	var asking sync.WaitGroup
-	turns := make(chan struct{}, atOnce)
-	for i, t := range targets {
-		if t.lead == nil {
-			continue
-		}
-		turns <- struct{}{}
-		asking.Go(func() {
-			defer func() { <-turns }()
-			card := t.lead.JobRecord
-			answer, err := t.lead.Ask(contact.Who, f.Shell)
-			switch err = cmp.Or(err, json.Unmarshal([]byte(answer), &card)); {
-			case errors.Is(err, contact.ErrEnded):
-				t.lead.Forget()
-				targets[i].Job = ""
-			case err != nil:
-				targets[i].Trouble = err.Error()
-			default:
-				targets[i].Listed = listedOf(card)
-			}
-		})
-	}
-	asking.Wait()
-	return slices.DeleteFunc(targets, func(t Target) bool { return t.Job == "" })
+	return slices.DeleteFunc(targets, func(t Target) bool { return !t.isBelow(name) })
 }

@@ -2,235 +2,195 @@ package find
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/cluster/remote"
-	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/launch/contact"
-	"github.com/rankrun/rankrun/internal/launch/job"
-	"github.com/rankrun/rankrun/internal/link/msg"
-	"github.com/rankrun/rankrun/internal/logic/diagnose"
-	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// A stranger is a job that another launcher has started, as far as it is known before its hosts are asked.
-type stranger struct {
+// This file finds the jobs that other launchers have started.
+
+// srun is the one launcher that is also a scheduler's starter. Its arguments are not those of mpirun.
+const srun = "srun"
+
+// A foreignJob is a job of another launcher, as far as it is known before its hosts are asked.
+type foreignJob struct {
 	Finder
-	here     jobinfo.ForeignJob // its part on this host, if it has one
-	launcher proc.Process       // if that is on this host
-	marks    string             // the arguments of the launcher's processes
-	listing  alloc.Listing      // if it was found through its scheduler
-	key      string             // that the user has named
+	localPart jobinfo.ForeignJob // its ranks on this host, if it has any
+	launcher  proc.Process       // if that is on this host
+	commands  string             // the command lines of the launcher and its descendants
+	listing   alloc.Listing      // if it was found through its scheduler
+	namedKey  string             // the key by which the user has named it, if any
 }
 
 func isLauncher(p proc.Process) bool {
-	return words.HasPrefix(p.Name, "mpirun", "mpiexec", "orterun", "prterun") || p.Name == "srun"
+	return words.HasPrefix(p.Name, "mpirun", "mpiexec", "orterun", "prterun") || p.Name == srun
 }
 
-// foreign returns the jobs that have a launcher or ranks on this host. With ownOnly, root too sees only its own.
-func (f Finder) foreign(leads []contact.Candidate, ownOnly bool) (targets []Target) {
+// foreignJobs returns those that have a launcher or ranks on this host. Root sees all users' jobs, unless ownOnly.
+func (f Finder) foreignJobs(candidates []contact.Candidate, ownOnly bool) (targets []Target) {
 	table, parts := proc.ReadTable(), survey.ListForeign()
-	isOwn := func(pid int) bool {
-		uid := proc.Status(pid, "Uid")
-		return uid == strconv.Itoa(os.Getuid()) || os.Getuid() == 0 && !ownOnly
+	isVisible := func(pid int) bool {
+		return proc.Status(pid, "Uid") == strconv.Itoa(os.Getuid()) || os.Getuid() == 0 && !ownOnly
 	}
-	var within []int // launchers start srun, and srun starts another
-	for _, l := range leads {
-		if l.IsHere() {
-			within = append(within, l.Pid)
+	for _, launcher := range outermostLaunchers(table, candidates, isVisible) {
+		job := foreignJob{Finder: f, launcher: launcher}
+		below := table.Below(launcher.Pid)
+		for _, p := range append(below, launcher) {
+			job.commands += strings.Join(proc.Strings(p.Pid, "cmdline"), " ") + "\n"
 		}
-	}
-	launchers := slices.DeleteFunc(slices.Clone(table), func(p proc.Process) bool { return !isLauncher(p) || !isOwn(p.Pid) || !proc.IsOnThisHost(p.Pid) })
-	for _, p := range launchers {
-		within = append(within, p.Pid)
-	}
-	for _, p := range launchers {
-		s := stranger{Finder: f, launcher: p}
-		below := table.Below(p.Pid)
-		for _, process := range append(below, p) {
-			s.marks += strings.Join(proc.Strings(process.Pid, "cmdline"), " ") + "\n"
-		}
-		isOurs := slices.ContainsFunc(leads, func(l contact.Candidate) bool { return l.IsHere() && l.Pid == p.Pid }) // through a link named mpirun
-		if isOurs || slices.ContainsFunc(proc.AncestorsOf(p.Pid), func(pid int) bool { return slices.Contains(within, pid) }) || remote.StartsRankrun(s.marks) {
+		if remote.StartsRankrun(job.commands) {
 			continue
 		}
-		if i := slices.IndexFunc(parts, func(part jobinfo.ForeignJob) bool {
-			return s.owns(part) || slices.ContainsFunc(below, func(p proc.Process) bool { return p.Pid == part.Pids[0] })
-		}); i >= 0 {
-			s.here, parts = parts[i], slices.Delete(parts, i, i+1)
+		i := slices.IndexFunc(parts, func(part jobinfo.ForeignJob) bool {
+			return job.owns(part) || slices.ContainsFunc(below, func(p proc.Process) bool { return p.Pid == part.Pids[0] })
+		})
+		if i >= 0 {
+			job.localPart = parts[i]
+			parts = slices.Delete(parts, i, i+1)
 		}
-		targets = append(targets, s.target())
+		targets = append(targets, job.target())
 	}
-	for _, part := range parts {
-		if isOwn(part.Pids[0]) && !slices.ContainsFunc(targets, func(t Target) bool { return t.Launcher == "srun" && part.Launcher == "srun" && t.Batch == part.Batch }) {
-			targets = append(targets, stranger{Finder: f, here: part}.target())
+	for _, part := range parts { // these ranks have their launcher on another host, or are not below their srun
+		isListed := slices.ContainsFunc(targets, func(t Target) bool {
+			return t.Launcher == srun && part.Launcher == srun && t.Batch == part.Batch
+		})
+		if isVisible(part.Pids[0]) && !isListed {
+			targets = append(targets, foreignJob{Finder: f, localPart: part}.target())
 		}
 	}
 	return targets
 }
 
-func (s stranger) owns(part jobinfo.ForeignJob) bool {
-	return part.Token != "" && (strings.Contains(s.marks, part.Token) || strings.HasSuffix(part.Token, fmt.Sprintf("-%d@", s.launcher.Pid)) && s.launcher.Pid != 0)
+// outermostLaunchers returns the other launchers on this host. It leaves out those that run below a launcher, such as
+// the srun that mpirun starts, and rankrun itself when it has been started through a link named mpirun.
+func outermostLaunchers(table proc.Table, candidates []contact.Candidate, isVisible func(pid int) bool) []proc.Process {
+	isRankrun, isAnyLauncher := map[int]bool{}, map[int]bool{}
+	for _, c := range candidates {
+		if c.IsHere() {
+			isRankrun[c.Pid] = true
+			isAnyLauncher[c.Pid] = true
+		}
+	}
+	var launchers []proc.Process
+	for _, p := range table {
+		if isLauncher(p) && isVisible(p.Pid) && proc.IsOnThisHost(p.Pid) {
+			launchers = append(launchers, p)
+			isAnyLauncher[p.Pid] = true
+		}
+	}
+	return slices.DeleteFunc(launchers, func(p proc.Process) bool {
+		isNested := slices.ContainsFunc(proc.AncestorsOf(p.Pid), func(pid int) bool { return isAnyLauncher[pid] })
+		return isRankrun[p.Pid] || isNested
+	})
 }
 
-func (s stranger) target() Target {
-	hostname, _ := os.Hostname() // only for looks
-	t := Target{Look: s.look, Listed: report.Listed{
-		Job: cmp.Or(s.here.Key, s.key, s.listing.ID, "named hosts"), Program: s.here.Program, Launcher: cmp.Or(s.launcher.Name, s.here.Launcher), Batch: cmp.Or(s.here.Batch, s.listing.ID), Size: s.here.Size,
+// owns reports whether some ranks are the job's, by their token: a text that is in the launcher's command lines, or
+// that ends in its pid.
+func (j foreignJob) owns(part jobinfo.ForeignJob) bool {
+	namesPid := j.launcher.Pid != 0 && strings.HasSuffix(part.Token, fmt.Sprintf("-%d@", j.launcher.Pid))
+	return part.Token != "" && (strings.Contains(j.commands, part.Token) || namesPid)
+}
+
+func (j foreignJob) target() Target {
+	part := j.localPart
+	t := Target{Look: j.look, Listed: report.Listed{
+		Job:      cmp.Or(part.Key, j.namedKey, j.listing.ID, "named hosts"),
+		Program:  part.Program,
+		Launcher: cmp.Or(j.launcher.Name, part.Launcher),
+		Batch:    cmp.Or(part.Batch, j.listing.ID),
+		Size:     part.Size,
 	}}
-	for _, pid := range s.here.Pids {
+	for _, pid := range part.Pids {
 		t.aliases = append(t.aliases, strconv.Itoa(pid))
 	}
-	if pid := s.launcher.Pid; pid != 0 {
-		t.Job, t.Host, t.Pid, t.local, t.Batch = strconv.Itoa(pid), hostname, pid, true, alloc.JobID(survey.EnvOf(pid))
-		t.aliases = append(t.aliases, s.here.Key)
+	if pid := j.launcher.Pid; pid != 0 {
+		t.Job = strconv.Itoa(pid)
+		t.Pid = pid
+		t.isLocal = true
+		t.Host, _ = os.Hostname() // it is only shown
+		t.Batch = alloc.JobID(survey.EnvOf(pid))
+		t.aliases = append(t.aliases, part.Key)
 	}
 	return t
 }
 
-// elsewhere returns jobs that have nothing on this host: those on the hosts that the user has named, or in a batch job.
-func (f Finder) elsewhere(name string) (targets []Target) {
+// jobsElsewhere returns jobs that have nothing on this host: one on the hosts that the user has named, or those in the
+// user's batch jobs.
+func (f Finder) jobsElsewhere(name string) (targets []Target) {
 	if f.HostsNamed {
-		return []Target{stranger{Finder: f, key: name}.target()}
+		return []Target{foreignJob{Finder: f, namedKey: name}.target()}
 	}
 	ids := []string{name}
 	if name == "" {
 		ids = alloc.Running()
 	}
-	for _, id := range ids {
-		s := stranger{Finder: f, listing: alloc.Listing{ID: id}}
-		if len(ids) == 1 {
-			var runs bool
-			if s.listing, runs = alloc.List(id); !runs {
-				break
-			}
-			if id != s.listing.ID && strings.HasPrefix(id, s.listing.ID+".") { // one of Slurm's steps
-				s.key = id
-			}
-		}
-		targets = append(targets, s.target())
+	if len(ids) == 1 {
+		return f.batchJob(ids[0])
+	}
+	for _, id := range ids { // these are only to be listed, so their hosts are not needed
+		targets = append(targets, foreignJob{Finder: f, listing: alloc.Listing{ID: id}}.target())
 	}
 	return targets
 }
 
+// batchJob returns the target for a scheduler's job id, or none if no such job runs.
+func (f Finder) batchJob(id string) []Target {
+	listing, runs := alloc.List(id)
+	if !runs {
+		return nil
+	}
+	job := foreignJob{Finder: f, listing: listing}
+	if strings.HasPrefix(id, listing.ID+".") { // the id names one step of the job
+		job.namedKey = id
+	}
+	return []Target{job.target()}
+}
+
 // hosts returns where the job's ranks may be.
-func (s stranger) hosts() alloc.Listing {
+func (j foreignJob) hosts() alloc.Listing {
 	switch {
-	case s.listing.Hosts != nil:
-		return s.listing
-	case s.launcher.Pid == 0 && s.here.Key == "":
+	case j.listing.Hosts != nil:
+		return j.listing
+	case j.launcher.Pid == 0 && j.localPart.Key == "":
 		return alloc.Listing{}
-	case s.launcher.Pid == 0:
-		return s.HostsOf(s.here.Pids[0], false)
+	case j.launcher.Pid == 0:
+		return j.HostsOf(j.localPart.Pids[0], false)
 	}
-	l := s.HostsOf(s.launcher.Pid, s.launcher.Name != "srun")
-	// Hydra cuts its own arguments to pieces as it reads them, but its remote shells name the hosts.
-	for _, login := range regexp.MustCompile(`(?m)^\S*[sr]sh .*?(\S+) "?\S*hydra_pmi_proxy`).FindAllStringSubmatch(s.marks, -1) {
-		if _, err := hostlist.ParseName(login[1]); err == nil && !slices.Contains(l.Hosts, login[1]) {
-			l.Hosts = append(l.Hosts, login[1])
+	listing := j.HostsOf(j.launcher.Pid, j.launcher.Name != srun)
+	for _, name := range hydraHosts(j.commands) {
+		if !slices.Contains(listing.Hosts, name) {
+			listing.Hosts = append(listing.Hosts, name)
 		}
 	}
-	if s.launcher.Name == "srun" && l.ID == "" { // it has asked for an allocation by itself
+	if j.launcher.Name == srun && listing.ID == "" { // it has asked for an allocation by itself
 		if ids := alloc.Running(); len(ids) == 1 {
-			l, _ = alloc.List(ids[0])
+			listing, _ = alloc.List(ids[0]) // if that has just ended, there are no hosts
 		}
 	}
-	return l
+	return listing
 }
 
-func (s stranger) look(contact.Question) (snapshot *evidence.Snapshot, err error) {
-	if s.here.Key != "" && s.here.Ranks.Len() >= s.here.Size {
-		watch := survey.Attach(s.here.Key, nil)
-		defer watch.Close()
-		hostname, _ := os.Hostname() // only for looks
-		return s.observe([]jobinfo.ForeignJob{s.here}, nil, nil, func(ask msg.Survey) *evidence.Snapshot {
-			snapshot := &evidence.Snapshot{Time: time.Now()}
-			if host := watch.Survey(context.Background(), hostname, &ask); host.Ranks != nil {
-				snapshot.Hosts = append(snapshot.Hosts, host)
-			}
-			return snapshot
-		})
-	}
-	err = errors.New("no host could be reached")
-	errVisit := s.Visit(s.hosts(), func(v job.Visit) {
-		parts, gaps := v.Seek()
-		if parts, err = s.choose(parts, gaps); err == nil {
-			snapshot, err = s.observe(parts, gaps, v.CheckStuck, v.Survey)
-		}
-	})
-	return snapshot, cmp.Or(errVisit, err)
-}
-
-// choose returns the parts that are the job's, among those of all jobs on its hosts.
-func (s stranger) choose(parts []jobinfo.ForeignJob, gaps []evidence.Gap) ([]jobinfo.ForeignJob, error) {
-	key, batch := cmp.Or(s.here.Key, s.key), cmp.Or(s.listing.ID, alloc.JobID(survey.EnvOf(s.launcher.Pid)))
-	narrow := func(test func(jobinfo.ForeignJob) bool) {
-		if slices.ContainsFunc(parts, test) {
-			parts = slices.DeleteFunc(parts, func(part jobinfo.ForeignJob) bool { return !test(part) })
+// hydraHosts returns the hosts in the command lines of Hydra's remote shells. Hydra's own arguments are of no use,
+// because it cuts them to pieces as it reads them.
+func hydraHosts(commands string) (names []string) {
+	remoteShell := regexp.MustCompile(`(?m)^\S*[sr]sh .*?(\S+) "?\S*hydra_pmi_proxy`)
+	for _, match := range remoteShell.FindAllStringSubmatch(commands, -1) {
+		if _, err := hostlist.ParseName(match[1]); err == nil {
+			names = append(names, match[1])
 		}
 	}
-	parts = slices.DeleteFunc(parts, func(part jobinfo.ForeignJob) bool {
-		return key != "" && part.Key != key || key == "" && batch != "" && part.Batch != "" && !alloc.IsCalled(part.Batch, batch)
-	})
-	narrow(s.owns)
-	narrow(func(part jobinfo.ForeignJob) bool { return (part.Launcher == "srun") == (s.launcher.Name == "srun") })
-	var keys []string
-	for _, part := range parts {
-		if name := fmt.Sprintf("%s (%s)", part.Key, part.Program); !slices.ContainsFunc(keys, func(known string) bool { return strings.HasPrefix(known, part.Key+" ") }) {
-			keys = append(keys, name)
-		}
-	}
-	switch {
-	case len(keys) > 1:
-		return nil, fmt.Errorf("those hosts run several jobs: %s; name one, and its hosts with --host", words.List(keys))
-	case len(keys) == 1:
-		return parts, nil
-	}
-	text := "no MPI rank of yours was found on the job's hosts; if they are elsewhere, name their hosts with --host"
-	for _, gap := range gaps[:min(len(gaps), 3)] {
-		text += "\n" + gap.Text
-	}
-	return nil, errors.New(text)
-}
-
-func (s stranger) observe(parts []jobinfo.ForeignJob, gaps []evidence.Gap, check func(*diagnose.Diagnosis) []string, take func(msg.Survey) *evidence.Snapshot) (*evidence.Snapshot, error) {
-	first, size, found := parts[0], 0, idset.Set(nil)
-	for _, part := range parts {
-		size, found = max(size, part.Size, part.Ranks[len(part.Ranks)-1].Hi+1), found.Union(part.Ranks)
-	}
-	if missing := idset.Range(0, size-1).Without(found); missing != nil {
-		gaps = append(gaps, evidence.Gap{Ranks: missing, Text: "not found: they have ended, or are on other hosts, which --host can name"})
-	}
-	var err error
-	d, errLook := observe.Observer{Check: check, Survey: func(_ evidence.Scope, stacks evidence.Stacks) *evidence.Snapshot {
-		snapshot := take(msg.Survey{Stacks: stacks, Foreign: first.Key})
-		snapshot.Job, snapshot.Program, snapshot.Launcher, snapshot.Size, snapshot.Gaps = s.target().Job, first.Program, first.Launcher, size, gaps
-		if err = snapshot.Check(); err != nil {
-			snapshot.Hosts = nil
-		}
-		return snapshot
-	}}.Look(evidence.AllStacks)
-	if err != nil {
-		return nil, fmt.Errorf("the ranks that were found are not those of one job: %w", err)
-	}
-	if errLook != nil {
-		return nil, errLook
-	}
-	return d.Evidence, nil
+	return names
 }

@@ -1,0 +1,132 @@
+package ending
+
+import (
+	"cmp"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// This file keeps the cause of a job's failure, which gives its exit status and its last message.
+
+// lostPeerCode is the code with which Open MPI 5 aborts when a peer's socket closes.
+const lostPeerCode = 14
+
+// An abort is a call of MPI_Abort.
+type abort struct {
+	at      time.Time
+	code    int
+	callers map[jobinfo.Proc]bool // the first, and all that have called it since
+}
+
+// A loss is a host whose link has ended.
+type loss struct {
+	host    int
+	name    string
+	reason  string // it may come a moment later than the loss itself
+	isCause bool   // false if the job had failed before
+}
+
+// Status returns the job's exit status.
+func (e *Ending) Status() int {
+	if e.cause == nil {
+		return 0
+	}
+	return e.cause.Status
+}
+
+// HasFailed reports whether the job has a last message to print. Its status may still be 0, after MPI_Abort with 0.
+func (e *Ending) HasFailed() bool { return e.cause != nil }
+
+// HasLostHost reports whether any host has been lost.
+func (e *Ending) HasLostHost() bool { return e.loss != nil }
+
+// Message returns why the job has failed, or "".
+func (e *Ending) Message() string {
+	switch {
+	case e.cause == nil:
+		return ""
+	case e.loss == nil:
+		return e.cause.Text
+	}
+	lost := "lost " + e.loss.name + ": " + cmp.Or(e.loss.reason, "the connection to its agent has closed")
+	if e.loss.isCause {
+		return lost
+	}
+	return e.cause.Text + "\nLater: " + lost
+}
+
+// RecordFailure notes a failure that gives the job its status, but need not end it. It reports whether this is the
+// first failure. A later one is dropped.
+func (e *Ending) RecordFailure(cause *exit.Error) (isFirst bool) {
+	if e.cause != nil {
+		return false
+	}
+	e.cause = cause
+	return true
+}
+
+// addCause notes a failure that ends the job. If an earlier one had left the job running, the message names both.
+func (e *Ending) addCause(cause *exit.Error) {
+	if !e.RecordFailure(cause) && !e.IsStopping() && cause.Text != e.cause.Text {
+		e.cause = exit.Errorf(e.cause.Status, "%s\nLater: %s", e.cause.Text, cause.Text)
+	}
+}
+
+// Abort ends the job because a rank has called MPI_Abort. who names that rank and its host.
+func (e *Ending) Abort(m *msg.Abort, who string) {
+	if e.cause == nil {
+		e.abort = &abort{at: e.queue.Now, code: m.Code, callers: map[jobinfo.Proc]bool{}}
+	}
+	if e.abort != nil {
+		e.abort.callers[m.Proc] = true
+	}
+	e.Fail(exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", who, m.Code), FailureDelay)
+}
+
+// abortStatus keeps a code such as 256 from passing for success.
+func abortStatus(code int) int {
+	if code != 0 && code&0xff == 0 {
+		return exit.Failure
+	}
+	return code & 0xff
+}
+
+// WithdrawAbort drops an MPI_Abort as the cause, if the rank whose end m reports is likely to have brought it about.
+// It reports whether it has. The caller must then call Fail with that rank's end.
+func (e *Ending) WithdrawAbort(m *msg.Exited, allowNoFinalize bool) bool {
+	if e.abort == nil || e.abort.callers[m.Proc] || e.phase != Failing || e.queue.Since(e.abort.at) >= FailureDelay {
+		return false
+	}
+	crashes := []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGKILL}
+	hasCrashed := slices.Contains(crashes, m.Status.Signal())
+	hasLeftPeers := m.Stage == jobinfo.InMPI && (m.Status != 0 || !allowNoFinalize)
+	if hasCrashed || hasLeftPeers && e.abort.code == lostPeerCode {
+		e.cause = nil
+		e.abort = nil
+		return true
+	}
+	return false
+}
+
+// LoseHost ends the job because a host is lost. It may be called again for the same host, once the reason is known.
+// The first loss is reported even in a job that was ending anyway, since that host's last output is lost with it.
+func (e *Ending) LoseHost(host int, name, reason string) {
+	if e.loss != nil {
+		if e.loss.host == host {
+			e.loss.reason = cmp.Or(e.loss.reason, reason)
+		}
+		return
+	}
+	explainsAbort := e.abort != nil && e.abort.code == lostPeerCode
+	e.loss = &loss{host: host, name: name, reason: reason, isCause: e.cause == nil || explainsAbort}
+	e.abort = nil
+	if e.loss.isCause {
+		e.cause = &exit.Error{Status: exit.Failure}
+	}
+	e.transit(lostHost, msg.Stop{})
+}

@@ -1,0 +1,59 @@
+package fleetstate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+)
+
+// A SurveyTarget is a world whose hosts are to be asked for evidence. It never changes, so any goroutine may use it.
+type SurveyTarget struct {
+	Job, Program string
+	Size         int
+	Agents       []Agent
+	Ranks        map[int]idset.Set // by host; nil in another launcher's job, where only the hosts know
+	IsCrowded    bool              // some host has more ranks than CPUs
+}
+
+// Query returns the query for a survey. It waits for no host beyond the deadline, unless that is zero.
+func (t *SurveyTarget) Query(question msg.Survey, now, deadline time.Time) Query {
+	timeout := AnswerTimeout
+	if t.IsCrowded { // an agent gets little CPU time beside ranks that spin
+		timeout *= 4
+	}
+	question.Timeout = Shorten(timeout, now, deadline)
+	return Query{Hosts: HostsOf(t.Agents), Same: &question, Timeout: question.Timeout}
+}
+
+// Snapshot joins the answers to Query, which was asked at began. The ranks of a host that has not answered are a gap.
+func (t *SurveyTarget) Snapshot(answers []Answer, began, now time.Time) *evidence.Snapshot {
+	s := &evidence.Snapshot{Job: t.Job, Program: t.Program, Size: t.Size, Time: began, Took: now.Sub(began)}
+	for i, agent := range t.Agents {
+		surveyed, hasAnswered := answers[i].Message.(*msg.Surveyed)
+		ranks := t.Ranks[agent.Host]
+		switch {
+		case hasAnswered && surveyed.Host.Ranks != nil:
+			surveyed.Host.Name = agent.Name
+			s.Hosts = append(s.Hosts, surveyed.Host)
+		case ranks != nil:
+			gap := evidence.Gap{Ranks: ranks, Text: "their host has not told of them in " + words.About(s.Took)}
+			s.Hosts = append(s.Hosts, evidence.Host{Name: agent.Name, Ranks: ranks, Gaps: []evidence.Gap{gap}})
+		}
+	}
+	slices.SortFunc(s.Hosts, func(a, b evidence.Host) int { return cmp.Compare(a.Ranks[0].Lo, b.Ranks[0].Lo) })
+	return s
+}
+
+// HostsOf returns the numbers of the agents' hosts.
+func HostsOf(agents []Agent) []int {
+	hosts := make([]int, len(agents))
+	for i, agent := range agents {
+		hosts[i] = agent.Host
+	}
+	return hosts
+}

@@ -1,0 +1,74 @@
+package jobstate
+
+import (
+	"github.com/rankrun/rankrun/internal/launch/fleet/step"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+)
+
+// This file lists the events that bring the results of a job's effects. The events of timers stand where they are set.
+
+// OutputFilesChecked answers CheckOutputFiles.
+type OutputFilesChecked struct {
+	step.IsEvent
+	Err error
+}
+
+// StdinRead answers ReadStdin. Data is empty at the end of the input, and after an error.
+type StdinRead struct {
+	step.IsEvent
+	Data []byte
+	Err  error
+}
+
+// SpawnResolved answers ResolveSpawn.
+type SpawnResolved struct {
+	step.IsEvent
+	Spawn      *msg.Spawn
+	Hosts      []*hostlist.List // for each app; nil for one that names none
+	LocalNames map[hostlist.Host]bool
+	Err        error
+}
+
+// A Report is a diagnosis with its text.
+type Report struct {
+	Diagnosis *diagnose.Diagnosis
+	Text      string
+	Err       error // why there is no Diagnosis, or no Text
+}
+
+// Diagnosed answers Look and Diagnose.
+type Diagnosed struct {
+	step.IsEvent
+	Occasion Occasion
+	Report
+}
+
+// WatchdogTicked answers TickWatchdog.
+type WatchdogTicked struct {
+	step.IsEvent
+	Actions []WatchdogAction
+}
+
+// A WatchdogAction is one thing that the watchdog wants done. Only one of Report, Message, Kill and Fault is set.
+type WatchdogAction struct {
+	Report  *Report
+	IsBrief bool   // with Report: a like report has been printed, so one line will do
+	Message string // to print
+	Kill    string // why the job is to be ended
+	Fault   error  // why a look has failed
+}
+
+// SaveFailed says, during a SaveReport, that one file has not been written.
+type SaveFailed struct {
+	step.IsEvent
+	Message string
+	Fault   error // in place of Message, if the fault is rankrun's own
+}
+
+// ReportSaved answers SaveReport.
+type ReportSaved struct {
+	step.IsEvent
+	ByWatchdog bool
+}

@@ -1,0 +1,162 @@
+// Package jobstate is the state machine of a job's ranks. It does no I/O, and reads no clock. Package job drives it.
+//
+// It is the Work of a fleetstate.Machine, which starts the hosts before it and ends them after it. In between:
+//
+//  1. The ranks of the command line are placed, and launched as the first world (launch.go, launchcheck.go).
+//  2. While they run, their output is passed to the console (output.go), stdin to them (input.go), and their wire-up
+//     messages to a kvs.Coordinator. MPI_Comm_spawn adds further worlds (spawn.go, worlds.go).
+//  3. The watchdog is ticked (watch.go), and the reports of the watchdog, of the time limit, of SIGTERM and of
+//     MPI_Abort are printed and saved (reports.go).
+//  4. Each rank's end is judged (ranks.go, arrivals.go). The first failure, or the last exit, ends the job.
+//
+// Diagnosing may take seconds, so it is an effect. The machine only decides when to look, and what to do with the
+// result.
+package jobstate
+
+import (
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
+	"github.com/rankrun/rankrun/internal/launch/fleet/step"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/wireup/kvs"
+)
+
+// RankOptions are what the user has asked of the ranks.
+type RankOptions struct {
+	Programs       []jobinfo.App
+	ShowPlan       bool
+	ReportBindings bool
+	NoTune         bool
+	MergeStderr    bool
+	Input          idset.Set // the ranks that read stdin; it may reach past the last
+	Recorder       jobinfo.Recorder
+	WantsTraces    bool // at the time limit, even if the ranks have not called MPI_Init
+
+	AllowNoFinalize bool // a rank may exit with 0 and without MPI_Finalize
+	AllowFailure    bool // a rank that fails outside MPI does not end the others
+}
+
+// Stdio describes where the job's input comes from, and where its output goes.
+type Stdio struct {
+	StdinIsTerminal bool
+	Terminal        *jobinfo.Terminal // nil unless the ranks' stdout goes to one
+	HasOutputFiles  bool
+}
+
+// shared is the state that all parts of a job use.
+type shared struct {
+	*fleetstate.Fleet
+	rankOptions *RankOptions
+	worlds      *worlds
+}
+
+// A job implements fleetstate.Work. It passes each event to the part that it concerns.
+type job struct {
+	shared
+	wireUp   *kvs.Coordinator
+	launches *launches
+	spawns   *spawns
+	ranks    *ranks
+	arrivals *arrivals
+	input    *input
+	builds   *builds
+	watch    *watch
+	reports  *reports
+}
+
+// New returns the machine of a job.
+func New(
+	hostOptions *fleetstate.HostOptions, launcher fleetstate.Launcher, rankOptions *RankOptions, stdio Stdio,
+) *fleetstate.Machine {
+	needs := fleetstate.Needs{Hosts: fleetstate.HostsWithRanks, Cores: true}
+	return fleetstate.New(hostOptions, launcher, needs, func(f *fleetstate.Fleet) fleetstate.Work {
+		s := shared{Fleet: f, rankOptions: rankOptions, worlds: newWorlds(f)}
+		j := &job{shared: s, wireUp: kvs.NewCoordinator(f.Queue.Send, s.worlds.hostOf)}
+		j.input = &input{shared: s}
+		j.builds = newBuilds(f)
+		j.reports = &reports{shared: s}
+		j.watch = newWatch(s, j.reports)
+		j.arrivals = &arrivals{shared: s}
+		j.ranks = &ranks{shared: s, arrivals: j.arrivals, reports: j.reports}
+		j.launches = &launches{shared: s, stdio: stdio, input: j.input, watch: j.watch}
+		j.spawns = &spawns{shared: s, launches: j.launches}
+		return j
+	})
+}
+
+func (j *job) Begin()         { j.launches.begin() }
+func (j *job) HasRanks() bool { return j.worlds.first() != nil }
+func (j *job) IsBusy() bool   { return j.reports.arePending() }
+func (j *job) BeforeTerm()    { j.reports.lookBeforeTerm() }
+func (j *job) AtTimeLimit()   { j.reports.atTimeLimit() }
+
+func (j *job) BeforeLastMessage() {
+	j.arrivals.reportSingletons()
+	j.builds.compare()
+}
+
+func (j *job) Handle(e step.Event) bool {
+	switch e := e.(type) {
+	case fleetstate.FromHost:
+		return j.receive(j.Roster.Hosts[e.Host], e.Message)
+	case fleetstate.Tick:
+		j.wireUp.AnswerLookups(j.Queue.Now)
+		j.input.tick()
+	case OutputFilesChecked:
+		j.launches.outputFilesChecked(e.Err)
+	case StdinRead:
+		j.input.forward(e)
+	case SpawnResolved:
+		j.spawns.resolved(e)
+	case spawnRetryDue:
+		j.spawns.answer(e.spawn)
+	case vanishedRankDue:
+		j.ranks.checkVanished(e)
+	case toleratedFailureDue:
+		j.ranks.reportToleratedFailure(e)
+	case buildsDue:
+		j.builds.compare()
+	default:
+		return j.watch.handle(e) || j.reports.handle(e)
+	}
+	return true
+}
+
+// receive takes a message from an agent, and reports whether it is a known one.
+func (j *job) receive(h *fleetstate.Host, message msg.Message) bool {
+	switch m := message.(type) {
+	case *msg.Output:
+		j.watch.signs.Printed = true
+		j.writeOutput(h, m)
+	case *msg.Log:
+		j.writeLog(h, m.Text)
+	case *msg.InputTaken:
+		j.input.taken(h.Number, m)
+	case *msg.FenceIn, *msg.Fetch, *msg.Reply, *msg.Publish, *msg.Lookup, *msg.Unpublish:
+		j.wireUp.Handle(h.Number, m, j.Queue.Now)
+	case *msg.Spawn:
+		j.spawns.request(m)
+	case *msg.Activity:
+		j.watch.noteActivity(h.Number, m)
+	case *msg.Loaded:
+		j.builds.add(h.Number, m.File)
+	case *msg.Initialized:
+		j.arrivals.initialized(m)
+	case *msg.NotInitialized:
+		j.arrivals.notInitialized(h, m)
+	case *msg.NotStarted:
+		j.ranks.notStarted(m)
+	case *msg.Unrecorded:
+		j.ranks.unrecorded(m)
+	case *msg.Abort:
+		j.ranks.aborted(m)
+	case *msg.Vanished:
+		j.ranks.vanished(m.Proc)
+	case *msg.Exited:
+		j.ranks.exited(m)
+	default:
+		return false
+	}
+	return true
+}

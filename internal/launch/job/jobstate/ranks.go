@@ -1,0 +1,148 @@
+package jobstate
+
+import (
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/inspect/observe"
+	"github.com/rankrun/rankrun/internal/launch/fleet/ending"
+	"github.com/rankrun/rankrun/internal/launch/fleet/step"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// ranks decides what a rank's failure or end means for the job. docs/ending.md has the rules as users see them.
+type ranks struct {
+	shared
+	arrivals *arrivals
+	reports  *reports
+}
+
+func (r *ranks) notStarted(m *msg.NotStarted) {
+	r.Ending.Fail(exit.Errorf(m.Status, "cannot start %s: %s", r.worlds.name(m.Proc), m.Reason), 0)
+}
+
+func (r *ranks) unrecorded(m *msg.Unrecorded) {
+	const format = "--sync-collectives needs the recorder, and %s runs without: %s"
+	r.Ending.Fail(exit.Errorf(exit.Failure, format, r.worlds.name(m.Proc), m.Reason), 0)
+}
+
+func (r *ranks) aborted(m *msg.Abort) {
+	r.reports.lookBeforeAbort()
+	r.Ending.Abort(m, r.worlds.name(m.Proc))
+}
+
+func (r *ranks) exited(m *msg.Exited) {
+	const backgroundDelay = 2 * time.Second // for what ranks have left in the background, such as tee, to end by itself
+	w := r.worlds.noteExit(m.Proc)
+	if r.Ending.IsStopping() { // rankrun may have killed the rank, so as a rule its end says nothing
+		if r.Ending.WithdrawAbort(m, r.rankOptions.AllowNoFinalize) {
+			r.judge(w, m)
+		}
+		return
+	}
+	r.judge(w, m)
+	r.arrivals.exited(w, m)
+	if r.worlds.running == 0 {
+		r.Ending.Finish(backgroundDelay, false)
+	}
+}
+
+// judge fails the job if a rank's end calls for that.
+func (r *ranks) judge(w *world, m *msg.Exited) {
+	what := r.describeExit(m)
+	fail := func(status int, detail string) {
+		r.Ending.Fail(exit.Errorf(status, "%s%s", what, detail), ending.FailureDelay)
+	}
+	isAwaitedByNone := m.Stage == jobinfo.Finalized || r.rankOptions.AllowFailure && m.Stage != jobinfo.InMPI
+	switch status := m.Status.ExitStatus(); {
+	case m.Status.Signaled():
+		// The launcher may receive the scheduler's SIGTERM only when it is too late for a look.
+		if m.Status.Signal() == syscall.SIGTERM && r.Options.Batch != nil {
+			r.reports.lookBeforeTerm()
+		}
+		fail(exit.Signal(m.Status.Signal()), r.hints(w, m))
+	case status != 0 && isAwaitedByNone: // the others may still be writing their results
+		if r.Ending.RecordFailure(exit.Errorf(status, "%s", what)) {
+			r.Queue.After(2*time.Second, toleratedFailureDue{what: what})
+		}
+	case status != 0:
+		fail(status, r.hints(w, m))
+	case m.Stage == jobinfo.InMPI && !r.rankOptions.AllowNoFinalize:
+		fail(exit.Failure, " without calling MPI_Finalize\n"+
+			"Every rank must call it before it exits, or the others wait for ever.\n"+
+			"If a script runs the program, it may have hidden a crash.")
+	}
+}
+
+// describeExit returns a phrase such as "rank 2 on node1 exited with status 1".
+func (s shared) describeExit(m *msg.Exited) string {
+	return s.worlds.name(m.Proc) + " " + proc.Describe(m.Status)
+}
+
+// hints returns further lines for the message about a rank that has failed.
+func (r *ranks) hints(w *world, m *msg.Exited) string {
+	var text strings.Builder
+	if m.Status.Signal() == syscall.SIGKILL {
+		text.WriteString("\nrankrun did not send it. " +
+			"The usual cause is that the host, or the job's share of it, ran out of memory.")
+	}
+	if m.ShmIsLow {
+		text.WriteString("\n/dev/shm is full or small there, which is a likely cause. " +
+			"Make room in it; in a container, raise its size.")
+	}
+	if m.Library.CutOff && m.InitCount == 0 && w.Size > 1 {
+		text.WriteString("\nWARNING: its MPI program was a singleton, a world of size 1, because a wrapper (env -i, sudo,\n" +
+			"a container) dropped the PMI_* and PMIX_* variables. Have it pass them on.")
+	}
+	const maxCalls = 6
+	var calls []string
+	r.reports.noteFault(observe.Contain(func() { calls = diagnose.History(m.LastCalls, w.Size, m.Comms) }))
+	if len(calls) > 0 {
+		text.WriteString("\nIts last MPI calls, the latest last:\n  ")
+		text.WriteString(strings.Join(calls[max(0, len(calls)-maxCalls):], "\n  "))
+	}
+	return text.String()
+}
+
+// toleratedFailureDue comes a while after a failure that has left the job running.
+type toleratedFailureDue struct {
+	step.IsEvent
+	what string
+}
+
+// reportToleratedFailure prints the failure now, if the job's last message is not about to.
+func (r *ranks) reportToleratedFailure(e toleratedFailureDue) {
+	if !r.Ending.IsStopping() {
+		r.Print.Always("%s; no rank needs it any more, so the others may finish", e.what)
+	}
+}
+
+// vanishedRankDue comes when the wrapper of a vanished MPI program has had time to exit too.
+type vanishedRankDue struct {
+	step.IsEvent
+	world *world
+	rank  jobinfo.Proc
+}
+
+// vanished takes an MPI program that has died without MPI_Finalize, while its wrapper goes on.
+func (r *ranks) vanished(rank jobinfo.Proc) {
+	if w := r.worlds.byID[rank.World]; w != nil {
+		w.vanished[rank.Rank] = true
+		r.Queue.After(time.Second, vanishedRankDue{world: w, rank: rank})
+	}
+}
+
+// checkVanished ends the job, since other ranks may be waiting for the program. If the programs of all ranks have
+// died, none waits, and the wrappers may finish their work.
+func (r *ranks) checkVanished(e vanishedRankDue) {
+	const format = "the MPI program of %s ended without calling MPI_Finalize, and its wrapper went on"
+	w := e.world
+	if len(w.vanished) < w.Size && !w.exited[e.rank.Rank] && !r.rankOptions.AllowNoFinalize {
+		r.Ending.Fail(exit.Errorf(exit.Failure, format, r.worlds.name(e.rank)), 0)
+	}
+}

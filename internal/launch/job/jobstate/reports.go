@@ -1,0 +1,179 @@
+package jobstate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/launch/fleet/ending"
+	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
+	"github.com/rankrun/rankrun/internal/launch/fleet/step"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+)
+
+// reports looks at a job that is about to end, and prints and saves all reports. The launcher does not exit while one
+// is being made, unless its deadline has passed.
+type reports struct {
+	shared
+	target *fleetstate.SurveyTarget // nil before the launch
+
+	pendingLooks, pendingSaves int
+	printedProof               *diagnose.Diagnosis // the latest, if any
+	hasReportedFault           bool
+
+	timeLimitCause *exit.Error
+	lookDeadline   time.Time // of the look at the time limit
+}
+
+// lastLookTimedOut ends the ranks' reprieve after the time limit.
+type lastLookTimedOut struct{ step.IsEvent }
+
+func (r *reports) arePending() bool { return r.pendingLooks > 0 || r.pendingSaves > 0 }
+
+// handle takes an event that concerns a report, and reports whether e was one.
+func (r *reports) handle(e step.Event) bool {
+	switch e := e.(type) {
+	case Diagnosed:
+		r.diagnosed(e)
+	case lastLookTimedOut: // the evidence is in by now, and its diagnosis needs no rank
+		r.Ending.Interrupt(r.timeLimitCause)
+	case SaveFailed:
+		if e.Fault != nil {
+			r.noteFault(e.Fault)
+		} else {
+			r.Print.Always("%s", e.Message)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// atTimeLimit ends the job, after a look if there is anything to see.
+func (r *reports) atTimeLimit() {
+	const margin = time.Second / 4 // the look must end before the ranks are signalled
+	r.timeLimitCause = r.TimeLimitError(r.unfinishedRanks())
+	wantsTraces := r.rankOptions.WantsTraces && r.worlds.running > 0
+	if r.Ending.IsStopping() || !r.worlds.usesMPI() && !wantsTraces {
+		r.Ending.Interrupt(r.timeLimitCause)
+		return
+	}
+	r.Ending.BeginLastLook(r.timeLimitCause)
+	r.Queue.After(ending.LookTimeout, lastLookTimedOut{})
+	r.lookDeadline = r.Queue.Now.Add(ending.LookTimeout - margin)
+	r.pendingLooks++
+	r.Queue.Add(Look{Deadline: r.lookDeadline})
+}
+
+// unfinishedRanks names the ranks of the first world that still run, as the end of a sentence.
+func (r *reports) unfinishedRanks() string {
+	first := r.worlds.first()
+	if first == nil {
+		return ", before its hosts were ready"
+	}
+	if running := first.runningRanks(); running != nil {
+		return ", with " + words.Ranks(running) + " still running"
+	}
+	return ""
+}
+
+// lookBeforeTerm surveys the hosts before they are told of a SIGTERM. It asks only once, since a scheduler may leave
+// them only a moment.
+func (r *reports) lookBeforeTerm() {
+	if r.Ending.RanksAreUndisturbed() && r.worlds.usesMPI() && r.pendingLooks == 0 {
+		r.survey(AtTerm, r.Queue.Now.Add(ending.LookTimeout))
+	}
+}
+
+// lookBeforeAbort surveys the hosts before they are told of an MPI_Abort. Libraries often abort over collectives that
+// do not match, with a message that does not say so.
+func (r *reports) lookBeforeAbort() {
+	if !r.Ending.IsStopping() && r.worlds.usesMPI() && r.printedProof == nil && r.worlds.first().Size > 1 {
+		r.survey(AtAbort, time.Time{})
+	}
+}
+
+// survey asks for evidence within the present step, so that the question reaches each host ahead of any Stop.
+func (r *reports) survey(occasion Occasion, deadline time.Time) {
+	began := r.Queue.Now
+	question := msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.StillStacks}
+	r.pendingLooks++
+	r.Questions.Ask(r.target.Query(question, began, deadline), func(answers []fleetstate.Answer) {
+		r.Queue.Add(Diagnose{Occasion: occasion, Evidence: r.target.Snapshot(answers, began, r.Queue.Now)})
+	})
+}
+
+func (r *reports) diagnosed(e Diagnosed) {
+	r.pendingLooks--
+	switch {
+	case e.Diagnosis == nil:
+		r.noteFault(e.Err)
+	case e.Occasion == AtTimeLimit:
+		// If something else has ended the ranks during the look, it shows them dying, and is of no use.
+		if !r.Ending.IsStopping() || r.Queue.Now.After(r.lookDeadline) {
+			r.publish(e.Report)
+		}
+	case e.Occasion == AtTerm:
+		r.diagnosedAtTerm(e.Report)
+	case e.Diagnosis.Verdict == diagnose.Mismatch:
+		r.publish(e.Report)
+	case len(e.Diagnosis.Warnings) > 0:
+		r.Print.Always("WARNING: %s", e.Diagnosis.Warnings[0])
+	}
+	if e.Occasion == AtTimeLimit {
+		r.Ending.Interrupt(r.timeLimitCause)
+	}
+}
+
+// diagnosedAtTerm prints the report only if the job was stuck, and saves it if any host has answered.
+func (r *reports) diagnosedAtTerm(report Report) {
+	d := report.Diagnosis
+	switch {
+	case !slices.ContainsFunc(d.Evidence.Hosts, func(h evidence.Host) bool { return h.Groups != nil }):
+	case d.Verdict == diagnose.Running:
+		r.save(SaveReport{Diagnosis: d})
+	default:
+		r.publish(report)
+	}
+}
+
+func (r *reports) publish(report Report) {
+	r.print(report, false)
+	r.save(SaveReport{Diagnosis: report.Diagnosis})
+}
+
+// print prints a report in full, or as one line if it is to be brief or repeats a proof.
+func (r *reports) print(report Report, isBrief bool) {
+	if report.Err != nil {
+		r.noteFault(report.Err)
+		return
+	}
+	d, earlier := report.Diagnosis, r.printedProof
+	repeatsProof := earlier != nil && d.Verdict == earlier.Verdict && slices.Equal(d.Culprits, earlier.Culprits)
+	if isBrief || repeatsProof {
+		r.Print.Always("as before: %s", d.Summary)
+	} else {
+		r.Queue.Add(step.Print{Text: "rankrun: " + report.Text})
+	}
+	if d.Proven {
+		r.printedProof = d
+	}
+}
+
+func (r *reports) save(effect SaveReport) {
+	r.pendingSaves++
+	r.Queue.Add(effect)
+}
+
+func (r *reports) saved() { r.pendingSaves-- }
+
+// noteFault prints why a report could not be made, the first time that one could not. err may be nil.
+func (r *reports) noteFault(err error) {
+	if err != nil && !r.hasReportedFault {
+		r.hasReportedFault = true
+		r.Print.Always("a report on the job could not be made, which does not affect the job: %v", err)
+	}
+}

@@ -1,0 +1,155 @@
+package jobstate
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
+	"github.com/rankrun/rankrun/internal/launch/fleet/step"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// spawns answers MPI_Comm_spawn. A new world is placed on the free slots of the hosts that the job has already.
+type spawns struct {
+	shared
+	launches *launches
+}
+
+// A spawn is a request whose host lists have been read.
+type spawn struct {
+	SpawnResolved
+	resolvedAt time.Time
+}
+
+type spawnRetryDue struct {
+	step.IsEvent
+	spawn *spawn
+}
+
+func (s *spawns) request(m *msg.Spawn) { s.Queue.Add(ResolveSpawn{Spawn: m}) }
+
+func (s *spawns) resolved(e SpawnResolved) {
+	s.Roster.AddLocalNames(e.LocalNames)
+	s.answer(&spawn{SpawnResolved: e, resolvedAt: s.Queue.Now})
+}
+
+// answer launches a spawn's world or refuses it. If slots are lacking while earlier children still run, it tries again
+// for a while, because those may be just about to exit.
+func (s *spawns) answer(sp *spawn) {
+	const retryInterval, retryTimeout = 50 * time.Millisecond, 5 * time.Second
+	m, first := sp.Spawn, s.worlds.first()
+	parents := s.worlds.byID[m.Parent.World]
+	if s.Ending.IsStopping() || parents == nil {
+		return
+	}
+	request, programs, err := s.describe(sp, parents.programOf(m.Parent.Rank))
+	if err != nil {
+		s.refuse(m, err)
+		return
+	}
+	plan, err := place.Place(request, s.worlds.cluster())
+	childrenRun := s.worlds.running > first.Size-first.exits
+	switch {
+	case err != nil && childrenRun && s.Queue.Since(sp.resolvedAt) < retryTimeout:
+		s.Queue.After(retryInterval, spawnRetryDue{spawn: sp})
+	case err != nil:
+		s.refuse(m, err)
+	default:
+		w := s.worlds.add(programs, plan, first.Universe)
+		w.init = initState{maxCount: 1, reachedAt: s.Queue.Now} // the parents wait for its MPI_Init
+		s.launches.launch(w, nil, false)
+		s.Queue.Send(&msg.Reply{Request: m.Request, World: w.ID}, m.Request.Host)
+	}
+}
+
+func (s *spawns) refuse(m *msg.Spawn, reason error) {
+	s.Print.Always("refused the MPI_Comm_spawn of %v: %v", m.Parent, reason)
+	s.Queue.Send(&msg.Reply{Request: m.Request, Result: msg.Refused}, m.Request.Host)
+}
+
+// describe returns what to place for a spawn, and what to run.
+func (s *spawns) describe(sp *spawn, parent jobinfo.App) (place.Request, []jobinfo.App, error) {
+	request := s.Options.Request
+	request.Policy = request.ForChildren()
+	request.Apps = nil
+	if sp.Err != nil {
+		return request, nil, sp.Err
+	}
+	var programs []jobinfo.App
+	for i, app := range sp.Spawn.Apps {
+		hosts, err := s.chooseHosts(sp.Hosts[i])
+		if err != nil {
+			return request, nil, err
+		}
+		request.Apps = append(request.Apps, place.App{Count: app.Count, Hosts: hosts})
+		programs = append(programs, childProgram(parent, app))
+		if len(app.Ignored) > 0 {
+			s.Print.Once("MPI_Comm_spawn: rankrun does not act on the setting " + strings.Join(app.Ignored, ", "))
+		}
+	}
+	return request, programs, nil
+}
+
+// childProgram gives a spawned program the settings of its parent's, except where the spawn has its own.
+func childProgram(parent jobinfo.App, app jobinfo.SpawnApp) jobinfo.App {
+	child := parent
+	child.Argv = app.Argv
+	child.Env = slices.Concat(parent.Env, app.Env)
+	child.Set = slices.DeleteFunc(slices.Clone(parent.Set), func(inherited string) bool {
+		name, _, _ := strings.Cut(inherited, "=")
+		overrides := func(own string) bool { return strings.HasPrefix(own, name+"=") && own != inherited }
+		return slices.ContainsFunc(app.Env, overrides)
+	})
+	if app.Dir != "" && app.Dir != parent.Dir {
+		child.Dir = app.Dir
+		child.DirGiven = true
+		if !filepath.IsAbs(app.Dir) {
+			child.Dir = filepath.Join(parent.Dir, app.Dir)
+		}
+	}
+	return child
+}
+
+// chooseHosts returns the job's entries for the hosts that a spawn names, or if that is nil for all that are running.
+func (s *spawns) chooseHosts(named *hostlist.List) (*hostlist.List, error) {
+	all := s.Options.Request.Apps[0].Hosts
+	chosen := &hostlist.List{Source: all.Source, Style: all.Style}
+	if named == nil {
+		isGone := func(entry hostlist.Entry) bool { return s.Roster.FindRunning(entry.Host) == nil }
+		chosen.Entries = slices.DeleteFunc(slices.Clone(all.Entries), isGone)
+		return chosen, nil
+	}
+	isChosen := map[*fleetstate.Host]bool{}
+	for _, entry := range named.Entries {
+		h := s.Roster.FindRunning(entry.Host)
+		if h == nil {
+			return nil, fmt.Errorf("%s is not a host of this job; name it on the command line too", entry.Name)
+		}
+		if !isChosen[h] {
+			isChosen[h] = true
+			chosen.Entries = append(chosen.Entries, s.entriesFor(h)...)
+		}
+	}
+	return chosen, nil
+}
+
+// entriesFor returns a host's entries in the first of the job's lists that has any. They give its slots.
+func (s *spawns) entriesFor(h *fleetstate.Host) (entries []hostlist.Entry) {
+	for _, list := range s.Options.Lists() {
+		for _, entry := range list.Entries {
+			if s.Roster.Find(entry.Host) == h {
+				entries = append(entries, entry)
+			}
+		}
+		if len(entries) > 0 {
+			break
+		}
+	}
+	return entries
+}
