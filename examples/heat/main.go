@@ -64,15 +64,17 @@ func solve(world *mpi.Comm) error {
 func exchange(world *mpi.Comm, strip [][side]float64) error {
 	var requests []*mpi.Request
 	if above := world.Rank() - 1; above >= 0 {
-		requests = append(requests, mpi.Irecv(world, strip[0][:], above, 0), mpi.Isend(world, strip[1][:], above, 0))
+		requests = append(requests, mpi.Irecv(world, strip[0][:], above, 0))
+		requests = append(requests, mpi.Isend(world, strip[1][:], above, 0))
 	}
 	if below, last := world.Rank()+1, len(strip)-1; below < world.Size() {
-		requests = append(requests, mpi.Irecv(world, strip[last][:], below, 0), mpi.Isend(world, strip[last-1][:], below, 0))
+		requests = append(requests, mpi.Irecv(world, strip[last][:], below, 0))
+		requests = append(requests, mpi.Isend(world, strip[last-1][:], below, 0))
 	}
 	return mpi.Waitall(context.Background(), requests...)
 }
 
-// relax returns the greatest change.
+// relax sets each inner point of next to the mean of its four neighbours in now, and returns the greatest change.
 func relax(next, now [][side]float64) (change float64) {
 	for i := 1; i < len(now)-1; i++ {
 		for j := 1; j < side-1; j++ {

@@ -19,8 +19,10 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-// asking times rankrun why against debuggers that are run once for each rank.
-func asking(rankrun, dir string, budget time.Duration) error {
+// This file times what explaining a hang costs: the recorder, rankrun why, and the diagnosis.
+
+// benchWhy times rankrun why against debuggers that are run once for each rank.
+func benchWhy(rankrun, dir string, budget time.Duration) error {
 	fmt.Println("\n" + heading)
 	ring, err := rig.Libraries()[0].Compile("examples/deadlock.c", dir)
 	if err != nil {
@@ -28,13 +30,16 @@ func asking(rankrun, dir string, budget time.Duration) error {
 	}
 	for _, ranks := range []int{32, 208} {
 		saved := fmt.Sprint(dir, "/hung", ranks, ".json")
-		job := exec.Command(rankrun, "--oversubscribe", "--timeout", "1h", "--report", saved, "-n", strconv.Itoa(ranks), ring)
+		job := exec.Command(rankrun, "--oversubscribe", "--timeout", "1h", "--report", saved,
+			"-n", strconv.Itoa(ranks), ring)
 		job.Env = rig.Env(dir)
 		if err := job.Start(); err != nil {
 			return err
 		}
-		err := askHungJob(trial{argv: []string{rankrun, "why", strconv.Itoa(job.Process.Pid)}, env: job.Env}, saved, budget)
-		_, _ = job.Process.Signal(syscall.SIGINT), job.Wait() // that is its end
+		why := trial{argv: []string{rankrun, "why", strconv.Itoa(job.Process.Pid)}, env: job.Env}
+		err := compareWithDebuggers(why, saved, budget)
+		_ = job.Process.Signal(syscall.SIGINT)
+		_ = job.Wait() // The error only reports the signal.
 		if err != nil {
 			return err
 		}
@@ -42,8 +47,9 @@ func asking(rankrun, dir string, budget time.Duration) error {
 	return nil
 }
 
-// askHungJob waits until the watchdog has saved its report.
-func askHungJob(why trial, saved string, budget time.Duration) error {
+// compareWithDebuggers waits until the watchdog has saved its report, which gives the ranks' pids, and then runs the
+// comparisons.
+func compareWithDebuggers(why trial, saved string, budget time.Duration) error {
 	text, err := os.ReadFile(saved)
 	for began := time.Now(); err != nil && time.Since(began) < 10*time.Minute; text, err = os.ReadFile(saved) {
 		time.Sleep(time.Second)
@@ -59,8 +65,15 @@ func askHungJob(why trial, saved string, budget time.Duration) error {
 		sampled int
 		target  float64
 	}{{"gdb -nx -batch -ex bt -p", 1, 0.05}, {"eu-stack -1 -s -p", 4, 0.5}} {
-		script := fmt.Sprintf(`for pid in %s; do %s $pid; done 2>&1 | grep deadlock.c:`, strings.Trim(fmt.Sprint(pids[:peer.sampled]), "[]"), peer.command)
-		s, err := compare(why, trial{argv: []string{"sh", "-c", script}, env: why.env, limit: 10 * time.Minute, times: float64(len(pids)) / float64(peer.sampled)}, budget/2)
+		sampledPids := strings.Trim(fmt.Sprint(pids[:peer.sampled]), "[]")
+		script := fmt.Sprintf(`for pid in %s; do %s $pid; done 2>&1 | grep deadlock.c:`, sampledPids, peer.command)
+		debugger := trial{
+			argv:  []string{"sh", "-c", script},
+			env:   why.env,
+			limit: 10 * time.Minute,
+			scale: float64(len(pids)) / float64(peer.sampled),
+		}
+		s, err := compare(why, debugger, budget/2)
 		if err != nil {
 			return err
 		}
@@ -69,12 +82,14 @@ func askHungJob(why trial, saved string, budget time.Duration) error {
 	return nil
 }
 
-// recording times jobs with the recorder against the same without.
-func recording(rankrun, dir string, budget time.Duration) error {
-	fmt.Println("\n" + strings.NewReplacer("Peer, ms", "Without", "rankrun, ms", "With the recorder", "Peer", "Library").Replace(heading))
+// benchRecorder times jobs with the recorder against the same without.
+func benchRecorder(rankrun, dir string, budget time.Duration) error {
+	columns := strings.NewReplacer("Peer, ms", "Without", "rankrun, ms", "With the recorder", "Peer", "Library")
+	fmt.Println("\n" + columns.Replace(heading))
 	both := func(t trial, job ...string) (series, error) {
 		with, without := t, t
-		with.argv, without.argv = append([]string{rankrun, "-n", "2"}, job...), append([]string{rankrun, "--no-record", "-n", "2"}, job...)
+		with.argv = append([]string{rankrun, "-n", "2"}, job...)
+		without.argv = append([]string{rankrun, "--no-record", "-n", "2"}, job...)
 		return compare(with, without, 3*budget)
 	}
 	for _, l := range libraries() {
@@ -82,7 +97,8 @@ func recording(rankrun, dir string, budget time.Duration) error {
 		if err != nil {
 			return err
 		}
-		s, err := both(trial{env: rig.Env(dir), figure: regexp.MustCompile(`^([\d.]+)`)}, program, "pingpong", "8", "15000")
+		pingPong := trial{env: rig.Env(dir), figure: regexp.MustCompile(`^([\d.]+)`)}
+		s, err := both(pingPong, program, "pingpong", "8", "15000")
 		if err != nil {
 			return err
 		}
@@ -98,8 +114,9 @@ func recording(rankrun, dir string, budget time.Duration) error {
 	return err
 }
 
-// diagnosing times the diagnosis of a million ranks that wait in one ring, and rankrun why --from of their saved report.
-func diagnosing(rankrun, dir string, _ time.Duration) error {
+// benchDiagnosis times the diagnosis of a million ranks that wait in one ring, and rankrun why --from of their saved
+// report.
+func benchDiagnosis(rankrun, dir string, _ time.Duration) error {
 	const ranks, perHost, runs = 1_000_000, 125, 7
 	snapshot := evidence.Snapshot{Size: ranks}
 	for first := 0; first < ranks; first += perHost {
@@ -109,7 +126,8 @@ func diagnosing(rankrun, dir string, _ time.Duration) error {
 	if err := report.Save(why.argv[3], &diagnose.Diagnosis{Evidence: &snapshot}); err != nil {
 		return err
 	}
-	megabytes, err := why.peakMegabytes() // first, for a child's peak counts from this process's
+	// This comes before the diagnoses, because a child's peak memory starts at that of its parent.
+	megabytes, err := why.peakMegabytes()
 	var alone, whole []float64
 	for err == nil && len(alone) < runs {
 		began := time.Now()
@@ -124,8 +142,10 @@ func diagnosing(rankrun, dir string, _ time.Duration) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nDiagnosing 1,000,000 ranks: %.1f s. With reading their saved report: %.1f s and %.0f MB. Target 5 s and 1,000 MB: %s\n",
-		quantile(alone, 0.5), quantile(whole, 0.5), megabytes, verdict(quantile(alone, 0.5) < 5 && megabytes < 1000))
+	fmt.Printf("\nDiagnosing 1,000,000 ranks: %.1f s. With reading their saved report: "+
+		"%.1f s and %.0f MB. Target 5 s and 1,000 MB: %s\n",
+		quantile(alone, 0.5), quantile(whole, 0.5), megabytes,
+		metOrMissed(quantile(alone, 0.5) < 5 && megabytes < 1000))
 	return nil
 }
 
@@ -136,10 +156,25 @@ func hostInRing(own idset.Set, size int) evidence.Host {
 	for n := range own.All() {
 		receive := evidence.Op{Call: "MPI_Recv", Kind: evidence.Receive, Comm: world, Tag: 7, Bytes: 8}
 		ranks = append(ranks, evidence.Rank{
-			Number: n, Pid: n, Still: time.Minute, Peers: []int32{int32((n + size - 1) % size)},
-			State:       evidence.State{Stage: evidence.Running, Recorded: true, Posted: []evidence.Op{receive}, Waits: []evidence.Wait{{Call: receive.Call, Kind: evidence.ForAll, Ops: []int{0}}}},
-			Memberships: []evidence.Membership{{Comm: evidence.Comm{ID: world, MadeBy: evidence.World, Size: size}, CommRank: int32(n), History: evidence.Members{Counted: true}}},
-			Flows:       []evidence.Flow{{Channel: evidence.Channel{Comm: world, From: int32(n), To: int32((n + 1) % size)}, Tally: evidence.Tally{Count: 1}}},
+			Number: n,
+			Pid:    n,
+			Still:  time.Minute,
+			Peers:  []int32{int32((n + size - 1) % size)},
+			State: evidence.State{
+				Stage:    evidence.Running,
+				Recorded: true,
+				Posted:   []evidence.Op{receive},
+				Waits:    []evidence.Wait{{Call: receive.Call, Kind: evidence.ForAll, Ops: []int{0}}},
+			},
+			Memberships: []evidence.Membership{{
+				Comm:     evidence.Comm{ID: world, MadeBy: evidence.World, Size: size},
+				CommRank: int32(n),
+				History:  evidence.Members{Counted: true},
+			}},
+			Flows: []evidence.Flow{{
+				Channel: evidence.Channel{Comm: world, From: int32(n), To: int32((n + 1) % size)},
+				Tally:   evidence.Tally{Count: 1},
+			}},
 		})
 	}
 	return evidence.Merge(fmt.Sprint("n", own[0].Lo), ranks)

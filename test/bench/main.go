@@ -1,5 +1,9 @@
 // Bench compares rankrun with the launchers that it replaces. Run it from the
 // project's root. Any argument picks the cases whose names contain it.
+//
+// It builds its programs in a temporary directory, runs each case in pairs with
+// its peer, and prints the tables of docs/benchmarks.md. Cases with several hosts
+// start a lab, which takes root or sudo. The machine should otherwise be idle.
 package main
 
 import (
@@ -9,7 +13,6 @@ import (
 	"log"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,15 +20,7 @@ import (
 	"github.com/rankrun/rankrun/test/sim"
 )
 
-// A contest is one command under rankrun and under a peer.
-type contest struct {
-	name    string
-	peer    rig.Library
-	ranks   int
-	program []string
-	bytes   int64 // of output, if it is about that
-	target  float64
-}
+// This file builds the programs, and runs the cases that have been picked.
 
 func main() {
 	sim.ServeAsFirstHost()
@@ -36,7 +31,8 @@ func main() {
 	run := bench
 	if *inside != "" {
 		run = func(budget time.Duration, name string) error {
-			return venues()[slices.IndexFunc(venues(), func(v venue) bool { return v.name == name })].compete(*inside, budget)
+			i := slices.IndexFunc(labCases(), func(c labCase) bool { return c.name == name })
+			return labCases()[i].runInJob(*inside, budget)
 		}
 	}
 	if err := run(*budget, flag.Arg(0)); err != nil {
@@ -45,7 +41,7 @@ func main() {
 }
 
 func bench(budget time.Duration, filter string) error {
-	dir, err := os.MkdirTemp("/var/tmp", "rankrun-bench-") // lab hosts have a /tmp of their own
+	dir, err := os.MkdirTemp("/var/tmp", "rankrun-bench-") // Lab hosts cannot see this /tmp.
 	if err != nil {
 		return err
 	}
@@ -57,29 +53,35 @@ func bench(budget time.Duration, filter string) error {
 	if err != nil {
 		return err
 	}
-	all, err := contests(dir)
+	all, err := launchCases(dir)
 	if err := errors.Join(err, buildLoops(dir)); err != nil {
 		return err
 	}
 	picked := func(name string) bool { return strings.Contains(name, filter) }
-	if err := launching(slices.DeleteFunc(all, func(c contest) bool { return !picked(c.name) }), rankrun, dir, budget); err != nil {
+	all = slices.DeleteFunc(all, func(c launchCase) bool { return !picked(c.name) })
+	if err := benchLaunch(all, rankrun, dir, budget); err != nil {
 		return err
 	}
-	for i, v := range slices.DeleteFunc(venues(), func(v venue) bool { return !picked(v.name) }) {
-		if i == 0 && strings.HasPrefix(v.name, "hello") { // the others print their own
+	for i, c := range slices.DeleteFunc(labCases(), func(c labCase) bool { return !picked(c.name) }) {
+		if i == 0 && strings.HasPrefix(c.name, "hello") { // The other cases print their own heading.
 			fmt.Println("\n" + heading)
 		}
-		if err := v.visit(dir, budget); err != nil {
+		if err := c.runInLab(dir, budget); err != nil {
 			return err
 		}
 	}
-	// The simulation comes last, for a child's peak memory counts from this process's.
+	// The simulation comes last, because a child's peak memory starts at that of its parent.
 	for _, part := range []struct {
 		name string
 		run  func(rankrun, dir string, budget time.Duration) error
 	}{
-		{"tuning", tuning}, {"Go on one host", passing}, {"planning", planning}, {"why", asking}, {"recorder", recording}, {"diagnosis", diagnosing},
-		{"simulation", func(string, string, time.Duration) error { return simulation() }},
+		{"tuning", benchTuning},
+		{"Go on one host", benchGoPackage},
+		{"planning", benchPlan},
+		{"why", benchWhy},
+		{"recorder", benchRecorder},
+		{"diagnosis", benchDiagnosis},
+		{"simulation", func(string, string, time.Duration) error { return benchSimulation() }},
 	} {
 		if picked(part.name) {
 			if err := part.run(rankrun, dir, budget); err != nil {
@@ -99,93 +101,4 @@ func libraries() []rig.Library {
 		}
 		return !compared || !l.Installed()
 	})
-}
-
-func launching(all []contest, rankrun, dir string, budget time.Duration) error {
-	peak := int64(0)
-	for i, c := range all {
-		if i == 0 {
-			fmt.Println(heading)
-		}
-		ours, theirs := c.trials(rankrun, dir)
-		s, err := compare(ours, theirs, budget)
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
-		}
-		s.print(c.name, c.peer.Name, c.target)
-		if c.bytes > 0 {
-			resident, err := ours.peakResident()
-			if err != nil {
-				return err
-			}
-			peak = max(peak, resident)
-		}
-	}
-	if peak > 0 {
-		fmt.Printf("\nPeak resident memory with 1 GB of output, job and agent together: %.1f MB; target 50: %s\n", float64(peak)/1e6, verdict(peak < 50e6))
-	}
-	return nil
-}
-
-const heading = "| Case | Peer | Pairs | rankrun, ms | Peer, ms | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|"
-
-func (s series) print(name, peer string, target float64) {
-	digits := 2
-	if target < 0.1 || target > 1 {
-		digits = 3
-	}
-	fmt.Printf("| %s | %s | %d | %.1f | %.1f | %.*f | %.*f to %.*f | %.2f | %s |\n", name, peer, len(s.ratios),
-		quantile(s.ours, 0.5), quantile(s.theirs, 0.5), digits, quantile(s.ratios, 0.5), digits, quantile(s.ratios, 0.25), digits, quantile(s.ratios, 0.75),
-		target, verdict(quantile(s.ratios, 0.5) <= target)+s.remark())
-}
-
-func verdict(met bool) string {
-	if met {
-		return "met"
-	}
-	return "MISSED"
-}
-
-func contests(dir string) (all []contest, err error) {
-	const fileSize, copies, writers = 10_000_000, 50, 2
-	text := dir + "/text"
-	if err := os.WriteFile(text, []byte(strings.Repeat(strings.Repeat("x", 79)+"\n", fileSize/80)), 0o600); err != nil {
-		return nil, err
-	}
-	cat := append([]string{"/bin/cat"}, strings.Fields(strings.Repeat(text+" ", copies))...)
-	var trues, hellos, outputs []contest
-	for _, l := range libraries() {
-		hello, err := l.Compile("examples/hello.c", dir)
-		if err != nil {
-			return nil, err
-		}
-		trueTarget := 1.0
-		if l.OpenMPI {
-			trueTarget = 0.25
-		}
-		for _, n := range []int{2, 32} {
-			trues = append(trues, contest{fmt.Sprintf("`/bin/true`, %d ranks", n), l, n, []string{"/bin/true"}, 0, trueTarget})
-		}
-		hellos = append(hellos, contest{"hello, 32 ranks", l, 32, []string{hello}, 0, 1})
-		outputs = append(outputs, contest{"1 GB of output", l, writers, cat, fileSize * copies * writers, 1})
-	}
-	return append(append(trues, hellos...), outputs...), nil
-}
-
-func (c contest) trials(rankrun, dir string) (ours, theirs trial) {
-	env := append(rig.Env(dir), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
-	job := append([]string{"-n", strconv.Itoa(c.ranks)}, c.program...)
-	peer := []string{c.peer.Launcher}
-	if c.peer.OpenMPI {
-		peer = append(peer, "--oversubscribe")
-	}
-	ours = trial{argv: append([]string{rankrun, "--oversubscribe"}, job...), env: env, bytes: c.bytes}
-	if c.bytes > 0 {
-		ours.limit = 2 * time.Minute
-	} else if c.program[0] == "/bin/true" {
-		ours.limit = 3 * time.Second
-	}
-	theirs = ours
-	theirs.argv = slices.Concat(peer, job)
-	return ours, theirs
 }

@@ -17,13 +17,15 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// A trial is one launcher's command for a contest.
+// This file runs commands in pairs, and measures their time and memory.
+
+// A trial is a command to be timed.
 type trial struct {
 	argv, env []string
 	bytes     int64          // the output to expect; 0 for any
 	limit     time.Duration  // 0 for 20 s
 	figure    *regexp.Regexp // finds a number in its output that stands in place of its time
-	times     float64        // its time is multiplied by this, unless that is 0
+	scale     float64        // its time is multiplied by this, unless that is 0
 }
 
 var errStuck = errors.New("the job did not end")
@@ -34,7 +36,9 @@ func (t trial) run(started func(pid int)) (float64, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, t.argv[0], t.argv[1:]...)
 	var output counter
-	cmd.Env, cmd.Stdout, cmd.WaitDelay = t.env, &output, 5*time.Second
+	cmd.Env = t.env
+	cmd.Stdout = &output
+	cmd.WaitDelay = 5 * time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
@@ -55,17 +59,18 @@ func (t trial) run(started func(pid int)) (float64, error) {
 		}
 		return 0, fmt.Errorf("%.200v has not printed %v", cmd, t.figure)
 	}
-	return time.Since(began).Seconds() * 1000 * cmp.Or(t.times, 1), nil
+	return time.Since(began).Seconds() * 1000 * cmp.Or(t.scale, 1), nil
 }
 
-// A counter keeps only the start of what it is given.
+// A counter counts the bytes that are written to it, and keeps the first few thousand.
 type counter struct {
 	bytes int64
 	start []byte
 }
 
 func (c *counter) Write(data []byte) (int, error) {
-	if c.bytes += int64(len(data)); len(c.start) < 4096 {
+	c.bytes += int64(len(data))
+	if len(c.start) < 4096 {
 		c.start = append(c.start, data...)
 	}
 	return len(data), nil
@@ -80,9 +85,9 @@ type series struct {
 // compare runs pairs until the budget is spent, changing who goes first each
 // time. A pair in which the peer fails is counted and left out.
 func compare(ours, theirs trial, budget time.Duration) (s series, err error) {
-	const fewest, most, mostFailures = 7, 500, 30
+	const minPairs, maxPairs, maxFailures = 7, 500, 30
 	began := time.Now()
-	for pair := 0; len(s.ratios) < fewest || len(s.ratios) < most && time.Since(began) < budget; pair++ {
+	for pair := 0; len(s.ratios) < minPairs || len(s.ratios) < maxPairs && time.Since(began) < budget; pair++ {
 		var times [2]float64
 		var errs [2]error
 		for _, i := range []int{pair % 2, 1 - pair%2} {
@@ -92,11 +97,14 @@ func compare(ours, theirs trial, budget time.Duration) (s series, err error) {
 		case errs[0] != nil:
 			return s, errs[0]
 		case errs[1] != nil:
-			if s.peerFailures++; s.peerFailures == mostFailures {
+			s.peerFailures++
+			if s.peerFailures == maxFailures {
 				return s, errs[1]
 			}
-		case pair > 0: // the first only fills the caches
-			s.ours, s.theirs, s.ratios = append(s.ours, times[0]), append(s.theirs, times[1]), append(s.ratios, times[0]/times[1])
+		case pair > 0: // The first pair only fills the caches.
+			s.ours = append(s.ours, times[0])
+			s.theirs = append(s.theirs, times[1])
+			s.ratios = append(s.ratios, times[0]/times[1])
 		}
 	}
 	return s, nil
@@ -121,7 +129,8 @@ func (t trial) peakResident() (total int64, err error) {
 			table := proc.ReadTable().Below(os.Getpid())
 			alive = slices.ContainsFunc(table, func(p proc.Process) bool { return p.Pid == root })
 			for _, p := range table {
-				if _, rest, ok := strings.Cut(string(proc.Read(p.Pid, "status")), "VmHWM:"); ok && (p.Pid == root || p.Parent == root) {
+				_, rest, ok := strings.Cut(string(proc.Read(p.Pid, "status")), "VmHWM:")
+				if ok && (p.Pid == root || p.Parent == root) {
 					peaks[p.Pid], _ = strconv.ParseInt(strings.Fields(rest)[0], 10, 64)
 				}
 			}
@@ -133,7 +142,7 @@ func (t trial) peakResident() (total int64, err error) {
 	return total, err
 }
 
-// peakMegabytes runs a trial of one process once more.
+// peakMegabytes runs a trial of one process once more, and returns the most memory that it has held.
 func (t trial) peakMegabytes() (float64, error) {
 	cmd := exec.Command(t.argv[0], t.argv[1:]...)
 	if err := cmd.Run(); err != nil {

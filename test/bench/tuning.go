@@ -12,12 +12,16 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-// tuning compares starts with each library's launcher, as installed and given rankrun's settings. Then it compares running jobs with and without those.
-func tuning(rankrun, dir string, budget time.Duration) error {
+// This file measures what rankrun's settings for the libraries gain at the start, and cost later.
+
+// benchTuning compares starts with each library's launcher, as installed and given rankrun's settings.
+// Then it compares running jobs with and without those.
+func benchTuning(rankrun, dir string, budget time.Duration) error {
 	targets := map[string]float64{rig.DebianOpenMPI: 0.25, rig.DebianMPICH: 1, rig.OpenMPI5: 0.10, rig.MPICH5: 0.20}
 	fmt.Println("\n" + heading)
 	for _, l := range libraries() {
-		ours, theirs := contest{peer: l, ranks: 2, program: []string{dir + "/hello-c-" + l.Name}}.trials(rankrun, dir)
+		hello := launchCase{peer: l, ranks: 2, program: []string{dir + "/hello-c-" + l.Name}}
+		ours, theirs := hello.trials(rankrun, dir)
 		ask := exec.Command(rankrun, "-n", "1", "printenv", "RANKRUN_TUNED")
 		ask.Env = ours.env
 		settings, err := ask.Output()
@@ -34,26 +38,32 @@ func tuning(rankrun, dir string, budget time.Duration) error {
 		installed.print("hello, 2 ranks", l.Name, targets[l.Name])
 		alike.print("the peer given the same settings", l.Name, 1)
 	}
-	return running(dir, budget, loop{"pingpong", 8, 5000}, func(rig.Library) []string { return rig.Env(dir) }, "-n", "2")
+	env := func(rig.Library) []string { return rig.Env(dir) }
+	return benchTunedMessages(dir, budget, loop{"pingpong", 8, 5000}, env, "-n", "2")
 }
 
-// tuningOverTCP runs inside a lab.
-func tuningOverTCP(dir string, budget time.Duration) error {
-	return running(dir, budget, loop{"pingpong", 8, 300}, func(l rig.Library) []string {
-		if l.OpenMPI { // for which UCX_TLS would be a choice
+// benchTuningOverTCP runs inside a lab.
+func benchTuningOverTCP(dir string, budget time.Duration) error {
+	return benchTunedMessages(dir, budget, loop{"pingpong", 8, 300}, func(l rig.Library) []string {
+		if l.OpenMPI { // rankrun would take UCX_TLS as the user's choice of UCX, and not tune.
 			return os.Environ()
 		}
 		return append(os.Environ(), onlyTCP)
 	}, onTwoHosts()...)
 }
 
-// running compares small messages, and then large ones, with and without the settings.
-func running(dir string, budget time.Duration, small loop, env func(rig.Library) []string, job ...string) error {
-	fmt.Println("\n| Case | Library | Pairs | Tuned, ns | With `--no-tune`, ns | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|")
+// benchTunedMessages compares small messages, and then large ones, with and without the settings.
+func benchTunedMessages(
+	dir string, budget time.Duration, small loop, env func(rig.Library) []string, job ...string,
+) error {
+	fmt.Println("\n| Case | Library | Pairs | Tuned, ns | With `--no-tune`, ns | Median ratio | Quartiles | " +
+		"Target | |\n" +
+		"|---|---|---|---|---|---|---|---|---|")
 	for _, l := range libraries() {
 		for _, c := range []loop{small, {"pingpong", 4 << 20, 2}} {
 			tuned := append(slices.Clip(job), dir+"/loops-c-"+l.Name)
-			s, err := compare(c.trial(dir, env(l), tuned...), c.trial(dir, env(l), append([]string{"--no-tune"}, tuned...)...), budget/2)
+			untuned := append([]string{"--no-tune"}, tuned...)
+			s, err := compare(c.trial(dir, env(l), tuned...), c.trial(dir, env(l), untuned...), budget/2)
 			if err != nil {
 				return err
 			}

@@ -17,10 +17,12 @@ func TestHPCC(t *testing.T) {
 		s, hosts := here(t), "--oversubscribe -n 4"
 		if where == "three hosts" {
 			// The lab's hosts share this machine's cores, which no agent can know.
-			s, hosts = newLab(t).user("head"), "--mca mpi_yield_when_idle 1 -H node1:2,node2,node3"
+			s = newLab(t).user("head")
+			hosts = "--mca mpi_yield_when_idle 1 -H node1:2,node2,node3"
 		}
-		s.run("echo '%s' >hpccinf.txt; rankrun %s %s && grep -E '^(Success|CommWorldProcs|MPIRandomAccess_Errors)=|FAILED' hpccoutf.txt", hpccInput(), hosts, hpcc).
-			ok().prints("Success=1", "CommWorldProcs=4", "MPIRandomAccess_Errors=0")
+		const script = "echo '%s' >hpccinf.txt; " +
+			"rankrun %s %s && grep -E '^(Success|CommWorldProcs|MPIRandomAccess_Errors)=|FAILED' hpccoutf.txt"
+		s.run(script, hpccInput(), hosts, hpcc).ok().prints("Success=1", "CommWorldProcs=4", "MPIRandomAccess_Errors=0")
 	})
 }
 
@@ -35,6 +37,6 @@ func TestLAMMPS(t *testing.T) {
 	s.run(`(await 200 '[ $(wc -l <energies) -ge 10 ] && [ $(grep -c recorded.:true answers) -ge 3 ]'
 		touch end) >/dev/null 2>&1 &`)
 	s.watched(lammps+" 1000000", "mv energies ours; rm end; cat answers").shows(`"recorded":true`)
-	s.run("%s --allow-run-as-root --oversubscribe %s $(wc -l <ours) && diff ours energies >&2 && cat ours", mpirun, lammps).
-		ok().shows(`(?m)^energies 1000 -[45]\.\d+ 1\.\d+ -[23]\.\d+$`)
+	const script = "%s --allow-run-as-root --oversubscribe %s $(wc -l <ours) && diff ours energies >&2 && cat ours"
+	s.run(script, mpirun, lammps).ok().shows(`(?m)^energies 1000 -[45]\.\d+ 1\.\d+ -[23]\.\d+$`)
 }

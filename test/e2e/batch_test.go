@@ -26,8 +26,10 @@ type commands struct {
 
 func commandsOf(scheduler string) commands {
 	return map[string]commands{
-		sge:     {"qsub -terse -j y -o log %s job", "qstat -j $id", "qdel $id", "-pe mpi 6"},
-		slurm:   {"sbatch --parsable -o log %s job", "squeue -hj $id | grep .", "scancel $id", "-N3 --ntasks-per-node=2"},
+		sge: {"qsub -terse -j y -o log %s job", "qstat -j $id", "qdel $id", "-pe mpi 6"},
+		slurm: {
+			"sbatch --parsable -o log %s job", "squeue -hj $id | grep .", "scancel $id", "-N3 --ntasks-per-node=2",
+		},
 		torque:  {"qsub -o log %s job", "qstat $id", "qdel $id", "-l nodes=3:ppn=2"},
 		openPBS: {"qsub -o log %s job", "qstat $id", "qdel $id", "-l select=3:ncpus=2:mpiprocs=2"},
 		lsf:     {"bsub -o log %s job", "bjobs $id", "bkill $id", "-n 6 -R 'span[ptile=2]'"},
@@ -61,7 +63,8 @@ func newQueue(t *testing.T, scheduler string, options ...string) queue {
 	return queue{l, commandsOf(scheduler), l.user("head")}
 }
 
-// start submits a script, and returns once the shell command ready succeeds. The script's shell outlasts warning signals.
+// start submits a script, and returns once the shell command ready succeeds.
+// The script's shell outlasts warning signals.
 func (q queue) start(options, script, ready string) {
 	q.t.Helper()
 	q.head.run(`rm -f log status pids ready.*; : >out; : >err; cat >job <<'END'
@@ -72,7 +75,8 @@ PATH=%s:$PATH; cd; trap : INT TERM USR1 USR2
 } >out 2>err
 echo $? >~/status
 END
-		chmod +x job; %s >id && await 90 %s || { cat log err >&2; exit 1; }`, work, script, fmt.Sprintf(q.submit, options), quote(ready)).exits(0)
+		chmod +x job; %s >id && await 90 %s || { cat log err >&2; exit 1; }`,
+		work, script, fmt.Sprintf(q.submit, options), quote(ready)).exits(0)
 }
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
@@ -86,7 +90,9 @@ func (q queue) act(host, command string) {
 // finish waits for the job's end, and returns what its script did. The status is 255 if the script was killed.
 func (q queue) finish() result {
 	q.t.Helper()
-	return q.head.run("export id=$(cat id); await 100 %s; cat out; cat err log >&2; exit $(cat status 2>/dev/null || echo 255)", quote("! { "+q.alive+"; } >/dev/null"))
+	const script = "export id=$(cat id); await 100 %s; cat out; cat err log >&2; " +
+		"exit $(cat status 2>/dev/null || echo 255)"
+	return q.head.run(script, quote("! { "+q.alive+"; } >/dev/null"))
 }
 
 func (q queue) run(options, script string, values ...any) result {
@@ -103,9 +109,11 @@ func (q queue) run(options, script string, values ...any) result {
 // wantHellos checks that a job with no options has its ranks on hosts.
 func (q queue) wantHellos(options string, hosts ...string) {
 	q.t.Helper()
-	script, lines := "true", []string{}
+	script := "true"
+	var lines []string
 	for _, name := range someLibraries() {
-		script, lines = script+" && rankrun "+build(q.t, name, "hello.c"), append(lines, greetings(hosts...)...)
+		script += " && rankrun " + build(q.t, name, "hello.c")
+		lines = append(lines, greetings(hosts...)...)
 	}
 	q.run(options, script).ok().prints(lines...).silent()
 }
@@ -116,7 +124,9 @@ const byHost = " | awk '{ n[$6]++; sums[$8] } END { for (h in n) print h, n[h]; 
 // startHungJob starts two ranks on each host that wait for ever, with orphans in sessions of their own.
 func (q queue) startHungJob(options string) {
 	q.t.Helper()
-	q.start(q.twoEach, "BLANK='env -i' rankrun "+options+" stubborn "+build(q.t, rig.DebianOpenMPI, "fault.c")+" hang", "grep -q words out && [ $(wc -l <pids) = 12 ]")
+	fault := build(q.t, rig.DebianOpenMPI, "fault.c")
+	q.start(q.twoEach, "BLANK='env -i' rankrun "+options+" stubborn "+fault+" hang",
+		"grep -q words out && [ $(wc -l <pids) = 12 ]")
 }
 
 func TestDeletedJobLeavesNothing(t *testing.T) {
@@ -135,9 +145,13 @@ func TestDeletedJobLeavesNothing(t *testing.T) {
 func TestAllocationIsUsed(t *testing.T) {
 	each(t, allSchedulers(), func(t *testing.T, scheduler string) {
 		q := newQueue(t, scheduler)
-		q.run(q.twoEach, `export MINE=yes; umask 027; mkdir -p sub; cd sub; echo typed | rankrun sh -c 'echo $(hostname) $MINE $(umask) $PWD $(cat)' | sed 's/node. \(.*typed\)/first \1/' |
+		q.run(q.twoEach,
+			`export MINE=yes; umask 027; mkdir -p sub; cd sub; `+
+				`echo typed | rankrun sh -c 'echo $(hostname) $MINE $(umask) $PWD $(cat)' | `+
+				`sed 's/node. \(.*typed\)/first \1/' |
 				grep -v "^$(hostname) " | sed 's/^node./other/' | sort | uniq -c | xargs -L1
-			echo node3.lab.test:1 >machines; echo node2 >>machines; rankrun -machinefile machines hostname | sort | xargs
+			echo node3.lab.test:1 >machines; echo node2 >>machines; `+
+				`rankrun -machinefile machines hostname | sort | xargs
 			rankrun -H head true; echo $?`).
 			prints("1 first yes 0027 /srv/home/sub typed", "4 other yes 0027 /srv/home/sub", "node2 node2 node3", "2").
 			fails(0, "--host names head, which is not in the .* allocation")
@@ -148,13 +162,16 @@ func TestAllocationIsUsed(t *testing.T) {
 func TestHostsThatCannotSeeRankrun(t *testing.T) {
 	each(t, allSchedulers(), func(t *testing.T, scheduler string) {
 		q := newQueue(t, scheduler)
-		q.run(q.twoEach, "cp $(command -v rankrun) /tmp && /tmp/rankrun -N 1 hostname; rm /tmp/rankrun").ok().prints(nodes(3, 1)...).silent()
+		q.run(q.twoEach, "cp $(command -v rankrun) /tmp && /tmp/rankrun -N 1 hostname; rm /tmp/rankrun").
+			ok().prints(nodes(3, 1)...).silent()
 		q.wantNothingLeft()
 	})
 }
 
 func TestSchedulerCanBeTurnedOff(t *testing.T) {
-	off := map[string]string{sge: "-mca plm_rsh_disable_qrsh 1", slurm: "-mca plm ^slurm", torque: "-mca plm ^tm", lsf: "-launcher ssh"}
+	off := map[string]string{
+		sge: "-mca plm_rsh_disable_qrsh 1", slurm: "-mca plm ^slurm", torque: "-mca plm ^tm", lsf: "-launcher ssh",
+	}
 	each(t, []string{sge, slurm, torque, lsf}, func(t *testing.T, scheduler string) {
 		q := newQueue(t, scheduler, "ssh")
 		const logins = `rankrun %s sh -c 'echo ${SSH_CONNECTION:+ssh}' | grep -c ssh`
@@ -192,18 +209,20 @@ func TestCallBackIsBlocked(t *testing.T) {
 		for _, host := range nodes(3, 1) {
 			q.filter(host, "input", "tcp dport 20000 drop")
 		}
-		q.run(q.twoEach, "rankrun --ports 20001-20005 -N 1 echo ran && rankrun --start-timeout 5s --ports 20000 echo ran").
-			prints("ran", "ran", "ran").exits(1).says("rankrun: cannot start on node", "cannot call back: 10.77.0.10.:20000: no answer", "--ports")
+		const script = "rankrun --ports 20001-20005 -N 1 echo ran && rankrun --start-timeout 5s --ports 20000 echo ran"
+		q.run(q.twoEach, script).prints("ran", "ran", "ran").exits(1).
+			says("rankrun: cannot start on node", "cannot call back: 10.77.0.10.:20000: no answer", "--ports")
 		q.wantNothingLeft()
 	})
 }
 
-// warned is ranks that print each warning signal that they get. After TERM they take a while to save their work.
+// warned runs ranks that print each warning signal that they get. After TERM they take a while to save their work.
 const warned = "rankrun --grace 0.1 --link-timeout 2s warnings"
 
 func (q queue) startWarnedJob(options string) {
 	q.t.Helper()
-	q.start(q.twoEach+" "+options, warned+" & job=$!; echo $job >job.pid; while wait $job; status=$?; kill -0 $job 2>/dev/null; do :; done; (exit $status)",
+	q.start(q.twoEach+" "+options, warned+" & job=$!; echo $job >job.pid; while wait $job; status=$?; "+
+		"kill -0 $job 2>/dev/null; do :; done; (exit $status)",
 		"[ $(ls ready.* | wc -l) = 6 ]")
 }
 
@@ -214,7 +233,7 @@ func eachRank(what ...string) (lines []string) {
 	return lines
 }
 
-// signal runs a command that should bring each rank one more line, and leaves time for a double to show.
+// signal runs a command that should bring each rank one more line, and leaves time for a duplicate to show.
 func (q queue) signal(command string) {
 	q.t.Helper()
 	q.act("head", "want=$(($(wc -l <out) + 6)); "+command+" && await 30 \"[ \\$(wc -l <out) -ge $want ]\" && sleep 1.5")
@@ -246,9 +265,11 @@ func TestTaskThatNeverStarts(t *testing.T) {
 	daemons := map[string]string{sge: "sge_execd", slurm: "slurmd", torque: "standind"}
 	each(t, []string{sge, slurm, torque}, func(t *testing.T, scheduler string) {
 		q := newQueue(t, scheduler)
-		q.start(q.twoEach, "hostname >ready.0; await 60 'test -e go'; rankrun --start-timeout 4s echo ran", "test -s ready.0")
+		const script = "hostname >ready.0; await 60 'test -e go'; rankrun --start-timeout 4s echo ran"
+		q.start(q.twoEach, script, "test -s ready.0")
 		host := strings.TrimSpace(q.head.run("seq -f node%g 3 | grep -vf ready.0 | tail -1").ok().stdout)
-		q.act(host, "pid=$(pgrep -x "+daemons[scheduler]+" --ns $$ --nslist uts); kill -STOP $pid; touch go; await 60 'test -e status'; ended=$?; kill -CONT $pid; exit $ended")
+		q.act(host, "pid=$(pgrep -x "+daemons[scheduler]+" --ns $$ --nslist uts); kill -STOP $pid; touch go; "+
+			"await 60 'test -e status'; ended=$?; kill -CONT $pid; exit $ended")
 		q.finish().prints().fails(1, "cannot start on "+host+": no answer through .* in 4 s")
 		q.wantNothingLeft()
 	})

@@ -13,8 +13,8 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-// A recorded is a placement that Open MPI or LAMA has made, or that was derived from their rules.
-type recorded struct {
+// A recordedCase is a placement that Open MPI or LAMA has made, or that was derived from their rules.
+type recordedCase struct {
 	ID, Topology, Note string
 	Hosts              []struct {
 		Name, Topology, Affinity string
@@ -36,7 +36,8 @@ func ourChoices() map[string][]string {
 	return map[string][]string{"map-14": {"0-15", "0-15", "88-103", "88-103"}}
 }
 
-// topologies returns the directory of the machines that the recorded cases run on. They are hwloc's, and not part of this project.
+// topologies returns the directory of the machines that the recorded cases run on.
+// They are hwloc's, and not part of this project.
 func topologies(t *testing.T) string {
 	dir, _ := filepath.Abs(cmp.Or(os.Getenv("RANKRUN_TOPOLOGIES"), "../../../shared/placement/topologies"))
 	if _, err := os.Stat(dir); err != nil {
@@ -53,7 +54,7 @@ func TestRecordedPlacements(t *testing.T) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(text)) {
-		var c recorded
+		var c recordedCase
 		if err := json.Unmarshal([]byte(line), &c); err != nil {
 			t.Fatal(err)
 		}
@@ -67,7 +68,7 @@ func TestRecordedPlacements(t *testing.T) {
 }
 
 // command returns the case as a call of rankrun plan. file finds a topology.
-func (c recorded) command(t *testing.T, file func(stem string) string) *exec.Cmd {
+func (c recordedCase) command(t *testing.T, file func(stem string) string) *exec.Cmd {
 	cmd := exec.Command(work+"/rankrun", "plan", "--json")
 	cmd.Dir = t.TempDir()
 	cmd.Env = rig.Env(cmd.Dir)
@@ -97,7 +98,7 @@ func (c recorded) command(t *testing.T, file func(stem string) string) *exec.Cmd
 	return cmd
 }
 
-func (c recorded) check(t *testing.T, file func(stem string) string) {
+func (c recordedCase) check(t *testing.T, file func(stem string) string) {
 	cmd := c.command(t, file)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr

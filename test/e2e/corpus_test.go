@@ -41,14 +41,16 @@ func (r result) diagnosis() diagnosis {
 func (d diagnosis) is(verdict, culprits string) diagnosis {
 	d.t.Helper()
 	name, proven := strings.CutSuffix(verdict, ", proven")
-	d.check(d.Verdict == name && d.Proven == proven && d.Culprits.String() == culprits, "%s, with the culprits %q", verdict, culprits)
+	d.check(d.Verdict == name && d.Proven == proven && d.Culprits.String() == culprits, "%s, with the culprits %q",
+		verdict, culprits)
 	return d
 }
 
 // finds wants a rank in a call, at the line of a source that is marked HERE.
 func (d diagnosis) finds(rank int, call, source string) {
 	d.t.Helper()
-	line := 1 + slices.IndexFunc(strings.Split(sourceText(d.t, source), "\n"), func(line string) bool { return strings.Contains(line, "HERE") })
+	lines := strings.Split(sourceText(d.t, source), "\n")
+	line := 1 + slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "HERE") })
 	found := false
 	for _, g := range d.Groups {
 		found = found || g.Ranks.Has(rank) && g.Call == call && g.File == filepath.Join(work, source) && g.Line == line
@@ -110,20 +112,32 @@ func inTurn(t *testing.T, pattern string, test func(t *testing.T, name, source s
 func TestHangs(t *testing.T) {
 	inTurn(t, "hangs/*", func(t *testing.T, name, source string) {
 		field := func(label string) string {
-			return append(regexp.MustCompile(label+": (.*)").FindStringSubmatch(sourceText(t, source)), "", "")[1]
+			if match := regexp.MustCompile(label + ": (.*)").FindStringSubmatch(sourceText(t, source)); match != nil {
+				return match[1]
+			}
+			return ""
 		}
 		want := strings.Split(field("want"), "; ")
-		ranks, verdict, culprits, call := strings.TrimSuffix(want[0], " ranks"), want[1], strings.TrimPrefix(want[2], "culprits "), strings.TrimPrefix(want[3], "outside MPI")
+		ranks := strings.TrimSuffix(want[0], " ranks")
+		verdict := want[1]
+		culprits := strings.TrimPrefix(want[2], "culprits ")
+		call := strings.TrimPrefix(want[3], "outside MPI")
 		policy := "--stall-after 4s --kill-on stall"
 		if strings.HasSuffix(verdict, "proven") {
 			policy = "--kill-on deadlock"
 		}
-		d := here(t).run(`mkfifo input; rankrun --oversubscribe -n %s %s %s --timeout 90 --grace 0.2 --report r.json --report r.txt %s <>input 2>said
+		const script = `mkfifo input; rankrun --oversubscribe -n %s %s %s --timeout 90 --grace 0.2 --report r.json ` +
+			`--report r.txt %s <>input 2>said
 			status=$?; cat r.json; tr -s ' \n' ' ' <said >&2
-			rankrun why --from r.json | cmp - r.txt && exit $status`, ranks, policy, field("options"), command(t, name, source)).
+			rankrun why --from r.json | cmp - r.txt && exit $status`
+		d := here(t).run(script, ranks, policy, field("options"), command(t, name, source)).
 			exits(124).says("as --kill-on", field("says")).diagnosis().is(verdict, culprits)
 		d.finds(d.Culprits[0].Lo, call, source)
 		d.check(strings.Count(d.stderr, "Verdict:") == 1, "one report")
-		d.says(fmt.Sprintf("MPI library: (%s)", map[bool]string{true: "Open MPI", false: "MPICH|an MPI of the MPICH family"}[library(t, name).OpenMPI]))
+		family := "MPICH|an MPI of the MPICH family"
+		if library(t, name).OpenMPI {
+			family = "Open MPI"
+		}
+		d.says(fmt.Sprintf("MPI library: (%s)", family))
 	})
 }

@@ -19,7 +19,8 @@ import (
 )
 
 var (
-	programCount = flag.Int("programs", 0, "how many programs TestGeneratedPrograms runs (default 10, or 200 with -full)")
+	programCount = flag.Int("programs", 0,
+		"how many programs TestGeneratedPrograms runs (default 10, or 200 with -full)")
 	otherRankrun = flag.String("rankrun", "", "a binary with the tag shorttimes, for TestGeneratedPrograms to judge")
 )
 
@@ -48,7 +49,8 @@ func TestGeneratedPrograms(t *testing.T) {
 	}
 	// Each worker runs its programs one after another. Every tenth program goes to the worker that has a lab.
 	const network = "network"
-	localWorkers, seeds := min(5, 1+count/5), map[string][]uint64{}
+	localWorkers := min(5, 1+count/5)
+	seeds := map[string][]uint64{}
 	for seed, local := *soakSeed, 0; seed < *soakSeed+uint64(count); seed++ {
 		worker := network
 		if seed%10 != 0 {
@@ -104,10 +106,11 @@ func (p programRunner) in(t *testing.T) programRunner {
 // proven, with a fifth to spare. That length depends on how busy the machine is.
 func (p programRunner) pauseForAProof(seed uint64) time.Duration {
 	p.t.Helper()
-	const shortest, longest, alarmed = 700 * time.Millisecond, 15 * time.Second, 128 + int(syscall.SIGALRM)
-	for pause := shortest; ; pause += pause / 2 {
+	const minPause, maxPause = 700 * time.Millisecond, 15 * time.Second
+	const alarmed = 128 + int(syscall.SIGALRM)
+	for pause := minPause; ; pause += pause / 2 {
 		r := p.runProgram(seed, generate.Deadlocked(seed, p.setting), pause*4/5)
-		if r.status != alarmed || pause > longest {
+		if r.status != alarmed || pause > maxPause {
 			r.exits(124).says("deadlock, proven")
 			p.t.Logf("a real deadlock was proven within a pause of %v", pause)
 			return pause

@@ -31,7 +31,8 @@ func TestHPCCIsNotAccused(t *testing.T) {
 // The testers pass so many messages that they must have the machine to themselves.
 func TestScaLAPACK(t *testing.T) {
 	for _, family := range []string{"openmpi", "mpich"} {
-		testers, ranks := map[string]string{"xdinv": "INV", "xdhrd": "HRD"}, "-n 2 "
+		testers := map[string]string{"xdinv": "INV", "xdhrd": "HRD"}
+		ranks := "-n 2 "
 		if *full {
 			testers["xdlu"], testers["xzllt"], testers["xsqr"] = "LU", "LLT", "QR"
 		}
@@ -43,7 +44,9 @@ func TestScaLAPACK(t *testing.T) {
 			s := here(t)
 			s.run("cp %s/%s.dat .", filepath.Dir(program), input).ok()
 			const outcome = `grep -ioE 'passed|failed|[0-9]+ tests .*' `
-			s.watched(ranks+program+" >recorded", "rankrun --oversubscribe --no-record "+ranks+program+" | "+outcome+" | diff - <("+outcome+"recorded) && grep -ci passed recorded")
+			unrecorded := "rankrun --oversubscribe --no-record " + ranks + program
+			s.watched(ranks+program+" >recorded",
+				unrecorded+" | "+outcome+" | diff - <("+outcome+"recorded) && grep -ci passed recorded")
 		}
 	}
 }
@@ -52,8 +55,9 @@ func TestEveryCall(t *testing.T) {
 	each(t, append(allLibraries(), standardABI), func(t *testing.T, name string) {
 		s, program := here(t), build(t, name, "every_call.c")
 		s.watched("--sync-collectives 2 -n 3 "+program, "true").prints("right")
-		s.run("rankrun --oversubscribe --timeout 90 --kill-on deadlock --report r.json -n 3 %s hang >out; grep -q right out && cat r.json", program).
-			diagnosis().is("deadlock, proven", "0-2").finds(0, "MPI_Recv", "every_call.c")
+		const script = "rankrun --oversubscribe --timeout 90 --kill-on deadlock --report r.json -n 3 %s hang >out; " +
+			"grep -q right out && cat r.json"
+		s.run(script, program).diagnosis().is("deadlock, proven", "0-2").finds(0, "MPI_Recv", "every_call.c")
 	})
 }
 
@@ -67,10 +71,12 @@ func TestHeavyOversubscription(t *testing.T) {
 
 func TestSuspendedJobIsNoStall(t *testing.T) {
 	each(t, someLibraries(), func(t *testing.T, name string) {
-		here(t).run(`rankrun --oversubscribe --stall-after 5s --kill-on stall -n 2 %s >out & job=$!
+		steps := build(t, name, "steps.c")
+		const script = `rankrun --oversubscribe --stall-after 5s --kill-on stall -n 2 %s >out & job=$!
 			await 60 'grep -q way out'; all="$job $(pgrep -P $job) $(pgrep -P $(pgrep -d, -P $job))"
-			kill -STOP $all; rankrun why $job 2>&1 | grep -o suspended; sleep 7; kill -CONT $all; sleep 3; touch end; wait $job`, build(t, name, "steps.c")).
-			ok().prints("suspended")
+			kill -STOP $all; rankrun why $job 2>&1 | grep -o suspended; sleep 7; kill -CONT $all; sleep 3; ` +
+			`touch end; wait $job`
+		here(t).run(script, steps).ok().prints("suspended")
 	})
 }
 

@@ -66,19 +66,25 @@ func hangs(fault string) map[string]hang {
 	const script = `printf '#!` + hungDirectory + `/sh\n' >script; chmod +x script; `
 	mpi := " --oversubscribe -n 2 " + fault + " hang"
 	return map[string]hang{
-		"program":            {"rankrun %s -n 2 --oversubscribe fs/p", "head", false, "on head.*/fs/p"},
-		"program elsewhere":  {"rankrun %s -H head,node1 --path fs sleep 600", "node1", false, "on node1.*/fs/sleep"},
-		"working directory":  {"rankrun %s -wdir fs -H node1 true", "node1", false, "on node1.*/fs"},
-		"exec":               {script + "GOMAXPROCS=1 rankrun %s -n 1 ./script", "head", false, "on head.*/script"},
-		"exec elsewhere":     {script + "rankrun %s --oversubscribe -H node1 -n 4 ./script", "node1", false, "on node1.*/script"},
-		"remote shell":       {script + "GOMAXPROCS=1 rankrun %s -launcher-exec ./script -H node1 true", "head", false, "/fs/sh"},
-		"host file":          {"rankrun %s --hostfile fs/hosts true", "head", false, "/fs/hosts"},
-		"app file":           {"rankrun %s --app fs/app", "head", false, "/fs/app"},
-		"report":             {"rankrun %s --report fs/r.txt -n 1 true", "head", false, "/fs/r.txt"},
-		"output":             {"rankrun %s --output-filename fs/o -n 1 true", "head", false, "/fs/o"},
-		"output in mid-job":  {"rankrun %s --output-filename fs/o -n 1" + stubborn, "head", true, "/fs/o"},
-		"TMPDIR in mid-job":  {"TMPDIR=~/fs rankrun %s" + mpi, "head", true, "on head.*/fs/rankrun"},
-		"TMPDIR elsewhere":   {"rankrun %s --mca orte_tmpdir_base ~/fs -H head,node1" + mpi, "node1", true, "on node1.*/fs/rankrun"},
+		"program":           {"rankrun %s -n 2 --oversubscribe fs/p", "head", false, "on head.*/fs/p"},
+		"program elsewhere": {"rankrun %s -H head,node1 --path fs sleep 600", "node1", false, "on node1.*/fs/sleep"},
+		"working directory": {"rankrun %s -wdir fs -H node1 true", "node1", false, "on node1.*/fs"},
+		"exec":              {script + "GOMAXPROCS=1 rankrun %s -n 1 ./script", "head", false, "on head.*/script"},
+		"exec elsewhere": {
+			script + "rankrun %s --oversubscribe -H node1 -n 4 ./script", "node1", false, "on node1.*/script",
+		},
+		"remote shell": {
+			script + "GOMAXPROCS=1 rankrun %s -launcher-exec ./script -H node1 true", "head", false, "/fs/sh",
+		},
+		"host file":         {"rankrun %s --hostfile fs/hosts true", "head", false, "/fs/hosts"},
+		"app file":          {"rankrun %s --app fs/app", "head", false, "/fs/app"},
+		"report":            {"rankrun %s --report fs/r.txt -n 1 true", "head", false, "/fs/r.txt"},
+		"output":            {"rankrun %s --output-filename fs/o -n 1 true", "head", false, "/fs/o"},
+		"output in mid-job": {"rankrun %s --output-filename fs/o -n 1" + stubborn, "head", true, "/fs/o"},
+		"TMPDIR in mid-job": {"TMPDIR=~/fs rankrun %s" + mpi, "head", true, "on head.*/fs/rankrun"},
+		"TMPDIR elsewhere": {
+			"rankrun %s --mca orte_tmpdir_base ~/fs -H head,node1" + mpi, "node1", true, "on node1.*/fs/rankrun",
+		},
 		"HOME in mid-job":    {"XDG_STATE_HOME=~/fs rankrun %s" + mpi, "head", true, "/fs/rankrun/jobs"},
 		"report in mid-job":  {"rankrun %s --report fs/r.txt --report r.txt" + mpi, "head", true, "/fs/r.txt"},
 		"program in mid-job": {"cp " + fault + " fs/p; rankrun %s -H head,node1 fs/p hang", "node1", true, ""},
@@ -86,7 +92,9 @@ func hangs(fault string) map[string]hang {
 }
 
 func TestHungFileSystemCannotHoldAJob(t *testing.T) {
-	quick := []string{"program,TERM", "exec elsewhere,timeout", "host file,TERM", "output in mid-job,INT", "TMPDIR in mid-job,TERM"}
+	quick := []string{
+		"program,TERM", "exec elsewhere,timeout", "host file,TERM", "output in mid-job,INT", "TMPDIR in mid-job,TERM",
+	}
 	var cases []string
 	for name := range hangs("") {
 		for way := range waysToEnd() {
@@ -99,10 +107,11 @@ func TestHungFileSystemCannotHoldAJob(t *testing.T) {
 		}
 		name, way, _ := strings.Cut(c, ",")
 		h, end := hangs(build(t, rig.DebianOpenMPI, "fault.c"))[name], waysToEnd()[way]
-		if c == "report in mid-job,INT" { // which makes no report
+		if c == "report in mid-job,INT" { // An interrupted job writes no report.
 			h.names = ""
 		}
-		l, ready := withHungDirectory(newLab(t)), "true"
+		l := withHungDirectory(newLab(t))
+		ready := "true"
 		l.user("head").run("rankrun -n 1 true").ok() // builds the recorder
 		if h.midJob {
 			l.hangOnceRunning(h.host, "words")
@@ -111,8 +120,10 @@ func TestHungFileSystemCannotHoldAJob(t *testing.T) {
 			l.hang(h.host)
 		}
 		// rankrun promises 15 s. The rest is for a busy machine.
-		r := l.user("head").run(`%s >out & job=$!
-			await 60 '%s'; %s; SECONDS=0; await 25 "! kill -0 $job" || { kill -9 $job; exit 99; }; echo $SECONDS; wait $job`,
+		const script = `%s >out & job=$!
+			await 60 '%s'; %s; SECONDS=0; await 25 "! kill -0 $job" || { kill -9 $job; exit 99; }; echo $SECONDS; ` +
+			`wait $job`
+		r := l.user("head").run(script,
 			fmt.Sprintf(h.command, end.option), ready, end.script).exits(end.status).says(h.names)
 		t.Logf("it took %s s, and said:\n%s", strings.TrimSpace(r.stdout), r.stderr)
 		l.wantNoProcesses()
@@ -136,14 +147,16 @@ func TestJobRunsInSpiteOfAHungHome(t *testing.T) {
 	head.run(`export HOME=%s/home; export CPATH=$HOME/include
 		bin/rankrun --sync-collectives 1 -n 1 sh -c 'echo $LD_PRELOAD; await 60 "test -e go"' >out &
 		await 60 'test -s out' && bin/rankrun ps && bin/rankrun why && touch go && wait $! && cat out`, hungDirectory).
-		exits(0).says("home directory .*/fs/home has not answered", "other hosts may be missed").shows("Verdict", "rankrun-recorder")
+		exits(0).says("home directory .*/fs/home has not answered", "other hosts may be missed").
+		shows("Verdict", "rankrun-recorder")
 }
 
 func TestJobRunsInSpiteOfAHungTempDirectory(t *testing.T) {
 	t.Parallel()
 	l := withHungDirectory(newLab(t))
 	l.hang("node1")
-	l.user("head").run("rankrun --mca orte_tmpdir_base %s -H head,node1 %s", hungDirectory, build(t, rig.DebianOpenMPI, "hello.c")).
+	hello := build(t, rig.DebianOpenMPI, "hello.c")
+	l.user("head").run("rankrun --mca orte_tmpdir_base %s -H head,node1 %s", hungDirectory, hello).
 		exits(0).says("node1.*/fs has not answered").prints(greetings("head", "node1")...)
 	l.wantNoFiles()
 }
@@ -153,9 +166,10 @@ func TestBatchJobEndsAfterItsCheckpoint(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, slurm)
 	l := withHungDirectory(q.lab)
-	q.start("-N1", `rankrun --output-filename fs/o -n 1 bash -c '
-		trap "sleep 17; touch saved; echo saved >&2; exit" TERM; echo words; sleep 600 & wait' & echo $! >job.pid; wait $!`,
-		"grep -q words out")
+	const script = `rankrun --output-filename fs/o -n 1 bash -c '
+		trap "sleep 17; touch saved; echo saved >&2; exit" TERM; echo words; ` +
+		`sleep 600 & wait' & echo $! >job.pid; wait $!`
+	q.start("-N1", script, "grep -q words out")
 	l.hang("node1")
 	q.act("head", "kill -TERM $(cat job.pid)")
 	q.finish().exits(143).says("Gave up on .*/fs/o")
@@ -179,9 +193,11 @@ func TestEndedBuildOfTheRecorderLeavesNothing(t *testing.T) {
 	head := bare(l)
 	const building = `rm -f compiling; PATH=~/slow:$PATH bin/rankrun -n 1 true & await 60 'test -e compiling'; `
 	head.run(`mkdir slow; printf '#!/bin/sh\ntouch ~/compiling; exec sleep 600\n' >slow/gcc; chmod +x slow/gcc`).ok()
-	head.run(building+"kill $!; wait $!; status=$?; ls .cache/rankrun; exit $status").fails(143, "received SIGTERM").prints()
+	head.run(building+"kill $!; wait $!; status=$?; ls .cache/rankrun; exit $status").
+		fails(143, "received SIGTERM").prints()
 	l.wantNoFiles()
-	head.run(building + `exec 2>/dev/null; kill -9 $!; wait; mkdir .cache/rankrun/rankrun-build1; touch .cache/rankrun/partial1
+	head.run(building +
+		`exec 2>/dev/null; kill -9 $!; wait; mkdir .cache/rankrun/rankrun-build1; touch .cache/rankrun/partial1
 		PATH=/absent bin/rankrun -n 1 true; ls .cache/rankrun; pgrep -u lab -x sleep; true`).ok().prints()
 	l.wantNoFiles()
 }

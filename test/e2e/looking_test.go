@@ -44,7 +44,8 @@ func TestStallReportWithMuchDebugInformation(t *testing.T) {
 		limits = append(limits, "1200000", "1280000", "1350000")
 	}
 	for _, limit := range limits {
-		job := "ulimit -v " + limit + "; exec rankrun --oversubscribe --stall-after 3 --report r.json -n 2 " + program + " sleeps"
+		job := "ulimit -v " + limit + "; exec rankrun --oversubscribe --stall-after 3 --report r.json -n 2 " + program +
+			" sleeps"
 		s.run("rm -f end err r.json; "+lookedAt(job, "await 120 '[ -s r.json ]'; cat r.json")).
 			exits(0).says("finished").diagnosis().is("straggler", "0").finds(0, "", "pressed.c")
 	}
@@ -61,7 +62,8 @@ func TestLooksAtTheLimitOnProcesses(t *testing.T) {
 		}
 		job := limit + " rankrun --oversubscribe --stall-after 3 -n 2 " + program + " threads"
 		root.run("cd /tmp; export HOME=/tmp; " + lookedAt(job, `await 60 'grep -q Verdict err'
-			for i in $(seq 16); do rankrun why $job >why$i & looks="$looks $!"; done; wait $looks; tr -s ' \n' ' ' <why1`)).
+			for i in $(seq 16); do rankrun why $job >why$i & looks="$looks $!"; done; wait $looks; `+
+			`tr -s ' \n' ' ' <why1`)).
 			exits(0).says("finished").shows("no stack could be taken: rankrun could not start one more process")
 	})
 }
@@ -90,7 +92,8 @@ func TestLooksWithFewDescriptors(t *testing.T) {
 			for ((free = 0; free < spare; limit++)); do [ -L /proc/$agent/fd/$limit ] || ((++free)); done
 			prlimit --pid $agent --nofile=$limit:; echo "with $spare:" $(rankrun why $job)
 		done; prlimit --pid $agent --nofile=256:`)).
-		exits(0).says("finished").shows(`with 4:.*rank 0: sleeping at \S+/pressed.c:\d+`, "with 1:.*too many open files")
+		exits(0).says("finished").
+		shows(`with 4:.*rank 0: sleeping at \S+/pressed.c:\d+`, "with 1:.*too many open files")
 }
 
 func TestWhyWhileTheProgramsFileSystemHangs(t *testing.T) {

@@ -28,14 +28,17 @@ func (r result) asIn(page, name string) result {
 	r.t.Helper()
 	flat := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	pattern := regexp.MustCompile(` ?… ?`).ReplaceAllString(regexp.QuoteMeta(flat(example(r.t, page, name))), ".*")
-	return r.check(regexp.MustCompile(pattern).MatchString(flat(r.stdout+" "+r.stderr)), "the example %q of %s", name, page)
+	output := flat(r.stdout + " " + r.stderr)
+	return r.check(regexp.MustCompile(pattern).MatchString(output), "the example %q of %s", name, page)
 }
 
 const situations = "docs/situations.md"
 
 func TestFirstReport(t *testing.T) {
 	t.Parallel()
-	here(t).run("rankrun --oversubscribe --kill-on deadlock -n 2 %s", build(t, rig.DebianOpenMPI, "deadlock.c")).asIn("README.md", "deadlock").asIn("docs/stuck.md", "deadlock")
+	deadlock := build(t, rig.DebianOpenMPI, "deadlock.c")
+	here(t).run("rankrun --oversubscribe --kill-on deadlock -n 2 %s", deadlock).
+		asIn("README.md", "deadlock").asIn("docs/stuck.md", "deadlock")
 }
 
 func TestLAMAOnOppositeMachines(t *testing.T) {
@@ -46,12 +49,14 @@ func TestLAMAOnOppositeMachines(t *testing.T) {
 func TestLinksOfTheManual(t *testing.T) {
 	t.Parallel()
 	pages, _ := filepath.Glob("../../docs/*.md")
+	linkPattern := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
 	for _, page := range append(pages, "../../README.md") {
 		text, _ := os.ReadFile(page)
-		for _, link := range regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(string(text), -1) {
+		for _, link := range linkPattern.FindAllStringSubmatch(string(text), -1) {
 			target, err := os.ReadFile(filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page))))
 			headings := regexp.MustCompile(`[^\w\n# -]`).ReplaceAllString(strings.ToLower(string(target)), "")
-			if err != nil || link[2] != "" && !strings.Contains(strings.ReplaceAll(headings, " ", "-"), "#-"+link[2]+"\n") {
+			anchors := strings.ReplaceAll(headings, " ", "-")
+			if err != nil || link[2] != "" && !strings.Contains(anchors, "#-"+link[2]+"\n") {
 				t.Errorf("%s: %s leads nowhere", page, link[0])
 			}
 		}

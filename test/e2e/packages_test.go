@@ -12,7 +12,9 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-var packages = sync.OnceValues(func() ([]byte, error) { return exec.Command("../../scripts/package", work+"/dist").CombinedOutput() })
+var packages = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("../../scripts/package", work+"/dist").CombinedOutput()
+})
 
 // packaged returns a pattern for the shell that names one package.
 func packaged(t *testing.T, ending string) string {
@@ -26,39 +28,53 @@ func packaged(t *testing.T, ending string) string {
 	return work + "/dist/rankrun-*-linux-" + ending
 }
 
-// wantWhole has a user, whose PATH is only the system's and then directory, run a job on other hosts and have a deadlock explained.
-func (l lab) wantWhole(directory, launcher string) {
+// wantWorkingInstall has a user, whose PATH is only the system's and then directory, run a job on other hosts and have
+// a deadlock explained.
+func (l lab) wantWorkingInstall(directory, launcher string) {
 	l.t.Helper()
 	run := fmt.Sprintf("PATH=%s:/usr/bin:/bin; %s -H node1,node2", directory, launcher)
 	l.user("head").run("%s %s", run, build(l.t, rig.DebianMPICH, "hello.c")).ok().prints(greetings("node1", "node2")...)
-	l.user("head").run("%s --kill-on deadlock %s", run, build(l.t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven", "deadlock.c:6")
+	deadlock := build(l.t, rig.DebianOpenMPI, "deadlock.c")
+	l.user("head").run("%s --kill-on deadlock %s", run, deadlock).exits(124).says("deadlock, proven", "deadlock.c:6")
 }
 
 func TestDeb(t *testing.T) {
 	deb := packaged(t, runtime.GOARCH+".deb")
 	l := newLab(t)
-	l.root("head").run(`for top in usr var/lib/dpkg; do
-			mkdir -p /run/$top/{upper,work}; mount -t overlay overlay -o lowerdir=/$top,upperdir=/run/$top/upper,workdir=/run/$top/work /$top || exit
+	const script = `for top in usr var/lib/dpkg; do
+			mkdir -p /run/$top/{upper,work}; mount -t overlay overlay ` +
+		`-o lowerdir=/$top,upperdir=/run/$top/upper,workdir=/run/$top/work /$top || exit
 		done
-		dpkg --no-triggers --log=/dev/null --path-include='*' -i %s`, deb).exits(0)
-	l.wantWhole("/usr/bin", "rankrun")
-	l.wantWhole("/usr/lib/rankrun/bin", "mpirun")
+		dpkg --no-triggers --log=/dev/null --path-include='*' -i %s`
+	l.root("head").run(script, deb).exits(0)
+	l.wantWorkingInstall("/usr/bin", "rankrun")
+	l.wantWorkingInstall("/usr/lib/rankrun/bin", "mpirun")
 	need(t, "/usr/share/modules/init/bash")
-	l.user("head").run(`PATH=/usr/bin:/bin; rankrun info | grep ^Recorder; ls .cache/rankrun/*.so; mpirun --version | grep -c rankrun
-		source /usr/share/modules/init/bash; module load rankrun; type -p mpiexec; %s -W warning -T ascii /usr/share/man/man1/rankrun.1.gz | sed 's/.\x08//g'`, need(t, "/usr/bin/mandoc")).
-		shows(`^Recorder +/usr/lib/rankrun/rankrun-recorder\S+\n0\n/usr/lib/rankrun/bin/mpiexec\nRANKRUN\(1\)`, "--stall-after TIME", "EXIT STATUS")
-	l.root("head").run(`test -s /usr/share/bash-completion/completions/rankrun && dpkg --no-triggers --log=/dev/null -P rankrun >/dev/null && find /run/usr/upper -path '*rankrun*'`).exits(0).prints()
+	l.user("head").run(`PATH=/usr/bin:/bin; rankrun info | grep ^Recorder; ls .cache/rankrun/*.so; `+
+		`mpirun --version | grep -c rankrun
+		source /usr/share/modules/init/bash; module load rankrun; type -p mpiexec; `+
+		`%s -W warning -T ascii /usr/share/man/man1/rankrun.1.gz | sed 's/.\x08//g'`, need(t, "/usr/bin/mandoc")).
+		shows(`^Recorder +/usr/lib/rankrun/rankrun-recorder\S+\n0\n/usr/lib/rankrun/bin/mpiexec\nRANKRUN\(1\)`,
+			"--stall-after TIME", "EXIT STATUS")
+	l.root("head").run(`test -s /usr/share/bash-completion/completions/rankrun && ` +
+		`dpkg --no-triggers --log=/dev/null -P rankrun >/dev/null && find /run/usr/upper -path '*rankrun*'`).
+		exits(0).prints()
 }
 
 func TestRPM(t *testing.T) {
 	rpm := packaged(t, runtime.GOARCH+".rpm")
-	here(t).run(`%s --root $PWD/root -i %s && root/usr/lib/rankrun/bin/mpiexec --oversubscribe --kill-on deadlock -n 2 %s`,
+	const script = `%s --root $PWD/root -i %s && ` +
+		`root/usr/lib/rankrun/bin/mpiexec --oversubscribe --kill-on deadlock -n 2 %s`
+	here(t).run(script,
 		need(t, "/usr/bin/rpm"), rpm, build(t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven")
 }
 
 func TestTarIsUnpackedAnywhere(t *testing.T) {
-	here(t).run(`tar -xf %s; mv rankrun-* moved; source %s; module use moved/share/modulefiles; module load rankrun; type -p rankrun; rankrun info | grep ^Recorder
-		objdump -T moved/lib/rankrun/*.so >symbols && grep -q __gmon_start__ symbols && ! grep -E 'GLIBC_2\.(1[89]|[2-9][0-9])' symbols`, packaged(t, runtime.GOARCH+".tar.gz"), need(t, "/usr/share/modules/init/bash")).
+	const script = `tar -xf %s; mv rankrun-* moved; source %s; module use moved/share/modulefiles; ` +
+		`module load rankrun; type -p rankrun; rankrun info | grep ^Recorder
+		objdump -T moved/lib/rankrun/*.so >symbols && grep -q __gmon_start__ symbols && ` +
+		`! grep -E 'GLIBC_2\.(1[89]|[2-9][0-9])' symbols`
+	here(t).run(script, packaged(t, runtime.GOARCH+".tar.gz"), need(t, "/usr/share/modules/init/bash")).
 		exits(0).shows(`^\S+/moved/lib/rankrun/bin/rankrun\nRecorder +\S+/moved/lib/rankrun/rankrun-recorder\S+\n$`)
 }
 
@@ -68,7 +84,9 @@ func TestGoInstall(t *testing.T) {
 	t.Parallel()
 	prepare := exec.Command("bash", "-ec", `git clone -q --bare ../.. "$0/clone.git"; mkdir "$0/modules"
 		cd "$(go env GOMODCACHE)/cache/download"; go -C "$OLDPWD" mod download
-		cp -r --parents $(awk '/ v[0-9]/ { sub("require", ""); print $1 "/@v" }' "$OLDPWD/../../go.mod") "$0/modules"; chmod -R a+rX "$0"/{clone.git,modules}; go env GOROOT`, work)
+		cp -r --parents $(awk '/ v[0-9]/ { sub("require", ""); `+
+		`print $1 "/@v" }' "$OLDPWD/../../go.mod") "$0/modules"; chmod -R a+rX "$0"/{clone.git,modules}; go env GOROOT`,
+		work)
 	goRoot, err := prepare.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, goRoot)
@@ -76,10 +94,13 @@ func TestGoInstall(t *testing.T) {
 	l := newLab(t)
 	head := l.user("head")
 	head.limit *= 3
-	head.run(`git config --global url.file://%s/clone.git.insteadOf https://github.com/rankrun/rankrun; git config --global safe.directory '*'
-		GOPRIVATE=github.com/rankrun GOPROXY=file://%[1]s/modules GOSUMDB=off GOFLAGS=-modcacherw %s/bin/go install github.com/rankrun/rankrun/cmd/rankrun@HEAD &&
-		go/bin/rankrun --version`, work, strings.TrimSpace(string(goRoot))).exits(0).shows(`^rankrun v\d`)
-	l.wantWhole("/srv/home/go/bin", "rankrun")
+	const script = `git config --global url.file://%s/clone.git.insteadOf https://github.com/rankrun/rankrun; ` +
+		`git config --global safe.directory '*'
+		GOPRIVATE=github.com/rankrun GOPROXY=file://%[1]s/modules GOSUMDB=off GOFLAGS=-modcacherw %s/bin/go ` +
+		`install github.com/rankrun/rankrun/cmd/rankrun@HEAD &&
+		go/bin/rankrun --version`
+	head.run(script, work, strings.TrimSpace(string(goRoot))).exits(0).shows(`^rankrun v\d`)
+	l.wantWorkingInstall("/srv/home/go/bin", "rankrun")
 }
 
 // With a binfmt_misc of its own, which takes Linux 6.7, a user namespace runs arm64 programs and all that they start.
@@ -89,11 +110,14 @@ func TestArm64UnderQemu(t *testing.T) {
 	s := here(t)
 	s.run("tar -xf %s --strip-components=1", tar).ok()
 	s.run("%s bin/rankrun plan --topology 'package:2 core:2 pu:1' -n 2 --json", qemu).ok().shows(`"cpus": ?"2-3"`)
-	s.run("rankrun %s -n 2 %s 2>/dev/null; %s bin/rankrun why --from r.json", proving, build(t, rig.DebianOpenMPI, "deadlock.c"), qemu).ok().shows("deadlock, proven")
-	s.run(`%s
-		aarch64-linux-gnu-gcc -w -no-pie -fPIC -B%s/usr/lib64 --sysroot=%[2]s -L%[2]s/usr/lib64 -L%[2]s/lib64 -o old old.c $PWD/libstub.so &&
-		rankrun -n 1 env -u LD_PRELOAD %s -L %[2]s -E LD_BIND_NOW=1 -E LD_PRELOAD=$(echo $PWD/lib/rankrun/*.so) ./old`,
-		oldLibcSources(t, "aarch64-linux-gnu-gcc"), old, qemu).ok().prints("2.17").silent()
+	deadlock := build(t, rig.DebianOpenMPI, "deadlock.c")
+	s.run("rankrun %s -n 2 %s 2>/dev/null; %s bin/rankrun why --from r.json", proving, deadlock, qemu).
+		ok().shows("deadlock, proven")
+	const script = `%s
+		aarch64-linux-gnu-gcc -w -no-pie -fPIC -B%s/usr/lib64 --sysroot=%[2]s -L%[2]s/usr/lib64 -L%[2]s/lib64 ` +
+		`-o old old.c $PWD/libstub.so &&
+		rankrun -n 1 env -u LD_PRELOAD %s -L %[2]s -E LD_BIND_NOW=1 -E LD_PRELOAD=$(echo $PWD/lib/rankrun/*.so) ./old`
+	s.run(script, oldLibcSources(t, "aarch64-linux-gnu-gcc"), old, qemu).ok().prints("2.17").silent()
 
 	emulated := func(script string) result {
 		return s.run(`cat >script <<'END'
@@ -114,5 +138,6 @@ END
 		t.Fatalf("%v\n%s", err, output)
 	}
 	emulated("bin/rankrun --oversubscribe -n 2 " + examples + "/heat").ok().shows(`^after \d+ steps`)
-	emulated("bin/rankrun --oversubscribe -n 2 --stall-after 5s --kill-on stall "+examples+"/deadlock").exits(124).says("deadlocked", `deadlock/main.go:\d+`)
+	emulated("bin/rankrun --oversubscribe -n 2 --stall-after 5s --kill-on stall "+examples+"/deadlock").
+		exits(124).says("deadlocked", `deadlock/main.go:\d+`)
 }

@@ -44,6 +44,7 @@ func TestPlansThatDrawAWord(t *testing.T) {
 	planOn(t, "", "--map-by core --map-by socket").fails(0, `"socket" holds for all its ranks`)
 	planOn(t, "PBS_NODEFILE=pbs", "--host b -n 3").fails(1, `write b:\* for all`)
 	planOn(t, "", "-H node1 --cpus nod1=0").fails(0, "describes nod1, which the job does not name")
-	planOn(t, "", "-mca rmaps lama -mca rmaps_lama_bind 1c --map-by hwthread -n 2").fails(0, "ranks 0-1 .* share a core")
+	planOn(t, "", "-mca rmaps lama -mca rmaps_lama_bind 1c --map-by hwthread -n 2").
+		fails(0, "ranks 0-1 .* share a core")
 	planOn(t, "", "--topology 'core:2 pu:2(indexes=0,2,1,3)'").fails(2, "cannot follow its indexes")
 }

@@ -21,7 +21,7 @@ type shell struct {
 	prefix []string
 	limit  time.Duration
 
-	hearsOfSharing bool
+	keepsSharingWarning bool // stderr keeps rankrun's warning that ranks share cores
 }
 
 // usualLimit only ends a script that hangs. It is far above what any takes on a busy machine.
@@ -37,19 +37,21 @@ func (s shell) run(script string, values ...any) result {
 	if len(values) > 0 {
 		script = fmt.Sprintf(script, values...)
 	}
-	argv := slices.Concat(s.prefix, []string{"timeout", "-k", "10", fmt.Sprint(s.limit.Seconds()), "bash", "-c", "PATH=" + work + ":$PATH\n" + script})
+	timeout := []string{"timeout", "-k", "10", fmt.Sprint(s.limit.Seconds())}
+	argv := slices.Concat(s.prefix, timeout, []string{"bash", "-c", "PATH=" + work + ":$PATH\n" + script})
 	cmd := exec.Command(argv[0], argv[1:]...)
 	var stdout, stderr strings.Builder
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 10*time.Second
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = 10 * time.Second
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		s.t.Fatal(err)
 	}
-	said := stderr.String()
-	if !s.hearsOfSharing {
+	messages := stderr.String()
+	if !s.keepsSharingWarning {
 		// Whether a test's ranks outnumber the cores depends on the machine.
-		said = regexp.MustCompile(`rankrun: \d+ ranks on \S+ share .*\n(  .*\n)*`).ReplaceAllString(said, "")
+		messages = regexp.MustCompile(`rankrun: \d+ ranks on \S+ share .*\n(  .*\n)*`).ReplaceAllString(messages, "")
 	}
-	return result{s.t, script, cmd.ProcessState.ExitCode(), stdout.String(), said}
+	return result{s.t, script, cmd.ProcessState.ExitCode(), stdout.String(), messages}
 }
 
 // A lab is the hosts head, node1, node2 and so on, for one test.
@@ -71,7 +73,8 @@ func startLab(t *testing.T, options ...string) lab {
 	if os.Geteuid() != 0 {
 		sudo = []string{"sudo", "-n"}
 	}
-	if probe := slices.Concat(sudo, []string{"unshare", "-n", "true"}); exec.Command(probe[0], probe[1:]...).Run() != nil {
+	probe := slices.Concat(sudo, []string{"unshare", "-n", "true"})
+	if exec.Command(probe[0], probe[1:]...).Run() != nil {
 		lack(t, "the lab, which takes root or sudo, and the right to make namespaces")
 	}
 	parent, err := os.MkdirTemp(work, "lab")
@@ -86,7 +89,8 @@ func startLab(t *testing.T, options ...string) lab {
 
 func (l lab) do(args ...string) {
 	l.t.Helper()
-	if output, err := exec.Command(l.cluster[0], slices.Concat(l.cluster[1:], args)...).CombinedOutput(); err != nil {
+	cmd := exec.Command(l.cluster[0], slices.Concat(l.cluster[1:], args)...)
+	if output, err := cmd.CombinedOutput(); err != nil {
 		l.t.Fatalf("cluster %v: %v\n%s", args, err, output)
 	}
 }
@@ -111,7 +115,8 @@ func (l lab) wantNoFiles() {
 // wantNothingLeft checks for files, and for any process of the user's on any host.
 func (l lab) wantNothingLeft() {
 	l.t.Helper()
-	l.root("head").run("await 30 '! pgrep -u lab >/dev/null' || { ps -fu lab; exit 1; }; find home -name '.rankrun*'").ok().prints()
+	l.root("head").run("await 30 '! pgrep -u lab >/dev/null' || { ps -fu lab; exit 1; }; find home -name '.rankrun*'").
+		ok().prints()
 	l.wantNoFiles()
 }
 
@@ -145,7 +150,8 @@ type result struct {
 func (r result) check(ok bool, format string, args ...any) result {
 	r.t.Helper()
 	if !ok {
-		r.t.Fatalf("want %s\n--- script\n%s\n--- status %d, stdout\n%.4000s--- stderr\n%.4000s", fmt.Sprintf(format, args...), r.script, r.status, r.stdout, r.stderr)
+		r.t.Fatalf("want %s\n--- script\n%s\n--- status %d, stdout\n%.4000s--- stderr\n%.4000s",
+			fmt.Sprintf(format, args...), r.script, r.status, r.stdout, r.stderr)
 	}
 	return r
 }
@@ -155,7 +161,7 @@ func (r result) exits(status int) result {
 	return r.check(r.status == status, "status %d", status)
 }
 
-// ok wants status 0, and no word from rankrun.
+// ok wants status 0, and no message from rankrun.
 func (r result) ok() result {
 	r.t.Helper()
 	return r.exits(0).check(!strings.Contains(r.stderr, "rankrun:"), "no message from rankrun")
@@ -165,7 +171,8 @@ func (r result) ok() result {
 func (r result) prints(lines ...string) result {
 	r.t.Helper()
 	got := strings.FieldsFunc(r.stdout, func(c rune) bool { return c == '\n' })
-	return r.check(slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines))), "the lines %.2000s", fmt.Sprintf("%q", lines))
+	same := slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines)))
+	return r.check(same, "the lines %.2000s", fmt.Sprintf("%q", lines))
 }
 
 func (r result) silent() {
@@ -173,6 +180,7 @@ func (r result) silent() {
 	r.check(r.stderr == "", "nothing on stderr")
 }
 
+// shows wants a match on stdout for each pattern.
 func (r result) shows(patterns ...string) {
 	r.t.Helper()
 	for _, pattern := range patterns {

@@ -17,8 +17,9 @@ func TestSlurmShapes(t *testing.T) {
 	q.run("-c4", "rankrun -np 4 true").fails(1, "4 ranks do not fit in 1 slot", "sbatch --ntasks=4 --cpus-per-task=1")
 	q.run("-N2", "srun rankrun true").fails(0, "srun has started rankrun 2 times")
 	q.run("-N1 : -N1", "rankrun hostname").prints("node1").fails(0, "only its first component is used")
-	q.run("-N2 --exclusive", `rankrun sh -c 'echo $SLURM_TASKS_PER_NODE ${SLURM_NTASKS-unset} ${SLURM_STEP_ID-unset} $SLURMD_NODENAME' | sort -u`).
-		ok().prints("4(x2) unset unset node1", "4(x2) unset unset node2")
+	const script = `rankrun sh -c 'echo $SLURM_TASKS_PER_NODE ${SLURM_NTASKS-unset} ${SLURM_STEP_ID-unset} ` +
+		`$SLURMD_NODENAME' | sort -u`
+	q.run("-N2 --exclusive", script).ok().prints("4(x2) unset unset node1", "4(x2) unset unset node2")
 	q.wantNothingLeft()
 }
 
@@ -36,11 +37,14 @@ func TestSallocOnALoginNode(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, slurm)
 	for _, name := range someLibraries() {
-		q.head.run("salloc -Q -N3 --ntasks-per-node=2 rankrun %s", build(t, name, "hello.c")).ok().prints(greetings(nodes(3, 2)...)...).silent()
+		hello := build(t, name, "hello.c")
+		q.head.run("salloc -Q -N3 --ntasks-per-node=2 rankrun %s", hello).
+			ok().prints(greetings(nodes(3, 2)...)...).silent()
 	}
 	q.head.run("echo typed | salloc -Q -N2 rankrun cat").ok().prints("typed")
 	// A shell on one of the job's nodes is no more inside the job than one on a login node.
-	q.user("node1").run(`salloc -Q -N2 rankrun sh -c 'ps -o comm= -p $(ps -o ppid= -p $(ps -o ppid= -p $PPID))'`).ok().prints("sh", "sh")
+	q.user("node1").run(`salloc -Q -N2 rankrun sh -c 'ps -o comm= -p $(ps -o ppid= -p $(ps -o ppid= -p $PPID))'`).ok().
+		prints("sh", "sh")
 	q.wantNothingLeft()
 }
 
@@ -51,7 +55,9 @@ func TestSlurmSignals(t *testing.T) {
 		q.act("head", "await 30 \"squeue -s | grep rankrun\" && sleep 1")
 		q.signal("scancel -s USR1 $id")
 		q.signal("scancel -f -s USR2 $id")
-		q.act("head", "scontrol suspend $id && sleep 7 && ps -o state= -p $(cat job.pid) | grep T && scontrol resume $id && sleep 4 && touch go")
+		const script = "scontrol suspend $id && sleep 7 && ps -o state= -p $(cat job.pid) | grep T && " +
+			"scontrol resume $id && sleep 4 && touch go"
+		q.act("head", script)
 		q.finish().ok().prints(eachRank("USR1", "USR2", "saved")...)
 		q.wantNothingLeft()
 	})

@@ -10,7 +10,8 @@ func TestTorque(t *testing.T) {
 	q.run("-l nodes=2:ppn=1", "rankrun -n 4 true").fails(1, "qsub -l nodes=2:ppn=2")
 	q.root("head").run("touch standin/lose-connection").ok()
 	q.run("-l nodes=3", "rankrun hostname").ok().prints(nodes(3, 1)...)
-	q.run(q.twoEach, "grep node3 $PBS_NODEFILE >mine; export PBS_NODEFILE=$PWD/mine; rankrun hostname").ok().prints("node3", "node3")
+	q.run(q.twoEach, "grep node3 $PBS_NODEFILE >mine; export PBS_NODEFILE=$PWD/mine; rankrun hostname").
+		ok().prints("node3", "node3")
 	// make leaves signal 32, which is libc's own, ignored.
 	q.run(q.twoEach, `rankrun -H node2:1 sh -c 'grep SigIgn /proc/$$/status'`).ok().shows("^SigIgn:\t0+[08]0{7}\n$")
 	q.run(q.twoEach, "rankrun -v --fanout 1 true").exits(0).says("node.: linked through node")
@@ -22,7 +23,8 @@ func TestOpenPBS(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, openPBS)
 	q.wantHellos("-l select=2:ncpus=2:mpiprocs=2+1:ncpus=1", "node1", "node1", "node1", "node2", "node2")
-	q.run("-l select=2:ncpus=4", "rankrun -n 8 true").fails(1, "8 ranks do not fit in 2 slots", "qsub -l select=2:ncpus=4:mpiprocs=4")
+	q.run("-l select=2:ncpus=4", "rankrun -n 8 true").
+		fails(1, "8 ranks do not fit in 2 slots", "qsub -l select=2:ncpus=4:mpiprocs=4")
 	q.root("head").run("sort -u log/tasks; : >log/tasks").prints("pbs_tmrsh node2")
 	q.run(q.twoEach, "rankrun -launcher pbs -launcher-exec pbsdsh hostname").ok().prints(nodes(3, 2)...)
 	q.root("head").run("sort -u log/tasks").prints("pbsdsh node2", "pbsdsh node3")
@@ -42,13 +44,14 @@ func TestLSF(t *testing.T) {
 func TestKeyIsHiddenAndStrangersAreDropped(t *testing.T) {
 	t.Parallel()
 	q := newQueue(t, torque)
-	// While node3 cannot call, the key lies in its file and the door is open.
+	// While node3 cannot connect, the key lies in its file and the listener is open.
 	q.filter("node3", "output", "tcp dport 20000 drop")
 	q.start(q.twoEach, "rankrun --ports 20000 hostname", "ls .rankrun*/key && [ $(wc -l </srv/log/tasks) = 2 ]")
 	q.root("head").run(`key=$(cat home/.rankrun*/key); [ ${#key} = 64 ] && stat -c %a home/.rankrun*{,/key} &&
 		! grep -lsF -f home/.rankrun*/key /proc/[0-9]*/cmdline /proc/[0-9]*/environ`).ok().prints("700", "600")
 	q.root("node3").run("(await 60 'test -e home/tried'; nft flush ruleset) >/dev/null 2>&1 &").ok()
-	q.root("head").run(`set -e; exec 3<>/dev/tcp/node1/20000 4<>/dev/tcp/node1/20000; echo 'GET / HTTP/1.0' >&4; timeout 20 cat <&4 >/dev/null || [ $? != 124 ]
+	q.root("head").run(`set -e; exec 3<>/dev/tcp/node1/20000 4<>/dev/tcp/node1/20000; echo 'GET / HTTP/1.0' >&4; ` +
+		`timeout 20 cat <&4 >/dev/null || [ $? != 124 ]
 		python3 -c 'import socket, ssl
 context = ssl._create_unverified_context()
 try:

@@ -20,9 +20,13 @@ func (l lab) wantTreeWorks(options string) result {
 	l.t.Helper()
 	head := l.user("head")
 	for _, name := range someLibraries() {
-		head.run("rankrun %s %s %s", options, sevenHosts, build(l.t, name, "hello.c")).ok().prints(greetings(append([]string{"head"}, nodes(6, 1)...)...)...)
+		hello := build(l.t, name, "hello.c")
+		head.run("rankrun %s %s %s", options, sevenHosts, hello).
+			ok().prints(greetings(append([]string{"head"}, nodes(6, 1)...)...)...)
 	}
-	head.run("seq 300000 >sent; rankrun %s %s --stdin all -l cat <sent | grep -F '[6]' | cut -d' ' -f2 | cmp - sent", options, sevenHosts).ok()
+	const script = "seq 300000 >sent; " +
+		"rankrun %s %s --stdin all -l cat <sent | grep -F '[6]' | cut -d' ' -f2 | cmp - sent"
+	head.run(script, options, sevenHosts).ok()
 	defer l.wantNothingLeft()
 	return head.run(`rankrun -v %s %s sh -c 'echo >>ready; await 60 "test -e go"' & job=$!
 		await 60 '[ $(wc -l <ready) = 7 ]' && %s && touch go && wait $job`, options, sevenHosts, linksOfTheJob).exits(0)
@@ -49,7 +53,8 @@ func TestHostsThatCannotCallEachOther(t *testing.T) {
 		l.filter(host, "input", "tcp dport 20000 drop")
 	}
 	l.user("head").run("rankrun -v --ports 20000 -mca plm_rsh_no_tree_spawn 1 %s hostname", sevenHosts).
-		exits(0).prints(append(nodes(6, 1), "head")...).says("cannot call node., so it keeps its link to the first host")
+		exits(0).prints(append(nodes(6, 1), "head")...).
+		says("cannot call node., so it keeps its link to the first host")
 }
 
 func TestFaultsInATree(t *testing.T) {
@@ -63,11 +68,13 @@ func TestFaultsInATree(t *testing.T) {
 	}
 	each(t, slices.Collect(maps.Keys(faults)), func(t *testing.T, fault string) {
 		l, host := newLab(t), faults[fault][0]
-		l.root(host).run(`cd home; (await 60 'grep -q words out && [ $(wc -l <pids) = 6 ]'; %s) >/dev/null 2>&1 &`, faults[fault][1]).ok()
-		l.user("head").run("rankrun --fanout 1 --link-timeout 3s -H node1,node2,node3 stubborn %s hang >out", build(t, rig.DebianOpenMPI, "fault.c")).
+		const script = `cd home; (await 60 'grep -q words out && [ $(wc -l <pids) = 6 ]'; %s) >/dev/null 2>&1 &`
+		l.root(host).run(script, faults[fault][1]).ok()
+		l.user("head").run("rankrun --fanout 1 --link-timeout 3s -H node1,node2,node3 stubborn %s hang >out",
+			build(t, rig.DebianOpenMPI, "fault.c")).
 			fails(1, "lost "+host)
 		l.root(host).run("ip link set eth0 up").ok()
-		if strings.HasPrefix(fault, "dead") { // as a host's own end would have
+		if strings.HasPrefix(fault, "dead") { // A host that had really died would have lost these files.
 			l.root(host).run("rm -r /dev/shm/* /tmp/*").ok()
 		}
 		l.root("head").run("await 10 '! pgrep -u lab -x \"sleep|fault.*\" >/dev/null'").ok()
@@ -83,7 +90,9 @@ func TestManyHosts(t *testing.T) {
 	head.limit *= 3
 	for _, name := range []string{rig.DebianOpenMPI, rig.DebianMPICH} {
 		for range *repeat {
-			head.run("seq -f node%%g:4 32 >hosts; rankrun --hostfile hosts %s", build(t, name, "hello.c")).ok().prints(greetings(nodes(32, 4)...)...)
+			hello := build(t, name, "hello.c")
+			head.run("seq -f node%%g:4 32 >hosts; rankrun --hostfile hosts %s", hello).
+				ok().prints(greetings(nodes(32, 4)...)...)
 		}
 	}
 	l.wantNothingLeft()

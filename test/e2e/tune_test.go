@@ -32,8 +32,11 @@ func TestTuningYieldsToHardwareAndToTheUser(t *testing.T) {
 	head.run(job, "--no-tune").exits(0).prints()
 	head.run("RANKRUN_NO_TUNE=1 "+job, "").exits(0).prints()
 	head.run(job, "-mca pml cm").exits(0).prints("cm", "none").says("OMPI_MCA_pml is set")
-	head.run("mkdir .openmpi; echo 'btl = self,ofi' >.openmpi/mca-params.conf; "+job+"; rm -r .openmpi", "").prints("none").says("btl in .*mca-params.conf is set")
-	for _, device := range []string{"infiniband/mlx5_0", "infiniband/hfi1_0", "infiniband/rdmap0s6", "cxi/cxi0", "drm/renderD128"} {
+	head.run("mkdir .openmpi; echo 'btl = self,ofi' >.openmpi/mca-params.conf; "+job+"; rm -r .openmpi", "").
+		prints("none").says("btl in .*mca-params.conf is set")
+	for _, device := range []string{
+		"infiniband/mlx5_0", "infiniband/hfi1_0", "infiniband/rdmap0s6", "cxi/cxi0", "drm/renderD128",
+	} {
 		l.root("node2").run("cd /sys/class; rm -rf infiniband cxi; mkdir -p " + device).ok()
 		head.run(job, "").exits(0).prints().says("since node2 has .*" + filepath.Base(device))
 	}
@@ -51,6 +54,7 @@ func TestRanksUseTheCachedTopology(t *testing.T) {
 		const job = "rankrun -n 1 %s env HWLOC_COMPONENTS_VERBOSE=1 %s 2>&1 | grep -c 'Final list.*linux'"
 		head.run("rankrun -v -n 1 %s", hello).exits(0).prints(greetings("head")...).says("handed their host's topology")
 		head.run("echo $(( $("+job+") < $("+job+") ))", "", hello, "--no-tune", hello).prints("1")
-		head.run("truncate -s 500 .cache/rankrun/topology/*/*.xml; rankrun -n 1 %s", hello).ok().prints(greetings("head")...)
+		head.run("truncate -s 500 .cache/rankrun/topology/*/*.xml; rankrun -n 1 %s", hello).
+			ok().prints(greetings("head")...)
 	})
 }

@@ -9,29 +9,36 @@ import (
 
 func TestProofIsReportedOnceAndKillsNothing(t *testing.T) {
 	bothWays(t, func(t *testing.T, s shell, hosts string) {
-		r := s.run(`rankrun %s --stall-after 1s -n 4 %s 2>said & job=$!
-			await 60 'grep -q "left running" said' && sleep 4 && kill -0 $job && cat said >&2; kill $job; wait $job`, hosts, build(t, rig.DebianOpenMPI, "hangs/ring.c")).
-			says(`^rankrun: The job is deadlocked: ranks 0-3 wait for each other`, `ring.c:\d+, in main`, "Open MPI 4.1")
+		ring := build(t, rig.DebianOpenMPI, "hangs/ring.c")
+		const script = `rankrun %s --stall-after 1s -n 4 %s 2>said & job=$!
+			await 60 'grep -q "left running" said' && sleep 4 && kill -0 $job && cat said >&2; kill $job; wait $job`
+		r := s.run(script, hosts, ring).
+			says(`^rankrun: The job is deadlocked: ranks 0-3 wait for each other`, `ring.c:\d+, in main`,
+				"Open MPI 4.1")
 		r.check(strings.Count(r.stderr, "rankrun:") == 2, "one report, and one line after it")
 	})
 }
 
 func TestStallIsReportedOnceAndResumes(t *testing.T) {
 	bothWays(t, func(t *testing.T, s shell, hosts string) {
-		r := s.run(`rankrun %s --stall-after 3s --kill-on deadlock --report r.json -n 2 %s >out 2>said & job=$!
-			await 60 'grep -q way out' && touch hold && await 60 'test -s r.json' && sleep 4 && rm hold && await 60 'grep -q resumed said'
-			touch end; wait $job; status=$?; cat said >&2; cat r.json; exit $status`, hosts, build(t, rig.DebianOpenMPI, "steps.c")).
+		const script = `rankrun %s --stall-after 3s --kill-on deadlock --report r.json -n 2 %s >out 2>said & job=$!
+			await 60 'grep -q way out' && touch hold && await 60 'test -s r.json' && sleep 4 && rm hold && ` +
+			`await 60 'grep -q resumed said'
+			touch end; wait $job; status=$?; cat said >&2; cat r.json; exit $status`
+		r := s.run(script, hosts, build(t, rig.DebianOpenMPI, "steps.c")).
 			exits(0).says("The job waits for rank 1", `the job has resumed, after a stall of \d+ s`)
-		r.diagnosis().is("straggler", "1").check(strings.Count(r.stderr, "rankrun:") == 2, "one report, and one line after it")
+		r.diagnosis().is("straggler", "1").
+			check(strings.Count(r.stderr, "rankrun:") == 2, "one report, and one line after it")
 	})
 }
 
 func TestMismatchThatPassesDrawsOneWarning(t *testing.T) {
 	t.Parallel()
-	here(t).run(`sed 's/MPI_Barrier(WORLD);/MPI_Bcast(in + 1, 2 - !rank, MPI_INT, 0, WORLD);/' %s/steps.c >lax.c; mpicc.openmpi -I%[1]s -o lax lax.c
+	const script = `sed 's/MPI_Barrier(WORLD);/MPI_Bcast(in + 1, 2 - !rank, MPI_INT, 0, WORLD);/' %s/steps.c >lax.c; ` +
+		`mpicc.openmpi -I%[1]s -o lax lax.c
 		rankrun --oversubscribe --kill-on deadlock -n 2 ./lax 2>said & job=$!
-		await 60 'grep -q WARNING said'; sleep 3; touch end; wait $job; status=$?; cat said >&2; exit $status`, work).
-		fails(0, "different calls at collective #1", "4 bytes", "8 bytes", "still advances")
+		await 60 'grep -q WARNING said'; sleep 3; touch end; wait $job; status=$?; cat said >&2; exit $status`
+	here(t).run(script, work).fails(0, "different calls at collective #1", "4 bytes", "8 bytes", "still advances")
 }
 
 func TestTimeoutExplainsFirst(t *testing.T) {
@@ -67,6 +74,8 @@ func TestBadWatchOptions(t *testing.T) {
 
 func TestAbortOverAMismatchIsExplained(t *testing.T) {
 	t.Parallel()
-	here(t).run(`sed 's/rank == 1 ? 0 : 8/rank == 1 ? 4 : 8/' %s/hangs/count.c >short.c; mpicc.openmpi -g -I%[1]s/hangs -o short short.c
-		rankrun --oversubscribe -n 3 ./short 2>&1 | tr -s ' \n' ' '`, work).shows(`ank 1 called MPI_Allreduce \(16 bytes\) at short.c`, "called MPI_Abort")
+	const script = `sed 's/rank == 1 ? 0 : 8/rank == 1 ? 4 : 8/' %s/hangs/count.c >short.c; ` +
+		`mpicc.openmpi -g -I%[1]s/hangs -o short short.c
+		rankrun --oversubscribe -n 3 ./short 2>&1 | tr -s ' \n' ' '`
+	here(t).run(script, work).shows(`ank 1 called MPI_Allreduce \(16 bytes\) at short.c`, "called MPI_Abort")
 }

@@ -1,36 +1,38 @@
 package generate
 
-// sceneInCallback has some ranks play their part of a scene in a new routine, whose number it returns.
-func (b *builder) sceneInCallback(c comm, ranks []int) int {
+// This file holds the patterns in which the library calls the program's own functions.
+
+// patternInCallback has some ranks run their part of a pattern in a new routine, whose number it returns.
+func (b *builder) patternInCallback(c comm, ranks []int) int {
 	routine := b.newNumber()
 	b.inCallback = true
 	b.inRoutine(routine, ranks, func() {
-		b.mayPause(pick(b, ranks...), tempting)
-		b.scene(c)
+		b.mayPause(pick(b, ranks...), veryLikely)
+		b.pattern(c)
 	})
 	b.inCallback = false
 	return routine
 }
 
-// attributeCallback plays a scene inside MPI_Comm_dup or MPI_Comm_free, from an attribute's copy or delete function.
+// attributeCallback runs a pattern inside MPI_Comm_dup or MPI_Comm_free, from an attribute's copy or delete function.
 func (b *builder) attributeCallback(c comm) {
 	ranks := b.some(c)
-	routine := b.sceneInCallback(c, ranks)
+	routine := b.patternInCallback(c, ranks)
 	for _, rank := range ranks {
 		b.step(rank, "callback in=%s routine=%d", pick(b, "dup", "free"), routine)
 	}
 }
 
-// finalizeCallback plays a scene inside MPI_Finalize, from the delete function of an attribute of MPI_COMM_SELF.
+// finalizeCallback runs a pattern inside MPI_Finalize, from the delete function of an attribute of MPI_COMM_SELF.
 func (b *builder) finalizeCallback() {
 	ranks := b.some(b.world)
-	routine := b.sceneInCallback(b.world, ranks)
+	routine := b.patternInCallback(b.world, ranks)
 	for _, rank := range ranks {
 		b.step(rank, "callback in=finalize routine=%d", routine)
 	}
 }
 
-// failedCall has a rank make a call with a bad argument and recover, before another scene.
+// failedCall has a rank make a call with a bad argument and recover, before another pattern.
 func (b *builder) failedCall(c comm) {
 	members := b.shuffled(c)
 	rank, peer, bystander := members[0], members[1], members[len(members)-1]
@@ -48,6 +50,6 @@ func (b *builder) failedCall(c comm) {
 	}
 	b.step(rank, "fail call=%s comm=%d peer=%d tag=%d recovery=%s handler=%d",
 		call, c.number, c.rankOf(peer), tag, recovery, handler)
-	b.mayPause(bystander, tempting)
-	pick(b, b.scene, b.collective, b.barrier)(c)
+	b.mayPause(bystander, veryLikely)
+	pick(b, b.pattern, b.collective, b.barrier)(c)
 }

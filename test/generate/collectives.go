@@ -2,6 +2,8 @@ package generate
 
 import "fmt"
 
+// This file holds the patterns of collective calls.
+
 // collectiveCall returns a random collective step, without the end of its line.
 func (b *builder) collectiveCall(c comm) string {
 	kind := pick(b, "barrier", "bcast", "reduce", "allreduce", "gather", "scatter", "allgather", "alltoall", "scan")
@@ -27,19 +29,19 @@ func (b *builder) directCollective(c comm) {
 	call, members := b.collectiveCall(c), b.shuffled(c)
 	b.step(members[0], "%s direct=yes", call)
 	b.stepAll(comm{c.number, members[1:]}, "%s", call)
-	b.mayPause(members[len(members)-1], tempting)
+	b.mayPause(members[len(members)-1], veryLikely)
 	b.stepAll(c, "%s", call)
 	b.transfer(b.newMessage(c, members[1], members[0]))
 }
 
-// nonblockingCollective has a collective under way during another scene.
+// nonblockingCollective has a collective under way during another pattern.
 func (b *builder) nonblockingCollective(c comm) {
 	call, request := b.collectiveCall(c), b.newNumber()
 	for _, rank := range c.members {
 		b.mayPause(rank, usual)
 		b.step(rank, "%s request=%d", call, request)
 	}
-	b.scene(c)
+	b.pattern(c)
 	for _, rank := range c.members {
 		b.mayPause(rank, usual)
 		b.wait(rank, request)

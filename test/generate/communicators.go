@@ -2,7 +2,9 @@ package generate
 
 import "slices"
 
-// newCommunicator makes a communicator, plays a scene on it and frees it.
+// This file holds the patterns that make communicators.
+
+// newCommunicator makes a communicator, runs a pattern on it and frees it.
 func (b *builder) newCommunicator(parent comm) {
 	c := comm{b.newNumber(), parent.members}
 	b.mayPause(pick(b, parent.members...), usual)
@@ -20,7 +22,7 @@ func (b *builder) newCommunicator(parent comm) {
 		c.members = order[:2+b.random.IntN(len(order)-1)]
 		b.split(parent, c.number, order, len(c.members))
 	}
-	b.scene(c)
+	b.pattern(c)
 	b.mayPause(pick(b, parent.members...), usual)
 	b.stepAll(parent, "comm_free comm=%d", c.number)
 }
@@ -32,7 +34,7 @@ func (b *builder) split(parent comm, number int, order []int, first int) {
 	}
 }
 
-// intercommunicator joins two groups, passes messages between them, and merges them for another scene.
+// intercommunicator joins two groups, passes messages between them, and merges them for another pattern.
 func (b *builder) intercommunicator(parent comm) {
 	order := b.shuffled(parent)
 	first := 1 + b.random.IntN(len(order)-1)
@@ -56,7 +58,7 @@ func (b *builder) intercommunicator(parent comm) {
 	for side, group := range groups {
 		b.stepAll(comm{local, group}, "merge comm=%d high=%d new=%d", inter, side, merged)
 	}
-	b.scene(comm{merged, order})
+	b.pattern(comm{merged, order})
 	for _, number := range []int{merged, inter, local} {
 		b.stepAll(parent, "comm_free comm=%d", number)
 	}

@@ -4,9 +4,11 @@
 // number of one of its routines, a step and the step's arguments. A rank starts in
 // routine 0, and runs the others as threads or callbacks.
 //
-// A program is a sequence of scenes, each of which completes the calls that it starts,
-// with no help from buffering. All ranks go through the scenes in the same order, so
-// they cannot deadlock. The one exception is the scene smallSends.
+// A program is a sequence of communication patterns, each of which completes the calls
+// that it starts, with no help from buffering. All ranks go through the patterns in the
+// same order, so they cannot deadlock. Only the pattern smallSends relies on buffering.
+//
+// The package touches nothing: a program depends only on its seed and its setting.
 package generate
 
 import (
@@ -15,6 +17,8 @@ import (
 	"slices"
 	"strings"
 )
+
+// This file holds the entry points, and the builder that all patterns write to.
 
 // A Program is a script and the number of ranks that it needs.
 type Program struct {
@@ -37,10 +41,10 @@ func Correct(seed uint64, setting Setting) Program {
 	b := newBuilder(seed, setting)
 	b.initialize()
 	if setting == SlowNetwork {
-		b.networkScene()
+		b.networkPattern()
 	}
 	for range 1 + b.random.IntN(3) {
-		b.scene(b.world)
+		b.pattern(b.world)
 	}
 	b.finalize()
 	b.addPauses()
@@ -74,7 +78,7 @@ type builder struct {
 	lastTag    int
 
 	early      map[int]int // by rank: the routine of a thread that is older than MPI, and still waits for work
-	depth      int         // of scenes inside others
+	depth      int         // of patterns inside others
 	inCallback bool
 	unreceived int  // messages that a receive with MPI_ANY_TAG would take by mistake
 	longWait   bool // the network makes ranks wait, so no long pause is needed
@@ -134,7 +138,7 @@ func (b *builder) newNumber() int {
 	return b.lastNumber
 }
 
-// newTag returns a tag that no other scene uses. Many are equal modulo 8, which the recorder counts together.
+// newTag returns a tag that no other pattern uses. Many are equal modulo 8, which the recorder counts together.
 func (b *builder) newTag() int {
 	b.lastTag += pick(b, 1, 3, 8, 8)
 	return b.lastTag

@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+// This file holds the point-to-point patterns.
+
 // A message goes between two members of a communicator.
 type message struct {
 	comm
@@ -89,10 +91,12 @@ func (b *builder) exchange(c comm) {
 	requests := map[int][]int{}
 	for range 2 + b.random.IntN(4) {
 		from, to := b.pair(c)
-		m, sent, received := b.newMessage(c, from, to), b.newNumber(), b.newNumber()
+		m := b.newMessage(c, from, to)
+		sent, received := b.newNumber(), b.newNumber()
 		b.step(from, "%s %s mode=%s request=%d", send, m.sending(), b.sendMode(), sent)
 		b.step(to, "%s %s request=%d%s", receive, m.receiving(), received, b.wildcard())
-		requests[from], requests[to] = append(requests[from], sent), append(requests[to], received)
+		requests[from] = append(requests[from], sent)
+		requests[to] = append(requests[to], received)
 	}
 	forEachRequest := func(rank int, step string) {
 		for _, request := range requests[rank] {
@@ -160,32 +164,32 @@ func (b *builder) eitherSender(c comm) {
 	b.wait(receiver, lateRequest)
 }
 
-// cancelledReceive keeps a receive that nothing matches posted during another scene.
+// cancelledReceive keeps a receive that nothing matches posted during another pattern.
 func (b *builder) cancelledReceive(c comm) {
 	from, to := b.pair(c)
 	request := b.newNumber()
 	b.step(to, "irecv %s request=%d%s", b.newMessage(c, from, to).receiving(), request, pick(b, "", " any=source"))
-	b.scene(c)
+	b.pattern(c)
 	b.step(to, "cancel request=%d", request)
 }
 
-// earlyWildcard has a wildcard receive matched before another scene, and completed after it.
+// earlyWildcard has a wildcard receive matched before another pattern, and completed after it.
 func (b *builder) earlyWildcard(c comm) {
 	from, to := b.pair(c)
 	m, request := b.newMessage(c, from, to), b.newNumber()
 	b.step(to, "irecv %s request=%d any=source", m.receiving(), request)
 	b.step(from, "send %s mode=synchronous", m.sending())
-	b.scene(c)
+	b.pattern(c)
 	b.wait(to, request)
 }
 
-// earlySend has a message sent before another scene, and received after it.
+// earlySend has a message sent before another pattern, and received after it.
 func (b *builder) earlySend(c comm) {
 	from, to := b.pair(c)
 	m, request := b.newMessage(c, from, to), b.newNumber()
 	b.step(from, "isend %s mode=%s request=%d", m.sending(), b.sendMode(), request)
 	b.unreceived++
-	b.scene(c)
+	b.pattern(c)
 	b.unreceived--
 	b.step(to, "recv %s", m.receiving())
 	b.wait(from, request)

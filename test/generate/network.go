@@ -1,7 +1,9 @@
 package generate
 
-// networkScene starts most programs with a scene in which ranks wait for the network, and none of them pauses.
-func (b *builder) networkScene() {
+// This file holds the patterns in which ranks wait for a slow or broken network.
+
+// networkPattern starts most programs with a pattern in which ranks wait for the network, and none of them pauses.
+func (b *builder) networkPattern() {
 	if b.oneIn(4) {
 		return
 	}

@@ -2,23 +2,25 @@ package generate
 
 import "fmt"
 
+// This file decides where ranks pause, which is what makes a program look deadlocked.
+
 // A point is an empty line of the script, which may become a pause.
 type point struct {
 	line, rank, routine int
 	mayCallMPI          bool
 }
 
-// The odds that a point gets the long pause.
+// These weights give the odds that a point gets the long pause.
 const (
-	usual    = 1
-	likely   = 6
-	tempting = 30 // The rank's record or stack is easy to misread there.
+	usual      = 1
+	likely     = 6
+	veryLikely = 30 // The rank's record or stack is easy to misread there.
 )
 
-// mayPause marks the place that a rank has reached as one at which it may pause.
+// mayPause lets a rank pause before its next step.
 func (b *builder) mayPause(rank, odds int) { b.addPoint(rank, odds, true) }
 
-// mayPauseOutsideMPI is for places at which the rank must not call MPI.
+// mayPauseOutsideMPI is mayPause for a point at which the rank must not call MPI.
 func (b *builder) mayPauseOutsideMPI(rank, odds int) { b.addPoint(rank, odds, false) }
 
 func (b *builder) addPoint(rank, odds int, mayCallMPI bool) {

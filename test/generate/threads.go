@@ -1,5 +1,7 @@
 package generate
 
+// This file holds the patterns with several threads in a rank.
+
 // A threadLevel is the argument of MPI_Init_thread.
 type threadLevel string
 
@@ -10,14 +12,14 @@ const (
 	multiple   threadLevel = "multiple"
 )
 
-// threadScenes returns the scenes that the program's level of thread support allows.
-func (b *builder) threadScenes() []func(comm) {
+// threadPatterns returns the patterns that the program's level of thread support allows.
+func (b *builder) threadPatterns() []func(comm) {
 	sendFromThread := func(c comm) { b.sendFromThread(c, pick(b, c.members...)) }
 	switch b.level {
 	case serialized:
-		return []func(comm){b.sceneOnThreads, b.sceneOnThreads, b.sceneOnThreads}
+		return []func(comm){b.patternOnThreads, b.patternOnThreads, b.patternOnThreads}
 	case multiple:
-		return []func(comm){b.sceneOnThreads, sendFromThread, sendFromThread, sendFromThread}
+		return []func(comm){b.patternOnThreads, sendFromThread, sendFromThread, sendFromThread}
 	default:
 		return nil
 	}
@@ -37,10 +39,10 @@ func (b *builder) startEarlyThread(rank int) {
 	b.step(rank, "thread routine=%d held=%s", b.early[rank], pick(b, "before_init", "during_init"))
 }
 
-// sceneOnThreads has some ranks hand their part of a scene to a new thread, and wait for that.
-func (b *builder) sceneOnThreads(c comm) {
+// patternOnThreads has some ranks hand their part of a pattern to a new thread, and wait for that.
+func (b *builder) patternOnThreads(c comm) {
 	ranks, routine := b.some(c), b.newNumber()
-	b.inRoutine(routine, ranks, func() { b.scene(c) })
+	b.inRoutine(routine, ranks, func() { b.pattern(c) })
 	for _, rank := range ranks {
 		b.step(rank, "thread routine=%d", routine)
 		b.step(rank, "join routine=%d", routine)
@@ -64,7 +66,7 @@ func (b *builder) sendFromThread(c comm, rank int) {
 	question, answer := b.newMessage(c, rank, peer), b.newMessage(c, peer, rank)
 	b.step(rank, "recv %s", answer.receiving())
 	b.inRoutine(routine, []int{rank}, func() {
-		b.mayPause(rank, tempting)
+		b.mayPause(rank, veryLikely)
 		b.step(rank, "send %s mode=%s", question.sending(), b.sendMode())
 	})
 	b.step(peer, "recv %s", question.receiving())

@@ -1,5 +1,7 @@
 package generate
 
+// This file holds the one-sided pattern.
+
 // window has one member read another's memory, under one of MPI's three kinds of synchronization.
 func (b *builder) window(c comm) {
 	window := b.newNumber()

@@ -1,4 +1,5 @@
-// Package rig builds rankrun and MPI programs for the tests and the benchmark.
+// Package rig builds rankrun and MPI programs for the tests and the benchmark. It runs compilers, and writes only into
+// the directories that it is given, and temporary ones.
 package rig
 
 import (
@@ -42,16 +43,31 @@ func Deps() string { return cmp.Or(os.Getenv("RANKRUN_DEPS"), "/var/tmp/rankrun-
 func Libraries() []Library {
 	conda := func(name string, openMPI bool, major int) Library {
 		prefix := filepath.Join(Deps(), name)
-		l := Library{name, openMPI, major, prefix + "/bin/mpiexec", prefix + "/bin/python", prefix + "/bin/mpicc", prefix + "/bin/mpicxx", prefix + "/bin/mpifort", prefix + "/lib"}
-		if name != OpenMPI5 && name != MPICH5 {
-			l.Python = ""
+		l := Library{
+			Name: name, OpenMPI: openMPI, Major: major, Launcher: prefix + "/bin/mpiexec",
+			cc: prefix + "/bin/mpicc", cxx: prefix + "/bin/mpicxx", fortran: prefix + "/bin/mpifort",
+			lib: prefix + "/lib",
+		}
+		if name == OpenMPI5 || name == MPICH5 {
+			l.Python = prefix + "/bin/python"
 		}
 		return l
 	}
 	return []Library{
-		{DebianOpenMPI, true, 4, "/usr/bin/mpirun.openmpi", "/usr/bin/python3", "/usr/bin/mpicc.openmpi", "/usr/bin/mpicxx.openmpi", "/usr/bin/mpifort.openmpi", ""},
-		{DebianMPICH, false, 4, "/usr/bin/mpiexec.mpich", "", "/usr/bin/mpicc.mpich", "/usr/bin/mpicxx.mpich", "/usr/bin/mpifort.mpich", ""},
-		conda(OpenMPI5, true, 5), conda(MPICH5, false, 5), conda(OldPMIx, true, 4), conda(MVAPICH, false, 4), conda(IntelMPI, false, 2021),
+		{
+			Name: DebianOpenMPI, OpenMPI: true, Major: 4,
+			Launcher: "/usr/bin/mpirun.openmpi", Python: "/usr/bin/python3",
+			cc: "/usr/bin/mpicc.openmpi", cxx: "/usr/bin/mpicxx.openmpi", fortran: "/usr/bin/mpifort.openmpi",
+		},
+		{
+			Name: DebianMPICH, Major: 4, Launcher: "/usr/bin/mpiexec.mpich",
+			cc: "/usr/bin/mpicc.mpich", cxx: "/usr/bin/mpicxx.mpich", fortran: "/usr/bin/mpifort.mpich",
+		},
+		conda(OpenMPI5, true, 5),
+		conda(MPICH5, false, 5),
+		conda(OldPMIx, true, 4),
+		conda(MVAPICH, false, 4),
+		conda(IntelMPI, false, 2021),
 	}
 }
 
@@ -71,15 +87,19 @@ func (l Library) Env() []string {
 
 // WithStandardABI returns the library as MPI 5's standard ABI has it, for C alone. Only MPICH 5 has that.
 func (l Library) WithStandardABI() Library {
-	l.Name, l.cc, l.cxx, l.fortran, l.Python = l.Name+"abi", l.cc+"_abi", "", "", ""
+	l.Name += "abi"
+	l.cc += "_abi"
+	l.cxx, l.fortran, l.Python = "", "", ""
 	return l
 }
 
-// Compile builds a C, C++ or Fortran source into dir, optimised and with debug information, and returns the program's path.
+// Compile builds a C, C++ or Fortran source into dir, optimised and with debug information, and returns the program's
+// path.
 func (l Library) Compile(source, dir string, flags ...string) (string, error) {
 	name := strings.Join(slices.Concat([]string{filepath.Base(source), l.Name}, flags), "-")
 	program := filepath.Join(dir, regexp.MustCompile(`\W+`).ReplaceAllString(name, "-"))
-	compiler, args := l.cc, slices.Concat([]string{"-g", "-O2", "-pthread", "-o", program, source}, flags)
+	compiler := l.cc
+	args := slices.Concat([]string{"-g", "-O2", "-pthread", "-o", program, source}, flags)
 	switch filepath.Ext(source) {
 	case ".cpp":
 		compiler = l.cxx
@@ -89,19 +109,26 @@ func (l Library) Compile(source, dir string, flags ...string) (string, error) {
 			return "", err
 		}
 		defer os.RemoveAll(modules)
-		compiler, args = l.fortran, append(args, "-J"+modules)
+		compiler = l.fortran
+		args = append(args, "-J"+modules)
 	}
 	if l.Name == IntelMPI {
-		headers, _ := filepath.Glob("/usr/include/*/mpich") // the pattern is valid
-		compiler, args = "gcc", append(args, "-I"+strings.Join(headers, ""), "-L"+l.lib, "-lmpi")
+		headers, _ := filepath.Glob("/usr/include/*/mpich") // The pattern is valid.
+		compiler = "gcc"
+		args = append(args, "-I"+strings.Join(headers, ""), "-L"+l.lib, "-lmpi")
 	}
 	if l.lib != "" {
 		args = append(args, "-Wl,-rpath,"+l.lib)
 	}
-	return program, run([]string{"OMPI_CC=gcc", "OMPI_CXX=g++", "OMPI_FC=gfortran", "MPICH_CC=gcc", "MPICH_CXX=g++", "MPICH_FC=gfortran"}, compiler, args...)
+	systemCompilers := []string{
+		"OMPI_CC=gcc", "OMPI_CXX=g++", "OMPI_FC=gfortran",
+		"MPICH_CC=gcc", "MPICH_CXX=g++", "MPICH_FC=gfortran",
+	}
+	return program, run(systemCompilers, compiler, args...)
 }
 
-// BuildRankrun builds the static binary into dir, with the recorder beside it as a package has it, and returns its path.
+// BuildRankrun builds the static binary into dir, with the recorder beside it as a package has it, and returns its
+// path.
 func BuildRankrun(dir string, flags ...string) (string, error) {
 	path, err := BuildGo(dir, "cmd/rankrun", flags...)
 	if err != nil {
@@ -119,7 +146,9 @@ func BuildStandIn(dir string) (string, error) {
 // BuildGo builds one of the project's programs into dir, and returns its path.
 func BuildGo(dir, pkg string, flags ...string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
-	return path, run([]string{"CGO_ENABLED=0"}, "go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{"github.com/rankrun/rankrun/" + pkg})...)
+	importPath := "github.com/rankrun/rankrun/" + pkg
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{importPath})
+	return path, run([]string{"CGO_ENABLED=0"}, "go", args...)
 }
 
 func run(env []string, name string, args ...string) error {
@@ -140,7 +169,9 @@ func Env(home string) []string {
 	}
 }
 
-// HPCCInput returns hpcc's input for a matrix of some order, on a grid of ranks. hpcc reads the first word of each line.
+// HPCCInput returns hpcc's input for a matrix of some order, on a grid of ranks.
+// hpcc reads the first word of each line.
 func HPCCInput(order, rows, columns int) string {
-	return strings.ReplaceAll(fmt.Sprintf("- - HPL.out 8 1 %d 1 80 0 1 %d %d 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 1200 0 40 ", order, rows, columns), " ", "\n")
+	const values = "- - HPL.out 8 1 %d 1 80 0 1 %d %d 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 1200 0 40 "
+	return strings.ReplaceAll(fmt.Sprintf(values, order, rows, columns), " ", "\n")
 }

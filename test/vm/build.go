@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+// This file cross-compiles programs for the guest.
+
 // Compiler builds C programs for the guest.
 const Compiler = "/usr/bin/aarch64-linux-gnu-gcc"
 

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 )
 
+// This file packs the guest's initramfs.
+
 //go:embed init.sh
 var initScript []byte
 

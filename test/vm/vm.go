@@ -19,6 +19,8 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
+// This file boots a guest, and runs scripts in it through its serial console.
+
 // Qemu is the emulator.
 const Qemu = "/usr/bin/qemu-system-aarch64"
 
@@ -45,7 +47,8 @@ type Result struct {
 	Stdout, Stderr string
 }
 
-// Boot starts a guest that has the files of the directory programs on its PATH. It keeps its image in the directory scratch.
+// Boot starts a guest that has the files of the directory programs on its PATH.
+// It keeps its image in the directory scratch.
 func Boot(programs, scratch string) (*Machine, error) {
 	kernels, _ := filepath.Glob(filepath.Join(Packages(), "boot/vmlinuz-*")) // The pattern is valid.
 	if len(kernels) != 1 {
@@ -58,7 +61,8 @@ func Boot(programs, scratch string) (*Machine, error) {
 	m := &Machine{qemu: exec.Command(Qemu, "-M", "virt", "-cpu", "cortex-a72", "-smp", "4", "-m", "2048",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
 		"-kernel", kernels[0], "-initrd", image, "-append", "console=ttyAMA0 loglevel=1 panic=-1")}
-	m.qemu.Stderr, m.qemu.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	m.qemu.Stderr = os.Stderr
+	m.qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if m.input, err = m.qemu.StdinPipe(); err != nil {
 		return nil, err
 	}
@@ -122,10 +126,11 @@ func parseResult(answer string) (Result, error) {
 	return Result{}, fmt.Errorf("the guest's answer is garbled: %.200q", answer)
 }
 
-func (m *Machine) kill() { _ = m.qemu.Process.Kill() } // It may have ended already.
+// kill ignores the error, which only means that qemu has ended already.
+func (m *Machine) kill() { _ = m.qemu.Process.Kill() }
 
 // Close ends the guest.
 func (m *Machine) Close() {
 	m.kill()
-	_ = m.qemu.Wait() // It reports the kill.
+	_ = m.qemu.Wait() // The error only reports the kill.
 }

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// This file holds a host's daemon: its requests, and how it signals a job.
+
 // A daemon starts and signals the processes of one host.
 type daemon struct {
 	lab
@@ -28,7 +30,7 @@ func serve(l lab, _ []string) error {
 	if err != nil {
 		return err
 	}
-	unix.Umask(0o111) // opens the socket to the user from its first moment
+	unix.Umask(0o111) // The user must be able to connect as soon as the socket exists.
 	listener, err := net.Listen("unix", socket(host))
 	unix.Umask(0o022)
 	d := &daemon{lab: l, host: host, sessions: map[string][]int{}}
@@ -75,6 +77,7 @@ func (d *daemon) handle(k link) error {
 	}
 }
 
+// delete sends the warning signals that this scheduler would, and then kills the job.
 func (d *daemon) delete(j job) (err error) {
 	send := func(hosts []string, sig syscall.Signal, pause time.Duration) {
 		err = errors.Join(err, broadcast(j, hosts, sig))
@@ -107,17 +110,18 @@ func broadcast(j job, hosts []string, sig syscall.Signal) (err error) {
 func (d *daemon) signal(j job, sig syscall.Signal) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	strays := d.kind == lsf && j.is(deleted)
-	kill(sig, func(pid int) bool { return within(pid, d.sessions[j.ID]...) || strays && descends(pid, j) })
+	byEnvironment := d.kind == lsf && j.is(deleted)
+	kill(sig, func(pid int) bool { return inSessions(pid, d.sessions[j.ID]...) || byEnvironment && hasJobID(pid, j) })
 }
 
-func within(pid int, sessions ...int) bool {
+func inSessions(pid int, sessions ...int) bool {
 	session, err := unix.Getsid(pid)
 	return err == nil && slices.Contains(sessions, session)
 }
 
-// descends also checks the host, because a lab's hosts may share process ids.
-func descends(pid int, j job) bool {
+// hasJobID reports whether a process of this host has the job's LSB_JOBID. It compares UTS namespaces, because
+// a lab's hosts may see each other's processes.
+func hasJobID(pid int, j job) bool {
 	dir := "/proc/" + strconv.Itoa(pid)
 	env, _ := os.ReadFile(dir + "/environ")
 	theirs, _ := os.Readlink(dir + "/ns/uts")
@@ -125,7 +129,7 @@ func descends(pid int, j job) bool {
 	return theirs == ours && slices.Contains(strings.Split(string(env), "\x00"), "LSB_JOBID="+j.ID)
 }
 
-// kill repeats a SIGKILL until no process has forked out of its way.
+// kill signals the chosen processes. For SIGKILL it scans again until it finds no new one, since they may be forking.
 func kill(sig syscall.Signal, chosen func(pid int) bool) {
 	seen := map[int]bool{}
 	for again := true; again; {
@@ -133,7 +137,8 @@ func kill(sig syscall.Signal, chosen func(pid int) bool) {
 		entries, _ := os.ReadDir("/proc")
 		for _, entry := range entries {
 			if pid, err := strconv.Atoi(entry.Name()); err == nil && !seen[pid] && chosen(pid) {
-				seen[pid], again = true, sig == unix.SIGKILL
+				seen[pid] = true
+				again = sig == unix.SIGKILL
 				_ = unix.Kill(pid, sig)
 			}
 		}

@@ -11,6 +11,8 @@ import (
 	"strings"
 )
 
+// This file stores jobs, and holds the commands that query and delete one.
+
 // A job's state is a set of empty files in its directory, so that all hosts agree on it.
 const (
 	deleted = "deleted" // being signalled
@@ -57,7 +59,7 @@ func (j job) hosts() (hosts []string) {
 
 // newJob claims the first free number.
 func newJob(suffix, output string, lines []line) (j job, err error) {
-	j.Lines, j.Output = lines, output
+	j = job{Lines: lines, Output: output}
 	if j.Dir, err = os.Getwd(); err != nil {
 		return j, err
 	}

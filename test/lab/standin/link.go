@@ -8,6 +8,8 @@ import (
 	"syscall"
 )
 
+// This file holds the protocol between the commands and the daemons.
+
 const (
 	opScript = iota
 	opTask
@@ -25,7 +27,7 @@ type request struct {
 	Signal         syscall.Signal
 }
 
-// Frames follow in both directions. The daemon's first accepts or refuses the request.
+// A frame follows a request, in either direction. The daemon's first frame accepts or refuses the request.
 type frame struct {
 	Refusal string
 	Data    []byte
@@ -47,7 +49,8 @@ func socket(host string) string { return root + "/" + host + ".sock" }
 func (k link) Write(data []byte) (int, error) { return len(data), k.Encode(frame{Data: data}) }
 
 func (k link) next() (f frame, err error) {
-	if err = k.Decode(&f); f.Refusal != "" {
+	err = k.Decode(&f)
+	if f.Refusal != "" {
 		err = errors.New(f.Refusal)
 	}
 	return f, err
@@ -64,7 +67,8 @@ func (k link) wait(w io.Writer) (int, error) {
 	}
 }
 
-func call(host string, r request) (link, error) {
+// connect sends a request to a host's daemon, and returns the link once the daemon has accepted it.
+func connect(host string, r request) (link, error) {
 	c, err := net.Dial("unix", socket(host))
 	if err != nil {
 		return link{}, err
@@ -79,8 +83,9 @@ func call(host string, r request) (link, error) {
 	return k, err
 }
 
+// ask sends a request that needs nothing more than to be accepted.
 func ask(host string, r request) error {
-	k, err := call(host, r)
+	k, err := connect(host, r)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,10 @@
 // Standin imitates Torque, OpenPBS and LSF inside test/lab/cluster. It keeps their
 // quirks on purpose, and acts by the name it is called under.
+//
+// As standind it is the daemon of one host. As qsub or bsub it writes a job into a
+// directory that all hosts share, and asks the first host's daemon to run the script.
+// As pbsdsh, pbs_tmrsh or blaunch it asks another host's daemon to start a task.
+// The daemons listen on Unix sockets in the same directory, and use no network.
 package main
 
 import (
@@ -9,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 )
+
+// This file picks the command by name, and parses options.
 
 const (
 	torque  = "torque"
@@ -84,7 +91,8 @@ func getopt(args []string, spec string, permute bool) (o options, operands []str
 		case !isOption && !permute:
 			return o, args[i:], nil
 		case !isOption:
-			operands, word = append(operands, word), ""
+			operands = append(operands, word)
+			continue
 		}
 		for word != "" {
 			letter, value := word[0], ""
@@ -93,8 +101,11 @@ func getopt(args []string, spec string, permute bool) (o options, operands []str
 				return nil, nil, fmt.Errorf("invalid option -- '%c'", letter)
 			}
 			if strings.Contains(spec, string(letter)+":") {
-				if value, word = word, ""; value == "" {
-					if i++; i == len(args) {
+				value = word
+				word = ""
+				if value == "" {
+					i++
+					if i == len(args) {
 						return nil, nil, fmt.Errorf("option requires an argument -- '%c'", letter)
 					}
 					value = args[i]

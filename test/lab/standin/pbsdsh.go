@@ -13,6 +13,8 @@ import (
 	"time"
 )
 
+// This file imitates the pbsdsh of Torque and of OpenPBS.
+
 // loseConnection is a file that makes the next pbsdsh on Torque fail, and is then gone.
 const loseConnection = root + "/lose-connection"
 
@@ -46,16 +48,16 @@ func pbsdsh(l lab, args []string) error {
 		r.Env = append(os.Environ(), r.Env...)
 	}
 	if l.kind == openPBS {
-		return spread(j, r, lines, os.Stdout, !o.has('o'))
+		return spawnTasks(j, r, lines, os.Stdout, !o.has('o'))
 	}
 	if host, _ := os.Hostname(); host != j.Lines[0].Host || slices.Contains(command, "") {
-		time.Sleep(1<<63 - 1)
+		time.Sleep(1<<63 - 1) // Torque's pbsdsh hangs on any other host than the first, and on an empty argument.
 	}
 	if os.Remove(loseConnection) == nil {
 		return exit{errors.New("Event poll failed, error TM_ENOTCONNECTED"), 2} //nolint:staticcheck // Torque's words
 	}
 	r.Capture = o.has('o')
-	return spread(j, r, lines, os.Stderr, true)
+	return spawnTasks(j, r, lines, os.Stderr, true)
 }
 
 // targets returns the lines of the original node file that get a task.
@@ -67,10 +69,11 @@ func targets(l lab, j job, o options) (lines []int, err error) {
 	}
 	var index int
 	switch {
-	case o.has('h'): // the real ones search the caller's file, and use the result on their own list
+	case o.has('h'): // The real ones find the host in the caller's node file, and use that index on their own list.
 		text, _ := os.ReadFile(os.Getenv("PBS_NODEFILE"))
 		hosts := strings.Fields(string(text))
-		if index = slices.Index(hosts, o.last('h')); index < 0 || l.kind == torque && len(hosts) < len(lines) {
+		index = slices.Index(hosts, o.last('h'))
+		if index < 0 || l.kind == torque && len(hosts) < len(lines) {
 			return nil, fmt.Errorf("%s not found", o.last('h'))
 		}
 	case o.has('n'):
@@ -86,15 +89,15 @@ func targets(l lab, j job, o options) (lines []int, err error) {
 	return []int{lines[index%len(lines)]}, nil
 }
 
-// spread starts a task for each line. The tasks' statuses are only printed, and only if not 0.
-func spread(j job, r request, lines []int, report *os.File, wait bool) error {
+// spawnTasks starts a task for each line. The tasks' statuses are only printed, and only if not 0.
+func spawnTasks(j job, r request, lines []int, report *os.File, wait bool) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
 	ended := make(chan error, len(lines))
 	names := map[string]link{}
 	for i, line := range lines {
 		r.Line = line
-		k, err := call(j.Lines[line].Host, r)
+		k, err := connect(j.Lines[line].Host, r)
 		if err != nil {
 			fmt.Fprintln(os.Stderr, "pbsdsh: error on spawn:", err)
 		} else if wait {
@@ -124,6 +127,7 @@ func spread(j job, r request, lines []int, report *os.File, wait bool) error {
 	return nil
 }
 
+// watch copies a task's output until it ends, and reports a status other than 0.
 func watch(k link, name string, report *os.File) error {
 	status, err := k.wait(os.Stdout)
 	if status != 0 {

@@ -9,13 +9,17 @@ import (
 	"strings"
 )
 
+// This file imitates pbs_tmrsh and blaunch, which start one task as rsh does.
+
 // launch starts a task on one of the job's hosts, and returns its status.
 func launch(j job, host string, r request) (int, error) {
-	r.Op, r.Job = opTask, j.ID
-	if r.Line = slices.Index(j.nodeFile(), host); r.Line < 0 {
+	r.Op = opTask
+	r.Job = j.ID
+	r.Line = slices.Index(j.nodeFile(), host)
+	if r.Line < 0 {
 		return 0, fmt.Errorf("host %q is not a node in job <%s>", host, j.ID)
 	}
-	k, err := call(host, r)
+	k, err := connect(host, r)
 	if err != nil {
 		return 0, err
 	}
@@ -44,7 +48,8 @@ func tmrsh(_ lab, args []string) error {
 }
 
 func blaunch(_ lab, args []string) error {
-	r, shell := request{Starter: "blaunch", Stdin: true}, true
+	r := request{Starter: "blaunch", Stdin: true}
+	shell := true
 	for ; len(args) > 0 && strings.HasPrefix(args[0], "-"); args = args[1:] {
 		switch args[0] {
 		case "-n":
@@ -58,7 +63,8 @@ func blaunch(_ lab, args []string) error {
 	if len(args) < 2 {
 		return errors.New("usage: blaunch [-n] [-no-shell] HOST COMMAND")
 	}
-	if r.Args = args[1:]; shell {
+	r.Args = args[1:]
+	if shell {
 		r.Args = []string{"/bin/sh", "-c", strings.Join(r.Args, " ")}
 	}
 	j, err := runningJob(os.Getenv("LSB_JOBID"))

@@ -13,6 +13,8 @@ import (
 	"strings"
 )
 
+// This file imitates qsub and bsub: it turns a request for resources into a node file and variables.
+
 const number = `([1-9]\d{0,5})`
 
 // numbers returns the pattern's groups, with 1 for one left out, or nil if text does not match.
@@ -28,8 +30,8 @@ func numbers(pattern, text string) (values []int) {
 // A part asks for count chunks, each of which takes cpus on a host and has ranks lines.
 type part struct{ count, cpus, ranks int }
 
-// place deals each part from node1 on, so the lines of a host that has room for two are apart.
-func (l lab) place(parts []part) (lines []line, err error) {
+// allocate deals out each part's chunks in turn from node1 on, so two chunks on one host are apart in the node file.
+func (l lab) allocate(parts []part) (lines []line, err error) {
 	used := make([]int, l.hosts)
 	for _, p := range parts {
 		for turn := 0; p.count > 0; turn++ {
@@ -53,7 +55,9 @@ func (l lab) resources(lists []string) (parts []part, addressSpace uint64, err e
 			addressSpace = uint64(n[0]) << 20
 		} else if n := numbers("nodes="+number+"(?::ppn="+number+")?", item); n != nil && l.kind == torque {
 			parts = []part{{n[0], l.slots, n[1]}}
-		} else if parts = chunks(item); parts == nil || l.kind != openPBS {
+		} else if selected := chunks(item); selected != nil && l.kind == openPBS {
+			parts = selected
+		} else {
 			return nil, 0, fmt.Errorf("illegal resource %q", item)
 		}
 	}
@@ -81,7 +85,7 @@ func qsub(l lab, args []string) error {
 	if err != nil {
 		return err
 	}
-	lines, err := l.place(parts)
+	lines, err := l.allocate(parts)
 	if err != nil {
 		return err
 	}
@@ -90,12 +94,18 @@ func qsub(l lab, args []string) error {
 		return err
 	}
 	j.Env = append(variables(o['v']), "PBS_JOBID="+j.ID, "PBS_ENVIRONMENT=PBS_BATCH", "PBS_O_WORKDIR="+j.Dir)
-	j.Dir, j.AddressSpace = home, addressSpace
-	j.ScriptEnv = []string{"PBS_NODEFILE=" + j.path("nodes"), "USER=lab", "PATH=" + root + "/bin:/usr/local/bin:/usr/bin:/bin"}
+	j.Dir = home
+	j.AddressSpace = addressSpace
+	j.ScriptEnv = []string{
+		"PBS_NODEFILE=" + j.path("nodes"), "USER=lab", "PATH=" + root + "/bin:/usr/local/bin:/usr/bin:/bin",
+	}
 	if l.kind == torque {
-		j.Env = append(j.Env, fmt.Sprintf("PBS_JOBCOOKIE=%016X%016X", rand.Uint64(), rand.Uint64()), fmt.Sprint("PBS_NP=", len(lines)),
-			fmt.Sprint("PBS_NUM_NODES=", parts[0].count), fmt.Sprint("PBS_NUM_PPN=", parts[0].ranks))
-	} else { // real jobs have been seen to share one
+		j.Env = append(j.Env,
+			fmt.Sprintf("PBS_JOBCOOKIE=%016X%016X", rand.Uint64(), rand.Uint64()),
+			fmt.Sprint("PBS_NP=", len(lines)),
+			fmt.Sprint("PBS_NUM_NODES=", parts[0].count),
+			fmt.Sprint("PBS_NUM_PPN=", parts[0].ranks))
+	} else { // Real jobs of OpenPBS have been seen to share one cookie.
 		j.Env = append(j.Env, "PBS_JOBCOOKIE=0123456789ABCDEF0123456789ABCDEF")
 	}
 	return j.submit(script[0])
@@ -117,7 +127,7 @@ func bsub(l lab, args []string) error {
 			return fmt.Errorf("bad resource requirement %q", item)
 		}
 	}
-	lines, err := l.place([]part{{n[0] / tile, l.slots, tile}, {min(n[0]%tile, 1), l.slots, n[0] % tile}})
+	lines, err := l.allocate([]part{{n[0] / tile, l.slots, tile}, {min(n[0]%tile, 1), l.slots, n[0] % tile}})
 	if err != nil {
 		return err
 	}
@@ -127,8 +137,14 @@ func bsub(l lab, args []string) error {
 	}
 	counts, affinity := describe(j, cores)
 	j.ScriptEnv = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LSB_") })
-	j.Env = []string{"LSB_JOBID=" + j.ID, "LSB_MCPU_HOSTS=" + counts, "LSB_HOSTS=" + strings.Join(j.nodeFile(), " "),
-		"LSB_DJOB_HOSTFILE=" + j.path("nodes"), "LSB_AFFINITY_HOSTFILE=" + j.path("affinity"), "LSF_BINDIR=" + root + "/bin"}
+	j.Env = []string{
+		"LSB_JOBID=" + j.ID,
+		"LSB_MCPU_HOSTS=" + counts,
+		"LSB_HOSTS=" + strings.Join(j.nodeFile(), " "),
+		"LSB_DJOB_HOSTFILE=" + j.path("nodes"),
+		"LSB_AFFINITY_HOSTFILE=" + j.path("affinity"),
+		"LSF_BINDIR=" + root + "/bin",
+	}
 	if err := os.WriteFile(j.path("affinity"), []byte(affinity), 0o644); err != nil {
 		return err
 	}

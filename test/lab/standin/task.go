@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// This file holds the daemon's running of one script or task.
+
 // run starts the script or a task, and sees it to its end whether or not its starter stays.
 func (d *daemon) run(j job, r request, k link) error {
 	output, err := os.OpenFile(j.Output, os.O_WRONLY|os.O_APPEND, 0)
@@ -51,20 +53,26 @@ func (d *daemon) command(j job, r request) (*exec.Cmd, error) {
 		return nil, err
 	}
 	owner := info.Sys().(*syscall.Stat_t)
+	baseEnv := []string{"HOME=" + home, "LOGNAME=lab", "PATH=/bin:/usr/bin"}
+	user := &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}
 	cmd := &exec.Cmd{
-		Path: root + "/become", Args: append([]string{"become", j.ID}, r.Args...), Dir: home,
-		Env:         slices.Concat([]string{"HOME=" + home, "LOGNAME=lab", "PATH=/bin:/usr/bin"}, j.Env, d.lineEnv(j, r.Line), r.Env),
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}},
-		WaitDelay:   200 * time.Millisecond, // a setsid child may hold captured output open
+		Path:        root + "/become",
+		Args:        append([]string{"become", j.ID}, r.Args...),
+		Dir:         home,
+		Env:         slices.Concat(baseEnv, j.Env, d.lineEnv(j, r.Line), r.Env),
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: user},
+		WaitDelay:   200 * time.Millisecond, // A child in a session of its own may hold captured output open.
 	}
 	if r.Op == opScript {
-		cmd.Dir, cmd.Env = j.Dir, append(cmd.Env, j.ScriptEnv...)
+		cmd.Dir = j.Dir
+		cmd.Env = append(cmd.Env, j.ScriptEnv...)
 	}
 	return cmd, nil
 }
 
 func (d *daemon) lineEnv(j job, index int) []string {
-	node, cpus := fmt.Sprint("PBS_NODENUM=", slices.Index(j.hosts(), d.host)), j.Lines[index].CPUs
+	node := fmt.Sprint("PBS_NODENUM=", slices.Index(j.hosts(), d.host))
+	cpus := j.Lines[index].CPUs
 	return map[string][]string{
 		torque:  {node, fmt.Sprint("PBS_VNODENUM=", index)},
 		openPBS: {node, fmt.Sprint("NCPUS=", cpus), fmt.Sprint("OMP_NUM_THREADS=", cpus)},
@@ -87,7 +95,7 @@ func (d *daemon) start(j job, r request, k link, cmd *exec.Cmd) error {
 			return err
 		}
 	}
-	_ = k.Encode(frame{}) // before the start, or captured output might overtake it
+	_ = k.Encode(frame{}) // The request is accepted before the start, or captured output might come first.
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -95,12 +103,13 @@ func (d *daemon) start(j job, r request, k link, cmd *exec.Cmd) error {
 	return nil
 }
 
+// relay passes a starter's signals and input on to its task.
 func relay(k link, stdin io.WriteCloser, session int) {
 	for {
 		f, err := k.next()
 		switch {
 		case f.Signal != 0:
-			kill(f.Signal, func(pid int) bool { return within(pid, session) })
+			kill(f.Signal, func(pid int) bool { return inSessions(pid, session) })
 		case stdin != nil && (f.End || err != nil):
 			_ = stdin.Close()
 		case stdin != nil:
@@ -112,12 +121,13 @@ func relay(k link, stdin io.WriteCloser, session int) {
 	}
 }
 
-// wait kills what the process leaves in its session, unless a deletion gives that its time.
+// wait returns the process's status, and kills what it leaves in its session. During a deletion, delete does the
+// killing, after the warning signals.
 func (d *daemon) wait(j job, cmd *exec.Cmd) int {
 	session := cmd.Process.Pid
 	_ = cmd.Wait()
 	if !j.is(deleted) {
-		kill(unix.SIGKILL, func(pid int) bool { return within(pid, session) })
+		kill(unix.SIGKILL, func(pid int) bool { return inSessions(pid, session) })
 		d.mu.Lock()
 		d.sessions[j.ID] = slices.DeleteFunc(d.sessions[j.ID], func(s int) bool { return s == session })
 		d.mu.Unlock()
@@ -134,7 +144,8 @@ func become(l lab, args []string) error {
 	if err != nil {
 		return err
 	}
-	if args = args[1:]; len(args) == 0 {
+	args = args[1:]
+	if len(args) == 0 {
 		args = []string{j.path("script")}
 	} else {
 		unix.Umask(0o077)
@@ -146,8 +157,9 @@ func become(l lab, args []string) error {
 	if err != nil {
 		return exit{err, 254}
 	}
-	if j.AddressSpace > 0 { // this program could not itself run under a low limit
-		path, args = "/usr/bin/prlimit", append([]string{"prlimit", fmt.Sprint("--as=", j.AddressSpace)}, args...)
+	if j.AddressSpace > 0 { // prlimit sets the limit, since a Go program could not go on under a low one.
+		path = "/usr/bin/prlimit"
+		args = append([]string{"prlimit", fmt.Sprint("--as=", j.AddressSpace)}, args...)
 	}
 	err = unix.Exec(path, args, os.Environ())
 	if errors.Is(err, unix.ENOEXEC) {

@@ -1,26 +1,28 @@
 package generate
 
-// scene adds one random scene among the members of a communicator.
-func (b *builder) scene(c comm) {
-	const deepest = 2
-	scenes := []func(comm){
+// This file picks patterns, and writes the start and the end of a program.
+
+// pattern adds one random pattern among the members of a communicator.
+func (b *builder) pattern(c comm) {
+	const maxDepth = 2
+	patterns := []func(comm){
 		b.roundTrip, b.exchange, b.ring, b.manager, b.eitherSender,
 		b.collective, b.collective, b.directCollective, b.slowOperator,
 	}
-	if b.depth < deepest {
-		scenes = append(scenes, b.cancelledReceive, b.earlyWildcard, b.earlySend, b.nonblockingCollective)
+	if b.depth < maxDepth {
+		patterns = append(patterns, b.cancelledReceive, b.earlyWildcard, b.earlySend, b.nonblockingCollective)
 	}
 	// Libraries differ in what else they allow in a callback.
-	if b.depth < deepest && !b.inCallback {
-		scenes = append(scenes, b.newCommunicator, b.intercommunicator, b.attributeCallback)
-		scenes = append(scenes, b.failedCall, b.failedCall, b.failedCall)
-		scenes = append(scenes, b.threadScenes()...)
+	if b.depth < maxDepth && !b.inCallback {
+		patterns = append(patterns, b.newCommunicator, b.intercommunicator, b.attributeCallback)
+		patterns = append(patterns, b.failedCall, b.failedCall, b.failedCall)
+		patterns = append(patterns, b.threadPatterns()...)
 		if b.setting == OneHost { // Not every library has windows over TCP.
-			scenes = append(scenes, b.window)
+			patterns = append(patterns, b.window)
 		}
 	}
 	b.depth++
-	pick(b, scenes...)(c)
+	pick(b, patterns...)(c)
 	b.depth--
 }
 
@@ -39,7 +41,7 @@ func (b *builder) initialize() {
 	b.stepAll(b.world, "init level=%s", b.level)
 }
 
-// finalize ends MPI, sometimes with a last scene inside MPI_Finalize.
+// finalize ends MPI, sometimes with a last pattern inside MPI_Finalize.
 func (b *builder) finalize() {
 	for _, rank := range b.world.members {
 		if b.early[rank] != 0 {

@@ -16,6 +16,8 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
+// This file compares the Go package with the C libraries.
+
 // A loop is one case of the Go package against the C libraries.
 type loop struct {
 	call         string
@@ -23,14 +25,18 @@ type loop struct {
 }
 
 func (l loop) String() string {
-	return map[string]string{"pingpong": "ping-pong", "allreduce": "Allreduce"}[l.call] + ", " + words.Bytes(int64(l.bytes))
+	titles := map[string]string{"pingpong": "ping-pong", "allreduce": "Allreduce"}
+	return titles[l.call] + ", " + words.Bytes(int64(l.bytes))
 }
 
 // trial takes rankrun's arguments, up to the program's name.
 func (l loop) trial(dir string, env []string, job ...string) trial {
+	arguments := []string{l.call, strconv.Itoa(l.bytes), strconv.Itoa(l.trips)}
 	return trial{
-		argv: slices.Concat([]string{dir + "/rankrun"}, job, []string{l.call, strconv.Itoa(l.bytes), strconv.Itoa(l.trips)}),
-		env:  env, limit: 2 * time.Minute, figure: regexp.MustCompile(`^(\d+)`),
+		argv:   slices.Concat([]string{dir + "/rankrun"}, job, arguments),
+		env:    env,
+		limit:  2 * time.Minute,
+		figure: regexp.MustCompile(`^(\d+)`),
 	}
 }
 
@@ -43,7 +49,8 @@ func loops(trips ...int) (all []loop) {
 	return all
 }
 
-const passingHeading = "| Case | Faster library | Pairs | Go, ns | C, ns | Median ratio | Quartiles | Target | |\n|---|---|---|---|---|---|---|---|---|"
+const goPackageHeading = "| Case | Faster library | Pairs | Go, ns | C, ns | Median ratio | Quartiles | Target | |\n" +
+	"|---|---|---|---|---|---|---|---|---|"
 
 // buildLoops puts the programs into dir.
 func buildLoops(dir string) error {
@@ -56,21 +63,24 @@ func buildLoops(dir string) error {
 	return err
 }
 
-// passing times the Go package on one host.
-func passing(_, dir string, budget time.Duration) error {
-	fmt.Println("\n" + passingHeading)
+// benchGoPackage times the Go package on one host.
+func benchGoPackage(_, dir string, budget time.Duration) error {
+	fmt.Println("\n" + goPackageHeading)
 	for _, l := range loops(10000, 300, 6) {
-		if err := l.race("2 ranks", dir, rig.Env(dir), libraries(), budget, "-n", "2"); err != nil {
+		if err := l.compareWithFastest("2 ranks", dir, rig.Env(dir), libraries(), budget, "-n", "2"); err != nil {
 			return err
 		}
 	}
 	for _, l := range []loop{{"allreduce", 8, 50}, {"allreduce", 64 << 10, 6}} {
-		if err := l.race("32 ranks on 2 cores", dir, rig.Env(dir), libraries(), budget, "--oversubscribe", "-n", "32"); err != nil {
+		job := []string{"--oversubscribe", "-n", "32"}
+		err := l.compareWithFastest("32 ranks on 2 cores", dir, rig.Env(dir), libraries(), budget, job...)
+		if err != nil {
 			return err
 		}
 	}
 	line, small, large := floors()
-	fmt.Printf("\nFloors: a cache line takes %.0f ns from one core to the other; one copy of 64 KiB takes %.0f ns, and of 4 MiB %.0f ns.\n", line, small, large)
+	fmt.Printf("\nFloors: a cache line takes %.0f ns from one core to the other; "+
+		"one copy of 64 KiB takes %.0f ns, and of 4 MiB %.0f ns.\n", line, small, large)
 	return nil
 }
 
@@ -79,34 +89,42 @@ const onlyTCP = "UCX_TLS=tcp,self"
 
 // onTwoHosts gives each rank a core, since the lab's hosts share them. loops.c may skip MPI_Finalize there.
 func onTwoHosts() []string {
-	return []string{"-mca", "orte_allowed_exit_without_sync", "1", "-H", "node1,node2", "sh", "-c", `exec taskset -c $PMI_RANK "$@"`, "sh"}
+	return []string{
+		"-mca", "orte_allowed_exit_without_sync", "1", "-H", "node1,node2",
+		"sh", "-c", `exec taskset -c $PMI_RANK "$@"`, "sh",
+	}
 }
 
-// passingOverTCP runs inside a lab.
-func passingOverTCP(dir string, budget time.Duration) error {
+// benchGoPackageOverTCP runs inside a lab.
+func benchGoPackageOverTCP(dir string, budget time.Duration) error {
 	for _, l := range loops(400, 100, 3) {
-		if err := l.race("TCP", dir, append(os.Environ(), onlyTCP), libraries(), budget, onTwoHosts()...); err != nil {
+		env := append(os.Environ(), onlyTCP)
+		if err := l.compareWithFastest("TCP", dir, env, libraries(), budget, onTwoHosts()...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-const heatLimit = 15 * time.Second
+const tryoutLimit = 15 * time.Second
 
-// race finds the fastest library in two runs of each, and then compares with that. The C programs run without the recorder.
-func (l loop) race(setting, dir string, env []string, peers []rig.Library, budget time.Duration, job ...string) error {
+// compareWithFastest finds the fastest library in two runs of each, and then compares with that.
+// The C programs run without the recorder.
+func (l loop) compareWithFastest(
+	setting, dir string, env []string, peers []rig.Library, budget time.Duration, job ...string,
+) error {
 	of := func(program string, options ...string) trial {
 		return l.trial(dir, env, slices.Concat(options, job, []string{dir + "/" + program})...)
 	}
-	fastest, best, remark := "", math.Inf(1), ""
+	var fastest, remark string
+	best := math.Inf(1)
 	for _, peer := range peers {
-		heat := of("loops-c-"+peer.Name, "--no-record")
-		heat.limit = heatLimit
+		tryout := of("loops-c-"+peer.Name, "--no-record")
+		tryout.limit = tryoutLimit
 		for range 2 {
-			took, err := heat.run(func(int) {})
-			if errors.Is(err, errStuck) { // MPICH never yields the CPU, and takes minutes if it shares one
-				remark += fmt.Sprintf("; %s took over %v", peer.Name, heatLimit)
+			took, err := tryout.run(func(int) {})
+			if errors.Is(err, errStuck) { // MPICH never yields the CPU, and takes minutes if it shares one.
+				remark += fmt.Sprintf("; %s took over %v", peer.Name, tryoutLimit)
 				break
 			} else if err != nil {
 				return err
@@ -123,7 +141,8 @@ func (l loop) race(setting, dir string, env []string, peers []rig.Library, budge
 	return err
 }
 
-// floors returns the nanoseconds of what no library can do without: two threads' passing of a word, and one core's copying.
+// floors returns lower bounds for any library, in nanoseconds: to pass a word between two threads, and to copy 64 KiB
+// and 4 MiB on one core.
 func floors() (line, small, large float64) {
 	const trips = 200_000
 	var words [2]struct {
@@ -148,7 +167,7 @@ func floors() (line, small, large float64) {
 	pass(0)
 	line = float64(time.Since(began)) / trips / 2
 	copying := func(size int) float64 {
-		const piece = 64 << 10 // Go copies megabytes past the caches, which is slower
+		const piece = 64 << 10 // Go would copy megabytes at once past the caches, which is slower.
 		from, to := bytes.Repeat([]byte{1}, size), make([]byte, size)
 		var times []float64
 		for range 101 {
