@@ -1,77 +1,50 @@
-// Package record is the flight recorder: a small C library that is preloaded
-// into ranks, the means to build and install it, and the reader of its page.
 package record
 
-import (
-	"embed"
-	"slices"
-	"strings"
-	"sync"
+import "github.com/rankrun/rankrun/internal/model/evidence"
 
-	"github.com/rankrun/rankrun/internal/model/evidence"
-)
+// This file holds the types of the tables in calls.gen.go, and what is derived from them.
 
-//go:embed c
-var source embed.FS
+// A role says how the recorder treats a call.
+type role uint8
 
-// A wrapper is a line of c/calls.h.
-type wrapper struct {
-	name, role string
-	returns    bool // at once, with a request
+// A meaning is what the calls of a role mean to a diagnosis. gen/roles.go describes the fields.
+type meaning struct {
+	wait, send, receive, atRoot, atOthers evidence.Kind
+	needsData                             bool
 }
 
-var wrappers = sync.OnceValue(func() (all []wrapper) {
-	text, _ := source.ReadFile("c/calls.h") // it is embedded
-	for line := range strings.Lines(string(text)) {
-		if strings.HasPrefix(line, "CALL(") || strings.HasPrefix(line, "WIDE(") {
-			columns := strings.Split(strings.TrimSuffix(line[len("CALL("):], ")\n"), ", ")
-			all = append(all, wrapper{"MPI_" + columns[0], columns[1], slices.Contains(columns, "request") || slices.Contains(columns, "persistent")})
-		}
-	}
-	return all
-})
-
-// wrapperOf also takes a number that a wild write has left.
-func wrapperOf(op int) wrapper {
-	if op >= len(wrappers()) {
-		return wrapper{name: "an MPI call", role: "OTHER"}
-	}
-	return wrappers()[op]
+// A signature describes a call that the recorder wraps.
+type signature struct {
+	name           string
+	role           role
+	hasCount       bool // it takes a number of elements, which may be 0
+	returnsRequest bool // it does not block
 }
 
-func (w wrapper) sendKind() evidence.Kind {
-	switch w.role {
-	case "SYNCHRONOUS":
-		return evidence.Synchronous
-	case "BUFFERED":
-		return evidence.Buffered
+// signatureOf returns the signature of an op. An op that is out of range, as in a damaged page, is an unknown call.
+func signatureOf(op int) signature {
+	if op >= len(signatures) {
+		return signature{name: "an MPI call", role: roleOther}
 	}
-	return evidence.Send
+	return signatures[op]
 }
 
-// collectiveKind says whom one member is sure to wait for. A library may skip a collective that has no data.
-func (w wrapper) collectiveKind(isRoot, hasData bool) evidence.Kind {
-	switch {
-	case w.role == "FILE_ALL":
-		return evidence.OfFile
-	case w.role == "BRIDGE":
-		return evidence.OfTwoGroups
-	case hasData && (w.role == "ALL" || w.role == "TO_ROOT" && isRoot):
-		return evidence.OfAll
-	case hasData && w.role == "FROM_ROOT" && !isRoot:
-		return evidence.OfRoot
-	}
-	return evidence.OfSome
-}
+func (s signature) meaning() meaning { return meanings[s.role] }
 
-func (w wrapper) waitKind() evidence.Kind {
-	switch w.role {
-	case "AWAIT_ANY":
-		return evidence.ForAny
-	case "FILE_OWN":
-		return evidence.ForFile
-	case "OUTSIDE":
-		return evidence.ForOutsiders
+func (s signature) isFileIO() bool { return s.role == roleFileAll || s.role == roleFileOwn }
+
+// collectiveKind says whom this member of a communicator is sure to wait for in the collective c.
+//
+// A library may skip a collective whose count is 0, and on an intercommunicator the count is not on record, so both are
+// taken to wait for nobody. A collective that takes no count, such as MPI_Barrier, cannot be skipped.
+func (s signature) collectiveKind(c call, on *comm) evidence.Kind {
+	mayBeSkipped := on.split != 0 || s.hasCount && c.bytes <= 0
+	switch m := s.meaning(); {
+	case m.needsData && mayBeSkipped:
+		return evidence.OfSome
+	case c.root == on.rank:
+		return m.atRoot
+	default:
+		return m.atOthers
 	}
-	return evidence.ForAll
 }

@@ -3,40 +3,24 @@ package record
 import (
 	"encoding/binary"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-func bytesOf[T any](slots ...T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(&slots[0])), uintptr(len(slots))*unsafe.Sizeof(slots[0]))
-}
-
-// expectReadable takes a page of rank 1 of 4 as far as a report would. The job trusts what its agents send.
+// expectReadable takes a page of rank 1 of 4 as far as a report would. The launcher trusts what its agents send.
 func expectReadable(t *testing.T, parts map[uintptr][]byte, before Counters) {
-	fd, err := unix.MemfdCreate("page", unix.MFD_CLOEXEC)
-	if err != nil {
-		t.Fatal(err)
-	}
-	page := &Page{InitCount: 1, file: os.NewFile(uintptr(fd), "page")}
-	defer page.Close()
-	for offset, part := range parts {
-		if _, err := page.file.WriteAt(part, int64(offset)); err != nil {
-			t.Fatal(err)
-		}
-	}
+	page := pageOf(t, parts)
 	page.Waiters()
 	r := page.Read(before, evidence.Scope{All: true}, nil)
-	if r.Size != 4 { // a survey takes such a page for another program's
+	if r.Size != 4 { // A survey takes such a page for another program's, and does not use it.
 		return
 	}
-	rank := evidence.Rank{Number: 1, State: evidence.State{Stage: r.Stage, Recorded: true, Posted: r.Posted}, Peers: r.Peers, Recent: r.Recent, Memberships: r.Memberships, Flows: r.Flows}
+	rank := evidence.Rank{Number: 1, Peers: r.Peers, Recent: r.Recent, Memberships: r.Memberships, Flows: r.Flows}
+	rank.State = evidence.State{Stage: r.Stage, Recorded: true, Posted: r.Posted}
 	for _, w := range r.Waiters {
 		rank.Waits = append(rank.Waits, w.Wait)
 	}
@@ -47,21 +31,23 @@ func expectReadable(t *testing.T, parts map[uintptr][]byte, before Counters) {
 	diagnose.Of(s)
 }
 
-// Every three bytes of damage are a wild write into one of the slots that are in use.
+// Every three bytes of damage are a stray write into one of the slots that are in use.
 func FuzzPage(f *testing.F) {
 	f.Add([]byte{}, true)
 	f.Add([]byte{0, 40, 200, 0, 44, 9}, false)
 	f.Fuzz(func(t *testing.T, damage []byte, still bool) {
-		op := func(name string) uint16 {
-			return uint16(slices.IndexFunc(wrappers(), func(w wrapper) bool { return w.name == name }))
-		}
-		barrier := call{op: op("MPI_Barrier"), comm: worldSlot, dest: evidence.Nobody, source: evidence.Nobody, root: evidence.Nobody, number: 1}
+		head := header{format: pageFormat, stage: stageRunning, size: 4}
+		head.threadSlots, head.commSlots, head.requestSlots, head.channelSlots = 1, 3, 1, 1
+		waiter := thread{inCall: 1, calls: [recentCalls]call{collectiveCall("MPI_Barrier", nobody, -1)}}
+		world := comm{id: 1, size: 4, rank: 1, count: 1, runCount: 1}
+		send := request{call: sendCall("MPI_Isend", 1, 0), state: requestActive, waiter: 1}
+		send.call.comm = 2
 		parts := map[uintptr][]byte{
-			0:                                  bytesOf(header{format: pageFormat, stage: stageRunning, size: 4, threads: 1, comms: 3, posts: 1, channels: 1}),
-			unsafe.Offsetof(layout{}.threads):  bytesOf(thread{inside: 1, calls: [recentCalls]call{barrier}}),
-			unsafe.Offsetof(layout{}.comms):    bytesOf(comm{}, comm{id: 1, size: 4, place: 1, count: 1, runCount: 1}, comm{id: 2, size: 2}),
-			unsafe.Offsetof(layout{}.posts):    bytesOf(post{call: call{op: op("MPI_Isend"), comm: 2, dest: 1, source: evidence.Nobody}, state: postActive, waiter: 1}),
-			unsafe.Offsetof(layout{}.channels): bytesOf(channel{comm: 2, peer: 1, sent: evidence.Tally{Count: 1}}),
+			0:                                      bytesOf(head),
+			unsafe.Offsetof(pageLayout{}.threads):  bytesOf(waiter),
+			unsafe.Offsetof(pageLayout{}.comms):    bytesOf(comm{}, world, comm{id: 2, size: 2}),
+			unsafe.Offsetof(pageLayout{}.requests): bytesOf(send),
+			unsafe.Offsetof(pageLayout{}.channels): bytesOf(channel{comm: 2, peer: 1, sent: tally{count: 1}}),
 		}
 		var cells []*byte
 		for _, offset := range slices.Sorted(maps.Keys(parts)) {
@@ -72,18 +58,17 @@ func FuzzPage(f *testing.F) {
 		for ; len(damage) >= 3; damage = damage[3:] {
 			*cells[int(binary.BigEndian.Uint16(damage))%len(cells)] = damage[2]
 		}
-		expectReadable(t, parts, map[bool]Counters{false: {Steps: 9}}[still])
+		var before Counters
+		if !still {
+			before.Steps = 9
+		}
+		expectReadable(t, parts, before)
 	})
 }
 
-func FuzzStatement(f *testing.F) {
-	f.Add(`{"Posted":[{"kind":"receive","comm":"1","peer":0}],"Waits":[{"kind":"all","ops":[0,7]}],"Flows":[{"comm":"1","from":1,"to":1,"Tag":3}],` +
-		`"Seats":[{"id":"1","made_by":"MPI_COMM_WORLD","size":4,"Place":1,"Count":1,"Runs":[{"from":1,"call":"MPI_Barrier"}]}]}`)
-	f.Add(`{"Seats":[{"id":"1","size":4,"split":9}]}`)
-	f.Add(`{"Seats":[{"id":"1","size":4},{"id":"1","size":4}]}`)
-	f.Add(`{"Seats":[{"id":"1","size":4,"members":[{"ranks":"0-9","places":[]}]}]}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		head := header{format: goFormat, stage: stageRunning, size: 4, multiple: uint32(len(text))}
-		expectReadable(t, map[uintptr][]byte{0: bytesOf(head), statementAt: []byte(text)}, Counters{})
-	})
+func FuzzSelfReport(f *testing.F) {
+	for _, report := range selfReports(f) {
+		f.Add(report)
+	}
+	f.Fuzz(func(t *testing.T, report string) { expectReadable(t, goPageParts(report), Counters{}) })
 }

@@ -16,11 +16,14 @@ import (
 	"github.com/rankrun/rankrun/internal/system/hung"
 )
 
-// Install returns a path by which this host's ranks can load the recorder. If
-// they cannot load the first host's file, it goes into the first of directories
-// that will do, or else into memory that lasts as long as this process.
+// This file puts a built recorder where the ranks of a host can load it, and names it in LD_PRELOAD.
+
+// Install returns a path by which this host's ranks can load the recorder. That is l.Path if this host sees the same
+// file there. Otherwise the image is copied into the first of directories from which it can be loaded, or else into
+// memory that lasts as long as this process. Each directory is asked for only when it is needed.
 func (l Library) Install(directories ...func() string) (string, error) {
-	const timeout = time.Second // after which a directory is taken to hang, and ranks would hang on it too
+	// A directory that takes longer than this is taken to hang, and is passed over so that ranks do not hang on it.
+	const timeout = time.Second
 	if usable, _ := hung.Within(timeout, l.Path, func() (bool, error) { return l.isAt(l.Path), nil }); usable {
 		return l.Path, nil
 	}
@@ -38,7 +41,8 @@ func (l Library) Install(directories ...func() string) (string, error) {
 	}
 	path := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd)
 	if _, err := syscall.Write(fd, l.Image); err != nil || !l.isAt(path) {
-		return "", errors.Join(errors.New("the host has no place from which a library may be loaded"), syscall.Close(fd))
+		refused := errors.New("the host has no place from which a library may be loaded")
+		return "", errors.Join(refused, syscall.Close(fd))
 	}
 	return path, nil
 }
@@ -52,7 +56,8 @@ func (l Library) copyTo(path string) bool {
 	return false
 }
 
-// isAt reports whether the loader would find the library at path, and be allowed to run it.
+// isAt reports whether the loader would find the library at path, and be allowed to run it. LD_PRELOAD
+// cannot name a path with a separator or a $ in it, and a file system that is mounted noexec refuses the mapping.
 func (l Library) isAt(path string) bool {
 	if !filepath.IsAbs(path) || strings.ContainsAny(path, ": \t\n$") {
 		return false
@@ -71,17 +76,17 @@ func (l Library) isAt(path string) bool {
 }
 
 // Preload returns a value for LD_PRELOAD that has path, if any, in place of an outer job's recorder.
-// The user's libraries come first: a sanitizer insists on it, and a profiler's calls are recorded so.
-func Preload(users, path string) string {
-	if strings.Contains(users, namePrefix) {
-		libraries := strings.FieldsFunc(users, func(r rune) bool { return r == ':' || r == ' ' })
-		users = strings.Join(slices.DeleteFunc(libraries, IsRecorder), ":")
+// userValue is the variable as the user has set it. Its libraries come first, because a sanitizer insists on that.
+func Preload(userValue, path string) string {
+	if strings.Contains(userValue, namePrefix) {
+		libraries := strings.FieldsFunc(userValue, func(r rune) bool { return r == ':' || r == ' ' })
+		userValue = strings.Join(slices.DeleteFunc(libraries, isRecorder), ":")
 	}
-	if users == "" || path == "" {
-		return users + path
+	if userValue == "" || path == "" {
+		return userValue + path
 	}
-	return users + ":" + path
+	return userValue + ":" + path
 }
 
-// IsRecorder reports whether a file's name is that of a build of the recorder.
-func IsRecorder(path string) bool { return strings.Contains(filepath.Base(path), namePrefix) }
+// isRecorder reports whether a file's name is that of a build of the recorder.
+func isRecorder(path string) bool { return strings.Contains(filepath.Base(path), namePrefix) }

@@ -12,6 +12,8 @@ import (
 	"github.com/rankrun/rankrun/internal/system/cache"
 )
 
+// This file holds the lock that lets one job at a time build for a cache, and cleans up after killed builds.
+
 // lockName is the file that a job keeps locked while it builds for a cache.
 const lockName = "lock"
 
@@ -26,14 +28,15 @@ func lockBuilds(directory string) (unlock func(), err error) {
 		file.Close()
 		return nil, err
 	}
+	// The last holder may have just removed the file. A lock on a removed file excludes nobody, so it does not count.
 	held, errHeld := file.Stat()
 	named, errNamed := os.Stat(path)
-	if errHeld == nil && (errNamed != nil || !os.SameFile(held, named)) { // its last holder has just removed it
+	if errHeld == nil && (errNamed != nil || !os.SameFile(held, named)) {
 		file.Close()
 		return nil, syscall.EWOULDBLOCK
 	}
 	return func() {
-		_ = os.Remove(path) // or else the next job does
+		_ = os.Remove(path) // If this fails, the next job removes the file.
 		file.Close()
 	}, nil
 }
@@ -41,7 +44,7 @@ func lockBuilds(directory string) (unlock func(), err error) {
 // removeLeftovers removes what killed builds have left in a cache: the lock,
 // partial files, and the work directories that earlier releases kept there.
 func removeLeftovers(directory string) {
-	entries, _ := os.ReadDir(directory) // what was read is still there
+	entries, _ := os.ReadDir(directory) // After an error, the entries that could be read are still removed.
 	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
 		return entry.Name() != lockName && !words.HasPrefix(entry.Name(), cache.PartialPrefix, "rankrun-build")
 	})
@@ -57,8 +60,11 @@ func removeLeftovers(directory string) {
 	}
 	for _, entry := range entries {
 		info, err := entry.Info()
-		// Where locks do not work, only its age tells that a build is dead.
-		if err == nil && entry.Name() != lockName && (errLock == nil || time.Since(info.ModTime()) > 5*buildPatience) {
+		if err != nil || entry.Name() == lockName {
+			continue
+		}
+		// With the lock, no build is under way. Where locks do not work, only its age shows that a build is dead.
+		if errLock == nil || time.Since(info.ModTime()) > 5*buildTimeout {
 			os.RemoveAll(filepath.Join(directory, entry.Name()))
 		}
 	}

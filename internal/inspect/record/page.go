@@ -1,109 +1,31 @@
 package record
 
 import (
-	"bytes"
 	"os"
 	"unsafe"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// These mirror c/page.h, which says what the fields mean.
-const (
-	pageFormat                                              = 2
-	maxThreads, maxHelpers, recentCalls, maxProbes          = 64, 32, 16, 4
-	maxComms, keptRuns, maxMarks, maxPosts, maxChannels     = 2048, 32, 40, 8192, 16384
-	stageStarting, stageRunning, stageFinalizing, stageOver = 1, 2, 3, 4
-	postActive, postCancelled                               = 2, 3
-	worldSlot                                               = 1
-)
+// This file copies the parts of a page out of its file, and reads the counters in its header.
 
-type call struct {
-	op, comm                        uint16
-	dest, tag, source, wanted, root int32
-	bytes                           int64
-	number, order, caller           uint64
-}
-
-type thread struct {
-	tid                       int32
-	inside, strangers, probed uint32
-	count, polls, polledAt    uint64
-	frame                     uint64
-	poll                      call
-	probes                    [maxProbes]call
-	calls                     [recentCalls]call
-}
-
-type post struct {
-	call
-	state, waiter uint32
-	waitedAt      uint64
-}
-
-type run struct {
-	from   uint64
-	bytes  int64
-	caller uint64
-	root   int32
-	op     uint32
-}
-
-type comm struct {
-	id                 uint64
-	madeBy             uint32
-	size, place, split int32
-	lossy, miscounted  uint16
-	_                  uint32 // hash
-	count, runCount    uint64
-	marks              [maxMarks]uint32
-	runs               [keptRuns]run
-}
-
-type channel struct {
-	comm, bucket   uint16
-	peer           int32
-	sent, received evidence.Tally
-}
-
-type header struct {
-	format, stage                   uint32
-	steps, polls                    uint64
-	_, size                         int32 // the first is a pid, in the rank's own namespace
-	multiple, lossy                 uint32
-	threads, comms, posts, channels uint32
-	stopped, callbacks, alone       uint32
-	helpers                         [maxHelpers]int32
-	finalizer                       int32
-	cleanedUp, _                    uint32
-	finalCaller, finalFrame         uint64
-	library                         [256]byte
-}
-
-type layout struct {
-	_        header
-	threads  [maxThreads]thread
-	comms    [maxComms]comm
-	posts    [maxPosts]post
-	channels [maxChannels]channel
-}
-
-// A Page is the record of one MPI program. It outlasts that program. It is
-// read and not mapped, so nothing that a rank does to it can fault the agent.
+// A Page is the record of one MPI program, and can still be read after that program has ended. It is read with pread
+// and never mapped, so that nothing a rank does to it can crash the agent.
 type Page struct {
 	Pid       int
-	InitCount int // from 1: a wrapper may run one MPI program after another
+	InitCount int // which of the rank's MPI programs it belongs to, from 1; a wrapper script may run several
 	file      *os.File
 }
 
 // Close frees the page.
 func (p *Page) Close() { _ = p.file.Close() }
 
-// load reads n slots. What cannot be read is zero.
+// load copies n values from an offset in the page. What cannot be read is left zero.
 func load[T any](p *Page, offset uintptr, n uint32) []T {
 	slots := make([]T, n)
 	if n > 0 {
-		_, _ = p.file.ReadAt(unsafe.Slice((*byte)(unsafe.Pointer(&slots[0])), uintptr(n)*unsafe.Sizeof(slots[0])), int64(offset))
+		memory := unsafe.Slice((*byte)(unsafe.Pointer(&slots[0])), uintptr(n)*unsafe.Sizeof(slots[0]))
+		_, _ = p.file.ReadAt(memory, int64(offset))
 	}
 	return slots
 }
@@ -111,42 +33,64 @@ func load[T any](p *Page, offset uintptr, n uint32) []T {
 func (p *Page) header() *header { return &load[header](p, 0, 1)[0] }
 
 func (p *Page) threads(h *header) []thread {
-	return load[thread](p, unsafe.Offsetof(layout{}.threads), min(h.threads, maxThreads))
+	return load[thread](p, unsafe.Offsetof(pageLayout{}.threads), min(h.threadSlots, maxThreads))
 }
 
 func (p *Page) comms(h *header) []comm {
-	return load[comm](p, unsafe.Offsetof(layout{}.comms), min(h.comms, maxComms))
+	return load[comm](p, unsafe.Offsetof(pageLayout{}.comms), min(h.commSlots, maxComms))
 }
 
-func (p *Page) posts(h *header) []post {
-	return load[post](p, unsafe.Offsetof(layout{}.posts), min(h.posts, maxPosts))
+func (p *Page) requests(h *header) []request {
+	return load[request](p, unsafe.Offsetof(pageLayout{}.requests), min(h.requestSlots, maxRequests))
 }
 
 func (p *Page) channels(h *header) []channel {
-	return load[channel](p, unsafe.Offsetof(layout{}.channels), min(h.channels, maxChannels))
+	return load[channel](p, unsafe.Offsetof(pageLayout{}.channels), min(h.channelSlots, maxChannels))
 }
 
-// A Counters is the little that tells whether a rank advances.
+// Counters is the part of a page that tells whether the rank makes progress.
 type Counters struct {
-	Steps uint64 // it changes with any progress
-	Polls uint64 // that have found nothing
+	Steps uint64 // changes with any progress
+	Polls uint64 // the number of polls that have found nothing
 	Stage evidence.Stage
 	Stop  Stop
 }
 
-// A Stop is why the recorder has stopped recording a rank's calls, for good.
-type Stop uint32
+// Counters reads the page's counters, with one system call.
+func (p *Page) Counters() Counters {
+	h := p.header()
+	counters := Counters{Steps: h.steps, Polls: h.polls, Stage: h.stage.asEvidence()}
+	if h.format == pageFormat {
+		counters.Stop = Stop(h.stopped)
+	}
+	return counters
+}
 
-// The reasons, as c/page.h numbers them.
+func (s stage) asEvidence() evidence.Stage {
+	switch s {
+	case stageRunning:
+		return evidence.Running
+	case stageFinalizing:
+		return evidence.InFinalize
+	case stageFinalized:
+		return evidence.Finalized
+	}
+	return evidence.InInit
+}
+
+// A Stop is the reason why the recorder no longer records a rank's calls. It never starts again.
+type Stop stopReason
+
+// The reasons. String explains each.
 const (
-	NotStopped Stop = iota
-	BySession
-	BySignal
-	ByStackSwitch
-	ByBypass
+	NotStopped    = Stop(stopNone)
+	BySession     = Stop(stopSession)
+	BySignal      = Stop(stopSignal)
+	ByStackSwitch = Stop(stopStackSwitch)
+	ByBypass      = Stop(stopBypass)
 )
 
-// String completes "no calls are on record, because".
+// String returns the rest of a sentence that begins "no calls are on record, because".
 func (s Stop) String() string {
 	switch s {
 	case BySession:
@@ -159,39 +103,4 @@ func (s Stop) String() string {
 		return "the system did not let the recorder see all of the program's MPI calls"
 	}
 	return "the recorder has stopped"
-}
-
-// Counters costs one system call.
-func (p *Page) Counters() Counters { return p.header().pulse() }
-
-func (h *header) pulse() Counters {
-	stage := evidence.InInit
-	switch h.stage {
-	case stageRunning:
-		stage = evidence.Running
-	case stageFinalizing:
-		stage = evidence.InFinalize
-	case stageOver:
-		stage = evidence.Finalized
-	}
-	pulse := Counters{Steps: h.steps, Polls: h.polls, Stage: stage}
-	if h.format == pageFormat {
-		pulse.Stop = Stop(h.stopped)
-	}
-	return pulse
-}
-
-// Waiters returns the threads that are in a call or that poll, without what they wait for.
-func (p *Page) Waiters() []Waiter {
-	r := &reader{header: p.header(), used: map[uint16]bool{}}
-	if r.format == goFormat {
-		return nil
-	}
-	r.readWaits(p.threads(r.header), nil, nil)
-	return r.Waiters
-}
-
-func (h *header) libraryText() string {
-	text, _, _ := bytes.Cut(h.library[:], []byte{0})
-	return string(text)
 }

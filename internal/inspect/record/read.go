@@ -1,38 +1,41 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
-	"math/bits"
 	"slices"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file turns a page into a Reading. read_waits.go and read_comms.go hold the two larger steps.
+
 // A Reading is all that a page says.
 type Reading struct {
 	Counters
-	Size     int // of its world; 0 until MPI_Init has returned
-	Library  string
-	Multiple bool  // any thread may call MPI at any time
-	Helpers  []int // the threads that have appeared during MPI_Init, and have made no MPI call
-	Alone    bool  // the process had no other thread then, so the library has started all of Helpers
+	Size           int // of the rank's world; 0 until MPI_Init has returned
+	Library        string
+	ThreadMultiple bool  // any thread may call MPI at any time
+	InitThreads    []int // the threads that have appeared during MPI_Init, and have made no MPI call
+	SingleThreaded bool  // the process had one thread before MPI_Init, so the library has started all of InitThreads
 
 	Callbacks bool   // the program has given the library a function of its own, which may leave a call by an exception
-	Finalizer Waiter // the thread that is in MPI_Finalize, at that stage
+	Finalizer Waiter // the thread that has called MPI_Finalize
 	CleanedUp bool   // MPI_Finalize has run the last of the program's clean-up functions
 
 	Posted      []evidence.Op
-	Peers       []int32
+	Peers       []int32 // one for each of Posted
 	Waiters     []Waiter
 	Recent      []evidence.Call
 	Memberships []evidence.Membership
 	Flows       []evidence.Flow
 
-	// A Go rank tells these itself, since its goroutines cannot be told from its threads.
-	Told, Polling bool
-	Stack         []evidence.Frame
-	Activity      evidence.Activity
+	// A rank of the Go package reports the rest itself, because its threads do not show what its goroutines do.
+	SelfReported bool
+	Polling      bool
+	Stack        []evidence.Frame
+	Activity     evidence.Activity
 }
 
 // A Waiter is a thread that is in a call, or whose latest calls were polls that found nothing.
@@ -40,102 +43,135 @@ type Waiter struct {
 	evidence.Wait
 	Tid    int
 	Polls  bool
+	FileIO bool   // the call is one of MPI-IO
 	Caller uint64 // the address that the call returns to
-	Frame  uint64 // an address within the recorder's frames of that call
+	Frame  uint64 // an address within the recorder's frames of that call; 0 for polls
 }
 
-// A Locator returns the place in the source of a return address.
+// A Locator returns the location in the source of a return address.
 type Locator func(address uint64) evidence.Frame
 
+// A reader holds a copy of a page while its Reading is put together.
 type reader struct {
 	Reading
-	*header
-	round uint64
-	comms []comm
-	used  map[uint16]bool // the communicators of Posted
+	head      *header
+	initCount uint64
+	comms     []comm
+	awaited   map[uint16]bool // the slots of the communicators on which something is posted or awaited
 }
 
-// Read takes in the communicators of scope and those that the rank waits on.
-// Only if the page has not changed since before does it give what a rank
-// that moves could leave half written. locate may be nil.
+// Read reads the page, with the communicators of scope and those that the rank waits on. locate may be nil.
+//
+// The rank does not stop for this. Its waits and its counts of messages are therefore given only if it has made no
+// progress between the moment of before and the end of the copying, since only then do they agree with each other.
 func (p *Page) Read(before Counters, scope evidence.Scope, locate Locator) Reading {
 	h := p.header()
 	if h.format == goFormat {
-		return p.readStatement(h, scope)
+		return p.readSelfReport(scope)
 	}
-	r := &reader{header: h, round: uint64(p.InitCount), comms: p.comms(h), used: map[uint16]bool{}}
-	threads, posts, channels := p.threads(h), p.posts(h), []channel(nil)
+	r := &reader{head: h, initCount: uint64(p.InitCount), comms: p.comms(h), awaited: map[uint16]bool{}}
+	threads := p.threads(h)
+	requests := p.requests(h)
+	var channels []channel
 	if scope.All || len(scope.Flows) > 0 {
 		channels = p.channels(h)
 	}
-	r.Counters, r.Size, r.Library, r.Multiple = p.Counters(), int(h.size), libraryName(h.libraryText()), h.multiple != 0
-	for _, tid := range h.helpers {
-		if tid != 0 && !slices.ContainsFunc(threads, func(t thread) bool { return t.tid == tid }) {
-			r.Helpers = append(r.Helpers, int(tid))
-		}
-	}
-	r.Alone, r.Callbacks, r.CleanedUp = h.alone != 0, h.callbacks != 0, h.cleanedUp != 0
-	r.Finalizer = Waiter{Tid: int(h.finalizer), Caller: h.finalCaller, Frame: h.finalFrame}
+	r.Counters = p.Counters() // This must come after the tables have been copied.
 	still := r.Steps == before.Steps
-	if r.readRecent(threads); still {
-		r.readWaits(threads, posts, channels)
-	} else { // a slot may have been given to another communicator meanwhile
-		for i, c := range p.comms(h) {
-			if c.id != r.comms[i].id {
-				r.comms[i].id = 0
-			}
-			if c.runCount != r.comms[i].runCount || c.runs != r.comms[i].runs { // only two like copies are sure to be whole
-				r.comms[i].runCount = 0
-			}
-			r.comms[i].marks = c.marks
-		}
+
+	r.readHeader(threads)
+	r.readRecent(threads)
+	if still {
+		r.readWaits(threads, requests, channels)
+	} else {
+		r.dropTornComms(p.comms(h))
 	}
-	r.readComms(scope, still, locate, channels)
+	counted := r.readMemberships(scope, still, locate)
+	r.readFlows(channels, counted)
 	return r.Reading
 }
 
-// libraryName shortens what MPI_Get_library_version says.
+// Waiters returns the threads that are in a call or that poll. It reads far less than Read, and so leaves out what
+// they wait for.
+func (p *Page) Waiters() []Waiter {
+	h := p.header()
+	if h.format == goFormat {
+		return nil
+	}
+	r := &reader{head: h, awaited: map[uint16]bool{}}
+	r.readWaits(p.threads(h), nil, nil)
+	return r.Waiters
+}
+
+func (r *reader) readHeader(threads []thread) {
+	h := r.head
+	version, _, _ := bytes.Cut(h.library[:], []byte{0})
+	r.Library = libraryName(string(version))
+	r.Size = int(h.size)
+	r.ThreadMultiple = h.threadMultiple != 0
+	r.SingleThreaded = h.singleThreaded != 0
+	r.Callbacks = h.callbacks != 0
+	r.CleanedUp = h.cleanedUp != 0
+	r.Finalizer = Waiter{Tid: int(h.finalizer), Caller: h.finalizeCaller, Frame: h.finalizeFrame}
+	for _, tid := range h.initThreads {
+		if tid != 0 && !slices.ContainsFunc(threads, func(t thread) bool { return t.tid == tid }) {
+			r.InitThreads = append(r.InitThreads, int(tid))
+		}
+	}
+}
+
+// libraryName shortens what MPI_Get_library_version returns to a name and a version.
 func libraryName(version string) string {
 	name, _, _ := strings.Cut(version, "\n")
 	name, _, _ = strings.Cut(name, ", package:")
-	return strings.ToValidUTF8(strings.Join(strings.Fields(strings.NewReplacer("Version:", "", "MPI v", "MPI ").Replace(name)), " "), "?")
+	name = strings.NewReplacer("Version:", "", "MPI v", "MPI ").Replace(name)
+	return strings.ToValidUTF8(strings.Join(strings.Fields(name), " "), "?")
 }
 
-// id tells the communicators of a wrapper's successive programs apart.
-func (r *reader) id(slot uint16) evidence.CommID {
+// commID returns the id of the communicator in a slot, or 0. It adds the init count, so that the communicators of a
+// rank's successive MPI programs differ.
+func (r *reader) commID(slot uint16) evidence.CommID {
 	if int(slot) >= len(r.comms) || r.comms[slot].id == 0 {
 		return 0
 	}
-	return evidence.CommID(r.comms[slot].id + (r.round-1)<<32)
+	return evidence.CommID(r.comms[slot].id + (r.initCount-1)<<32)
 }
 
-// parts returns the send, the receive or the collective that a call is. Sendrecv has two.
-func (r *reader) parts(c call) (parts []evidence.Call) {
-	w := wrapperOf(int(c.op))
-	op := evidence.Op{Call: w.name, Comm: r.id(c.comm), Bytes: c.bytes}
+// opOf returns what all operations of a call have in common.
+func (r *reader) opOf(c call) evidence.Op {
+	return evidence.Op{Call: signatureOf(int(c.op)).name, Comm: r.commID(c.comm), Bytes: c.bytes}
+}
+
+// operations returns the send, the receive or the collective that a call makes. MPI_Sendrecv makes two, and a call
+// such as MPI_Wait none.
+func (r *reader) operations(c call) (operations []evidence.Call) {
+	s := signatureOf(int(c.op))
+	op := r.opOf(c)
 	if c.dest >= 0 {
-		op.Kind, op.Tag = w.sendKind(), int(c.tag)
-		parts, op.Bytes = append(parts, evidence.Call{Op: op, Peer: int(c.dest)}), -1
+		op.Kind = s.meaning().send
+		op.Tag = int(c.sendTag)
+		operations = append(operations, evidence.Call{Op: op, Peer: int(c.dest)})
+		op.Bytes = -1 // The size on record is that of the send.
 	}
 	switch {
-	case c.source != evidence.Nobody:
-		if op.Kind, op.Tag = evidence.Receive, int(c.wanted); w.role == "PROBE" {
-			op.Kind = evidence.Probe
-		}
-		parts = append(parts, evidence.Call{Op: op, Peer: int(c.source)})
-	case parts == nil && c.number != 0 && op.Comm != 0:
-		own := r.comms[c.comm]
-		hasData := own.split == 0 && (c.bytes > 0 || strings.HasSuffix(w.name, "arrier") || w.name == "MPI_Comm_split")
-		op.Kind, op.Number = w.collectiveKind(c.root == own.place, hasData), c.number
-		parts = append(parts, evidence.Call{Op: op, Peer: int(c.root)})
+	case c.source != nobody:
+		op.Kind = s.meaning().receive
+		op.Tag = int(c.recvTag)
+		operations = append(operations, evidence.Call{Op: op, Peer: int(c.source)})
+	case operations == nil && c.number != 0 && op.Comm != 0:
+		op.Kind = s.collectiveKind(c, &r.comms[c.comm])
+		op.Number = c.number
+		operations = append(operations, evidence.Call{Op: op, Peer: int(c.root)})
 	}
-	return parts
+	return operations
 }
 
+// readRecent merges the latest calls of all threads. It skips the oldest entry of each ring, which the thread may be
+// overwriting.
 func (r *reader) readRecent(threads []thread) {
 	var calls []call
 	for _, t := range threads {
-		end := t.count + uint64(min(t.inside, 1))
+		end := t.callCount + uint64(min(t.inCall, 1))
 		for n := end - min(end, recentCalls-1); n < end; n++ {
 			calls = append(calls, t.calls[n%recentCalls])
 		}
@@ -144,140 +180,10 @@ func (r *reader) readRecent(threads []thread) {
 		slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(a.order, b.order) })
 	}
 	for _, c := range calls[max(0, len(calls)-recentCalls):] {
-		parts := r.parts(c)
-		if parts == nil {
-			parts = []evidence.Call{{Op: evidence.Op{Call: wrapperOf(int(c.op)).name, Comm: r.id(c.comm), Bytes: c.bytes}, Peer: evidence.Nobody}}
+		operations := r.operations(c)
+		if operations == nil {
+			operations = []evidence.Call{{Op: r.opOf(c), Peer: evidence.Nobody}}
 		}
-		r.Recent = append(r.Recent, parts...)
-	}
-}
-
-// A pending is a call that has not completed, and the Waiter that waits for it, or -1.
-type pending struct {
-	call
-	waiter    int
-	cancelled bool
-}
-
-func (r *reader) readWaits(threads []thread, posts []post, channels []channel) {
-	var all []pending
-	waiters, since := map[uint32]int{}, map[uint32]uint64{} // by thread, from 1
-	for i, t := range threads {
-		own, at := t.calls[t.count%recentCalls], len(r.Waiters)
-		w := wrapperOf(int(own.op))
-		switch number := uint32(i + 1); {
-		case t.inside != 0:
-			waiters[number], since[number] = at, own.order
-			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: w.name, Kind: w.waitKind(), Untracked: t.strangers != 0}, int(t.tid), false, own.caller, t.frame})
-			if w.returns || w.role == "OTHER" { // whom that waits for is not known
-				r.Waiters[at].Untracked, r.used[own.comm] = true, true
-			} else {
-				all = append(all, pending{call: own, waiter: at})
-			}
-		case t.polls > 0 && t.polledAt == r.steps:
-			waiters[number], since[number] = at, t.polledAt
-			r.Waiters = append(r.Waiters, Waiter{evidence.Wait{Call: wrapperOf(int(t.poll.op)).name, Kind: evidence.ForAny, Untracked: t.strangers != 0}, int(t.tid), true, t.poll.caller, 0})
-			for _, probe := range t.probes[:min(t.probed, maxProbes)] {
-				probe.order = r.steps + 1
-				all = append(all, pending{call: probe, waiter: at})
-			}
-		}
-	}
-	for _, p := range posts {
-		at, waits := waiters[p.waiter]
-		if !waits || since[p.waiter] != p.waitedAt {
-			at = -1
-		}
-		if p.state >= postActive {
-			all = append(all, pending{p.call, at, p.state == postCancelled})
-		}
-	}
-	slices.SortStableFunc(all, func(a, b pending) int { return cmp.Compare(a.order, b.order) })
-	sent := map[[3]int32]uint64{}
-	for _, c := range channels {
-		sent[[3]int32{int32(c.comm), c.peer, int32(c.bucket)}] = uint64(c.sent.Count)
-	}
-	for _, p := range all {
-		r.add(p, sent[[3]int32{int32(p.comm), p.dest, p.tag % evidence.Buckets}])
-	}
-}
-
-// add takes a pending call, given the sends that there have been on its channel.
-func (r *reader) add(p pending, sent uint64) {
-	if p.cancelled && int(p.comm) < len(r.comms) { // it may or may not take effect
-		r.comms[p.comm].lossy = 1
-	}
-	if p.waiter >= 0 && r.id(p.comm) == 0 && wrapperOf(int(p.op)).role != "AWAIT_ALL" && wrapperOf(int(p.op)).role != "AWAIT_ANY" {
-		r.Waiters[p.waiter].Untracked = true
-	}
-	if r.id(p.comm) == 0 {
-		return
-	}
-	for _, part := range r.parts(p.call) {
-		if part.Kind.IsSend() && sent > p.number {
-			part.Later = sent - p.number
-		}
-		if p.waiter >= 0 {
-			r.Waiters[p.waiter].Ops = append(r.Waiters[p.waiter].Ops, len(r.Posted))
-		}
-		r.Posted, r.Peers, r.used[p.comm] = append(r.Posted, part.Op), append(r.Peers, int32(part.Peer)), true
-	}
-}
-
-// A seating is the communicators that one page has named.
-type seating map[evidence.CommID]bool
-
-// admit refuses a communicator that only a wild write can have left, since a report that held it could not be read.
-func (s seating) admit(c evidence.Comm, worldSize int) bool {
-	if c.ID == 0 || s[c.ID] || c.Size < 1 || c.Size > worldSize || c.Split < 0 || c.Split >= c.Size {
-		return false
-	}
-	s[c.ID] = true
-	return true
-}
-
-func (r *reader) readComms(scope evidence.Scope, still bool, locate Locator, channels []channel) {
-	counted, seated := map[uint16]bool{}, seating{}
-	for i, c := range r.comms {
-		slot := uint16(i)
-		collectives, messages := scope.Wants(r.id(slot))
-		own := evidence.Comm{ID: r.id(slot), MadeBy: c.origin(slot), Size: int(c.size), Split: int(c.split)}
-		if !r.used[slot] && slot != worldSlot && (!collectives || c.size == 1) || !seated.admit(own, r.Size) {
-			continue
-		}
-		counted[slot] = still && messages && c.lossy == 0 && r.lossy == 0
-		seat := evidence.Membership{
-			Comm: own, CommRank: c.place,
-			History: evidence.Members{Count: c.count, Marks: c.marks[:min(bits.Len64(c.count), maxMarks)], Counted: counted[slot], Miscounted: c.miscounted != 0},
-		}
-		// The oldest may have been written over since the rank was last seen to move.
-		for n := c.runCount - min(c.runCount, keptRuns-1); n < c.runCount; n++ {
-			kept := c.runs[n%keptRuns]
-			run := evidence.Run{From: kept.from, Call: wrapperOf(int(kept.op)).name, Root: int(kept.root), Bytes: kept.bytes}
-			if locate != nil {
-				run.Location = locate(kept.caller)
-			}
-			seat.History.Runs = append(seat.History.Runs, run)
-		}
-		r.Memberships = append(r.Memberships, seat)
-	}
-	for _, c := range channels {
-		if counted[c.comm] {
-			id, own, bucket := r.id(c.comm), r.comms[c.comm].place, int32(c.bucket)
-			r.Flows = append(r.Flows,
-				evidence.Flow{Channel: evidence.Channel{Comm: id, From: own, To: c.peer, Bucket: bucket}, Tally: c.sent},
-				evidence.Flow{Channel: evidence.Channel{Comm: id, From: c.peer, To: own, Bucket: bucket}, Tally: evidence.Tally{}.Plus(-1, c.received)})
-		}
-	}
-}
-
-func (c comm) origin(slot uint16) string {
-	switch w := wrapperOf(int(c.madeBy)); {
-	case slot == worldSlot:
-		return evidence.World
-	case w.role == "INIT":
-		return evidence.Self
-	default:
-		return w.name
+		r.Recent = append(r.Recent, operations...)
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// A target is one way to build and run the recorder, the stub library and the programs of testdata/stub.
-type target struct {
+// A toolchain is one way to build and run the recorder, the stub library and the programs of testdata/stub.
+type toolchain struct {
 	compiler string
 	flags    []string
 	runner   []string // goes before the variables and the program
@@ -25,7 +25,7 @@ type target struct {
 	dir      string
 }
 
-func (g *target) compile(t *testing.T, args ...string) {
+func (g *toolchain) compile(t *testing.T, args ...string) {
 	t.Helper()
 	cmd := exec.Command(g.compiler, slices.Concat([]string{"-Wall", "-Wextra", "-Werror", "-Ic"}, g.flags, args)...)
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -34,7 +34,7 @@ func (g *target) compile(t *testing.T, args ...string) {
 }
 
 // build uses the flags of the real recorder, but lets the compiler warn.
-func (g *target) build(t *testing.T) {
+func (g *toolchain) build(t *testing.T) {
 	t.Helper()
 	for _, tool := range []string{g.compiler, g.runner[0]} {
 		if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") == "" {
@@ -54,27 +54,27 @@ func (g *target) build(t *testing.T) {
 }
 
 // run returns what a program has printed, and what its page says in the end.
-func (g *target) run(t *testing.T, program, argument string) (string, Reading) {
+func (g *toolchain) run(t *testing.T, program, argument string) (string, Reading) {
 	t.Helper()
-	desk, err := Listen("rankrun-test-" + rand.Text())
+	listener, err := Listen("rankrun-test-" + rand.Text())
 	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	argv := slices.Concat(g.runner, g.setting, []string{desk.Env(1, 0, 0)}, g.setting,
+	argv := slices.Concat(g.runner, g.setting, []string{listener.Env(1, 0, 0)}, g.setting,
 		[]string{"LD_PRELOAD=" + g.dir + "/recorder.so", filepath.Join(g.dir, program), argument})
 	output, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%.6000s", program, argument, err, output)
 	}
 	var readings []Reading
-	desk.Take(func(_, _ int, page *Page) {
+	listener.Take(func(_, _ int, page *Page) {
 		defer page.Close()
 		readings = append(readings, page.Read(page.Counters(), evidence.Scope{All: true}, nil))
 	})
 	if len(readings) != 1 {
-		t.Fatalf("%s %s has handed in %d pages", program, argument, len(readings))
+		t.Fatalf("%s %s has sent %d pages", program, argument, len(readings))
 	}
 	return string(output), readings[0]
 }
@@ -101,11 +101,11 @@ func summary(r Reading) string {
 	return text
 }
 
-func (g *target) checkArguments(t *testing.T) {
+func (g *toolchain) checkArguments(t *testing.T) {
 	for _, level := range []string{"single", "multiple"} {
 		output, reading := g.run(t, "arguments", level)
 		var forms uint64
-		if _, err := fmt.Sscanf(output, "%d forms\n", &forms); err != nil || forms < 2*uint64(len(wrappers())) {
+		if _, err := fmt.Sscanf(output, "%d forms\n", &forms); err != nil || forms < 2*uint64(len(signatures)) {
 			t.Errorf("%s: the program says %q", level, output)
 		}
 		// Each form is called six times while it is recorded, and most calls take two steps.
@@ -115,7 +115,7 @@ func (g *target) checkArguments(t *testing.T) {
 	}
 }
 
-func (g *target) checkHazards(t *testing.T) {
+func (g *toolchain) checkHazards(t *testing.T) {
 	for hazard, want := range map[string]string{
 		"few_threads":            "running, 0 waiting, 1600 sent, 0 posted, 1600 collectives",
 		"many_threads":           "running, 0 waiting",
@@ -130,7 +130,8 @@ func (g *target) checkHazards(t *testing.T) {
 		"too_many_peers":         "running, 0 waiting, 0 collectives",
 		"too_many_communicators": "running, 0 waiting, 0 sent, 0 posted, 2999 collectives",
 	} {
-		if hazard == "signals" && g.flags != nil { // ThreadSanitizer holds a signal back until a call of its own choosing
+		// ThreadSanitizer holds a signal back until a call of its own choosing.
+		if hazard == "signals" && g.flags != nil {
 			continue
 		}
 		if output, reading := g.run(t, "hazards", hazard); summary(reading) != want || output != "" {
@@ -140,7 +141,7 @@ func (g *target) checkHazards(t *testing.T) {
 }
 
 // checkFootprint looks at what every process of a job pays for, whether it uses MPI or not.
-func (g *target) checkFootprint(t *testing.T) {
+func (g *toolchain) checkFootprint(t *testing.T) {
 	file, err := elf.Open(g.dir + "/recorder.so")
 	if err != nil {
 		t.Fatal(err)
@@ -171,11 +172,20 @@ func (g *target) checkFootprint(t *testing.T) {
 }
 
 func TestAgainstAStubLibrary(t *testing.T) {
-	for name, g := range map[string]*target{
+	for name, g := range map[string]*toolchain{
 		"native": {compiler: "gcc", runner: []string{"env"}},
-		// ThreadSanitizer knows no fences, which only order writes for the agent. Older ones need addresses that are not random.
-		"ThreadSanitizer": {compiler: "gcc", flags: []string{"-fsanitize=thread", "-Wno-tsan", "-g"}, runner: []string{"setarch", "-R", "env"}},
-		"arm64":           {compiler: "aarch64-linux-gnu-gcc", runner: []string{"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"}, setting: []string{"-E"}},
+		// ThreadSanitizer does not understand fences, which here only order writes for the agent. Its older releases
+		// need addresses that are not random.
+		"ThreadSanitizer": {
+			compiler: "gcc",
+			flags:    []string{"-fsanitize=thread", "-Wno-tsan", "-g"},
+			runner:   []string{"setarch", "-R", "env"},
+		},
+		"arm64": {
+			compiler: "aarch64-linux-gnu-gcc",
+			runner:   []string{"qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"},
+			setting:  []string{"-E"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

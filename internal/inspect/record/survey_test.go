@@ -44,7 +44,7 @@ func surveyAll(tb testing.TB, w *survey.Watch) evidence.Host {
 
 func TestSurveyLeavesOutWhatExceedsItsLimits(t *testing.T) {
 	const ranks = evidence.MaxPosted/8192 + 1
-	host := surveyAll(t, fullHost(t, ranks, record.Filling{Size: 2 * ranks, PeersAway: true, OpenPosts: true}))
+	host := surveyAll(t, fullHost(t, ranks, record.Filling{Size: 2 * ranks, PeersAway: true, OpenRequests: true}))
 	snapshot := &evidence.Snapshot{Size: 2 * ranks, Hosts: []evidence.Host{host}}
 	if err := snapshot.Check(); err != nil {
 		t.Fatal(err)
@@ -76,7 +76,7 @@ func peakGrowth(b *testing.B, work func()) float64 {
 		return n
 	}
 	debug.FreeOSMemory()
-	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil { // which resets the peak
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil { // This resets the peak.
 		b.Fatal(err)
 	}
 	before := kilobytes("VmRSS")
@@ -88,15 +88,16 @@ func peakGrowth(b *testing.B, work func()) float64 {
 // encoded answer. The target is 50 MB.
 func BenchmarkUnaskedLook(b *testing.B) {
 	const ranks = 128
+	const keptPeers = evidence.MaxFlows / ranks / 2
 	for _, c := range []struct {
 		name    string
 		filling record.Filling
 	}{
 		{"one host", record.Filling{Size: ranks}},
 		{"peers on other hosts", record.Filling{Size: 2 * ranks, PeersAway: true}},
-		{"most flows that are kept", record.Filling{Size: 2 * ranks, PeersAway: true, FewerPeers: evidence.MaxFlows / ranks / 2}},
+		{"most flows that are kept", record.Filling{Size: 2 * ranks, PeersAway: true, FewerPeers: keptPeers}},
 		{"no communicator shared", record.Filling{Size: ranks, OwnComms: true}},
-		{"requests full too", record.Filling{Size: ranks, OpenPosts: true}},
+		{"requests full too", record.Filling{Size: ranks, OpenRequests: true}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			w, codec := fullHost(b, ranks, c.filling), msg.NewCodec()

@@ -17,7 +17,7 @@ import (
 
 // judgeRecord is the first step. It goes by the page and by /proc, before any stack is taken.
 func (l *look) judgeRecord() {
-	if l.Recorded && l.reading.Told {
+	if l.Recorded && l.reading.SelfReported {
 		l.believe()
 	} else {
 		l.judgeThreads()
@@ -108,7 +108,7 @@ func (l *look) requests(movingToo bool) (requests []stack.Request) {
 		l.Moving = true // or a slow look would end with a rank that is still, and has no stack
 	case l.isInCall() && l.Activity != evidence.Computing:
 		return l.requestCalls()
-	case l.Recorded && !l.reading.Multiple || l.Stage == evidence.BeforeInit:
+	case l.Recorded && !l.reading.ThreadMultiple || l.Stage == evidence.BeforeInit:
 		tids = []int{l.program}
 	default:
 		tids = slices.DeleteFunc(proc.Threads(l.program), l.premises.isHelper)

@@ -25,7 +25,7 @@ type premises struct {
 // unaccounted returns the threads that may call MPI while the waiters are blocked. Below
 // MPI_THREAD_MULTIPLE no thread may, and in MPI_Finalize none may once the clean-up is over.
 func (p premises) unaccounted() []int {
-	if !p.reading.Multiple || len(p.waiters) == 0 {
+	if !p.reading.ThreadMultiple || len(p.waiters) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(p.threads), func(tid int) bool {
@@ -33,7 +33,7 @@ func (p premises) unaccounted() []int {
 	})
 }
 
-func (p premises) isHelper(tid int) bool { return slices.Contains(p.reading.Helpers, tid) }
+func (p premises) isHelper(tid int) bool { return slices.Contains(p.reading.InitThreads, tid) }
 
 // doubtOfRecord returns evidence.Unchecked if the record and /proc give no reason for doubt.
 func (p premises) doubtOfRecord() evidence.Doubt {
@@ -43,7 +43,7 @@ func (p premises) doubtOfRecord() evidence.Doubt {
 		return evidence.Unseen
 	case len(p.waiters) == 0:
 		return evidence.Unchecked
-	case len(others) > 0 || p.reading.Multiple && p.threads == nil:
+	case len(others) > 0 || p.reading.ThreadMultiple && p.threads == nil:
 		return evidence.Threads
 	case slices.ContainsFunc(p.waiters, func(w record.Waiter) bool { return w.Polls }):
 		return evidence.Polls
@@ -112,7 +112,7 @@ func (p premises) doubtOfHelper(t *stack.Thread) evidence.Doubt {
 	if seen && !t.View.OnlyLibrary {
 		return evidence.Threads
 	}
-	if p.reading.Alone || seen && t.View.LibrarysThread {
+	if p.reading.SingleThreaded || seen && t.View.LibrarysThread {
 		return ""
 	}
 	return evidence.Threads

@@ -40,12 +40,12 @@ func TestEveryPremiseNeedsEvidence(t *testing.T) {
 		"it has left the call":              {func(s *sighting) { s.call.View.InRecordedCall = false }, evidence.Unconfirmed},
 		"its own code runs in the call":     {func(s *sighting) { s.call.View.OnlyLibrary = false }, evidence.Unconfirmed},
 		"a further thread":                  {func(s *sighting) { s.threads = append(s.threads, 3) }, evidence.Threads},
-		"a thread that may not call":        {func(s *sighting) { s.threads, s.reading.Multiple = append(s.threads, 3), false }, ""},
+		"a thread that may not call":        {func(s *sighting) { s.threads, s.reading.ThreadMultiple = append(s.threads, 3), false }, ""},
 		"its threads are gone":              {func(s *sighting) { s.threads = nil }, evidence.Threads},
 		"a helper runs its code":            {func(s *sighting) { s.helper.View.OnlyLibrary = false }, evidence.Threads},
 		"a helper's stack is cut":           {func(s *sighting) { s.helper.View.LibrarysThread = false }, ""},
-		"cut, and of unknown origin":        {func(s *sighting) { s.helper.View.LibrarysThread, s.reading.Alone = false, false }, evidence.Threads},
-		"whole, and of unknown origin":      {func(s *sighting) { s.reading.Alone = false }, ""},
+		"cut, and of unknown origin":        {func(s *sighting) { s.helper.View.LibrarysThread, s.reading.SingleThreaded = false, false }, evidence.Threads},
+		"whole, and of unknown origin":      {func(s *sighting) { s.reading.SingleThreaded = false }, ""},
 		"a handler may sleep":               {func(s *sighting) { s.reading.Callbacks = true }, evidence.Unconfirmed},
 		"a handler does not run":            {func(s *sighting) { s.reading.Callbacks, s.call.View.InWaitLoop = true, true }, ""},
 		"no ptrace":                         {(*sighting).refuseStacks, ""},
@@ -57,7 +57,7 @@ func TestEveryPremiseNeedsEvidence(t *testing.T) {
 		"past it, in its own code":          {func(s *sighting) { s.finalize(true); s.call.View.OnlyLibrary = false }, evidence.Unconfirmed},
 	} {
 		s := &sighting{premises: premises{
-			reading: record.Reading{Multiple: true, Alone: true, Helpers: []int{2}},
+			reading: record.Reading{ThreadMultiple: true, SingleThreaded: true, InitThreads: []int{2}},
 			waiters: []record.Waiter{{Tid: 1}}, threads: []int{1, 2}, watched: true,
 		}}
 		s.call.View = stack.View{InRecordedCall: true, OnlyLibrary: true}

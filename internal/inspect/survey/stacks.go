@@ -79,7 +79,7 @@ func (w *Watch) tryStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey
 }
 
 func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey) {
-	looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return l.Stage == evidence.Exited || l.Recorded && l.reading.Told })
+	looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return l.Stage == evidence.Exited || l.Recorded && l.reading.SelfReported })
 	for _, l := range looks {
 		if fresh := stack.ReadMap(l.program); !l.ended && !fresh.IsEmpty() {
 			l.code = fresh

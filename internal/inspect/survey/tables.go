@@ -60,7 +60,7 @@ func locateRuns(sampler *stack.Sampler, host *evidence.Host, looks []*look) {
 	byRank := map[int]*stack.Process{}
 	var processes []*stack.Process
 	for _, l := range looks {
-		if !l.reading.Told { // a Go rank names the places itself
+		if !l.reading.SelfReported { // a Go rank names the places itself
 			byRank[l.Number] = stack.NewProcess(l.program, l.code)
 			processes = append(processes, byRank[l.Number])
 		}

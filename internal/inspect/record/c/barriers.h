@@ -1,17 +1,22 @@
 /*
- * The barriers of --sync-collectives. All members of a communicator must add
- * the same ones, or the job hangs. So they depend on none of the recorder's
- * tables, which may be full on one rank, and go on when recording has stopped.
- * Each communicator keeps its count in an MPI attribute.
+ * The barriers that --sync-collectives adds before every nth blocking collective that moves data.
+ *
+ * All members of a communicator must add the same barriers, or the job hangs. The barriers therefore depend on none of
+ * the recorder's tables, which may be full on one rank only, and they go on when recording has stopped. Each
+ * communicator has an MPI attribute instead. It points to the count of collectives, or is NULL if the communicator
+ * gets no barriers.
  */
 
-static uint64_t sync_every; /* 0 for never */
-static int sync_key;
-static int syncing;
-static uint64_t world_count; /* is no attribute, since clean-up functions use the world while MPI_Finalize deletes those */
+static uint64_t sync_every; /* the n above, or 0 for no barriers */
+static int sync_key;        /* the attribute's key */
+static int syncing;         /* barriers are being added */
 
-/* A communicator's attribute points to its count of blocking collectives, or is NULL if it gets no barriers. */
-static int forget_count(word comm, int key, void *count, void *extra)
+/* The count of MPI_COMM_WORLD is no attribute, because clean-up functions may use that communicator while MPI_Finalize
+ * deletes its attributes. */
+static uint64_t world_count;
+
+/* free_count is the attribute's delete function. */
+static int free_count(word comm, int key, void *count, void *extra)
 {
 	(void)comm, (void)key, (void)extra;
 	free(count);
@@ -20,18 +25,20 @@ static int forget_count(word comm, int key, void *count, void *extra)
 
 static void start_barriers(void)
 {
-	if (sync_every && !mpi.Comm_create_keyval(copy_nothing, forget_count, &sync_key, NULL))
+	if (sync_every && !mpi.Comm_create_keyval(copy_nothing, free_count, &sync_key, NULL))
 		STORE(syncing, 1);
 }
 
-/* may_sync leaves out intercommunicators, and those with members of another world, which may have no recorder. */
+/* may_sync reports whether a communicator gets barriers. It must be an intracommunicator, and all its members must be
+ * of this world, since another world may have no recorder. */
 static int may_sync(word comm)
 {
 	word group = 0, world = 0;
 	int inter = 0, n = 0;
 	if (mpi.Comm_test_inter(comm, &inter) || inter || mpi.Comm_group(comm, &group) || mpi.Comm_group(mpi.world, &world))
 		return 0;
-	int *ranks = translate_members(group, world, &n), all_ours = ranks != NULL;
+	int *ranks = translate_members(group, world, &n);
+	int all_ours = ranks != NULL;
 	for (int i = 0; all_ours && i < n; i++)
 		all_ours = ranks[i] >= 0;
 	free(ranks);
@@ -40,16 +47,18 @@ static int may_sync(word comm)
 	return all_ours;
 }
 
+/* is_barrier_due counts a call, and reports whether a barrier must go before it. */
 static int is_barrier_due(const struct invocation *in)
 {
-	int moves_data = HAS(count) || HAS(counts) || HAS(shares), found = 0;
+	int moves_data = HAS(count) || HAS(peer_counts) || HAS(member_counts), found = 0;
 	word comm = handle(ARG(comm));
 	uint64_t *count = NULL;
-	if (!is_collective(in->shape->role) || !moves_data || HAS(request))
+	if (!is_collective(in->signature->role) || !moves_data || HAS(request))
 		return 0;
 	if (comm == mpi.world)
 		return ++world_count % sync_every == 0;
-	if (!comm || comm == mpi.no_comm || comm == mpi.self || comm == me.freeing || mpi.Comm_get_attr(comm, sync_key, &count, &found))
+	if (!comm || comm == mpi.comm_null || comm == mpi.self || comm == this_thread.freeing ||
+	    mpi.Comm_get_attr(comm, sync_key, &count, &found))
 		return 0;
 	if (!found) {
 		count = may_sync(comm) ? calloc(1, sizeof *count) : NULL;
@@ -58,17 +67,21 @@ static int is_barrier_due(const struct invocation *in)
 	return count && ++*count % sync_every == 0;
 }
 
-/* While a communicator is freed, its delete functions may make collectives on it, but its attributes are not to be read. */
+/* forward_synced passes a call on, after a barrier if one is due. It notes a communicator that is being freed: its
+ * delete functions may still make collectives on it, and its attributes must not be read then. */
 static RARE int forward_synced(const struct invocation *in)
 {
-	word outer = me.freeing;
+	word outer = this_thread.freeing;
 	int error = is_barrier_due(in) ? mpi.Barrier(ARG(comm)) : 0;
-	if (in->shape->role == FREE && ARG(freed))
-		me.freeing = handle_at(ARG(freed), 0);
+	if (in->signature->role == ROLE_FREE_COMM && ARG(freed_comm))
+		this_thread.freeing = handle_at(ARG(freed_comm), 0);
 	if (!error)
 		error = forward(in);
-	me.freeing = outer;
+	this_thread.freeing = outer;
 	return error;
 }
 
-static inline int forward_with_barrier(const struct invocation *in) { return LOAD(syncing) ? forward_synced(in) : forward(in); }
+static inline int forward_with_barrier(const struct invocation *in)
+{
+	return LOAD(syncing) ? forward_synced(in) : forward(in);
+}

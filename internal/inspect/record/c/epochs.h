@@ -1,10 +1,16 @@
-/* A window's epochs between named groups, kept as messages: MPI_Win_post sends
- * to each origin's MPI_Win_start, and MPI_Win_complete to each target's MPI_Win_wait. */
+/*
+ * Records the epochs of a window that are opened between named groups, as if they were messages.
+ *
+ * MPI_Win_post sends a message to each origin, which that origin's access epoch receives. MPI_Win_complete sends one
+ * to each target, which that target's exposure epoch receives. A call that opens an epoch posts these receives as
+ * requests, and the call that closes the epoch completes them. A diagnosis thus needs no rules of its own for epochs.
+ */
 
-enum { POSTED, COMPLETED };
+enum { TAG_POSTED, TAG_COMPLETED };
 
-/* members returns the window's ranks of a group, in memory from malloc, or NULL. */
-static int *members(word window, word group, int *n)
+/* window_ranks translates the members of a group to ranks of the window, and sets *n to their number. It returns an
+ * array that the caller must free, or NULL on failure. */
+static int *window_ranks(word window, word group, int *n)
 {
 	word whole = 0;
 	if (mpi.Win_get_group(window, &whole))
@@ -14,44 +20,53 @@ static int *members(word window, word group, int *n)
 	return ranks;
 }
 
-static void tell(int window, int peer, int tag) { count_send(&(struct call){.comm = window, .dest = peer, .tag = tag}); }
-
-static int in_epoch(int slot, const struct call *call, int tag)
+static void count_epoch_send(int window, int peer, int tag)
 {
-	const struct post *post = &page->posts[slot];
-	return post->state == ACTIVE && post->call.comm == call->comm && post->call.wanted == tag;
+	count_send(&(struct call){.comm = window, .dest = peer, .send_tag = tag});
 }
 
-static int synchronize(struct invocation *in, struct thread *t, struct call *call)
+/* is_epoch_receive reports whether a slot holds an open receive with a given tag, on the call's window. */
+static int is_epoch_receive(int slot, const struct call *call, int tag)
 {
-	enum role role = in->shape->role;
-	int n = 0, awaits = role == EXPOSE || role == END_EXPOSE ? COMPLETED : POSTED;
+	const struct request *request = &page->requests[slot];
+	return request->state == REQUEST_ACTIVE && request->call.comm == call->comm && request->call.recv_tag == tag;
+}
+
+/* record_epoch serves the calls that open and close epochs. Only those that open one have a group. */
+static int record_epoch(struct invocation *in, struct thread *t, struct call *call)
+{
+	enum role role = in->signature->role;
+	int n = 0;
+	int awaited_tag = role == ROLE_EXPOSE || role == ROLE_END_EXPOSE ? TAG_COMPLETED : TAG_POSTED;
 	if (!lock())
 		return forward(in);
-	call->comm = find_comm(subject(in));
+	call->comm = find_comm(comm_key_of(in));
 	unlock();
 	if (!call->comm)
-		return take_part(in, t, call);
-	int *ranks = HAS(group) ? members(ARG(comm), ARG(group), &n) : NULL;
+		return record_generic(in, t, call);
+	int *ranks = HAS(group) ? window_ranks(ARG(comm), ARG(group), &n) : NULL;
 	if (!lock()) {
 		free(ranks);
 		return forward(in);
 	}
 	page->comms[call->comm].lossy |= HAS(group) && !ranks;
-	if (!POLLS)
-		begin(t, call);
+	if (!IS_POLL)
+		begin_call(t, call);
 	for (int i = 0; ranks && i < n; i++) {
 		struct call receive = *call;
-		receive.source = place_of(call->comm, ranks[i]), receive.wanted = awaits;
-		add_post(&receive, ACTIVE);
-		if (role == EXPOSE)
-			tell(call->comm, receive.source, POSTED);
+		receive.source = comm_rank_of(call->comm, ranks[i]);
+		receive.recv_tag = awaited_tag;
+		add_request(&receive, REQUEST_ACTIVE);
+		if (role == ROLE_EXPOSE)
+			count_epoch_send(call->comm, receive.source, TAG_POSTED);
 	}
-	for (uint32_t slot = 1; slot < page->head.posts && role != EXPOSE; slot++)
-		if (in_epoch(slot, call, awaits)) {
-			page->posts[slot].waiter = t - page->threads + 1, page->posts[slot].waited_at = page->head.steps;
-			if (role == END_ACCESS)
-				tell(call->comm, page->posts[slot].call.source, COMPLETED);
+	/* Every call but MPI_Win_post may wait for the epoch's receives. */
+	for (uint32_t slot = 1; slot < page->head.request_slots && role != ROLE_EXPOSE; slot++)
+		if (is_epoch_receive(slot, call, awaited_tag)) {
+			page->requests[slot].waiter = t - page->threads + 1;
+			page->requests[slot].waited_at = page->head.steps;
+			if (role == ROLE_END_ACCESS)
+				count_epoch_send(call->comm, page->requests[slot].call.source, TAG_COMPLETED);
 		}
 	unlock();
 	free(ranks);
@@ -61,13 +76,13 @@ static int synchronize(struct invocation *in, struct thread *t, struct call *cal
 	if (!lock())
 		return error;
 	page->comms[call->comm].lossy |= error != 0;
-	if (!error && POLLS && !*OUT(flag)) {
-		found_nothing(t, call);
+	if (!error && IS_POLL && !*OUT(flag)) {
+		note_empty_poll(t, call);
 	} else {
-		for (uint32_t slot = 1; slot < page->head.posts && !HAS(group); slot++)
-			if (in_epoch(slot, call, awaits))
-				complete(slot, NULL);
-		end(t);
+		for (uint32_t slot = 1; slot < page->head.request_slots && !HAS(group); slot++)
+			if (is_epoch_receive(slot, call, awaited_tag))
+				complete_request(slot, NULL);
+		end_call(t);
 	}
 	unlock();
 	return error;

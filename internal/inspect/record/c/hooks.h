@@ -1,14 +1,15 @@
 /*
  * Puts the wrappers in front of an MPI library's functions.
  *
- * The recorder exports no MPI name. If it did, it would take calls that are
- * meant for another definition, such as a plug-in's serial stubs, and a program
- * would find functions that its library lacks. It changes the library's own
- * symbol table instead, and the references that the loader has already bound to
- * it. A call therefore reaches a wrapper exactly if it would have reached that
- * library: from behind any profiler or ABI translator, and through dlsym too.
+ * The recorder changes the library's own symbol table in memory, and the references that the loader has already bound
+ * to the library. A call therefore reaches a wrapper exactly if it would have reached that library: from behind any
+ * profiler or ABI translator, and through dlsym too.
+ *
+ * The usual way, to export MPI's names, would take calls that are meant for another definition, such as a plug-in's
+ * serial stubs. It would also let a program find functions that its library lacks.
  */
 
+/* The types of relocation by which an object can hold the address of a function. */
 #if defined __x86_64__
 enum { BINDS_CALL = R_X86_64_JUMP_SLOT, BINDS_ADDRESS = R_X86_64_GLOB_DAT, BINDS_DATA = R_X86_64_64 };
 #elif defined __aarch64__
@@ -17,42 +18,49 @@ enum { BINDS_CALL = R_AARCH64_JUMP_SLOT, BINDS_ADDRESS = R_AARCH64_GLOB_DAT, BIN
 #error "the recorder knows only x86-64 and AArch64"
 #endif
 
-static const char *names[OPS * FORMS]; /* of the functions that are hooked, in the library's own string table */
+/* The names of the hooked functions, by id. They point into the library's own string table. */
+static const char *names[OP_COUNT * FORM_COUNT];
 
 /* wrapper_for gives MPI_x and PMPI_x one wrapper if they are one function, since a program may compare them. */
-static function wrapper_for(int id) { return wrappers[nexts[id] == nexts[id & ~PROFILED] ? id & ~PROFILED : id]; }
-
-static struct search find_form(const struct object *library, int id)
+static function wrapper_for(int id)
 {
-	char name[sizeof "PMPI__c" + sizeof shapes[0].name] = "PMPI_";
-	strcat(name, shapes[id / FORMS].name);
-	strcat(name, id & LARGE ? "_c" : "");
-	return wrappers[id] ? find_symbol(library, id & PROFILED ? name : name + 1) : (struct search){0};
+	return wrappers[originals[id] == originals[id & ~FORM_PMPI] ? id & ~FORM_PMPI : id];
 }
 
-/* is_plain reports whether each call is one ordinary function of the library's, which no other tool has redirected. */
-static int is_plain(const struct object *library)
+/* find_form looks up the symbol of one form of a call. It finds nothing for a form that has no wrapper. */
+static struct search find_form(const struct object *library, int id)
 {
-	for (int id = 0; id < OPS * FORMS; id++) {
+	char name[sizeof "PMPI__c" + sizeof signatures[0].name] = "PMPI_";
+	strcat(name, signatures[id / FORM_COUNT].name);
+	strcat(name, id & FORM_LARGE ? "_c" : "");
+	return wrappers[id] ? find_symbol(library, id & FORM_PMPI ? name : name + 1) : (struct search){0};
+}
+
+/* can_hook reports whether each call is one ordinary function in the library, which no other tool has redirected. */
+static int can_hook(const struct object *library)
+{
+	for (int id = 0; id < OP_COUNT * FORM_COUNT; id++) {
 		struct search s = find_form(library, id);
 		if (s.count > 1)
 			return 0;
-		if (s.found && (ELF64_ST_TYPE(s.found->st_info) != STT_FUNC || !segment_at(library, library->base + s.found->st_value)))
+		if (!s.found)
+			continue;
+		if (ELF64_ST_TYPE(s.found->st_info) != STT_FUNC || !segment_at(library, library->base + s.found->st_value))
 			return 0;
 	}
 	return 1;
 }
 
-/* redirect_symbols makes the loader find the wrappers from now on. */
+/* redirect_symbols makes the loader find the wrappers from now on, and reports whether it could. */
 static int redirect_symbols(const struct object *library)
 {
 	struct span table = span_at(library, (word)library->symbols);
 	if (!unprotect(table))
 		return 0;
-	find_helpers(library);
-	for (int id = 0; id < OPS * FORMS; id++) {
+	find_utilities(library);
+	for (int id = 0; id < OP_COUNT * FORM_COUNT; id++) {
 		ElfW(Sym) *symbol = find_form(library, id).found;
-		nexts[id] = symbol ? (function)(library->base + symbol->st_value) : NULL;
+		originals[id] = symbol ? (function)(library->base + symbol->st_value) : NULL;
 		names[id] = symbol ? library->strings + symbol->st_name : NULL;
 		if (symbol)
 			symbol->st_value = (word)wrapper_for(id) - library->base;
@@ -61,7 +69,7 @@ static int redirect_symbols(const struct object *library)
 	return 1;
 }
 
-/* bound_call returns the call that a relocation has been bound to, or -1. */
+/* bound_call returns the id of the call that a relocation has been bound to, or -1. */
 static int bound_call(const struct object *o, const ElfW(Rela) *relocation, const struct object *library)
 {
 	uint32_t type = ELF64_R_TYPE(relocation->r_info);
@@ -74,25 +82,27 @@ static int bound_call(const struct object *o, const ElfW(Rela) *relocation, cons
 	const char *name = o->strings + o->symbols[ELF64_R_SYM(relocation->r_info)].st_name;
 	if (strncmp(name + (*name == 'P'), "MPI_", 4))
 		return -1;
-	for (int id = 0; id < OPS * FORMS; id++)
-		if ((word)nexts[id] == target && !strcmp(names[id], name))
+	for (int id = 0; id < OP_COUNT * FORM_COUNT; id++)
+		if ((word)originals[id] == target && !strcmp(names[id], name))
 			return id;
 	return -1;
 }
 
-static void redirect_relocations(const struct object *o, const ElfW(Rela) *table, size_t count, const struct object *library)
+/* redirect_relocations keeps one span writable at a time, since neighbouring relocations mostly share one. */
+static void redirect_relocations(const struct object *o, const ElfW(Rela) *table, size_t count,
+				 const struct object *library)
 {
-	struct span open = {0, 0, PROT_NONE};
+	struct span writable = {0, 0, PROT_NONE};
 	for (size_t i = 0; i < count; i++) {
 		int id = bound_call(o, &table[i], library);
 		if (id < 0)
 			continue;
 		word slot = o->base + table[i].r_offset;
 		struct span span = span_at(o, slot);
-		if (span.start != open.start || span.protection != open.protection) {
-			protect(open);
-			open = span;
-			if (!unprotect(open)) {
+		if (span.start != writable.start || span.protection != writable.protection) {
+			protect(writable);
+			writable = span;
+			if (!unprotect(writable)) {
 				mpi.bypassed = 1;
 				return;
 			}
@@ -100,10 +110,10 @@ static void redirect_relocations(const struct object *o, const ElfW(Rela) *table
 		function wrapper = wrapper_for(id);
 		memcpy((void *)slot, &wrapper, sizeof wrapper);
 	}
-	protect(open);
+	protect(writable);
 }
 
-/* redirect_references changes what one object has already had bound to the library. */
+/* redirect_references changes the references of one object that are already bound to the library. */
 static int redirect_references(struct dl_phdr_info *info, size_t size, void *library)
 {
 	struct object o;
@@ -115,44 +125,47 @@ static int redirect_references(struct dl_phdr_info *info, size_t size, void *lib
 	return 0;
 }
 
-/* hook reports whether the wrappers now stand in front of the object. */
+/* hook puts the wrappers in front of an object if it is a known MPI library, and reports whether they stand there now.
+ * Once the page exists, no further library is hooked, since the page describes the first. */
 static int hook(struct object *library)
 {
 	function init = find_function(library, "MPI_Init");
-	if (init == wrappers[OP_Init * FORMS])
+	if (init == wrappers[OP_Init * FORM_COUNT])
 		return 1;
-	if (!init || page || abi_of(library) == UNKNOWN_ABI || !is_plain(library) || !redirect_symbols(library))
+	if (!init || page || abi_of(library) == UNKNOWN_ABI || !can_hook(library) || !redirect_symbols(library))
 		return 0;
 	dl_iterate_phdr(redirect_references, library);
 	return 1;
 }
 
-/* The loader's lock, which dl_iterate_phdr holds, guards this. */
+/* How far the loader's list of objects has been scanned. The loader's lock, which dl_iterate_phdr holds, guards it. */
 static struct {
-	unsigned long long unloads; /* the loader's count, at the last scan */
-	int examined;               /* so many objects, from the start of its list */
+	unsigned long long unloads; /* the loader's count of unloaded objects, at the last scan */
+	int examined;               /* the number of objects, from the start of the list, that have been examined */
 	int hooked;
 } scan;
 
-/* examine hooks the first MPI library. The calls to a second one go straight there. */
+/* examine is called for each loaded object, and hooks the first MPI library. Calls to a second are not recorded. */
 static int examine(struct dl_phdr_info *info, size_t size, void *visited)
 {
 	int position = ++*(int *)visited;
 	struct object o;
 	(void)size;
-	if (scan.unloads != info->dlpi_subs) { /* the library may be gone, and the list has shifted */
+	if (scan.unloads != info->dlpi_subs) {
+		/* The hooked library may be gone, and positions in the list have shifted, so the scan starts again. */
 		scan.unloads = info->dlpi_subs;
 		scan.examined = scan.hooked = 0;
 	}
 	if (!scan.hooked && position > scan.examined) {
 		scan.examined = position;
-		/* The first object is the program, whose calls of its own functions go through no table. */
+		/* The first object is the program. It cannot be hooked, since it calls its own functions directly. */
 		scan.hooked = position > 1 && read_object(info, &o) && hook(&o);
 	}
 	return scan.hooked;
 }
 
-/* As a constructor, this serves a program that was built with -pg, and so has its own __gmon_start__. */
+/* find_library scans the objects that are new. It normally runs from __gmon_start__. It is also a constructor, for a
+ * program that was built with -pg and so has a __gmon_start__ of its own. */
 static __attribute__((constructor)) void find_library(void)
 {
 	if (!dl_iterate_phdr)
@@ -168,6 +181,7 @@ EXPORT void __gmon_start__(void) { find_library(); }
 
 static function next_dladdr;
 
+/* find_next_dladdr looks for the first dladdr in the objects that follow the recorder. */
 static int find_next_dladdr(struct dl_phdr_info *info, size_t size, void *passed_ours)
 {
 	struct object o;
@@ -187,8 +201,8 @@ EXPORT int dladdr(const void *address, Dl_info *info)
 	int passed_ours = 0;
 	if (!LOAD(next_dladdr) && !dl_iterate_phdr(find_next_dladdr, &passed_ours))
 		return 0;
-	for (int id = 0; id < OPS * FORMS; id++)
-		if (nexts[id] && (const void *)wrappers[id] == address && LOAD(next_dladdr)(nexts[id], info)) {
+	for (int id = 0; id < OP_COUNT * FORM_COUNT; id++)
+		if (originals[id] && (const void *)wrappers[id] == address && LOAD(next_dladdr)(originals[id], info)) {
 			info->dli_sname = names[id];
 			info->dli_saddr = (void *)address;
 			return 1;

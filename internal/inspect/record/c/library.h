@@ -2,50 +2,53 @@
 
 enum abi { UNKNOWN_ABI, OPEN_MPI, MPICH, STANDARD_ABI };
 
-#define HELPERS_OF_ALL(X)                                                                                       \
-	X(Barrier) X(Comm_rank) X(Comm_size) X(Comm_test_inter) X(Comm_group) X(Comm_remote_group)              \
-	X(Comm_create_keyval) X(Comm_get_attr) X(Comm_set_attr) X(Win_get_group) X(Group_size) X(Group_free)    \
+/* The utilities are the library's functions that the recorder calls for itself. */
+#define COMMON_UTILITIES(X)                                                                              \
+	X(Barrier) X(Comm_rank) X(Comm_size) X(Comm_test_inter) X(Comm_group) X(Comm_remote_group)           \
+	X(Comm_create_keyval) X(Comm_get_attr) X(Comm_set_attr) X(Win_get_group) X(Group_size) X(Group_free) \
 	X(Group_translate_ranks) X(Type_size_x) X(Test_cancelled) X(Query_thread) X(Get_library_version)
-#define HELPERS_OF_OPEN_MPI(X) X(Comm_f2c) X(Request_f2c) X(Type_f2c) X(Errhandler_f2c)
+#define OPEN_MPI_UTILITIES(X) X(Comm_f2c) X(Request_f2c) X(Type_f2c) X(Errhandler_f2c)
 
 static struct {
 	enum abi abi;
 	int bypassed; /* a reference to the library could not be redirected */
-	word world, self, no_comm, no_request, no_type, no_status, errors_are_fatal, errors_return;
+	/* These are the library's constants, such as MPI_COMM_WORLD and MPI_STATUS_IGNORE. */
+	word world, self, comm_null, request_null, type_null, status_ignore, errors_are_fatal, errors_return;
 	int any_source, any_tag;
-	int serialized;             /* the last thread level below MPI_THREAD_MULTIPLE */
-	int status_size, source_at; /* in bytes and in ints; the tag follows the source */
+	int serialized;   /* MPI_THREAD_SERIALIZED, the last level below MPI_THREAD_MULTIPLE */
+	int status_size;  /* in bytes */
+	int source_index; /* of MPI_SOURCE among the ints of a status; MPI_TAG is the next */
 #define FIELD(name) function name;
-	HELPERS_OF_ALL(FIELD)
+	COMMON_UTILITIES(FIELD)
 #undef FIELD
 #define FIELD(name) word (*name)(int);
-	HELPERS_OF_OPEN_MPI(FIELD)
+	OPEN_MPI_UTILITIES(FIELD)
 #undef FIELD
 } mpi;
 
-/* abi_of goes only by what the object itself defines. A translator such as MPItrampoline, or a set of serial stubs,
- * has MPI's names but handles of its own, whatever else is loaded beside it. */
+/* abi_of tells the ABI from the symbols that the object itself defines, and ignores what else is loaded. A translator
+ * such as MPItrampoline, or a set of serial stubs, has MPI's names but handles of its own, and so is unknown. */
 static enum abi abi_of(const struct object *o)
 {
 #define DEFINES(name) && find_function(o, "PMPI_" #name)
-	if (!(1 DEFINES(Init) HELPERS_OF_ALL(DEFINES)))
+	if (!(1 DEFINES(Init) COMMON_UTILITIES(DEFINES)))
 		return UNKNOWN_ABI;
 	if (!strncmp(o->soname, "libmpi_abi.", strlen("libmpi_abi.")))
 		return STANDARD_ABI;
-	if (find_symbol(o, "ompi_mpi_comm_world").found HELPERS_OF_OPEN_MPI(DEFINES))
+	if (find_symbol(o, "ompi_mpi_comm_world").found OPEN_MPI_UTILITIES(DEFINES))
 		return OPEN_MPI;
 	return find_symbol(o, "MPIR_Dup_fn").found ? MPICH : UNKNOWN_ABI;
 #undef DEFINES
 }
 
-/* find_helpers must run before the library's symbols are redirected, so that the recorder does not call itself. */
-static void find_helpers(const struct object *library)
+/* find_utilities must run before the library's symbols are redirected, so that the recorder does not call itself. */
+static void find_utilities(const struct object *library)
 {
 	mpi.abi = abi_of(library);
 	mpi.bypassed = 0;
 #define FIND(name) mpi.name = (void *)find_function(library, "PMPI_" #name);
-	HELPERS_OF_ALL(FIND)
-	HELPERS_OF_OPEN_MPI(FIND)
+	COMMON_UTILITIES(FIND)
+	OPEN_MPI_UTILITIES(FIND)
 #undef FIND
 }
 
@@ -53,46 +56,79 @@ static void find_helpers(const struct object *library)
 static void find_constants(void)
 {
 	switch (mpi.abi) {
-	case OPEN_MPI: /* its handles are addresses, which only their Fortran numbers lead to in every kind of program */
-		mpi.world = mpi.Comm_f2c(0), mpi.self = mpi.Comm_f2c(1), mpi.no_comm = mpi.Comm_f2c(2);
-		mpi.no_request = mpi.Request_f2c(0), mpi.no_type = mpi.Type_f2c(0);
-		mpi.errors_are_fatal = mpi.Errhandler_f2c(1), mpi.errors_return = mpi.Errhandler_f2c(2);
-		mpi.any_source = -1, mpi.any_tag = -1, mpi.serialized = 2, mpi.status_size = 24;
+	case OPEN_MPI:
+		/* Its handles are addresses of variables, which a program may have copies of. Only converting their Fortran
+		 * numbers gives the right address in every kind of program. */
+		mpi.world = mpi.Comm_f2c(0);
+		mpi.self = mpi.Comm_f2c(1);
+		mpi.comm_null = mpi.Comm_f2c(2);
+		mpi.request_null = mpi.Request_f2c(0);
+		mpi.type_null = mpi.Type_f2c(0);
+		mpi.errors_are_fatal = mpi.Errhandler_f2c(1);
+		mpi.errors_return = mpi.Errhandler_f2c(2);
+		mpi.any_source = -1;
+		mpi.any_tag = -1;
+		mpi.serialized = 2;
+		mpi.status_size = 24;
 		break;
 	case MPICH:
-		mpi.world = 0x44000000, mpi.self = 0x44000001, mpi.no_comm = 0x04000000;
-		mpi.no_request = 0x2c000000, mpi.no_type = 0x0c000000, mpi.no_status = 1;
-		mpi.errors_are_fatal = 0x54000000, mpi.errors_return = 0x54000001;
-		mpi.any_source = -2, mpi.any_tag = -1, mpi.serialized = 2, mpi.status_size = 20, mpi.source_at = 2;
+		mpi.world = 0x44000000;
+		mpi.self = 0x44000001;
+		mpi.comm_null = 0x04000000;
+		mpi.request_null = 0x2c000000;
+		mpi.type_null = 0x0c000000;
+		mpi.status_ignore = 1;
+		mpi.errors_are_fatal = 0x54000000;
+		mpi.errors_return = 0x54000001;
+		mpi.any_source = -2;
+		mpi.any_tag = -1;
+		mpi.serialized = 2;
+		mpi.status_size = 20;
+		mpi.source_index = 2;
 		break;
-	default:
-		mpi.world = 0x101, mpi.self = 0x102, mpi.no_comm = 0x100;
-		mpi.no_request = 0x180, mpi.no_type = 0x200;
-		mpi.errors_are_fatal = 0x141, mpi.errors_return = 0x143;
-		mpi.any_source = -1, mpi.any_tag = -2, mpi.serialized = 2048, mpi.status_size = 32;
+	default: /* the standard ABI */
+		mpi.world = 0x101;
+		mpi.self = 0x102;
+		mpi.comm_null = 0x100;
+		mpi.request_null = 0x180;
+		mpi.type_null = 0x200;
+		mpi.errors_are_fatal = 0x141;
+		mpi.errors_return = 0x143;
+		mpi.any_source = -1;
+		mpi.any_tag = -2;
+		mpi.serialized = 2048;
+		mpi.status_size = 32;
 	}
 }
 
-/* MPICH's handles are ints, and the upper half of a register that holds an int is arbitrary. */
+/* handle returns the handle that an argument holds. MPICH's handles are ints, and the upper half of a register that
+ * holds an int is arbitrary. */
 static inline word handle(word argument) { return mpi.abi == MPICH ? (uint32_t)argument : argument; }
 
 static inline int handle_size(void) { return mpi.abi == MPICH ? sizeof(uint32_t) : sizeof(word); }
 
-static inline word handle_at(word array, int i) { return mpi.abi == MPICH ? ((uint32_t *)array)[i] : ((word *)array)[i]; }
+/* handle_at returns an element of an array of handles. */
+static inline word handle_at(word array, int i)
+{
+	return mpi.abi == MPICH ? ((uint32_t *)array)[i] : ((word *)array)[i];
+}
 
-/* type_size returns -1 for a type that the library would refuse, so that the error is raised by the program's call. */
+/* type_size returns the size of a datatype, or -1. It does not ask the library about a handle that is plainly invalid,
+ * so that the error is raised by the program's own call. */
 static int64_t type_size(word type)
 {
 	enum { MPICH_DATATYPE = 3 }; /* in bits 26 to 29 of a handle; bits 30 and 31 are 0 in one that is invalid */
 	int64_t size;
-	if (!type || type == mpi.no_type)
+	if (!type || type == mpi.type_null)
 		return -1;
 	if (mpi.abi == MPICH && ((type >> 26 & 15) != MPICH_DATATYPE || !(type >> 30)))
 		return -1;
 	return mpi.Type_size_x(type, &size) ? -1 : size;
 }
 
-/* translate_members returns a group's members as ranks of another group, in memory from malloc, or NULL. */
+/* translate_members translates the members of a group to ranks of another group, and sets *n to their number. It
+ * returns an array that the caller must free, or NULL on failure. The result is the first *n ints of the array, and
+ * the rest has held the input of the translation. */
 static int *translate_members(word group, word other, int *n)
 {
 	if (mpi.Group_size(group, n))

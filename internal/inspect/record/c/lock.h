@@ -1,53 +1,56 @@
-/* Whether calls are recorded, and the lock on the page and the tables. */
+/* The recorder's state, and the spin lock that guards the page and the private tables. */
 
 static struct page *page; /* NULL until MPI_Init */
-static int recording;     /* from the return of MPI_Init until that of MPI_Finalize, unless it is stopped */
+static int recording;     /* 1 from the return of MPI_Init until that of MPI_Finalize, or until stop_recording */
 static int concurrent;    /* threads may call MPI at once, so the lock is needed */
 static char locked;
 
-/* This is all the thread-local storage that the recorder takes. Every thread of every process pays for it. */
+/* This is all the thread-local storage that the recorder takes. It must stay small, because every thread of every
+ * process of a job gets a copy. */
 static __thread struct {
-	struct thread *slot;
-	volatile uint32_t *guard; /* a word in the frame of the recorded call that the thread is in, or NULL */
-	word freeing;             /* the communicator that it is freeing, for barriers.h */
-	uint16_t id;              /* of the recorded call */
-	uint8_t has_no_slot;      /* the page was full when it asked for one */
-	volatile uint8_t locking; /* it holds the lock, or waits for it */
-} me __attribute__((tls_model("initial-exec")));
+	struct thread *slot;         /* the thread's slot in the page, or NULL */
+	volatile uint32_t *sentinel; /* a word in the frame of the recorded call that the thread is in, or NULL */
+	word freeing;                /* the communicator that the thread is freeing, for barriers.h */
+	uint16_t id;                 /* the id of that recorded call */
+	uint8_t has_no_slot;         /* the page was full when the thread asked for a slot */
+	volatile uint8_t in_lock;    /* the thread holds the lock, or waits for it */
+} this_thread __attribute__((tls_model("initial-exec")));
 
-/* stop_recording is for good. The agent then treats the rank as one without a record, and gives the reason. */
-static void stop_recording(enum stop reason)
+/* stop_recording cannot be undone. The agent then treats the rank as one without a record, and gives the reason. */
+static void stop_recording(enum stop_reason reason)
 {
 	STORE(recording, 0);
 	if (page)
 		STORE(page->head.stopped, reason);
 }
 
-/* wait_for_lock gives up after a second or more: the holder may have been left by a signal handler that never returns. */
+/* wait_for_lock reports whether it has taken the lock. It stops the recording after a second or more, because a signal
+ * handler that never returns may have interrupted the holder. */
 static RARE int wait_for_lock(void)
 {
-	enum { MOST_TRIES = 1 << 22 };
-	for (int tries = 0; tries < MOST_TRIES; tries++) {
+	enum { MAX_TRIES = 1 << 22 };
+	for (int tries = 0; tries < MAX_TRIES; tries++) {
 		if (!LOAD(recording))
 			return 0;
 		sched_yield();
 		if (!__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE))
 			return 1;
 	}
-	stop_recording(BY_SIGNAL);
+	stop_recording(STOP_SIGNAL);
 	return 0;
 }
 
-/* lock fails once recording has stopped. The caller must then leave the tables alone, and still pass its call on. */
+/* lock reports whether it has taken the lock, which it does only while calls are recorded. If it has not, the caller
+ * must leave the tables alone, and still pass its call on. */
 static inline __attribute__((warn_unused_result)) int lock(void)
 {
 	if (!LOAD(recording))
 		return 0;
-	me.locking = 1;
+	this_thread.in_lock = 1;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (!LOAD(concurrent) || !__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE) || wait_for_lock())
 		return 1;
-	me.locking = 0;
+	this_thread.in_lock = 0;
 	return 0;
 }
 
@@ -55,8 +58,8 @@ static inline void unlock(void)
 {
 	__atomic_clear(&locked, __ATOMIC_RELEASE);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	me.locking = 0;
+	this_thread.in_lock = 0;
 }
 
-/* The agent reads while the rank writes. What was written before this is seen first. */
+/* publish makes the agent, which reads without the lock, see the earlier writes before the later ones. */
 static inline void publish(void) { __atomic_thread_fence(__ATOMIC_RELEASE); }

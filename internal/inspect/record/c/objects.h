@@ -1,12 +1,13 @@
 /*
- * Reads and changes the ELF objects that are loaded. The recorder does this
- * itself, because dlsym lies in a library of its own before glibc 2.34, and
- * because it would clear an error that the program is about to ask dlerror for.
+ * Reads and changes the ELF objects that are loaded.
+ *
+ * The recorder does not use dlsym, for two reasons. Before glibc 2.34 it lies in a library of its own, and it would
+ * clear an error that the program may be about to ask dlerror for.
  */
 
 /* An object is a program or a shared library, with the tables of its dynamic section. */
 struct object {
-	word base, size; /* of its addresses */
+	word base, size; /* the range of addresses that it is loaded at */
 	const ElfW(Phdr) *segments;
 	int segment_count;
 	ElfW(Sym) *symbols;
@@ -14,7 +15,7 @@ struct object {
 	const uint32_t *gnu_hash, *sysv_hash;
 	const ElfW(Rela) *relocations, *plt_relocations;
 	size_t relocation_count, plt_relocation_count;
-	size_t relative_count; /* so many of the relocations come first, and name no symbol */
+	size_t relative_count; /* the number of relocations that name no symbol, which come first */
 };
 
 static const ElfW(Phdr) *find_segment(const struct object *o, uint32_t type)
@@ -28,13 +29,14 @@ static const ElfW(Phdr) *find_segment(const struct object *o, uint32_t type)
 /* segment_at returns the loaded segment that holds an address, or NULL. */
 static const ElfW(Phdr) *segment_at(const struct object *o, word address)
 {
+	/* An address below the segment makes the difference wrap around, so one comparison tests both ends. */
 	for (int i = 0; i < o->segment_count; i++)
 		if (o->segments[i].p_type == PT_LOAD && address - o->base - o->segments[i].p_vaddr < o->segments[i].p_memsz)
 			return &o->segments[i];
 	return NULL;
 }
 
-/* read_object reports whether the object has dynamic symbols. */
+/* read_object fills in o from the loader's description, and reports whether the object has dynamic symbols. */
 static int read_object(const struct dl_phdr_info *info, struct object *o)
 {
 	*o = (struct object){.base = info->dlpi_addr, .segments = info->dlpi_phdr, .segment_count = info->dlpi_phnum};
@@ -42,7 +44,7 @@ static int read_object(const struct dl_phdr_info *info, struct object *o)
 	if (!dynamic)
 		return 0;
 	for (int i = 0; i < o->segment_count; i++)
-		if (o->segments[i].p_type == PT_LOAD) /* they are in rising order */
+		if (o->segments[i].p_type == PT_LOAD) /* They are in rising order, so the last one gives the size. */
 			o->size = o->segments[i].p_vaddr + o->segments[i].p_memsz;
 	word soname = 0;
 	for (const ElfW(Dyn) *entry = (void *)(o->base + dynamic->p_vaddr); entry->d_tag != DT_NULL; entry++) {
@@ -64,18 +66,19 @@ static int read_object(const struct dl_phdr_info *info, struct object *o)
 	}
 	if (!o->symbols || !o->strings)
 		return 0;
-	o->soname = o->strings + soname; /* the table begins with an empty string */
+	o->soname = o->strings + soname; /* Without DT_SONAME this is the empty string that begins the table. */
 	return 1;
 }
 
-/* A search is for the definition of one name. */
+/* A search is the lookup of one symbol, and its result. */
 struct search {
 	const char *name;
 	ElfW(Sym) *found;
 	int count; /* of definitions: there may be one for each version */
 };
 
-static void consider(const struct object *o, uint32_t index, struct search *search)
+/* match_symbol counts the symbol at an index if it defines the name. */
+static void match_symbol(const struct object *o, uint32_t index, struct search *search)
 {
 	ElfW(Sym) *symbol = &o->symbols[index];
 	if (symbol->st_shndx != SHN_UNDEF && !strcmp(o->strings + symbol->st_name, search->name)) {
@@ -84,6 +87,8 @@ static void consider(const struct object *o, uint32_t index, struct search *sear
 	}
 }
 
+/* A GNU hash table has four words, a Bloom filter that is skipped here, the buckets, and a hash for each symbol. A
+ * bucket holds the index of the first of its symbols, which lie side by side. */
 static void search_gnu_table(const struct object *o, struct search *search)
 {
 	uint32_t hash = 5381;
@@ -94,12 +99,13 @@ static void search_gnu_table(const struct object *o, struct search *search)
 	const uint32_t *hashes = buckets + bucket_count;
 	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i++) {
 		if ((hashes[i - first_hashed] | 1) == (hash | 1))
-			consider(o, i, search);
-		if (hashes[i - first_hashed] & 1) /* the lowest bit marks a bucket's last symbol */
+			match_symbol(o, i, search);
+		if (hashes[i - first_hashed] & 1) /* The lowest bit marks a bucket's last symbol. */
 			break;
 	}
 }
 
+/* A System V hash table has two counts, the buckets, and for each symbol the index of the next in its bucket. */
 static void search_sysv_table(const struct object *o, struct search *search)
 {
 	uint32_t hash = 0;
@@ -110,7 +116,7 @@ static void search_sysv_table(const struct object *o, struct search *search)
 	uint32_t bucket_count = o->sysv_hash[0];
 	const uint32_t *buckets = o->sysv_hash + 2, *chain = buckets + bucket_count;
 	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i = chain[i])
-		consider(o, i, search);
+		match_symbol(o, i, search);
 }
 
 /* find_symbol looks in this object alone, and not in those that it needs. */
@@ -133,10 +139,11 @@ static function find_function(const struct object *o, const char *name)
 /* A span is whole pages that are made writable for a moment. */
 struct span {
 	word start, end;
-	int protection; /* what they have otherwise */
+	int protection; /* the protection that the loader has given them */
 };
 
-/* span_at returns the pages around an address that the loader has given one protection. It is empty outside the object. */
+/* span_at returns the pages around an address that all have the same protection: the part that the loader has made
+ * read-only after relocation, or else the segment. The span is empty for an address outside the object. */
 static struct span span_at(const struct object *o, word address)
 {
 	word mask = ~((word)getpagesize() - 1);
@@ -150,11 +157,12 @@ static struct span span_at(const struct object *o, word address)
 	if (!segment)
 		return (struct span){0, 0, PROT_NONE};
 	word start = o->base + segment->p_vaddr;
-	int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+	int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+			 (segment->p_flags & PF_X ? PROT_EXEC : 0);
 	return (struct span){start & mask, (start + segment->p_memsz + ~mask) & mask, protection};
 }
 
-/* unprotect fails where a security policy forbids the change. */
+/* unprotect makes a span writable, and reports whether it could. A security policy may forbid the change. */
 static int unprotect(struct span span)
 {
 	if (span.protection & PROT_WRITE)

@@ -1,20 +1,23 @@
 /*
- * The recorder is preloaded into every rank. It notes each MPI call in a page
- * that the agent reads, and passes the call on.
+ * The recorder is preloaded into every rank. It notes each MPI call in a page that the agent reads, and passes the
+ * call on to the MPI library.
  *
  * The order of events:
- *   1. When an MPI library has been loaded, hooks.h points its symbols at the
- *      wrappers. In a process that loads none, nothing more happens.
- *   2. MPI_Init makes the page, and hands it to the agent (life.h).
- *   3. Each call goes through a wrapper (wrappers.h) to invoke, below, which
- *      picks the function for the call's role in calls.h.
+ *   1. When an MPI library has been loaded, hooks.h points its symbols at the wrappers. In a process that loads none,
+ *      nothing more happens.
+ *   2. MPI_Init makes the page and sends it to the agent (lifecycle.h, page_setup.h).
+ *   3. Each call goes through a wrapper (wrappers.h) to invoke, below, which picks the handler for the call's role.
+ *      The most frequent calls take a shorter way (fastpath.h).
  *
- * Whatever the recorder cannot follow is passed on unchanged, and the page is
- * marked so that no proof rests on the counts that are then incomplete.
+ * A call that the recorder cannot follow is passed on unchanged, and the page is marked so that no proof rests on the
+ * counts that are then incomplete.
  *
- * It is built without mpi.h and is not linked to libc, so that one file serves
- * every MPI library and asks for no version of any symbol. It reads no clock:
- * the agent times the changes that it sees.
+ * The recorder is built without mpi.h and is not linked to libc, so that one file serves every MPI library and needs
+ * no particular version of any symbol. It starts no thread and reads no clock: the agent times the changes that it
+ * sees.
+ *
+ * This file is the only translation unit. Each header is included once, and may use what the earlier ones define.
+ * The files that end in .gen.h are generated from the tables in ../gen.
  */
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -44,35 +47,36 @@ typedef int (*function)();
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
 
 #include "libc.h"
-#include "page.h"
-#include "parameters.h"
+#include "page.gen.h"
+#include "calls.gen.h"
+#include "invocation.h"
 #include "objects.h"
 #include "library.h"
 #include "lock.h"
-#include "tables.h"
+#include "hashmap.h"
+#include "channels.h"
+#include "comms.h"
+#include "request_slots.h"
+#include "datatypes.h"
 #include "threads.h"
 #include "barriers.h"
 #include "messages.h"
 #include "requests.h"
+#include "comm_ids.h"
 #include "collectives.h"
 #include "epochs.h"
 #include "unrecorded.h"
-#include "life.h"
+#include "page_setup.h"
+#include "lifecycle.h"
 
+/* record runs the handler of a call that gets a record in the thread's slot. */
 static int record(struct invocation *in, struct thread *t)
 {
-	struct call *call = next_call(in, t);
-	switch ((enum role)in->shape->role) {
-	case MESSAGE: case SYNCHRONOUS: case BUFFERED: case PROBE:
-		return exchange(in, t, call);
-	case AWAIT_ALL: case AWAIT_ANY: case TEST: case PEEK:
-		return await(in, t, call);
-	case START: case CANCEL: case RELEASE:
-		return act_on_requests(in, t, call);
-	case EXPOSE: case END_EXPOSE: case ACCESS: case END_ACCESS:
-		return synchronize(in, t, call);
+	struct call *call = new_call(in, t);
+	switch ((enum role)in->signature->role) {
+	RECORDED_CASES(in, t, call)
 	default:
-		return take_part(in, t, call);
+		return record_generic(in, t, call);
 	}
 }
 
@@ -83,42 +87,35 @@ static int communicate(struct invocation *in)
 		return forward(in);
 	if (!LOAD(recording))
 		return forward_with_barrier(in);
-	if (me.guard || !take_thread_slot())
-		return pass_unrecorded(in);
-	volatile uint32_t guard;
-	enter_call(&guard, in->id);
-	int error = record(in, me.slot);
-	leave_call(&guard);
+	if (this_thread.sentinel || !take_thread_slot())
+		return forward_unrecorded(in);
+	volatile uint32_t sentinel;
+	set_sentinel(&sentinel, in->id);
+	int error = record(in, this_thread.slot);
+	clear_sentinel(&sentinel);
 	return error;
 }
 
-/* invoke serves any call at any time. */
+/* invoke serves every call that takes no fast path, whether or not calls are being recorded. */
 static RARE int invoke(struct invocation *in)
 {
-	in->shape = &shapes[in->id / FORMS];
-	if (me.locking) { /* a signal handler has interrupted the recorder, whose tables may be half written */
-		stop_recording(BY_SIGNAL);
-		me.locking = 0;
+	in->signature = &signatures[in->id / FORM_COUNT];
+	if (this_thread.in_lock) {
+		/* A signal handler has interrupted the recorder, so the tables may be half written. */
+		stop_recording(STOP_SIGNAL);
+		this_thread.in_lock = 0;
 	}
-	switch ((enum role)in->shape->role) {
-	case INIT:
-		return initialize(in);
-	case SESSION:
-		return open_session(in);
-	case FINALIZE:
-		return finalize(in);
-	case CALLBACK:
-		return register_callback(in);
-	case FREE_TYPE:
-		return free_type(in);
+	switch ((enum role)in->signature->role) {
+	DIRECT_CASES(in)
 	default:
 		return communicate(in);
 	}
 }
 
-#include "frequent.h"
+#include "fastpath.h"
 #include "wrappers.h"
 #include "hooks.h"
 
-/* AddressSanitizer would refuse to run behind a preloaded library. A program's own function of this name wins. */
+/* Without this option, AddressSanitizer refuses to run behind a preloaded library. If the program defines a function
+ * of the same name, the loader prefers that one. */
 EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }

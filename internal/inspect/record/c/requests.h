@@ -1,192 +1,222 @@
-/* The calls that start, complete, cancel and free requests. */
+/* Records the calls that start, cancel, free, test and wait for requests. */
 
-static void cancel_send(const struct call *call)
+/* uncount_send takes back the count of a send that has been cancelled. */
+static void uncount_send(const struct call *call)
 {
 	if (call->comm && call->dest >= 0)
-		add(&channel(call->comm, call->dest, call->tag)->sent, -1, call->tag);
+		add_to_tally(&channel_for(call->comm, call->dest, call->send_tag)->sent, -1, call->send_tag);
 }
 
-/* act_on_requests starts, cancels or frees them. */
-static int act_on_requests(struct invocation *in, struct thread *t, struct call *call)
+/* record_request_change serves a call that starts, cancels or frees requests. */
+static int record_request_change(struct invocation *in, struct thread *t, struct call *call)
 {
 	if (!lock())
 		return forward(in);
-	for (int i = 0; ARG(requests) && i < (HAS(many) ? INT(many) : 1); i++) {
-		int slot = look_up(post_map, handle_at(ARG(requests), i))->slot;
-		struct post *post = &page->posts[slot];
+	for (int i = 0; ARG(requests) && i < (HAS(request_count) ? INT(request_count) : 1); i++) {
+		int slot = look_up(request_map, handle_at(ARG(requests), i))->slot;
+		struct request *request = &page->requests[slot];
 		if (!slot)
 			continue;
-		if (in->shape->role == START) {
-			post->state = ACTIVE, post->call.order = ++page->head.steps;
-			count_send(&post->call);
-		} else if (in->shape->role == CANCEL) {
-			post->state = post->state == IDLE ? IDLE : CANCELLED;
+		if (in->signature->role == ROLE_START) {
+			request->state = REQUEST_ACTIVE;
+			request->call.order = ++page->head.steps;
+			count_send(&request->call);
+		} else if (in->signature->role == ROLE_CANCEL) {
+			request->state = request->state == REQUEST_IDLE ? REQUEST_IDLE : REQUEST_CANCELLED;
 		} else {
-			if (post->state == CANCELLED || (post->state == ACTIVE && post->call.source != NOBODY))
-				page->comms[post->call.comm].lossy = 1; /* it may yet take a message, unseen */
-			remove_post(slot);
+			/* The outcome of a freed request is never seen. That spoils the counts if it is a receive, which may yet
+			 * take a message, or if it is being cancelled. */
+			if (request->state == REQUEST_CANCELLED ||
+			    (request->state == REQUEST_ACTIVE && request->call.source != NOBODY))
+				page->comms[request->call.comm].lossy = 1;
+			remove_request(slot);
 		}
 	}
-	begin(t, call);
+	begin_call(t, call);
 	unlock();
+
 	int error = forward(in);
+
 	if (!lock())
 		return error;
 	page->head.lossy |= error != 0;
-	end(t);
+	end_call(t);
 	unlock();
 	return error;
 }
 
-/* An awaited is one of the requests of a wait or a test. */
+/* This is what is noted of each request before a wait or a test, which may overwrite the handle. */
 struct awaited {
-	uint16_t slot;
-	uint8_t live, cancelled;
+	uint16_t slot;       /* 0 unless the request is active and has a slot */
+	uint8_t live;        /* it may be active, so its completion is progress */
+	uint8_t cancelled;   /* before the call, MPI_Cancel was called on it; afterwards, that has succeeded */
 	uint32_t generation; /* of the slot */
 };
 
-/* hold notes what a thread waits for, and reports whether statuses are needed to follow that. */
-static int hold(struct invocation *in, struct thread *t, struct awaited *awaited, int n)
+/* note_awaited marks the n requests that a thread waits for, and fills in awaited. It reports whether their statuses
+ * are needed to keep the counts right, as they are after a wildcard or MPI_Cancel. It needs the lock. */
+static int note_awaited(struct invocation *in, struct thread *t, struct awaited *awaited, int n)
 {
 	int needs_status = 0;
 	for (int i = 0; i < n; i++) {
-		word request = HAS(peeked) ? handle(ARG(peeked)) : handle_at(ARG(requests), i);
-		int slot = request == mpi.no_request ? 0 : look_up(post_map, request)->slot;
-		struct post *post = &page->posts[slot];
+		word given = HAS(request_value) ? handle(ARG(request_value)) : handle_at(ARG(requests), i);
+		int slot = given == mpi.request_null ? 0 : look_up(request_map, given)->slot;
+		struct request *request = &page->requests[slot];
 		awaited[i] = (struct awaited){
-			.slot = post->state >= ACTIVE ? slot : 0,
-			.live = slot ? post->state >= ACTIVE : request != mpi.no_request,
-			.cancelled = post->state == CANCELLED,
-			.generation = requests[slot].generation,
+			.slot = request->state >= REQUEST_ACTIVE ? slot : 0,
+			.live = slot ? request->state >= REQUEST_ACTIVE : given != mpi.request_null,
+			.cancelled = request->state == REQUEST_CANCELLED,
+			.generation = request_info[slot].generation,
 		};
 		if (awaited[i].slot) {
-			requests[slot].held = LOAD(concurrent);
-			post->waiter = t - page->threads + 1, post->waited_at = page->head.steps;
-			needs_status |= awaited[i].cancelled || is_wild(&post->call);
+			request_info[slot].held = LOAD(concurrent);
+			request->waiter = t - page->threads + 1;
+			request->waited_at = page->head.steps;
+			needs_status |= awaited[i].cancelled || has_wildcard(&request->call);
 		} else if (awaited[i].live) {
-			t->strangers = 1;
+			t->untracked = 1;
 		}
 	}
 	return needs_status;
 }
 
-/* completed counts the requests that a wait or a test has completed. The status of each is at its place in this count. */
-static int completed(const struct invocation *in, int n)
+/* count_completed returns how many of its n requests a wait or a test has completed. A negative result means none. */
+static int count_completed(const struct invocation *in, int n)
 {
-	if (HAS(done))
-		return *OUT(done);
-	if (in->shape->role == PEEK || (HAS(flag) && !*OUT(flag)))
+	if (HAS(outcount))
+		return *OUT(outcount);
+	if (in->signature->role == ROLE_PEEK || (HAS(flag) && !*OUT(flag)))
 		return 0;
 	return HAS(index) ? *OUT(index) >= 0 : n;
 }
 
-static int nth_completed(const struct invocation *in, int i) { return HAS(indices) ? OUT(indices)[i] : HAS(index) ? *OUT(index) : i; }
-
-/* is_current reports whether the request still has its slot. Requests that are complete at once may share a handle,
- * and so a slot, which another thread may have freed and filled again. */
-static inline int is_current(struct awaited a) { return a.slot && requests[a.slot].generation == a.generation; }
-
-/* settle records what a wait or a test has done. It reports whether that is progress. */
-static int settle(struct invocation *in, struct thread *t, struct call *call, struct awaited *awaited, int n, int error)
+/* nth_completed returns the index of the ith request that has completed. Its status is the ith status. */
+static int nth_completed(const struct invocation *in, int i)
 {
-	int done = error ? 0 : completed(in, n), moved = error || !POLLS;
-	char *reported = ARG(status) == mpi.no_status ? NULL : (char *)ARG(status);
+	return HAS(indices) ? OUT(indices)[i] : HAS(index) ? *OUT(index) : i;
+}
+
+/* still_has_slot reports whether the slot is still the request's. Requests that complete at once may share a handle,
+ * and so a slot, which another thread may have freed and filled again. */
+static inline int still_has_slot(struct awaited a) { return a.slot && request_info[a.slot].generation == a.generation; }
+
+/* finish_wait records what a wait or a test has done, and reports whether that is progress. */
+static int finish_wait(struct invocation *in, struct thread *t, struct call *call, struct awaited *awaited, int n,
+		       int error)
+{
+	int done = error ? 0 : count_completed(in, n);
+	int progressed = error || !IS_POLL;
+	char *statuses = ARG(status) == mpi.status_ignore ? NULL : (char *)ARG(status);
+	/* This loop calls the library, so it comes before the lock is taken. */
 	for (int i = 0; i < done; i++) {
 		int cancelled = 0;
 		struct awaited *a = &awaited[nth_completed(in, i)];
 		if (a->cancelled)
-			mpi.Test_cancelled(reported + i * mpi.status_size, &cancelled);
+			mpi.Test_cancelled(statuses + i * mpi.status_size, &cancelled);
 		a->cancelled = cancelled;
 	}
 	if (!lock())
 		return 1;
 	for (int i = 0; i < n && LOAD(concurrent); i++)
-		if (is_current(awaited[i]))
-			requests[awaited[i].slot].held = 0;
+		if (still_has_slot(awaited[i]))
+			request_info[awaited[i].slot].held = 0;
 	for (int i = 0; i < done; i++) {
 		struct awaited a = awaited[nth_completed(in, i)];
-		struct post *post = &page->posts[a.slot];
-		moved |= a.live;
-		if (!is_current(a))
+		struct request *request = &page->requests[a.slot];
+		progressed |= a.live;
+		if (!still_has_slot(a))
 			continue;
-		if (a.cancelled && post->state == CANCELLED) {
-			cancel_send(&post->call);
-			if (post->state = IDLE, !requests[a.slot].persistent)
-				remove_post(a.slot);
+		if (a.cancelled && request->state == REQUEST_CANCELLED) {
+			uncount_send(&request->call);
+			request->state = REQUEST_IDLE;
+			if (!request_info[a.slot].persistent)
+				remove_request(a.slot);
 		} else {
-			complete(a.slot, reported ? reported + i * mpi.status_size : NULL);
+			complete_request(a.slot, statuses ? statuses + i * mpi.status_size : NULL);
 		}
 	}
 	page->head.lossy |= error != 0;
-	if (moved)
-		end(t);
+	if (progressed)
+		end_call(t);
 	else
-		found_nothing(t, call);
+		note_empty_poll(t, call);
 	unlock();
-	return moved;
+	return progressed;
 }
 
-enum { FEW = 32 };
+enum { FEW_REQUESTS = 32 }; /* a call with no more than these needs no memory from malloc */
 
-/* A memo is the last MPI_Test or MPI_Testany, if that found nothing. Until the rank's next step, the same test again needs no record. */
-static struct memo {
-	uint64_t steps;
-	int n, bytes, needs_status;
-	uint32_t handles[2 * FEW];
-	struct awaited awaited[FEW];
-	status own;
-} memos[2];
+/* This caches the last test that has found nothing. Until the rank makes progress, the same test again would write the
+ * same record, so fastpath.h only counts it. */
+static struct cached_test {
+	uint64_t steps; /* the header's steps for which the cache holds */
+	int n;          /* the number of requests */
+	int bytes;      /* the size of their handles together */
+	int needs_status;
+	uint32_t handles[2 * FEW_REQUESTS];
+	struct awaited awaited[FEW_REQUESTS];
+	status own_status;
+} cached_tests[2]; /* for MPI_Test, and for MPI_Testany */
 
-static void memorize(const struct invocation *in, const struct awaited *awaited, int n, int needs_status)
+static void cache_test(const struct invocation *in, const struct awaited *awaited, int n, int needs_status)
 {
-	struct memo *memo = &memos[HAS(many)];
-	memo->steps = page->head.steps, memo->n = n, memo->needs_status = needs_status;
-	memo->bytes = n * handle_size();
-	memcpy(memo->handles, (void *)ARG(requests), memo->bytes);
-	memcpy(memo->awaited, awaited, n * sizeof *awaited);
+	struct cached_test *cached = &cached_tests[HAS(request_count)];
+	cached->steps = page->head.steps;
+	cached->n = n;
+	cached->needs_status = needs_status;
+	cached->bytes = n * handle_size();
+	memcpy(cached->handles, (void *)ARG(requests), cached->bytes);
+	memcpy(cached->awaited, awaited, n * sizeof *awaited);
 }
 
-static inline int is_repeat(const struct memo *memo, int n, const char *handles)
+/* repeats_test reports whether a test of n requests is the cached one. To save a call of memcmp, it compares the first
+ * four bytes, and then eight at a time from the end. The two parts may overlap. */
+static inline int repeats_test(const struct cached_test *cached, int n, const char *handles)
 {
 	typedef uint64_t __attribute__((may_alias, aligned(4))) pair;
-	if (memo->steps != page->head.steps || memo->n != n || !handles)
+	if (cached->steps != page->head.steps || cached->n != n || !handles)
 		return 0;
-	const char *kept = (const char *)memo->handles;
+	const char *kept = (const char *)cached->handles;
 	word differs = *(const uint32_t *)kept ^ *(const uint32_t *)handles;
-	for (int at = memo->bytes - 8; at >= 0; at -= 8)
+	for (int at = cached->bytes - 8; at >= 0; at -= 8)
 		differs |= *(const pair *)(kept + at) ^ *(const pair *)(handles + at);
 	return !differs;
 }
 
-/* await_with takes room for n awaited requests and for their statuses. */
-static int await_with(struct invocation *in, struct thread *t, struct call *call, int n, struct awaited *awaited, status *statuses)
+/* record_wait_with does the work of record_wait. awaited and statuses must each have room for n elements. */
+static int record_wait_with(struct invocation *in, struct thread *t, struct call *call, int n, struct awaited *awaited,
+			    status *statuses)
 {
 	if (!lock())
 		return forward(in);
-	if (!POLLS)
-		begin(t, call);
-	int needs_status = hold(in, t, awaited, n);
-	if (needs_status && HAS(status) && ARG(status) == mpi.no_status)
+	if (!IS_POLL)
+		begin_call(t, call);
+	int needs_status = note_awaited(in, t, awaited, n);
+	if (needs_status && HAS(status) && ARG(status) == mpi.status_ignore)
 		ARG(status) = (word)statuses;
 	unlock();
 
 	int error = forward(in);
 
-	int tests_one = in->shape->role == TEST && (HAS(index) || !HAS(many));
-	if (!settle(in, t, call, awaited, n, error) && tests_one && n > 0 && n <= FEW && !LOAD(concurrent))
-		memorize(in, awaited, n, needs_status);
+	int completes_one = in->signature->role == ROLE_TEST && (HAS(index) || !HAS(request_count));
+	if (finish_wait(in, t, call, awaited, n, error))
+		return error;
+	if (completes_one && n > 0 && n <= FEW_REQUESTS && !LOAD(concurrent))
+		cache_test(in, awaited, n, needs_status);
 	return error;
 }
 
-static int await(struct invocation *in, struct thread *t, struct call *call)
+/* record_wait serves a call that waits for requests or tests them. */
+static int record_wait(struct invocation *in, struct thread *t, struct call *call)
 {
-	int n = HAS(many) ? INT(many) : 1;
-	if (n > 0 && HAS(requests) && !ARG(requests)) /* the library will refuse that */
+	int n = HAS(request_count) ? INT(request_count) : 1;
+	/* A null pointer is passed on unread, so that the library reports the error. */
+	if (n > 0 && HAS(requests) && !ARG(requests))
 		return forward(in);
-	if (n <= FEW) {
-		struct awaited awaited[FEW];
-		status statuses[FEW];
-		return await_with(in, t, call, n, awaited, statuses);
+	if (n <= FEW_REQUESTS) {
+		struct awaited awaited[FEW_REQUESTS];
+		status statuses[FEW_REQUESTS];
+		return record_wait_with(in, t, call, n, awaited, statuses);
 	}
 	status *statuses = malloc((sizeof(status) + sizeof(struct awaited)) * n);
 	if (!statuses) {
@@ -196,7 +226,7 @@ static int await(struct invocation *in, struct thread *t, struct call *call)
 		}
 		return forward(in);
 	}
-	int error = await_with(in, t, call, n, (struct awaited *)(statuses + n), statuses);
+	int error = record_wait_with(in, t, call, n, (struct awaited *)(statuses + n), statuses);
 	free(statuses);
 	return error;
 }

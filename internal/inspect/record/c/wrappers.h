@@ -1,4 +1,5 @@
-/* One wrapper for each form of each line of calls.h. It declares as many parameters as the call has. */
+/* Defines one wrapper for each form of each call. A wrapper declares exactly as many parameters as its call has, so
+ * that it needs no knowledge of the machine's calling convention. */
 
 #define PARAMETERS_0 void
 #define PARAMETERS_1 word a1
@@ -42,40 +43,41 @@
 #define STORE_ARGUMENTS_11 STORE_ARGUMENTS_10, in.args[11] = a11
 #define STORE_ARGUMENTS_12 STORE_ARGUMENTS_11, in.args[12] = a12
 
-/* The agent names a stack's MPI call after its wrapper, so the names stay in the symbol table.
- * The invocation is not cleared, which would cost as much as the record of a short call. */
-#define WRAPPER(name, form, arity) WRAPPER_OF_ARITY(name, form, arity)
-#define WRAPPER_OF_ARITY(name, form, arity)                                                  \
-	static int rankrun_##name(PARAMETERS_##arity)                                        \
-	{                                                                                    \
-		if (IS_FREQUENT(form)) {                                                     \
-			const word args[MOST_ARGUMENTS + 1] = {ARGUMENTS_##arity};           \
-			if (has_shortcut(form, args))                                        \
-				return take_shortcut(form, args, (word)__builtin_return_address(0)); \
-		}                                                                            \
-		struct invocation in;                                                        \
-		in.id = form;                                                                \
-		in.caller = (word)__builtin_return_address(0);                               \
-		in.caller_stack = (word)__builtin_dwarf_cfa();                               \
-		STORE_ARGUMENTS_##arity;                                                     \
-		return invoke(&in);                                                          \
+/* The agent names a stack's MPI call after its wrapper, so the names must stay in the symbol table.
+ * A wrapper does not clear its invocation, because that would cost as much as recording a short call. */
+#define WRAPPER(name, form, arity)                                                    \
+	static int rankrun_##name(PARAMETERS_##arity)                                     \
+	{                                                                                 \
+		if (IS_FREQUENT(form)) {                                                      \
+			const word args[MAX_ARGUMENTS + 1] = {ARGUMENTS_##arity};                 \
+			if (has_fast_path(form, args))                                            \
+				return take_fast_path(form, args, (word)__builtin_return_address(0)); \
+		}                                                                             \
+		struct invocation in;                                                         \
+		in.id = form;                                                                 \
+		in.caller = (word)__builtin_return_address(0);                                \
+		in.caller_stack = (word)__builtin_dwarf_cfa();                                \
+		STORE_ARGUMENTS_##arity;                                                      \
+		return invoke(&in);                                                           \
 	}
 
-#define CALL(name, ...)                                              \
-	WRAPPER(MPI_##name, OP_##name * FORMS, ARITY(__VA_ARGS__)) \
-	WRAPPER(PMPI_##name, OP_##name * FORMS + PROFILED, ARITY(__VA_ARGS__))
-#define WIDE(name, ...)                                                          \
-	CALL(name, __VA_ARGS__)                                                  \
-	WRAPPER(MPI_##name##_c, OP_##name * FORMS + LARGE, ARITY(__VA_ARGS__)) \
-	WRAPPER(PMPI_##name##_c, OP_##name * FORMS + LARGE + PROFILED, ARITY(__VA_ARGS__))
-#include "calls.h"
+#define CALL(name, arity, columns)                     \
+	WRAPPER(MPI_##name, OP_##name * FORM_COUNT, arity) \
+	WRAPPER(PMPI_##name, OP_##name * FORM_COUNT + FORM_PMPI, arity)
+#define CALL_AND_LARGE(name, arity, columns)                            \
+	CALL(name, arity, columns)                                          \
+	WRAPPER(MPI_##name##_c, OP_##name * FORM_COUNT + FORM_LARGE, arity) \
+	WRAPPER(PMPI_##name##_c, OP_##name * FORM_COUNT + FORM_LARGE + FORM_PMPI, arity)
+#include "call_list.gen.h"
 #undef CALL
-#undef WIDE
+#undef CALL_AND_LARGE
 
-static const function wrappers[OPS * FORMS] = {
+/* The wrappers by id. A form that a call does not have is NULL. */
+static const function wrappers[OP_COUNT * FORM_COUNT] = {
 #define CALL(name, ...) rankrun_MPI_##name, rankrun_PMPI_##name, NULL, NULL,
-#define WIDE(name, ...) rankrun_MPI_##name, rankrun_PMPI_##name, rankrun_MPI_##name##_c, rankrun_PMPI_##name##_c,
-#include "calls.h"
+#define CALL_AND_LARGE(name, ...) \
+	rankrun_MPI_##name, rankrun_PMPI_##name, rankrun_MPI_##name##_c, rankrun_PMPI_##name##_c,
+#include "call_list.gen.h"
 #undef CALL
-#undef WIDE
+#undef CALL_AND_LARGE
 };

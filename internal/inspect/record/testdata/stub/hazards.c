@@ -15,8 +15,8 @@
 
 int MPI_Init(void *, void *), MPI_Finalize(void), MPI_Session_init(int, int, int *), MPI_Barrier(int);
 int MPI_Send(void *, int, int, int, int, int), MPI_Recv(void *, int, int, int, int, int, word);
-int MPI_Isend(void *, int, int, int, int, int, int *), MPI_Irecv(void *, int, int, int, int, int, int *), MPI_Wait(int *, word);
-int MPI_Comm_dup(int, int *), MPI_Comm_free(int *);
+int MPI_Isend(void *, int, int, int, int, int, int *), MPI_Irecv(void *, int, int, int, int, int, int *);
+int MPI_Wait(int *, word), MPI_Comm_dup(int, int *), MPI_Comm_free(int *);
 
 /* The stub leaves a result as it finds it, so the caller chooses the handles of requests and communicators. */
 static void send_and_wait(int request)
@@ -189,8 +189,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} hazards[] = {
-		HAZARD(few_threads), HAZARD(many_threads), HAZARD(shared_handle), HAZARD(jump_out), HAZARD(nested), HAZARD(failed_collective),
-		HAZARD(forks), HAZARD(signals), HAZARD(session), HAZARD(too_many_requests), HAZARD(too_many_peers), HAZARD(too_many_communicators),
+		HAZARD(few_threads), HAZARD(many_threads), HAZARD(shared_handle), HAZARD(jump_out), HAZARD(nested),
+		HAZARD(failed_collective), HAZARD(forks), HAZARD(signals), HAZARD(session),
+		HAZARD(too_many_requests), HAZARD(too_many_peers), HAZARD(too_many_communicators),
 	};
 	stub_level = MULTIPLE;
 	errno = EDOM;

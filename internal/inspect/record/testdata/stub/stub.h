@@ -3,17 +3,17 @@
 
 typedef uintptr_t word;
 
-enum { MOST = 12, WORLD = 0x44000000, INT_TYPE = 0x4c000405, NO_STATUS = 1, MULTIPLE = 3 };
+enum { MAX_ARGUMENTS = 12, WORLD = 0x44000000, INT_TYPE = 0x4c000405, NO_STATUS = 1, MULTIPLE = 3 };
 
 /* Every stub is declared with the most parameters that a call has. Only as many as its line lists mean anything. */
 #define TWELVE word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l
 
-/* This is each thread's first call since it cleared this, and what its next one is to do. */
+/* This holds each thread's first call since the thread cleared it, and says what the next call is to do. */
 extern __thread struct stub {
-	const char *reached;
-	word args[MOST];
-	int result;
-	void (*during)(void);
+	const char *reached; /* the name of that first call */
+	word args[MAX_ARGUMENTS];
+	int result;           /* what calls return */
+	void (*during)(void); /* runs within the next call */
 } stub;
 
-extern int stub_level;
+extern int stub_level; /* the thread level that the library reports */

@@ -1,0 +1,224 @@
+package main
+
+import "slices"
+
+// This file gives the layout of the page that a rank shares with its agent. Names are those of the C. The Go has
+// them in camel case.
+
+// A constant is a number that both languages need.
+type constant struct {
+	name  string
+	value int
+	doc   string
+}
+
+var constants = []constant{
+	{"page_format", 2, "The first word of a page. It must change whenever the layout does."},
+	{"max_threads", 64, "The number of slots for threads that call MPI."},
+	{"max_init_threads", 32, "The number of threads that are noted as having appeared during MPI_Init."},
+	{"recent_calls", 16, "The length of each thread's ring of calls."},
+	{"max_probes", 4, "The number of different probes that are kept for a thread that polls."},
+	{"max_comms", 2048, "The number of slots for communicators."},
+	{"recent_runs", 32, "The length of each communicator's ring of runs."},
+	{"max_marks", 40, "The number of hashes that are kept for a communicator."},
+	{"max_requests", 8192, "The number of slots for requests."},
+	{"max_channels", 16384, "The number of slots for channels."},
+	{"tag_buckets", 8, "The number of channels to one peer. It must equal evidence.Buckets."},
+	{"library_bytes", 256, "The room for the MPI library's description of itself."},
+	{"world_slot", 1, "The slot of MPI_COMM_WORLD, and also its id."},
+	{"wildcard", -1, "Any source or any tag. It must equal evidence.Any."},
+	{"nobody", -2, "No peer or no root. It must equal evidence.Nobody."},
+}
+
+// An enumeration is a set of values that a field of the page can have. The field is 32 bits wide.
+type enumeration struct {
+	name   string
+	first  int // the number of the first value
+	values []string
+	doc    string
+}
+
+var enumerations = []enumeration{
+	{
+		"stage", 1, []string{"stage_starting", "stage_running", "stage_finalizing", "stage_finalized"},
+		"How far the rank has come between MPI_Init and the end of MPI_Finalize.",
+	},
+	{
+		"stop_reason", 0, []string{"stop_none", "stop_session", "stop_signal", "stop_stack_switch", "stop_bypass"},
+		"Why calls are no longer recorded.",
+	},
+	{
+		"request_state", 0, []string{"request_unused", "request_idle", "request_active", "request_cancelled"},
+		"The state of a request's slot. An idle request is persistent, and has not been started.",
+	},
+}
+
+// A structure is a C struct, and the Go struct with the same layout. It must need no padding but what it declares.
+type structure struct {
+	name   string
+	doc    string
+	fields []field
+	goName string // if it is not name in camel case
+	goOnly bool   // the C has no use for it
+}
+
+// A field is a member of a structure.
+type field struct {
+	name string // "padding" for one that only fills a gap
+	// kind is a Go integer type, "byte", an enumeration or an earlier structure. For an array, the name of a constant
+	// follows in brackets.
+	kind string
+	doc  string
+}
+
+// commonHeader is how a page begins, whether the recorder has made it or a rank of the Go package.
+var commonHeader = []field{
+	{"format", "uint32", ""},
+	{"stage", "stage", ""},
+	{"steps", "uint64", "It rises with every call but a poll that finds nothing."},
+	{"polls", "uint64", "The number of polls that have found nothing."},
+	{"pid", "int32", "The process's id in its own namespace, which may not be the agent's."},
+	{"size", "int32", "The size of MPI_COMM_WORLD."},
+}
+
+var structures = []structure{
+	{
+		name: "call",
+		doc: "The record of one MPI call. Peers are comm ranks. In an intercommunicator, the comm ranks of the " +
+			"second group follow those of the first.",
+		fields: []field{
+			{"op", "uint16", "The index of the call in the table of calls."},
+			{"comm", "uint16", "The communicator's slot, or 0 if it is not known."},
+			{"dest", "int32", ""},
+			{"send_tag", "int32", ""},
+			{"source", "int32", ""},
+			{"recv_tag", "int32", ""},
+			{"root", "int32", ""},
+			{"bytes", "int64", "The size of the data, or -1 if it is not known."},
+			{"number", "uint64", "The number of a collective on its communicator, or of a send on its channel."},
+			{"order", "uint64", "The header's steps when the call began."},
+			{"caller", "uint64", "The address that the call returns to."},
+		},
+	},
+	{
+		name: "thread",
+		doc:  "The slot of a thread that has called MPI.",
+		fields: []field{
+			{"tid", "int32", ""},
+			{"in_call", "uint32", "It is 1 while the thread is in the call at index call_count of its ring."},
+			{"untracked", "uint32", "It is 1 if the thread also waits for requests that have no slot."},
+			{"probe_count", "uint32", "The number of probes that are in use."},
+			{"call_count", "uint64", "The number of calls that have returned."},
+			{"polls", "uint64", "The number of polls that have found nothing, since polled_at."},
+			{"polled_at", "uint64", "The header's steps during those polls."},
+			{"frame", "uint64", "An address on the thread's stack, within the frames of the wrapper that it is in."},
+			{"last_poll", "call", "Only its op and its caller are set."},
+			{"probes", "call[max_probes]", "What the probes among those polls have looked for."},
+			{"calls", "call[recent_calls]", "A ring of the latest calls."},
+		},
+	},
+	{
+		name: "request",
+		doc:  "The slot of an MPI request.",
+		fields: []field{
+			{"call", "call", "The call that has made the request."},
+			{"state", "request_state", ""},
+			{"waiter", "uint32", "One more than the slot of the thread that last waited for the request."},
+			{"waited_at", "uint64", "The header's steps at that time, which tell whether that wait still lasts."},
+		},
+	},
+	{
+		name: "run",
+		doc:  "A series of collectives on one communicator that agree in call, root, size and caller.",
+		fields: []field{
+			{"from", "uint64", "The number of the first."},
+			{"bytes", "int64", ""},
+			{"caller", "uint64", ""},
+			{"root", "int32", ""},
+			{"op", "uint32", ""},
+		},
+	},
+	{
+		name: "comm",
+		doc:  "The slot of a communicator, a window or a file.",
+		fields: []field{
+			{"id", "uint64", "It is the same on all members, and 0 while the slot is being filled."},
+			{"made_by", "uint32", "The op of the call that has made it."},
+			{"size", "int32", ""},
+			{"rank", "int32", "This process's comm rank."},
+			{"split", "int32", "The size of an intercommunicator's first group, or else 0."},
+			{"lossy", "uint16", "It is 1 if the channels of this communicator may have missed a message."},
+			{"miscounted", "uint16", "It is 1 if count may differ from the library's own count."},
+			{"hash", "uint32", "A hash of all collectives so far."},
+			{"count", "uint64", "The number of collectives that have begun."},
+			{"run_count", "uint64", ""},
+			{"marks", "uint32[max_marks]", "The hash after 1, 2, 4, 8 ... collectives."},
+			{"runs", "run[recent_runs]", "A ring of the latest runs."},
+		},
+	},
+	{
+		name: "tally",
+		doc: "A count of messages, with the sums of their tags and of the tags' squares. It takes the same room " +
+			"for any number of tags, yet the difference between a sender's and a receiver's gives the tag of what " +
+			"has not been received. The sums wrap around.",
+		fields: []field{
+			{"count", "uint64", ""},
+			{"sum", "uint64", ""},
+			{"squares", "uint64", ""},
+		},
+	},
+	{
+		name: "channel",
+		doc:  "The messages to and from one peer whose tags leave one remainder, the bucket.",
+		fields: []field{
+			{"comm", "uint16", "The communicator's slot, or 0 if the channel is not in use."},
+			{"bucket", "uint16", ""},
+			{"peer", "int32", ""},
+			{"sent", "tally", ""},
+			{"received", "tally", ""},
+		},
+	},
+	{
+		name: "header",
+		doc:  "The start of the recorder's page.",
+		fields: slices.Concat(commonHeader, []field{
+			{"thread_multiple", "uint32", "It is 1 if the thread level is MPI_THREAD_MULTIPLE."},
+			{"lossy", "uint32", "It is 1 if a message may have been missed, on any communicator."},
+			{"thread_slots", "uint32", "This and the next three count the slots of a table that have ever been used."},
+			{"comm_slots", "uint32", ""},
+			{"request_slots", "uint32", ""},
+			{"channel_slots", "uint32", ""},
+			{"stopped", "stop_reason", ""},
+			{"callbacks", "uint32", "It is 1 if the program has given the library a function of its own."},
+			{"single_threaded", "uint32", "It is 1 if the process had one thread when it called MPI_Init."},
+			{"init_threads", "int32[max_init_threads]", "The threads that have appeared during MPI_Init."},
+			{"finalizer", "int32", "The thread that has called MPI_Finalize."},
+			{"cleaned_up", "uint32", "It is 1 once MPI_Finalize has run the program's last clean-up function."},
+			{"padding", "uint32", ""},
+			{"finalize_caller", "uint64", "The address that MPI_Finalize returns to."},
+			{"finalize_frame", "uint64", "An address within the frames of its wrapper."},
+			{"library", "byte[library_bytes]", "The start of what MPI_Get_library_version returns."},
+		}),
+	},
+	{
+		name:   "go_header",
+		doc:    "The start of the page of a rank of the Go package. It must agree with mpi/internal/core.",
+		goOnly: true,
+		fields: slices.Concat(commonHeader, []field{
+			{"report_length", "uint32", "The length of the rank's report of its state, or 0 while there is none."},
+			{"padding", "uint32", ""},
+		}),
+	},
+	{
+		name:   "page",
+		goName: "pageLayout",
+		doc:    "The recorder's page. Slot 0 stands for none in the tables of communicators, requests and channels.",
+		fields: []field{
+			{"head", "header", ""},
+			{"threads", "thread[max_threads]", ""},
+			{"comms", "comm[max_comms]", ""},
+			{"requests", "request[max_requests]", ""},
+			{"channels", "channel[max_channels]", ""},
+		},
+	},
+}
