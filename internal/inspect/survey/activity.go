@@ -9,9 +9,22 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
+// This file tells what a thread is doing from what /proc shows of it.
+
 // activityOf says what a thread is doing, as if it were outside MPI.
 func activityOf(pid, tid int) evidence.Activity {
-	switch proc.TaskOf(pid, tid).State {
+	if activity := activityOfState(proc.TaskOf(pid, tid).State); activity != evidence.Sleeping {
+		return activity
+	}
+	if call, known := proc.BlockedIn(pid, tid); known {
+		return activityOfSystemCall(call)
+	}
+	return activityOfWaitChannel(string(proc.Read(pid, "wchan")))
+}
+
+// activityOfState goes by a thread's state, as ps shows it.
+func activityOfState(state byte) evidence.Activity {
+	switch state {
 	case 'T':
 		return evidence.Stopped
 	case 't':
@@ -19,35 +32,38 @@ func activityOf(pid, tid int) evidence.Activity {
 	case 'D':
 		return evidence.InIO
 	case 'S':
-	default:
-		return evidence.Computing
+		return evidence.Sleeping
 	}
-	call, known := proc.BlockedIn(pid, tid)
-	if !known {
-		return byChannel(string(proc.Read(pid, "wchan")))
-	}
+	return evidence.Computing
+}
+
+// activityOfSystemCall goes by the system call that a thread sleeps in.
+func activityOfSystemCall(call proc.SystemCall) evidence.Activity {
 	switch call.Number {
 	case unix.SYS_FUTEX, unix.SYS_FLOCK, unix.SYS_FCNTL, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP:
 		return evidence.OnLock
 	case unix.SYS_WAIT4, unix.SYS_WAITID:
 		return evidence.OnChild
 	case unix.SYS_READ, unix.SYS_READV:
-		if call.First == 0 {
+		if call.First == unix.Stdin {
 			return evidence.OnStdin
 		}
+		return evidence.InIO
 	case unix.SYS_WRITE, unix.SYS_WRITEV:
-		if call.First == 1 || call.First == 2 {
+		if call.First == unix.Stdout || call.First == unix.Stderr {
 			return evidence.OnStdout
 		}
-	case unix.SYS_OPENAT, unix.SYS_PREAD64, unix.SYS_PWRITE64, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_CONNECT, unix.SYS_ACCEPT:
-	default:
-		return evidence.Sleeping
+		return evidence.InIO
+	case unix.SYS_OPENAT, unix.SYS_PREAD64, unix.SYS_PWRITE64, unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_SENDTO,
+		unix.SYS_SENDMSG, unix.SYS_CONNECT, unix.SYS_ACCEPT:
+		return evidence.InIO
 	}
-	return evidence.InIO
+	return evidence.Sleeping
 }
 
-// byChannel goes by the kernel function that a process sleeps in, which can be read where ptrace is refused.
-func byChannel(name string) evidence.Activity {
+// activityOfWaitChannel goes by the name of the kernel function that a process sleeps in. Unlike the system call, that
+// can be read where ptrace is refused. A process that opens a named pipe sleeps in wait_for_partner.
+func activityOfWaitChannel(name string) evidence.Activity {
 	switch {
 	case strings.Contains(name, "futex"):
 		return evidence.OnLock
@@ -59,8 +75,9 @@ func byChannel(name string) evidence.Activity {
 	return evidence.Sleeping
 }
 
-// hindrance keeps only what holds up a thread that is in MPI. Libraries spin, sleep and take locks while they wait.
-func hindrance(a evidence.Activity) evidence.Activity {
+// obstacleInMPI returns an activity if it keeps a thread from going on with an MPI call, and otherwise "". Spinning,
+// sleeping and taking locks do not, since those are how libraries wait.
+func obstacleInMPI(a evidence.Activity) evidence.Activity {
 	if a == evidence.Stopped || a == evidence.Debugged || a == evidence.OnStdout {
 		return a
 	}

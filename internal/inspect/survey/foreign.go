@@ -1,12 +1,10 @@
 package survey
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
@@ -17,84 +15,75 @@ import (
 	"github.com/rankrun/rankrun/internal/system/scratch"
 )
 
+// This file searches /proc for the jobs of other launchers. launchers.go knows the variables that each launcher sets.
+
 // ListForeign returns the MPI jobs that other launchers have started on this host. Only root sees those of other users.
 func ListForeign() (jobs []jobinfo.ForeignJob) {
-	table := proc.ReadTable()
-	parents, members := map[int]int{}, map[int]member{}
-	for _, p := range table {
+	parents := map[int]int{}
+	for _, p := range proc.ReadTable() {
 		parents[p.Pid] = p.Parent
 	}
-	for _, p := range table {
-		if m, ok := memberOf(p.Pid, parents); ok && proc.IsOnThisHost(p.Pid) {
-			members[p.Pid] = m
-		}
-	}
-	found, ranks, usesMPI := map[string]jobinfo.ForeignJob{}, map[string]map[int]int{}, map[string]bool{}
-	for _, pid := range slices.Sorted(maps.Keys(members)) {
-		m := members[pid]
-		if parent, inherited := members[parents[pid]]; inherited && parent.Key == m.Key && parent.rank == m.rank {
+	members := map[int]member{}
+	for pid := range parents {
+		env := EnvOf(pid)
+		if env(scratch.Marker) != "" || pid == os.Getpid() { // The marker shows that the job is rankrun's own.
 			continue
 		}
-		if ranks[m.Key] == nil {
-			found[m.Key], ranks[m.Key] = m.ForeignJob, map[int]int{}
-		}
-		// srun starts much that is not MPI, such as other launchers' daemons.
-		usesMPI[m.Key] = usesMPI[m.Key] || m.Launcher != "srun" || isRankOf(m.Key, programOf(pid), members)
-		if _, taken := ranks[m.Key][m.rank]; !taken {
-			ranks[m.Key][m.rank] = pid
+		m, ok := memberOf(env, func() string { return hydraAddressAbove(pid, parents) })
+		if ok && proc.IsOnThisHost(pid) {
+			members[pid] = m
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(found)) {
-		job, numbers := found[key], slices.Sorted(maps.Keys(ranks[key]))
-		for _, rank := range numbers {
-			job.Pids = append(job.Pids, ranks[key][rank])
+	byKey := topMembers(members, parents)
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		pids := byKey[key]
+		// A scheduler's launcher starts much that is not MPI, such as the daemons of other launchers.
+		usesMPI := func(pid int) bool {
+			if !members[pid].byScheduler {
+				return true
+			}
+			program := programOf(pid)
+			return members[program].Key == key && stack.ReadMap(program).MPILibrary() != ""
 		}
-		if argv := proc.Strings(programOf(job.Pids[0]), "cmdline"); len(argv) > 0 && usesMPI[key] {
-			job.Ranks, job.Program = idset.Of(numbers...), filepath.Base(argv[0])
+		job := jobOf(pids, members)
+		argv := proc.Strings(programOf(job.Pids[0]), "cmdline")
+		if len(argv) > 0 && slices.ContainsFunc(pids, usesMPI) {
+			job.Program = filepath.Base(argv[0])
 			jobs = append(jobs, job)
 		}
 	}
 	return jobs
 }
 
-func isRankOf(key string, pid int, members map[int]member) bool {
-	return members[pid].Key == key && stack.ReadMap(pid).MPILibrary() != ""
-}
-
-// A member is a process that has a rank's variables, as its wrapper and its children do too.
-type member struct {
-	jobinfo.ForeignJob
-	rank int
-}
-
-// memberOf lets MPI's own variables win over Slurm's, which under mpirun number its daemons.
-func memberOf(pid int, parents map[int]int) (m member, ok bool) {
-	env := EnvOf(pid)
-	if env(scratch.Marker) != "" || pid == os.Getpid() {
-		return m, false
-	}
-	var rank, size string
-	switch space := env("PMIX_NAMESPACE"); {
-	case env("OMPI_COMM_WORLD_RANK") != "":
-		m.Launcher, m.Key, rank, size = "Open MPI's mpirun", space, env("OMPI_COMM_WORLD_RANK"), env("OMPI_COMM_WORLD_SIZE")
-		// Open MPI 4 numbers a launcher's jobs in the lower half of a word, and 5 after an @.
-		if number, err := strconv.ParseUint(space, 10, 32); err == nil {
-			m.Token = strconv.FormatUint(number&^0xffff, 10)
-		} else {
-			m.Token = space[:strings.LastIndexByte(space, '@')+1]
+// topMembers returns the pids of each job's members in rising order, by the job's key. It leaves out a member that has
+// only inherited its variables from its parent.
+func topMembers(members map[int]member, parents map[int]int) map[string][]int {
+	byKey := map[string][]int{}
+	for _, pid := range slices.Sorted(maps.Keys(members)) {
+		m := members[pid]
+		parent, hasParent := members[parents[pid]]
+		if !hasParent || parent.Key != m.Key || parent.rank != m.rank {
+			byKey[m.Key] = append(byKey[m.Key], pid)
 		}
-	case env("PMI_RANK") != "" && controlPort(pid, parents) != "":
-		m.Launcher, m.Token, rank, size = "Hydra", controlPort(pid, parents), env("PMI_RANK"), env("PMI_SIZE")
-		m.Key = "hydra-" + m.Token
-	case env("SLURM_PROCID") != "" && env("SLURM_STEP_ID") != "":
-		m.Launcher, m.Key, rank, size = "srun", env("SLURM_JOB_ID")+"."+env("SLURM_STEP_ID"), env("SLURM_PROCID"), env("SLURM_STEP_NUM_TASKS")
-	case env("PMIX_RANK") != "":
-		m.Launcher, m.Key, rank = "a PMIx launcher", space, env("PMIX_RANK")
 	}
-	number, err := strconv.ParseUint(rank, 10, 24)
-	count, _ := strconv.ParseUint(size, 10, 24) // then the highest rank tells
-	m.rank, m.Size, m.Batch = int(number), int(count), alloc.JobID(env)
-	return m, err == nil && m.Key != ""
+	return byKey
+}
+
+// jobOf returns the job whose members are pids. Of several that claim one rank, it takes the first.
+func jobOf(pids []int, members map[int]member) jobinfo.ForeignJob {
+	pidOfRank := map[int]int{}
+	for _, pid := range pids {
+		if _, taken := pidOfRank[members[pid].rank]; !taken {
+			pidOfRank[members[pid].rank] = pid
+		}
+	}
+	job := members[pids[0]].ForeignJob
+	ranks := slices.Sorted(maps.Keys(pidOfRank))
+	job.Ranks = idset.Of(ranks...)
+	for _, rank := range ranks {
+		job.Pids = append(job.Pids, pidOfRank[rank])
+	}
+	return job
 }
 
 // EnvOf returns the environment with which a process was started.
@@ -107,29 +96,24 @@ func EnvOf(pid int) alloc.Env {
 	}
 }
 
-// controlPort returns where the Hydra proxy above a process calls its launcher, or "".
-func controlPort(pid int, parents map[int]int) string {
-	const most = 16
-	for range most {
+// hydraAddressAbove returns the address at which the nearest Hydra proxy above a process reaches its launcher, or "".
+func hydraAddressAbove(pid int, parents map[int]int) string {
+	const maxDepth = 16
+	for range maxDepth {
 		pid = parents[pid]
-		argv := proc.Strings(pid, "cmdline")
-		if len(argv) == 0 || !strings.Contains(argv[0], "hydra_pmi_proxy") {
-			continue
+		if argv := proc.Strings(pid, "cmdline"); len(argv) > 0 && strings.Contains(argv[0], "hydra_pmi_proxy") {
+			return hydraAddress(argv)
 		}
-		option := func(name string) string { return append(argv, "")[cmp.Or(slices.Index(argv, name)+1, len(argv))] }
-		if port := option("--upstream-port"); port != "" { // Intel's
-			return option("--upstream-host") + ":" + port
-		}
-		return option("--control-port")
 	}
 	return ""
 }
 
-// Attach returns a Watch of this host's part in another launcher's job, which may be none. reaper is as for NewWatch.
+// Attach returns a Watch of this host's ranks of another launcher's job, of which there may be none. reaper is as for
+// NewWatch.
 func Attach(key string, reaper *proc.Reaper) *Watch {
 	w := NewWatch(reaper)
 	w.tracer.Transient = true
-	w.lack = "rankrun has not started this job"
+	w.whyNoRecorder = "rankrun has not started this job"
 	for _, job := range ListForeign() {
 		if job.Key != key {
 			continue

@@ -1,10 +1,5 @@
 package survey
 
-// This file holds the premises that a proof needs of one rank. docs/proof.md gives the whole argument.
-//
-// A rank that the record shows as blocked starts out in doubt. Only its stacks lift that doubt, or the
-// record alone where no stack can be had. Nothing here reads a file or a clock.
-
 import (
 	"slices"
 
@@ -13,18 +8,24 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file checks the premises that a proof needs of one rank, which are numbers 2 to 6 in docs/proof.md. It reads no
+// file and no clock.
+//
+// A rank that the record shows as blocked starts out in doubt. Only its stacks lift that doubt, or the record alone
+// where no stack can be had.
+
 // premises is what is known of a rank that is in an MPI call, or in MPI_Finalize.
 type premises struct {
-	reading record.Reading
-	waiters []record.Waiter // none for a rank that is only in MPI_Finalize
-	threads []int           // all that the process has; nil if it has ended
-	watched bool            // it has been seen to run, and to get no further, for long enough
-	alarm   bool            // it has a handler for SIGALRM
+	reading      record.Reading
+	waiters      []record.Waiter // none for a rank that is only in MPI_Finalize
+	threads      []int           // all that the process has; nil if it has ended
+	hadChance    bool            // it has been seen to run or sleep for long enough, and has got no further
+	catchesAlarm bool            // it has a handler for SIGALRM
 }
 
-// unaccounted returns the threads that may call MPI while the waiters are blocked. Below
-// MPI_THREAD_MULTIPLE no thread may, and in MPI_Finalize none may once the clean-up is over.
-func (p premises) unaccounted() []int {
+// otherThreads returns the threads that may call MPI while the waiters are blocked. Below MPI_THREAD_MULTIPLE no thread
+// may, and in MPI_Finalize none may once the clean-up is over.
+func (p premises) otherThreads() []int {
 	if !p.reading.ThreadMultiple || len(p.waiters) == 0 {
 		return nil
 	}
@@ -33,29 +34,31 @@ func (p premises) unaccounted() []int {
 	})
 }
 
-func (p premises) isHelper(tid int) bool { return slices.Contains(p.reading.InitThreads, tid) }
+// isInitThread reports whether a thread has appeared during MPI_Init and has made no call, as the library's own do.
+func (p premises) isInitThread(tid int) bool { return slices.Contains(p.reading.InitThreads, tid) }
 
-// doubtOfRecord returns evidence.Unchecked if the record and /proc give no reason for doubt.
+// doubtOfRecord returns the doubt that the record and /proc give. If they give none it returns evidence.Unchecked,
+// because the stacks are still to be seen.
 func (p premises) doubtOfRecord() evidence.Doubt {
-	others := slices.DeleteFunc(p.unaccounted(), p.isHelper)
+	programThreads := slices.DeleteFunc(p.otherThreads(), p.isInitThread)
 	switch {
 	case len(p.waiters) == 0 && !p.reading.CleanedUp:
 		return evidence.Unseen
 	case len(p.waiters) == 0:
 		return evidence.Unchecked
-	case len(others) > 0 || p.reading.ThreadMultiple && p.threads == nil:
+	case len(programThreads) > 0 || p.reading.ThreadMultiple && p.threads == nil:
 		return evidence.Threads
 	case slices.ContainsFunc(p.waiters, func(w record.Waiter) bool { return w.Polls }):
 		return evidence.Polls
-	case !p.watched:
+	case !p.hadChance:
 		return evidence.Starved
-	case p.alarm:
+	case p.catchesAlarm:
 		return evidence.Alarm
 	}
 	return evidence.Unchecked
 }
 
-// calls returns the threads that must be found in a call.
+// calls returns the threads that must be found in a call: the waiters, or else the one that has called MPI_Finalize.
 func (p premises) calls() []record.Waiter {
 	if len(p.waiters) == 0 {
 		return []record.Waiter{p.reading.Finalizer}
@@ -63,24 +66,28 @@ func (p premises) calls() []record.Waiter {
 	return p.waiters
 }
 
-// doubtOfStacks takes the stacks of calls and then those of unaccounted, in that order. It returns "" if they bear the record out.
+// doubtOfStacks takes the stacks of calls and then those of otherThreads, in that order. It returns "" if they bear
+// the record out.
 func (p premises) doubtOfStacks(stacks []*stack.Thread) evidence.Doubt {
 	calls := len(p.calls())
-	if len(stacks) != calls+len(p.unaccounted()) {
-		return evidence.Starved // it was not yet still for long enough to be stopped
+	// Stacks are missing if the rank had not yet stood still for long enough to be stopped.
+	if len(stacks) != calls+len(p.otherThreads()) {
+		return evidence.Starved
 	}
-	for i, t := range stacks {
-		doubt := p.doubtOfHelper(t)
-		if i < calls {
-			doubt = p.doubtOfCall(t)
+	for _, t := range stacks[:calls] {
+		if doubt := p.doubtOfCall(t); doubt != "" {
+			return doubt
 		}
-		if doubt != "" {
+	}
+	for _, t := range stacks[calls:] {
+		if doubt := p.doubtOfInitThread(t); doubt != "" {
 			return doubt
 		}
 	}
 	return ""
 }
 
+// doubtOfCall checks that a thread is still in the call on record, and that only the library runs there.
 func (p premises) doubtOfCall(t *stack.Thread) evidence.Doubt {
 	switch {
 	case t.Err != nil:
@@ -88,12 +95,15 @@ func (p premises) doubtOfCall(t *stack.Thread) evidence.Doubt {
 	case !t.View.InRecordedCall || !t.View.OnlyLibrary:
 		return evidence.Unconfirmed
 	case p.reading.Callbacks && len(p.waiters) > 0 && !t.View.InWaitLoop:
-		return evidence.Unconfirmed // an error handler that ends in a call of sleep leaves no frame of its own
+		// A callback that ends in a tail call, of sleep for example, leaves no frame of its own. So a program that has
+		// callbacks must be found in the library's own wait.
+		return evidence.Unconfirmed
 	}
 	return ""
 }
 
-// doubtWithoutStack trusts the record of a call only if the program has no way to leave the call unnoticed.
+// doubtWithoutStack trusts the record of a call only if the program has no way to leave the call unnoticed: it has no
+// callback, and the waiting threads still exist. It never trusts the record of MPI_Finalize.
 func (p premises) doubtWithoutStack() evidence.Doubt {
 	hasEnded := func(w record.Waiter) bool { return p.threads != nil && !slices.Contains(p.threads, w.Tid) }
 	switch {
@@ -105,14 +115,14 @@ func (p premises) doubtWithoutStack() evidence.Doubt {
 	return ""
 }
 
-// doubtOfHelper accepts a thread that has appeared during MPI_Init as the library's if no other thread
-// could have started it, or else if its whole stack is the library's. Code of the program's refutes either.
-func (p premises) doubtOfHelper(t *stack.Thread) evidence.Doubt {
-	seen := t.Err == nil
-	if seen && !t.View.OnlyLibrary {
+// doubtOfInitThread checks that a thread which has appeared during MPI_Init is the library's. It is if no other thread
+// could have started it, or if its whole stack is the library's. In neither case may the stack show the program's code.
+func (p premises) doubtOfInitThread(t *stack.Thread) evidence.Doubt {
+	hasStack := t.Err == nil
+	if hasStack && !t.View.OnlyLibrary {
 		return evidence.Threads
 	}
-	if p.reading.SingleThreaded || seen && t.View.LibrarysThread {
+	if p.reading.SingleThreaded || hasStack && t.View.LibrarysThread {
 		return ""
 	}
 	return evidence.Threads

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,41 +15,36 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// mostUnwinders is how many surveys of a host may take stacks at once. With two, one that is slow holds up no other.
-const mostUnwinders = 2
+// This file chooses the threads whose stacks a survey takes, takes them, and hands them to each rank's assessment.
 
-// betweenSamples is the least time for which a rank with no record is watched.
-const betweenSamples = 100 * time.Millisecond
+// maxUnwinders is how many surveys of a host may take stacks at once. With two, one that is slow holds up no other.
+const maxUnwinders = 2
 
-// A sample is the last stack that was taken of a rank.
-type sample struct {
-	view  stack.View
-	steps uint64    // of its page at the time
-	mark  uint64    // of a rank with no page
-	since time.Time // it has had that mark
-	moves uint64    // how often its mark has changed
-}
+// minSampleSpan is the time for which a rank with no record must stay in one call before it counts as standing still.
+const minSampleSpan = 100 * time.Millisecond
 
-// A tracingLock keeps those who read the states of ranks from seeing the stops that a sampler causes.
+// A tracingLock keeps the stops that a sampler causes from being taken for the ranks' own states. The sampler calls
+// Lock and Unlock.
 type tracingLock struct {
-	states sync.Mutex  // for those who can wait
-	stops  atomic.Bool // for those who cannot: ranks may be stopped now
+	states     sync.Mutex  // a survey holds this while it reads states
+	isStopping atomic.Bool // Tick, which must not wait, reads this instead
 }
 
 func (t *tracingLock) Lock() {
 	t.states.Lock()
-	t.stops.Store(true)
+	t.isStopping.Store(true)
 }
 
 func (t *tracingLock) Unlock() {
-	t.stops.Store(false)
+	t.isStopping.Store(false)
 	t.states.Unlock()
 }
 
-// newSampler waits for its turn. If that does not come in time, the sampler takes no stacks, and says why.
+// newSampler waits until fewer than maxUnwinders are at work. If that takes until the deadline, the sampler that it
+// returns takes no stacks, and gives that as the reason.
 func (w *Watch) newSampler(ctx context.Context, deadline time.Time) (sampler *stack.Sampler, release func()) {
 	w.mu.Lock()
-	aliases := map[string]string{"rankrun-recorder": w.recorder}
+	aliases := map[string]string{recorderName: w.recorderPath}
 	w.mu.Unlock()
 	sampler = &stack.Sampler{
 		Aliases: aliases, Reaper: w.reaper, Tracer: &w.tracer, Stopping: &w.tracing, Deadline: deadline, Context: ctx,
@@ -65,84 +61,207 @@ func (w *Watch) newSampler(ctx context.Context, deadline time.Time) (sampler *st
 	return sampler, sampler.Close
 }
 
-// tryStacks keeps a fault in the taking of stacks from costing the rest of the evidence.
-func (w *Watch) tryStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey) {
+// tryStacks takes the stacks, and turns a panic into a gap, so that a bug there does not cost the rest of the evidence.
+func (w *Watch) tryStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *msg.Survey) {
 	defer func() {
 		if failure := recover(); failure != nil {
-			for _, l := range looks {
-				l.note(fmt.Errorf("rankrun has a fault of its own: %.200v", failure))
+			for _, r := range ranks {
+				r.noteStackError(fmt.Errorf("rankrun has a fault of its own: %.200v", failure))
 			}
 		}
 	}()
-	w.takeStacks(sampler, looks, ask)
-	w.keepSamples(looks)
+	w.takeStacks(sampler, ranks, ask)
+	w.keepSamples(ranks)
 }
 
-func (w *Watch) takeStacks(sampler *stack.Sampler, looks []*look, ask *msg.Survey) {
-	looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return l.Stage == evidence.Exited || l.Recorded && l.reading.SelfReported })
-	for _, l := range looks {
-		if fresh := stack.ReadMap(l.program); !l.ended && !fresh.IsEmpty() {
-			l.code = fresh
+// keepSamples lets the next survey compare its stacks with this one's.
+func (w *Watch) keepSamples(ranks []*surveyedRank) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range ranks {
+		w.ranks[r.name].sample = r.watched.sample
+	}
+}
+
+// those returns the ranks for which keep is true.
+func those(ranks []*surveyedRank, keep func(*surveyedRank) bool) []*surveyedRank {
+	return slices.DeleteFunc(slices.Clone(ranks), func(r *surveyedRank) bool { return !keep(r) })
+}
+
+func (w *Watch) takeStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *msg.Survey) {
+	ranks = those(ranks, func(r *surveyedRank) bool { return r.Stage != evidence.Exited && !r.isSelfReported() })
+	for _, r := range ranks {
+		if fresh := stack.ReadMap(r.program); !r.ended && !fresh.IsEmpty() {
+			r.watched.code = fresh
 		}
 	}
-	// Without a record, only further samples can tell whether a rank moves.
-	const earlier = 4
-	unsure := slices.DeleteFunc(slices.Clone(looks), func(l *look) bool {
-		return l.Recorded || l.Stage == evidence.BeforeInit || !l.sample.since.IsZero() && time.Since(l.sample.since) >= evidence.BlockedAfter
-	})
-	for i := 0; i < earlier && len(unsure) > 0; i++ {
-		sampleAll(sampler, unsure, true)
-		for _, l := range unsure {
-			l.view()
-		}
-		time.Sleep(betweenSamples / earlier)
-	}
+	watchUnrecorded(sampler, ranks)
 	traffic := proc.ReadTraffic(evidence.BlockedAfter / 2)
-	for _, l := range looks {
-		l.judgeTraffic(traffic)
+	for _, r := range ranks {
+		r.noteTraffic(traffic)
 	}
-	sampleAll(sampler, looks, ask.Stacks == evidence.AllStacks)
-	locateCallers(sampler, looks)
-	// If the files were slow to read, more ranks have stood still for long enough by now.
-	sampleAll(sampler, slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return len(l.threads) > 0 }), false)
+	sampleAll(sampler, ranks, ask.Stacks == evidence.AllStacks)
+	locateCallers(sampler, ranks)
+	// If the files were slow to read, ranks that were passed over may have stood still for long enough by now.
+	sampleAll(sampler, those(ranks, func(r *surveyedRank) bool { return len(r.stacks) == 0 }), false)
+
 	w.tracing.states.Lock()
 	defer w.tracing.states.Unlock()
-	for _, l := range looks {
-		l.judgeStacks()
+	for _, r := range ranks {
+		r.judgeStacks()
 	}
 }
 
-// sampleAll tries again for the ranks that need it.
-func sampleAll(sampler *stack.Sampler, looks []*look, movingToo bool) {
-	const tries = 5
-	for try := 0; try < tries && len(looks) > 0; try++ {
+// watchUnrecorded takes a series of stacks of the ranks that have no record, since nothing else tells whether those
+// move. It skips a rank that earlier surveys have already seen in one call for long enough.
+func watchUnrecorded(sampler *stack.Sampler, ranks []*surveyedRank) {
+	const samples = 4
+	ranks = those(ranks, func(r *surveyedRank) bool {
+		isKnownStill := r.watched.sample.stillFor(time.Now()) >= evidence.BlockedAfter
+		return !r.Recorded && r.Stage != evidence.BeforeInit && !isKnownStill
+	})
+	for i := 0; i < samples && len(ranks) > 0; i++ {
+		sampleAll(sampler, ranks, true)
+		for _, r := range ranks {
+			r.updateSample()
+		}
+		time.Sleep(minSampleSpan / samples)
+	}
+}
+
+// noteTraffic notes whether bytes may be on their way to or from the rank.
+func (r *surveyedRank) noteTraffic(traffic proc.Traffic) {
+	if r.ended || !r.Recorded {
+		return
+	}
+	switch busy, complete := traffic.Of(r.program); {
+	case busy:
+		r.Network = evidence.NetworkBusy
+	case complete:
+		r.Network = evidence.NetworkIdle
+	}
+}
+
+// sampleAll takes the ranks' stacks, and tries again for those that were caught at a bad moment. A rank whose record
+// shows recent progress is stopped only if movingToo is set.
+func sampleAll(sampler *stack.Sampler, ranks []*surveyedRank, movingToo bool) {
+	const maxTries = 5
+	for try := 0; try < maxTries && len(ranks) > 0; try++ {
 		var processes []*stack.Process
-		for _, l := range looks {
-			p := stack.NewProcess(l.program, l.code, l.requests(movingToo)...)
-			l.threads, processes = p.Threads, append(processes, p)
+		for _, r := range ranks {
+			p := stack.NewProcess(r.program, r.watched.code, r.requests(movingToo)...)
+			r.stacks = p.Threads
+			processes = append(processes, p)
 		}
 		sampler.Sample(processes)
-		looks = slices.DeleteFunc(slices.Clone(looks), func(l *look) bool { return !l.needsAnotherSample() })
-		if len(looks) > 0 {
+		ranks = those(ranks, func(r *surveyedRank) bool { return r.needsAnotherSample(r.stacks) })
+		if len(ranks) > 0 {
 			time.Sleep(time.Millisecond)
 		}
 	}
 }
 
+// requests returns the threads of the rank whose stacks are to be taken.
+func (r *surveyedRank) requests(movingToo bool) (requests []stack.Request) {
+	const maxThreads = 64
+	var tids []int
+	switch {
+	case r.ended:
+	case r.Recorded && !movingToo && time.Since(r.watched.lastProgress) < evidence.BlockedAfter:
+		// The rank is marked now. Otherwise a slow survey could end with a rank that is still, and has no stack.
+		r.Moving = true
+	case r.isInCall() && r.Activity != evidence.Computing:
+		return r.requestsForProof()
+	case r.Recorded && !r.reading.ThreadMultiple || r.Stage == evidence.BeforeInit:
+		tids = []int{r.program}
+	default:
+		tids = slices.DeleteFunc(proc.Threads(r.program), r.premises.isInitThread)
+	}
+	for _, tid := range tids[:min(len(tids), maxThreads)] {
+		requests = append(requests, stack.Request{Tid: tid, Inner: true})
+	}
+	return requests
+}
+
+// requestsForProof returns all the stacks that doubtOfStacks needs, in its order. If the rank is in doubt for another
+// reason, so that there can be no proof, it returns only the first.
+func (r *surveyedRank) requestsForProof() (requests []stack.Request) {
+	inCleanUp := len(r.premises.waiters) == 0 && !r.reading.CleanedUp
+	for i, w := range r.premises.calls() {
+		requests = append(requests, stack.Request{
+			Tid: r.watched.threadOf(w), Inner: i == 0, Caller: w.Caller, Frame: w.Frame, CleanUp: inCleanUp,
+		})
+	}
+	if r.Doubt != evidence.Unchecked {
+		return requests[:1]
+	}
+	for _, tid := range r.premises.otherThreads() {
+		requests = append(requests, stack.Request{Tid: tid})
+	}
+	return requests
+}
+
 // locateCallers finds where in the source the calls on record were made. That needs no ptrace, and no living rank.
-func locateCallers(sampler *stack.Sampler, looks []*look) {
-	processes := make([]*stack.Process, len(looks))
-	for i, l := range looks {
-		processes[i] = stack.NewProcess(l.program, l.code)
-		for _, waiter := range l.waiting() {
+func locateCallers(sampler *stack.Sampler, ranks []*surveyedRank) {
+	processes := make([]*stack.Process, len(ranks))
+	for i, r := range ranks {
+		processes[i] = stack.NewProcess(r.program, r.watched.code)
+		for _, waiter := range r.currentWaiters() {
 			processes[i].Locations[waiter.Caller] = evidence.Frame{}
 		}
-		l.callers = processes[i].Locations
+		r.callers = processes[i].Locations
 	}
 	sampler.Sample(processes)
-	for i, l := range looks {
+	for i, r := range ranks {
 		if gap := processes[i].Gap; gap != "" {
-			l.Gaps = append(l.Gaps, gap)
+			r.Gaps = append(r.Gaps, gap)
 		}
+	}
+}
+
+// updateSample chooses the best of the stacks that were just taken, and keeps it as the rank's sample. It returns false
+// if there is none.
+func (r *surveyedRank) updateSample() (stack.View, bool) {
+	var running []int
+	for _, t := range r.stacks {
+		if r.Recorded && t.Err == nil && !t.View.InMPI && r.runsProgram(t.Tid) {
+			running = append(running, t.Tid)
+		}
+	}
+	last := &r.watched.sample
+	v, ok := r.chooseView(r.stacks, running)
+	if !ok {
+		// A rank whose stack can never be taken counts as still from the first attempt.
+		last.since = cmp.Or(last.since, time.Now())
+		return v, false
+	}
+	last.view = v
+	last.steps = r.watched.counters.Steps
+	if !r.Recorded {
+		last.noteMark(v.Mark, time.Now())
+	}
+	return v, true
+}
+
+// judgeStacks is the second step of the judging, in a survey that asks for stacks. It runs even if none could be had.
+func (r *surveyedRank) judgeStacks() {
+	r.confirmByStacks(r.stacks)
+	v, ok := r.updateSample()
+	// An earlier survey's stack is still good for display if the rank has made no progress since.
+	last := r.watched.sample
+	if !ok && r.Recorded && last.steps == r.watched.counters.Steps && last.view.Outer != nil {
+		v, ok = last.view, true
+	}
+	switch {
+	case ok && v.InMPI:
+		r.applyView(v, "")
+	case ok:
+		r.applyView(v, activityOf(r.program, r.program))
+	case len(r.stacks) > 0:
+		r.noteStackError(r.stacks[0].Err)
+	}
+	// If no stack shows the call that the rank waits in, its location comes from the return address on record.
+	if waiters := r.currentWaiters(); len(waiters) > 0 && len(r.Waits) > 0 && (!ok || !v.InMPI) {
+		r.Location = cmp.Or(r.callers[waiters[0].Caller], r.Location)
 	}
 }

@@ -3,13 +3,11 @@ package survey
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
-	"github.com/rankrun/rankrun/internal/inspect/record"
 	"github.com/rankrun/rankrun/internal/inspect/stack"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -17,173 +15,124 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// A look is one rank's part in a survey. It holds a copy of the subject, so that no lock is held while files are read.
-type look struct {
-	subject
-	evidence.Rank
-	name     jobinfo.Proc
-	program  int // the pid of its MPI program
-	reading  record.Reading
-	premises premises
-	threads  []*stack.Thread           // those that were last sampled, in the order of their requests
-	callers  map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its waiters return to
+// This file runs the steps of one survey, over all ranks of the host.
 
-	trimmed bool // its open requests were too many to keep
-}
-
-// Survey returns the evidence about the ranks of the first world. What stacks it cannot have by the time that ctx is
-// done, or two thirds of the job's patience are spent, it does without.
+// Survey returns the evidence about the ranks of the first world.
+//
+// It aims to answer within the question's timeout, with less evidence if need be. It does without the stacks that it
+// has not got after two thirds of that time, or when ctx is done. After four fifths, it reads only the communicators
+// that the remaining ranks wait on.
 func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) evidence.Host {
-	const usualPatience = 15 * time.Second
-	began, patience := time.Now(), cmp.Or(ask.Timeout, usualPatience)
-	looks, spawned := w.begin()
-	w.readAll(looks, ask.Scope)
+	const defaultTimeout = 15 * time.Second
+	began := time.Now()
+	timeout := cmp.Or(ask.Timeout, defaultTimeout)
+	ranks, spawnedSteps := w.copyRanks()
+	w.readRecords(ranks, ask.Scope)
 	var sampler *stack.Sampler
 	if ask.Stacks != evidence.NoStacks {
 		var release func()
-		sampler, release = w.newSampler(ctx, began.Add(patience*2/3))
+		sampler, release = w.newSampler(ctx, began.Add(timeout*2/3))
 		defer release()
-		w.tryStacks(sampler, looks, ask)
+		w.tryStacks(sampler, ranks, ask)
 	}
-	host := w.merge(hostname, looks, ask, began.Add(patience*4/5))
-	locateRuns(sampler, &host, looks)
-	if spawned > 0 {
-		host.Steps += spawned
+	host := w.merge(hostname, ranks, ask, began.Add(timeout*4/5))
+	locateRuns(sampler, &host, ranks)
+	if spawnedSteps > 0 {
+		host.Steps += spawnedSteps
 		host.Gaps = append(host.Gaps, evidence.Gap{Text: "ranks that were spawned are not looked at"})
 	}
 	return host
 }
 
-// merge finishes the look at one rank after another. Past hurryAt, it takes in only what the ranks wait on.
-func (w *Watch) merge(hostname string, looks []*look, ask *msg.Survey, hurryAt time.Time) evidence.Host {
+// copyRanks returns the started ranks of the first world, in order. Of spawned ranks it returns only a sum that changes
+// with their progress, and is 0 only if there are none.
+func (w *Watch) copyRanks() (ranks []*surveyedRank, spawnedSteps uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	byNumber := func(a, b jobinfo.Proc) int { return a.Rank - b.Rank }
+	for _, name := range slices.SortedFunc(maps.Keys(w.ranks), byNumber) {
+		watched := *w.ranks[name]
+		// Progress since the last Tick is noted only in the copy, so that the next Tick still reports it.
+		if watched.page != nil && watched.page.Counters().Steps != watched.counters.Steps {
+			watched.noticeProgress(time.Now())
+		}
+		if name.World != jobinfo.FirstWorld {
+			spawnedSteps += watched.counters.Steps + 1
+		} else if watched.worldSize > 0 {
+			ranks = append(ranks, newSurveyedRank(name, watched))
+		}
+	}
+	return ranks, spawnedSteps
+}
+
+// readRecords reads and judges each rank's waits, while no other survey has any rank stopped.
+func (w *Watch) readRecords(ranks []*surveyedRank, scope evidence.Scope) {
+	w.tracing.states.Lock()
+	defer w.tracing.states.Unlock()
+	room := evidence.MaxPosted
+	for _, r := range ranks {
+		r.readPage(waitsOnly(scope))
+		room = r.trim(room)
+		r.judgeRecord()
+	}
+}
+
+// merge finishes one rank after another, and adds each to the host's evidence. After hurryAt, it narrows the scope to
+// the communicators that the ranks wait on.
+func (w *Watch) merge(hostname string, ranks []*surveyedRank, ask *msg.Survey, hurryAt time.Time) evidence.Host {
+	w.mu.Lock()
+	whyNoRecorder := w.whyNoRecorder
+	w.mu.Unlock()
+
 	w.merging.Lock()
 	defer w.merging.Unlock()
 	merger := evidence.NewMerger()
-	var library string
 	var cpus idset.Set
 	var steps uint64
 	var memory int64
 	scope := ask.Scope
-	for _, l := range looks {
+	for _, r := range ranks {
 		if time.Now().After(hurryAt) {
 			scope = evidence.Scope{}
 		}
-		l.readTables(scope)
-		l.conclude()
-		if !l.Recorded && l.Stage != evidence.BeforeInit && l.Stage != evidence.Exited {
-			l.Gaps = append(l.Gaps, "no calls are on record, because "+w.whyUnrecorded(l.reading.Stop, l.code))
+		r.readTables(scope)
+		r.conclude()
+		if !r.Recorded && r.isPastStart() {
+			reason := whyUnrecorded(r.reading.Stop, whyNoRecorder, r.watched.code)
+			r.Gaps = append(r.Gaps, "no calls are on record, because "+reason)
 		}
-		l.mergeInto(merger)
-		steps, library = steps+l.pulse.Steps+l.sample.moves, cmp.Or(library, l.reading.Library)
-		if ask.Stacks != evidence.NoStacks && !l.ended {
-			allowed, _ := idset.Parse(proc.Status(l.program, "Cpus_allowed_list")) // it may have ended
-			cpus, memory = cpus.Union(allowed), max(memory, proc.WrittenMemory(l.program))
+		r.mergeInto(merger)
+		steps += r.watched.counters.Steps + r.watched.sample.moves
+		if ask.Stacks != evidence.NoStacks && !r.ended {
+			// A rank that has just ended has no list, and adds no CPUs.
+			allowed, _ := idset.Parse(proc.Status(r.program, "Cpus_allowed_list"))
+			cpus = cpus.Union(allowed)
+			memory = max(memory, proc.WrittenMemory(r.program))
 		}
 	}
 	host := merger.Host(hostname)
-	host.Steps, host.Library, host.CPUs, host.Memory = steps, library, cpus.Len(), memory
-	for _, l := range looks {
-		if host.Library == "" {
-			host.Library = libraryByFile(l.code)
-		}
-	}
+	host.Steps = steps
+	host.Library = libraryName(ranks)
+	host.CPUs = cpus.Len()
+	host.Memory = memory
 	return host
 }
 
-func libraryByFile(code stack.Map) string {
-	switch path := code.MPILibrary(); {
-	case path == "":
-		return ""
-	case code.Has("libopen-pal"):
-		return "Open MPI (" + path + ")"
-	default:
-		return "an MPI of the MPICH family (" + path + ")"
-	}
-}
-
-// begin also returns the steps of the ranks that were spawned.
-func (w *Watch) begin() (looks []*look, spawned uint64) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, name := range slices.SortedFunc(maps.Keys(w.subjects), func(a, b jobinfo.Proc) int { return a.Rank - b.Rank }) {
-		s := w.subjects[name]
-		if s.page != nil && s.page.Counters().Steps != s.pulse.Steps { // the next Tick is still to hear of it
-			own := *s
-			s = &own
-			s.notice(time.Now())
-		}
-		if name.World != jobinfo.FirstWorld {
-			spawned += s.pulse.Steps + 1
-		} else if s.size > 0 {
-			looks = append(looks, &look{subject: *s, name: name, Rank: evidence.Rank{Number: name.Rank}})
+// libraryName returns what the MPI library has called itself on a page, or else a name that goes by its file.
+func libraryName(ranks []*surveyedRank) string {
+	for _, r := range ranks {
+		if r.reading.Library != "" {
+			return r.reading.Library
 		}
 	}
-	return looks, spawned
-}
-
-func (w *Watch) readAll(looks []*look, scope evidence.Scope) {
-	w.tracing.states.Lock()
-	defer w.tracing.states.Unlock()
-	room := evidence.MaxPosted
-	for _, l := range looks {
-		l.read(waitsOnly(scope))
-		room = l.trim(room)
-		l.judgeRecord()
-	}
-}
-
-// keepSamples lets the next survey compare its stacks with this one's.
-func (w *Watch) keepSamples(looks []*look) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, l := range looks {
-		w.subjects[l.name].sample = l.sample
-	}
-}
-
-// programOf returns the process at or below a rank's that has an MPI library loaded, or else the last that it has started.
-func programOf(pid int) int {
-	const most = 64
-	pids := []int{pid}
-	for i := 0; i < len(pids) && i < most; i++ {
-		children := proc.Children(pids[i])
-		if len(pids) == 1 && len(children) == 0 || stack.ReadMap(pids[i]).MPILibrary() != "" {
-			return pids[i]
+	for _, r := range ranks {
+		switch path := r.watched.code.MPILibrary(); {
+		case path == "":
+		case r.watched.code.Has("libopen-pal"):
+			return "Open MPI (" + path + ")"
+		default:
+			return "an MPI of the MPICH family (" + path + ")"
 		}
-		pids = append(pids, children...)
 	}
-	return pids[len(pids)-1]
+	return ""
 }
-
-// read takes what the page says, or else what wire-up has seen.
-func (l *look) read(scope evidence.Scope) {
-	if l.page != nil {
-		l.reading = l.page.Read(l.pulse, scope, nil)
-	}
-	// A wrapper may run a program of one rank, or go on after its program has ended.
-	l.Recorded = l.page != nil && l.reading.Stop == record.NotStopped && (l.reading.Size == l.size || l.reading.Stage == evidence.InInit)
-	if l.Recorded && (l.killed || proc.Alive(l.page.Pid)) {
-		l.program = l.page.Pid
-	} else if !l.ended {
-		l.program = programOf(l.pid)
-	}
-	l.Stage = []evidence.Stage{evidence.BeforeInit, evidence.Running, evidence.Finalized}[l.stage]
-	if l.Recorded {
-		r := l.reading
-		l.Stage, l.Posted, l.Peers, l.Recent, l.Memberships, l.Flows = r.Stage, r.Posted, r.Peers, r.Recent, r.Memberships, r.Flows
-	}
-	if l.ended && (!l.killed || !l.Recorded) {
-		l.Stage = evidence.Exited
-	} else if !l.ended {
-		l.Pid = l.program
-	}
-}
-
-func (l *look) note(err error) {
-	if err != nil && !errors.Is(err, stack.ErrGone) {
-		l.Gaps = append(l.Gaps, "no stack could be taken: "+err.Error())
-	}
-}
-
-// LibraryOf returns the MPI library that a rank has loaded, or "".
-func LibraryOf(pid int) string { return stack.ReadMap(programOf(pid)).MPILibrary() }

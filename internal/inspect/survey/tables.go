@@ -1,15 +1,17 @@
 package survey
 
-// A rank's page has tables of communicators, channels and open requests, which are megabytes each when they are full.
-// This file keeps a survey from holding those of all ranks at once.
-
 import (
 	"github.com/rankrun/rankrun/internal/inspect/stack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// waitsOnly narrows a scope to what a rank's waits need. No communicator has the id 0, so that takes in no flows,
-// but still has the channels read, from which it is told how many sends have followed an open one.
+// This file keeps a survey from holding the tables of all ranks at once. A page's tables of communicators, channels and
+// requests take megabytes each when they are full. So a page is read twice: for its waits at the start of a survey, and
+// for its tables just before the rank is merged.
+
+// waitsOnly narrows a scope to what the first reading needs. If scope asks for any flows, the result asks for those of
+// the id 0, which no communicator has. That returns no flows, but still has the channels read, and from those the
+// reader counts how many sends have followed an open one.
 func waitsOnly(scope evidence.Scope) evidence.Scope {
 	if scope.All || len(scope.Flows) > 0 {
 		return evidence.Scope{Flows: []evidence.CommID{0}}
@@ -17,54 +19,57 @@ func waitsOnly(scope evidence.Scope) evidence.Scope {
 	return evidence.Scope{}
 }
 
-// trim drops the tables that readTables reads again. It also drops the rank's open requests if there is no room for
-// them, and the rank then waits for something unknown. It returns the room that is left.
-func (l *look) trim(room int) int {
-	l.Memberships, l.Flows, l.reading.Memberships, l.reading.Flows = nil, nil, nil, nil
-	if len(l.Posted) <= room {
-		return room - len(l.Posted)
+// trim drops the tables of the first reading. It takes the number of open operations for which the host has room, and
+// returns the room that is left. If the rank's do not fit they are dropped too, and what it waits for becomes unknown.
+func (r *surveyedRank) trim(room int) int {
+	r.reading.Memberships, r.reading.Flows = nil, nil
+	if len(r.Posted) <= room {
+		return room - len(r.Posted)
 	}
-	l.Posted, l.Peers, l.reading.Posted, l.reading.Peers, l.trimmed = nil, nil, nil, nil, true
-	for i := range l.reading.Waiters {
-		l.reading.Waiters[i].Ops, l.reading.Waiters[i].Untracked = nil, true
+	r.trimmed = true
+	r.Posted, r.Peers = nil, nil
+	r.reading.Posted, r.reading.Peers = nil, nil
+	for i := range r.reading.Waiters {
+		r.reading.Waiters[i].Ops = nil
+		r.reading.Waiters[i].Untracked = true
 	}
-	l.Gaps = append(l.Gaps, "their host has so many open requests that theirs are left out")
+	r.Gaps = append(r.Gaps, "their host has so many open requests that theirs are left out")
 	return room
 }
 
-// readTables reads the rank's communicators and flows. Each run of collectives gets as its Place only the address
-// that it was called from, since few of them outlast the merge. locateRuns does the rest.
-func (l *look) readTables(scope evidence.Scope) {
-	if !l.Recorded {
+// readTables reads the rank's communicators and flows. The location of each run of collectives is for now only the
+// address that it was called from, since few runs outlast the merge. locateRuns looks up those that do.
+func (r *surveyedRank) readTables(scope evidence.Scope) {
+	if !r.Recorded {
 		return
 	}
-	reading := l.page.Read(l.pulse, scope, func(address uint64) evidence.Frame { return evidence.Frame{Offset: address} })
-	l.Memberships, l.Flows = reading.Memberships, reading.Flows
-	if l.trimmed {
-		l.Flows = nil
-		for i := range l.Memberships {
-			l.Memberships[i].History.Counted = false
-		}
+	keepAddress := func(address uint64) evidence.Frame { return evidence.Frame{Offset: address} }
+	reading := r.watched.page.Read(r.watched.counters, scope, keepAddress)
+	r.Memberships = reading.Memberships
+	r.Flows = reading.Flows
+	if r.trimmed { // Without the posted receives, the counts would suggest messages that nothing takes.
+		r.dropMessageCounts()
 	}
 }
 
 // mergeInto hands over the rank's evidence, and frees its tables.
-func (l *look) mergeInto(merger *evidence.Merger) {
-	merger.Add(l.Rank)
-	l.Memberships, l.Flows = nil, nil
+func (r *surveyedRank) mergeInto(merger *evidence.Merger) {
+	merger.Add(r.Rank)
+	r.Memberships, r.Flows = nil, nil
 }
 
-// locateRuns turns the addresses that readTables has left in a host's runs into places in the source. Without a
-// sampler, they get none.
-func locateRuns(sampler *stack.Sampler, host *evidence.Host, looks []*look) {
+// locateRuns turns the addresses that readTables has left in a host's runs into locations in the source. If sampler is
+// nil, it only clears them.
+func locateRuns(sampler *stack.Sampler, host *evidence.Host, ranks []*surveyedRank) {
 	byRank := map[int]*stack.Process{}
 	var processes []*stack.Process
-	for _, l := range looks {
-		if !l.reading.SelfReported { // a Go rank names the places itself
-			byRank[l.Number] = stack.NewProcess(l.program, l.code)
-			processes = append(processes, byRank[l.Number])
+	for _, r := range ranks {
+		if !r.reading.SelfReported { // A rank of the Go package has given the locations itself.
+			byRank[r.Number] = stack.NewProcess(r.program, r.watched.code)
+			processes = append(processes, byRank[r.Number])
 		}
 	}
+	// The addresses of ranks that were merged are those of the first.
 	eachRun := func(do func(*stack.Process, *evidence.Run)) {
 		for _, comm := range host.Comms {
 			for _, members := range comm.Members {

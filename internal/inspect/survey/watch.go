@@ -1,26 +1,20 @@
-// Package survey gathers the evidence about one host's ranks: from the
-// recorder's pages, from /proc and from their stacks.
 package survey
 
 import (
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/record"
 	"github.com/rankrun/rankrun/internal/inspect/stack"
-	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// TickEvery is how often a Watch must Tick.
-const TickEvery = evidence.BlockedAfter / 4
+// This file holds the Watch, and what it keeps of each rank between surveys.
 
-// settlingTicks is how often a rank must be seen to run, and get no further, before it is taken to be blocked.
-const settlingTicks = int(evidence.BlockedAfter / TickEvery)
+// recorderName is a part of the name of every file from which the recorder is loaded.
+const recorderName = "rankrun-recorder"
 
 // A Watch follows a host's ranks. It never stops one, except when asked for stacks. It is safe for concurrent use.
 type Watch struct {
@@ -28,239 +22,151 @@ type Watch struct {
 	tracer stack.Tracer
 	// tracing is held while ranks are stopped, and while a survey reads their states, which a stop would falsify.
 	tracing   tracingLock
-	unwinders chan struct{} // holds a token for each survey that is taking stacks
-	merging   sync.Mutex    // lets one survey at a time hold a rank's tables
+	unwinders chan struct{} // holds one value for each survey that is taking stacks
+	merging   sync.Mutex    // lets only one survey at a time hold a rank's tables in memory
 
-	mu       sync.Mutex
-	subjects map[jobinfo.Proc]*subject
-	recorder string // the path from which ranks load it
-	lack     string // why they cannot
-	lastTick time.Time
+	mu            sync.Mutex
+	ranks         map[jobinfo.Proc]*watchedRank
+	recorderPath  string // from which ranks load the recorder
+	whyNoRecorder string // why they cannot; empty if they can
+	lastTick      time.Time
 }
 
-// A subject is a rank.
-type subject struct {
-	pid    int
-	size   int           // of its world
-	stage  jobinfo.Stage // as wire-up has seen it
-	ended  bool
-	killed bool // so its last state still says what it was doing
+// A watchedRank is what a Watch knows of one rank.
+type watchedRank struct {
+	pid       int
+	worldSize int
+	stage     jobinfo.Stage // as wire-up has seen it
+	ended     bool
+	killed    bool // it was killed, so its page still says what it was doing
 
-	page  *record.Page // nil if it has handed in none
-	pulse record.Counters
-	since time.Time // its last progress, or soon after
-	code  stack.Map
-	vigil
-	sample sample
-}
-
-// A vigil is what has been seen since a rank's last progress.
-type vigil struct {
-	waiters  []record.Waiter
-	read     bool
-	awake    int // ticks at which it has run, or slept, and got no further
-	told     bool
-	cpu      time.Duration
-	polls    uint64
-	pollCPU  time.Duration
-	polledAt time.Time // when it was last seen to do little but poll
-	bytes    int64     // that it has read and written
+	page         *record.Page // nil if it has sent none
+	counters     record.Counters
+	lastProgress time.Time // when progress was last noticed, which is at most a tick after it was made
+	code         stack.Map
+	stall        stall
+	sample       sample
 }
 
 // NewWatch returns a Watch of no ranks. reaper is this process's, or nil if it has none.
 func NewWatch(reaper *proc.Reaper) *Watch {
-	return &Watch{reaper: reaper, unwinders: make(chan struct{}, mostUnwinders), subjects: map[jobinfo.Proc]*subject{}}
+	return &Watch{
+		reaper:    reaper,
+		unwinders: make(chan struct{}, maxUnwinders),
+		ranks:     map[jobinfo.Proc]*watchedRank{},
+	}
 }
 
-// Close must be called if the ranks are to outlast this process. It lets go of any that a look is still attached to.
+// Close detaches from any thread that is still being traced. It must be called if the ranks outlast this process.
 func (w *Watch) Close() { w.tracer.Close() }
 
-// SetRecorder says from where ranks load the recorder, or why they cannot.
-func (w *Watch) SetRecorder(path, lack string) {
+// SetRecorder says from which path ranks load the recorder, or else why they cannot.
+func (w *Watch) SetRecorder(path, whyNot string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.recorder, w.lack = path, lack
+	w.recorderPath = path
+	w.whyNoRecorder = whyNot
 }
 
-func (w *Watch) update(rank jobinfo.Proc, change func(*subject)) {
+// withRank runs do on a rank under the lock. It adds a rank that is not yet known, since the news of a rank may come in
+// any order.
+func (w *Watch) withRank(rank jobinfo.Proc, do func(*watchedRank)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.subjects[rank] == nil {
-		w.subjects[rank] = &subject{since: time.Now()}
+	if w.ranks[rank] == nil {
+		w.ranks[rank] = &watchedRank{lastProgress: time.Now()}
 	}
-	change(w.subjects[rank])
+	do(w.ranks[rank])
 }
 
-// Started takes up a rank of a world of a given size.
+// Started notes a rank's process, and the size of its world.
 func (w *Watch) Started(rank jobinfo.Proc, pid, size int) {
-	w.update(rank, func(s *subject) { s.pid, s.size = pid, size })
+	w.withRank(rank, func(r *watchedRank) {
+		r.pid = pid
+		r.worldSize = size
+	})
 }
 
 // Reached notes how far wire-up has seen a rank come.
 func (w *Watch) Reached(rank jobinfo.Proc, stage jobinfo.Stage) {
-	w.update(rank, func(s *subject) { s.stage = stage })
+	w.withRank(rank, func(r *watchedRank) { r.stage = stage })
 }
 
-// Adopt takes a rank's page, unless an MPI program of that rank still runs.
+// Adopt takes over a page that a rank has sent, in place of any earlier one. If the earlier page's program is another
+// process and still uses MPI, the new page is that of a child which has inherited the rank's variables, and is closed.
 func (w *Watch) Adopt(rank jobinfo.Proc, page *record.Page) {
-	w.update(rank, func(s *subject) {
-		if s.page != nil && s.page.Pid != page.Pid && s.page.Counters().Stage != evidence.Finalized && proc.Alive(s.page.Pid) {
-			page.Close()
+	w.withRank(rank, func(r *watchedRank) {
+		if old := r.page; old != nil {
+			if old.Pid != page.Pid && old.Counters().Stage != evidence.Finalized && proc.Alive(old.Pid) {
+				page.Close()
+				return
+			}
+			page.InitCount = old.InitCount + 1
+			old.Close()
+		}
+		r.page = page
+		r.counters = record.Counters{}
+		r.lastProgress = time.Now()
+		r.code = stack.Map{}
+		r.stall = stall{}
+	})
+}
+
+// Ended notes a rank's end. A spawned rank is forgotten, since a job may spawn any number of them.
+func (w *Watch) Ended(rank jobinfo.Proc, killed bool) {
+	w.withRank(rank, func(r *watchedRank) {
+		r.ended = true
+		r.killed = killed
+		if rank.World == jobinfo.FirstWorld {
 			return
 		}
-		if s.page != nil {
-			page.InitCount = s.page.InitCount + 1
-			s.page.Close()
-		}
-		s.page, s.pulse, s.since, s.code, s.vigil = page, record.Counters{}, time.Now(), stack.Map{}, vigil{}
-	})
-}
-
-// Ended notes a rank's end. A spawned rank is forgotten.
-func (w *Watch) Ended(rank jobinfo.Proc, killed bool) {
-	w.update(rank, func(s *subject) {
-		if s.ended, s.killed = true, killed; rank.World != jobinfo.FirstWorld {
-			if delete(w.subjects, rank); s.page != nil {
-				s.page.Close()
-			}
+		delete(w.ranks, rank)
+		if r.page != nil {
+			r.page.Close()
 		}
 	})
 }
 
-// WhyUnrecorded says why a rank has no record, or is "" if it has one.
-func (w *Watch) WhyUnrecorded(rank jobinfo.Proc) (lack string) {
-	w.update(rank, func(s *subject) {
-		if s.page == nil {
-			lack = w.whyUnrecorded(record.NotStopped, stack.ReadMap(programOf(s.pid)))
-		} else if stop := s.page.Counters().Stop; stop == record.ByBypass { // after any other stop, barriers are still added
-			lack = stop.String()
+// WhyUnrecorded says why a rank's calls do not pass through the recorder, or returns "" if they do. They still do after
+// most stops of the recording, so that --sync-collectives can go on adding barriers.
+func (w *Watch) WhyUnrecorded(rank jobinfo.Proc) (reason string) {
+	w.withRank(rank, func(r *watchedRank) {
+		if r.page == nil {
+			reason = whyUnrecorded(record.NotStopped, w.whyNoRecorder, stack.ReadMap(programOf(r.pid)))
+		} else if stop := r.page.Counters().Stop; stop == record.ByBypass {
+			reason = stop.String()
 		}
 	})
-	return lack
+	return reason
 }
 
-func (w *Watch) whyUnrecorded(stop record.Stop, code stack.Map) string {
+// whyUnrecorded picks the likeliest reason why a rank that has loaded code has no record.
+func whyUnrecorded(stop record.Stop, whyNoRecorder string, code stack.Map) string {
 	switch {
 	case stop != record.NotStopped:
 		return stop.String()
-	case w.lack != "":
-		return w.lack
+	case whyNoRecorder != "":
+		return whyNoRecorder
 	case code.IsEmpty():
 		return "the recorder was not loaded, as when a wrapper drops LD_PRELOAD, or does not know the MPI library"
 	case code.MPILibrary() == "":
 		return "the recorder has found no MPI library that it knows; it cannot see one that is linked statically"
-	case !code.Has("rankrun-recorder"):
+	case !code.Has(recorderName):
 		return "the recorder was not loaded: a wrapper or a container may have dropped LD_PRELOAD"
 	}
-	return "the recorder stands aside where it cannot be sure of the MPI library, or where ulimit -f or -v leaves it no memory"
+	return "the recorder stands aside where it cannot be sure of the MPI library, " +
+		"or where ulimit -f or -v leaves it no memory"
 }
 
-// LastCalls returns a rank's history, and the communicators that it names.
+// LastCalls returns a rank's latest calls, and the communicators that its page names.
 func (w *Watch) LastCalls(rank jobinfo.Proc) (calls []evidence.Call, comms []evidence.Comm) {
-	w.update(rank, func(s *subject) {
-		if s.page != nil && s.page.Counters().Stop == record.NotStopped {
-			reading := s.page.Read(s.page.Counters(), evidence.Scope{}, nil)
-			calls, comms = reading.Recent, evidence.Merge("", []evidence.Rank{{Number: rank.Rank, Memberships: reading.Memberships}}).Comms
+	w.withRank(rank, func(r *watchedRank) {
+		if r.page == nil || r.page.Counters().Stop != record.NotStopped {
+			return
 		}
+		reading := r.page.Read(r.page.Counters(), evidence.Scope{}, nil)
+		calls = reading.Recent
+		comms = evidence.Merge("", []evidence.Rank{{Number: rank.Rank, Memberships: reading.Memberships}}).Comms
 	})
 	return calls, comms
-}
-
-// Tick looks at all pages.
-func (w *Watch) Tick(now time.Time) (pulse msg.Activity) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	late := now.Sub(w.lastTick) > 4*TickEvery // the whole job may have been suspended
-	w.lastTick = now
-	for _, s := range w.subjects {
-		switch {
-		case s.page != nil && s.notice(now):
-			pulse.Moving = true
-		case s.page == nil || s.pulse.Stop != record.NotStopped:
-			pulse.Unrecorded = pulse.Unrecorded || s.stage == jobinfo.InMPI && !s.ended
-		case w.tracing.stops.Load():
-		default:
-			if late {
-				s.awake, s.told = 0, false
-			}
-			if s.observe(now) {
-				pulse.Moving = true
-			} else if s.awake >= settlingTicks && !s.told {
-				pulse.Blocked, s.told = true, true
-			}
-		}
-	}
-	return pulse
-}
-
-// notice reports whether the page shows progress.
-func (s *subject) notice(now time.Time) bool {
-	before := s.pulse
-	if s.pulse = s.page.Counters(); s.pulse.Steps == before.Steps && before.Stage != "" {
-		return false
-	}
-	s.since, s.vigil = now, vigil{polls: s.pulse.Polls}
-	if s.code.IsEmpty() && s.pulse.Stage == evidence.Running { // for its lines, should a scheduler kill it
-		s.code = stack.ReadMap(s.page.Pid)
-	}
-	return true
-}
-
-// observe looks at a rank whose page shows no progress. It reports whether that moves data to or from a file.
-func (s *subject) observe(now time.Time) bool {
-	if !s.read || s.pulse.Polls != s.polls {
-		s.waiters, s.read = s.page.Waiters(), true
-	}
-	if len(s.waiters) == 0 {
-		if s.pulse.Stage != evidence.Running {
-			s.awake++
-		}
-		return false
-	}
-	waiter := s.waiters[0]
-	task := proc.TaskOf(s.page.Pid, s.threadOf(waiter))
-	cpu := max(task.CPU, proc.FineCPU(s.page.Pid, s.threadOf(waiter)))
-	switch task.State {
-	case 'T', 't', 'D':
-		s.awake, s.told = 0, false
-	case 'R':
-		if cpu > s.cpu && s.cpu > 0 {
-			s.awake++
-		}
-	case 'S':
-		s.awake++
-	}
-	s.cpu = cpu
-	if polls := s.pulse.Polls - s.polls; polls > 0 {
-		// Work that is done between polls takes longer than this.
-		const mostForAPoll = 50 * time.Microsecond
-		if s.pollCPU > 0 && (task.State == 'S' || cpu-s.pollCPU < time.Duration(polls)*mostForAPoll) {
-			s.polledAt = now
-		}
-		s.polls, s.pollCPU = s.pulse.Polls, cpu
-	}
-	return strings.HasPrefix(waiter.Call, "MPI_File_") && s.movesData(now)
-}
-
-// threadOf falls back on the first thread, for a rank whose thread ids are those of a container.
-func (s *subject) threadOf(waiter record.Waiter) int {
-	if waiter.Tid != s.page.Pid && !proc.TaskOf(s.page.Pid, waiter.Tid).Alive() {
-		return s.page.Pid
-	}
-	return waiter.Tid
-}
-
-func (s *subject) movesData(now time.Time) bool {
-	const least = 64 << 10
-	before, fields := s.bytes, strings.Fields(string(proc.Read(s.page.Pid, "io")))
-	if len(fields) < 4 {
-		return false
-	}
-	read, _ := strconv.ParseInt(fields[1], 10, 64) // the kernel wrote them
-	written, _ := strconv.ParseInt(fields[3], 10, 64)
-	if s.bytes = read + written; before == 0 || s.bytes-before < least {
-		return false
-	}
-	s.since, s.awake, s.told = now, 0, false
-	return true
 }
