@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -10,180 +9,254 @@ import (
 	"syscall"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
-	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/inspect/probe"
+	"github.com/rankrun/rankrun/internal/launch/agent/cores"
+	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
+	"github.com/rankrun/rankrun/internal/launch/agent/program"
+	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
+	"github.com/rankrun/rankrun/internal/launch/agent/rankio"
 	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/proc"
-	"github.com/rankrun/rankrun/internal/wireup/pmi"
+	"github.com/rankrun/rankrun/internal/system/scratch"
 )
 
-// pmiFD keeps clear of the descriptors that shell wrappers like to take: 3 to 7, and 9.
-const pmiFD = 8
+// This file starts ranks. It first finds the program and the environment of each app, and then starts the ranks, a few
+// at a time. Any step may block on a file system, in which case the machine's shutdown gives up on the launch.
 
-// A launcher starts one host's ranks of one world.
-type launcher struct {
-	*agent
-	*msg.Launch
-	null      *os.File
+// A starter carries out machine.StartRanks. It is safe for concurrent use.
+type starter struct {
+	agentID  string
+	hostname string
+	secret   string // the job's namespace prefix
+	post     poster
+
+	reaper  *proc.Reaper
+	space   *scratch.Space
+	monitor *monitor.Monitor
+	output  *rankio.Output
+	input   *rankio.Input
+	sockets *sockets
+	canary  *canary
+
+	cancelled atomic.Bool
+	programs  sync.Map // by jobinfo.Proc: the *program.Program of each rank that runs
+}
+
+// A worldStart is the state of one StartRanks, which its goroutines share.
+type worldStart struct {
+	starter   *starter
+	launch    *msg.Launch
+	wireupEnv [][]string
+	binder    *cores.Binder
+	programs  map[int]*program.Program // by app; complete before the first rank starts
 	inherited []uintptr
-	programs  map[int]*program // by app
-	taken     atomic.Int64     // seats
-	failed    atomic.Bool
-	inputs    []*os.File  // under the agent's mutex
-	masks     []idset.Set // by local rank: what the kernel said just before each start
-	unbound   sync.Once
+	null      *os.File
+
+	taken  atomic.Int64 // how many of launch.Ranks some goroutine has taken
+	failed atomic.Bool
+
+	mu     sync.Mutex
+	stdins []*os.File
 }
 
-func (a *agent) launch(m *msg.Launch) {
+// cancel keeps all launches from starting a further rank.
+func (s *starter) cancel() { s.cancelled.Store(true) }
+
+// takeProgram returns the program of a rank that was started, and forgets it.
+func (s *starter) takeProgram(rank jobinfo.Proc) *program.Program {
+	p, _ := s.programs.LoadAndDelete(rank)
+	return p.(*program.Program)
+}
+
+// launch starts this host's ranks of a world, and returns when no further one will start.
+func (s *starter) launch(e machine.StartRanks) {
+	proc.ReserveThreads(len(e.Launch.Ranks))
+	s.canary.awaitStart()
+	s.monitor.InstallRecorder(e.Launch.Recorder, s.space)
+	w := &worldStart{
+		starter:   s,
+		launch:    e.Launch,
+		wireupEnv: e.WireupEnv,
+		binder:    cores.NewBinder(e.Launch, s.hostname, s.post.notice),
+		programs:  map[int]*program.Program{},
+		inherited: proc.Inherited(rankio.PMIFD),
+	}
+	w.run()
+}
+
+func (w *worldStart) run() {
 	// A start waits for the child's exec, so a few at once keep the CPUs busy.
-	const startsAtOnce = 4
-	if len(m.Ranks) == 0 {
-		return
-	}
-	proc.ReserveThreads(len(m.Ranks))
-	if a.welcome.Batch {
-		a.witness.call()
-	}
-	a.installRecorder(m.Recorder)
-	l := &launcher{agent: a, Launch: m, programs: map[int]*program{}, inherited: proc.Inherited(pmiFD), masks: make([]idset.Set, len(m.Ranks))}
-	for _, seat := range m.Ranks {
-		if err := l.prepare(seat.App); err != nil {
-			l.refuse(seat, err)
+	const maxStartsAtOnce = 4
+	ranks := w.launch.Ranks
+	for _, assignment := range ranks {
+		if err := w.prepareApp(assignment.App); err != nil {
+			w.fail(assignment, err)
 			return
 		}
 	}
-	var err error
-	if l.null, err = os.Open(os.DevNull); err != nil {
-		l.refuse(m.Ranks[0], explainShortage(err))
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		w.fail(ranks[0], program.ExplainShortage(err))
 		return
 	}
-	defer l.null.Close()
+	defer null.Close()
+	w.null = null
+
 	var helpers sync.WaitGroup
-	for range min(startsAtOnce, runtime.NumCPU()+1, len(m.Ranks)) - 1 {
-		helpers.Go(l.startSeats)
+	for range min(maxStartsAtOnce, runtime.NumCPU()+1, len(ranks)) - 1 {
+		helpers.Go(w.startRanks)
 	}
-	l.startSeats()
+	w.startRanks()
 	helpers.Wait()
-	if m.ReportBindings {
-		l.reportBindings()
+	if w.launch.ReportBindings {
+		w.binder.Report()
 	}
-	if len(l.inputs) > 0 {
-		go a.feedInput(l.inputs)
-	}
-	if m.World.Size > 1 {
-		go a.watchArrivals(m.World.ID)
+	if len(w.stdins) > 0 {
+		go w.starter.input.Feed(w.stdins, w.starter.post.send)
 	}
 }
 
-func (l *launcher) startSeats() {
-	if l.Topology != nil {
-		defer holdThread()()
-	}
-	for !l.ending.begun.Load() && !l.failed.Load() {
-		next := int(l.taken.Add(1)) - 1
-		if next >= len(l.Ranks) {
-			return
-		}
-		if err := l.start(l.Ranks[next]); err != nil {
-			l.refuse(l.Ranks[next], err)
-		}
-	}
+func (w *worldStart) procOf(assignment jobinfo.Assignment) jobinfo.Proc {
+	return jobinfo.Proc{World: w.launch.World.ID, Rank: assignment.Rank}
 }
 
-func (l *launcher) refuse(seat jobinfo.Assignment, err error) {
-	l.failed.Store(true)
+// fail reports a rank that cannot be started, and keeps further ranks from starting.
+func (w *worldStart) fail(assignment jobinfo.Assignment, err error) {
+	w.failed.Store(true)
 	failure := exit.From(err, exit.Failure)
-	l.send(&msg.NotStarted{Proc: jobinfo.Proc{World: l.World.ID, Rank: seat.Rank}, Status: failure.Status, Reason: failure.Text})
+	w.starter.post.send(&msg.NotStarted{Proc: w.procOf(assignment), Status: failure.Status, Reason: failure.Text})
 }
 
-func (l *launcher) start(seat jobinfo.Assignment) error {
-	r := &rank{proc: jobinfo.Proc{World: l.World.ID, Rank: seat.Rank}, app: seat.App, amongHosts: l.World.Hosts > 1, program: l.programs[seat.App], started: make(chan struct{})}
-	if err := l.bind(seat); err != nil {
-		return err
-	}
-	p, err := l.plumb(seat)
-	defer p.closeTheirs()
-	if err != nil {
-		p.closeOurs()
-		return explainShortage(err)
-	}
-	l.running.Add(1)
-	pid, err := r.program.start(l.reaper, &syscall.ProcAttr{
-		Env: slices.Concat(r.program.env, l.ownEnv(seat)), Files: p.files[:],
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	}, func(status syscall.WaitStatus) { go l.observe(r, status) })
-	if err != nil {
-		l.running.Done()
-		p.closeOurs()
-		return err
-	}
-	l.adopt(r, pid, p)
-	return nil
-}
-
-// adopt takes up a rank that has started.
-func (l *launcher) adopt(r *rank, pid int, p *plumbing) {
-	l.output.carry(r.proc, jobinfo.Stdout, p.stdout)
-	if p.stderr != nil {
-		l.output.carry(r.proc, jobinfo.Stderr, p.stderr)
-	}
-	l.watcher.Started(r.proc, pid, l.World.Size)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if p.stdin != nil {
-		l.inputs = append(l.inputs, p.stdin)
-	}
-	r.pid, r.pmi, l.ranks[r.proc] = pid, l.servePMI(r.proc, pid, p.pmi), r
-	close(r.started)
-}
-
-// ownEnv returns the variables that lead one rank to the agent.
-func (l *launcher) ownEnv(seat jobinfo.Assignment) []string {
-	name := jobinfo.Proc{World: l.World.ID, Rank: seat.Rank}
-	return slices.Concat(seatEnv(seat), pmi.Env(pmiFD, l.World, seat, len(l.Ranks)), l.pmix.Env(name), l.recorderEnv(name))
-}
-
-// prepare works out what the ranks of one app share.
-func (l *launcher) prepare(index int) error {
-	if l.programs[index] != nil {
+// prepareApp works out what the ranks of one app share, unless that has been done.
+func (w *worldStart) prepareApp(index int) error {
+	if w.programs[index] != nil {
 		return nil
 	}
-	app := l.Apps[index]
-	dir, err := workingDir(app)
+	s, app := w.starter, w.launch.Apps[index]
+	dir, err := program.WorkingDir(app)
 	if err != nil {
 		return err
 	}
-	if dir != app.Dir && len(l.programs) == 0 {
-		l.notice("%s has no directory %s, so its ranks start in %s", l.hostname, app.Dir, dir)
+	if dir != app.Dir && len(w.programs) == 0 {
+		s.post.notice("%s has no directory %s, so its ranks start in %s", s.hostname, app.Dir, dir)
 	}
-	site := site{env: os.Environ(), id: l.id, family: l.welcome.NamespacePrefix, shm: l.space.Shm, dir: dir}
-	env := appEnv(site, l.Launch, app)
-	l.preload(env)
-	for name := range parseEnv(l.ownEnv(jobinfo.Assignment{})) {
-		if _, given := env[name]; given {
-			delete(env, name)
-			l.notice("%s is rankrun's to set, so the value that was given for it is not used", name)
-		}
-	}
-	p, err := findProgram(app, dir, env)
+	env := w.appEnv(app, dir)
+	p, err := program.Find(app, dir, env)
 	if err != nil {
 		return err
 	}
-	if l.programs[index] = p; l.Tune {
-		l.tune(p, env)
+	w.programs[index] = p
+	if w.launch.Tune {
+		tuner{post: s.post, reaper: s.reaper, shmDir: s.space.Shm, verbose: w.launch.Verbose}.tune(p, env)
 	}
-	l.tellProgram(index, p.path)
+	w.identifyProgram(index, p.Path)
 	return nil
 }
 
-// explainShortage adds the fix to an error that comes from a limit.
-func explainShortage(err error) error {
-	switch errno(err) {
-	case syscall.EMFILE, syscall.ENFILE:
-		return fmt.Errorf("%w; each rank takes up to six open files, so raise the hard limit that ulimit -Hn shows", err)
-	case syscall.EAGAIN:
-		return fmt.Errorf("no further process can be made (%w); raise ulimit -u, or the container's limit on processes", err)
-	default:
+// appEnv returns the variables that an app's ranks share. It has none of those that rankEnv sets.
+func (w *worldStart) appEnv(app jobinfo.App, dir string) rankenv.Env {
+	s := w.starter
+	host := rankenv.Host{Env: os.Environ(), AgentID: s.agentID, Secret: s.secret, ShmDir: s.space.Shm}
+	env := rankenv.ForApp(host, dir, w.launch, app)
+	s.monitor.Preload(env)
+	for name := range rankenv.Parse(w.rankEnv(0)) {
+		if _, given := env[name]; given {
+			delete(env, name)
+			s.post.notice("%s is rankrun's to set, so the value that was given for it is not used", name)
+		}
+	}
+	return env
+}
+
+// rankEnv returns the variables that are particular to the rank at an index of launch.Ranks.
+func (w *worldStart) rankEnv(index int) []string {
+	assignment := w.launch.Ranks[index]
+	recorderEnv := w.starter.monitor.RecorderEnv(w.procOf(assignment))
+	return slices.Concat(rankenv.ForRank(assignment), w.wireupEnv[index], recorderEnv)
+}
+
+// identifyProgram tells the launcher a program's build, which it compares across hosts. The system's own programs,
+// such as shells, are left out, since those may well differ.
+func (w *worldStart) identifyProgram(app int, path string) {
+	world := w.launch.World
+	if world.ID == jobinfo.FirstWorld && world.Hosts > 1 && !words.HasPrefix(path, "/bin/", "/usr/bin/") {
+		file := facts.File{App: app, Role: facts.Program, Path: path, Build: probe.Build(path)}
+		w.starter.post.send(&msg.Loaded{File: file})
+	}
+}
+
+// startRanks starts ranks that no other goroutine has taken, until none is left.
+func (w *worldStart) startRanks() {
+	unlock := w.binder.LockThread()
+	defer unlock()
+	for !w.starter.cancelled.Load() && !w.failed.Load() {
+		index := int(w.taken.Add(1)) - 1
+		if index >= len(w.launch.Ranks) {
+			return
+		}
+		if err := w.startRank(index); err != nil {
+			w.fail(w.launch.Ranks[index], err)
+		}
+	}
+}
+
+func (w *worldStart) startRank(index int) error {
+	s, assignment := w.starter, w.launch.Ranks[index]
+	rank, p := w.procOf(assignment), w.programs[assignment.App]
+	if err := w.binder.Bind(assignment); err != nil {
 		return err
+	}
+	files, err := rankio.Open(w.launch, assignment.Rank, w.inherited, w.null)
+	if err != nil {
+		return program.ExplainShortage(err)
+	}
+	defer files.CloseTheirs()
+	attr := &syscall.ProcAttr{
+		Dir:   p.Dir,
+		Env:   slices.Concat(p.Env, w.rankEnv(index)),
+		Files: files.Files[:],
+		// The process group lets a signal reach the program behind a wrapper. Pdeathsig ends the rank with the agent.
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	}
+	pid, err := p.Start(func(path string, argv []string) (int, error) {
+		return s.reaper.Start(path, argv, attr, func(status syscall.WaitStatus) { s.rankChanged(rank, status) })
+	})
+	if err != nil {
+		files.CloseOurs()
+		return err
+	}
+	s.programs.Store(rank, p)
+	w.connect(rank, pid, files)
+	return nil
+}
+
+// connect begins to serve a rank that has started. RankStarted comes after the other parts know of the rank, since
+// the machine may then report its exit at once.
+func (w *worldStart) connect(rank jobinfo.Proc, pid int, files *rankio.Descriptors) {
+	s := w.starter
+	s.output.Forward(rank, jobinfo.Stdout, files.Stdout)
+	if files.Stderr != nil {
+		s.output.Forward(rank, jobinfo.Stderr, files.Stderr)
+	}
+	if files.Stdin != nil {
+		w.mu.Lock()
+		w.stdins = append(w.stdins, files.Stdin)
+		w.mu.Unlock()
+	}
+	s.monitor.Started(rank, pid, w.launch.World.Size)
+	pmi := s.sockets.add(files.PMI)
+	s.post(machine.RankStarted{Proc: rank, Pid: pid, PMI: pmi.id})
+	go s.sockets.serve(pmi, nil)
+}
+
+func (s *starter) rankChanged(rank jobinfo.Proc, status syscall.WaitStatus) {
+	if status.Stopped() {
+		s.post(machine.RankStopped{Proc: rank, Signal: status.StopSignal()})
+	} else {
+		s.post(machine.RankExited{Proc: rank, Status: status})
 	}
 }

@@ -8,65 +8,85 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/probe"
+	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/program"
+	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
 	"github.com/rankrun/rankrun/internal/launch/tune"
 	"github.com/rankrun/rankrun/internal/system/cache"
 	"github.com/rankrun/rankrun/internal/system/hung"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// Tuning only saves time, so a job starts without it if the files that it reads, such as those in HOME, hang.
-const settingsTimeout, lstopoTimeout = time.Second, 5 * time.Second
+// This file applies package tune to a program that is about to start. Tuning only saves time, so the job starts
+// without it if the files that it reads, such as those in HOME, hang.
 
-// A topology is hwloc's description of the host, for ranks that ask. It is zero if there is none.
-type topology struct {
-	xml  string
-	path string // of a copy in the job's directory, which a container is likelier to see than the cache
+const (
+	settingsTimeout = time.Second
+	lstopoTimeout   = 5 * time.Second
+	topologyTimeout = lstopoTimeout + time.Second
+)
+
+// A tuner tunes the programs of one launch.
+type tuner struct {
+	post    poster
+	reaper  *proc.Reaper
+	shmDir  string // the job's, or empty
+	verbose bool
 }
 
 // tune adds to a program's variables, which are env, and finds the topology for its ranks.
-func (l *launcher) tune(p *program, env environment) {
-	subject := tune.Program{Path: p.path, Dir: p.dir, Env: env, IsMPI: p.linkage().library != "", RunPath: p.linkage().runPath}
+func (t tuner) tune(p *program.Program, env rankenv.Env) {
+	linkage := p.Linkage()
+	isMPI := linkage.MPILibrary != ""
+	subject := tune.Program{Path: p.Path, Dir: p.Dir, Env: env, IsMPI: isMPI, RunPath: linkage.RunPath}
 	var set, choices []string
 	if !hung.Finishes(settingsTimeout, func() { set, choices = tune.Settings(proc.KernelFiles{}, subject) }) {
-		if l.Verbose {
-			l.notice("ranks are not tuned, since the libraries' parameter files do not answer")
-		}
+		t.explain("ranks are not tuned, since the libraries' parameter files do not answer")
 		return
 	}
 	if set != nil {
-		p.env = slices.Concat(p.env, set, []string{tune.Mark(set)})
+		p.Env = slices.Concat(p.Env, set, []string{tune.Mark(set)})
 	}
-	xml, err := hung.Within(lstopoTimeout+time.Second, "the cache", func() (string, error) {
-		return tune.Topology(proc.KernelFiles{}, subject, cache.Directories(), l.runLstopo)
+	xml, err := hung.Within(topologyTimeout, "the cache", func() (string, error) {
+		return tune.Topology(proc.KernelFiles{}, subject, cache.Directories(), t.runLstopo)
 	})
-	if l.offerTopology(xml); !l.Verbose {
-		return
-	}
-	// The job prints like notices once, so these name no host.
+	t.post(machine.TopologyFound{XML: xml, Path: t.copyTopology(xml)})
+
 	if set != nil {
-		l.notice("no host has a fabric or a GPU, so ranks skip the search for them; --no-tune would not set these:\n%s", strings.Join(set, "\n"))
+		t.explain("no host has a fabric or a GPU, so ranks skip the search for them; "+
+			"--no-tune would not set these:\n%s", strings.Join(set, "\n"))
 	}
 	for _, choice := range choices {
-		l.notice("%s is set, so that library's settings are left alone", choice)
+		t.explain("%s is set, so that library's settings are left alone", choice)
 	}
 	if err != nil {
-		l.notice("ranks find out the topology themselves, since %v", err)
+		t.explain("ranks find out the topology themselves, since %v", err)
 	} else {
-		l.notice("ranks are handed their host's topology")
+		t.explain("ranks are handed their host's topology")
 	}
 }
 
-func (a *agent) runLstopo(argv []string) (string, error) {
+// explain makes a remark under --verbose. It names no host, so that the launcher prints equal remarks only once.
+func (t tuner) explain(format string, args ...any) {
+	if t.verbose {
+		t.post.notice(format, args...)
+	}
+}
+
+func (t tuner) runLstopo(argv []string) (string, error) {
 	env := slices.DeleteFunc(os.Environ(), tune.IsHwlocSetting)
-	return probe.Prober{Reaper: a.reaper}.Output(argv, env, "/", lstopoTimeout)
+	return probe.Prober{Reaper: t.reaper}.Output(argv, env, "/", lstopoTimeout)
 }
 
-func (a *agent) offerTopology(xml string) {
-	offered := topology{xml: xml}
-	if path := filepath.Join(a.space.Shm, "topology.xml"); xml != "" && a.space.Shm != "" && cache.Write(path, []byte(xml)) == nil {
-		offered.path = path
+// copyTopology writes xml to the job's directory, which a container is likelier to see than the cache.
+// It returns the file's path, or "" if there is none.
+func (t tuner) copyTopology(xml string) string {
+	if xml == "" || t.shmDir == "" {
+		return ""
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.topology = offered
+	path := filepath.Join(t.shmDir, "topology.xml")
+	if cache.Write(path, []byte(xml)) != nil {
+		return ""
+	}
+	return path
 }

@@ -1,0 +1,105 @@
+// Package monitor is an agent's part in gathering the evidence about its ranks.
+//
+// The first launch installs the recorder, and each rank is told how to load it. Ranks hand their pages to a listener,
+// from which they pass to a survey.Watch. The agent then samples that Watch regularly, surveys it when the launcher
+// asks, and reads the last calls of a rank that has crashed.
+//
+// The package writes the recorder's file, reads /proc and the ranks' files, and traces ranks. Most methods can block.
+// A fault here must never end a job, so they recover from a panic, tell the user, and return nothing.
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/inspect/survey"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// This file holds the Monitor, and what it is told about the job's own ranks.
+
+// A Monitor watches one host's ranks. It is safe for concurrent use.
+type Monitor struct {
+	hostname string
+	reaper   *proc.Reaper
+	send     func(msg.Message)
+	watch    *survey.Watch
+
+	installOnce sync.Once
+	recorder    atomic.Pointer[recorder] // a survey may read it while the first launch sets it
+	takingPages sync.Mutex               // held while pages pass from the listener to the Watch
+
+	surveyContext context.Context // done once surveys must do without stacks
+	cancelSurveys context.CancelFunc
+	memory        survey.Allowance
+	foreign       sync.Map // by the key of another launcher's job: its *survey.Watch
+}
+
+// New returns a Monitor of no ranks. send delivers a message to the launcher.
+func New(hostname string, reaper *proc.Reaper, send func(msg.Message)) *Monitor {
+	m := &Monitor{hostname: hostname, reaper: reaper, send: send, watch: survey.NewWatch(reaper)}
+	m.recorder.Store(&recorder{})
+	m.surveyContext, m.cancelSurveys = context.WithCancel(context.Background())
+	return m
+}
+
+// Recover turns a panic into a notice, so that a fault in watching a job does not end it. It must be deferred.
+func (m *Monitor) Recover() {
+	if failure := recover(); failure != nil {
+		const format = "the job goes on, but rankrun cannot watch its ranks on %s, through a fault of its own: %.200v"
+		m.send(&msg.Notice{Text: fmt.Sprintf(format, m.hostname, failure)})
+	}
+}
+
+// Started adds a rank of a world of the given size.
+func (m *Monitor) Started(rank jobinfo.Proc, pid, worldSize int) {
+	m.watch.Started(rank, pid, worldSize)
+}
+
+// Sample reads the progress of all ranks. stages is how far wire-up has seen them come. ok is false after a fault.
+func (m *Monitor) Sample(stages map[jobinfo.Proc]jobinfo.Stage) (activity msg.Activity, ok bool) {
+	defer m.Recover()
+	m.noteStages(stages)
+	return m.watch.Tick(time.Now()), true
+}
+
+// noteStages tells the Watch what wire-up has seen. It takes the waiting pages first: a rank hands in its page
+// before it connects, so one that is in MPI and has no page after that is not being recorded.
+func (m *Monitor) noteStages(stages map[jobinfo.Proc]jobinfo.Stage) {
+	m.takePages()
+	for rank, stage := range stages {
+		m.watch.Reached(rank, stage)
+		m.checkSynced(rank, stage)
+	}
+}
+
+// checkSynced reports an unrecorded rank in a job whose recorders add barriers, since it would leave those out.
+func (m *Monitor) checkSynced(rank jobinfo.Proc, stage jobinfo.Stage) {
+	if m.recorder.Load().syncEvery == 0 || stage == jobinfo.BeforeInit {
+		return
+	}
+	if reason := m.watch.WhyUnrecorded(rank); reason != "" {
+		m.send(&msg.Unrecorded{Proc: rank, Reason: reason})
+	}
+}
+
+// Exited notes a rank's end. If it has crashed, Exited returns its last calls and the communicators that they name.
+func (m *Monitor) Exited(
+	rank jobinfo.Proc, status syscall.WaitStatus, stage jobinfo.Stage,
+) (calls []evidence.Call, comms []evidence.Comm) {
+	defer m.Recover()
+	defer m.watch.Ended(rank, status != 0)
+	m.takePages()
+	m.checkSynced(rank, stage)
+	if diedOf(status, syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL) {
+		return m.watch.LastCalls(rank)
+	}
+	return nil, nil
+}

@@ -1,0 +1,107 @@
+package monitor
+
+import (
+	"crypto/rand"
+	"fmt"
+
+	"github.com/rankrun/rankrun/internal/inspect/record"
+	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/system/scratch"
+)
+
+// This file installs the recorder, has ranks load it, and receives their pages.
+
+// A recorder is how this host's ranks are recorded. It is not changed once it is in use.
+type recorder struct {
+	path      string           // from which ranks load it; empty if they do not
+	listener  *record.Listener // nil if they do not
+	syncEvery int
+}
+
+// InstallRecorder makes the recorder available to ranks, in space if need be. Only its first call does anything.
+// A failure does not fail the job: its reason appears in any later report.
+func (m *Monitor) InstallRecorder(source jobinfo.Recorder, space *scratch.Space) {
+	m.installOnce.Do(func() {
+		defer m.Recover()
+		r := &recorder{syncEvery: source.SyncEvery}
+		defer m.use(r)
+		if source.Image == nil {
+			m.watch.SetRecorder("", source.WhyNone)
+			return
+		}
+		if err := r.install(source, space); err != nil {
+			m.watch.SetRecorder("", fmt.Sprintf("the recorder could not be set up on %s: %v", m.hostname, err))
+			return
+		}
+		m.watch.SetRecorder(r.path, "")
+	})
+}
+
+func (r *recorder) install(source jobinfo.Recorder, space *scratch.Space) error {
+	tempDir := func() string {
+		path, _ := space.Temp() // After an error, path is the directory in shared memory.
+		return path
+	}
+	shmDir := func() string { return space.Shm }
+	// The temp directory comes first, since a container is likelier to see it.
+	path, err := record.Library{Path: source.Path, Image: source.Image}.Install(tempDir, shmDir)
+	if err != nil {
+		return err
+	}
+	listener, err := record.Listen("rankrun-" + rand.Text())
+	if err != nil {
+		return err
+	}
+	r.path = path
+	r.listener = listener
+	return nil
+}
+
+// use publishes r, and starts taking pages as they come.
+func (m *Monitor) use(r *recorder) {
+	m.recorder.Store(r)
+	if r.listener == nil {
+		return
+	}
+	go func() {
+		for r.listener.Await() == nil {
+			m.takePages()
+		}
+	}()
+}
+
+// takePages passes the pages that have come to the Watch.
+func (m *Monitor) takePages() {
+	defer m.Recover()
+	listener := m.recorder.Load().listener
+	if listener == nil {
+		return
+	}
+	m.takingPages.Lock()
+	defer m.takingPages.Unlock()
+	listener.Take(func(world, rank int, page *record.Page) {
+		m.watch.Adopt(jobinfo.Proc{World: world, Rank: rank}, page)
+	})
+}
+
+// Preload adds the recorder to the environment of an app.
+func (m *Monitor) Preload(env rankenv.Env) {
+	path := m.recorder.Load().path
+	if value := record.Preload(env["LD_PRELOAD"], path); value != "" {
+		env["LD_PRELOAD"] = value
+	}
+	// AddressSanitizer would otherwise refuse to run behind another preloaded library.
+	if path != "" {
+		env.Prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
+	}
+}
+
+// RecorderEnv returns the variables that lead one rank's recorder to the listener.
+func (m *Monitor) RecorderEnv(rank jobinfo.Proc) []string {
+	r := m.recorder.Load()
+	if r.listener == nil {
+		return nil
+	}
+	return []string{r.listener.Env(rank.World, rank.Rank, r.syncEvery)}
+}
