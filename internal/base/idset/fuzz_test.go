@@ -22,7 +22,9 @@ func FuzzRangeStrings(f *testing.F) {
 func parseAndPrint(t *testing.T, text string) Set {
 	set, _ := Parse(text)
 	for i, span := range set {
-		if span.Lo < 0 || span.Hi < span.Lo || span.Hi > MaxID || i > 0 && span.Lo <= set[i-1].Hi+1 || !set.Has(span.Hi) || set.Has(span.Hi+1) {
+		inRange := 0 <= span.Lo && span.Lo <= span.Hi && span.Hi <= MaxID
+		followsAGap := i == 0 || span.Lo > set[i-1].Hi+1
+		if !inRange || !followsAGap || !set.Has(span.Hi) || set.Has(span.Hi+1) {
 			t.Fatalf("%q gave %#v", text, set)
 		}
 	}

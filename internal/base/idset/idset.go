@@ -1,4 +1,8 @@
 // Package idset holds sets of ranks and CPUs, and their range strings such as "0-3,8".
+//
+// A set is stored as ranges, so its cost depends on the number of gaps and not on
+// the number of members: a million consecutive ranks take two integers. Ids are
+// never negative. The package touches nothing.
 package idset
 
 import (
@@ -16,8 +20,9 @@ const MaxID = 1<<31 - 2
 // A Span is the ids from Lo to Hi, both included.
 type Span struct{ Lo, Hi int }
 
-// A Set is a list of spans in rising order, no two of which touch. The zero
-// value is empty. No method changes its receiver.
+// A Set is a list of spans in rising order, with a gap between each two. Equal
+// sets therefore have equal spans, and slices.Equal compares them. The empty set
+// is nil. Only UnmarshalText changes its receiver, so sets may be shared.
 type Set []Span
 
 // Range returns the ids from lo to hi, both included.
@@ -34,11 +39,11 @@ func Of(ids ...int) Set {
 	for i, id := range ids {
 		spans[i] = Span{id, id}
 	}
-	return join(spans)
+	return normalize(spans)
 }
 
-// join sorts and merges spans in place.
-func join(spans []Span) Set {
+// normalize sorts spans, and merges those that overlap or adjoin. It reuses their memory.
+func normalize(spans []Span) Set {
 	if len(spans) == 0 {
 		return nil
 	}
@@ -72,7 +77,7 @@ func Parse(text string) (Set, error) {
 		}
 		spans = append(spans, Span{int(lo), int(hi)})
 	}
-	return join(spans), nil
+	return normalize(spans), nil
 }
 
 // String returns the range string.
@@ -131,7 +136,7 @@ func (s Set) All() iter.Seq[int] {
 
 // Union returns the ids that are in either set.
 func (s Set) Union(other Set) Set {
-	return join(slices.Concat(s, other))
+	return normalize(slices.Concat(s, other))
 }
 
 // Intersect returns the ids that are in both sets.
@@ -152,15 +157,18 @@ func (s Set) Intersect(other Set) Set {
 
 // Without returns the ids that are not in other.
 func (s Set) Without(other Set) Set {
-	var rest Set
+	var complement Set
 	next := 0
 	for _, span := range other {
-		rest, next = append(rest, Range(next, span.Lo-1)...), span.Hi+1
+		complement = append(complement, Range(next, span.Lo-1)...)
+		next = span.Hi + 1
 	}
-	return s.Intersect(append(rest, Range(next, MaxID)...))
+	complement = append(complement, Range(next, MaxID)...)
+	return s.Intersect(complement)
 }
 
-// A Builder collects ids, and sets of them, in any order.
+// A Builder collects ids, and sets of them, in any order. It sorts only once, so
+// it is faster than a Union for each. The zero value is ready to use.
 type Builder struct{ spans []Span }
 
 // Add adds one id.
@@ -176,4 +184,4 @@ func (b *Builder) Add(id int) {
 func (b *Builder) AddSet(s Set) { b.spans = append(b.spans, s...) }
 
 // Set returns what has been collected.
-func (b *Builder) Set() Set { return join(slices.Clone(b.spans)) }
+func (b *Builder) Set() Set { return normalize(slices.Clone(b.spans)) }

@@ -26,7 +26,9 @@ func TestParse(t *testing.T) {
 }
 
 func TestParseNamesTheBadPart(t *testing.T) {
-	for _, part := range []string{"", "x", "-1", "1-", "+1", "3-2", "1-2-3", "1 2", "0x1", "2147483647", "99999999999999999999"} {
+	for _, part := range []string{
+		"", "x", "-1", "1-", "+1", "3-2", "1-2-3", "1 2", "0x1", "2147483647", "99999999999999999999",
+	} {
 		if set, err := Parse("0," + part); err == nil || !strings.HasPrefix(err.Error(), `"`+part+`"`) {
 			t.Errorf("with the part %q, Parse = %v, %v", part, set, err)
 		}
@@ -34,7 +36,9 @@ func TestParseNamesTheBadPart(t *testing.T) {
 }
 
 func TestString(t *testing.T) {
-	for want, set := range map[string]Set{"": Range(3, 2), "3": Range(3, 3), "3-4": Range(3, 4), "0-2,8": Of(8, 2, 0, 1, 2)} {
+	for want, set := range map[string]Set{
+		"": Range(3, 2), "3": Range(3, 3), "3-4": Range(3, 4), "0-2,8": Of(8, 2, 0, 1, 2),
+	} {
 		if got := set.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -46,6 +50,11 @@ func TestStringRoundTrips(t *testing.T) {
 		set := Of(rapid.SliceOf(rapid.IntRange(0, 200)).Draw(t, "ids")...)
 		if back, err := Parse(set.String()); err != nil || !slices.Equal(back, set) {
 			t.Fatalf("%v came back as %v, %v", set, back, err)
+		}
+		text, _ := set.MarshalText()
+		var back Set
+		if err := back.UnmarshalText(text); err != nil || !slices.Equal(back, set) {
+			t.Fatalf("%v was marshalled as %s, and came back as %v, %v", set, text, back, err)
 		}
 	})
 }
@@ -70,7 +79,8 @@ func TestSetsAgreeWithMaps(t *testing.T) {
 			}
 		}
 		draw := func(label string) (Set, map[int]bool) {
-			ids, model := rapid.SliceOfN(rapid.IntRange(0, top), 0, 2*top).Draw(t, label), map[int]bool{}
+			ids := rapid.SliceOfN(rapid.IntRange(0, top), 0, 2*top).Draw(t, label)
+			model := map[int]bool{}
 			for _, id := range ids {
 				model[id] = true
 			}
@@ -84,6 +94,17 @@ func TestSetsAgreeWithMaps(t *testing.T) {
 
 		check("the union", a.Union(b), either)
 		check("the intersection", a.Intersect(b), both)
+		onlyA := maps.Clone(inA)
+		maps.DeleteFunc(onlyA, func(id int, _ bool) bool { return inB[id] })
+		check("the difference", a.Without(b), onlyA)
+
+		var builder Builder
+		builder.AddSet(a)
+		for id := range b.All() {
+			builder.Add(id)
+		}
+		check("the built union", builder.Set(), either)
+
 		// These come last, to show that the operations left their operands alone.
 		check("a", a, inA)
 		check("b", b, inB)

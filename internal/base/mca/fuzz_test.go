@@ -9,13 +9,16 @@ func FuzzParameterFiles(f *testing.F) {
 	f.Add("# a = b\nbtl = ^openib # old\n\nplm_rsh_args=\"-p 22\"\t# port\nwords\n")
 	f.Add(" = 1")
 	f.Fuzz(func(t *testing.T, text string) {
-		rows, last := strings.Split(text, "\n"), 0
+		rows := strings.Split(text, "\n")
+		last := 0
 		for _, line := range Parse(text) {
-			if line.Number <= last || line.Key == "" || !strings.HasPrefix(strings.TrimSpace(rows[line.Number-1]), line.Key) {
+			row := strings.TrimSpace(rows[line.Number-1])
+			if line.Number <= last || line.Key == "" || !strings.HasPrefix(row, line.Key) {
 				t.Fatalf("got %+v", line)
 			}
 			last = line.Number
-			if back := Parse(strings.Repeat("\n", last-1) + line.Key + ` = "` + line.Value + `"`); len(back) != 1 || back[0] != line {
+			rewritten := strings.Repeat("\n", line.Number-1) + line.Key + ` = "` + line.Value + `"`
+			if back := Parse(rewritten); len(back) != 1 || back[0] != line {
 				t.Fatalf("%+v came back as %+v", line, back)
 			}
 		}

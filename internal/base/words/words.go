@@ -1,16 +1,20 @@
-// Package words holds the turns of phrase that rankrun's messages share.
+// Package words formats the text that rankrun's messages have in common: counts,
+// durations, sizes and lists (words.go), safe and wrapped lines (text.go), and
+// suggestions for mistyped names (nearest.go).
+//
+// The package touches nothing. It writes English only, and forms a plural by
+// adding "s"; use Plural for any other.
 package words
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
+
+// This file formats numbers and lists as phrases.
 
 // Count returns "1 core" or "2 cores".
 func Count(n int, noun string) string {
@@ -31,7 +35,7 @@ func Duration(d time.Duration) string {
 	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + " s"
 }
 
-// About returns a time as one would say it: "0.3 s", "12 s", "7 min" or "3 h".
+// About returns an approximate duration: "0.3 s", "12 s", "7 min" or "3 h".
 func About(d time.Duration) string {
 	for _, unit := range []time.Duration{time.Hour, time.Minute, time.Second} {
 		if d >= 2*unit {
@@ -53,16 +57,12 @@ func Bytes(n int64) string {
 
 // Size returns an amount of memory, rounded down to four digits at most.
 func Size(n int64) string {
-	for shift := 0; ; shift += 10 {
-		if n>>shift < 10000 || shift == 30 {
-			return Bytes(n >> shift << shift)
-		}
+	const gibShift = 30
+	shift := 0
+	for n>>shift >= 10000 && shift < gibShift {
+		shift += 10
 	}
-}
-
-// HasPrefix reports whether text starts with any of prefixes.
-func HasPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+	return Bytes(n >> shift << shift)
 }
 
 // Plural picks the form of a word that goes with n.
@@ -73,108 +73,30 @@ func Plural(n int, one, many string) string {
 	return many
 }
 
-// Capital makes text the start of a sentence, if it starts with a plain word.
-func Capital(text string) string {
-	if word, _, _ := strings.Cut(text, " "); word == "" || word == "rankrun" || word == "ptrace" || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
-		return text
-	}
-	return strings.ToUpper(text[:1]) + text[1:]
-}
-
-// Wrap breaks text into lines of at most width, where its words allow.
-func Wrap(text string, width int) (lines []string) {
-	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
-}
-
 // Ranks returns "rank 3" or "ranks 0-2,5".
 func Ranks(ranks idset.Set) string { return Numbered("rank", ranks) }
 
 // Numbered returns "core 3" or "cores 0-2,5", cut short where the list is long.
 func Numbered(noun string, numbers idset.Set) string {
-	const most = 12
+	const maxSpans = 12
 	switch {
 	case numbers.Len() == 1:
 		return noun + " " + numbers.String()
-	case len(numbers) > most:
-		return noun + "s " + numbers[:most].String() + " and " + strconv.Itoa(numbers[most:].Len()) + " more"
+	case len(numbers) > maxSpans:
+		return noun + "s " + numbers[:maxSpans].String() + " and " + strconv.Itoa(numbers[maxSpans:].Len()) + " more"
 	}
 	return noun + "s " + numbers.String()
 }
 
 // List returns "a, b and c", cut short where the list is long.
 func List(items []string) string {
-	const most = 5
+	const maxItems = 5
 	switch n := len(items); {
 	case n < 2:
 		return strings.Join(items, "")
-	case n > most:
-		return strings.Join(items[:most-1], ", ") + " and " + strconv.Itoa(n-most+1) + " more"
+	case n > maxItems:
+		return strings.Join(items[:maxItems-1], ", ") + " and " + strconv.Itoa(n-maxItems+1) + " more"
 	default:
 		return strings.Join(items[:n-1], ", ") + " and " + items[n-1]
 	}
-}
-
-// Printable spells out the characters that a terminal would obey and not
-// show. Newlines and tabs stay.
-func Printable(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if r == '\n' || r == '\t' || unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			out.WriteString(text[:size])
-		} else {
-			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
-
-// Message returns text as rankrun prints it: named, printable, with further
-// lines indented and the last one ended.
-func Message(text string) string {
-	return "rankrun: " + strings.ReplaceAll(Printable(text), "\n", "\n  ") + "\n"
-}
-
-// Nearest returns the choice that takes the fewest edits to reach from word,
-// the earliest among equals.
-func Nearest(word string, choices []string) string {
-	const longest = 64 // no name is near a word of this length
-	word = strings.ToLower(word[:min(len(word), longest)])
-	best, least := "", 0
-	for _, choice := range choices {
-		if d := distance(word, strings.ToLower(choice)); best == "" || d < least {
-			best, least = choice, d
-		}
-	}
-	return best
-}
-
-// distance counts the insertions, deletions, changes and swaps of neighbours
-// that turn a into b.
-func distance(a, b string) int {
-	cost := make([][]int, len(a)+1)
-	for i := range cost {
-		cost[i] = make([]int, len(b)+1)
-		for j := range cost[i] {
-			switch {
-			case i == 0 || j == 0:
-				cost[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				cost[i][j] = cost[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				cost[i][j] = 1 + min(cost[i-2][j-2], cost[i-1][j], cost[i][j-1])
-			default:
-				cost[i][j] = 1 + min(cost[i-1][j-1], cost[i-1][j], cost[i][j-1])
-			}
-		}
-	}
-	return cost[len(a)][len(b)]
 }

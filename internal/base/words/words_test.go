@@ -32,6 +32,28 @@ func TestPhrases(t *testing.T) {
 		{Duration(2 * time.Hour), "2 h"},
 		{Duration(150 * time.Minute), "150 min"},
 
+		{About(340 * time.Millisecond), "0.3 s"},
+		{About(12900 * time.Millisecond), "12 s"},
+		{About(450 * time.Second), "7 min"},
+		{About(200 * time.Minute), "3 h"},
+
+		{Bytes(0), "0 bytes"},
+		{Bytes(1025), "1025 bytes"},
+		{Bytes(4 << 20), "4 MiB"},
+		{Size(9999), "9999 bytes"},
+		{Size(10000), "9 KiB"},
+		{Size(20<<40 + 1), "20480 GiB"},
+
+		{Plural(1, "is", "are"), "is"},
+		{Plural(0, "is", "are"), "are"},
+
+		{Capital("rank 3 waits"), "Rank 3 waits"},
+		{Capital("rankrun waits"), "rankrun waits"},
+		{Capital("a.out waits"), "a.out waits"},
+		{Capital(""), ""},
+
+		{strings.Join(Wrap("a bb  ccc overlong d", 5), "|"), "a bb|ccc|overlong|d"},
+
 		{Ranks(idset.Of(3)), "rank 3"},
 		{Ranks(idset.Range(0, 99999)), "ranks 0-99999"},
 		{Ranks(evens(12)), "ranks 0,2,4,6,8,10,12,14,16,18,20,22"},
@@ -55,11 +77,11 @@ func TestPhrases(t *testing.T) {
 	}
 }
 
-func TestPrintableLeavesNothingToObey(t *testing.T) {
-	obeyed := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
+func TestPrintableLeavesNoControlCharacter(t *testing.T) {
+	isControl := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 	rapid.Check(t, func(t *rapid.T) {
 		got := Printable(string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")) + rapid.String().Draw(t, "text"))
-		if !utf8.ValidString(got) || strings.ContainsFunc(got, obeyed) || Printable(got) != got {
+		if !utf8.ValidString(got) || strings.ContainsFunc(got, isControl) || Printable(got) != got {
 			t.Fatalf("got %q", got)
 		}
 	})
