@@ -4,29 +4,20 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/rankrun/rankrun/internal/system/textfile"
 )
 
-// ReadFile reads a host file.
-func ReadFile(path string, style Style) (*List, error) {
-	text, err := textfile.Read("host file", path)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := ParseFile(path, text)
-	return &List{Source: "the host file " + path, Style: style, Entries: entries}, err
-}
+// This file parses host files.
 
 // ParseFile reads the text of the host file called name.
 func ParseFile(name, text string) ([]Entry, error) {
 	var entries []Entry
-	number, opened := 0, 0
+	number := 0
+	commentStart := 0 // the line on which the open /* comment began
 	inComment := false
 	for line := range strings.Lines(text) {
 		number++
 		if !inComment {
-			opened = number
+			commentStart = number
 		}
 		line, inComment = stripComments(line, inComment)
 		if strings.TrimSpace(line) == "" {
@@ -40,7 +31,7 @@ func ParseFile(name, text string) ([]Entry, error) {
 	}
 	switch {
 	case inComment:
-		return nil, fmt.Errorf("%s:%d: this /* comment never ends; close it with */", name, opened)
+		return nil, fmt.Errorf("%s:%d: this /* comment never ends; close it with */", name, commentStart)
 	case len(entries) == 0:
 		return nil, fmt.Errorf("the host file %s names no host; write one on each line, such as: node1 slots=4", name)
 	}
@@ -58,12 +49,15 @@ func stripComments(line string, open bool) (string, bool) {
 		switch {
 		case open:
 			if strings.HasPrefix(line, "*/") {
-				line, open = line[1:], false
+				line = line[1:]
+				open = false
 			}
 		case line[0] == '#' || strings.HasPrefix(line, "//"):
 			return string(kept), false
 		case strings.HasPrefix(line, "/*"):
-			line, open, kept = line[1:], true, append(kept, ' ')
+			line = line[1:]
+			open = true
+			kept = append(kept, ' ') // A comment separates the words around it.
 		default:
 			kept = append(kept, line[0])
 		}
@@ -71,6 +65,7 @@ func stripComments(line string, open bool) (string, bool) {
 	return string(kept), open
 }
 
+// parseLine reads a host, followed by settings of the form key=value.
 func parseLine(line string) (Entry, error) {
 	fields := strings.Fields(strings.ReplaceAll(line, "=", " = "))
 	entry, err := parseHost(fields[0])
@@ -79,7 +74,8 @@ func parseLine(line string) (Entry, error) {
 	}
 	for rest := fields[1:]; len(rest) > 0; rest = rest[3:] {
 		if len(rest) < 3 || rest[1] != "=" {
-			return entry, fmt.Errorf("%.40q is not a setting; put one host on a line, and write its count as slots=4", rest[0])
+			return entry, fmt.Errorf("%.40q is not a setting; "+
+				"put one host on a line, and write its count as slots=4", rest[0])
 		}
 		if err := entry.set(strings.ToLower(rest[0]), rest[2]); err != nil {
 			return entry, err
@@ -94,6 +90,7 @@ func parseLine(line string) (Entry, error) {
 	return entry, nil
 }
 
+// set applies one setting. It knows all of Open MPI's spellings.
 func (e *Entry) set(key, value string) (err error) {
 	switch strings.ReplaceAll(key, "-", "_") {
 	case "slots", "cpu", "count":
@@ -104,7 +101,8 @@ func (e *Entry) set(key, value string) (err error) {
 	case "max_slots", "slots_max", "max_cpu", "cpu_max", "max_count", "count_max":
 		e.Max, err = ParseCount(value)
 	case "user", "username", "user_name":
-		e.User, err = value, checkUser(value)
+		e.User = value
+		err = checkUser(value)
 	case "port":
 		port, parseErr := strconv.ParseUint(value, 10, 16)
 		if parseErr != nil {

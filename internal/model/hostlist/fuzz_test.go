@@ -24,7 +24,9 @@ func FuzzHosts(f *testing.F) {
 			t.Fatalf("got %v, %v as an option, and %v, %v as a file", inOption, errOption, inFile, errFile)
 		}
 		for _, e := range slices.Concat(inOption, inFile) {
-			if e.Key() == "" || !safe.MatchString(e.Name) || !safe.MatchString(e.User) || e.Slots < AllCores || e.Slots > MaxSlots || e.Max > 0 && e.Max < e.Slots {
+			goodNames := e.Key() != "" && safe.MatchString(e.Name) && safe.MatchString(e.User)
+			goodCounts := AllCores <= e.Slots && e.Slots <= MaxSlots && (e.Max == 0 || e.Max >= e.Slots)
+			if !goodNames || !goodCounts {
 				t.Fatalf("accepted %+v", e)
 			}
 			if back, err := ParseFile("hosts", lineOf(e)); err != nil || back[0] != e {
@@ -42,16 +44,22 @@ func lineOf(e Entry) string {
 		}
 		line += ":*"
 	}
-	for key, value := range map[string]any{"slots": max(0, e.Slots), "max_slots": e.Max, "user": e.User, "port": e.Port} {
-		if value != 0 && value != "" {
-			line += fmt.Sprintf(" %s=%v", key, value)
+	for key, value := range map[string]int{"slots": e.Slots, "max_slots": e.Max, "port": e.Port} {
+		if value > 0 {
+			line += fmt.Sprintf(" %s=%d", key, value)
 		}
+	}
+	if e.User != "" {
+		line += " user=" + e.User
 	}
 	return line
 }
 
 func FuzzSlurmRanges(f *testing.F) {
-	for _, list := range []string{"login,rack[1-2]n[08-10,15]", "[9-11],n1,n2,n03", "n[1-0]", "n[0-9999][0-9999]", strings.Repeat("n[000000000000000001]", 15)} {
+	for _, list := range []string{
+		"login,rack[1-2]n[08-10,15]", "[9-11],n1,n2,n03", "n[1-0]", "n[0-9999][0-9999]",
+		strings.Repeat("n[000000000000000001]", 15),
+	} {
 		f.Add(list)
 	}
 	f.Fuzz(func(t *testing.T, list string) {
@@ -61,7 +69,7 @@ func FuzzSlurmRanges(f *testing.F) {
 		}
 		names = names[:min(len(names), 1000)]
 		for _, name := range names {
-			if name == "" || len(name) > longestName || strings.ContainsAny(name, ",[]") {
+			if name == "" || len(name) > maxNameLength || strings.ContainsAny(name, ",[]") {
 				t.Fatalf("got the name %q", name)
 			}
 		}

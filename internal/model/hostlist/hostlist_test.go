@@ -90,7 +90,10 @@ func TestTotal(t *testing.T) {
 }
 
 func TestSelect(t *testing.T) {
-	file := &List{Source: "the file", Entries: []Entry{entry("a", 4, 6), entry("b", 0, 0), entry("c", 1, 0), entry("C", 1, 0)}}
+	file := &List{
+		Source:  "the file",
+		Entries: []Entry{entry("a", 4, 6), entry("b", 0, 0), entry("c", 1, 0), entry("C", 1, 0)},
+	}
 	pick := func(text string) (*List, error) {
 		entries, err := ParseOption(text)
 		if err != nil {
@@ -112,7 +115,8 @@ func TestSelect(t *testing.T) {
 	if _, err := pick("+n3"); err == nil || !strings.Contains(err.Error(), "--host names +n3") {
 		t.Errorf("a host past the file's last: got %v", err)
 	}
-	if _, err := pick("a,d"); err == nil || !strings.Contains(err.Error(), "--host names d, which is not in the file") {
+	_, err := pick("a,d")
+	if err == nil || !strings.Contains(err.Error(), "--host names d, which is not in the file") {
 		t.Errorf("a host outside the file: got %v", err)
 	}
 }

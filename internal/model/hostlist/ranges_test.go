@@ -32,13 +32,18 @@ func TestExpand(t *testing.T) {
 func TestExpandRefuses(t *testing.T) {
 	for want, lists := range map[string][]string{
 		"is not a list of hosts": {
-			"n[", "n[1", "n[]", "n[a]", "n[1-]", "n[-1]", "n[+1]", "n[3-1]", "n[1,,2]", "n[1-2-3]", "n[[1]]", "n[ 1]", "a,,b", ",a", "n1]",
-			"n[0-18446744073709551615]", "n[" + strings.Repeat("0", 999) + "1-9]", strings.Repeat("n", 256), "n" + strings.Repeat("[1]", 255),
+			"n[", "n[1", "n[]", "n[a]", "n[1-]", "n[-1]", "n[+1]", "n[3-1]", "n[1,,2]", "n[1-2-3]", "n[[1]]",
+			"n[ 1]", "a,,b", ",a", "n1]", "n[0-18446744073709551615]", "n[" + strings.Repeat("0", 999) + "1-9]",
+			strings.Repeat("n", 256), "n" + strings.Repeat("[1]", 255),
 		},
-		"more than the limit of 1048576 hosts": {"n[0-1048576]", "n[1,1-1048576]", "n[0-999999999999999999]", "r[1-9999]n[1-9999]c[1-9999]", "n[1-1024][1-1025]"},
+		"more than the limit of 1048576 hosts": {
+			"n[0-1048576]", "n[1,1-1048576]", "n[0-999999999999999999]", "r[1-9999]n[1-9999]c[1-9999]",
+			"n[1-1024][1-1025]",
+		},
 	} {
 		for _, list := range lists {
-			if got, err := Expand(list); got != nil || err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 200 {
+			got, err := Expand(list)
+			if got != nil || err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 200 {
 				t.Errorf("%.80q: got %d names, %v; want %q", list, len(got), err, want)
 			}
 		}
@@ -66,7 +71,8 @@ func TestExpandUndoesFold(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var names []string
 		for range rapid.IntRange(0, 5).Draw(t, "runs") {
-			stem, suffix := rapid.StringMatching(`([a-c][a-c0-9.-]{0,2})?`).Draw(t, "stem"), rapid.SampledFrom([]string{"", "", "-ib"}).Draw(t, "suffix")
+			stem := rapid.StringMatching(`([a-c][a-c0-9.-]{0,2})?`).Draw(t, "stem")
+			suffix := rapid.SampledFrom([]string{"", "", "-ib"}).Draw(t, "suffix")
 			first := rapid.SampledFrom([]int{0, 1, 8, 98, 999_999_998, 1 << 62}).Draw(t, "first")
 			width := rapid.SampledFrom([]int{1, 2, 3, 9, 25}).Draw(t, "width")
 			for i := range rapid.IntRange(1, 4).Draw(t, "length") {
@@ -84,7 +90,7 @@ func TestExpandGivesNamesOrAnError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		list := strings.Join(rapid.SliceOfN(pieces, 0, 8).Draw(t, "pieces"), "")
 		names, err := Expand(list)
-		if err != nil && names != nil || slices.ContainsFunc(names, func(name string) bool { return strings.ContainsAny(name, "[,") }) {
+		if err != nil && names != nil || strings.ContainsAny(strings.Join(names, ""), "[,") {
 			t.Fatalf("%q gives %q, %v", list, names, err)
 		}
 	})
