@@ -11,98 +11,126 @@ import (
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
-// An outline reads lstopo's text as a row of words, since mail loses its
-// indents and wraps its lines. An object lasts until the next of its kind, or
-// of a kind around it.
-type outline struct {
-	survey
-	open    []opened
-	counts  map[string]int // by kind
-	wantsPU bool           // a PU has been named, and its P# has yet to come
-	empty   string         // the latest object, while no PU has followed it
+// This file parses the text that lstopo prints.
+
+// An lstopoParser reads lstopo's text word by word. It ignores indents and line
+// breaks, because text that was pasted into an email often loses them. An object
+// therefore lasts until the next object of its own kind, or of a kind around it.
+// PU is hwloc's name for a hardware thread.
+type lstopoParser struct {
+	builder
+	open         []openObject   // the outermost first
+	counts       map[string]int // by kind: the objects seen so far
+	awaitsNumber bool           // a PU has begun, and its P# has yet to come
+	awaitsPU     bool           // an object that must hold a PU has begun, and has none yet
 }
 
-type opened struct {
-	kind  string
+// An openObject is an object that may still get more CPUs.
+type openObject struct {
+	kind  string // as lstopo spells it
 	level Level
-	first int // its first thread's place
+	first int // the CPU index of its first hardware thread
 }
 
 func parseLstopo(text string) (*Machine, error) {
-	o := &outline{counts: map[string]int{}}
-	previous, number := "", 0
+	p := &lstopoParser{counts: map[string]int{}}
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || r == '>' } // Replies quote lines with ">".
+	previous := ""
+	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return unicode.IsSpace(r) || r == '>' }) {
-			if err := o.read(previous, word); err != nil {
+		for word := range strings.FieldsFuncSeq(line, isSeparator) {
+			if err := p.read(previous, word); err != nil {
 				return nil, fmt.Errorf("line %d: %w", number, err)
 			}
 			previous = word
 		}
 	}
-	if _, dangles := levelOf(previous); o.wantsPU || o.empty != "" || dangles || previous == "+" {
-		return nil, errors.New("it ends before the last object's PU, so it seems cut short; copy all of lstopo's output")
+	if _, endsInKind := levelOf(previous); p.awaitsNumber || p.awaitsPU || endsInKind || previous == "+" {
+		return nil, errors.New("it ends before the last object's PU, so it seems cut short; " +
+			"copy all of lstopo's output")
 	}
-	if err := o.close(0); err != nil {
+	if err := p.closeFrom(0); err != nil {
 		return nil, err
 	}
-	return o.machine()
+	return p.build()
 }
 
-func (o *outline) read(previous, word string) error {
+// read takes one word. An object begins where a logical number (L#) or a physical
+// one (P#) follows the name of a kind.
+func (p *lstopoParser) read(previous, word string) error {
 	level, isKind := levelOf(previous)
 	logical, isLogical := strings.CutPrefix(word, "L#")
 	if isKind && (isLogical || strings.HasPrefix(word, "P#")) {
-		if o.wantsPU {
-			return errors.New("the PU before has no (P#n); copy lstopo's output whole, made with no option such as --logical")
+		if p.awaitsNumber {
+			return errors.New("the PU before has no (P#n); " +
+				"copy lstopo's output whole, made with no option such as --logical")
 		}
-		if want := strconv.Itoa(o.counts[previous]); isLogical && level != ignored && level != NUMA && logical != want {
-			return fmt.Errorf("%s %.20s stands where L#%s belongs; a line is missing or mistyped, or there are two machines", previous, word, want)
+		// Logical numbers rise by one, so a gap shows that text is missing.
+		want := strconv.Itoa(p.counts[previous])
+		if isLogical && level != ignored && level != NUMA && logical != want {
+			return fmt.Errorf("%s %.20s stands where L#%s belongs; "+
+				"a line is missing or mistyped, or there are two machines", previous, word, want)
 		}
-		o.counts[previous]++
-		if err := o.begin(previous, level); err != nil {
+		p.counts[previous]++
+		if err := p.begin(previous, level); err != nil {
 			return err
 		}
 	}
-	if physical, ok := strings.CutPrefix(strings.TrimPrefix(word, "("), "P#"); ok && o.wantsPU {
-		physical, closed := strings.CutSuffix(physical, ")")
-		cpu, ok := cpuNumber(physical)
-		if !ok || closed != strings.HasPrefix(word, "(") || len(o.cpus) == MaxCPUs {
-			return fmt.Errorf("%.20q is not a whole CPU number below %d, as in (P#3)", word, MaxCPUs)
-		}
-		o.cpus, o.wantsPU, o.empty = append(o.cpus, cpu), false, ""
+	if p.awaitsNumber {
+		return p.readCPU(word)
 	}
 	return nil
 }
 
-func (o *outline) begin(kind string, level Level) error {
-	const maxOpen = 64
-	if o.wantsPU = level == Thread; o.wantsPU {
+// readCPU completes a PU, if word has the form "(P#3)" or "P#3".
+func (p *lstopoParser) readCPU(word string) error {
+	rest, opens := strings.CutPrefix(word, "(")
+	rest, isPhysical := strings.CutPrefix(rest, "P#")
+	if !isPhysical {
 		return nil
 	}
-	if level > NUMA && level != ignored { // a NUMA node or a group may be all memory
-		o.empty = kind
+	digits, closes := strings.CutSuffix(rest, ")")
+	cpu, err := strconv.ParseUint(digits, 10, 31)
+	if err != nil || cpu >= MaxCPUs || opens != closes || len(p.cpus) == MaxCPUs {
+		return fmt.Errorf("%.20q is not a whole CPU number below %d, as in (P#3)", word, MaxCPUs)
 	}
-	if i := slices.IndexFunc(o.open, func(x opened) bool { return x.kind == kind }); i >= 0 {
-		if err := o.close(i); err != nil {
+	p.cpus = append(p.cpus, int(cpu))
+	p.awaitsNumber, p.awaitsPU = false, false
+	return nil
+}
+
+// begin opens an object, after closing the previous one of its kind.
+func (p *lstopoParser) begin(kind string, level Level) error {
+	if level == Thread {
+		p.awaitsNumber = true
+		return nil
+	}
+	if level > NUMA && level != ignored { // A NUMA node or a group may hold only memory.
+		p.awaitsPU = true
+	}
+	if depth := slices.IndexFunc(p.open, func(o openObject) bool { return o.kind == kind }); depth >= 0 {
+		if err := p.closeFrom(depth); err != nil {
 			return err
 		}
 	}
-	if o.open = append(o.open, opened{kind, level, len(o.cpus)}); len(o.open) > maxOpen {
-		return fmt.Errorf("objects nest deeper than the limit of %d", maxOpen)
+	p.open = append(p.open, openObject{kind: kind, level: level, first: len(p.cpus)})
+	if len(p.open) > maxNesting {
+		return fmt.Errorf("objects nest deeper than the limit of %d", maxNesting)
 	}
 	return nil
 }
 
-// close ends the open objects from depth on.
-func (o *outline) close(depth int) error {
-	for _, x := range o.open[depth:] {
-		if x.level != ignored {
-			if err := o.add(x.level, idset.Of(o.cpus[x.first:]...)); err != nil {
-				return err
-			}
+// closeFrom ends the open object at depth, and all those inside it.
+func (p *lstopoParser) closeFrom(depth int) error {
+	for _, o := range p.open[depth:] {
+		if o.level == ignored {
+			continue
+		}
+		if err := p.add(o.level, idset.Of(p.cpus[o.first:]...)); err != nil {
+			return err
 		}
 	}
-	o.open = o.open[:depth]
+	p.open = p.open[:depth]
 	return nil
 }

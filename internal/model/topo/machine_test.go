@@ -20,8 +20,10 @@ type node struct {
 
 // drawTree returns an uneven machine, and the number of its CPUs with those that are offline.
 func drawTree(t *rapid.T) (*node, int) {
-	levels := slices.Concat([]Level{Host}, rapid.SampledFrom([][]Level{{Socket, NUMA}, {NUMA, Socket}, {Socket}}).Draw(t, "outer"),
-		rapid.SampledFrom([][]Level{{}, {L3}, {L3, L2, L1}}).Draw(t, "caches"), []Level{Core, Thread})
+	outer := rapid.SampledFrom([][]Level{{Socket, NUMA}, {NUMA, Socket}, {Socket}}).Draw(t, "outer")
+	caches := rapid.SampledFrom([][]Level{{}, {L3}, {L3, L2, L1}}).Draw(t, "caches")
+	levels := slices.Concat([]Level{Host}, outer, caches, []Level{Core, Thread})
+	maxParts := [Levels]int{NUMA: 2, Socket: 2, L3: 2, L2: 2, L1: 1, Core: 3, Thread: 2}
 	var threads []*node
 	var grow func(levels []Level) *node
 	grow = func(levels []Level) *node {
@@ -30,7 +32,7 @@ func drawTree(t *rapid.T) (*node, int) {
 			threads = append(threads, n)
 			return n
 		}
-		for range rapid.IntRange(1, [Levels]int{NUMA: 2, Socket: 2, L3: 2, L2: 2, L1: 1, Core: 3, Thread: 2}[levels[1]]).Draw(t, "parts") {
+		for range rapid.IntRange(1, maxParts[levels[1]]).Draw(t, "parts") {
 			n.parts = append(n.parts, grow(levels[1:]))
 		}
 		return n
@@ -98,9 +100,15 @@ func mustParse(t *testing.T, text string) *Machine {
 	return m
 }
 
+func TestSingleIsSound(t *testing.T) { expectSound(t, Single()) }
+
 func TestLocality(t *testing.T) {
 	m := mustParse(t, "package:2 numa:1 l3:1 core:2 pu:2")
-	for want, cpus := range map[string]idset.Set{"NM0:SK0:L30:CR1:HT2-3": idset.Of(2, 3), "NM0-1:SK0-1:L30-1:CR0,3:HT0,7": idset.Of(0, 7), "": nil} {
+	for want, cpus := range map[string]idset.Set{
+		"NM0:SK0:L30:CR1:HT2-3":         idset.Of(2, 3),
+		"NM0-1:SK0-1:L30-1:CR0,3:HT0,7": idset.Of(0, 7),
+		"":                              nil,
+	} {
 		if got := m.Locality(cpus); got != want {
 			t.Errorf("CPUs %v: got %q, want %q", cpus, got, want)
 		}
@@ -109,7 +117,8 @@ func TestLocality(t *testing.T) {
 
 func TestOnlyDropsEmptyObjects(t *testing.T) {
 	m := mustParse(t, "package:3 core:2 pu:2").Grant(idset.Range(0, 8)).Only(idset.Of(1, 2, 3, 8, 9, 99))
-	if got := strings.Join([]string{sets(m, Socket), sets(m, Core), m.Granted.String()}, " "); got != "[1-3 8-9] [1 2-3 8-9] 1-3,8" {
+	got := strings.Join([]string{sets(m, Socket), sets(m, Core), m.Granted.String()}, " ")
+	if got != "[1-3 8-9] [1 2-3 8-9] 1-3,8" {
 		t.Errorf("got %s", got)
 	}
 }

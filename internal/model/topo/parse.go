@@ -3,20 +3,24 @@ package topo
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-
-	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
-// MaxText is the longest description. That of a machine with 1,000 CPUs has about 2 MiB.
+// This file tells the formats of a description apart, and holds the names that they share.
+
+// MaxText is the size limit of a description. That of a machine with 1,000 CPUs has about 2 MiB.
 const MaxText = 16 << 20
+
+// maxNesting bounds the depth of objects within objects. A real machine nests about 15.
+const maxNesting = 64
 
 // Parse reads a machine from hwloc's XML, lstopo's text or a synthetic description.
 func Parse(text string) (*Machine, error) {
-	switch text = strings.TrimSpace(text); {
+	text = strings.TrimSpace(text)
+	switch {
 	case len(text) > MaxText:
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB; check that it is the right file", MaxText>>20)
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB; check that it is the right file",
+			MaxText>>20)
 	case strings.HasPrefix(text, "<"):
 		return parseXML(text)
 	case strings.Contains(text, "L#") || strings.Contains(text, "P#"):
@@ -24,24 +28,18 @@ func Parse(text string) (*Machine, error) {
 	case strings.Contains(text, ":"):
 		return parseSynthetic(text)
 	}
-	return nil, errors.New("it describes no machine; give hwloc's XML (lstopo machine.xml), lstopo's text, or a line such as: package:2 core:8 pu:2")
+	return nil, errors.New("it describes no machine; give hwloc's XML (lstopo machine.xml), " +
+		"lstopo's text, or a line such as: package:2 core:8 pu:2")
 }
 
-// Single returns a machine with one CPU.
-func Single() *Machine {
-	m := &Machine{CPUs: []int{0}, Granted: idset.Of(0)}
-	for level := range m.Objects {
-		m.Objects[level] = []Object{{0, 1}}
-	}
-	return m
-}
-
-// ignored stands for the objects that placement has no use for.
+// ignored is the level of objects that a Machine leaves out, such as dies and instruction caches.
 const ignored = Levels
 
-// levelOf knows hwloc's names for the objects that hold CPUs.
+// levelOf returns the level of one of hwloc's object types. It reports false if no
+// type that holds CPUs has that name.
 func levelOf(name string) (Level, bool) {
-	switch name = strings.ToLower(name); strings.TrimSuffix(name, "cache") {
+	name = strings.ToLower(name)
+	switch strings.TrimSuffix(name, "cache") {
 	case "numanode", "numa", "node":
 		return NUMA, true
 	case "package", "pack", "socket":
@@ -62,46 +60,5 @@ func levelOf(name string) (Level, bool) {
 	return ignored, strings.TrimRight(name, "0123456789") == "group" || strings.HasPrefix(name, "group0(")
 }
 
-// parseSynthetic reads "package:2 core:8 pu:2": how many of each level lie in one of the level before.
-func parseSynthetic(text string) (*Machine, error) {
-	const example = "write a line such as: package:2 numa:2 l3:1 core:8 pu:2"
-	if _, threads, _ := strings.Cut(strings.ToLower(text), "pu:"); strings.Contains(threads, "indexes=") {
-		return nil, errors.New("rankrun numbers a line's CPUs in order, and cannot follow its indexes; give the XML instead: lstopo machine.xml")
-	}
-	var counts [Levels]int // in the whole machine
-	total := 1
-	for word := range strings.FieldsSeq(text) {
-		word, _, _ = strings.Cut(word, "(") // sizes
-		name, number, _ := strings.Cut(word, ":")
-		if attached, ok := strings.CutPrefix(word, "["); ok { // as hwloc 2 writes a NUMA node
-			name, number = strings.TrimSuffix(attached, "]"), "1"
-		}
-		level, known := levelOf(name)
-		count, err := strconv.Atoi(number)
-		switch {
-		case !known:
-			return nil, fmt.Errorf("%.40q is not a level; %s", name, example)
-		case err != nil || count < 1:
-			return nil, fmt.Errorf("%.40q has no count; %s", word, example)
-		case count > MaxCPUs/total:
-			return nil, fmt.Errorf("it has more than the limit of %d CPUs", MaxCPUs)
-		case counts[Thread] > 0 || counts[Core] > 0 && level < Core && count > 1:
-			return nil, fmt.Errorf("%.40q is out of order, for the largest level comes first; %s", word, example)
-		case level != ignored && counts[level] > 0:
-			return nil, fmt.Errorf("it gives the level %.40q twice; %s", name, example)
-		}
-		if total *= count; level != ignored {
-			counts[level] = total
-		}
-	}
-	s := &survey{}
-	for cpu := range total {
-		s.cpus = append(s.cpus, cpu)
-	}
-	for level, count := range counts {
-		for i := range count {
-			s.groups[level] = append(s.groups[level], idset.Range(i*total/count, (i+1)*total/count-1))
-		}
-	}
-	return s.machine()
-}
+// cacheLevel returns the Level of a cache whose depth is 1, 2 or 3.
+func cacheLevel(depth int) (Level, bool) { return L1 + 1 - Level(depth), depth >= 1 && depth <= 3 }

@@ -18,8 +18,10 @@ func maskOf(cpus idset.Set) string {
 	}
 	var words []string
 	for i, word := range slices.Backward(bits) {
-		if words = append(words, fmt.Sprintf("0x%08x", word)); word == 0 && i > 0 {
-			words[len(words)-1] = ""
+		if word == 0 && i > 0 {
+			words = append(words, "")
+		} else {
+			words = append(words, fmt.Sprintf("0x%08x", word))
 		}
 	}
 	return strings.Join(words, ",")
@@ -27,7 +29,10 @@ func maskOf(cpus idset.Set) string {
 
 func (n *node) xml(version int) string {
 	kind := [2][Levels]string{
-		{"Machine", "NUMANode", "Socket", `Cache" depth="3`, `Cache" depth="2`, `Cache" cache_type="1" depth="1`, "Core", "PU"},
+		{
+			"Machine", "NUMANode", "Socket",
+			`Cache" depth="3`, `Cache" depth="2`, `Cache" cache_type="1" depth="1`, "Core", "PU",
+		},
 		{"Machine", "Group", "Package", "L3Cache", "L2Cache", "L1Cache", "Core", "PU"},
 	}[version-1][n.level]
 	text := fmt.Sprintf("<object type=\"%s\" cpuset=%q>\n", kind, maskOf(n.cpus))
@@ -37,17 +42,26 @@ func (n *node) xml(version int) string {
 	for _, part := range n.parts {
 		text += part.xml(version)
 	}
-	if text += "</object>\n"; n.level != Host {
+	text += "</object>\n"
+	if n.level != Host {
 		return text
 	}
-	return "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc.dtd\">\n<topology" + []string{"", ` version="2.0"`}[version-1] + ">\n" + text + "</topology>"
+	const prolog = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc.dtd\">\n"
+	if version == 1 {
+		return prolog + "<topology>\n" + text + "</topology>"
+	}
+	return prolog + "<topology version=\"2.0\">\n" + text + "</topology>"
 }
 
 // lstopo joins an only part to its line with a plus.
 func (n *node) lstopo(indent string, counts *[Levels]int) string {
-	text := fmt.Sprintf([Levels]string{"Machine (%dGB)", "NUMANode L#%d (P#7 16GB)", "Package L#%d", "L3 L#%d (8MB)", "L2 L#%d (512KB)",
-		"L1d L#%[1]d (32KB) + L1i L#%[1]d (32KB)", "Core L#%d", "PU L#%d"}[n.level], counts[n.level])
-	if counts[n.level]++; n.level == Thread {
+	formats := [Levels]string{
+		"Machine (%dGB)", "NUMANode L#%d (P#7 16GB)", "Package L#%d", "L3 L#%d (8MB)", "L2 L#%d (512KB)",
+		"L1d L#%[1]d (32KB) + L1i L#%[1]d (32KB)", "Core L#%d", "PU L#%d",
+	}
+	text := fmt.Sprintf(formats[n.level], counts[n.level])
+	counts[n.level]++
+	if n.level == Thread {
 		return text + fmt.Sprintf(" (P#%v)\n", n.cpus)
 	}
 	if len(n.parts) == 1 {
@@ -60,8 +74,8 @@ func (n *node) lstopo(indent string, counts *[Levels]int) string {
 	return text
 }
 
-// mailed loses the indents, and wraps lines at any space.
-func mailed(text string, width int, quote string) string {
+// rewrapped loses the indents, and wraps lines at any space.
+func rewrapped(text string, width int, quote string) string {
 	var out []string
 	for line := range strings.Lines(text) {
 		out = append(out, quote)
@@ -80,9 +94,12 @@ func TestEveryFormatGivesTheSameMachine(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		tree, _ := drawTree(t)
 		text := tree.lstopo("", new([Levels]int)) + devices
-		for _, source := range []string{tree.xml(1), tree.xml(2), text, mailed(text, rapid.IntRange(1, 78).Draw(t, "width"), ""), mailed(text, 72, "> ")} {
+		narrow := rewrapped(text, rapid.IntRange(1, 78).Draw(t, "width"), "")
+		quoted := rewrapped(text, 72, "> ")
+		for _, source := range []string{tree.xml(1), tree.xml(2), text, narrow, quoted} {
 			m, err := Parse(source)
-			if tree.expect(t, source, m, err); !slices.Equal(m.Granted, tree.cpus) {
+			tree.expect(t, source, m, err)
+			if !slices.Equal(m.Granted, tree.cpus) {
 				t.Fatalf("%v are granted, want %v", m.Granted, tree.cpus)
 			}
 		}
@@ -113,8 +130,10 @@ func TestDescriptions(t *testing.T) {
 		{hwloc(`allowed_cpuset="0x0000000e" online_cpuset="0x00000007"`, ""), Core, "[1 2]"},
 		{hwloc(`allowed_cpuset="0xf...f"`, `<object type="PCIDev"/>`), Core, "[0 1 2 3]"},
 		{hwloc("", `<object type="Cache" depth="1" cache_type="2" cpuset="0x3"/>`), L1, "[]"},
-		{hwloc("", `<object type="NUMANode" cpuset="0xf"/><object type="NUMANode" cpuset="0x3"/><object type="NUMANode" cpuset="0xc"/><object type="NUMANode" cpuset="0x0"/>`), NUMA, "[0-1 2-3]"},
-		{"Machine\n Package L#0\n  NUMANode L#0 (P#0)\n  Core L#0 + PU L#0 (P#0)\n Package L#1\n  NUMANode L#1 (P#1)\n  Core L#1 + PU L#1 (P#1)", NUMA, "[0 1]"},
+		{hwloc("", `<object type="NUMANode" cpuset="0xf"/><object type="NUMANode" cpuset="0x3"/>`+
+			`<object type="NUMANode" cpuset="0xc"/><object type="NUMANode" cpuset="0x0"/>`), NUMA, "[0-1 2-3]"},
+		{"Machine\n Package L#0\n  NUMANode L#0 (P#0)\n  Core L#0 + PU L#0 (P#0)\n" +
+			" Package L#1\n  NUMANode L#1 (P#1)\n  Core L#1 + PU L#1 (P#1)", NUMA, "[0 1]"},
 		{"Machine\n Package P#0\n  Core P#0\n   PU P#0\n   PU P#2\n  Core P#4 + PU P#1", Core, "[0,2 1]"},
 	} {
 		if got := sets(mustParse(t, c.text), c.level); got != c.want {
@@ -124,13 +143,16 @@ func TestDescriptions(t *testing.T) {
 }
 
 func TestCoreKindsInXML(t *testing.T) {
-	for _, c := range [][4]string{
-		{"CoreType", "IntelCore", "IntelAtom", "2-3"}, {"LinuxCapacity", "400", "1024", "0-1"},
-		{"FrequencyMaxMHz", "4700", "3500", "2-3"}, {"FrequencyMaxMHz", "4700", "4600", ""},
+	for _, c := range []struct{ measure, first, second, want string }{
+		{"CoreType", "IntelCore", "IntelAtom", "2-3"},
+		{"LinuxCapacity", "400", "1024", "0-1"},
+		{"FrequencyMaxMHz", "4700", "3500", "2-3"},
+		{"FrequencyMaxMHz", "4700", "4600", ""},
 	} {
-		kinds := fmt.Sprintf(`<cpukind cpuset="0x3"><info name=%q value=%q/></cpukind><cpukind cpuset="0xc"><info name=%[1]q value=%[3]q/></cpukind>`, c[0], c[1], c[2])
-		if got := mustParse(t, hwloc("", kinds)).Slow.String(); got != c[3] {
-			t.Errorf("%q: got %q", c, got)
+		const kind = `<cpukind cpuset=%q><info name=%q value=%q/></cpukind>`
+		kinds := fmt.Sprintf(kind, "0x3", c.measure, c.first) + fmt.Sprintf(kind, "0xc", c.measure, c.second)
+		if got := mustParse(t, hwloc("", kinds)).Slow.String(); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 }
@@ -141,7 +163,7 @@ func TestRefusals(t *testing.T) {
 	for i := range 100 {
 		fmt.Fprintf(&groups, "Group%d L#0\n", i)
 	}
-	for _, c := range [][2]string{
+	for _, c := range []struct{ text, want string }{
 		{"", "describes no machine"},
 		{"\x7fELF\x00\xff", "describes no machine"},
 		{strings.Repeat("x", MaxText+1), "limit of 16 MiB"},
@@ -172,14 +194,16 @@ func TestRefusals(t *testing.T) {
 		{"Core L#0 + PU L#0\nCore L#1 + PU L#1", "has no (P#n)"},
 		{groups.String(), "deeper than the limit of 64"},
 	} {
-		if _, err := Parse(c[0]); err == nil || !strings.Contains(err.Error(), c[1]) || len(err.Error()) > 250 {
-			t.Errorf("%.100q: got %.300v, want %q", c[0], err, c[1])
+		_, err := Parse(c.text)
+		if err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 250 {
+			t.Errorf("%.100q: got %.300v, want %q", c.text, err, c.want)
 		}
 	}
 }
 
 func TestXMLCutAtAnyByteIsRefused(t *testing.T) {
-	tree := &node{parts: []*node{{level: NUMA, parts: []*node{{level: Core, parts: []*node{{level: Thread, cpus: idset.Of(0)}, {level: Thread, cpus: idset.Of(70)}}}}}}}
+	threads := []*node{{level: Thread, cpus: idset.Of(0)}, {level: Thread, cpus: idset.Of(70)}}
+	tree := &node{parts: []*node{{level: NUMA, parts: []*node{{level: Core, parts: threads}}}}}
 	tree.gather()
 	for _, text := range []string{tree.xml(1), tree.xml(2)} {
 		mustParse(t, text)
@@ -195,23 +219,19 @@ func TestXMLCutAtAnyByteIsRefused(t *testing.T) {
 func TestDamagedTextGivesASoundMachineOrAReason(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		tree, _ := drawTree(t)
-		text := rapid.SampledFrom([]string{tree.xml(1), tree.xml(2), tree.lstopo("", new([Levels]int)), "package:2 [numa] l3:2 core:3 pu:2"}).Draw(t, "text")
+		text := rapid.SampledFrom([]string{
+			tree.xml(1), tree.xml(2), tree.lstopo("", new([Levels]int)), "package:2 [numa] l3:2 core:3 pu:2",
+		}).Draw(t, "text")
 		at := rapid.IntRange(0, len(text)).Draw(t, "at")
-		m, err := Parse(text[:at] + rapid.StringMatching(`[0-9f,:#()<" \n]{0,2}`).Draw(t, "typed") + text[min(len(text), at+rapid.IntRange(0, 80).Draw(t, "lost")):])
+		typed := rapid.StringMatching(`[0-9f,:#()<" \n]{0,2}`).Draw(t, "typed")
+		lost := rapid.IntRange(0, 80).Draw(t, "lost")
+		m, err := Parse(text[:at] + typed + text[min(len(text), at+lost):])
 		if err != nil {
 			return
 		}
-		for level, objects := range m.Objects {
-			end, gapless := 0, Level(level) >= Core
-			for _, o := range objects {
-				if o.Lo < end || o.Len() < 1 || o.Hi > len(m.CPUs) || gapless && o.Lo != end {
-					t.Fatalf("the %vs of %+v are unsound", Level(level), m)
-				}
-				end = o.Hi
-			}
-			if gapless && end != m.Granted.Len() {
-				t.Fatalf("the %vs of %+v miss a CPU", Level(level), m)
-			}
+		expectSound(t, m)
+		if m.Granted.Len() != len(m.CPUs) {
+			t.Fatalf("only %v of %v are granted", m.Granted, m.CPUs)
 		}
 	})
 }

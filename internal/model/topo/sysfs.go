@@ -2,57 +2,63 @@ package topo
 
 import (
 	"io/fs"
-	"path"
 	"strconv"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
+// This file finds the CPUs of a running host in sysfs.
+
 // Discover describes the machine whose /sys and /proc are in root. mask is the
-// CPUs that this process may use. What the kernel does not tell is left out.
+// CPUs that this process may use. Levels that the kernel does not describe are left out.
 //
-// It looks at no device, and reads the file of an object once, not once for each of its CPUs.
+// Every start of a job waits for it, so it looks at no device, and reads the file of
+// an object once, not once for each of its CPUs.
 func Discover(root fs.FS, mask idset.Set) (*Machine, error) {
-	k := kernel{root}
+	k := kernelFiles{root}
 	cpus := k.set("sys/devices/system/cpu/online")
-	cpuset, quota := k.cgroupLimits()
-	if len(cpuset) > 0 {
-		cpus = cpus.Intersect(cpuset)
+	limits := k.cgroupLimits()
+	if len(limits.cpuset) > 0 {
+		cpus = cpus.Intersect(limits.cpuset)
 	}
+	// This process runs on some CPU of its mask. If the files name none, they are missing or wrong.
 	if len(cpus.Intersect(mask)) == 0 {
 		cpus = mask
 	}
-	s := &survey{}
+	b := &builder{}
 	for cpu := range cpus.Intersect(idset.Range(0, MaxCPUs-1)).All() {
-		s.cpus = append(s.cpus, cpu)
+		b.cpus = append(b.cpus, cpu)
 	}
-	if len(s.cpus) > 0 {
-		k.findGroups(s)
-		s.slow = k.slowCPUs(s)
-		s.sort()
+	if len(b.cpus) > 0 {
+		k.findGroups(b)
+		b.slow = k.slowCPUs(b)
+		b.sort()
 	}
-	m, err := s.machine()
-	if err == nil {
-		m.Granted, m.Quota = m.Granted.Intersect(mask), quota
+	m, err := b.build()
+	if err != nil {
+		return nil, err
 	}
-	return m, err
+	m.Granted = m.Granted.Intersect(mask)
+	m.Quota = limits.quota
+	return m, nil
 }
 
-// A kernel answers with nothing for a file that is missing or makes no sense.
-type kernel struct{ root fs.FS }
+// kernelFiles reads the files of /sys and /proc. A file that is missing or malformed
+// gives the zero value, because containers and old kernels lack many of them.
+type kernelFiles struct{ root fs.FS }
 
-func (k kernel) text(name string) string {
+func (k kernelFiles) text(name string) string {
 	data, _ := fs.ReadFile(k.root, name)
 	return strings.TrimSpace(string(data))
 }
 
-func (k kernel) set(name string) idset.Set {
+func (k kernelFiles) set(name string) idset.Set {
 	set, _ := idset.Parse(k.text(name))
 	return set
 }
 
-func (k kernel) number(name string) int {
+func (k kernelFiles) number(name string) int {
 	n, _ := strconv.Atoi(k.text(name))
 	return n
 }
@@ -61,88 +67,56 @@ func cpuFile(cpu int, name string) string {
 	return "sys/devices/system/cpu/cpu" + strconv.Itoa(cpu) + "/" + name
 }
 
-func (k kernel) findGroups(s *survey) {
+// findGroups records the NUMA nodes, sockets, caches and cores of the CPUs in b.
+func (k kernelFiles) findGroups(b *builder) {
 	for node := range k.set("sys/devices/system/node/online").Intersect(idset.Range(0, MaxCPUs-1)).All() {
-		s.groups[NUMA] = append(s.groups[NUMA], k.set("sys/devices/system/node/node"+strconv.Itoa(node)+"/cpulist"))
+		b.groups[NUMA] = append(b.groups[NUMA], k.set("sys/devices/system/node/node"+strconv.Itoa(node)+"/cpulist"))
 	}
-	files := k.cacheFiles(s.cpus[0])
-	files[Socket], files[Core] = "topology/core_siblings_list", "topology/thread_siblings_list"
+	files := k.cacheFiles(b.cpus[0])
+	files[Socket] = "topology/core_siblings_list"
+	files[Core] = "topology/thread_siblings_list"
 	for level, file := range files {
 		var covered idset.Set
-		for _, cpu := range s.cpus {
+		for _, cpu := range b.cpus {
 			if file == "" || covered.Has(cpu) {
 				continue
 			}
 			if group := k.set(cpuFile(cpu, file)); group.Has(cpu) {
-				s.groups[level], covered = append(s.groups[level], group), covered.Union(group)
+				b.groups[level] = append(b.groups[level], group)
+				covered = covered.Union(group)
 			}
 		}
 	}
 }
 
-// cacheFiles returns, by level, the file that lists who shares a CPU's data cache.
-func (k kernel) cacheFiles(cpu int) (files [Levels]string) {
+// cacheFiles returns, by level, the file that lists the CPUs that share a CPU's data cache.
+func (k kernelFiles) cacheFiles(cpu int) (files [Levels]string) {
 	for index := 0; ; index++ {
 		directory := "cache/index" + strconv.Itoa(index) + "/"
 		depth := k.number(cpuFile(cpu, directory+"level"))
 		if depth == 0 {
 			return files
 		}
-		if level, ok := cacheLevel(depth); ok && files[level] == "" && k.text(cpuFile(cpu, directory+"type")) != "Instruction" {
+		level, ok := cacheLevel(depth)
+		if ok && files[level] == "" && k.text(cpuFile(cpu, directory+"type")) != "Instruction" {
 			files[level] = directory + "shared_cpu_list"
 		}
 	}
 }
 
-func cacheLevel(depth int) (Level, bool) { return L1 + 1 - Level(depth), depth >= 1 && depth <= 3 }
-
-func (k kernel) slowCPUs(s *survey) idset.Set {
+// slowCPUs returns the CPUs of efficiency cores. Intel's hybrid chips list them. On
+// others, such as Arm's, they are the cores with a low capacity.
+func (k kernelFiles) slowCPUs(b *builder) idset.Set {
 	if atoms := k.set("sys/devices/cpu_atom/cpus"); len(atoms) > 0 {
 		return atoms
 	}
-	speeds := map[int]idset.Set{}
-	for _, core := range s.groups[Core] {
+	speeds := cpusBySpeed{}
+	for _, core := range b.groups[Core] {
 		speed := k.number(cpuFile(core[0].Lo, "cpu_capacity"))
 		if speed == 0 {
 			return nil
 		}
 		speeds[speed] = speeds[speed].Union(core)
 	}
-	return slowOnes(speeds)
-}
-
-// cgroupLimits returns this process's cpuset and CPU quota, in cgroups of either version.
-func (k kernel) cgroupLimits() (cpuset idset.Set, quota int) {
-	tighten := func(allowed, period int) {
-		if allowed > 0 && period > 0 && (quota == 0 || allowed/period < quota) {
-			quota = max(1, allowed/period)
-		}
-	}
-	for line := range strings.Lines(k.text("proc/self/cgroup")) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controllers, group, _ := strings.Cut(rest, ":")
-		// A group's ancestors limit it too, and a container may see only the last of them.
-		for group, done := path.Clean("/"+group), false; !done; group, done = path.Dir(group), group == "/" {
-			directory := path.Join("sys/fs/cgroup", controllers, group) + "/"
-			switch controllers {
-			case "":
-				if cpuset == nil {
-					cpuset = k.set(directory + "cpuset.cpus.effective")
-				}
-				allowedText, periodText, _ := strings.Cut(k.text(directory+"cpu.max"), " ")
-				allowed, _ := strconv.Atoi(allowedText) // "max" gives 0
-				period, _ := strconv.Atoi(periodText)
-				tighten(allowed, period)
-			case "cpuset":
-				if cpuset == nil {
-					cpuset = k.set(directory + "cpuset.effective_cpus")
-				}
-			case "cpu", "cpu,cpuacct", "cpuacct,cpu":
-				if allowed := k.number(directory + "cpu.cfs_quota_us"); allowed > 0 {
-					tighten(allowed, k.number(directory+"cpu.cfs_period_us"))
-				}
-			}
-		}
-	}
-	return cpuset, quota
+	return speeds.slow()
 }

@@ -12,43 +12,54 @@ import (
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
-// maxNesting bounds elements within elements. A real machine nests about 15.
-const maxNesting = 64
+// This file parses hwloc's XML, of versions 1, 2 and 3.
 
-// A document is hwloc's XML, of version 1, 2 or 3, as far as it has been read.
-type document struct {
-	survey
-	usable  []idset.Set // the machine's lists of online and allowed CPUs
-	kind    idset.Set   // the CPUs of the open cpukind
-	speeds  map[string]map[int]idset.Set
-	isHwloc bool
+// The names under which hwloc gives the speed of a kind of core.
+const (
+	infoCapacity  = "LinuxCapacity"
+	infoFrequency = "FrequencyMaxMHz"
+)
+
+// An xmlParser holds what has been read of a document. It needs no tree, since
+// every object lists its CPUs, and the PUs come in logical order.
+type xmlParser struct {
+	builder
+	usable   []idset.Set            // the machine's lists of online and of allowed CPUs
+	kindCPUs idset.Set              // the CPUs of the open cpukind element
+	speeds   map[string]cpusBySpeed // by the name of the measure
+	isHwloc  bool
 }
 
 func parseXML(text string) (*Machine, error) {
-	d := &document{speeds: map[string]map[int]idset.Set{"LinuxCapacity": {}, "FrequencyMaxMHz": {}}}
+	p := &xmlParser{speeds: map[string]cpusBySpeed{infoCapacity: {}, infoFrequency: {}}}
 	decoder := xml.NewDecoder(strings.NewReader(text))
-	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil } // it is decoded already
-	for depth := 0; ; {
+	// The text is UTF-8 by now, whatever encoding its header names.
+	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
+	depth := 0
+	for {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
-			return d.finish()
+			return p.finish()
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				err = fmt.Errorf("elements nest deeper than the limit of %d", maxNesting)
 			} else {
-				err = d.element(token)
+				err = p.element(token)
 			}
 		case xml.EndElement:
-			if depth--; token.Name.Local == "cpukind" {
-				d.kind = nil
+			depth--
+			if token.Name.Local == "cpukind" {
+				p.kindCPUs = nil
 			}
 		}
 		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
 			err = fmt.Errorf("the XML is damaged or cut short (%.100s)", syntax.Msg)
 		}
-		if line, _ := decoder.InputPos(); err != nil {
+		if err != nil {
+			line, _ := decoder.InputPos()
 			return nil, fmt.Errorf("line %d: %w; save it again with: lstopo machine.xml", line, err)
 		}
 	}
@@ -61,36 +72,37 @@ func attribute(e xml.StartElement, name string) string {
 	return ""
 }
 
-func (d *document) element(e xml.StartElement) (err error) {
+func (p *xmlParser) element(e xml.StartElement) (err error) {
 	switch e.Name.Local {
 	case "topology":
-		d.isHwloc = true
+		p.isHwloc = true
 	case "object":
-		return d.object(e)
+		return p.object(e)
 	case "cpukind":
-		d.kind, err = parseMask(attribute(e, "cpuset"))
+		p.kindCPUs, err = parseMask(attribute(e, "cpuset"))
 	case "info":
 		name, value := attribute(e, "name"), attribute(e, "value")
-		if speed, _ := strconv.Atoi(value); d.speeds[name] != nil && d.kind != nil {
-			d.speeds[name][speed] = d.speeds[name][speed].Union(d.kind)
+		if speed, _ := strconv.Atoi(value); p.speeds[name] != nil && p.kindCPUs != nil {
+			p.speeds[name][speed] = p.speeds[name][speed].Union(p.kindCPUs)
 		}
 		if name == "CoreType" && value == "IntelAtom" {
-			d.slow = d.slow.Union(d.kind)
+			p.slow = p.slow.Union(p.kindCPUs)
 		}
 	}
 	return err
 }
 
-func (d *document) object(e xml.StartElement) error {
+func (p *xmlParser) object(e xml.StartElement) error {
 	kind := attribute(e, "type")
 	level, known := levelOf(kind)
 	switch kind {
 	case "Machine", "System":
-		return d.root(e)
-	case "Cache": // as version 1 names them all
+		return p.root(e)
+	case "Cache": // Version 1 has this one type for all caches.
 		const instruction = "2"
 		depth, _ := strconv.Atoi(attribute(e, "depth"))
-		if level, known = cacheLevel(depth); !known || attribute(e, "cache_type") == instruction {
+		level, known = cacheLevel(depth)
+		if !known || attribute(e, "cache_type") == instruction {
 			return nil
 		}
 	case "Bridge", "PCIDev", "OSDev", "Misc", "MemCache":
@@ -110,13 +122,14 @@ func (d *document) object(e xml.StartElement) error {
 		if cpus.Len() != 1 {
 			return fmt.Errorf("a PU has %d CPUs in its cpuset", cpus.Len())
 		}
-		d.cpus = append(d.cpus, cpus[0].Lo)
+		p.cpus = append(p.cpus, cpus[0].Lo)
 	}
-	return d.add(level, cpus)
+	return p.add(level, cpus)
 }
 
-func (d *document) root(e xml.StartElement) error {
-	if len(d.cpus) > 0 {
+// root reads the element of the whole machine.
+func (p *xmlParser) root(e xml.StartElement) error {
+	if len(p.cpus) > 0 {
 		return errors.New("a second machine begins")
 	}
 	for _, name := range []string{"online_cpuset", "allowed_cpuset"} {
@@ -125,51 +138,53 @@ func (d *document) root(e xml.StartElement) error {
 			if err != nil {
 				return err
 			}
-			d.usable = append(d.usable, cpus)
+			p.usable = append(p.usable, cpus)
 		}
 	}
 	return nil
 }
 
-func (d *document) finish() (*Machine, error) {
-	if !d.isHwloc {
+func (p *xmlParser) finish() (*Machine, error) {
+	if !p.isHwloc {
 		return nil, errors.New("it is XML, but not hwloc's; make it with: lstopo machine.xml")
 	}
-	for _, usable := range d.usable {
-		d.cpus = slices.DeleteFunc(d.cpus, func(cpu int) bool { return !usable.Has(cpu) })
+	for _, usable := range p.usable {
+		p.cpus = slices.DeleteFunc(p.cpus, func(cpu int) bool { return !usable.Has(cpu) })
 	}
-	for _, measure := range []string{"LinuxCapacity", "FrequencyMaxMHz"} {
-		if d.slow == nil {
-			d.slow = slowOnes(d.speeds[measure])
+	// Unless the type of a core has marked it as slow, the first measure that shows a difference decides.
+	for _, measure := range []string{infoCapacity, infoFrequency} {
+		if p.slow == nil {
+			p.slow = p.speeds[measure].slow()
 		}
 	}
-	return d.machine()
+	return p.build()
 }
 
-// parseMask reads "0x000000ff,,0x00000003": words of 32 CPUs, the highest first.
-// "0xf...f" in front stands for all further CPUs.
+// parseMask reads a mask such as "0x000000ff,,0x00000003". Each word holds 32 CPUs,
+// and the highest comes first. An empty word is zero, and "0xf...f" in front stands
+// for all further CPUs.
 func parseMask(text string) (idset.Set, error) {
 	if strings.Count(text, ",") >= MaxCPUs/32 {
 		return nil, fmt.Errorf("a cpuset reaches past the limit of %d CPUs", MaxCPUs)
 	}
-	var cpus idset.Set
+	var cpus idset.Builder
 	words := strings.Split(text, ",")
 	for i, word := range slices.Backward(words) {
 		base := 32 * (len(words) - 1 - i)
 		if word == "0xf...f" && i == 0 {
-			return cpus.Union(idset.Range(base, MaxCPUs-1)), nil
+			cpus.AddSet(idset.Range(base, MaxCPUs-1))
+			break
 		}
 		bits, err := strconv.ParseUint(strings.TrimPrefix(word, "0x"), 16, 32)
-		if err != nil && (word != "" || text == "") {
+		isOmittedZero := word == "" && text != ""
+		if err != nil && !isOmittedZero {
 			return nil, fmt.Errorf("%.40q is not a cpuset", text)
 		}
-		for cpu := base; bits != 0; cpu, bits = cpu+1, bits>>1 {
-			if last := len(cpus) - 1; bits&1 == 1 && last >= 0 && cpus[last].Hi == cpu-1 {
-				cpus[last].Hi = cpu
-			} else if bits&1 == 1 {
-				cpus = append(cpus, idset.Span{Lo: cpu, Hi: cpu})
+		for bit := 0; bits>>bit != 0; bit++ {
+			if bits>>bit&1 == 1 {
+				cpus.Add(base + bit)
 			}
 		}
 	}
-	return cpus, nil
+	return cpus.Set(), nil
 }
