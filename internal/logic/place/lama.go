@@ -11,104 +11,152 @@ import (
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
-// LAMA is the settings of Open MPI 1.8's Locality-Aware Mapping Algorithm, as they were written.
-type LAMA struct{ Map, Bind, MPPR, Ordering string }
+// This file parses LAMA's settings. lama_walk.go maps ranks by them.
 
-// A nest is LAMA's settings, read.
-type nest struct {
+// LAMA is the settings of Open MPI 1.8's Locality-Aware Mapping Algorithm, as the user wrote them.
+type LAMA struct {
+	Map      string // nested loops over levels, the fastest first, as in "csbnh"
+	Bind     string // a count and a level, as in "2c"
+	MPPR     string // the maximum processes per resource, as in "1:c,2:s"
+	Ordering string // "n" to number ranks as they are mapped, or "s" for host by host
+}
+
+// lamaRules are LAMA's settings, parsed and with their defaults filled in.
+type lamaRules struct {
 	loops     []topo.Level // the fastest first
-	bound     bool
+	binds     bool
 	bind      topo.Level
-	width     int
-	limits    [topo.Levels]int
+	width     int              // in objects of the level bind
+	limits    [topo.Levels]int // the maximum number of ranks on one object; 0 for no limit
 	numbering Numbering
 }
 
-func lamaLetters() []string { return []string{"n", "N", "s", "L3", "L2", "L1", "c", "h"} } // by level
+// lamaNames returns LAMA's name for each level.
+func lamaNames() []string { return []string{"n", "N", "s", "L3", "L2", "L1", "c", "h"} }
 
-const lamaLevels = "the levels are n (host), b (board), N (NUMA node), s (socket), L3, L2, L1, c (core) and h (hardware thread)"
-
-// complete reads the settings. Those that are missing come from the other options.
-func (l *LAMA) complete(p Policy) (n nest, err error) {
-	if p.Mapping.Width > 1 || p.Mapping.List != nil || p.Binding.Sets != nil {
-		return n, errors.New("LAMA takes no PE or list of cores; ask for wide ranks with rmaps_lama_bind, as in 2c")
-	}
-	if err := errors.Join(n.readMap(l.Map, p.Mapping), n.readBind(l.Bind, p.Binding), n.readLimits(l.MPPR), n.readOrdering(l.Ordering, p)); err != nil {
-		return n, err
-	}
-	for _, level := range []topo.Level{topo.Host, topo.Thread, n.bind} {
-		if !slices.Contains(n.loops, level) {
-			return n, fmt.Errorf("LAMA's map must have n, h and the level that ranks are bound to, and this one lacks %s; add it to rmaps_lama_map, as in csbnh", lamaLetters()[level])
-		}
-	}
-	return n, nil
+func lamaLevel(name string) (topo.Level, bool) {
+	level := slices.Index(lamaNames(), name)
+	return topo.Level(level), level >= 0
 }
 
-func (n *nest) readMap(text string, m Mapping) error {
-	switch {
-	case m.Pattern > ByObject:
-		return errors.New("LAMA maps by slot, node or an object, and not by seq, ppr or a rankfile; choose one of the two")
-	case text != "":
-	case m.Pattern == ByNode:
-		text = "nbsch"
-	default:
-		text = [topo.Levels]string{"csbnh", "Nbnsch", "sbnch", "L3sNbnL2L1ch", "L2sNbnL1ch", "L1sNbnch", "csbnh", "hcsbn"}[m.Level]
+// parse reads the settings. Those that are missing come from the other options in p.
+func (l *LAMA) parse(p Policy) (*lamaRules, error) {
+	if p.Mapping.Width > 1 || p.namesCPUs() {
+		return nil, errors.New("LAMA takes no PE or list of cores; ask for wide ranks with rmaps_lama_bind, as in 2c")
+	}
+	r := &lamaRules{}
+	err := errors.Join(
+		r.parseMap(l.Map, p.Mapping),
+		r.parseBind(l.Bind, p.Binding),
+		r.parseLimits(l.MPPR),
+		r.parseOrdering(l.Ordering, p),
+	)
+	if err != nil {
+		return nil, err
+	}
+	for _, level := range []topo.Level{topo.Host, topo.Thread, r.bind} {
+		if !slices.Contains(r.loops, level) {
+			return nil, fmt.Errorf("LAMA's map must have n, h and the level that ranks are bound to, "+
+				"and this one lacks %s; add it to rmaps_lama_map, as in csbnh", lamaNames()[level])
+		}
+	}
+	return r, nil
+}
+
+// defaultLAMAMap returns the map that stands for a value of --map-by.
+func defaultLAMAMap(m Mapping) string {
+	if m.Pattern == ByNode {
+		return "nbsch"
+	}
+	byLevel := [topo.Levels]string{
+		topo.Host:   "csbnh",
+		topo.NUMA:   "Nbnsch",
+		topo.Socket: "sbnch",
+		topo.L3:     "L3sNbnL2L1ch",
+		topo.L2:     "L2sNbnL1ch",
+		topo.L1:     "L1sNbnch",
+		topo.Core:   "csbnh",
+		topo.Thread: "hcsbn",
+	}
+	return byLevel[m.Level]
+}
+
+func (r *lamaRules) parseMap(text string, m Mapping) error {
+	const board = "b" // It is accepted, but adds no loop.
+	if m.Pattern.fixesCounts() {
+		return errors.New("LAMA maps by slot, node or an object, and not by seq, ppr or a rankfile; " +
+			"choose one of the two")
+	}
+	if text == "" {
+		text = defaultLAMAMap(m)
 	}
 	seen := map[string]bool{}
 	for rest := text; rest != ""; {
-		letter := rest[:1]
-		if letter == "L" && len(rest) > 1 {
-			letter = rest[:2]
+		name := rest[:1]
+		if name == "L" && len(rest) > 1 {
+			name = rest[:2]
 		}
-		level := slices.Index(lamaLetters(), letter)
-		if seen[letter] || level < 0 && letter != "b" {
-			return fmt.Errorf("in rmaps_lama_map %.40q, %q is repeated or unknown; %s", text, letter, lamaLevels)
+		rest = rest[len(name):]
+		level, isLevel := lamaLevel(name)
+		if seen[name] || !isLevel && name != board {
+			return fmt.Errorf("in rmaps_lama_map %.40q, %q is repeated or unknown; the levels are n (host), "+
+				"b (board), N (NUMA node), s (socket), L3, L2, L1, c (core) and h (hardware thread)", text, name)
 		}
-		if seen[letter], rest = true, rest[len(letter):]; level >= 0 {
-			n.loops = append(n.loops, topo.Level(level))
+		seen[name] = true
+		if isLevel {
+			r.loops = append(r.loops, level)
 		}
 	}
 	return nil
 }
 
-func (n *nest) readBind(text string, b Binding) error {
+func (r *lamaRules) parseBind(text string, b Binding) error {
 	if text == "" {
-		n.bound, n.bind, n.width = b.Level != topo.Host, b.Level, 1
+		r.binds = b.Level != topo.Host
+		r.bind = b.Level
+		r.width = 1
 		return nil
 	}
-	letter := strings.TrimLeft(text, "0123456789")
-	digits := text[:len(text)-len(letter)]
-	n.width, _ = strconv.Atoi(digits)
-	level := slices.Index(lamaLetters(), letter)
-	if level < 0 || n.width < 1 || len(digits) > 3 || topo.Level(level) == topo.Host && n.width > 1 {
-		return fmt.Errorf("rmaps_lama_bind %.40q is not a count of up to 3 digits and one level inside a host; write 1c, 2s or 1L3", text)
+	name := strings.TrimLeft(text, "0123456789")
+	digits := strings.TrimSuffix(text, name)
+	width, _ := strconv.Atoi(digits)
+	level, isLevel := lamaLevel(name)
+	if !isLevel || width < 1 || len(digits) > 3 || level == topo.Host && width > 1 {
+		return fmt.Errorf("rmaps_lama_bind %.40q is not a count of up to 3 digits and one level inside a host; "+
+			"write 1c, 2s or 1L3", text)
 	}
-	n.bound, n.bind = true, topo.Level(level)
+	r.binds = true
+	r.bind = level
+	r.width = width
 	return nil
 }
 
-func (n *nest) readLimits(text string) error {
-	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
-		number, letter, _ := strings.Cut(item, ":")
-		limit, err := hostlist.ParseCount(number)
-		level := slices.Index(lamaLetters(), letter)
-		if err != nil || level < 0 || n.limits[level] != 0 {
-			return fmt.Errorf("in rmaps_lama_mppr, %.40q is mistyped or repeats a level; write a list such as 1:c,2:s", item)
+func (r *lamaRules) parseLimits(text string) error {
+	for item := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ',' }) {
+		count, name, _ := strings.Cut(item, ":")
+		limit, err := hostlist.ParseCount(count)
+		level, isLevel := lamaLevel(name)
+		if err != nil || !isLevel || r.limits[level] != 0 {
+			return fmt.Errorf("in rmaps_lama_mppr, %.40q is mistyped or repeats a level; "+
+				"write a list such as 1:c,2:s", item)
 		}
-		n.limits[level] = limit
+		r.limits[level] = limit
 	}
 	return nil
 }
 
-func (n *nest) readOrdering(text string, p Policy) error {
-	switch ranking := p.Ranking.Numbering; strings.ToLower(text[:min(1, len(text))]) {
+// parseOrdering looks only at the first letter, so "natural" and "sequential" work too.
+func (r *lamaRules) parseOrdering(text string, p Policy) error {
+	switch initial := strings.ToLower(text[:min(1, len(text))]); initial {
 	case "n":
-		n.numbering = AsPlaced
+		r.numbering = AsPlaced
 	case "s":
-		n.numbering = HostByHost
+		r.numbering = HostByHost
 	case "":
-		if n.numbering = AsPlaced; ranking == HostByHost || ranking == Unranked && p.Mapping.Pattern != ByNode {
-			n.numbering = HostByHost
+		r.numbering = AsPlaced
+		ranking := p.Ranking.Numbering
+		if ranking == HostByHost || ranking == Unranked && p.Mapping.Pattern != ByNode {
+			r.numbering = HostByHost
 		}
 	default:
 		return fmt.Errorf("rmaps_lama_ordering %.40q is not known; write n (as placed) or s (host by host)", text)

@@ -31,7 +31,7 @@ func flatHost(t rapid.TB, name string, cores, threadsEach, busy int) Host {
 	return Host{Name: name, Machine: machine(t, fmt.Sprintf("core:%d pu:%d", cores, threadsEach)), Busy: busy}
 }
 
-// list reads a host file whose lines are parted by commas.
+// list reads a host file whose lines are separated by commas.
 func list(t rapid.TB, style hostlist.Style, text string) *hostlist.List {
 	t.Helper()
 	entries, err := hostlist.ParseFile("hosts", strings.ReplaceAll(text, ",", "\n"))
@@ -61,7 +61,7 @@ func TestPlans(t *testing.T) {
 		{"a slot for each core", file, "a,b", "", []App{{}}, "aabbb"},
 		{"a slot for each thread", file, "a,b", "threads", []App{{}}, "aaaabbb"},
 		{"hosts fill in the order given", file, "b,a", "", []App{{Count: 4}}, "bbba"},
-		{"stated slots beat cores", file, "a:3,b:1", "", []App{{}}, "aaab"},
+		{"stated slots override cores", file, "a:3,b:1", "", []App{{}}, "aaab"},
 		{"a bare name is one slot", option, "a,b:*", "", []App{{}}, "abbb"},
 		{"aliases merge", file, "a:1,b:1,alias:2", "", []App{{}}, "aaab"},
 		{"running ranks hold slots", file, "c,a", "", []App{{Count: 3}}, "caa"},
@@ -71,7 +71,7 @@ func TestPlans(t *testing.T) {
 		{"extra ranks spread evenly", file, "a,b", "oversubscribe", []App{{Count: 9}}, "aaaabbbbb"},
 		{"extra ranks avoid a limit", file, "a:1 max_slots=2,b:1", "oversubscribe", []App{{Count: 7}}, "aabbbbb"},
 		{"programs share slots", file, "a,b", "", []App{{Count: 1}, {Count: 2}, {}}, "aabbb"},
-		{"Hydra goes round", hydra, "a:2,b", "", []App{{Count: 7}}, "aabaaba"},
+		{"Hydra wraps", hydra, "a:2,b", "", []App{{Count: 7}}, "aabaaba"},
 		{"Hydra gives each mention a turn", hydra, "a,b,a", "", []App{{}}, "aba"},
 		{"Hydra per host", hydra, "a:9,b", "", []App{{Count: 5, PerHost: 2}}, "aabba"},
 		{"Hydra goes on where it stopped", hydra, "a:2,b", "", []App{{Count: 1}, {Count: 3}, {Count: 2}}, "aabaab"},
@@ -94,14 +94,19 @@ func TestPlans(t *testing.T) {
 func TestProgramsWithListsOfTheirOwn(t *testing.T) {
 	apps := []App{{Hosts: list(t, hostlist.Option, "b:2")}, {Count: 1, Hosts: list(t, hostlist.Option, "a:3")}}
 	plan, err := Place(Request{Apps: apps}, cluster(flatHost(t, "a", 1, 1, 0), flatHost(t, "b", 1, 1, 0)))
-	if err != nil || !slices.Equal(plan.Hosts, []int{1, 1, 0}) || !slices.Equal(plan.AppSizes, []int{2, 1}) || plan.Slots != 5 {
-		t.Errorf("got %+v, %v", plan, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(plan.Hosts, []int{1, 1, 0}) || !slices.Equal(plan.AppSizes, []int{2, 1}) || plan.Slots != 5 {
+		t.Errorf("got %+v", plan)
 	}
 }
 
 func TestRefusals(t *testing.T) {
 	const file, option = hostlist.File, hostlist.Option
 	const add = "\nAdd --oversubscribe to run more ranks than there are slots."
+	const overLimit = "3 ranks are more than max_slots in hosts.txt allows, even with --oversubscribe; " +
+		"raise it, or ask for at most 2 ranks"
 	machines := cluster(flatHost(t, "a", 2, 1, 0), flatHost(t, "b", 1, 2, 0))
 	for _, c := range []struct {
 		style       hostlist.Style
@@ -124,14 +129,13 @@ func TestRefusals(t *testing.T) {
 			"Give a host more slots on its line, as in: a slots=2" + add},
 		{file, "a,b", "oversubscribe", App{Count: 3, PerHost: 1},
 			"3 ranks do not fit on 2 hosts at 1 for each; name more hosts, or ask for at most 2 ranks"},
-		{file, "a:1 max_slots=2", "oversubscribe", App{Count: 3},
-			"3 ranks are more than max_slots in hosts.txt allows, even with --oversubscribe; raise it, or ask for at most 2 ranks"},
-		{hostlist.Hydra, "a:1 max_slots=2", "", App{Count: 3},
-			"3 ranks are more than max_slots in hosts.txt allows, even with --oversubscribe; raise it, or ask for at most 2 ranks"},
+		{file, "a:1 max_slots=2", "oversubscribe", App{Count: 3}, overLimit},
+		{hostlist.Hydra, "a:1 max_slots=2", "", App{Count: 3}, overLimit},
 		{file, "a,b", "oversubscribe", App{PerHost: MaxRanks},
 			"the job would have more than the limit of 16777216 ranks; check its counts"},
 	} {
-		if _, err := Place(request(list(t, c.style, c.hosts), c.flag, c.app), machines); err == nil || err.Error() != c.want {
+		_, err := Place(request(list(t, c.style, c.hosts), c.flag, c.app), machines)
+		if err == nil || err.Error() != c.want {
 			t.Errorf("%q %s %+v: got\n%v\nwant\n%s", c.hosts, c.flag, c.app, err, c.want)
 		}
 	}
@@ -155,11 +159,13 @@ type setting struct {
 
 func drawSetting(t *rapid.T, styles ...hostlist.Style) setting {
 	s := setting{style: rapid.SampledFrom(styles).Draw(t, "style")}
-	s.Oversubscribe, s.ThreadsAsCores = rapid.Bool().Draw(t, "oversubscribe"), rapid.Bool().Draw(t, "threads")
+	s.Oversubscribe = rapid.Bool().Draw(t, "oversubscribe")
+	s.ThreadsAsCores = rapid.Bool().Draw(t, "threads")
 	hosts := &hostlist.List{Style: s.style}
 	var machines []Host
 	for i := range rapid.IntRange(1, 5).Draw(t, "hosts") {
-		name, cores := string(rune('a'+i)), rapid.IntRange(1, 4).Draw(t, "cores")
+		name := string(rune('a' + i))
+		cores := rapid.IntRange(1, 4).Draw(t, "cores")
 		machines = append(machines, flatHost(t, name, cores, 2, 0))
 		slots, limit := 0, 0
 		limited := rapid.Bool().Draw(t, "limited")
@@ -168,22 +174,32 @@ func drawSetting(t *rapid.T, styles ...hostlist.Style) setting {
 			if limited {
 				entry.Max = count + rapid.IntRange(0, 2).Draw(t, "spare")
 			}
-			hosts.Entries, slots, limit = append(hosts.Entries, entry), slots+count, limit+entry.Max
+			hosts.Entries = append(hosts.Entries, entry)
+			slots += count
+			limit += entry.Max
 		}
 		if slots == 0 {
-			hosts.Entries = append(hosts.Entries, hostlist.Entry{Host: hostlist.Host{Name: name}, Slots: hostlist.AllCores})
-			if slots = cores; s.ThreadsAsCores {
+			entry := hostlist.Entry{Host: hostlist.Host{Name: name}, Slots: hostlist.AllCores}
+			hosts.Entries = append(hosts.Entries, entry)
+			slots = cores
+			if s.ThreadsAsCores {
 				slots = 2 * cores
 			}
 		}
 		if limit == 0 {
 			limit = MaxRanks
 		}
-		s.slots, s.limit = append(s.slots, slots), append(s.limit, limit)
+		s.slots = append(s.slots, slots)
+		s.limit = append(s.limit, limit)
 	}
-	hosts.Entries, s.Cluster = rapid.Permutation(hosts.Entries).Draw(t, "entries"), cluster(machines...)
+	hosts.Entries = rapid.Permutation(hosts.Entries).Draw(t, "entries")
+	s.Cluster = cluster(machines...)
 	for range rapid.IntRange(1, 3).Draw(t, "apps") {
-		s.Apps = append(s.Apps, App{Count: rapid.IntRange(0, 12).Draw(t, "count"), PerHost: rapid.SampledFrom([]int{0, 0, 0, 1, 3}).Draw(t, "per host"), Hosts: hosts})
+		s.Apps = append(s.Apps, App{
+			Count:   rapid.IntRange(0, 12).Draw(t, "count"),
+			PerHost: oneOf(t, "per host", 0, 0, 0, 1, 3),
+			Hosts:   hosts,
+		})
 	}
 	return s
 }
@@ -195,11 +211,12 @@ func sum(numbers []int) (total int) {
 	return total
 }
 
-func TestPlansAreCompleteLawfulAndRepeatable(t *testing.T) {
+func TestPlansAreCompleteValidAndRepeatable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSetting(t, hostlist.File, hostlist.Option, hostlist.Hydra)
 		plan, err := Place(s.Request, s.Cluster)
-		if again, errAgain := Place(s.Request, s.Cluster); !reflect.DeepEqual(plan, again) || fmt.Sprint(err) != fmt.Sprint(errAgain) {
+		again, errAgain := Place(s.Request, s.Cluster)
+		if !reflect.DeepEqual(plan, again) || fmt.Sprint(err) != fmt.Sprint(errAgain) {
 			t.Fatalf("first %v, %v; then %v, %v", plan, err, again, errAgain)
 		}
 		if (plan == nil) == (err == nil) {
@@ -231,9 +248,11 @@ func TestPlansAreCompleteLawfulAndRepeatable(t *testing.T) {
 func TestOnlyWhatCannotFitIsRefused(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSetting(t, hostlist.File, hostlist.Option)
-		wanted, room := 0, sum(s.slots)
+		wanted := 0
+		room := sum(s.slots)
 		for i := range s.Apps {
-			s.Apps[i].Count, s.Apps[i].PerHost = s.Apps[i].Count+1, 0
+			s.Apps[i].Count++
+			s.Apps[i].PerHost = 0
 			wanted += s.Apps[i].Count
 		}
 		if s.Oversubscribe {

@@ -22,23 +22,27 @@ func oneOf[T any](t *rapid.T, label string, choices ...T) T {
 
 // drawMachine takes CPUs out of an even machine, and may interleave the rest, slow some and mask some.
 func drawMachine(t *rapid.T) *topo.Machine {
-	m := machine(t, fmt.Sprintf(oneOf(t, "levels", "package:%d numa:%d l3:1 l2:%d l1:1 core:1 pu:%d", "numa:%d package:%d l3:1 l2:1 l1:%d core:1 pu:%d", "package:%d die:%d core:%d pu:%d"),
-		oneOf(t, "outer", 2, 1, 3), oneOf(t, "inner", 2, 1), oneOf(t, "cores", 2, 1, 3), oneOf(t, "threads", 2, 1)))
+	levels := oneOf(t, "levels",
+		"package:%d numa:%d l3:1 l2:%d l1:1 core:1 pu:%d",
+		"numa:%d package:%d l3:1 l2:1 l1:%d core:1 pu:%d",
+		"package:%d die:%d core:%d pu:%d")
+	outer, inner := oneOf(t, "outer", 2, 1, 3), oneOf(t, "inner", 2, 1)
+	m := machine(t, fmt.Sprintf(levels, outer, inner, oneOf(t, "cores", 2, 1, 3), oneOf(t, "threads", 2, 1)))
 	if rapid.Bool().Draw(t, "interleaved") {
 		m.CPUs = rapid.Permutation(m.CPUs).Draw(t, "numbers")
 	}
-	most := func(label string) idset.Set {
+	allBut := func(label string) idset.Set {
 		cpus := slices.Clone(m.CPUs)
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, 99), 0, len(cpus)-1).Draw(t, label) {
 			cpus = slices.Delete(cpus, i%len(cpus), i%len(cpus)+1)
 		}
 		return idset.Of(cpus...)
 	}
-	m = m.Only(most("offline"))
+	m = m.Only(allBut("offline"))
 	if cores := m.Objects[topo.Core]; oneOf(t, "hybrid", false, false, true) {
 		m.Slow = m.Set(cores[rapid.IntRange(0, len(cores)-1).Draw(t, "fast cores"):]...)
 	}
-	return m.Grant(most("masked"))
+	return m.Grant(allBut("masked"))
 }
 
 // A trial is a random request of any syntax, on unlike hosts.
@@ -49,19 +53,23 @@ type trial struct {
 }
 
 func drawTrial(t *rapid.T) (c trial) {
-	hosts := &hostlist.List{Source: "hosts.txt", Style: oneOf(t, "style", hostlist.File, hostlist.Option, hostlist.Hydra)}
+	style := oneOf(t, "style", hostlist.File, hostlist.Option, hostlist.Hydra)
+	hosts := &hostlist.List{Source: "hosts.txt", Style: style}
 	var machines []Host
 	for i := range rapid.IntRange(1, 3).Draw(t, "hosts") {
-		entry := hostlist.Entry{Host: hostlist.Host{Name: string(rune('a' + i))}, Slots: oneOf(t, "slots", hostlist.AllCores, 1, 3, 8, 30)}
+		entry := hostlist.Entry{Host: hostlist.Host{Name: string(rune('a' + i))}}
+		entry.Slots = oneOf(t, "slots", hostlist.AllCores, 1, 3, 8, 30)
 		if entry.Slots > 0 {
 			entry.Max = oneOf(t, "max_slots", 0, 0, entry.Slots, entry.Slots+2)
 		}
 		m := drawMachine(t)
 		m.Quota = oneOf(t, "quota", 0, 0, 0, 0, 2)
-		hosts.Entries, machines = append(hosts.Entries, entry), append(machines, Host{Name: entry.Name, Machine: m})
+		hosts.Entries = append(hosts.Entries, entry)
+		machines = append(machines, Host{Name: entry.Name, Machine: m})
 		c.text += fmt.Sprintf("%+v %+v\n", entry, *m)
 	}
-	if c.Cluster = cluster(machines...); rapid.Bool().Draw(t, "scheduled") {
+	c.Cluster = cluster(machines...)
+	if rapid.Bool().Draw(t, "scheduled") {
 		c.MoreSlots = func(Shortage) string { return "qsub" }
 	}
 	const level = `(socket|numa|l3cache|l2cache|l1cache|core|hwthread)`
@@ -90,8 +98,14 @@ func drawTrial(t *rapid.T) (c trial) {
 		apply(c.MapBy, `ppr:[1-3]:(node|`+level+`)`)
 		apply(c.BindTo, `(none|`+level+`(:overload-allowed)?)?`)
 	case "LAMA":
-		letters := rapid.Permutation(slices.Concat([]string{"n", "h", "c", "s"}, oneOf(t, "letters", nil, []string{"N", "b", "L2"}))).Draw(t, "map")
-		c.LAMA = &LAMA{strings.Join(letters, ""), matching(`([1-3][chs]|1[Nn])?`), matching(`([12]:c|[1-3]:s|1:h,[2-5]:n)?`), matching(`[ns]?`)}
+		optional := oneOf(t, "letters", nil, []string{"N", "b", "L2"})
+		letters := rapid.Permutation(slices.Concat([]string{"n", "h", "c", "s"}, optional)).Draw(t, "map")
+		c.LAMA = &LAMA{
+			Map:      strings.Join(letters, ""),
+			Bind:     matching(`([1-3][chs]|1[Nn])?`),
+			MPPR:     matching(`([12]:c|[1-3]:s|1:h,[2-5]:n)?`),
+			Ordering: matching(`[ns]?`),
+		}
 		c.text += c.LAMA.Map
 	case "seq":
 		apply(c.MapBy, `seq`)
@@ -103,7 +117,8 @@ func drawTrial(t *rapid.T) (c trial) {
 		apply(c.MapBy, `rankfile:file=ranks`)
 		text := ""
 		for rank := range rapid.IntRange(1, 3).Draw(t, "pins") {
-			text += fmt.Sprintf("rank %d=%s\n", rank, matching(`(a|a|b|\+n[01]) slot=[01*](:(0|0-1|\*)(:[01*])?)?(;[0-2])?`))
+			pin := matching(`(a|a|b|\+n[01]) slot=[01*](:(0|0-1|\*)(:[01*])?)?(;[0-2])?`)
+			text += fmt.Sprintf("rank %d=%s\n", rank, pin)
 		}
 		var err error
 		if c.Mapping.Pins, err = ParseRankfile("ranks", text); err != nil {
@@ -119,7 +134,12 @@ func drawTrial(t *rapid.T) (c trial) {
 	}
 	apply(c.MapBy, `(:(NO)?OVERSUBSCRIBE)?(:HWTCPUS)?`)
 	for range oneOf(t, "apps", 1, 1, 1, 2) {
-		c.Apps = append(c.Apps, App{Count: rapid.IntRange(0, 20).Draw(t, "count"), PerHost: oneOf(t, "per host", 0, 0, 0, 0, 0, 1, 3), Hosts: hosts, Lines: lines})
+		c.Apps = append(c.Apps, App{
+			Count:   rapid.IntRange(0, 20).Draw(t, "count"),
+			PerHost: oneOf(t, "per host", 0, 0, 0, 0, 0, 1, 3),
+			Hosts:   hosts,
+			Lines:   lines,
+		})
 	}
 	c.text += fmt.Sprintf(" %+v style %d", c.Apps, hosts.Style)
 	return c
@@ -159,27 +179,34 @@ func loads(m *topo.Machine, level topo.Level, bindings []idset.Set) []int {
 	return counts
 }
 
-func TestEveryRequestEndsLawfullyAndAlike(t *testing.T) {
+func TestEveryRequestGetsAValidPlanOrAReason(t *testing.T) {
 	check(t, func(c trial, plan *Plan, err error) string {
-		if again, errAgain := Place(c.Request, c.Cluster); !reflect.DeepEqual(plan, again) || fmt.Sprint(err) != fmt.Sprint(errAgain) || (plan == nil) == (err == nil) {
+		again, errAgain := Place(c.Request, c.Cluster)
+		repeats := reflect.DeepEqual(plan, again) && fmt.Sprint(err) == fmt.Sprint(errAgain)
+		if !repeats || (plan == nil) == (err == nil) {
 			return "want a plan or a reason, and the same again"
 		}
 		if err != nil {
 			return ""
 		}
+		if sum(plan.AppSizes) != len(plan.Hosts) || len(plan.CPUs) != len(plan.Hosts) {
+			return "the ranks do not add up"
+		}
 		for i, app := range c.Apps {
-			if size := plan.AppSizes[i]; size < 1 || app.Count > 0 && size != app.Count || sum(plan.AppSizes) != len(plan.Hosts) || len(plan.CPUs) != len(plan.Hosts) {
-				return "the ranks do not add up"
+			if size := plan.AppSizes[i]; size < 1 || app.Count > 0 && size != app.Count {
+				return "an app has the wrong size"
 			}
 		}
 		list := c.Apps[0].Hosts
-		// Outside a scheduler LAMA may go round again, and seq gives each line a slot.
-		exceeds := c.Oversubscribe || list.Style == hostlist.Hydra || c.LAMA != nil && c.MoreSlots == nil && !c.NoOversubscribe || c.Mapping.Pattern == InSequence
+		// Outside a scheduler LAMA may make a second pass, and seq gives each line a slot.
+		secondPass := c.LAMA != nil && c.MoreSlots == nil && !c.NoOversubscribe
+		exceeds := c.Oversubscribe || list.Style == hostlist.Hydra || secondPass || c.Mapping.Pattern == InSequence
 		for host, entry := range list.Entries {
 			m, bindings := c.Hosts[host].Machine, plan.on(host)
 			slots := entry.Slots
 			if slots == hostlist.AllCores {
-				if slots = len(m.Holding(m.Granted)[topo.Core]); c.ThreadsAsCores || c.LAMA != nil {
+				slots = len(m.Holding(m.Granted)[topo.Core])
+				if c.ThreadsAsCores || c.LAMA != nil {
 					slots = m.Granted.Len()
 				}
 			}
@@ -192,7 +219,7 @@ func TestEveryRequestEndsLawfullyAndAlike(t *testing.T) {
 				}
 			}
 			if c.LAMA != nil && !exceeds && c.LAMA.Bind != "" {
-				lama, _ := c.LAMA.complete(c.Policy)
+				lama, _ := c.LAMA.parse(c.Policy)
 				for level, limit := range lama.limits {
 					if limit > 0 && slices.Max(loads(m, topo.Level(level), bindings)) > limit {
 						return "mppr is broken on " + entry.Name
@@ -209,7 +236,8 @@ func TestSharingIsNeverSilent(t *testing.T) {
 		if err != nil || plan.Warnings != nil {
 			return ""
 		}
-		unit, byThread := topo.Core, c.Mapping.Level == topo.Thread || c.Binding.Level == topo.Thread
+		unit := topo.Core
+		byThread := c.Mapping.Level == topo.Thread || c.Binding.Level == topo.Thread
 		if c.LAMA != nil {
 			byThread = strings.HasSuffix(c.LAMA.Bind, "h") || c.LAMA.Bind == "" && c.Binding.Level == topo.Thread
 		}
@@ -218,11 +246,14 @@ func TestSharingIsNeverSilent(t *testing.T) {
 		}
 		for host, h := range c.Hosts {
 			bindings := plan.on(host)
-			if len(bindings) > len(h.Machine.Holding(h.Machine.Granted)[unit]) || h.Machine.Quota > 0 && len(bindings) > h.Machine.Quota {
+			units := len(h.Machine.Holding(h.Machine.Granted)[unit])
+			if len(bindings) > units || h.Machine.Quota > 0 && len(bindings) > h.Machine.Quota {
 				return "ranks outnumber the CPUs of " + h.Name
 			}
 			for _, outer := range bindings {
-				inside := slices.DeleteFunc(slices.Clone(bindings), func(cpus idset.Set) bool { return cpus == nil || !slices.Equal(cpus.Intersect(outer), cpus) })
+				inside := slices.DeleteFunc(slices.Clone(bindings), func(cpus idset.Set) bool {
+					return cpus == nil || cpus.Without(outer) != nil
+				})
 				if len(inside) > len(h.Machine.Holding(outer)[unit]) {
 					return fmt.Sprintf("ranks outnumber CPUs %v of %s", outer, h.Name)
 				}
@@ -237,7 +268,8 @@ func TestSharingIsNeverSilent(t *testing.T) {
 }
 
 func TestTheCountThatARefusalOffersFits(t *testing.T) {
-	total, none := regexp.MustCompile(`[Aa]sk for at most (\d+)(,| rank)`), regexp.MustCompile(`(at most|PE to) 0|PE=1 is`)
+	total := regexp.MustCompile(`[Aa]sk for at most (\d+)(,| rank)`)
+	none := regexp.MustCompile(`(at most|PE to) 0|PE=1 is`)
 	check(t, func(c trial, _ *Plan, err error) string {
 		if none.MatchString(fmt.Sprint(err)) {
 			return "the advice makes no sense"
@@ -258,7 +290,8 @@ func TestEvenShares(t *testing.T) {
 		m := whole.Only(whole.Granted)
 		cores := m.Count(topo.Core)
 		n := rapid.IntRange(1, cores+1).Draw(t, "ranks")
-		plan, err := Place(request(list(t, hostlist.File, "a:99"), "", App{Count: n}), cluster(Host{Name: "a", Machine: whole}))
+		r := request(list(t, hostlist.File, "a:99"), "", App{Count: n})
+		plan, err := Place(r, cluster(Host{Name: "a", Machine: whole}))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -272,28 +305,33 @@ func TestEvenShares(t *testing.T) {
 			must(!slices.ContainsFunc(plan.CPUs, func(cpus idset.Set) bool { return cpus != nil }), "no rank is bound")
 			return
 		}
-		fast, next := cores-len(m.Holding(m.Slow)[topo.Core]), 0 // the slow cores are the last
+		fast := cores - len(m.Holding(m.Slow)[topo.Core]) // The slow cores are the last.
+		next := 0
 		for _, cpus := range plan.CPUs {
 			held := m.Holding(cpus)
 			own := held[topo.Core]
-			must(len(own) > 0 && slices.Equal(cpus, m.Set(m.Objects[topo.Core][next:next+len(own)]...)), "a share is the next whole cores")
+			nextCores := m.Set(m.Objects[topo.Core][next : next+len(own)]...)
+			must(len(own) > 0 && slices.Equal(cpus, nextCores), "a share is the next whole cores")
 			must(next >= fast || next+len(own) <= fast, "a share has one kind of core")
 			next += len(own)
 			for _, level := range []topo.Level{topo.Socket, topo.NUMA} {
 				for _, object := range held[level] {
 					all := m.Set(m.Objects[level][object])
-					must(len(held[level]) == 1 || m.Slow != nil || slices.Equal(all.Intersect(cpus), all), "a share is inside one "+level.String()+", or is whole ones")
+					must(len(held[level]) == 1 || m.Slow != nil || slices.Equal(all.Intersect(cpus), all),
+						"a share is inside one "+level.String()+", or is whole ones")
 				}
 			}
 		}
-		must(next == fast && n <= fast || next == cores && n > fast, "all performance cores are dealt, and others only when they must")
+		must(next == fast && n <= fast || next == cores && n > fast,
+			"all performance cores are used, and others only when they must")
 	})
 }
 
-func TestSettleMovesOnlyToFreeCores(t *testing.T) {
+func TestResolveClaimsMovesOnlyToFreeCores(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := drawMachine(t)
-		r := request(list(t, hostlist.File, "a:99"), "", App{Count: rapid.IntRange(1, len(m.Holding(m.Granted)[topo.Core])).Draw(t, "ranks")})
+		ranks := rapid.IntRange(1, len(m.Holding(m.Granted)[topo.Core])).Draw(t, "ranks")
+		r := request(list(t, hostlist.File, "a:99"), "", App{Count: ranks})
 		r.Binding = Binding{Given: true, Level: oneOf(t, "level", topo.Core, topo.Thread)}
 		plan, err := Place(r, cluster(Host{Name: "a", Machine: m}))
 		if err != nil {
@@ -309,7 +347,9 @@ func TestSettleMovesOnlyToFreeCores(t *testing.T) {
 			return !theirs.Has(id)
 		})
 		for rank, cpus := range bindings {
-			if len(cpus) == 0 || used.Intersect(cpus) != nil || !slices.Equal(cpus.Intersect(m.Granted), cpus) || theirs.Intersect(plan.CPUs[rank]) == nil && !slices.Equal(cpus, plan.CPUs[rank]) {
+			isValid := len(cpus) > 0 && used.Intersect(cpus) == nil && cpus.Without(m.Granted) == nil
+			movedWithoutNeed := theirs.Intersect(plan.CPUs[rank]) == nil && !slices.Equal(cpus, plan.CPUs[rank])
+			if !isValid || movedWithoutNeed {
 				t.Fatalf("%v became %v, with %v claimed on %+v", plan.CPUs, bindings, theirs, m)
 			}
 			used = used.Union(cpus)
@@ -319,8 +359,10 @@ func TestSettleMovesOnlyToFreeCores(t *testing.T) {
 		}
 		for _, core := range m.Objects[topo.Core] {
 			cpus := m.Set(core).Intersect(m.Granted)
-			free, isUsed := cpus != nil && cpus.Intersect(theirs) == nil, cpus.Intersect(used) != nil
-			if ours.Has(CoreID(m, core)) != (free && isUsed) || free && !isUsed && shared != nil && r.Binding.Level == topo.Core {
+			free := cpus != nil && cpus.Intersect(theirs) == nil
+			isUsed := cpus.Intersect(used) != nil
+			overlooked := free && !isUsed && shared != nil && r.Binding.Level == topo.Core
+			if ours.Has(CoreID(m, core)) != (free && isUsed) || overlooked {
 				t.Fatalf("CPUs %v: the job uses %v, claims %v and shares %v", cpus, used, ours, shared)
 			}
 		}

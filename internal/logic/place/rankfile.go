@@ -11,33 +11,42 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
-// A Pin is one line of a rankfile.
+// This file parses Open MPI's rankfiles. explicit.go maps ranks by them.
+
+// A Pin is one line of a rankfile, such as "rank 0=node1 slot=0:1;1:2".
 type Pin struct {
 	Rank, Line int
 	Host       hostlist.Host
-	Paths      []Path
+	Paths      []Path // the rank gets the CPUs of all
 }
 
-// A Path names cores: by their numbers, by socket and core, or by socket, core
-// and thread. A nil step stands for all.
+// A Path names CPUs in one to three steps: cores; sockets and their cores; or sockets,
+// cores and hardware threads. Each step is a list of numbers, or nil for "*".
 type Path [][]int
 
 const (
 	pinExample = "write a line such as: rank 0=node1 slot=0:0-3"
-	// maxNamed bounds the cores that all lines together name, ranges counted out.
-	maxNamed = 1 << 24
+	maxPinLine = 64 << 10
+	// maxNumbers bounds the numbers in a whole file, with ranges counted out, and so the memory that it takes.
+	maxNumbers = 1 << 24
 )
 
-// ParseRankfile reads the text of the rankfile called name, and returns its pins by rank.
+// A rankfileParser counts what the lines so far have named.
+type rankfileParser struct{ numbers int }
+
+// ParseRankfile reads the text of the rankfile called name, and returns its pins by
+// rank. The lines may come in any order, but must name each rank from 0 up exactly once.
 func ParseRankfile(name, text string) ([]Pin, error) {
+	var parser rankfileParser
 	var pins []Pin
-	number, named := 0, 0
+	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) == "" {
+		line, _, _ = strings.Cut(line, "#")
+		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		pin, err := parsePin(line, &named)
+		pin, err := parser.parsePin(line)
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
 		}
@@ -47,10 +56,12 @@ func ParseRankfile(name, text string) ([]Pin, error) {
 	slices.SortStableFunc(pins, func(a, b Pin) int { return cmp.Compare(a.Rank, b.Rank) })
 	for rank, pin := range pins {
 		if pin.Rank < rank {
-			return nil, fmt.Errorf("%s:%d: rank %d is placed on line %d already; keep one of the two", name, pin.Line, pin.Rank, pins[rank-1].Line)
+			return nil, fmt.Errorf("%s:%d: rank %d is placed on line %d already; keep one of the two",
+				name, pin.Line, pin.Rank, pins[rank-1].Line)
 		}
 		if pin.Rank > rank {
-			return nil, fmt.Errorf("the rankfile %s has no line for rank %d; number its ranks from 0, with no gap", name, rank)
+			return nil, fmt.Errorf("the rankfile %s has no line for rank %d; number its ranks from 0, with no gap",
+				name, rank)
 		}
 	}
 	if len(pins) == 0 {
@@ -59,37 +70,49 @@ func ParseRankfile(name, text string) ([]Pin, error) {
 	return pins, nil
 }
 
-func parsePin(line string, named *int) (pin Pin, err error) {
-	const longest = 64 << 10
-	if len(line) > longest {
-		return pin, fmt.Errorf("the line is longer than the limit of %d KiB; %s", longest>>10, pinExample)
+// cutPin splits "rank RANK=HOST slot=PATHS", and reports whether the line has that form.
+func cutPin(line string) (rank, host, paths string, ok bool) {
+	fields := strings.Fields(strings.ReplaceAll(line, "=", " = "))
+	if len(fields) < 7 {
+		return "", "", "", false
 	}
-	words := strings.Fields(strings.ReplaceAll(line, "=", " = "))
-	if len(words) < 7 || !strings.EqualFold(words[0], "rank") || words[2] != "=" || words[5] != "=" || strings.TrimSuffix(strings.ToLower(words[4]), "s") != "slot" {
-		return pin, fmt.Errorf("%.60q is cut short or mistyped; %s", strings.TrimSpace(line), pinExample)
+	slot := strings.ToLower(fields[4])
+	hasKeywords := strings.EqualFold(fields[0], "rank") && (slot == "slot" || slot == "slots")
+	ok = hasKeywords && fields[2] == "=" && fields[5] == "="
+	return fields[1], fields[3], strings.Join(fields[6:], " "), ok
+}
+
+func (p *rankfileParser) parsePin(line string) (Pin, error) {
+	if len(line) > maxPinLine {
+		return Pin{}, fmt.Errorf("the line is longer than the limit of %d KiB; %s", maxPinLine>>10, pinExample)
 	}
-	if pin.Rank, err = strconv.Atoi(words[1]); err != nil || pin.Rank < 0 {
-		return pin, fmt.Errorf("%.40q is not a rank; %s", words[1], pinExample)
+	rankText, hostText, pathsText, ok := cutPin(line)
+	if !ok {
+		return Pin{}, fmt.Errorf("%.60q is cut short or mistyped; %s", strings.TrimSpace(line), pinExample)
 	}
-	hosts, err := hostlist.ParseOption(words[3])
+	rank, err := strconv.Atoi(rankText)
+	if err != nil || rank < 0 {
+		return Pin{}, fmt.Errorf("%.40q is not a rank; %s", rankText, pinExample)
+	}
+	hosts, err := hostlist.ParseOption(hostText)
 	if err != nil {
-		return pin, err
+		return Pin{}, err
 	}
 	if len(hosts) > 1 || hosts[0].Slots != 0 {
-		return pin, fmt.Errorf("%.40q is not one host; %s", words[3], pinExample)
+		return Pin{}, fmt.Errorf("%.40q is not one host; %s", hostText, pinExample)
 	}
-	pin.Host = hosts[0].Host
-	for text := range strings.SplitSeq(strings.Join(words[6:], " "), ";") {
-		path, err := parsePath(text, named)
+	pin := Pin{Rank: rank, Host: hosts[0].Host}
+	for text := range strings.SplitSeq(pathsText, ";") {
+		path, err := p.parsePath(text)
 		if err != nil {
-			return pin, err
+			return Pin{}, err
 		}
 		pin.Paths = append(pin.Paths, path)
 	}
 	return pin, nil
 }
 
-func parsePath(text string, named *int) (path Path, err error) {
+func (p *rankfileParser) parsePath(text string) (path Path, err error) {
 	if strings.Count(text, ":") > 2 {
 		return nil, errors.New("a slot has more than socket:core:thread; part several with ';', as in slot=0:1;1:2")
 	}
@@ -100,8 +123,9 @@ func parsePath(text string, named *int) (path Path, err error) {
 				return nil, err
 			}
 		}
-		if *named += len(step); *named > maxNamed {
-			return nil, fmt.Errorf("the file names more than the limit of %d cores", maxNamed)
+		p.numbers += len(step)
+		if p.numbers > maxNumbers {
+			return nil, fmt.Errorf("the file names more than the limit of %d cores", maxNumbers)
 		}
 		path = append(path, step)
 	}

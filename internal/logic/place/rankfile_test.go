@@ -13,7 +13,7 @@ func TestRankfiles(t *testing.T) {
 	const first = "rank 0=a slot=0\n"
 	m := machine(t, "package:2 core:2 pu:2")
 	hosts := cluster(Host{Name: "a", Machine: m}, Host{Name: "b", Machine: m.Grant(idset.Range(4, 7))})
-	for _, c := range [][2]string{
+	for _, c := range []struct{ text, want string }{
 		{"# mine\n\nRank 1 = +n1\tslots = 3 # last\nrank 0=a slot=1:0-1", "[0 1] [4-7 6-7]"},
 		{"rank 0=a slot=0:1;1:*\nrank 1=a slot=0:0:1", "[0 0] [2-7 1]"},
 		{"rank 0=b slot=*", "[1] [4-7]"},
@@ -41,13 +41,14 @@ func TestRankfiles(t *testing.T) {
 		{first + "rank 1=b slot=0", "ranks:2: core 0 of b (CPU 0-1) is outside the CPUs that the job may use, 4-7"},
 	} {
 		r := request(list(t, hostlist.File, "a,b"), "", App{})
-		pins, err := ParseRankfile("ranks", c[0])
+		pins, err := ParseRankfile("ranks", c.text)
 		got := fmt.Sprint(err)
-		if r.Mapping = (Mapping{Pattern: ByRankfile, File: "ranks", Pins: pins}); err == nil {
+		if err == nil {
+			r.Mapping = Mapping{Pattern: ByRankfile, File: "ranks", Pins: pins}
 			got = outcome(Place(r, hosts))
 		}
-		if !strings.HasPrefix(got, c[1]) || len(got) > 250 {
-			t.Errorf("%.80q: got %.300s\nwant %s", c[0], got, c[1])
+		if !strings.HasPrefix(got, c.want) || len(got) > 250 {
+			t.Errorf("%.80q: got %.300s\nwant %s", c.text, got, c.want)
 		}
 	}
 }

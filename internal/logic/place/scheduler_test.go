@@ -19,12 +19,15 @@ func TestASchedulersShares(t *testing.T) {
 		{"one for each rank", "", 2, 0, []idset.Set{idset.Of(3), idset.Of(0, 1)}, "[0 0] [3 0-1]"},
 		{"for a single rank", "", 1, 0, []idset.Set{idset.Of(2)}, "[0] [2]"},
 		{"within the grant", "", 2, 0, []idset.Set{idset.Of(3, 9), idset.Of(9)}, "[0 0] [3 ]"},
-		{"fewer ranks split all", "", 2, 0, []idset.Set{idset.Of(3), idset.Of(2), idset.Of(1), idset.Of(0)}, "[0 0] [0-1 2-3]"},
+		{"fewer ranks split all", "", 2, 0,
+			[]idset.Set{idset.Of(3), idset.Of(2), idset.Of(1), idset.Of(0)}, "[0 0] [0-1 2-3]"},
 		{"running ranks have them", "", 2, 1, []idset.Set{idset.Of(3), idset.Of(0, 1)}, "[0 0] [ ]"},
 		{"the user's binding wins", "core", 2, 0, []idset.Set{idset.Of(3), idset.Of(2)}, "[0 0] [0 1]"},
 	} {
-		host, r := flatHost(t, "a", 4, 1, c.busy), request(list(t, hostlist.Option, "a:4"), "", App{Count: c.ranks})
-		if host.Shares = c.shares; r.BindTo(c.bindTo) != nil {
+		host := flatHost(t, "a", 4, 1, c.busy)
+		host.Shares = c.shares
+		r := request(list(t, hostlist.Option, "a:4"), "", App{Count: c.ranks})
+		if r.BindTo(c.bindTo) != nil {
 			t.Fatal(c.bindTo, "is no binding")
 		}
 		if got := outcome(Place(r, cluster(host))); got != c.want {
@@ -42,8 +45,10 @@ func TestASchedulersAdviceIsGivenWhereCoresLack(t *testing.T) {
 		{3, "", "3 ranks on a share 2 cores (CPU 0-1)\nAsk for cores."},
 		{3, "core", "or add --bind-to none.\nAsk for cores."},
 	} {
-		host, r := flatHost(t, "a", 2, 1, 0), request(list(t, hostlist.Option, "a:3"), "", App{Count: c.ranks})
-		if host.Advice = "Ask for cores."; r.BindTo(c.bindTo) != nil {
+		host := flatHost(t, "a", 2, 1, 0)
+		host.Advice = "Ask for cores."
+		r := request(list(t, hostlist.Option, "a:3"), "", App{Count: c.ranks})
+		if r.BindTo(c.bindTo) != nil {
 			t.Fatal(c.bindTo, "is no binding")
 		}
 		if got := outcome(Place(r, cluster(host))); !strings.HasSuffix(got, c.want) {
@@ -66,8 +71,10 @@ func TestARefusalSaysWhatToAskOfTheScheduler(t *testing.T) {
 		{App{Count: 5}, true, "Those counts take only part of the hosts' slots."},
 	} {
 		r := request(list(t, hostlist.Option, "a:2,b:1"), "", c.app)
-		r.Apps[0].Hosts.Narrowed, r.MoreSlots = c.narrowed, func(s Shortage) string { return fmt.Sprintf("submit %+v", s) }
-		if _, err := Place(r, cluster(a, flatHost(t, "b", 8, 2, 0))); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), ask) == c.narrowed {
+		r.Apps[0].Hosts.Narrowed = c.narrowed
+		r.MoreSlots = func(s Shortage) string { return fmt.Sprintf("submit %+v", s) }
+		_, err := Place(r, cluster(a, flatHost(t, "b", 8, 2, 0)))
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), ask) == c.narrowed {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

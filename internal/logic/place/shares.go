@@ -3,34 +3,45 @@ package place
 import (
 	"slices"
 
-	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
-// shareEvenly binds the ranks of each host to even shares of its cores, in the order of their numbers.
-func (p *placer) shareEvenly() {
-	dealt := make([]int, len(p.sites))
-	for i, s := range p.seats {
-		switch n, host, next := s.site.ranks, s.site.host, dealt[s.site.number]; {
-		case host.Busy > 0: // ranks that run there already have all the shares
-		case n == len(host.Shares):
-			p.seats[i].binding = s.site.bindToCPUs(host.Shares[next])
-		case n > 1 && n <= s.site.Count(p.unit):
-			p.seats[i].binding = s.site.evenShares(n)[next]
+// This file holds the default binding, which divides a host's cores evenly among its ranks.
+
+// bindToEvenShares gives the ranks of each host one share each, in the order of their numbers.
+func (p *planner) bindToEvenShares() {
+	unused := make([][]*binding, len(p.hosts)) // by host: the shares that no rank has yet
+	for i, h := range p.hosts {
+		if h != nil {
+			unused[i] = h.defaultBindings()
 		}
-		dealt[s.site.number]++
+	}
+	for rank := range p.assignments {
+		a := &p.assignments[rank]
+		if shares := unused[a.host.index]; len(shares) > 0 {
+			a.binding = shares[0]
+			unused[a.host.index] = shares[1:]
+		}
 	}
 }
 
-// bindToCPUs returns nil if none of cpus is granted.
-func (v *view) bindToCPUs(cpus idset.Set) *binding {
-	if cpus = cpus.Intersect(v.Granted); len(cpus) == 0 {
-		return nil
+// defaultBindings returns a share for each of the host's ranks, or nil if they stay
+// unbound. If a scheduler has chosen CPUs for exactly that many ranks, those are the shares.
+// Otherwise a host's only rank stays unbound, and so do ranks that outnumber its units.
+func (h *hostState) defaultBindings() (shares []*binding) {
+	switch {
+	case h.info.Busy > 0: // The ranks that run there already have all the shares.
+	case h.ranks == len(h.info.Shares):
+		for _, cpus := range h.info.Shares {
+			shares = append(shares, h.bindToCPUs(cpus))
+		}
+	case h.ranks > 1 && h.ranks <= h.Count(h.unit):
+		shares = h.evenShares(h.ranks)
 	}
-	return &binding{cpus, v.Holding(cpus)[v.unit]}
+	return shares
 }
 
-// evenShares returns n shares. Efficiency cores go only to ranks that find no performance core.
+// evenShares returns n shares. Efficiency cores go only to ranks for which no performance core is left.
 func (v *view) evenShares(n int) []*binding {
 	if v.shares[n] == nil {
 		var fast, slow []int
@@ -41,21 +52,28 @@ func (v *view) evenShares(n int) []*binding {
 				fast = append(fast, unit)
 			}
 		}
-		for _, units := range slices.Concat(v.split(fast, min(n, len(fast))), v.split(slow, max(0, n-len(fast)))) {
+		onFast := min(n, len(fast))
+		for _, units := range slices.Concat(v.split(fast, onFast), v.split(slow, n-onFast)) {
 			v.shares[n] = append(v.shares[n], v.bindToUnits(units))
 		}
 	}
 	return v.shares[n]
 }
 
-// split cuts units into n stretches. A stretch lies inside a socket or NUMA node, or is made of whole ones.
+// split divides units into n shares, each of which lies inside one socket or NUMA
+// node, or is made of whole ones. It cuts the units into parts at their outermost
+// boundary. If there are more parts than shares, it joins parts. Otherwise it gives
+// each part some of the shares, and splits that part in the same way.
 func (v *view) split(units []int, n int) (shares [][]int) {
-	if n <= 1 {
-		return [][]int{units}[:n]
+	switch n {
+	case 0:
+		return nil
+	case 1:
+		return [][]int{units}
 	}
-	parts := v.parts(units)
+	parts := v.outermostParts(units)
 	if n < len(parts) {
-		return gather(parts, n)
+		return joinParts(parts, n)
 	}
 	for i, ranks := range apportion(parts, n) {
 		shares = append(shares, v.split(parts[i], ranks)...)
@@ -63,44 +81,55 @@ func (v *view) split(units []int, n int) (shares [][]int) {
 	return shares
 }
 
-// parts cuts units at the widest boundary that runs through them.
-func (v *view) parts(units []int) (best [][]int) {
+// outermostParts cuts units at the level that gives the fewest parts, but more than
+// one. That may be sockets or NUMA nodes, since either may hold the other.
+func (v *view) outermostParts(units []int) (best [][]int) {
 	for _, level := range []topo.Level{topo.Socket, topo.NUMA, topo.Core, topo.Thread} {
-		var parts [][]int
-		last, start := 0, 0
-		for i, unit := range units {
-			// Units that lie in no object of the level form a part with their neighbours.
-			first, end := v.Touching(level, v.Objects[v.unit][unit])
-			if i > 0 && first+end != last {
-				parts, start = append(parts, units[start:i]), i
-			}
-			last = first + end
-		}
-		if parts = append(parts, units[start:]); len(parts) > 1 && (best == nil || len(parts) < len(best)) {
+		if parts := v.cutAt(level, units); len(parts) > 1 && (best == nil || len(parts) < len(best)) {
 			best = parts
 		}
 	}
 	return best
 }
 
-// gather joins neighbouring parts into n shares, as even as can be.
-func gather(parts [][]int, n int) (shares [][]int) {
-	left := 0
-	for _, part := range parts {
-		left += len(part)
-	}
-	for ; n > 0; n-- {
-		share := slices.Clone(parts[0])
-		// A part joins while at least half of it is within an even share.
-		for parts = parts[1:]; len(parts) >= n && (2*len(share)+len(parts[0]))*n <= 2*left; parts = parts[1:] {
-			share = append(share, parts[0]...)
+// cutAt cuts units at the boundaries of a level's objects. Consecutive units that lie in no object form one part.
+func (v *view) cutAt(level topo.Level, units []int) (parts [][]int) {
+	start := 0
+	var previousFirst, previousEnd int
+	for i, unit := range units {
+		first, end := v.Touching(level, v.Objects[v.unit][unit])
+		if i > 0 && (first != previousFirst || end != previousEnd) {
+			parts = append(parts, units[start:i])
+			start = i
 		}
-		shares, left = append(shares, share), left-len(share)
+		previousFirst, previousEnd = first, end
+	}
+	return append(parts, units[start:])
+}
+
+// joinParts joins neighbouring parts into n shares of about the same size.
+func joinParts(parts [][]int, n int) (shares [][]int) {
+	unitsLeft := 0
+	for _, part := range parts {
+		unitsLeft += len(part)
+	}
+	for sharesLeft := n; sharesLeft > 0; sharesLeft-- {
+		share := slices.Clone(parts[0])
+		parts = parts[1:]
+		// Each later share needs a part. Beyond that, the next part joins this share if at
+		// least half of it lies within the even size, unitsLeft/sharesLeft.
+		for len(parts) >= sharesLeft && (2*len(share)+len(parts[0]))*sharesLeft <= 2*unitsLeft {
+			share = append(share, parts[0]...)
+			parts = parts[1:]
+		}
+		shares = append(shares, share)
+		unitsLeft -= len(share)
 	}
 	return shares
 }
 
-// apportion gives each part at least one of n ranks, so that the smallest share is as large as can be.
+// apportion returns how many of n ranks each part gets. Each gets one, and every
+// further rank goes to the part whose shares would then be the largest.
 func apportion(parts [][]int, n int) []int {
 	ranks := slices.Repeat([]int{1}, len(parts))
 	for range n - len(parts) {

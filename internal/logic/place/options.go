@@ -1,0 +1,256 @@
+package place
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/model/topo"
+)
+
+// This file parses the values of --map-by, --bind-to and --rank-by, in the spellings
+// of Open MPI 4 and 5 and of Hydra.
+
+const levelNames = "socket, numa, l3cache, l2cache, l1cache, core or hwthread"
+
+// parseLevel returns the level with one of Open MPI's or Hydra's names. For any
+// other name it returns Host and false.
+func parseLevel(name string) (topo.Level, bool) {
+	switch strings.ToLower(name) {
+	case "numa":
+		return topo.NUMA, true
+	case "socket", "package":
+		return topo.Socket, true
+	case "l3cache", "l3ucache":
+		return topo.L3, true
+	case "l2cache", "l2ucache":
+		return topo.L2, true
+	case "l1cache", "l1dcache":
+		return topo.L1, true
+	case "core":
+		return topo.Core, true
+	case "hwthread", "thread":
+		return topo.Thread, true
+	}
+	return topo.Host, false
+}
+
+// splitOption cuts a value into its first word and its modifiers. Colons separate
+// them, and so do commas, as in Open MPI 4. A comma does not separate if it belongs
+// to a list of numbers or to a file's name.
+func splitOption(text string) (head string, modifiers []string) {
+	var words []string
+	for part := range strings.SplitSeq(text, ":") {
+		isFile := strings.HasPrefix(strings.ToLower(part), "file=")
+		for i, piece := range strings.Split(part, ",") {
+			startsWord := piece != "" && piece[0] > '9'
+			if i == 0 || startsWord && !isFile {
+				words = append(words, piece)
+			} else {
+				words[len(words)-1] += "," + piece
+			}
+		}
+	}
+	return strings.ToLower(words[0]), words[1:]
+}
+
+// MapBy applies a value of --map-by. A value that starts with a colon keeps the pattern.
+func (r *Request) MapBy(text string) error {
+	m := &r.Mapping
+	head, modifiers := splitOption(text)
+	if head != "" { // A new pattern discards the settings of an earlier one.
+		m.Level = topo.Host
+		m.Span = false
+		m.File = ""
+		m.Stride = 0
+	}
+	switch level, isLevel := parseLevel(head); {
+	case head == "":
+	case head == "slot":
+		m.Pattern = BySlot
+	case head == "node":
+		m.Pattern = ByNode
+	case head == "seq":
+		m.Pattern = InSequence
+	case head == "rankfile":
+		m.Pattern = ByRankfile
+	case isLevel:
+		m.Pattern, m.Level = ByObject, level
+	case head == "ppr":
+		if len(modifiers) < 2 {
+			return errors.New("ppr takes a count and an object, as in ppr:2:socket")
+		}
+		if err := m.setPerObject(modifiers[0], modifiers[1]); err != nil {
+			return err
+		}
+		modifiers = modifiers[2:]
+	case strings.HasPrefix(head, "pe-list="):
+		m.Pattern = BySlot
+		modifiers = append([]string{head}, modifiers...)
+	default:
+		return fmt.Errorf("ranks cannot be mapped by %.40q; "+
+			"choose slot, node, seq, rankfile:file=FILE, ppr:N:OBJECT, pe-list=LIST, %s", head, levelNames)
+	}
+	for _, word := range modifiers {
+		if err := r.modifyMapping(word); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setPerObject applies "ppr:COUNT:OBJECT".
+func (m *Mapping) setPerObject(count, object string) (err error) {
+	level, ok := parseLevel(object)
+	if !ok && !strings.EqualFold(object, "node") {
+		return fmt.Errorf("%.40q is not an object; choose node, %s", object, levelNames)
+	}
+	m.Pattern, m.Level = PerObject, level
+	m.Each, err = hostlist.ParseCount(count)
+	return err
+}
+
+// modifyMapping applies one modifier of --map-by.
+func (r *Request) modifyMapping(word string) (err error) {
+	switch name, value, _ := strings.Cut(word, "="); strings.ToLower(name) {
+	case "":
+	case "pe":
+		r.Mapping.Width, err = hostlist.ParseCount(value)
+	case "span":
+		r.Mapping.Span = true
+	case "oversubscribe":
+		r.Oversubscribe, r.NoOversubscribe = true, false
+	case "nooversubscribe":
+		r.Oversubscribe, r.NoOversubscribe = false, true
+	case "hwtcpus":
+		r.ThreadsAsCores = true
+	case "corecpus":
+		r.ThreadsAsCores = false
+	case "nolocal":
+		r.Mapping.NoLocal = true
+	case "ordered":
+		r.Mapping.Ordered = true
+	case "pe-list":
+		r.Mapping.List, err = ParseCores(value)
+	case "file":
+		r.Mapping.File = value
+	default:
+		mapsByCore := r.Mapping.Pattern == ByObject && r.Mapping.Level == topo.Core
+		if stride, err := hostlist.ParseCount(word); err == nil && mapsByCore {
+			// Hydra's "core:4" starts a rank at every fourth core.
+			r.Mapping.Pattern, r.Mapping.Level = BySlot, topo.Host
+			r.Mapping.Stride = stride
+			return nil
+		}
+		return fmt.Errorf("%.40q is not a modifier; choose PE=N, SPAN, "+
+			"OVERSUBSCRIBE, NOOVERSUBSCRIBE, HWTCPUS, CORECPUS, NOLOCAL, ORDERED or FILE=PATH", word)
+	}
+	return err
+}
+
+// ParseCores reads a list such as "4,0-2", and keeps its order.
+func ParseCores(text string) (cores []int, err error) {
+	for part := range strings.SplitSeq(text, ",") {
+		set, err := idset.Parse(part)
+		if err != nil || len(set) == 0 || set[0].Hi >= topo.MaxCPUs || len(cores)+set.Len() > topo.MaxCPUs {
+			return nil, fmt.Errorf("%.40q is not a list of up to %d cores; write one such as 0-3,8", text, topo.MaxCPUs)
+		}
+		for core := range set.All() {
+			cores = append(cores, core)
+		}
+	}
+	return cores, nil
+}
+
+// BindTo applies a value of --bind-to. A value that starts with a colon keeps the level.
+func (r *Request) BindTo(text string) error {
+	head, modifiers := splitOption(strings.ToLower(text))
+	b := Binding{Given: true}
+	switch level, isLevel := parseLevel(head); {
+	case head == "":
+		b = r.Binding
+	case isLevel:
+		b.Level = level
+	case head == "rr":
+		b.Level = topo.Thread
+		b.Sets = []idset.Set{}
+	case head == "cpu-list":
+		b.Level = topo.Core
+	case head == "user" && len(modifiers) == 1:
+		sets, err := parseUserSets(modifiers[0])
+		if err != nil {
+			return err
+		}
+		b.Sets = sets
+		modifiers = nil
+	case head != "none":
+		return fmt.Errorf("ranks cannot be bound to %.40q; choose none, %s", head, levelNames)
+	}
+	r.Binding = b
+	for _, word := range modifiers {
+		if err := r.modifyBinding(word); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parseUserSets reads Hydra's "0,2+3,4-7": commas separate the sets of ranks, and "+" joins CPUs within one.
+func parseUserSets(text string) (sets []idset.Set, err error) {
+	for item := range strings.SplitSeq(text, ",") {
+		set, err := idset.Parse(strings.ReplaceAll(item, "+", ","))
+		if err != nil || len(set) == 0 {
+			return nil, fmt.Errorf("%.40q names no CPUs; "+
+				"write one set for each rank of a host, as in user:0,2+3,4-7", item)
+		}
+		sets = append(sets, set)
+	}
+	return sets, nil
+}
+
+// modifyBinding applies one modifier of --bind-to.
+func (r *Request) modifyBinding(word string) error {
+	switch count, err := hostlist.ParseCount(word); {
+	case word == "overload-allowed" || word == "overload":
+		r.Binding.Overload = true
+	case word == "no-overload":
+		r.Binding.Overload = false
+	case word == "if-supported":
+		r.Binding.IfSupported = true
+	case word == "ordered":
+		r.Mapping.Ordered = true
+	case err == nil && r.Binding.Level >= topo.Core: // Hydra's "core:2" gives each rank two cores.
+		r.Mapping.Width = count
+	case word != "" && count != 1:
+		return fmt.Errorf("%.40q is not a modifier; "+
+			"choose overload-allowed or if-supported, or a count after core or hwthread", word)
+	}
+	return nil
+}
+
+// RankBy applies a value of --rank-by.
+func (r *Request) RankBy(text string) error {
+	value := strings.ToLower(text)
+	head, modifier, _ := strings.Cut(value, ":")
+	level, isLevel := parseLevel(head)
+	var numbering Numbering
+	switch {
+	case value == "slot":
+		numbering = HostByHost
+	case value == "node":
+		numbering = RoundHosts
+	case value == "fill" || isLevel && modifier == "fill":
+		numbering = Fill
+	case value == "span" || isLevel && modifier == "span":
+		numbering = Span
+	case isLevel && modifier == "":
+		numbering = CycleObjects
+	default:
+		return fmt.Errorf("ranks cannot be numbered by %.40q; "+
+			"choose slot, node, fill, span, or an object with :fill or :span if you like", text)
+	}
+	r.Ranking = Ranking{Numbering: numbering, Level: level}
+	return nil
+}
