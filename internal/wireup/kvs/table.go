@@ -9,10 +9,12 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// What a fence carries is records: a key and a value, each behind its length.
-// Joining the records of hosts is appending them. The job adds an index once,
-// and every host searches the resulting table where it lies, so a host pays
-// nothing for the ranks that it never asks about.
+// This file holds the format of the data that a fence carries.
+//
+// A record is a key and a value, each preceded by its length as a varint. Records
+// need no framing, so merging those of several hosts is concatenating them. The
+// launcher then appends an index, which makes them a table. Every host searches that
+// table as it is, and so decodes nothing about the ranks that it never asks for.
 
 func appendRecord(records, key, value []byte) []byte {
 	return appendField(appendField(records, key), value)
@@ -32,11 +34,13 @@ func cutField(data []byte) (field, rest []byte) {
 	return rest[:n:n], rest[n:]
 }
 
-// A table is records, their offsets in the order of their keys, and their number. It is empty if there are none.
+// A table is the records, then their offsets in the order of their keys, then their
+// number. Those are big-endian integers of offsetSize bytes. With no records, it is empty.
 type table []byte
 
 const offsetSize = 4
 
+// newTable adds the index to records, whose memory it may reuse.
 func newTable(records []byte) table {
 	var offsets []uint32
 	for rest := records; len(rest) > 0; {
@@ -60,7 +64,8 @@ func (t table) key(offset uint32) []byte {
 	return key
 }
 
-// find returns the value of the last record with a key.
+// find returns the value of the last record with a key. The index was sorted
+// stably, so that is the record just before the first greater key.
 func (t table) find(key []byte) ([]byte, bool) {
 	if len(t) == 0 {
 		return nil, false
@@ -83,26 +88,32 @@ func appendNumbers(data []byte, numbers ...int) []byte {
 	return data
 }
 
-func cardKey(proc jobinfo.Proc) []byte { return appendNumbers(nil, proc.World, proc.Rank) }
+func procKey(proc jobinfo.Proc) []byte { return appendNumbers(nil, proc.World, proc.Rank) }
 
-// appendCard leaves out the card's CPUs, which mean nothing on another host.
-func appendCard(records []byte, card jobinfo.ProcInfo) []byte {
-	value := appendNumbers(nil, card.Assignment.App, card.Assignment.LocalRank, card.Assignment.NodeRank, card.HostID)
-	return appendRecord(records, cardKey(card.Proc()), append(appendField(value, []byte(card.Hostname)), card.Data...))
+// appendProcInfo adds a record for info. It leaves out the CPUs, which mean nothing on another host.
+func appendProcInfo(records []byte, info jobinfo.ProcInfo) []byte {
+	a := info.Assignment
+	value := appendNumbers(nil, a.App, a.LocalRank, a.NodeRank, info.HostID)
+	value = appendField(value, []byte(info.Hostname))
+	value = append(value, info.Data...)
+	return appendRecord(records, procKey(info.Proc()), value)
 }
 
-func (t table) card(proc jobinfo.Proc) (jobinfo.ProcInfo, bool) {
-	value, found := t.find(cardKey(proc))
+// procInfo decodes the record that appendProcInfo has written for proc.
+func (t table) procInfo(proc jobinfo.Proc) (jobinfo.ProcInfo, bool) {
+	value, found := t.find(procKey(proc))
 	if !found {
 		return jobinfo.ProcInfo{}, false
 	}
-	card := jobinfo.ProcInfo{World: proc.World, Assignment: jobinfo.Assignment{Rank: proc.Rank}}
-	for _, field := range []*int{&card.Assignment.App, &card.Assignment.LocalRank, &card.Assignment.NodeRank, &card.HostID} {
+	info := jobinfo.ProcInfo{World: proc.World, Assignment: jobinfo.Assignment{Rank: proc.Rank}}
+	a := &info.Assignment
+	for _, field := range []*int{&a.App, &a.LocalRank, &a.NodeRank, &info.HostID} {
 		*field, value = cutNumber(value)
 	}
 	hostname, data := cutField(value)
-	if card.Hostname = string(hostname); len(data) > 0 {
-		card.Data = data
+	info.Hostname = string(hostname)
+	if len(data) > 0 {
+		info.Data = data
 	}
-	return card, true
+	return info, true
 }

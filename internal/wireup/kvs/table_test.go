@@ -25,9 +25,12 @@ func TestFindGivesTheLastRecord(t *testing.T) {
 	values := rapid.OneOf(rapid.SliceOfN(rapid.Byte(), 0, 3), rapid.Just(make([]byte, 300)))
 	rapid.Check(t, func(t *rapid.T) {
 		var records []byte
-		last, asked := map[string][]byte{}, rapid.SliceOf(keys).Draw(t, "asked")
-		for _, key := range rapid.SliceOfN(keys, rapid.SampledFrom([]int{0, 40}).Draw(t, "least"), 60).Draw(t, "keys") {
-			last[key], asked = values.Draw(t, "value"), append(asked, key)
+		last := map[string][]byte{}
+		asked := rapid.SliceOf(keys).Draw(t, "asked")
+		minKeys := rapid.SampledFrom([]int{0, 40}).Draw(t, "minimum")
+		for _, key := range rapid.SliceOfN(keys, minKeys, 60).Draw(t, "keys") {
+			last[key] = values.Draw(t, "value")
+			asked = append(asked, key)
 			records = appendRecord(records, []byte(key), last[key])
 		}
 		table := newTable(records)
@@ -43,25 +46,29 @@ func TestFindGivesTheLastRecord(t *testing.T) {
 	})
 }
 
-func TestCardsSurviveATable(t *testing.T) {
+func TestProcInfosSurviveATable(t *testing.T) {
 	number := rapid.IntRange(0, 1<<24)
-	cards := rapid.Custom(func(t *rapid.T) jobinfo.ProcInfo {
+	infos := rapid.Custom(func(t *rapid.T) jobinfo.ProcInfo {
 		n := rapid.SliceOfN(number, 6, 6).Draw(t, "numbers")
 		return jobinfo.ProcInfo{
-			World: n[0], HostID: n[1], Assignment: jobinfo.Assignment{Rank: n[2], App: n[3], LocalRank: n[4], NodeRank: n[5]},
-			Hostname: rapid.String().Draw(t, "hostname"), Data: append([]byte(nil), rapid.SliceOf(rapid.Byte()).Draw(t, "data")...),
+			World:      n[0],
+			HostID:     n[1],
+			Assignment: jobinfo.Assignment{Rank: n[2], App: n[3], LocalRank: n[4], NodeRank: n[5]},
+			Hostname:   rapid.String().Draw(t, "hostname"),
+			Data:       append([]byte(nil), rapid.SliceOf(rapid.Byte()).Draw(t, "data")...),
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		all := rapid.SliceOfNDistinct(cards, 1, 6, jobinfo.ProcInfo.Proc).Draw(t, "cards")
+		all := rapid.SliceOfNDistinct(infos, 1, 6, jobinfo.ProcInfo.Proc).Draw(t, "infos")
 		var records []byte
-		for _, card := range all[1:] {
-			records = appendCard(records, card)
+		for _, info := range all[1:] {
+			records = appendProcInfo(records, info)
 		}
 		table := newTable(records)
 		for i, want := range all {
-			if got, found := table.card(want.Proc()); found != (i > 0) || found && !reflect.DeepEqual(got, want) {
-				t.Fatalf("card %d came back as %+v, %v", i, got, found)
+			got, found := table.procInfo(want.Proc())
+			if found != (i > 0) || found && !reflect.DeepEqual(got, want) {
+				t.Fatalf("info %d came back as %+v, %v", i, got, found)
 			}
 		}
 	})

@@ -22,13 +22,13 @@ func TestMapping(t *testing.T) {
 		hosts []int
 		want  string
 	}{
-		"one rank":          {[]int{0}, "(vector,(0,1,1))"},
-		"one host":          {[]int{0, 0, 0}, "(vector,(0,1,3))"},
-		"uneven hosts":      {[]int{0, 0, 0, 1, 2}, "(vector,(0,1,3),(1,2,1))"},
-		"almost periodic":   {[]int{0, 1, 2, 0, 1, 1}, "(vector,(0,3,1),(0,1,1),(1,1,2))"},
-		"many in blocks":    {hostsOf(100_000, func(rank int) int { return rank / 100 }), "(vector,(0,1000,100))"},
-		"many dealt around": {hostsOf(100_000, func(rank int) int { return rank % 7 }), "(vector,(0,7,1))"},
-		"no short form":     {hostsOf(600, func(rank int) int { return 2 * rank / 3 }), ""},
+		"one rank":        {[]int{0}, "(vector,(0,1,1))"},
+		"one host":        {[]int{0, 0, 0}, "(vector,(0,1,3))"},
+		"uneven hosts":    {[]int{0, 0, 0, 1, 2}, "(vector,(0,1,3),(1,2,1))"},
+		"almost periodic": {[]int{0, 1, 2, 0, 1, 1}, "(vector,(0,3,1),(0,1,1),(1,1,2))"},
+		"many in blocks":  {hostsOf(100_000, func(rank int) int { return rank / 100 }), "(vector,(0,1000,100))"},
+		"many in turn":    {hostsOf(100_000, func(rank int) int { return rank % 7 }), "(vector,(0,7,1))"},
+		"no short form":   {hostsOf(600, func(rank int) int { return 2 * rank / 3 }), ""},
 	} {
 		if got := Mapping(c.hosts); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -36,7 +36,7 @@ func TestMapping(t *testing.T) {
 	}
 }
 
-// The decoding is MPICH's: it starts the list again until all ranks are placed.
+// The decoding is MPICH's: it starts the list again until every rank has a host.
 func TestMappingDecodesToTheHosts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pattern := rapid.SliceOfN(rapid.IntRange(0, 4), 1, 20).Draw(t, "pattern")
@@ -58,7 +58,8 @@ func TestMappingDecodesToTheHosts(t *testing.T) {
 			}
 			once = append(once, hostsOf(count*ranks, func(rank int) int { return first + rank/ranks })...)
 		}
-		if got := hostsOf(len(hosts), func(rank int) int { return once[rank%len(once)] }); !slices.Equal(got, hosts) {
+		got := hostsOf(len(hosts), func(rank int) int { return once[rank%len(once)] })
+		if !slices.Equal(got, hosts) {
 			t.Fatalf("%v became %s, which means %v", hosts, text, got)
 		}
 	})

@@ -18,25 +18,30 @@ const (
 	children = "secret@2" // one rank, on n1
 )
 
-// A job is two hosts and a center, whose messages arrive at once.
+// A job is two hosts and a coordinator, whose messages arrive at once.
 type job struct {
 	servers         []*Server
-	center          *kvs.Coordinator
-	told            []msg.Message
+	coordinator     *kvs.Coordinator
+	received        []msg.Message
 	logged, removed []string
 }
 
 func newJob(size int) *job {
 	j := &job{}
-	j.center = kvs.NewCoordinator(func(m msg.Message, hosts ...int) {
+	j.coordinator = kvs.NewCoordinator(func(m msg.Message, hosts ...int) {
 		for _, host := range hosts {
 			j.servers[host].Store.Handle(m)
 		}
 	}, func(proc jobinfo.Proc) (int, bool) { return hostOf(proc), proc.Rank >= 0 })
-	for host, seats := range [][]jobinfo.Assignment{{{Rank: 0}, {Rank: 1, App: 1, LocalRank: 1, NodeRank: 5}, {Rank: 2, LocalRank: 2}}, {{Rank: 3}}} {
-		store := kvs.NewStore(host, fmt.Sprint("n", host), func(m msg.Message) { j.hear(host, m) })
-		store.Add(&msg.Launch{World: jobinfo.World{ID: 1, Size: size, Universe: size + 1, Hosts: 2, AppSizes: []int{1, size - 1}}, Ranks: seats, HostID: host})
-		store.Add(&msg.Launch{World: jobinfo.World{ID: 2, Size: 1, Universe: size + 1, Hosts: 1, AppSizes: []int{1}}, Ranks: make([]jobinfo.Assignment, host)})
+	parentWorld := jobinfo.World{ID: 1, Size: size, Universe: size + 1, Hosts: 2, AppSizes: []int{1, size - 1}}
+	childWorld := jobinfo.World{ID: 2, Size: 1, Universe: size + 1, Hosts: 1, AppSizes: []int{1}}
+	for host, assignments := range [][]jobinfo.Assignment{
+		{{Rank: 0}, {Rank: 1, App: 1, LocalRank: 1, NodeRank: 5}, {Rank: 2, LocalRank: 2}},
+		{{Rank: 3}},
+	} {
+		store := kvs.NewStore(host, fmt.Sprint("n", host), func(m msg.Message) { j.receive(host, m) })
+		store.Add(&msg.Launch{World: parentWorld, Ranks: assignments, HostID: host})
+		store.Add(&msg.Launch{World: childWorld, Ranks: make([]jobinfo.Assignment, host)})
 		j.servers = append(j.servers, NewServer(Config{
 			Store: store, NamespacePrefix: "secret", Port: 1234, TempDir: func() string { return "/scratch" },
 			Topology:    func() string { return "" },
@@ -54,9 +59,9 @@ func hostOf(proc jobinfo.Proc) int {
 	return 1
 }
 
-func (j *job) hear(host int, m msg.Message) {
-	j.told = append(j.told, m)
-	j.center.Handle(host, m, time.Time{})
+func (j *job) receive(host int, m msg.Message) {
+	j.received = append(j.received, m)
+	j.coordinator.Handle(host, m, time.Time{})
 	if spawn, ok := m.(*msg.Spawn); ok {
 		reply := &msg.Reply{Request: spawn.Request, World: 2}
 		if spawn.Apps[0].Count > 1 {
@@ -69,13 +74,17 @@ func (j *job) hear(host int, m msg.Message) {
 // A hello is a handshake.
 type hello struct {
 	kind              byte
-	name              name
+	name              procName
 	version, encoding string
 	buffers           byte
 }
 
 func helloOf(enc encoding, rank int) hello {
-	return hello{0, name{parents, uint32(rank)}, "4.2.2", map[encoding]string{fixed: "v3", varint: "v41"}[enc], 1}
+	h := hello{name: procName{parents, uint32(rank)}, version: "4.2.2", encoding: "v41", buffers: 1}
+	if enc == fixed {
+		h.encoding = "v3"
+	}
+	return h
 }
 
 func (h hello) bytes() []byte {
@@ -87,8 +96,8 @@ func (h hello) bytes() []byte {
 
 func header(order binary.ByteOrder, tag, size int) []byte {
 	data := make([]byte, headerSize)
-	binary.BigEndian.PutUint32(data[4:], uint32(tag))
-	order.PutUint32(data[8:], uint32(size))
+	binary.BigEndian.PutUint32(data[tagOffset:], uint32(tag))
+	order.PutUint32(data[sizeOffset:], uint32(size))
 	return data
 }
 
@@ -118,14 +127,17 @@ func command(id byte, parts ...part) part {
 	return func(e *encoder) { all(parts...)(e.item(1).raw(id)) }
 }
 
-func text(s string) part   { return func(e *encoder) { e.item(1).string(s) } }
-func word(n uint32) part   { return func(e *encoder) { e.item(1).unsigned(uint64(n), 4) } }
-func member(n name) part   { return func(e *encoder) { e.name(n) } }
-func whole(ns string) part { return member(name{ns, wildcard}) }
+func text(s string) part     { return func(e *encoder) { e.item(1).string(s) } }
+func word(n uint32) part     { return func(e *encoder) { e.item(1).unsigned(uint64(n), 4) } }
+func member(n procName) part { return func(e *encoder) { e.name(n) } }
+func whole(ns string) part   { return member(procName{ns, wildcard}) }
+
+func parentRank(rank uint32) part { return member(procName{parents, rank}) }
 
 func listOf(things ...part) part {
 	return func(e *encoder) {
-		if e.item(1).size(len(things)); len(things) > 0 {
+		e.item(1).size(len(things))
+		if len(things) > 0 {
 			all(things...)(e.item(len(things)))
 		}
 	}
@@ -162,9 +174,9 @@ func cInt(n int) part {
 }
 
 // commit offers the key "addr" with one value for the rank's host and one for the others.
-func commit(near, far string) part {
+func commit(local, remote string) part {
 	return command(cmdCommit, func(e *encoder) {
-		for i, value := range []string{near, far} {
+		for i, value := range []string{local, remote} {
 			pairs := e.inner()
 			pairs.putString("addr", value)
 			e.item(1).raw(byte(i + 1)).item(1).raw(1).bytes(pairs.data)
@@ -292,14 +304,14 @@ func pairs(d *decoder) string {
 	return strings.Join(out, " ")
 }
 
-// getsCards checks the reply to a get. Each card must end as given, from its host's name on.
-func (c *client) getsCards(want ...string) {
+// getsPeers checks the reply to a get. Each peer's data must end as given, from its host's name on.
+func (c *client) getsPeers(want ...string) {
 	c.t.Helper()
 	var got []string
 	for d := c.gets(statusOK); len(d.data) > 0; {
-		card := &decoder{data: d.item(1).bytes(), enc: c.enc}
-		owner := card.item(1).name()
-		_, tail, _ := strings.Cut(pairs(card), "hname=")
+		peer := &decoder{data: d.item(1).bytes(), enc: c.enc}
+		owner := peer.item(1).name()
+		_, tail, _ := strings.Cut(pairs(peer), "hname=")
 		got = append(got, fmt.Sprint(owner.rank, " on ", tail))
 	}
 	same(c.t, got, want)

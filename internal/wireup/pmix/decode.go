@@ -6,98 +6,19 @@ import (
 	"fmt"
 )
 
-// An encoding is one of OpenPMIx's ways to write integers. The client chooses.
-type encoding byte
-
-const (
-	fixed  encoding = iota + 1 // "v3": big-endian, with a type before each int and size_t
-	varint                     // "v41": seven bits a byte, signed values zigzagged
-)
-
-// A dataType tags a value.
-type dataType uint16
-
-const (
-	typeUndefined  dataType = 0
-	typeBool       dataType = 1
-	typeByte       dataType = 2
-	typeString     dataType = 3
-	typeSize       dataType = 4
-	typePid        dataType = 5
-	typeInt        dataType = 6
-	typeInt8       dataType = 7
-	typeInt16      dataType = 8
-	typeInt32      dataType = 9
-	typeInt64      dataType = 10
-	typeUint       dataType = 11
-	typeUint8      dataType = 12
-	typeUint16     dataType = 13
-	typeUint32     dataType = 14
-	typeUint64     dataType = 15
-	typeFloat      dataType = 16
-	typeDouble     dataType = 17
-	typeTime       dataType = 19
-	typeStatus     dataType = 20
-	typeProc       dataType = 22
-	typeInfo       dataType = 24
-	typeBytes      dataType = 27
-	typePersist    dataType = 30
-	typePointer    dataType = 31
-	typeScope      dataType = 32
-	typeRange      dataType = 33
-	typeArray      dataType = 39
-	typeRank       dataType = 40
-	typeCompressed dataType = 42
-	typeEnvar      dataType = 46
-)
+// This file reads requests.
 
 // maxDepth bounds arrays within arrays. Open MPI nests two.
 const maxDepth = 16
 
 var (
 	errShort = errors.New("a PMIx request is cut short")
-	// errUnknownType is no fault of the client's, so it costs only the request.
+	// errUnknownType is not the client's fault, so it fails the request and not the connection.
 	errUnknownType = errors.New("a PMIx request holds a type that rankrun cannot read")
 )
 
-// A value is a typed datum. Only the field that suits its type is set.
-type value struct {
-	typ    dataType
-	number int64
-	text   string
-	infos  []info
-	raw    []byte // its encoding, type included
-}
-
-// isTrue follows PMIx in taking a key with no value for true.
-func (v value) isTrue() bool { return v.typ == typeUndefined || v.number != 0 }
-
-type info struct {
-	key string
-	value
-}
-
-func find(infos []info, key string) (value, bool) {
-	for _, i := range infos {
-		if i.key == key {
-			return i.value, true
-		}
-	}
-	return value{}, false
-}
-
-func flag(infos []info, key string) bool {
-	v, ok := find(infos, key)
-	return ok && v.isTrue()
-}
-
-// A name is a process as PMIx writes it.
-type name struct {
-	namespace string
-	rank      uint32
-}
-
-// A decoder reads a request. Its first error sticks, and later reads give zeros.
+// A decoder reads a request. It keeps its first error, and later reads return zeros,
+// so a handler needs to check err only once, after its last read.
 type decoder struct {
 	data  []byte
 	enc   encoding
@@ -129,6 +50,7 @@ func (d *decoder) byte() byte {
 	return 0
 }
 
+// unsigned reads an integer, which has width bytes in the fixed encoding.
 func (d *decoder) unsigned(width int64) (n uint64) {
 	if d.enc == fixed {
 		for _, b := range d.take(width) {
@@ -138,13 +60,15 @@ func (d *decoder) unsigned(width int64) (n uint64) {
 	}
 	for shift := 0; shift < 56; shift += 7 {
 		b := d.byte()
-		if n |= uint64(b&0x7f) << shift; b < 0x80 {
+		n |= uint64(b&0x7f) << shift
+		if b < 0x80 {
 			return n
 		}
 	}
-	return n | uint64(d.byte())<<56 // the ninth byte has eight bits
+	return n | uint64(d.byte())<<56 // Unlike in Go's varints, the ninth byte has eight bits.
 }
 
+// signed extends the sign of a fixed integer, or undoes the zigzag of a varint.
 func (d *decoder) signed(width int64) int64 {
 	n := d.unsigned(width)
 	if d.enc == fixed {
@@ -156,8 +80,10 @@ func (d *decoder) signed(width int64) int64 {
 
 // number reads an integer of any type.
 func (d *decoder) number(typ dataType) int64 {
+	// The width of these C types depends on the platform, so the real type comes first.
 	if typ == typePid || d.enc == fixed && (typ == typeSize || typ == typeInt || typ == typeUint) {
-		if typ = dataType(d.unsigned(2)); typ < typeInt8 || typ > typeUint64 || typ == typeUint {
+		typ = dataType(d.unsigned(2))
+		if typ < typeInt8 || typ > typeUint64 || typ == typeUint {
 			d.fail(fmt.Errorf("a PMIx request gives a number the type %d", typ))
 		}
 	}
@@ -181,7 +107,8 @@ func (d *decoder) number(typ dataType) int64 {
 	return 0
 }
 
-// length reads a count of things that each take at least a byte.
+// length reads a count of things that each take at least a byte. It refuses a count
+// above the bytes that are left, so that a wrong one cannot cause a long loop.
 func (d *decoder) length(typ dataType) int64 {
 	n := d.number(typ)
 	if n < 0 || n > int64(len(d.data)) {
@@ -191,6 +118,13 @@ func (d *decoder) length(typ dataType) int64 {
 	return n
 }
 
+// cString reads text that ends in a NUL and has no length, as in the handshake.
+func (d *decoder) cString() string {
+	length := bytes.IndexByte(d.data, 0) + 1
+	return string(bytes.TrimSuffix(d.take(int64(length)), []byte{0}))
+}
+
+// string reads a length and that many bytes, of which the last is a NUL.
 func (d *decoder) string() string {
 	text, _, _ := bytes.Cut(d.take(d.length(typeInt32)), []byte{0})
 	return string(text)
@@ -198,7 +132,10 @@ func (d *decoder) string() string {
 
 func (d *decoder) bytes() []byte { return d.take(d.length(typeSize)) }
 
-func (d *decoder) name() name { return name{d.string(), uint32(d.number(typeRank))} }
+func (d *decoder) name() procName {
+	namespace := d.string()
+	return procName{namespace: namespace, rank: uint32(d.number(typeRank))}
+}
 
 func (d *decoder) info() info {
 	key := d.string()
@@ -213,6 +150,7 @@ func (d *decoder) value() value {
 	return v
 }
 
+// valueOf reads the data of a value. It skips data that no handler needs.
 func (d *decoder) valueOf(typ dataType) value {
 	v := value{typ: typ}
 	switch typ {
@@ -236,8 +174,10 @@ func (d *decoder) valueOf(typ dataType) value {
 	return v
 }
 
+// nested calls read one level deeper, and fails beyond maxDepth.
 func (d *decoder) nested(read func() []info) []info {
-	if d.depth++; d.depth > maxDepth {
+	d.depth++
+	if d.depth > maxDepth {
 		d.fail(fmt.Errorf("a PMIx request nests values more than %d deep", maxDepth))
 		return nil
 	}
@@ -245,7 +185,7 @@ func (d *decoder) nested(read func() []info) []info {
 	return read()
 }
 
-// array passes over an array, and keeps its elements only if they are infos.
+// array reads an array, and keeps its elements only if they are infos.
 func (d *decoder) array() (infos []info) {
 	typ := dataType(d.unsigned(2))
 	for n := d.length(typeSize); n > 0 && typ != typeUndefined && d.err == nil; n-- {
@@ -254,7 +194,7 @@ func (d *decoder) array() (infos []info) {
 	return infos
 }
 
-// item reads the count that stands before each top-level item.
+// item reads the count that stands before each top-level item, and fails unless it is want.
 func (d *decoder) item(want int64) *decoder {
 	if got := d.number(typeInt32); got != want {
 		d.fail(fmt.Errorf("a PMIx request has %d items where %d belong", got, want))
@@ -279,8 +219,8 @@ func list[T any](d *decoder, read func() T) []T {
 	return repeat(d, n, read)
 }
 
-func (d *decoder) infos() []info { return list(d, d.info) }
-func (d *decoder) names() []name { return list(d, d.name) }
+func (d *decoder) infos() []info     { return list(d, d.info) }
+func (d *decoder) names() []procName { return list(d, d.name) }
 
 // keys reads a size and that many string items.
 func (d *decoder) keys() []string {

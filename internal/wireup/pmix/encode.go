@@ -2,6 +2,8 @@ package pmix
 
 import "encoding/binary"
 
+// This file writes replies.
+
 // An encoder builds a reply. Its methods return it, so that calls chain.
 type encoder struct {
 	data []byte
@@ -13,7 +15,7 @@ func (e *encoder) raw(data ...byte) *encoder {
 	return e
 }
 
-// unsigned writes n, which must be below 2^63.
+// unsigned writes n, which must be below 2^63. It has width bytes in the fixed encoding.
 func (e *encoder) unsigned(n uint64, width int) *encoder {
 	if e.enc == varint {
 		e.data = binary.AppendUvarint(e.data, n)
@@ -35,6 +37,7 @@ func (e *encoder) int32(n int) *encoder {
 
 func (e *encoder) typ(typ dataType) *encoder { return e.unsigned(uint64(typ), 2) }
 
+// size writes a size_t.
 func (e *encoder) size(n int) *encoder {
 	if e.enc == fixed {
 		e.typ(typeUint64)
@@ -50,7 +53,7 @@ func (e *encoder) string(text string) *encoder {
 
 func (e *encoder) bytes(data []byte) *encoder { return e.size(len(data)).raw(data...) }
 
-func (e *encoder) name(n name) *encoder { return e.string(n.namespace).unsigned(uint64(n.rank), 4) }
+func (e *encoder) name(n procName) *encoder { return e.string(n.namespace).unsigned(uint64(n.rank), 4) }
 
 // item starts a top-level item of n things.
 func (e *encoder) item(n int) *encoder { return e.int32(n) }

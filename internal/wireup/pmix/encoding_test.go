@@ -19,12 +19,16 @@ func TestValuesOnTheWire(t *testing.T) {
 		write         part // nil for what the server only reads
 	}{
 		{"uint16", "000d 012c", "0d ac02", 300, "", func(e *encoder) { e.typ(typeUint16).unsigned(300, 2) }},
-		{"rank", "0028 fffffffe", "28 feffffff0f", wildcard, "", func(e *encoder) { e.typ(typeRank).unsigned(wildcard, 4) }},
+		{"rank", "0028 fffffffe", "28 feffffff0f", wildcard, "",
+			func(e *encoder) { e.typ(typeRank).unsigned(wildcard, 4) }},
 		{"status", "0014 ffffffd2", "14 5b", -46, "", func(e *encoder) { e.typ(typeStatus).int32(-46) }},
 		{"size", "0004 000f 0000000000000005", "04 05", 5, "", func(e *encoder) { e.typ(typeSize).size(5) }},
-		{"string", "0003 00000003 686900", "03 06 686900", 0, "hi", func(e *encoder) { e.typ(typeString).string("hi") }},
-		{"bytes", "001b 000f 0000000000000001 ff", "1b 01 ff", 0, "", func(e *encoder) { e.typ(typeBytes).bytes([]byte{255}) }},
-		{"proc", "0016 00000002 6100 00000007", "16 04 6100 07", 0, "", func(e *encoder) { e.typ(typeProc).name(name{"a", 7}) }},
+		{"string", "0003 00000003 686900", "03 06 686900", 0, "hi",
+			func(e *encoder) { e.typ(typeString).string("hi") }},
+		{"bytes", "001b 000f 0000000000000001 ff", "1b 01 ff", 0, "",
+			func(e *encoder) { e.typ(typeBytes).bytes([]byte{255}) }},
+		{"proc", "0016 00000002 6100 00000007", "16 04 6100 07", 0, "",
+			func(e *encoder) { e.typ(typeProc).name(procName{"a", 7}) }},
 		{"null string", "0003 00000000", "03 00", 0, "", nil},
 		{"bool", "0001 01", "01 01", 1, "", nil},
 		{"int", "0006 0009 ffffffff", "06 01", -1, "", nil},
@@ -37,7 +41,8 @@ func TestValuesOnTheWire(t *testing.T) {
 			wire = strings.ReplaceAll(wire, " ", "")
 			data, _ := hex.DecodeString(wire + "ee")
 			d := decoder{data: data, enc: enc}
-			if v := d.value(); d.err != nil || v.number != c.number || v.text != c.text || hex.EncodeToString(v.raw) != wire {
+			v := d.value()
+			if d.err != nil || v.number != c.number || v.text != c.text || hex.EncodeToString(v.raw) != wire {
 				t.Errorf("%s: %s reads as %+v, %v", c.name, wire, v, d.err)
 			}
 			if c.write != nil && hex.EncodeToString(c.write.encode(enc)) != wire {
@@ -51,7 +56,8 @@ func TestEncodingsRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		e := &encoder{enc: rapid.SampledFrom([]encoding{fixed, varint}).Draw(t, "encoding")}
 		signed, size := rapid.Int32().Draw(t, "signed"), rapid.IntMin(0).Draw(t, "size")
-		proc := name{strings.ReplaceAll(rapid.String().Draw(t, "namespace"), "\x00", ""), rapid.Uint32().Draw(t, "rank")}
+		namespace := strings.ReplaceAll(rapid.String().Draw(t, "namespace"), "\x00", "")
+		proc := procName{namespace, rapid.Uint32().Draw(t, "rank")}
 		blob := rapid.SliceOf(rapid.Byte()).Draw(t, "blob")
 		d := decoder{data: e.int32(int(signed)).size(size).name(proc).bytes(blob).data, enc: e.enc}
 		if d.number(typeInt32) != int64(signed) || d.number(typeSize) != int64(size) || d.name() != proc ||

@@ -6,47 +6,53 @@ import (
 	"github.com/rankrun/rankrun/internal/wireup/kvs"
 )
 
+// This file constructs and destructs PMIx groups, on which MPI sessions build their communicators.
+
 // constructGroup gives the members of a new communicator a context id, for
 // MPI_Comm_create_from_group. The reply's form depends on the client's version.
 func (s *Session) constructGroup(r *request) {
-	id, members, infos := r.item(1).string(), r.names(), r.infos()
-	s.enter(r, kvs.Fence{Name: "construct " + id, Context: true}, members, func(context uint64) {
+	id := r.item(1).string()
+	members := r.names()
+	infos := r.infos()
+	s.enter(r, kvs.Fence{Name: "construct " + id, Context: true}, members, func(contextID uint64) {
 		if shared, ok := find(infos, "pmix.grp.info"); ok {
-			s.shareGroupInfo(shared.infos, context)
+			s.shareGroupInfo(shared.infos, contextID)
 		}
-		reply := r.begin(statusOK)
-		if s.major >= 5 {
+		reply := r.newReply(statusOK)
+		if s.majorVersion >= 5 {
 			reply.item(1).size(len(members)).item(len(members))
 			for _, member := range members {
 				reply.name(member)
 			}
 		}
-		if s.major >= 6 {
-			reply.item(1).raw(1) // a context id follows
+		if s.majorVersion >= 6 {
+			reply.item(1).raw(1) // This says that a context id follows.
 		}
-		reply.item(1).size(int(context))
-		if s.major >= 6 {
-			reply.item(1).size(0) // the members' infos: they are fetched on demand
+		reply.item(1).size(int(contextID))
+		if s.majorVersion >= 6 {
+			reply.item(1).size(0) // The members' infos are left out, and fetched on demand.
 		}
-		r.finish(reply)
+		r.sendReply(reply)
 	})
 }
 
 // shareGroupInfo adds what the rank brought to a group to its committed data,
 // qualified by the group's context id. Peers find its own id for the communicator there.
-func (s *Session) shareGroupInfo(infos []info, context uint64) {
-	const qualifier = 0x8
+func (s *Session) shareGroupInfo(infos []info, contextID uint64) {
+	const qualifier = 0x8 // the flag of an info that qualifies the one before it
 	e := &encoder{enc: s.enc}
 	for _, i := range infos {
 		e.key("pmix.qual.val", typeArray).typ(typeInfo).size(2)
 		e.string(i.key).unsigned(0, 4).raw(i.raw...)
-		e.string("pmix.grp.ctxid").unsigned(qualifier, 4).typ(typeSize).size(int(context))
+		e.string("pmix.grp.ctxid").unsigned(qualifier, 4).typ(typeSize).size(int(contextID))
 	}
-	near, far := s.Store.Committed(s.proc)
-	s.Store.Commit(s.proc, s.seal(slices.Concat(s.unseal(near), e.data)), s.seal(slices.Concat(s.unseal(far), e.data)))
+	extend := func(committed []byte) []byte { return s.tagEncoding(slices.Concat(s.readable(committed), e.data)) }
+	local, remote := s.Store.Committed(s.proc)
+	s.Store.Commit(s.proc, extend(local), extend(remote))
 }
 
 func (s *Session) destructGroup(r *request) {
-	id, members := r.item(1).string(), r.names()
-	s.enter(r, kvs.Fence{Name: "destruct " + id}, members, func(uint64) { r.answer(statusOK) })
+	id := r.item(1).string()
+	members := r.names()
+	s.enter(r, kvs.Fence{Name: "destruct " + id}, members, func(uint64) { r.sendStatus(statusOK) })
 }

@@ -1,12 +1,3 @@
-// Package pmix serves PMIx, the wire-up protocol of Open MPI.
-//
-// It speaks OpenPMIx's own client protocol, as libraries from 3.2 to 6 use it,
-// and does no I/O. A connection opens with a handshake. Requests follow, each
-// a 16-byte header and a command, and a reply repeats its request's tag.
-//
-// A rank is told about the job, itself and where its neighbours are bound
-// when it starts. It learns the rest by asking. Tools, events, queries and forwarded I/O are
-// answered as not supported.
 package pmix
 
 import (
@@ -17,16 +8,18 @@ import (
 	"github.com/rankrun/rankrun/internal/wireup/kvs"
 )
 
+// This file holds the Server, and the names by which clients know it and their worlds.
+
 // A Config is what a Server needs from its agent.
 type Config struct {
 	Store           *kvs.Store
 	NamespacePrefix string // a secret: no connection is served that does not know it
 	Port            int    // where the agent listens, on 127.0.0.1
 
-	TempDir     func() string     // empty where the host has none
+	TempDir     func() string     // the job's temporary directory; empty if the host has none
 	Topology    func() string     // hwloc's XML, or empty
 	Log         func(text string) // prints the library's help texts
-	RemoveAtEnd func(path string)
+	RemoveAtEnd func(path string) // registers a file or directory for removal when the job ends
 }
 
 // A Server holds what one host's sessions share. Like its store, it must be
@@ -38,10 +31,14 @@ type Server struct {
 
 // NewServer returns a Server with no sessions.
 func NewServer(config Config) *Server {
-	return &Server{config, map[jobinfo.Proc]*Session{}}
+	return &Server{Config: config, connected: map[jobinfo.Proc]*Session{}}
 }
 
-// Env returns the variables that lead proc to the server.
+// Connected reports whether proc has a session that it has not finalized.
+func (s *Server) Connected(proc jobinfo.Proc) bool { return s.connected[proc] != nil }
+
+// Env returns the variables that lead proc to the server. Clients of version 3 read
+// URI3, and later ones URI41. The server calls itself rank 0 of world 0, which no ranks have.
 func (s *Server) Env(proc jobinfo.Proc) []string {
 	uri := s.namespace(0) + ".0;tcp4://127.0.0.1:" + strconv.Itoa(s.Port)
 	return []string{
@@ -60,8 +57,8 @@ func (s *Server) Env(proc jobinfo.Proc) []string {
 // namespace names a world. Open MPI 5 hashes what precedes the "@" and reads the number after it.
 func (s *Server) namespace(world int) string { return s.NamespacePrefix + "@" + strconv.Itoa(world) }
 
-func (s *Server) nameOf(proc jobinfo.Proc) name {
-	return name{s.namespace(proc.World), uint32(proc.Rank)}
+func (s *Server) nameOf(proc jobinfo.Proc) procName {
+	return procName{namespace: s.namespace(proc.World), rank: uint32(proc.Rank)}
 }
 
 // world returns the world that a namespace names, or nil.

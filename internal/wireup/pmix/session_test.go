@@ -38,24 +38,25 @@ func TestEnv(t *testing.T) {
 }
 
 func TestBadHandshakesAreRefused(t *testing.T) {
-	const stranger = "not a rank of this job"
+	const unknown = "not a rank of this job"
 	for why, c := range map[string]struct {
 		change func(*hello)
 		want   string
 	}{
-		"wrong secret":         {func(h *hello) { h.name.namespace = "guess@1" }, stranger},
-		"no secret":            {func(h *hello) { h.name.namespace = "1" }, stranger},
-		"unknown world":        {func(h *hello) { h.name.namespace = "secret@3" }, stranger},
-		"world of other hosts": {func(h *hello) { h.name.namespace = children }, stranger},
-		"rank of another host": {func(h *hello) { h.name.rank = 3 }, stranger},
-		"wildcard rank":        {func(h *hello) { h.name.rank = wildcard }, stranger},
-		"a tool":               {func(h *hello) { h.kind = 1 }, stranger},
+		"wrong secret":         {func(h *hello) { h.name.namespace = "guess@1" }, unknown},
+		"no secret":            {func(h *hello) { h.name.namespace = "1" }, unknown},
+		"unknown world":        {func(h *hello) { h.name.namespace = "secret@3" }, unknown},
+		"world of other hosts": {func(h *hello) { h.name.namespace = children }, unknown},
+		"rank of another host": {func(h *hello) { h.name.rank = 3 }, unknown},
+		"wildcard rank":        {func(h *hello) { h.name.rank = wildcard }, unknown},
+		"a tool":               {func(h *hello) { h.kind = 1 }, unknown},
 		"old encoding":         {func(h *hello) { h.encoding = "v12" }, "encoding"},
 		"described buffers":    {func(h *hello) { h.buffers = 2 }, "encoding"},
 		"rank that is in":      {func(h *hello) { h.name.rank = 1 }, "connected already"},
 	} {
 		t.Run(why, func(t *testing.T) {
-			j, h := newJob(4), helloOf(varint, 0)
+			j := newJob(4)
+			h := helloOf(varint, 0)
 			in, refused := j.start(t, varint, 1), j.dial(t, 0)
 			c.change(&h)
 			err := refused.Feed(h.bytes())
@@ -73,10 +74,12 @@ func TestBadHandshakesAreRefused(t *testing.T) {
 func TestSizeLimitsApplyToTheHeaderAlone(t *testing.T) {
 	for over := range 2 {
 		j := newJob(4)
-		if err := j.dial(t, 0).Feed(header(binary.NativeEndian, 0, maxHandshake+over)); (err != nil) != (over > 0) {
+		err := j.dial(t, 0).Feed(header(binary.NativeEndian, 0, maxHandshake+over))
+		if (err != nil) != (over > 0) {
 			t.Errorf("a handshake %d over the limit gave %v", over, err)
 		}
-		if err := j.start(t, varint, 0).Feed(header(binary.BigEndian, 0, maxRequest+over)); (err != nil) != (over > 0) {
+		err = j.start(t, varint, 0).Feed(header(binary.BigEndian, 0, maxRequest+over))
+		if (err != nil) != (over > 0) {
 			t.Errorf("a request %d over the limit gave %v", over, err)
 		}
 	}
@@ -90,7 +93,8 @@ func TestNestingIsLimited(t *testing.T) {
 		}
 		c := j.start(t, enc, 0)
 		c.send(publish(nested, nested)).gets(statusOK) // siblings do not add up
-		if err := c.Feed(publish(setting("shell", typeInfo, nested)).frame(enc, 0)); err == nil || !strings.Contains(err.Error(), "deep") {
+		err := c.Feed(publish(setting("shell", typeInfo, nested)).frame(enc, 0))
+		if err == nil || !strings.Contains(err.Error(), "deep") {
 			t.Errorf("one level too many gave %v", err)
 		}
 	})
@@ -106,10 +110,16 @@ func TestMalformedRequestsDoNothing(t *testing.T) {
 			"minus size":  command(cmdGet, func(e *encoder) { e.item(1).int32(-1) }),
 		}
 		for name, request := range map[string]part{
-			"abort": abort(1), "commit": commit("a", "b"), "get": get(3, "addr"), "fence": fence(member(name{parents, 0})),
-			"publish": publish(is("a", "b")), "lookup": lookup("a"), "unpublish": command(cmdUnpublish, word(0), keysOf("a")),
-			"spawn": spawn(1, on("a"), on("b")), "log": logLine(is("pmix.log.stderr", "a")),
-			"clean-up": command(cmdJobControl, listOf(), listOf(is("pmix.reg.cleanup", "/a"), on("b"))),
+			"abort":     abort(1),
+			"commit":    commit("a", "b"),
+			"get":       get(3, "addr"),
+			"fence":     fence(parentRank(0)),
+			"publish":   publish(is("a", "b")),
+			"lookup":    lookup("a"),
+			"unpublish": command(cmdUnpublish, word(0), keysOf("a")),
+			"spawn":     spawn(1, on("a"), on("b")),
+			"log":       logLine(is("pmix.log.stderr", "a")),
+			"clean-up":  command(cmdJobControl, listOf(), listOf(is("pmix.reg.cleanup", "/a"), on("b"))),
 		} {
 			data := request.encode(enc)
 			requests["short "+name] = func(e *encoder) { e.raw(data[:len(data)-1]...) }
@@ -117,10 +127,11 @@ func TestMalformedRequestsDoNothing(t *testing.T) {
 		for name, request := range requests {
 			j := newJob(4)
 			c := j.start(t, enc, 0)
-			j.told = nil
+			j.received = nil
 			err := c.Feed(request.frame(enc, 0))
-			near, _ := c.Store.Committed(c.proc)
-			if effects := len(c.replies) + len(j.told) + len(j.logged) + len(j.removed) + len(near); err == nil || effects > 0 {
+			local, _ := c.Store.Committed(c.proc)
+			effects := len(c.replies) + len(j.received) + len(j.logged) + len(j.removed) + len(local)
+			if err == nil || effects > 0 {
 				t.Errorf("%s: got %v and %d effects", name, err, effects)
 			}
 		}
@@ -141,14 +152,16 @@ func TestPlainAnswers(t *testing.T) {
 			"get of a job key":     {get(wildcard, "pmix.nmap"), statusNotFound},
 			"get of another job":   {command(cmdGet, text("other@1"), word(0), listOf()), statusNotFound},
 			"fence of nobody":      {fence(), statusBadParameter},
-			"fence of others":      {fence(member(name{parents, 1})), statusBadParameter},
-			"fence past the world": {fence(member(name{parents, 0}), member(name{parents, 4})), statusBadParameter},
-			"fence of another job": {fence(member(name{parents, 0}), whole("other@1")), statusBadParameter},
+			"fence of others":      {fence(parentRank(1)), statusBadParameter},
+			"fence past the world": {fence(parentRank(0), parentRank(4)), statusBadParameter},
+			"fence of another job": {fence(parentRank(0), whole("other@1")), statusBadParameter},
 			"spawn of nothing":     {command(cmdSpawn, listOf(), listOf()), statusBadParameter},
 			"spawn of no ranks":    {spawn(0, on("a"), on("b")), statusBadParameter},
 			"spawn with no room":   {spawn(2, on("a"), on("b")), statusCannotLaunch},
 			"log to elsewhere":     {logLine(is("pmix.log.syslog", "a")), statusNotSupported},
-			"kill request":         {command(cmdJobControl, listOf(), listOf(on("pmix.jctrl.kill"))), statusNotSupported},
+			"kill request": {
+				command(cmdJobControl, listOf(), listOf(on("pmix.jctrl.kill"))), statusNotSupported,
+			},
 		} {
 			t.Run(name, func(t *testing.T) {
 				c.t = t
@@ -170,7 +183,8 @@ func TestJobInfo(t *testing.T) {
 			same(t, pairs(d), world+host+own)
 		}
 		check("tmpdir=/scratch nsdir=/scratch/1 tdir.rmclean=1")
-		c.Store.World(1).Oversubscribed, c.TempDir = true, func() string { return "" }
+		c.Store.World(1).Oversubscribed = true
+		c.TempDir = func() string { return "" }
 		check("ndosub=1")
 	})
 }
@@ -191,33 +205,33 @@ func TestGetIsHeldUntilCommit(t *testing.T) {
 		asker := j.start(t, enc, 0)
 		for rank, want := range map[int]string{1: "1 on n0 nodeid=0", 3: "3 on n1 nodeid=1"} {
 			target := j.start(t, enc, rank)
-			asker.send(get(uint32(rank), "addr", on("pmix.immediate"))).getsCards(want)
-			asker.send(get(uint32(rank), "pmix.hname")).getsCards(want)
+			asker.send(get(uint32(rank), "addr", on("pmix.immediate"))).getsPeers(want)
+			asker.send(get(uint32(rank), "pmix.hname")).getsPeers(want)
 			asker.send(get(uint32(rank), "addr")).waits()
 			target.send(commit("1", "3")).gets(statusOK)
-			asker.getsCards(fmt.Sprint(want, " addr=", rank))
+			asker.getsPeers(fmt.Sprint(want, " addr=", rank))
 		}
 	})
 }
 
-func TestTheFirstNeighbourBringsTheOthers(t *testing.T) {
+func TestTheFirstLocalPeerBringsTheOthers(t *testing.T) {
 	inBoth(t, func(t *testing.T, j *job, enc encoding) {
 		var c *client
 		for rank := range 3 {
 			c = j.start(t, enc, rank)
-			c.send(commit(fmt.Sprint("near", rank), "far")).gets(statusOK)
+			c.send(commit(fmt.Sprint("local", rank), "remote")).gets(statusOK)
 		}
-		c.send(get(1, "addr")).getsCards("1 on n0 nodeid=0 addr=near1", "0 on n0 nodeid=0 addr=near0")
-		c.send(get(1, "addr")).getsCards("1 on n0 nodeid=0 addr=near1")
+		c.send(get(1, "addr")).getsPeers("1 on n0 nodeid=0 addr=local1", "0 on n0 nodeid=0 addr=local0")
+		c.send(get(1, "addr")).getsPeers("1 on n0 nodeid=0 addr=local1")
 	})
 }
 
 func TestDataInAnotherEncodingIsWithheld(t *testing.T) {
 	j := newJob(4)
 	old, recent := j.start(t, fixed, 3), j.start(t, varint, 0)
-	old.send(commit("near", "far")).gets(statusOK)
+	old.send(commit("local", "remote")).gets(statusOK)
 	old.send(publish(is("port", "p"))).gets(statusOK)
-	recent.send(get(3, "addr")).getsCards("3 on n1 nodeid=1")
+	recent.send(get(3, "addr")).getsPeers("3 on n1 nodeid=1")
 	recent.send(lookup("port")).gets(statusNotFound)
 }
 
@@ -226,19 +240,19 @@ func TestACollectingFenceSavesTheFetch(t *testing.T) {
 		ranks := []*client{j.start(t, enc, 0), j.start(t, enc, 1), j.start(t, enc, 2), j.start(t, enc, 3)}
 		for _, c := range ranks {
 			ranks[0].waits()
-			c.send(commit("near", "far")).gets(statusOK)
+			c.send(commit("local", "remote")).gets(statusOK)
 			members := listOf(whole(parents))
 			if c == ranks[1] { // another spelling of the same fence
-				members = listOf(member(name{parents, 3}), member(name{parents, 1}), member(name{parents, 0}), member(name{parents, 2}))
+				members = listOf(parentRank(3), parentRank(1), parentRank(0), parentRank(2))
 			}
 			c.send(command(cmdFence, members, listOf(on("pmix.collect"))))
 		}
 		for _, c := range ranks {
 			c.gets(statusOK)
 		}
-		j.told = nil
-		ranks[0].send(get(3, "addr")).getsCards("3 on n1 nodeid=1 addr=far")
-		same(t, j.told, nil)
+		j.received = nil
+		ranks[0].send(get(3, "addr")).getsPeers("3 on n1 nodeid=1 addr=remote")
+		same(t, j.received, nil)
 	})
 }
 
@@ -247,21 +261,23 @@ func TestNames(t *testing.T) {
 		owner, seeker := j.start(t, enc, 3), j.start(t, enc, 0)
 		seeker.send(lookup("port")).gets(statusNotFound)
 		seeker.send(lookup("port", on("pmix.wait"), setting("pmix.timeout", typeInt, cInt(5))))
-		j.center.AnswerLookups(time.Time{}.Add(4 * time.Second))
+		j.coordinator.AnswerLookups(time.Time{}.Add(4 * time.Second))
 		seeker.waits()
-		j.center.AnswerLookups(time.Time{}.Add(5 * time.Second))
+		j.coordinator.AnswerLookups(time.Time{}.Add(5 * time.Second))
 		seeker.gets(statusTimeout)
 
 		seeker.send(lookup("port", on("pmix.wait"))).waits()
 		owner.send(publish(is("port", "p"), on("pmix.range"))).gets(statusOK)
 		d := seeker.gets(statusOK)
-		same(t, list(d, func() string { return fmt.Sprint(d.name(), d.string(), "=", d.value().text) }), []string{"{secret@1 3}port=p"})
+		found := list(d, func() string { return fmt.Sprint(d.name(), d.string(), "=", d.value().text) })
+		same(t, found, []string{"{secret@1 3}port=p"})
 		seeker.send(lookup("pmix.range")).gets(statusNotFound)
 		seeker.send(publish(is("port", "q"))).gets(statusDuplicate)
 		owner.send(command(cmdUnpublish, word(1000), keysOf())).gets(statusOK)
 		seeker.send(lookup("port")).gets(statusNotFound)
 
-		owner.send(publish(is("once", "p"), setting("pmix.persist", typePersist, func(e *encoder) { e.raw(1) }))).gets(statusOK)
+		untilFirstRead := setting("pmix.persist", typePersist, func(e *encoder) { e.raw(1) })
+		owner.send(publish(is("once", "p"), untilFirstRead)).gets(statusOK)
 		seeker.send(lookup("once")).gets(statusOK)
 		seeker.send(lookup("once")).gets(statusNotFound)
 	})
@@ -270,8 +286,11 @@ func TestNames(t *testing.T) {
 func TestCleanUpAndLogReachTheAgent(t *testing.T) {
 	inBoth(t, func(t *testing.T, j *job, enc encoding) {
 		c := j.start(t, enc, 0)
-		for _, directive := range []part{is("pmix.reg.cleanup", "/a,/b"), is("pmix.reg.cleanupdir", "/c"), is("pmix.clnup.ignore", "/d")} {
-			d := c.send(command(cmdJobControl, listOf(whole(parents)), listOf(directive, on("pmix.clnup.recurse")))).gets(statusOK)
+		for _, directive := range []part{
+			is("pmix.reg.cleanup", "/a,/b"), is("pmix.reg.cleanupdir", "/c"), is("pmix.clnup.ignore", "/d"),
+		} {
+			request := command(cmdJobControl, listOf(whole(parents)), listOf(directive, on("pmix.clnup.recurse")))
+			d := c.send(request).gets(statusOK)
 			same(t, d.data, listOf().encode(enc))
 		}
 		c.send(logLine(is("pmix.log.stderr", "help"))).gets(statusOK)
@@ -289,7 +308,7 @@ func TestEndings(t *testing.T) {
 		next := j.start(t, enc, 0) // a wrapper's next program may be in before the old socket closes
 		same(t, c.Close(), false)
 		next.send(abort(-42)).waits()
-		same[msg.Message](t, j.told[len(j.told)-1], &msg.Abort{Proc: c.proc, Code: -42})
+		same[msg.Message](t, j.received[len(j.received)-1], &msg.Abort{Proc: c.proc, Code: -42})
 		same(t, next.Close(), true)
 	})
 }
@@ -303,19 +322,24 @@ func TestSpawnAndConnect(t *testing.T) {
 			common, own part
 			want        jobinfo.SpawnApp
 		}{
-			{is("pmix.wdir", "/all"), is("pmix.wdir", "/own"), jobinfo.SpawnApp{Env: []string{"A=1"}, Dir: "/own"}},
-			{variable, is("pmix.host", "n1"), jobinfo.SpawnApp{Env: []string{"A=1", "B=2"}, Dir: "/home", Hosts: "n1"}},
-			{on("pmix.mapby"), on("pmix.spawned"), jobinfo.SpawnApp{Env: []string{"A=1"}, Dir: "/home", Ignored: []string{"pmix.mapby"}}},
+			{is("pmix.wdir", "/all"), is("pmix.wdir", "/own"),
+				jobinfo.SpawnApp{Env: []string{"A=1"}, Dir: "/own"}},
+			{variable, is("pmix.host", "n1"),
+				jobinfo.SpawnApp{Env: []string{"A=1", "B=2"}, Dir: "/home", Hosts: "n1"}},
+			{on("pmix.mapby"), on("pmix.spawned"),
+				jobinfo.SpawnApp{Env: []string{"A=1"}, Dir: "/home", Ignored: []string{"pmix.mapby"}}},
 		} {
 			d := parent.send(spawn(1, test.common, test.own)).gets(statusOK)
 			same(t, d.item(1).string()+" "+pairs(d), children+" "+childWorld)
-			test.want.Argv, test.want.Count = []string{"/bin/child", "arg"}, 1
-			same(t, j.told[len(j.told)-1].(*msg.Spawn).Apps, []jobinfo.SpawnApp{test.want})
+			test.want.Argv = []string{"/bin/child", "arg"}
+			test.want.Count = 1
+			same(t, j.received[len(j.received)-1].(*msg.Spawn).Apps, []jobinfo.SpawnApp{test.want})
 		}
 
 		h := helloOf(enc, 0)
 		h.name.namespace = children
-		child, both := j.dial(t, 1).greet(h), listOf(member(name{parents, 0}), whole(children))
+		child := j.dial(t, 1).greet(h)
+		both := listOf(parentRank(0), whole(children))
 		parent.send(command(cmdConnect, both)).waits()
 		child.send(command(cmdConnect, both)).gets(statusOK)
 		d := &decoder{data: parent.gets(statusOK).item(1).bytes(), enc: enc}
@@ -327,7 +351,7 @@ func TestSpawnAndConnect(t *testing.T) {
 }
 
 func TestGroupReplySuitsTheClientsVersion(t *testing.T) {
-	members := listOf(member(name{parents, 3}), member(name{parents, 0}))
+	members := listOf(parentRank(3), parentRank(0))
 	context := func(e *encoder) { e.item(1).size(1) }
 	for version, want := range map[string]part{
 		"4.2.2": context,
@@ -335,15 +359,17 @@ func TestGroupReplySuitsTheClientsVersion(t *testing.T) {
 		"6.1.0": all(members, func(e *encoder) { e.item(1).raw(1) }, context, listOf()),
 	} {
 		t.Run(version, func(t *testing.T) {
-			j, h := newJob(4), helloOf(varint, 0)
+			j := newJob(4)
+			h := helloOf(varint, 0)
 			h.version = version
 			c, peer := j.dial(t, 0).greet(h), j.start(t, varint, 3)
-			peer.send(commit("near", "far")).gets(statusOK)
-			construct := command(cmdGroupConstruct, text("g"), members, listOf(arrayOf("pmix.grp.info", setting("cid", typeInt, cInt(7)))))
+			peer.send(commit("local", "remote")).gets(statusOK)
+			shared := arrayOf("pmix.grp.info", setting("cid", typeInt, cInt(7)))
+			construct := command(cmdGroupConstruct, text("g"), members, listOf(shared))
 			c.send(construct).waits()
 			peer.send(construct).gets(statusOK)
 			same(t, c.gets(statusOK).data, want.encode(varint))
-			c.send(get(3, "cid")).getsCards("3 on n1 nodeid=1 addr=far qual.val:cid=7 qual.val:pmix.grp.ctxid=1")
+			c.send(get(3, "cid")).getsPeers("3 on n1 nodeid=1 addr=remote qual.val:cid=7 qual.val:pmix.grp.ctxid=1")
 
 			c.send(command(cmdGroupDestruct, text("g"), members)).waits()
 			peer.send(command(cmdGroupDestruct, text("g"), members)).gets(statusOK)
@@ -354,9 +380,9 @@ func TestGroupReplySuitsTheClientsVersion(t *testing.T) {
 
 // everyCommand returns requests that rank 0 can make alone. All but the last two are answered.
 func everyCommand() []part {
-	self := listOf(member(name{parents, 0}))
+	self := listOf(parentRank(0))
 	return []part{
-		command(cmdJobInfo), command(cmdRegisterEvents), command(cmdNotify), commit("near", "far"),
+		command(cmdJobInfo), command(cmdRegisterEvents), command(cmdNotify), commit("local", "remote"),
 		command(cmdFence, self, listOf(on("pmix.collect"))), get(0, "addr"), get(3, "addr", on("pmix.immediate")),
 		publish(is("port", "p")), lookup("port", on("pmix.wait"), setting("pmix.timeout", typeInt, cInt(5))),
 		command(cmdUnpublish, word(1000), keysOf("port")), spawn(1, is("pmix.host", "n1"), is("pmix.wdir", "/")),
@@ -410,22 +436,23 @@ func FuzzSession(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, start, body []byte) {
 		j := newJob(4)
-		healthy, peer, wild := j.start(t, varint, 1), j.start(t, varint, 3), j.dial(t, 0)
-		if wild.Feed(start) == nil {
-			_ = wild.Feed(append(header(binary.BigEndian, 0, len(body)), body...)) // an error costs that connection only
+		healthy, peer, fuzzed := j.start(t, varint, 1), j.start(t, varint, 3), j.dial(t, 0)
+		if fuzzed.Feed(start) == nil {
+			// An error costs only that connection.
+			_ = fuzzed.Feed(append(header(binary.BigEndian, 0, len(body)), body...))
 		}
-		for i, reply := range wild.replies {
-			if i > 0 && int(binary.BigEndian.Uint32(reply[8:])) != len(reply)-headerSize {
+		for i, reply := range fuzzed.replies {
+			if i > 0 && int(binary.BigEndian.Uint32(reply[sizeOffset:])) != len(reply)-headerSize {
 				t.Fatalf("the reply %x has a wrong length", reply)
 			}
 		}
-		wild.Close()
+		fuzzed.Close()
 
 		healthy.send(get(3, "addr")).waits()
-		peer.send(commit("near", "far")).gets(statusOK)
-		healthy.getsCards("3 on n1 nodeid=1 addr=far")
-		healthy.send(commit("near", "far")).gets(statusOK)
-		pair := fence(member(name{parents, 1}), member(name{parents, 3}))
+		peer.send(commit("local", "remote")).gets(statusOK)
+		healthy.getsPeers("3 on n1 nodeid=1 addr=remote")
+		healthy.send(commit("local", "remote")).gets(statusOK)
+		pair := fence(parentRank(1), parentRank(3))
 		healthy.send(pair).waits()
 		peer.send(pair).gets(statusOK)
 		healthy.gets(statusOK)
@@ -434,12 +461,13 @@ func FuzzSession(f *testing.F) {
 	})
 }
 
-func TestJobInfoTellsWhereNeighboursAreBound(t *testing.T) {
+func TestJobInfoSaysWhereLocalPeersAreBound(t *testing.T) {
 	inBoth(t, func(t *testing.T, j *job, enc encoding) {
-		j.servers[0].Store.Add(&msg.Launch{World: jobinfo.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, Ranks: []jobinfo.Assignment{
+		world := jobinfo.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}
+		j.servers[0].Store.Add(&msg.Launch{World: world, Ranks: []jobinfo.Assignment{
 			{Rank: 0}, {Rank: 1, CPUs: idset.Of(2, 3), Locality: "SK0:CR1"}, {Rank: 2},
 		}})
-		j.servers[1].Store.Add(&msg.Launch{World: jobinfo.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}, HostID: 1, Ranks: []jobinfo.Assignment{
+		j.servers[1].Store.Add(&msg.Launch{World: world, HostID: 1, Ranks: []jobinfo.Assignment{
 			{Rank: 3, CPUs: idset.Of(0), Locality: "SK0:CR0"},
 		}})
 		d := j.dial(t, 0).greet(helloOf(enc, 0)).send(command(cmdJobInfo)).reply()
@@ -449,6 +477,10 @@ func TestJobInfoTellsWhereNeighboursAreBound(t *testing.T) {
 			_, tail, _ := strings.Cut(strings.TrimSpace(blob), "nodeid=0")
 			got = append(got, blob[:2]+tail)
 		}
-		same(t, got, []string{"0{}", "1{ locstr=SK0:CR1 cpuset=" + map[encoding]string{varint: "hwloc:"}[enc] + "2-3}"})
+		cpuset := "2-3"
+		if enc == varint {
+			cpuset = "hwloc:2-3"
+		}
+		same(t, got, []string{"0{}", "1{ locstr=SK0:CR1 cpuset=" + cpuset + "}"})
 	})
 }

@@ -9,32 +9,35 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// A Coordinator is the job's side of the store.
+// This file holds the launcher's side of the store.
+
+// A Coordinator completes fences, passes fetches between hosts, and keeps published names.
 type Coordinator struct {
 	send   func(m msg.Message, hosts ...int)
 	hostOf func(jobinfo.Proc) (int, bool)
 
-	fences  gatherings
-	context uint64
-	names   map[string]jobinfo.PublishedName
-	lookups []waitingLookup
+	fences        partialFences
+	lastContextID uint64
+	names         map[string]jobinfo.PublishedName
+	lookups       []waitingLookup // oldest first
 }
 
+// A waitingLookup is a lookup whose names have not all been published.
 type waitingLookup struct {
 	*msg.Lookup
 	deadline time.Time
 }
 
-// NewCoordinator returns a Center that reaches agents through send, and finds a rank's host with hostOf.
+// NewCoordinator returns a Coordinator that reaches agents through send, and finds a rank's host with hostOf.
 func NewCoordinator(send func(m msg.Message, hosts ...int), hostOf func(jobinfo.Proc) (int, bool)) *Coordinator {
-	return &Coordinator{send: send, hostOf: hostOf, fences: gatherings{}, names: map[string]jobinfo.PublishedName{}}
+	return &Coordinator{send: send, hostOf: hostOf, fences: partialFences{}, names: map[string]jobinfo.PublishedName{}}
 }
 
-// Handle takes a message from a host. It passes over those that are not wire-up.
+// Handle takes a message from a host. It ignores those that are not about wire-up.
 func (c *Coordinator) Handle(host int, m msg.Message, now time.Time) {
 	switch m := m.(type) {
 	case *msg.FenceIn:
-		c.gather(host, m)
+		c.addToFence(host, m)
 	case *msg.Fetch:
 		if owner, ok := c.hostOf(m.Proc); ok {
 			c.send(m, owner)
@@ -47,24 +50,29 @@ func (c *Coordinator) Handle(host int, m msg.Message, now time.Time) {
 		c.reply(m.Request, c.publish(m.Names))
 		c.AnswerLookups(now)
 	case *msg.Lookup:
-		c.lookups = append(c.lookups, waitingLookup{m, now.Add(m.Wait)})
+		c.lookups = append(c.lookups, waitingLookup{Lookup: m, deadline: now.Add(m.Wait)})
 		c.AnswerLookups(now)
 	case *msg.Unpublish:
 		c.reply(m.Request, c.unpublish(m))
 	}
 }
 
-func (c *Coordinator) reply(call msg.RequestID, result msg.Result) {
-	c.send(&msg.Reply{Request: call, Result: result}, call.Host)
+func (c *Coordinator) reply(request msg.RequestID, result msg.Result) {
+	c.send(&msg.Reply{Request: request, Result: result}, request.Host)
 }
 
-func (c *Coordinator) gather(host int, in *msg.FenceIn) {
-	if all := c.fences.add(host, in, func(group jobinfo.Group) int { return group.Ranks.Len() }); all != nil {
-		c.context++
-		c.send(&msg.FenceOut{Key: all.Key, Context: c.context, Table: newTable(all.Records)}, slices.Collect(all.Hosts.All())...)
+// addToFence counts some members in, and releases the fence on all its hosts if they were the last.
+func (c *Coordinator) addToFence(host int, in *msg.FenceIn) {
+	complete := c.fences.add(host, in, func(group jobinfo.Group) int { return group.Ranks.Len() })
+	if complete == nil {
+		return
 	}
+	c.lastContextID++
+	out := &msg.FenceOut{Key: complete.Key, Context: c.lastContextID, Table: newTable(complete.Records)}
+	c.send(out, slices.Collect(complete.Hosts.All())...)
 }
 
+// publish adds all of the names, or none if any exists already.
 func (c *Coordinator) publish(names []jobinfo.PublishedName) msg.Result {
 	for _, name := range names {
 		if _, exists := c.names[name.Key]; exists {
@@ -77,6 +85,7 @@ func (c *Coordinator) publish(names []jobinfo.PublishedName) msg.Result {
 	return msg.OK
 }
 
+// unpublish removes the names with the given keys, or all of the owner's if no key is given.
 func (c *Coordinator) unpublish(m *msg.Unpublish) msg.Result {
 	if len(m.Keys) == 0 {
 		maps.DeleteFunc(c.names, func(_ string, name jobinfo.PublishedName) bool { return name.Owner == m.Owner })
@@ -91,8 +100,9 @@ func (c *Coordinator) unpublish(m *msg.Unpublish) msg.Result {
 	return result
 }
 
-// AnswerLookups answers the lookups whose names are there or whose time is up.
-// The owner calls it now and then.
+// AnswerLookups answers the lookups whose names have all been published, and those
+// whose deadline has passed, which get the names that exist. The launcher must call it
+// regularly, because nothing else notices a deadline.
 func (c *Coordinator) AnswerLookups(now time.Time) {
 	c.lookups = slices.DeleteFunc(c.lookups, func(lookup waitingLookup) bool {
 		reply := &msg.Reply{Request: lookup.Request}

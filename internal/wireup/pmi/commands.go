@@ -1,12 +1,6 @@
-// Package pmi serves PMI-1, the wire-up protocol of MPICH, MVAPICH and Intel MPI.
-//
-// A rank inherits one end of a socket pair and writes lines of the form
-// "cmd=name key=value". A Session is the other end, with no I/O of its own.
-// Spawning is answered with an error, and PMI-2 is not spoken.
 package pmi
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,86 +10,13 @@ import (
 	"github.com/rankrun/rankrun/internal/wireup/kvs"
 )
 
-// maxLine is the longest request. Clients keep to 1,024 bytes for a value.
-const maxLine = 64 << 10
-
-// Env returns the variables that lead a rank to the socket fd.
-func Env(fd int, world jobinfo.World, seat jobinfo.Assignment, localSize int) []string {
-	return []string{
-		"PMI_FD=" + strconv.Itoa(fd),
-		"PMI_RANK=" + strconv.Itoa(seat.Rank),
-		"PMI_SIZE=" + strconv.Itoa(world.Size),
-		"MPI_LOCALRANKID=" + strconv.Itoa(seat.LocalRank),
-		"MPI_LOCALNRANKS=" + strconv.Itoa(localSize),
-		"MPIR_CVAR_PMI_VERSION=1", // or MPICH 5 sees the PMIx variables and fails
-	}
-}
-
-// A Config is what a Session needs from its agent.
-type Config struct {
-	Store    *kvs.Store
-	Proc     jobinfo.Proc
-	Space    string // names the key-value space; MPICH derives segment names from it
-	Topology string // the path of hwloc's XML, or empty
-	Send     func([]byte)
-	Notify   func(text string) // tells the user
-}
-
-// A Session serves one rank.
-type Session struct {
-	Config
-	partial  []byte
-	spawning request // the block that is being read
-	joined   bool
-	aborted  bool
-}
-
-// NewSession returns a Session that awaits its first request.
-func NewSession(config Config) *Session { return &Session{Config: config} }
-
-// Feed takes bytes from the rank. After an error the connection must be closed.
-func (s *Session) Feed(data []byte) error {
-	for !s.aborted { // an abort's message may hold anything
-		line, rest, whole := bytes.Cut(data, []byte{'\n'})
-		if len(s.partial)+len(line) > maxLine {
-			return fmt.Errorf("a PMI request is longer than %d bytes", maxLine)
-		}
-		s.partial = append(s.partial, line...)
-		if !whole {
-			break
-		}
-		text := string(s.partial)
-		s.partial, data = s.partial[:0], rest
-		if err := s.serve(text); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// A request is the fields of one line.
-type request map[string]string
-
-func parse(line string) (request, error) {
-	fields := request{}
-	for rest := strings.TrimLeft(line, " "); rest != ""; rest = strings.TrimLeft(rest, " ") {
-		key, value, ok := strings.Cut(rest, "=")
-		if !ok || strings.Contains(key, " ") {
-			return nil, fmt.Errorf("%.60q is not a PMI request", line)
-		}
-		if key == "value" || key == "message" { // these come last, and may hold spaces
-			fields[key] = value
-			break
-		}
-		fields[key], rest, _ = strings.Cut(value, " ")
-	}
-	return fields, nil
-}
+// This file answers each request.
 
 func (s *Session) reply(format string, args ...any) {
 	s.Send(fmt.Appendf(nil, "cmd="+format+"\n", args...))
 }
 
+// serve answers one line. An error means that the client does not speak PMI-1.
 func (s *Session) serve(line string) error {
 	if s.spawning != nil || line == "mcmd=spawn" {
 		s.spawn(line)
@@ -109,15 +30,16 @@ func (s *Session) serve(line string) error {
 		s.init(r)
 	case r["cmd"] == "abort":
 		return s.abort(r)
-	case !s.joined:
+	case !s.initialized:
 		return fmt.Errorf("the PMI request %.60q came before init", line)
 	default:
-		return s.serveJoined(r)
+		return s.serveInitialized(r)
 	}
 	return nil
 }
 
-func (s *Session) serveJoined(r request) error {
+// serveInitialized answers the requests that are valid only between init and finalize.
+func (s *Session) serveInitialized(r request) error {
 	world := s.Store.World(s.Proc.World)
 	switch r["cmd"] {
 	case "get_maxes":
@@ -143,7 +65,7 @@ func (s *Session) serveJoined(r request) error {
 	case "unpublish_name":
 		s.Store.Unpublish(&msg.Unpublish{Keys: []string{r["service"]}}, s.nameResult("unpublish_result"))
 	case "finalize":
-		s.joined = false
+		s.initialized = false
 		s.Store.Finalize(s.Proc)
 		s.reply("finalize_ack rc=0")
 	default:
@@ -154,15 +76,17 @@ func (s *Session) serveJoined(r request) error {
 
 func (s *Session) init(r request) {
 	if r["pmi_version"] != "1" {
-		s.Notify(fmt.Sprintf("asked for version %.10q of PMI, and rankrun speaks PMI-1 and PMIx; unset MPIR_CVAR_PMI_VERSION", r["pmi_version"]))
+		s.Notify(fmt.Sprintf("asked for version %.10q of PMI, and rankrun speaks PMI-1 and PMIx; "+
+			"unset MPIR_CVAR_PMI_VERSION", r["pmi_version"]))
 		s.reply("response_to_init pmi_version=1 pmi_subversion=1 rc=-1")
 		return
 	}
-	s.joined = true
+	s.initialized = true
 	s.Store.Join(s.Proc)
 	s.reply("response_to_init pmi_version=1 pmi_subversion=1 rc=0")
 }
 
+// abort sends no reply. The launcher records the cause, and then ends all ranks.
 func (s *Session) abort(r request) error {
 	code, err := strconv.Atoi(r["exitcode"])
 	if err != nil {
@@ -175,11 +99,9 @@ func (s *Session) abort(r request) error {
 
 func (s *Session) get(world *kvs.World, key string) {
 	value, ok := s.Store.Get(world.ID, key)
-	if !ok && key == "PMI_process_mapping" {
-		value, ok = world.Mapping, world.Mapping != ""
-	}
-	if !ok && key == "PMI_hwloc_xmlfile" && len(s.Topology) < maxMapping && !strings.ContainsAny(s.Topology, " =\t\n") {
-		value, ok = s.Topology, s.Topology != ""
+	if !ok {
+		value = s.presetValue(world, key)
+		ok = value != ""
 	}
 	if !ok {
 		s.reply("get_result rc=-1 msg=key_not_found value=unknown")
@@ -188,6 +110,21 @@ func (s *Session) get(world *kvs.World, key string) {
 	s.reply("get_result rc=0 msg=success value=%s", value)
 }
 
+// presetValue returns the value of a key that the launcher provides, or "". Clients
+// can do without each of them, so a path that would break their parsing is withheld.
+func (s *Session) presetValue(world *kvs.World, key string) string {
+	switch key {
+	case "PMI_process_mapping":
+		return world.Mapping
+	case "PMI_hwloc_xmlfile":
+		if len(s.Topology) < maxPresetValue && !strings.ContainsAny(s.Topology, " =\t\n") {
+			return s.Topology
+		}
+	}
+	return ""
+}
+
+// nameResult returns the callback that answers a request about a published name.
 func (s *Session) nameResult(command string) func(*msg.Reply) {
 	return func(reply *msg.Reply) {
 		switch {
@@ -203,7 +140,8 @@ func (s *Session) nameResult(command string) func(*msg.Reply) {
 	}
 }
 
-// spawn reads the blocks of a spawn request, one for each program, and refuses it after the last.
+// spawn takes one line of a spawn request. The request has a block from "mcmd=spawn"
+// to "endcmd" for each program, and expects one reply, after the last block.
 func (s *Session) spawn(line string) {
 	key, value, _ := strings.Cut(line, "=")
 	switch key {
@@ -213,7 +151,8 @@ func (s *Session) spawn(line string) {
 		s.spawning[key] = value
 	case "endcmd":
 		if s.spawning["spawnssofar"] == s.spawning["totspawns"] {
-			s.Notify("called MPI_Comm_spawn, which rankrun offers only to Open MPI programs; start all programs at once with ':'")
+			s.Notify("called MPI_Comm_spawn, which rankrun offers only to Open MPI programs; " +
+				"start all programs at once with ':'")
 			s.reply("spawn_result rc=-1")
 		}
 		s.spawning = nil

@@ -13,22 +13,23 @@ import (
 )
 
 const (
-	hello   = "cmd=init pmi_version=1 pmi_subversion=1\n"
-	welcome = "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n"
+	hello    = "cmd=init pmi_version=1 pmi_subversion=1\n"
+	welcome  = "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n"
+	notFound = "cmd=get_result rc=-1 msg=key_not_found value=unknown\n"
 )
 
-// A host has both ranks of a world, and a job that answers at once.
+// A host has both ranks of a world, and a launcher that answers at once.
 type host struct {
-	store *kvs.Store
-	told  []msg.Message
+	store    *kvs.Store
+	received []msg.Message
 }
 
 func newHost(mapping string) *host {
 	h := &host{}
-	center := kvs.NewCoordinator(func(m msg.Message, _ ...int) { h.store.Handle(m) }, nil)
+	coordinator := kvs.NewCoordinator(func(m msg.Message, _ ...int) { h.store.Handle(m) }, nil)
 	h.store = kvs.NewStore(0, "n0", func(m msg.Message) {
-		h.told = append(h.told, m)
-		center.Handle(0, m, time.Time{})
+		h.received = append(h.received, m)
+		coordinator.Handle(0, m, time.Time{})
 	})
 	h.store.Add(&msg.Launch{
 		World: jobinfo.World{ID: 1, Size: 2, Universe: 8, Mapping: mapping},
@@ -46,13 +47,14 @@ func (h *host) client(rank int) *client {
 	c := &client{}
 	c.Session = NewSession(Config{
 		Store: h.store, Proc: jobinfo.Proc{World: 1, Rank: rank}, Space: "kvs_1",
-		Send: func(data []byte) { c.replies += string(data) }, Notify: func(text string) { c.notices += text },
+		Send:   func(data []byte) { c.replies += string(data) },
+		Notify: func(text string) { c.notices += text },
 	})
 	return c
 }
 
-// say sends request, and checks all that has come since the last call.
-func (c *client) say(t *testing.T, request, want string) {
+// exchange sends request, and checks all that has come since the last call.
+func (c *client) exchange(t *testing.T, request, want string) {
 	t.Helper()
 	if err := c.Feed([]byte(request)); err != nil || c.replies != want {
 		t.Fatalf("%.200q gave %q, %v; want %q", request, c.replies, err, want)
@@ -72,7 +74,8 @@ func conversation() (steps [][2]string, requests, replies string) {
 		{"cmd=get_appnum\n", "cmd=appnum rc=0 appnum=3\n"},
 		{" cmd=get_my_kvsname  \n", "cmd=my_kvsname rc=0 kvsname=kvs_1\n"},
 		{"cmd=get_universe_size\n", "cmd=universe_size rc=0 size=8\n"},
-		{"cmd=get kvsname=kvs_1 key=PMI_process_mapping\n", "cmd=get_result rc=0 msg=success value=(vector,(0,1,2))\n"},
+		{"cmd=get kvsname=kvs_1 key=PMI_process_mapping\n",
+			"cmd=get_result rc=0 msg=success value=(vector,(0,1,2))\n"},
 		{"cmd=get kvsname=kvs_1 key=k\n", "cmd=get_result rc=-1 msg=key_not_found value=unknown\n"},
 		{"cmd=put kvsname=kvs_1 key=k value=a b key=c\n", "cmd=put_result rc=0 msg=success\n"},
 		{"cmd=get kvsname=kvs_1 key=k\n", "cmd=get_result rc=0 msg=success value=a b key=c\n"},
@@ -87,7 +90,8 @@ func conversation() (steps [][2]string, requests, replies string) {
 		{hello, welcome}, // a wrapper's next program inherits the same socket
 	}
 	for _, step := range steps {
-		requests, replies = requests+step[0], replies+step[1]
+		requests += step[0]
+		replies += step[1]
 	}
 	return steps, requests, replies
 }
@@ -97,13 +101,17 @@ func TestConversation(t *testing.T) {
 	c := h.client(1)
 	steps, _, _ := conversation()
 	for _, step := range steps {
-		c.say(t, step[0], step[1])
-		if got := h.store.Stage(c.Proc); (got == jobinfo.Finalized) != (step[0] == "cmd=finalize\n") || got == jobinfo.BeforeInit {
+		c.exchange(t, step[0], step[1])
+		want := jobinfo.InMPI
+		if step[0] == "cmd=finalize\n" {
+			want = jobinfo.Finalized
+		}
+		if got := h.store.Stage(c.Proc); got != want {
 			t.Errorf("the stage after %q is %v", step[0], got)
 		}
 	}
 	if strings.Count(c.notices, "MPI_Comm_spawn") != 1 {
-		t.Errorf("the user was told %q, want one notice about the spawn", c.notices)
+		t.Errorf("the user was received %q, want one notice about the spawn", c.notices)
 	}
 }
 
@@ -129,22 +137,37 @@ func TestRequestsMaySplitAnywhere(t *testing.T) {
 func TestBarrierWaitsForTheWorld(t *testing.T) {
 	h := newHost("")
 	a, b := h.client(0), h.client(1)
-	a.say(t, hello+"cmd=barrier_in\n", welcome)
-	b.say(t, hello+"cmd=barrier_in\n", welcome+"cmd=barrier_out rc=0\n")
-	a.say(t, "", "cmd=barrier_out rc=0\n")
+	a.exchange(t, hello+"cmd=barrier_in\n", welcome)
+	b.exchange(t, hello+"cmd=barrier_in\n", welcome+"cmd=barrier_out rc=0\n")
+	a.exchange(t, "", "cmd=barrier_out rc=0\n")
 }
 
 func TestAnEmptyMappingIsNotFound(t *testing.T) {
-	newHost("").client(0).say(t, hello+"cmd=get key=PMI_process_mapping\n", welcome+"cmd=get_result rc=-1 msg=key_not_found value=unknown\n")
+	newHost("").client(0).exchange(t, hello+"cmd=get key=PMI_process_mapping\n", welcome+notFound)
+}
+
+func TestOnlyAPlainTopologyPathIsOffered(t *testing.T) {
+	for path, want := range map[string]string{
+		"/cache/a.xml":    "cmd=get_result rc=0 msg=success value=/cache/a.xml\n",
+		"/my cache/a.xml": notFound,
+		"":                notFound,
+	} {
+		c := newHost("").client(0)
+		c.Topology = path
+		c.exchange(t, hello+"cmd=get key=PMI_hwloc_xmlfile\n", welcome+want)
+	}
 }
 
 func TestAbortIsPassedOnWithNoReply(t *testing.T) {
-	for _, request := range []string{"cmd=abort exitcode=-3\n", "cmd=abort exitcode=-3 message=two words\nand a second line\n"} {
+	for _, request := range []string{
+		"cmd=abort exitcode=-3\n",
+		"cmd=abort exitcode=-3 message=two words\nand a second line\n",
+	} {
 		h := newHost("")
 		c := h.client(1)
-		c.say(t, request, "")
-		if want := []msg.Message{&msg.Abort{Proc: c.Proc, Code: -3}}; !reflect.DeepEqual(h.told, want) {
-			t.Errorf("after %q the job heard %#v", request, h.told)
+		c.exchange(t, request, "")
+		if want := []msg.Message{&msg.Abort{Proc: c.Proc, Code: -3}}; !reflect.DeepEqual(h.received, want) {
+			t.Errorf("after %q the launcher received %#v", request, h.received)
 		}
 	}
 }
@@ -152,7 +175,8 @@ func TestAbortIsPassedOnWithNoReply(t *testing.T) {
 func TestOtherVersionsAreRefusedWithAdvice(t *testing.T) {
 	h := newHost("")
 	c := h.client(0)
-	c.say(t, "cmd=init pmi_version=2 pmi_subversion=0\n", "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=-1\n")
+	c.exchange(t, "cmd=init pmi_version=2 pmi_subversion=0\n",
+		"cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=-1\n")
 	if !strings.Contains(c.notices, "MPIR_CVAR_PMI_VERSION") || h.store.Stage(c.Proc) != jobinfo.BeforeInit {
 		t.Errorf("got the notice %q and the stage %v", c.notices, h.store.Stage(c.Proc))
 	}
@@ -169,7 +193,8 @@ func TestBadRequestsEndTheSession(t *testing.T) {
 		{strings.Repeat("x", maxLine+1) + "\n", "longer than"},
 		{strings.Repeat("x", maxLine) + "\n", "not a PMI request"},
 	} {
-		if err := newHost("").client(0).Feed([]byte(c.request)); err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 200 {
+		err := newHost("").client(0).Feed([]byte(c.request))
+		if err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 200 {
 			t.Errorf("%.80q gave %.300v, want a short error with %q", c.request, err, c.want)
 		}
 	}
@@ -177,7 +202,7 @@ func TestBadRequestsEndTheSession(t *testing.T) {
 
 func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
 	c := newHost("").client(0)
-	c.say(t, strings.Repeat("x", maxLine), "")
+	c.exchange(t, strings.Repeat("x", maxLine), "")
 	if c.Feed([]byte("x")) == nil {
 		t.Error("a byte over the limit was taken")
 	}
@@ -185,7 +210,9 @@ func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
 
 func TestEnv(t *testing.T) {
 	got := Env(5, jobinfo.World{Size: 8}, jobinfo.Assignment{Rank: 6, LocalRank: 2}, 4)
-	for _, want := range strings.Fields("PMI_FD=5 PMI_RANK=6 PMI_SIZE=8 MPI_LOCALRANKID=2 MPI_LOCALNRANKS=4 MPIR_CVAR_PMI_VERSION=1") {
+	for _, want := range []string{
+		"PMI_FD=5", "PMI_RANK=6", "PMI_SIZE=8", "MPI_LOCALRANKID=2", "MPI_LOCALNRANKS=4", "MPIR_CVAR_PMI_VERSION=1",
+	} {
 		if !slices.Contains(got, want) {
 			t.Errorf("%q lacks %s", got, want)
 		}
@@ -202,10 +229,10 @@ func FuzzSession(f *testing.F) {
 	f.Add([]byte(hello + "cmd=barrier_in\ncmd=barrier_in\ncmd=abort exitcode=1 message=a b\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		h := newHost("(vector,(0,1,2))")
-		healthy, wild := h.client(1), h.client(0)
-		healthy.say(t, hello, welcome)
-		_ = wild.Feed(data) // an error costs that connection only
-		for line := range strings.Lines(wild.replies) {
+		healthy, fuzzed := h.client(1), h.client(0)
+		healthy.exchange(t, hello, welcome)
+		_ = fuzzed.Feed(data) // an error costs that connection only
+		for line := range strings.Lines(fuzzed.replies) {
 			if _, err := parse(line); err != nil || !strings.HasPrefix(line, "cmd=") || !strings.HasSuffix(line, "\n") {
 				t.Fatalf("%q is no reply", line)
 			}
@@ -215,11 +242,11 @@ func FuzzSession(f *testing.F) {
 		if strings.Contains(string(data), key) {
 			return // names are shared, so any rank may take this one first
 		}
-		healthy.say(t, "cmd=get_appnum\n", "cmd=appnum rc=0 appnum=3\n")
-		healthy.say(t, "cmd=put key="+key+" value=v\n", "cmd=put_result rc=0 msg=success\n")
-		healthy.say(t, "cmd=get key="+key+"\n", "cmd=get_result rc=0 msg=success value=v\n")
-		healthy.say(t, "cmd=publish_name service="+key+" port=p\n", "cmd=publish_result rc=0 msg=success\n")
-		healthy.say(t, "cmd=lookup_name service="+key+"\n", "cmd=lookup_result rc=0 msg=success port=p\n")
-		healthy.say(t, "cmd=finalize\n", "cmd=finalize_ack rc=0\n")
+		healthy.exchange(t, "cmd=get_appnum\n", "cmd=appnum rc=0 appnum=3\n")
+		healthy.exchange(t, "cmd=put key="+key+" value=v\n", "cmd=put_result rc=0 msg=success\n")
+		healthy.exchange(t, "cmd=get key="+key+"\n", "cmd=get_result rc=0 msg=success value=v\n")
+		healthy.exchange(t, "cmd=publish_name service="+key+" port=p\n", "cmd=publish_result rc=0 msg=success\n")
+		healthy.exchange(t, "cmd=lookup_name service="+key+"\n", "cmd=lookup_result rc=0 msg=success port=p\n")
+		healthy.exchange(t, "cmd=finalize\n", "cmd=finalize_ack rc=0\n")
 	})
 }
