@@ -1,30 +1,48 @@
 package stack
 
-import "golang.org/x/sys/unix"
+import (
+	"debug/elf"
 
-// Registers have DWARF's numbers.
-const (
-	registerCount = 32
-	stackPointer  = 31
-	framePointer  = 29
-	kept          = 0x7ff << 19 // by a function that is called
-	addressBits   = 1<<48 - 1   // the others may hold a signature
-	machine       = 183         // in an ELF header
+	"golang.org/x/sys/unix"
 )
 
-// bearingStops lists the system calls that go on unharmed after their thread was stopped.
-func bearingStops() []int {
+// This file holds what is particular to arm64: its registers and its system calls.
+
+// Registers are numbered as DWARF numbers them: x0 to x30 are 0 to 30, and the stack pointer follows.
+const (
+	regX19 = 19
+	regX29 = 29
+	regX30 = 30
+	regSP  = 31
+)
+
+// Each architecture defines these for the rest of the package.
+const (
+	registerCount = regSP + 1
+	stackPointer  = regSP
+	framePointer  = regX29
+	returnAddress = regX30 // the link register
+
+	// calleeSaved has a bit for each register that a called function must preserve: x19 to x29.
+	calleeSaved = 1<<(regX29+1) - 1<<regX19
+	// addressBits masks the part of a return address that is the address. The other bits may hold a signature.
+	addressBits = 1<<48 - 1
+	elfMachine  = elf.EM_AARCH64
+)
+
+// stopSafeCalls lists the system calls that go on unharmed after their thread was stopped.
+func stopSafeCalls() []int {
 	return []int{
 		unix.SYS_FUTEX, unix.SYS_NANOSLEEP, unix.SYS_CLOCK_NANOSLEEP, unix.SYS_RESTART_SYSCALL, unix.SYS_PPOLL,
 		unix.SYS_PSELECT6, unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_RT_SIGSUSPEND, unix.SYS_SCHED_YIELD,
 	}
 }
 
-// ownFailingAtStops is the part of failingAtStops that other machines lack.
-func ownFailingAtStops() []int { return nil }
+// archCallsFailedByStop returns the part of callsFailedByStop that other architectures lack.
+func archCallsFailedByStop() []int { return nil }
 
 func dwarfRegisters(k *unix.PtraceRegs) registers {
-	r := registers{pc: k.Pc, known: 1<<registerCount - 1}
+	r := registers{pc: k.Pc, known: allRegisters}
 	copy(r.values[:], k.Regs[:])
 	r.values[stackPointer] = k.Sp
 	return r
@@ -39,9 +57,10 @@ func resultOf(k *unix.PtraceRegs) int64 { return int64(k.Regs[0]) }
 // returningFrom knows of no call, so the three functions after it are never reached.
 func (e *tracee) returningFrom(*unix.PtraceRegs) (c systemCall, ok bool) { return c, false }
 
-func setResult(*unix.PtraceRegs, uint64)   {}
-func prepare(*unix.PtraceRegs, systemCall) {}
-func restart(*unix.PtraceRegs, systemCall) {}
+func setResult(*unix.PtraceRegs, uint64)        {}
+func rewindToCall(*unix.PtraceRegs, systemCall) {}
+func setRestart(*unix.PtraceRegs)               {}
 
-// callee returns the function that the instruction before a return address has called, or 0 as here, where that is not worked out.
+// callee would return the function that the instruction before a return address has called. Instructions are not
+// decoded on arm64, so it returns 0.
 func (p *addressSpace) callee(uint64) uint64 { return 0 }

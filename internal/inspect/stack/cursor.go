@@ -5,29 +5,35 @@ import (
 	"encoding/binary"
 )
 
-// A cursor reads the encodings of unwind tables. Past its end it gives zeros, and says so in short.
+// This file decodes the numbers, strings and pointers of DWARF.
+
+// A cursor reads through a slice of bytes, and each of its methods advances it. A read past the end gives zeros and
+// sets failed, so a caller need check only once.
 type cursor struct {
 	data    []byte
 	address uint64 // of data[0], in its module
-	short   bool
+	failed  bool
 }
 
 func (c *cursor) take(n uint64) []byte {
 	if n > uint64(len(c.data)) {
-		c.data, c.short = nil, true
+		c.data = nil
+		c.failed = true
 		return nil
 	}
 	taken := c.data[:n]
-	c.data, c.address = c.data[n:], c.address+n
+	c.data = c.data[n:]
+	c.address += n
 	return taken
 }
 
 func (c *cursor) unsigned(size uint64) uint64 {
-	var wide [8]byte
-	copy(wide[:], c.take(size))
-	return binary.LittleEndian.Uint64(wide[:])
+	var padded [8]byte
+	copy(padded[:], c.take(size))
+	return binary.LittleEndian.Uint64(padded[:])
 }
 
+// signed reads a number of size bytes, and extends its sign to 64 bits.
 func (c *cursor) signed(size uint64) uint64 {
 	shift := 64 - 8*size
 	return uint64(int64(c.unsigned(size)<<shift) >> shift)
@@ -35,10 +41,13 @@ func (c *cursor) signed(size uint64) uint64 {
 
 func (c *cursor) byte() byte { return byte(c.unsigned(1)) }
 
+// leb reads a number in LEB128: seven bits in each byte, the lowest first. It also returns how many bits it has read.
 func (c *cursor) leb() (value uint64, bits uint) {
+	const moreFollows = 0x80
 	for more := true; more; bits += 7 {
 		b := c.byte()
-		value, more = value|uint64(b&0x7f)<<bits, b&0x80 != 0
+		value |= uint64(b&^moreFollows) << bits
+		more = b&moreFollows != 0
 	}
 	return value, min(bits, 64)
 }
@@ -53,36 +62,38 @@ func (c *cursor) sleb() int64 {
 	return int64(value<<(64-bits)) >> (64 - bits)
 }
 
+// block reads a length and that many bytes.
 func (c *cursor) block() []byte { return c.take(c.uleb()) }
 
+// text reads a string that ends with a zero byte.
 func (c *cursor) text() string {
 	text := c.take(uint64(bytes.IndexByte(c.data, 0)))
 	c.byte()
 	return string(text)
 }
 
-// The parts of a pointer's encoding.
-const (
-	formatBits, baseBits = 0x0f, 0x70
-	fromHere             = 0x10
-)
-
-func (c *cursor) pointer(encoding byte) (value uint64) {
-	if encoding&baseBits == fromHere {
-		value = c.address
+// pointer reads a pointer that has one of the encodings DW_EH_PE_*.
+func (c *cursor) pointer(encoding byte) uint64 {
+	var base uint64
+	if encoding&peBaseMask == pePCRel {
+		base = c.address
 	}
-	switch format := encoding & formatBits; format {
-	case 0x00:
-		return value + c.unsigned(8)
-	case 0x01:
-		return value + c.uleb()
-	case 0x09:
-		return value + uint64(c.sleb())
-	case 0x02, 0x03, 0x04:
-		return value + c.unsigned(1<<(format-1))
-	case 0x0a, 0x0b, 0x0c:
-		return value + c.signed(1<<(format-9))
+	switch encoding & peFormatMask {
+	case peUleb128:
+		return base + c.uleb()
+	case peSleb128:
+		return base + uint64(c.sleb())
+	case peUdata2:
+		return base + c.unsigned(2)
+	case peUdata4:
+		return base + c.unsigned(4)
+	case peAbsptr, peUdata8, peSdata8:
+		return base + c.unsigned(8)
+	case peSdata2:
+		return base + c.signed(2)
+	case peSdata4:
+		return base + c.signed(4)
 	}
-	c.short = true
+	c.failed = true
 	return 0
 }

@@ -10,57 +10,82 @@ import (
 	"path"
 )
 
+// This file opens ELF files, and finds the separate file that holds a module's debug information.
+
 // An elfFile is a program, a library or its debug information, with the contents that it was parsed from.
 type elfFile struct {
 	*elf.File
 	contents io.ReaderAt
 }
 
-// parseELF returns nil for what is not an ELF file of this machine's.
+// parseELF returns nil unless contents is a 64-bit ELF file for this architecture.
 func (m *module) parseELF(contents io.ReaderAt) *elfFile {
-	file, err := elf.NewFile(noting{contents, m})
-	if err != nil || file.Machine != machine || file.Class != elf.ELFCLASS64 {
+	file, err := elf.NewFile(errorRecorder{contents, m})
+	if err != nil || file.Machine != elfMachine || file.Class != elf.ELFCLASS64 {
 		return nil
 	}
 	return &elfFile{file, contents}
 }
 
-// findDebugFile returns the file into which the module's debug information was split, or nil.
+// debugStore is where distributions install separate debug information.
+const debugStore = "/usr/lib/debug"
+
+// findDebugFile returns the file into which the module's debug information was split, or nil. As gdb does, it looks
+// first by the build id and then by the name in .gnu_debuglink.
 func (m *module) findDebugFile() *elfFile {
-	const store, noteHeader, largest = "/usr/lib/debug", 16, 4 << 30
-	contents := func(name string) (data []byte) {
-		if section := m.file.Section(name); section != nil && section.Size < 4096 {
-			data, _ = section.Data()
-		}
-		return data
+	file := m.openByBuildID()
+	if file == nil {
+		file = m.openByDebugLink()
 	}
-	open := func(path string) io.ReaderAt {
-		file, err := m.unwinder.files.open(path)
-		m.note(err)
-		return file
+	if file == nil {
+		return nil
 	}
-	if id := contents(".note.gnu.build-id"); len(id) > noteHeader+1 {
-		id = id[noteHeader:]
-		if file := open(fmt.Sprintf("%s/.build-id/%x/%x.debug", store, id[:1], id[1:])); file != nil {
-			return m.parseELF(file)
-		}
+	return m.parseELF(file)
+}
+
+func (m *module) openByBuildID() io.ReaderAt {
+	const noteHeaderSize = 16
+	note := m.smallSection(".note.gnu.build-id")
+	if len(note) <= noteHeaderSize+1 {
+		return nil
 	}
-	link := contents(".gnu_debuglink")
+	id := note[noteHeaderSize:]
+	file, err := m.unwinder.files.open(fmt.Sprintf("%s/.build-id/%x/%x.debug", debugStore, id[:1], id[1:]))
+	m.recordError(err)
+	return file
+}
+
+// openByDebugLink returns the first file that has the name and the checksum which the module asks for, or nil.
+func (m *module) openByDebugLink() io.ReaderAt {
+	const maxFileSize, bufferSize = 4 << 30, 256 << 10
+	link := m.smallSection(".gnu_debuglink")
 	if len(link) <= crc32.Size {
 		return nil
 	}
 	name, _, _ := bytes.Cut(link, []byte{0})
-	for _, directory := range []string{path.Dir(m.path), path.Dir(m.path) + "/.debug", store + path.Dir(m.path)} {
-		file := open(directory + "/" + string(name))
-		if file == nil {
+	wantSum := binary.LittleEndian.Uint32(link[len(link)-crc32.Size:])
+	beside := path.Dir(m.path)
+	for _, directory := range []string{beside, beside + "/.debug", debugStore + beside} {
+		file, err := m.unwinder.files.open(directory + "/" + string(name))
+		if err != nil {
+			m.recordError(err)
 			continue
 		}
 		sum := crc32.NewIEEE()
-		_, err := io.CopyBuffer(sum, io.NewSectionReader(file, 0, largest), make([]byte, 256<<10))
-		m.note(err)
-		if err == nil && sum.Sum32() == binary.LittleEndian.Uint32(link[len(link)-crc32.Size:]) {
-			return m.parseELF(file)
+		_, err = io.CopyBuffer(sum, io.NewSectionReader(file, 0, maxFileSize), make([]byte, bufferSize))
+		m.recordError(err)
+		if err == nil && sum.Sum32() == wantSum {
+			return file
 		}
 	}
 	return nil
+}
+
+// smallSection returns a section's contents, or nil if it is missing or implausibly large.
+func (m *module) smallSection(name string) (data []byte) {
+	const maxSize = 4096
+	if section := m.file.Section(name); section != nil && section.Size < maxSize {
+		data, _ = section.Data()
+	}
+	return data
 }

@@ -13,19 +13,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mostUnpacked bounds the compressed debug information of one module, which must be held in memory whole.
-const mostUnpacked = 256 << 20
+// This file gives access to a file's DWARF sections, one compilation unit at a time and with little memory.
+
+// maxUncompressed bounds the compressed debug information of one module, which must be held in memory whole.
+const maxUncompressed = 256 << 20
 
 var errTooBig = errors.New("the debug information is too large")
 
-// A debugInfo is a file's DWARF sections. A program may have gigabytes of them, of which a stack needs a few compiled
-// files, or units. So large sections are mapped and not read, and package dwarf is shown one unit at a time.
+// A debugInfo is a file's DWARF sections. A program may have gigabytes of them, of which a stack needs only a few
+// compilation units. So large sections are mapped and not read, and package dwarf is shown one unit at a time.
 type debugInfo struct {
-	sections map[string][]byte // by name, less ".debug_"
-	mappings [][]byte
-	blank    []byte        // as long as the section of strings, and all zero
-	units    []*unitHeader // those found so far, in order
-	next     uint64        // where the one after them begins
+	sections     map[string][]byte // by name, less ".debug_"
+	mappings     [][]byte
+	blankStrings []byte        // as long as the section of strings, and all zero
+	units        []*unitHeader // those found so far, in order
+	next         uint64        // where the one after them begins
 }
 
 // A unitHeader is where a unit lies in .debug_info, and what has been read of it.
@@ -39,19 +41,21 @@ type unitHeader struct {
 }
 
 func openDebugInfo(file *elfFile) (*debugInfo, error) {
-	d, unpacked := &debugInfo{sections: map[string][]byte{}}, uint64(0)
+	d := &debugInfo{sections: map[string][]byte{}}
+	var uncompressed uint64
+	names := []string{"abbrev", "info", "line", "ranges", "str", "addr", "line_str", "str_offsets", "rnglists"}
 	var sections []*elf.Section
-	for _, name := range []string{"abbrev", "info", "line", "ranges", "str", "addr", "line_str", "str_offsets", "rnglists"} {
+	for _, name := range names {
 		if section := file.Section(".debug_" + name); section != nil && section.Type != elf.SHT_NOBITS {
 			sections = append(sections, section)
 		}
 	}
 	for _, section := range sections {
 		if section.Flags&elf.SHF_COMPRESSED != 0 {
-			unpacked += min(section.Size, mostUnpacked+1)
+			uncompressed += min(section.Size, maxUncompressed+1)
 		}
 	}
-	if unpacked > mostUnpacked {
+	if uncompressed > maxUncompressed {
 		return nil, errTooBig
 	}
 	for _, section := range sections {
@@ -64,19 +68,20 @@ func openDebugInfo(file *elfFile) (*debugInfo, error) {
 	return d, nil
 }
 
-// load returns a section's bytes, which may be changed.
+// load reads or maps a section. The bytes are private to this process, so parse may write to them.
 func (d *debugInfo) load(file *elfFile, section *elf.Section) ([]byte, error) {
-	const small = 256 << 10
+	const minMappedSize = 256 << 10
 	if section.Flags&elf.SHF_COMPRESSED != 0 {
 		data := make([]byte, section.Size)
 		_, err := io.ReadFull(section.Open(), data)
 		return data, err
 	}
 	opened, isFile := file.contents.(*timedFile)
-	if !isFile || section.Size < small {
+	if !isFile || section.Size < minMappedSize {
 		return section.Data()
 	}
-	if _, err := section.ReadAt(make([]byte, 1), int64(section.Size-1)); err != nil { // past its end, a mapping faults
+	// A mapping faults beyond the end of its file, so make sure that the file holds the section's last byte.
+	if _, err := section.ReadAt(make([]byte, 1), int64(section.Size-1)); err != nil {
 		return nil, err
 	}
 	skew := section.Offset % uint64(os.Getpagesize())
@@ -89,58 +94,71 @@ func (d *debugInfo) load(file *elfFile, section *elf.Section) ([]byte, error) {
 	return mapping[skew:], nil
 }
 
-// release gives back the pages that have been touched. They come from the file again when they are next needed.
-func (d *debugInfo) release() {
+// releasePages gives back the pages that have been touched. They come from the file again when they are next needed.
+func (d *debugInfo) releasePages() {
 	for _, mapping := range d.mappings {
-		_ = unix.Madvise(mapping, unix.MADV_DONTNEED) // then they stay
+		_ = unix.Madvise(mapping, unix.MADV_DONTNEED) // A failure only costs memory.
 	}
 }
 
-// unitAt returns the unit of a number from 0, or nil. It is called for one number after another.
-func (d *debugInfo) unitAt(i int) *unitHeader {
-	const betweenReleases = 8
+// loadUnit returns the header of unit i, or nil if there is none. It parses the header if need be, so i must not be
+// greater than len(d.units).
+func (d *debugInfo) loadUnit(i int) *unitHeader {
+	const unitsBetweenReleases = 8
 	if i < len(d.units) {
 		return d.units[i]
 	}
-	if i%betweenReleases == 0 {
-		d.release()
+	if i%unitsBetweenReleases == 0 {
+		d.releasePages()
 	}
-	info := d.sections["info"]
-	c := cursor{data: info[d.next:], address: d.next}
-	length, offsetSize := c.unsigned(4), uint64(4)
-	if length == 0xffffffff {
-		length, offsetSize = c.unsigned(8), 8
+	h := parseUnitHeader(d.sections["info"], d.next)
+	if h != nil {
+		d.units = append(d.units, h)
+		d.next = h.end
 	}
-	if c.short || length > uint64(len(c.data)) {
+	return h
+}
+
+// parseUnitHeader returns nil if no whole unit begins at start.
+func parseUnitHeader(info []byte, start uint64) *unitHeader {
+	const versionSize, addressSizeSize, unitTypeSize, idSize = 2, 1, 1, 8
+	c := cursor{data: info[start:], address: start}
+	offsetSize := uint64(4)
+	length := c.unsigned(offsetSize)
+	if length == dwarf64Escape {
+		offsetSize = 8
+		length = c.unsigned(offsetSize)
+	}
+	if c.failed || length > uint64(len(c.data)) {
 		return nil
 	}
-	h := &unitHeader{start: d.next, end: c.address + length}
-	// Then come the version, the offset of the abbreviations and the size of an address. Version 5 adds a type.
-	const skeleton, splitCompile, typeUnit, splitType = 4, 5, 2, 6
-	root := c.address + 2 + offsetSize + 1
-	if c.unsigned(2) >= 5 {
-		root++
-		switch c.byte() {
-		case skeleton, splitCompile:
-			root += 8
-		case typeUnit, splitType:
-			root += 8 + offsetSize
+	end := c.address + length
+	// After the length come the version, the offset of the abbreviations and the size of an address. Version 5 adds the
+	// unit's type, and further fields for some types.
+	root := c.address + versionSize + offsetSize + addressSizeSize
+	version := c.unsigned(versionSize)
+	if version >= 5 {
+		root += unitTypeSize
+		unitType := c.byte()
+		switch unitType {
+		case utSkeleton, utSplitCompile:
+			root += idSize
+		case utType, utSplitType:
+			root += idSize + offsetSize
 		}
 	}
-	h.root = dwarf.Offset(root)
-	d.units, d.next = append(d.units, h), h.end
-	return h
+	return &unitHeader{start: start, end: end, root: dwarf.Offset(root)}
 }
 
 // unitFor returns the unit that has code at an address, or nil.
 func (d *debugInfo) unitFor(address uint64) *unitHeader {
-	holds := func(r [2]uint64) bool { return r[0] <= address && address < r[1] }
-	for i := 0; d.unitAt(i) != nil; i++ {
+	for i := 0; d.loadUnit(i) != nil; i++ {
 		h := d.units[i]
 		if !h.hasRanges {
-			h.ranges, h.hasRanges = rangesOf(d.withoutNames(h), h.root), true
+			h.ranges = rangesOf(d.withoutNames(h), h.root)
+			h.hasRanges = true
 		}
-		if slices.ContainsFunc(h.ranges, holds) {
+		if inRanges(h.ranges, address) {
 			return h
 		}
 	}
@@ -149,7 +167,7 @@ func (d *debugInfo) unitFor(address uint64) *unitHeader {
 
 func rangesOf(data *dwarf.Data, offset dwarf.Offset) (ranges [][2]uint64) {
 	if entry := entryOf(data, offset); entry != nil {
-		ranges, _ = data.Ranges(entry) // then it has no code
+		ranges, _ = data.Ranges(entry) // An entry whose ranges cannot be read counts as having no code.
 	}
 	return ranges
 }
@@ -168,7 +186,7 @@ func entryOf(data *dwarf.Data, offset dwarf.Offset) *dwarf.Entry {
 // entryAt returns an entry of any unit, or nil.
 func (d *debugInfo) entryAt(offset dwarf.Offset) *dwarf.Entry {
 	for d.next <= uint64(offset) {
-		if d.unitAt(len(d.units)) == nil {
+		if d.loadUnit(len(d.units)) == nil {
 			return nil
 		}
 	}
@@ -176,7 +194,7 @@ func (d *debugInfo) entryAt(offset dwarf.Offset) *dwarf.Entry {
 	return entryOf(d.dataOf(d.units[i]), offset)
 }
 
-// dataOf returns what reads one unit, or nil.
+// dataOf returns a reader of one unit, or nil if the unit is damaged.
 func (d *debugInfo) dataOf(h *unitHeader) *dwarf.Data {
 	if h.data == nil {
 		h.data = d.parse(h, d.sections["str"])
@@ -184,31 +202,33 @@ func (d *debugInfo) dataOf(h *unitHeader) *dwarf.Data {
 	return h.data
 }
 
-// withoutNames is dataOf for a walk over many entries. Their names lie all over a large section, and would bring it
-// all into memory, so they read as empty. Pages of zeros that are never written take none.
+// withoutNames is like dataOf, but all names read as empty. It is for a walk over many entries, whose names lie all
+// over a large section and would bring all of it into memory. Zero pages that are never written take no memory.
 func (d *debugInfo) withoutNames(h *unitHeader) *dwarf.Data {
-	if size := len(d.sections["str"]); d.blank == nil && len(d.mappings) > 0 && size > 0 {
-		d.blank, _ = unix.Mmap(-1, 0, size, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS) // or the names will do
+	if size := len(d.sections["str"]); d.blankStrings == nil && len(d.mappings) > 0 && size > 0 {
+		// If this fails, the real strings are used, which only costs memory.
+		d.blankStrings, _ = unix.Mmap(-1, 0, size, unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	}
-	if d.blank == nil {
+	if d.blankStrings == nil {
 		return d.parse(h, d.sections["str"])
 	}
-	return d.parse(h, d.blank)
+	return d.parse(h, d.blankStrings)
 }
 
-// parse hides all other units from package dwarf, which would read the header and the abbreviations of each. Those
-// behind are cut off. Those in front are needed to keep the offsets right, so for the moment the first one is given
-// a length that takes in the rest of them.
+// parse shows one unit to package dwarf, which would otherwise read the header and the abbreviations of all. The later
+// units are cut off. The earlier ones must stay to keep the offsets right, so parse overwrites the length of the first
+// to cover them all, and restores it before it returns.
 func (d *debugInfo) parse(h *unitHeader, texts []byte) *dwarf.Data {
-	info, order := d.sections["info"][:h.end], binary.LittleEndian
+	info := d.sections["info"][:h.end]
+	order := binary.LittleEndian
 	if h.start > 0 {
-		const longestLength = 12
-		first := slices.Clone(info[:min(longestLength, len(info))])
+		const lengthField32, lengthField64 = 4, 12
+		first := slices.Clone(info[:min(lengthField64, len(info))])
 		defer copy(info, first)
-		if order.Uint32(info) == 0xffffffff {
-			order.PutUint64(info[4:], h.start-12)
+		if order.Uint32(info) == dwarf64Escape {
+			order.PutUint64(info[lengthField32:], h.start-lengthField64)
 		} else {
-			order.PutUint32(info, uint32(h.start-4))
+			order.PutUint32(info, uint32(h.start-lengthField32))
 		}
 	}
 	data, err := dwarf.New(d.sections["abbrev"], nil, nil, info, d.sections["line"], nil, d.sections["ranges"], texts)
@@ -216,7 +236,7 @@ func (d *debugInfo) parse(h *unitHeader, texts []byte) *dwarf.Data {
 		return nil
 	}
 	for _, name := range []string{"addr", "line_str", "str_offsets", "rnglists"} {
-		_ = data.AddSection(".debug_"+name, d.sections[name]) // it knows these names
+		_ = data.AddSection(".debug_"+name, d.sections[name]) // It does not fail for these names.
 	}
 	return data
 }

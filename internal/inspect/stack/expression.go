@@ -1,64 +1,98 @@
 package stack
 
-// evaluate runs the DWARF expressions that compilers put in unwind tables: for
-// realigned stacks, signal frames and PLT stubs. They have no jumps.
-func evaluate(expression []byte, stack []uint64, r *registers, load func(uint64) (uint64, bool)) (value uint64, ok bool) {
-	c := cursor{data: expression}
-	pop := func() (top uint64) {
-		if ok = ok && len(stack) > 0; ok {
-			top, stack = stack[len(stack)-1], stack[:len(stack)-1]
-		}
-		return top
-	}
-	for ok = true; ok && len(c.data) > 0; stack = append(stack, value) {
-		switch op := c.byte(); {
-		case op >= 0x30 && op <= 0x4f:
-			value = uint64(op - 0x30)
-		case op >= 0x70 && op <= 0x8f:
-			value, ok = r.get(uint64(op - 0x70))
-			value += uint64(c.sleb())
-		case op >= 0x08 && op <= 0x0f && op%2 == 0:
-			value = c.unsigned(1 << ((op - 0x08) / 2))
-		case op >= 0x08 && op <= 0x0f:
-			value = c.signed(1 << ((op - 0x08) / 2))
-		case op == 0x06:
-			if address := pop(); ok {
-				value, ok = load(address)
-			}
-		case op == 0x10:
-			value = c.uleb()
-		case op == 0x11:
-			value = uint64(c.sleb())
-		case op == 0x23:
-			value = pop() + c.uleb()
-		default:
-			second, first := pop(), pop()
-			var known bool
-			value, known = combine(op, first, second)
-			ok = ok && known
-		}
-	}
-	value = pop()
-	return value, ok && !c.short
+// This file evaluates the DWARF expressions that compilers put in unwind tables: for realigned stacks, signal frames
+// and PLT stubs. These have no jumps, so evaluation always ends.
+
+// An evaluator is DWARF's stack machine. As with a cursor, any error sets failed.
+type evaluator struct {
+	cursor
+	stack     []uint64
+	registers *registers
+	load      func(address uint64) (value uint64, ok bool)
 }
 
-func combine(op byte, a, b uint64) (value uint64, known bool) {
+// evaluate runs an expression that starts with the given stack, and returns the value that ends on top.
+func evaluate(expression []byte, stack []uint64, r *registers, load func(uint64) (uint64, bool)) (uint64, bool) {
+	e := evaluator{cursor: cursor{data: expression}, stack: stack, registers: r, load: load}
+	for !e.failed && len(e.data) > 0 {
+		result := e.execute(e.byte())
+		e.stack = append(e.stack, result)
+	}
+	value := e.pop()
+	return value, !e.failed
+}
+
+// require passes on a value, and fails the evaluation if that value is not valid.
+func (e *evaluator) require(value uint64, valid bool) uint64 {
+	e.failed = e.failed || !valid
+	return value
+}
+
+func (e *evaluator) pop() uint64 {
+	last := len(e.stack) - 1
+	if last < 0 {
+		e.failed = true
+		return 0
+	}
+	top := e.stack[last]
+	e.stack = e.stack[:last]
+	return top
+}
+
+// execute consumes the operands of one operation, and returns the value to push.
+func (e *evaluator) execute(op byte) uint64 {
+	switch {
+	case opLit0 <= op && op <= opLit31:
+		return uint64(op - opLit0)
+	case opBreg0 <= op && op <= opBreg31:
+		return e.require(e.registers.get(uint64(op-opBreg0))) + uint64(e.sleb())
+	}
 	switch op {
-	case 0x1a:
+	case opConst1u:
+		return e.unsigned(1)
+	case opConst2u:
+		return e.unsigned(2)
+	case opConst4u:
+		return e.unsigned(4)
+	case opConst8u, opConst8s:
+		return e.unsigned(8)
+	case opConst1s:
+		return e.signed(1)
+	case opConst2s:
+		return e.signed(2)
+	case opConst4s:
+		return e.signed(4)
+	case opConstu:
+		return e.uleb()
+	case opConsts:
+		return uint64(e.sleb())
+	case opDeref:
+		return e.require(e.load(e.pop()))
+	case opPlusUconst:
+		return e.pop() + e.uleb()
+	}
+	second := e.pop()
+	first := e.pop()
+	return e.require(binaryOperation(op, first, second))
+}
+
+func binaryOperation(op byte, a, b uint64) (value uint64, known bool) {
+	switch op {
+	case opAnd:
 		return a & b, true
-	case 0x1c:
+	case opMinus:
 		return a - b, true
-	case 0x1e:
+	case opMul:
 		return a * b, true
-	case 0x22:
+	case opPlus:
 		return a + b, true
-	case 0x24:
+	case opShl:
 		return a << b, true
-	case 0x2a:
+	case opGe:
 		if int64(a) >= int64(b) {
-			value = 1
+			return 1, true
 		}
-		return value, true
+		return 0, true
 	}
 	return 0, false
 }

@@ -17,10 +17,12 @@ static inline int inner(volatile int *p) { return p[1] * *p; }
 int PMPI_Recv(int n) { volatile int a[n]; _Alignas(64) volatile int b = n; return inner(a) + inner(&b); }
 int outer(int n) { return n ? PMPI_Recv(n) + outer(n - 1) * n : 1; }`
 
-// Every three bytes of damage change one of a small library's. Each of its first instructions is then unwound and named.
+// Each three bytes of damage give an offset in a small library and a new byte for it. The library's instructions are
+// then unwound and named.
 func FuzzModule(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "library")
-	cmd := exec.Command("gcc", "-g", "-O1", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id=none,-z,noseparate-code,-z,norelro", "-o", path, "-xc", "-")
+	cmd := exec.Command("gcc", "-g", "-O1", "-shared", "-fPIC", "-nostdlib",
+		"-Wl,--build-id=none,-z,noseparate-code,-z,norelro", "-o", path, "-xc", "-")
 	cmd.Stdin = strings.NewReader(fuzzedSource)
 	output, errBuild := cmd.CombinedOutput()
 	sound, err := os.ReadFile(path)
@@ -45,11 +47,13 @@ func FuzzModule(f *testing.F) {
 		u.modules = map[string]*module{"": m}
 		p := &addressSpace{unwinder: u, memory: bytes.NewReader(top), mappings: []mapping{{end: uint64(len(image))}}}
 		for pc := code.Addr; pc < code.Addr+code.Size; pc += 7 {
-			c := &backtrace{addressSpace: p, capture: capture{Request: Request{Inner: true}, PC: pc, Known: 1<<registerCount - 1}}
+			c := &backtrace{addressSpace: p}
+			c.capture = capture{Request: Request{Inner: true}, PC: pc, Known: allRegisters}
 			c.unwind()
 			v := p.view(c)
-			if len(c.sites) == 0 || len(c.sites) > maxFrames || len(damage) == 0 && !v.InMPI && v.Location.Line == 0 {
-				t.Fatalf("at %#x there are %d frames: %+v", pc, len(c.sites), v)
+			unnamed := len(damage) == 0 && !v.InMPI && v.Location.Line == 0
+			if len(c.frames) == 0 || len(c.frames) > maxFrames || unnamed {
+				t.Fatalf("at %#x there are %d frames: %+v", pc, len(c.frames), v)
 			}
 		}
 	})
@@ -57,16 +61,25 @@ func FuzzModule(f *testing.F) {
 
 // The instructions of a table are run with no file around them, which reaches more of them.
 func FuzzUnwindTables(f *testing.F) {
-	f.Add([]byte{0x0c, 7, 8, 0x90, 1, 0x41, 0x0e, 16, 0x86, 2, 0x0a, 0x0b})
-	f.Add([]byte{0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22, 0x10, 6, 2, 0x76, 0})
+	f.Add([]byte{
+		cfaDefCFA, stackPointer, 8, cfaOffset | returnAddress, 1, cfaAdvanceLoc | 1, cfaDefCFAOffset, 16,
+		cfaOffset | framePointer, 2, cfaRememberState, cfaRestoreState,
+	})
+	f.Add([]byte{ // the table of a PLT stub
+		cfaDefCFAExpression, 11, opBreg0 + stackPointer, 8, opBreg0 + returnAddress, 0,
+		opLit0 + 15, opAnd, opLit0 + 11, opGe, opLit0 + 3, opShl, opPlus,
+		cfaExpression, framePointer, 2, opBreg0 + framePointer, 0,
+	})
 	f.Fuzz(func(t *testing.T, instructions []byte) {
-		p := &program{description: description{codeStep: 1, dataStep: -8}, until: 64, row: row{returnIn: registerCount - 1}}
-		if !p.run(&cursor{data: instructions}) {
+		p := newTestProgram(64)
+		valid := p.run(&cursor{data: instructions})
+		if !valid {
 			return
 		}
 		c := &backtrace{addressSpace: &addressSpace{memory: bytes.NewReader(make([]byte, 256))}}
-		r := registers{pc: 1, known: 1<<registerCount - 1}
-		if caller, ok := c.caller(&r, &p.row); ok && caller.pc == r.pc && caller.values[stackPointer] == r.values[stackPointer] {
+		r := registers{pc: 1, known: allRegisters}
+		caller, ok := c.caller(&r, &p.row)
+		if ok && caller.pc == r.pc && caller.values[stackPointer] == r.values[stackPointer] {
 			t.Fatalf("a frame is its own caller, by %+v", p.row)
 		}
 	})

@@ -10,15 +10,22 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// A Map is where a process has its code. It is of use after the process has ended.
-type Map struct{ program, text string }
+// This file reads where a process has mapped its code, from /proc/PID/maps.
+
+// A Map lists a process's executable mappings. It stays usable after the process has ended.
+type Map struct {
+	program string // the path of its executable
+	text    string // the lines of /proc/PID/maps that are executable
+}
 
 // ReadMap returns the Map of a process. It is empty if that cannot be read.
 func ReadMap(pid int) Map {
 	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 	var code strings.Builder
 	for line := range strings.Lines(string(proc.Read(pid, "maps"))) {
-		if at := strings.IndexByte(line, ' '); len(line) > at+3 && line[at+3] == 'x' {
+		const executeFlag = 2 // in permissions such as r-xp
+		_, permissions, _ := strings.Cut(line, " ")
+		if len(permissions) > executeFlag && permissions[executeFlag] == 'x' {
 			code.WriteString(line)
 		}
 	}
@@ -32,7 +39,7 @@ func (m Map) IsEmpty() bool { return m.text == "" }
 func (m Map) MPILibrary() (path string) {
 	for line := range strings.Lines(m.text) {
 		if at := strings.IndexByte(line, '/'); at >= 0 && IsMPILibrary(filepath.Base(line[at:])) {
-			// Its bindings have longer names.
+			// The shortest path is the library itself, because its bindings have longer names.
 			if found := strings.TrimSpace(line[at:]); path == "" || len(found) < len(path) {
 				path = found
 			}
@@ -44,29 +51,35 @@ func (m Map) MPILibrary() (path string) {
 // Has reports whether the name of a file that is loaded contains part.
 func (m Map) Has(part string) bool { return strings.Contains(m.text, part) }
 
+// A mapping is one line of /proc/PID/maps.
 type mapping struct {
 	start, end, offset uint64
-	identity, path     string
+	identity           string // the device, inode and path, which are the same in all processes that map the file
+	path               string
 }
 
 // parseMappings takes lines of /proc/PID/maps.
 func parseMappings(text string) (mappings []mapping) {
+	const addresses, offset, device, inode, name, fieldCount = 0, 2, 3, 4, 5, 6
 	for line := range strings.Lines(text) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
-		if len(fields) < 6 {
+		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", fieldCount)
+		if len(fields) < fieldCount {
 			continue
 		}
-		start, end, _ := strings.Cut(fields[0], "-")
-		path := strings.TrimLeft(fields[5], " ")
-		mappings = append(mappings, mapping{hex(start), hex(end), hex(fields[2]), fields[3] + fields[4] + path, path})
+		start, end, _ := strings.Cut(fields[addresses], "-")
+		path := strings.TrimLeft(fields[name], " ")
+		mappings = append(mappings, mapping{
+			start: parseHex(start), end: parseHex(end), offset: parseHex(fields[offset]),
+			identity: fields[device] + fields[inode] + path, path: path,
+		})
 	}
 	return mappings
 }
 
-func hex(text string) uint64 {
-	n, _ := strconv.ParseUint(text, 16, 64) // the kernel wrote it
+func parseHex(text string) uint64 {
+	n, _ := strconv.ParseUint(text, 16, 64) // The kernel writes only valid numbers.
 	return n
 }
 
-// deleted ends the name of a mapped file that has been removed or replaced.
-const deleted = " (deleted)"
+// deletedSuffix ends the name of a mapped file that has been removed or replaced.
+const deletedSuffix = " (deleted)"

@@ -7,99 +7,81 @@ import (
 	"path"
 	"strings"
 	"sync"
-
-	"github.com/rankrun/rankrun/internal/base/words"
 )
+
+// This file holds a module: a program or library, whose tables are each read when they are first needed.
 
 // A module is a program or a library.
 type module struct {
 	unwinder  *unwinder
 	path      string
 	name      string
-	kind      kind
+	kind      moduleKind
 	isProgram bool
 	file      *elfFile // nil if it cannot be read
-	hindrance error    // what has kept it, or its debug information, from being read, if that is known
+	readError error    // what has kept it, or its debug information, from being read, if that is reportable
 
-	entries   func() (int, func(int) entry)
-	symbols   func() *symbolTable
-	debugFile func() *elfFile
-	source    func() *source
-	runtime   func() uint64
-	rows      map[uint64]*row
+	// Each of these reads the file at its first call, and keeps the result.
+	index         func() fdeIndex
+	symbols       func() *symbolTable
+	debugFile     func() *elfFile
+	source        func() *source
+	pythonRuntime func() uint64
+
+	rows map[uint64]*row // by address
 }
 
-// A kind says whose code a module is.
-type kind int
-
-const (
-	users kind = iota
-	system
-	mpi
-	unmapped
-)
-
-// IsMPILibrary reports whether a file's name is that of an MPI library, or of its bindings.
-func IsMPILibrary(name string) bool {
-	return words.HasPrefix(name, "libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx")
-}
-
-func kindOf(name string) kind {
-	switch {
-	case IsMPILibrary(name) || strings.Contains(name, "rankrun-recorder"):
-		return mpi
-	case name == "." || isMPIComponent(name) || isSystemFile(name):
-		return system
-	}
-	return users
-}
-
+// newModule takes the path as /proc/PID/maps has it. contents is nil if the file could not be opened.
 func newModule(u *unwinder, mapped string, isProgram bool, contents io.ReaderAt) *module {
-	m := &module{unwinder: u, path: strings.TrimSuffix(mapped, deleted), isProgram: isProgram, rows: map[uint64]*row{}}
+	m := &module{unwinder: u, isProgram: isProgram, rows: map[uint64]*row{}}
+	m.path = strings.TrimSuffix(mapped, deletedSuffix)
 	m.name = path.Base(m.path)
 	m.kind = kindOf(m.name)
 	if contents != nil {
 		m.file = m.parseELF(contents)
 	}
-	m.entries, m.symbols, m.source = sync.OnceValues(m.index), sync.OnceValue(m.readSymbols), sync.OnceValue(m.readSource)
-	m.runtime, m.debugFile = sync.OnceValue(m.findRuntime), sync.OnceValue(m.findDebugFile)
+	m.index = sync.OnceValue(m.readIndex)
+	m.symbols = sync.OnceValue(m.readSymbols)
+	m.debugFile = sync.OnceValue(m.findDebugFile)
+	m.source = sync.OnceValue(m.loadSource)
+	m.pythonRuntime = sync.OnceValue(m.findPythonRuntime)
 	return m
 }
 
-// note keeps an error that the user should hear of.
-func (m *module) note(err error) {
-	if isHindrance(err) {
-		m.hindrance = err
+// recordError keeps an error for gap, if it is worth reporting to the user.
+func (m *module) recordError(err error) {
+	if isReportable(err) {
+		m.readError = err
 	}
 }
 
-// noting is a file whose errors go to its module as well, since most readers of ELF pass over them.
-type noting struct {
+// An errorRecorder is a file that records its errors in its module, because most readers of ELF ignore them.
+type errorRecorder struct {
 	io.ReaderAt
 	module *module
 }
 
-func (n noting) ReadAt(into []byte, offset int64) (int, error) {
+func (n errorRecorder) ReadAt(into []byte, offset int64) (int, error) {
 	count, err := n.ReaderAt.ReadAt(into, offset)
-	n.module.note(err)
+	n.module.recordError(err)
 	return count, err
 }
 
 // gap says why the frames in a module tell less than they might, or is "".
 func (m *module) gap() string {
 	switch {
-	case m.hindrance != nil:
-		return fmt.Sprintf("%s cannot be read in full (%v), so stacks may end there or lack lines", m.path, m.hindrance)
+	case m.readError != nil:
+		return fmt.Sprintf("%s cannot be read in full (%v), so stacks may end there or lack lines", m.path, m.readError)
 	case m.file == nil:
 		return m.name + " cannot be read, or has been replaced since it was loaded, so stacks may end there"
-	case m.kind == users && m.source().tooBig:
+	case m.kind == userModule && m.source().tooBig:
 		return fmt.Sprintf("%s has over %d MiB of compressed debug information, so its lines are not read",
-			m.name, mostUnpacked>>20)
+			m.name, maxUncompressed>>20)
 	}
 	return ""
 }
 
-// addressOf turns a place in the file into the address that its tables use.
+// addressOf turns an offset in the file into the address that the module's tables use.
 func (m *module) addressOf(offset uint64) uint64 {
 	if m.file != nil {
 		for _, p := range m.file.Progs {
@@ -111,28 +93,16 @@ func (m *module) addressOf(offset uint64) uint64 {
 	return offset
 }
 
-// cursorAt is empty where the file has no such bytes.
+// cursorAt reads size bytes at an address of the module. The cursor has failed if the file has no such bytes.
 func (m *module) cursorAt(address, size uint64) cursor {
-	const largest = 64 << 20
+	const maxSize = 64 << 20
 	for _, p := range m.file.Progs {
-		if at := address - p.Vaddr; p.Type == elf.PT_LOAD && at < p.Filesz && size <= min(largest, p.Filesz-at) {
+		at := address - p.Vaddr
+		if p.Type == elf.PT_LOAD && at < p.Filesz && size <= min(maxSize, p.Filesz-at) {
 			data := make([]byte, size)
 			n, _ := p.ReadAt(data, int64(at))
 			return cursor{data: data[:n], address: address}
 		}
 	}
-	return cursor{short: true}
-}
-
-// row is rowAt, remembered.
-func (m *module) row(address uint64) *row {
-	if m.file == nil {
-		return nil
-	}
-	r, known := m.rows[address]
-	if !known {
-		r = m.rowAt(address)
-		m.rows[address] = r
-	}
-	return r
+	return cursor{failed: true}
 }

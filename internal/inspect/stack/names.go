@@ -5,17 +5,19 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
-
-	"github.com/rankrun/rankrun/internal/base/words"
 )
 
-// plainName returns a function's name as its source has it.
-func plainName(symbol string) string {
-	const longest = 12 // as a power of two
-	if name, err := demangle.ToString(symbol, demangle.NoParams, demangle.NoTemplateParams, demangle.NoClones, demangle.MaxLength(longest)); err == nil {
+// This file turns symbols into the names that a user knows: those of source functions and of MPI calls.
+
+// sourceName returns a function's name as its C++, Fortran or C source has it.
+func sourceName(symbol string) string {
+	const maxLengthLog2 = 12
+	name, err := demangle.ToString(symbol,
+		demangle.NoParams, demangle.NoTemplateParams, demangle.NoClones, demangle.MaxLength(maxLengthLog2))
+	if err == nil {
 		return name
 	}
-	symbol, _, _ = strings.Cut(symbol, ".") // a copy that the compiler has made
+	symbol, _, _ = strings.Cut(symbol, ".") // A suffix such as .part.0 marks a copy that the compiler has made.
 	if module, name, ok := strings.Cut(symbol, "_MOD_"); ok {
 		return strings.TrimPrefix(module, "__") + "::" + name
 	}
@@ -46,25 +48,19 @@ func callName(symbol string) string {
 	return "MPI_" + strings.ToUpper(name[:min(1, len(name))]) + name[min(1, len(name)):]
 }
 
-// callAt returns the MPI call whose function holds an address, or "". A program may have its own mpi_setup,
-// so outside the library only the profiling name counts, which MPI has if it is linked in.
+// callAt returns the MPI call whose function holds an address, or "". In the MPI library any name of a call counts. In
+// a program, into which MPI may be linked, only the PMPI_ name counts, because the program may have its own function
+// with a name such as mpi_setup.
 func (m *module) callAt(address uint64) string {
-	if m.kind != mpi && !m.isProgram {
+	if m.kind != mpiModule && !m.isProgram {
 		return ""
 	}
 	names := m.namesAt(address)
 	i := slices.IndexFunc(names, func(name string) bool {
-		return callName(name) != "" && (m.kind == mpi || strings.HasPrefix(strings.ToLower(name), "pmpi_"))
+		return callName(name) != "" && (m.kind == mpiModule || strings.HasPrefix(strings.ToLower(name), "pmpi_"))
 	})
 	if i < 0 {
 		return ""
 	}
 	return callName(names[i])
-}
-
-// isSystemSource reports whether a file is a compiler's or a library's header, or a module of Python's or mpi4py's.
-func isSystemSource(file string) bool {
-	return words.HasPrefix(file, "/usr/include/", "/usr/lib/", "<frozen ") || slices.ContainsFunc([]string{
-		"/include/c++/", "/include/boost/", "/mpi/cxx/", "/mpicxx.h", "/mpi4py/", "/lib/python3",
-	}, func(part string) bool { return strings.Contains(file, part) })
 }

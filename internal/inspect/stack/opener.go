@@ -9,39 +9,43 @@ import (
 	"time"
 )
 
+// This file opens and reads files with a timeout, for the unwinder.
+
 var errHung = errors.New("its file system does not answer")
 
-// isHindrance reports whether an error says more than that a file is not there, or not whole.
-func isHindrance(err error) bool {
+// isReportable reports whether an error is worth showing to the user. One that only says that a file is missing or
+// truncated is not.
+func isReportable(err error) bool {
 	return errors.Is(err, errHung) || errors.Is(err, syscall.ENOMEM) || isOutOfFiles(err)
 }
 
-// An opener opens and reads files, and gives up on those that do not answer. The rest of a stack can then still be had.
-// A thread stays behind in each call that it gives up on, so it is only for a process that will be killed.
+// An opener opens and reads files, and gives up on those that do not answer, so that the rest of a stack can still be
+// read. Each system call that it gives up on keeps a thread, so it suits only a process that will soon be killed.
 type opener struct {
-	patience time.Duration // for one call
+	timeout time.Duration // for one call
 }
 
-// longestPatience is more than a file system that works needs for a call, even a busy one.
-const longestPatience = 2 * time.Second
+// maxFileTimeout is more than a file system that works needs for a call, even a busy one.
+const maxFileTimeout = 2 * time.Second
 
-func newOpener() *opener { return &opener{patience: longestPatience} }
+func newOpener() *opener { return &opener{timeout: maxFileTimeout} }
 
-// try runs a call that may never return. Once one has not, others are likely to hang too, and get less time.
+// try runs a system call that may never return, and returns errHung after the timeout. Once one call has hung, others
+// are likely to, so it then shortens the timeout.
 func (o *opener) try(call func() error) error {
-	const shortPatience = 250 * time.Millisecond
+	const shortTimeout = 250 * time.Millisecond
 	done := make(chan error, 1)
 	go func() { done <- call() }()
-	// The time is counted in steps, so that little of it is lost while this process is not run.
+	// The wait is made in steps, so that time in which this process does not run uses up only one of them.
 	const steps = 5
 	for range steps {
 		select {
 		case err := <-done:
 			return err
-		case <-time.After(o.patience / steps):
+		case <-time.After(o.timeout / steps):
 		}
 	}
-	o.patience = min(o.patience, shortPatience)
+	o.timeout = min(o.timeout, shortTimeout)
 	return errHung
 }
 
@@ -53,14 +57,14 @@ func (o *opener) open(path string) (io.ReaderAt, error) {
 		if err != nil {
 			return err
 		}
-		if !info.Mode().IsRegular() { // opening a device may have effects
+		if !info.Mode().IsRegular() { // Opening a device could have side effects.
 			return fs.ErrInvalid
 		}
 		file, err = os.Open(path)
 		return err
 	})
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return nil, errno // the path is one in /proc, which would mean nothing to the user
+		return nil, errno // The path is left out, because one in /proc would mean nothing to the user.
 	}
 	if err != nil {
 		return nil, err
@@ -68,7 +72,7 @@ func (o *opener) open(path string) (io.ReaderAt, error) {
 	return &timedFile{opener: o, file: file}, nil
 }
 
-// A timedFile is a file whose reads fail from the first one on that has hung.
+// A timedFile is a file whose reads have a timeout. Once one has hung, all later ones fail at once.
 type timedFile struct {
 	opener *opener
 	file   *os.File
@@ -76,10 +80,13 @@ type timedFile struct {
 }
 
 func (f *timedFile) ReadAt(into []byte, offset int64) (total int, err error) {
-	const mostAtOnce = 256 << 10
-	buffer := make([]byte, min(len(into), mostAtOnce)) // a read that is given up may still fill it
+	const maxChunk = 256 << 10
+	// A read that has timed out may still complete later, so it must not be given the caller's buffer.
+	buffer := make([]byte, min(len(into), maxChunk))
 	for total < len(into) && err == nil && !f.hung {
-		part, at, n := buffer[:min(len(buffer), len(into)-total)], offset+int64(total), 0
+		part := buffer[:min(len(buffer), len(into)-total)]
+		at := offset + int64(total)
+		var n int
 		err = f.opener.try(func() (err error) {
 			n, err = f.file.ReadAt(part, at)
 			return err

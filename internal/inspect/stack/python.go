@@ -11,34 +11,39 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file finds a Python interpreter on a native stack, and has package pystack read its frames.
+
 func (m *module) isPython() bool {
-	return m.kind == system && words.HasPrefix(m.name, "python", "libpython")
+	return m.kind == systemModule && words.HasPrefix(m.name, "python", "libpython")
 }
 
 // pythonFrames returns a thread's frames of Python code, the innermost first, if it runs an interpreter.
 func (p *addressSpace) pythonFrames(t *backtrace) (frames []evidence.Frame, err error) {
-	i := slices.IndexFunc(t.sites, func(s site) bool { return s.module.isPython() && s.module.runtime() != 0 })
+	isInterpreter := func(f rawFrame) bool { return f.module.isPython() && f.module.pythonRuntime() != 0 }
+	i := slices.IndexFunc(t.frames, isInterpreter)
 	if i < 0 {
 		return nil, nil
 	}
-	s := t.sites[i]
+	interpreter := t.frames[i].module
 	var version pystack.Version
-	if _, err := fmt.Sscanf(strings.TrimPrefix(s.module.name, "lib"), "python%d.%d", &version.Major, &version.Minor); err != nil {
-		return nil, fmt.Errorf("the name %s does not tell which Python it is", s.module.name)
+	name := strings.TrimPrefix(interpreter.name, "lib")
+	if _, err := fmt.Sscanf(name, "python%d.%d", &version.Major, &version.Minor); err != nil {
+		return nil, fmt.Errorf("the name %s does not tell which Python it is", interpreter.name)
 	}
-	found, err := pystack.Read(p.memory, s.address-s.offset+s.module.runtime(), version, t.Tid, t.Tid == p.pid)
+	loadBias := t.frames[i].address - t.frames[i].offset
+	found, err := pystack.Read(p.memory, loadBias+interpreter.pythonRuntime(), version, t.Tid, t.Tid == p.pid)
 	for _, f := range found {
 		frames = append(frames, evidence.Frame{Function: f.Function, File: f.File, Line: f.Line})
 	}
 	return frames, err
 }
 
-// findRuntime returns the address of the interpreter's state, or 0.
-func (m *module) findRuntime() uint64 {
+// findPythonRuntime returns the address of the interpreter's state, or 0.
+func (m *module) findPythonRuntime() uint64 {
 	if m.file == nil {
 		return 0
 	}
-	symbols, _ := m.file.DynamicSymbols() // then it is not found
+	symbols, _ := m.file.DynamicSymbols() // A module without them counts as no interpreter.
 	if i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "_PyRuntime" }); i >= 0 {
 		return symbols[i].Value
 	}

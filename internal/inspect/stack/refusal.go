@@ -11,26 +11,36 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// refusal names the likely cause of a failure to trace a process, or to open its memory.
-func refusal(pid int, err error) error {
-	if isOutOfFiles(err) { // then nothing below could be read either
+// This file explains to the user why a process cannot be traced.
+
+// explainTraceError names the likely cause of a failure to trace a process, or to open its memory.
+func explainTraceError(pid int, err error) error {
+	const seccompFilterMode = "2"
+	if isOutOfFiles(err) { // The files that tell the other causes apart could not be opened either.
 		return errOutOfFiles
 	}
-	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // absent without Yama
-	info, errOwner := os.Stat(fmt.Sprintf("/proc/%d/mem", pid))
-	return explainRefusal(err, circumstances{
-		gone: errOwner != nil || !proc.Alive(pid), tracer: proc.Status(pid, "TracerPid"), scope: strings.TrimSpace(string(scope)),
-		otherUser: proc.Status(pid, "Uid") != fmt.Sprint(os.Getuid()), filtered: proc.Status(os.Getpid(), "Seccomp") == "2",
-		undumpable: errOwner == nil && proc.Owner(info) != os.Getuid(),
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // It is absent without Yama.
+	memory, errStat := os.Stat(fmt.Sprintf("/proc/%d/mem", pid))
+	return explainRefusal(err, traceConditions{
+		gone:       errStat != nil || !proc.Alive(pid),
+		otherUser:  proc.Status(pid, "Uid") != fmt.Sprint(os.Getuid()),
+		undumpable: errStat == nil && proc.Owner(memory) != os.Getuid(),
+		filtered:   proc.Status(os.Getpid(), "Seccomp") == seccompFilterMode,
+		tracer:     proc.Status(pid, "TracerPid"),
+		scope:      strings.TrimSpace(string(scope)),
 	})
 }
 
-type circumstances struct {
-	gone, otherUser, undumpable, filtered bool
-	tracer, scope                         string
+// traceConditions holds the facts that decide whether the kernel lets this process trace another.
+type traceConditions struct {
+	gone, otherUser bool
+	undumpable      bool   // the kernel has given its files in /proc to root
+	filtered        bool   // this process runs under a seccomp filter
+	tracer          string // the pid of its tracer, or "0"
+	scope           string // Yama's ptrace_scope
 }
 
-func explainRefusal(err error, c circumstances) error {
+func explainRefusal(err error, c traceConditions) error {
 	switch {
 	case c.gone:
 		return ErrGone
@@ -39,13 +49,16 @@ func explainRefusal(err error, c circumstances) error {
 	case c.otherUser:
 		return errors.New("ptrace is refused, because the process belongs to another user")
 	case c.undumpable:
-		return errors.New("ptrace is refused, because the program is set-id or unreadable, or has made itself undumpable")
+		return errors.New("ptrace is refused, because the program is set-id or unreadable, " +
+			"or has made itself undumpable")
 	case c.scope == "1":
-		return errors.New("ptrace is refused, because kernel.yama.ptrace_scope is 1, which admits only a rank's launcher; start the job with rankrun")
+		return errors.New("ptrace is refused, because kernel.yama.ptrace_scope is 1, " +
+			"which admits only a rank's launcher; start the job with rankrun")
 	case c.scope == "2" || c.scope == "3":
 		return fmt.Errorf("ptrace is refused, because kernel.yama.ptrace_scope is %s; an admin can lower it", c.scope)
 	case c.filtered:
-		return errors.New("ptrace is refused, most likely by a container's seccomp filter; in Docker, add --cap-add SYS_PTRACE")
+		return errors.New("ptrace is refused, most likely by a container's seccomp filter; " +
+			"in Docker, add --cap-add SYS_PTRACE")
 	}
 	errno, _ := errors.AsType[unix.Errno](err)
 	return fmt.Errorf("ptrace is refused (%w), perhaps by a security module", errno)

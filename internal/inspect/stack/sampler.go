@@ -1,9 +1,3 @@
-// Package stack takes the stacks of running processes, and names their frames.
-// It needs no debugger and no cgo.
-//
-// The work is split between two processes. The caller's stops a thread only while it copies the registers and the top
-// of the stack. It must do that itself, since Yama may admit no tracer but an ancestor. A child, the unwinder, reads
-// programs and libraries, which may be huge, damaged, or on a file system that hangs. The caller can always kill it.
 package stack
 
 import (
@@ -19,6 +13,9 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
+// This file holds the Sampler, which divides a look between the Tracer and the unwinder, and keeps it within its
+// deadline.
+
 // A Sampler takes the stacks for one look at a host. Its unwinder starts when first needed, and remembers the files
 // that it has read until Close.
 type Sampler struct {
@@ -26,12 +23,12 @@ type Sampler struct {
 	Reaper   *proc.Reaper      // this process's, if it has one
 	Tracer   *Tracer           // it may outlast the Sampler, to finish a system call that a stop has cut short
 	Stopping sync.Locker       // if not nil, it is held while threads are stopped
-	Deadline time.Time         // what has not been read by then is done without
+	Deadline time.Time         // whatever has not been read by then is left out
 	Context  context.Context   // when it is done, that has the effect of the deadline
 
-	child   *child
+	child   *unwinderProcess
 	noLines error // why debug information has been given up
-	failure error // why stacks have
+	failure error // why stacks have been given up altogether
 }
 
 // A Process is one that is being looked at.
@@ -41,7 +38,7 @@ type Process struct {
 	// Locations has the return addresses to look up as its keys. Sample sets each to the user's frame there, and leaves
 	// it zero if that is a binding's or a library's.
 	Locations map[uint64]evidence.Frame
-	Gap       string // why Places may say less than they might
+	Gap       string // why Locations may say less than they might
 
 	code Map
 }
@@ -74,34 +71,43 @@ func (s *Sampler) Close() {
 
 // The tops of the stacks that are held at one time take no more than topBudget. The unwinder reads what lies beyond
 // a top from the living process, where the outer frames of a thread that waits do not change.
-const topBudget, largestTop, smallestTop = 6 << 20, 64 << 10, 16 << 10
+const topBudget, maxTopSize, minTopSize = 6 << 20, 64 << 10, 16 << 10
 
-// Sample takes the stacks of the processes' threads, and looks up their Places. All threads of a process are captured
-// at about the same moment, and so are all processes unless they have several hundred threads between them.
+// Sample takes the stacks of the processes' threads, and looks up their Locations. All threads of a process are
+// captured at about the same moment, and so are all processes unless they have several hundred threads between them.
 func (s *Sampler) Sample(processes []*Process) {
 	var batch []*Process
 	threads := 0
 	for _, p := range processes {
-		if threads+len(p.Threads) > topBudget/smallestTop {
+		if threads+len(p.Threads) > topBudget/minTopSize {
 			s.sampleBatch(batch)
-			batch, threads = nil, 0
+			batch = nil
+			threads = 0
 		}
 		if len(p.Threads) > 0 || len(p.Locations) > 0 {
-			batch, threads = append(batch, p), threads+len(p.Threads)
+			batch = append(batch, p)
+			threads += len(p.Threads)
 		}
 	}
 	s.sampleBatch(batch)
 }
 
 func (s *Sampler) sampleBatch(processes []*Process) {
-	if len(processes) > 0 && s.start() { // no rank is stopped in vain
+	if len(processes) == 0 {
+		return
+	}
+	// The unwinder is started first, so that no rank is stopped if its stack could not be read anyway.
+	if err := s.ensureUnwinder(); err == nil {
 		s.capture(processes)
 	}
-	for len(processes) > 0 && s.start() {
-		answered, err := s.child.ask(s.Context, processes, s.childDeadline(), s.take)
+	for len(processes) > 0 {
+		if err := s.ensureUnwinder(); err != nil {
+			break
+		}
+		answered, err := s.child.ask(s.Context, processes, s.childDeadline(), s.storeAnswer)
 		processes = processes[answered:]
 		if err != nil {
-			s.lowerSights(err)
+			s.abandonUnwinder(err)
 		}
 	}
 	for _, p := range processes {
@@ -113,13 +119,14 @@ func (s *Sampler) sampleBatch(processes []*Process) {
 func (p *Process) fail(err error) {
 	for _, t := range p.Threads {
 		if t.Err == nil {
-			t.Err, t.captured = err, nil
+			t.Err = err
+			t.captured = nil
 		}
 	}
 }
 
-// start reports whether an unwinder runs, after starting one if need be.
-func (s *Sampler) start() bool {
+// ensureUnwinder starts an unwinder if none runs. An error is final, and is kept in s.failure.
+func (s *Sampler) ensureUnwinder() error {
 	if s.Context.Err() != nil {
 		s.failure = errCancelled
 	}
@@ -127,10 +134,11 @@ func (s *Sampler) start() bool {
 		s.failure = errLate
 	}
 	if s.failure == nil && s.child == nil {
-		patience := min(longestPatience, time.Until(s.Deadline)/4)
-		s.child, s.failure = startChild(s.Reaper, settings{Aliases: s.Aliases, NoLines: s.noLines != nil, Patience: patience})
+		timeout := min(maxFileTimeout, time.Until(s.Deadline)/4)
+		config := settings{Aliases: s.Aliases, NoLines: s.noLines != nil, FileTimeout: timeout}
+		s.child, s.failure = startUnwinder(s.Reaper, config)
 	}
-	return s.failure == nil
+	return s.failure
 }
 
 // childDeadline leaves time for a second unwinder, should the first be too slow over debug information.
@@ -142,9 +150,9 @@ func (s *Sampler) childDeadline() time.Time {
 	return s.Deadline.Add(-min(forSecondTry, time.Until(s.Deadline)/2))
 }
 
-// lowerSights replaces an unwinder that has failed by one that reads no debug information, which is the likeliest
-// cause. If that one fails too, there are no more stacks.
-func (s *Sampler) lowerSights(err error) {
+// abandonUnwinder kills an unwinder that has failed. The next one will read no debug information, which is the
+// likeliest cause. If that one fails too, there are no more stacks.
+func (s *Sampler) abandonUnwinder(err error) {
 	s.Close()
 	if s.noLines != nil || errors.Is(err, errCancelled) {
 		s.failure = err
@@ -156,13 +164,13 @@ func (s *Sampler) lowerSights(err error) {
 func (s *Sampler) capture(processes []*Process) {
 	var targets []target
 	for _, p := range processes {
-		targets = append(targets, p.targets()...)
+		targets = append(targets, p.targetsOrFail()...)
 	}
 	if len(targets) == 0 {
 		return
 	}
 	for i := range targets {
-		targets[i].topSize = min(largestTop, max(smallestTop, topBudget/len(targets)))
+		targets[i].topSize = min(maxTopSize, max(minTopSize, topBudget/len(targets)))
 	}
 	if s.Stopping != nil {
 		s.Stopping.Lock()
@@ -171,14 +179,15 @@ func (s *Sampler) capture(processes []*Process) {
 	s.Tracer.capture(targets)
 }
 
-// targets returns none for a process whose memory cannot be read.
-func (p *Process) targets() (targets []target) {
+// targetsOrFail returns the threads to capture. If the process's memory cannot be opened, it gives them that error and
+// returns none.
+func (p *Process) targetsOrFail() (targets []target) {
 	if len(p.Threads) == 0 {
 		return nil
 	}
 	memory, err := openMemory(p.Pid)
 	if err != nil {
-		p.fail(refusal(p.Pid, err))
+		p.fail(explainTraceError(p.Pid, err))
 		return nil
 	}
 	memory.Close()
@@ -190,7 +199,8 @@ func (p *Process) targets() (targets []target) {
 
 // question returns what the unwinder needs to know of a process.
 func (p *Process) question() *question {
-	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Addresses: slices.Collect(maps.Keys(p.Locations))}
+	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text}
+	q.Addresses = slices.Collect(maps.Keys(p.Locations))
 	for _, t := range p.Threads {
 		if t.captured != nil {
 			q.Threads = append(q.Threads, *t.captured)
@@ -199,9 +209,9 @@ func (p *Process) question() *question {
 	return q
 }
 
-// take enters the unwinder's answer to a process's question.
-func (s *Sampler) take(p *Process, a *answer) {
-	maps.Copy(p.Locations, a.Places)
+// storeAnswer copies the unwinder's answer into a process and its threads.
+func (s *Sampler) storeAnswer(p *Process, a *answer) {
+	maps.Copy(p.Locations, a.Locations)
 	p.Gap = a.Gap
 	if s.noLines != nil {
 		p.Gap = fmt.Sprintf("stacks lack files and lines, because %v", s.noLines)
@@ -211,7 +221,9 @@ func (s *Sampler) take(p *Process, a *answer) {
 		if t.captured == nil {
 			continue
 		}
-		t.View, t.captured, views = views[0], nil, views[1:]
+		t.View = views[0]
+		t.captured = nil
+		views = views[1:]
 		if s.noLines != nil {
 			t.View.Gap = p.Gap
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file looks up the file, the line and the inlined functions of an address in a module's debug information.
+
 // A source is a module's debug information.
 type source struct {
 	info   *debugInfo // nil if it has none
@@ -19,7 +21,7 @@ type source struct {
 	frames map[uint64][]evidence.Frame
 }
 
-// A unit is what has been read of one compiled file.
+// A unit is what has been read of one compilation unit.
 type unit struct {
 	directory string
 	lines     []line // by address
@@ -27,6 +29,7 @@ type unit struct {
 	scopes    []scope // each before those that were inlined into it
 }
 
+// A line is a range of addresses that belongs to one line of source.
 type line struct {
 	start, end uint64
 	file       *dwarf.LineFile
@@ -39,8 +42,9 @@ type scope struct {
 	entry  dwarf.Offset
 }
 
-func (m *module) readSource() *source {
-	s, file := &source{frames: map[uint64][]evidence.Frame{}}, m.file
+func (m *module) loadSource() *source {
+	s := &source{frames: map[uint64][]evidence.Frame{}}
+	file := m.file
 	if file == nil || m.unwinder.NoLines {
 		return s
 	}
@@ -51,8 +55,9 @@ func (m *module) readSource() *source {
 		return s
 	}
 	info, err := openDebugInfo(file)
-	m.note(err)
-	s.info, s.tooBig = info, errors.Is(err, errTooBig)
+	m.recordError(err)
+	s.info = info
+	s.tooBig = errors.Is(err, errTooBig)
 	return s
 }
 
@@ -60,14 +65,16 @@ func (m *module) readSource() *source {
 func (s *source) at(address uint64) []evidence.Frame {
 	frames, known := s.frames[address]
 	if !known && s.info != nil {
-		frames = s.look(address)
+		frames = s.lookUp(address)
 		s.frames[address] = frames
 	}
 	return slices.Clone(frames)
 }
 
-func (s *source) look(address uint64) (frames []evidence.Frame) {
-	defer s.info.release()
+// lookUp is at without the cache. The line table gives the location in the innermost function. Each inlined function
+// then gives the location of its call, which belongs to the next frame outward.
+func (s *source) lookUp(address uint64) (frames []evidence.Frame) {
+	defer s.info.releasePages()
 	header := s.info.unitFor(address)
 	if header == nil {
 		return nil
@@ -76,12 +83,9 @@ func (s *source) look(address uint64) (frames []evidence.Frame) {
 		header.unit = s.readUnit(header)
 	}
 	u := header.unit
-	var frame evidence.Frame
-	if i := sort.Search(len(u.lines), func(i int) bool { return u.lines[i].start > address }) - 1; i >= 0 && address < u.lines[i].end {
-		frame.File, frame.Line = u.pathOf(u.lines[i].file), u.lines[i].number
-	}
+	frame := u.locationOf(address)
 	for _, scope := range slices.Backward(u.scopes) {
-		if !slices.ContainsFunc(scope.ranges, func(r [2]uint64) bool { return r[0] <= address && address < r[1] }) {
+		if !inRanges(scope.ranges, address) {
 			continue
 		}
 		entry := s.info.entryAt(scope.entry)
@@ -89,13 +93,34 @@ func (s *source) look(address uint64) (frames []evidence.Frame) {
 		if entry == nil || entry.Tag == dwarf.TagSubprogram {
 			break
 		}
-		file, _ := entry.Val(dwarf.AttrCallFile).(int64)
-		number, _ := entry.Val(dwarf.AttrCallLine).(int64)
-		if frames, frame = append(frames, frame), (evidence.Frame{Line: int(number)}); file >= 0 && int(file) < len(u.files) {
-			frame.File = u.pathOf(u.files[file])
-		}
+		frames = append(frames, frame)
+		frame = u.callLocation(entry)
 	}
 	return append(frames, frame)
+}
+
+func inRanges(ranges [][2]uint64, address uint64) bool {
+	return slices.ContainsFunc(ranges, func(r [2]uint64) bool { return r[0] <= address && address < r[1] })
+}
+
+// locationOf returns the file and line of an address, or a zero frame.
+func (u *unit) locationOf(address uint64) evidence.Frame {
+	i := sort.Search(len(u.lines), func(i int) bool { return u.lines[i].start > address }) - 1
+	if i < 0 || address >= u.lines[i].end {
+		return evidence.Frame{}
+	}
+	return evidence.Frame{File: u.pathOf(u.lines[i].file), Line: u.lines[i].number}
+}
+
+// callLocation returns the file and line at which a function was inlined.
+func (u *unit) callLocation(inlined *dwarf.Entry) evidence.Frame {
+	file, _ := inlined.Val(dwarf.AttrCallFile).(int64)
+	number, _ := inlined.Val(dwarf.AttrCallLine).(int64)
+	frame := evidence.Frame{Line: int(number)}
+	if file >= 0 && int(file) < len(u.files) {
+		frame.File = u.pathOf(u.files[file])
+	}
+	return frame
 }
 
 func (u *unit) pathOf(file *dwarf.LineFile) string {
@@ -108,73 +133,90 @@ func (u *unit) pathOf(file *dwarf.LineFile) string {
 	return path.Join(u.directory, file.Name)
 }
 
-// readUnit keeps what it has read before an error.
+// readUnit reads a unit's lines and scopes. If the unit is damaged, it returns what came before the damage.
 func (s *source) readUnit(header *unitHeader) *unit {
 	u := &unit{}
-	data, root := s.info.dataOf(header), s.info.entryAt(header.root)
+	data := s.info.dataOf(header)
+	root := s.info.entryAt(header.root)
 	if root == nil {
 		return u
 	}
 	u.directory, _ = root.Val(dwarf.AttrCompDir).(string)
-	// The table's sequences come in no order, which its own search does not expect.
 	if table, _ := data.LineReader(root); table != nil {
-		before := dwarf.LineEntry{EndSequence: true}
-		for next := (dwarf.LineEntry{}); table.Next(&next) == nil; before = next {
-			if !before.EndSequence && next.Address > before.Address {
-				u.lines = append(u.lines, line{before.Address, next.Address, before.File, before.Line})
-			}
-		}
+		u.lines = readLines(table)
 		u.files = table.Files()
 	}
-	slices.SortFunc(u.lines, func(a, b line) int { return cmp.Compare(a.start, b.start) })
-	s.info.release()
-	data = s.info.withoutNames(header)
-	if data == nil {
-		return u
-	}
-	children := data.Reader()
-	children.Seek(header.root)
-	if root, _ := children.Next(); root == nil || !root.Children {
-		return u
-	}
-	// Only the depth ends a unit that is cut short inside a number: from there on, Next gives null entries for ever.
-	for depth, count := 1, 1; depth > 0; count++ {
-		const betweenReleases = 1 << 16
-		if count%betweenReleases == 0 {
-			s.info.release()
+	s.info.releasePages()
+	u.scopes = s.readScopes(header)
+	return u
+}
+
+// readLines returns a line table in the order of its addresses. LineReader.SeekPC cannot be used instead, because it
+// expects the table's sequences in that order, and compilers emit them in any.
+func readLines(table *dwarf.LineReader) (lines []line) {
+	previous := dwarf.LineEntry{EndSequence: true}
+	for next := (dwarf.LineEntry{}); table.Next(&next) == nil; previous = next {
+		if !previous.EndSequence && next.Address > previous.Address {
+			lines = append(lines, line{previous.Address, next.Address, previous.File, previous.Line})
 		}
-		entry, _ := children.Next()
+	}
+	slices.SortFunc(lines, func(a, b line) int { return cmp.Compare(a.start, b.start) })
+	return lines
+}
+
+func (s *source) readScopes(header *unitHeader) (scopes []scope) {
+	const entriesBetweenReleases = 1 << 16
+	data := s.info.withoutNames(header)
+	if data == nil {
+		return nil
+	}
+	entries := data.Reader()
+	entries.Seek(header.root)
+	root, _ := entries.Next()
+	if root == nil || !root.Children {
+		return nil
+	}
+	// The walk counts its depth in order to end. If a unit is cut short inside a number, Next gives null entries for
+	// ever, and never reports the end.
+	for depth, count := 1, 1; depth > 0; count++ {
+		if count%entriesBetweenReleases == 0 {
+			s.info.releasePages()
+		}
+		entry, _ := entries.Next()
 		switch {
 		case entry == nil || entry.Tag == dwarf.TagCompileUnit:
-			return u
+			return scopes
 		case entry.Children:
 			depth++
-		case entry.Tag == 0:
+		case entry.Tag == 0: // A null entry ends a list of children.
 			depth--
 		}
 		if entry.Tag == dwarf.TagSubprogram || entry.Tag == dwarf.TagInlinedSubroutine {
 			if ranges, _ := data.Ranges(entry); len(ranges) > 0 {
-				u.scopes = append(u.scopes, scope{ranges, entry.Offset})
+				scopes = append(scopes, scope{ranges, entry.Offset})
 			}
 		}
 	}
-	return u
+	return scopes
 }
 
-// nameOf follows an entry to the one that declares its function.
+// nameOf returns the name of an entry's function, for which it may follow references to the declaration. It prefers the
+// mangled name of C++ or Fortran, because that includes the class or module.
 func (s *source) nameOf(entry *dwarf.Entry) (name string) {
-	const mostSteps = 4
-	for step := 0; entry != nil && step < mostSteps; step++ {
-		if linked, ok := entry.Val(dwarf.AttrLinkageName).(string); ok && (strings.HasPrefix(linked, "_Z") || strings.Contains(linked, "_MOD_")) {
-			return plainName(linked)
+	const maxSteps = 4
+	for step := 0; entry != nil && step < maxSteps; step++ {
+		mangled, _ := entry.Val(dwarf.AttrLinkageName).(string)
+		if strings.HasPrefix(mangled, "_Z") || strings.Contains(mangled, "_MOD_") {
+			return sourceName(mangled)
 		}
 		own, _ := entry.Val(dwarf.AttrName).(string)
 		name = cmp.Or(name, own)
 		next, ok := entry.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
 		if !ok {
-			if next, ok = entry.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
-				break
-			}
+			next, ok = entry.Val(dwarf.AttrSpecification).(dwarf.Offset)
+		}
+		if !ok {
+			break
 		}
 		entry = s.info.entryAt(next)
 	}

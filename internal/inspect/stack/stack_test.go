@@ -23,13 +23,18 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func run(t *testing.T, program string, args ...string) {
+	t.Helper()
+	if output, err := exec.Command(program, args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", program, err, output)
+	}
+}
+
 // start runs testdata/waits.c until it has said that it waits.
 func start(t *testing.T, way string, flags ...string) (*exec.Cmd, *bufio.Reader) {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "waits")
-	if output, err := exec.Command("gcc", append(flags, "-g", "-o", program, "testdata/waits.c")...).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	run(t, "gcc", append(flags, "-g", "-o", program, "testdata/waits.c")...)
 	cmd := exec.CommandContext(t.Context(), program, way)
 	pipe, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
@@ -62,7 +67,8 @@ func functions(t *testing.T, pid int) string {
 }
 
 func TestStacksReachMain(t *testing.T) {
-	for _, flags := range []string{"-O0", "-O2", "-O2 -static", "-O2 -no-pie -gdwarf-4", "-O2 -gz", "-O2 -flto", "-O2 -gdwarf64"} {
+	builds := []string{"-O0", "-O2", "-O2 -static", "-O2 -no-pie -gdwarf-4", "-O2 -gz", "-O2 -flto", "-O2 -gdwarf64"}
+	for _, flags := range builds {
 		for _, way := range []string{"clock", "handler", "epoll"} {
 			cmd, _ := start(t, way, strings.Fields(flags)...)
 			want := "main:39 deep:33 inlined:"
@@ -109,23 +115,27 @@ func TestSamplingGoesUnnoticed(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	for _, symbol := range strings.Fields("MPI_Recv PMPI_Recv_c mpi_recv__ ompi_recv_f mpi_recv_f08ts_ pmpi_recv_f08ts_large_") {
+	const bindings = "MPI_Recv PMPI_Recv_c mpi_recv__ ompi_recv_f mpi_recv_f08ts_ pmpi_recv_f08ts_large_"
+	for symbol := range strings.FieldsSeq(bindings) {
 		if got := callName(symbol); got != "MPI_Recv" {
 			t.Errorf("%s is taken for %q", symbol, got)
 		}
 	}
-	for symbol, want := range map[string]string{"_ZN4grid4HaloIdE4swapEv": "grid::Halo::swap", "__halo_MOD_swap": "halo::swap", "swap.part.0": "swap"} {
-		if got := plainName(symbol); got != want || callName(symbol) != "" {
+	for symbol, want := range map[string]string{
+		"_ZN4grid4HaloIdE4swapEv": "grid::Halo::swap", "__halo_MOD_swap": "halo::swap", "swap.part.0": "swap",
+	} {
+		if got := sourceName(symbol); got != want || callName(symbol) != "" {
 			t.Errorf("%s is taken for %q", symbol, got)
 		}
 	}
 }
 
 func TestKindsOfFile(t *testing.T) {
-	for want, names := range map[kind]string{
-		mpi:    "libmpi.so.40 libmpi_mpifh.so.40 libmpich.so.12",
-		system: "libc.so.6 libc-2.17.so ld-linux-x86-64.so.2 [vdso] mca_btl_tcp.so libopen-pal.so.40 libevent_core-2.1.so.7 libtcp-fi.so python3.11",
-		users:  "librtm.so libdlpoly.so libeventgen.so mca_sim libc solver.so",
+	for want, names := range map[moduleKind]string{
+		mpiModule: "libmpi.so.40 libmpi_mpifh.so.40 libmpich.so.12",
+		systemModule: "libc.so.6 libc-2.17.so ld-linux-x86-64.so.2 [vdso] mca_btl_tcp.so " +
+			"libopen-pal.so.40 libevent_core-2.1.so.7 libtcp-fi.so python3.11",
+		userModule: "librtm.so libdlpoly.so libeventgen.so mca_sim libc solver.so",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if kindOf(name) != want {
@@ -136,9 +146,11 @@ func TestKindsOfFile(t *testing.T) {
 }
 
 func TestRefusalsNameTheirCause(t *testing.T) {
-	for want, c := range map[string]circumstances{
-		"has ended": {gone: true}, "debugger": {tracer: "7"}, "another user": {otherUser: true}, "ptrace_scope is 1": {scope: "1"},
-		"ptrace_scope is 3": {scope: "3"}, "SYS_PTRACE": {filtered: true}, "not permitted": {tracer: "0", scope: "0"},
+	for want, c := range map[string]traceConditions{
+		"has ended": {gone: true}, "debugger": {tracer: "7"}, "another user": {otherUser: true},
+		"ptrace_scope is 1": {scope: "1"},
+		"ptrace_scope is 3": {scope: "3"}, "SYS_PTRACE": {filtered: true},
+		"not permitted": {tracer: "0", scope: "0"},
 	} {
 		if got := explainRefusal(syscall.EPERM, c); !strings.Contains(got.Error(), want) {
 			t.Errorf("%+v gave %v", c, got)

@@ -15,16 +15,14 @@ import (
 
 func buildTransfers(t *testing.T) string {
 	program := filepath.Join(t.TempDir(), "transfers")
-	if output, err := exec.Command("gcc", "-O1", "-o", program, "testdata/transfers.c").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	run(t, "gcc", "-O1", "-o", program, "testdata/transfers.c")
 	return program
 }
 
 // interruptAnyway stops a thread whatever it does, as happens to one that enters a call just after it was seen to run.
 func interruptAnyway(tracer *Tracer, pid int) {
 	thread := &Thread{Request: Request{Tid: pid}}
-	tracer.capture([]target{{Thread: thread, pid: pid, topSize: smallestTop, anyway: tracer.finishesTransfers()}})
+	tracer.capture([]target{{Thread: thread, pid: pid, topSize: minTopSize, forceStop: tracer.finishesTransfers()}})
 }
 
 func TestStopsLeaveSystemCallsWhole(t *testing.T) {
@@ -43,7 +41,9 @@ func TestStopsLeaveSystemCallsWhole(t *testing.T) {
 			}
 			defer func() { _ = cmd.Wait() }()
 			defer func() { _ = input.Close() }()
-			output, pid, tracer := bufio.NewReader(pipe), cmd.Process.Pid, &Tracer{}
+			output := bufio.NewReader(pipe)
+			pid := cmd.Process.Pid
+			tracer := &Tracer{}
 			if _, err := output.ReadString('\n'); err != nil {
 				t.Fatal(err)
 			}
@@ -76,11 +76,13 @@ func TestTransientTracerLeavesABlockedWriteAtOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = cmd.Wait() }()
-	pid, tracer := cmd.Process.Pid, &Tracer{Transient: true}
+	pid := cmd.Process.Pid
+	tracer := &Tracer{Transient: true}
 	if _, err := pipe.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
-	tracer.capture([]target{{Thread: &Thread{Request: Request{Tid: pid}}, pid: pid, topSize: smallestTop, anyway: true}})
+	thread := &Thread{Request: Request{Tid: pid}}
+	tracer.capture([]target{{Thread: thread, pid: pid, topSize: minTopSize, forceStop: true}})
 	tracer.Close()
 	if by := proc.Status(pid, "TracerPid"); by != "0" {
 		t.Errorf("the process is still traced by %s", by)
@@ -97,7 +99,7 @@ func TestTransferAdvances(t *testing.T) {
 		more          bool
 		address, size uint64
 	}{
-		{4, true, 104, 6}, {-512, true, 104, 6}, {6, true, 200, 20}, {-int64(syscall.EINTR), true, 200, 20},
+		{4, true, 104, 6}, {-errnoRestartSys, true, 104, 6}, {6, true, 200, 20}, {-int64(syscall.EINTR), true, 200, 20},
 		{5, true, 205, 15}, {-int64(syscall.EPIPE), false, 205, 15}, {0, false, 205, 15},
 	} {
 		more := rest.advance(step.result)

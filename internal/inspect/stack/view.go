@@ -7,6 +7,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file turns the raw frames of a backtrace into a View: the MPI call, and the user's code around it.
+
 // A Request asks for the View of one thread. Its exported fields reach the unwinder's process as they are.
 type Request struct {
 	Tid   int
@@ -28,24 +30,27 @@ type View struct {
 	Inner    []evidence.Frame // on from there
 	Location evidence.Frame   // the innermost frame of the user's own
 	Mark     uint64           // the same as long as the thread stays in one call
-	Gap      string           // why Place says less than it might
+	Gap      string           // why Location says less than it might
 
 	InRecordedCall bool // the stack leads from the innermost frame to the call that the Request describes
-	OnlyLibrary    bool // no frame inside that call, or else inside the outermost of MPI's frames, may be the program's
+	OnlyLibrary    bool // all frames inside that call, or else inside MPI's outermost frame, are library code
 	InWaitLoop     bool // the thread runs MPI's code, or a function that MPI calls while it waits
 	LibrarysThread bool // the stack is whole, lies in MPI's code, and has no frame that may be the program's
 }
 
-// call returns the outermost site of MPI's, or -1. A recorded call is preferred to one that it is made in, such as MPI_Finalize.
-func (t *backtrace) call() int {
+// outermostMPIFrame returns the index of the outermost frame of the MPI call, or -1. If one call is made inside
+// another, as in a clean-up function of MPI_Finalize, it takes the one that the recorder has on record.
+func (t *backtrace) outermostMPIFrame() int {
 	if at := t.recordedCall(); at >= 0 {
-		for at+1 < len(t.sites) && t.sites[at+1].module.kind == mpi {
+		for at+1 < len(t.frames) && t.frames[at+1].module.kind == mpiModule {
 			at++
 		}
 		return at
 	}
-	for i, s := range slices.Backward(t.sites) {
-		if s.module.kind == mpi || s.module.isProgram && s.module.kind == users && s.module.callAt(s.offset) != "" {
+	for i, raw := range slices.Backward(t.frames) {
+		m := raw.module
+		isLinkedIn := m.isProgram && m.kind == userModule && m.callAt(raw.offset) != ""
+		if m.kind == mpiModule || isLinkedIn {
 			return i
 		}
 	}
@@ -54,155 +59,193 @@ func (t *backtrace) call() int {
 
 // view names a thread's frames.
 func (p *addressSpace) view(t *backtrace) View {
-	at := t.call()
+	at := t.outermostMPIFrame()
 	v := View{InMPI: at >= 0, Complete: t.complete}
-	t.confirm(&v)
-	outer := t.sites[at+1:]
+	t.setProofFields(&v)
+	outer := t.frames[at+1:]
 	if v.InMPI {
-		v.Call, v.Callback = p.nameCall(t.sites, at), isCallback(t.sites, at, t.CleanUp)
-		outer = pastProfiler(outer, v.Call)
+		v.Call = p.nameCall(t.frames, at)
+		v.Callback = isCallback(t.frames, at, t.CleanUp)
+		outer = skipProfiler(outer, v.Call)
 		if len(outer) > 0 {
-			v.Mark = p.mark(outer[0])
+			v.Mark = p.digestFrame(outer[0])
 		}
 		if v.Callback {
-			outer = t.sites
+			outer = t.frames
 		}
-		for _, s := range slices.Backward(t.sites[:at]) {
-			if t.Inner && !v.Callback && s.module.kind != unmapped {
-				v.Inner = append(v.Inner, s.frames()[0])
+		for _, raw := range slices.Backward(t.frames[:at]) {
+			if t.Inner && !v.Callback && raw.module.kind != noModule {
+				v.Inner = append(v.Inner, raw.sourceFrames()[0])
 			}
 		}
 	}
-	frames, place := p.userFrames(t, outer, &v)
-	if place >= 0 {
-		v.Location = frames[place]
-	}
-	for _, f := range slices.Backward(frames) {
-		if len(v.Outer) > 0 || f.File != "" || kindOf(f.Module) == users && f.Function != "_start" || place < 0 { // what comes before main says nothing
-			v.Outer = append(v.Outer, f)
-		}
-	}
+	named := p.nameFrames(t, outer)
+	v.Location = named.location
+	v.Outer = named.outermostFirst()
+	v.Gap = named.gap
 	if v.InMPI && !v.Callback {
 		v.Outer = append(v.Outer, evidence.Frame{Function: cmp.Or(v.Call, "an MPI call")})
 	}
 	return v
 }
 
-// userFrames returns the frames of sites, the innermost first, and the best of those that are the user's, or -1.
-func (p *addressSpace) userFrames(t *backtrace, sites []site, v *View) (frames []evidence.Frame, place int) {
+// A relevance says how well a frame would serve as a thread's location. Higher is better.
+type relevance int
+
+const (
+	irrelevant    relevance = iota // it is in MPI or the system
+	inUserLibrary                  // it is in a library of the application, or in a Python module
+	inUserProgram                  // it is in the program itself
+	inUserSource                   // its source file is known, and is not the system's
+)
+
+// namedFrames collects the frames of a stack, and picks the innermost of the most relevant as its location.
+type namedFrames struct {
+	frames   []evidence.Frame // the innermost first
+	location evidence.Frame
+	best     relevance // that of location
+	gap      string
+}
+
+func (n *namedFrames) add(f evidence.Frame, r relevance) {
+	if f.File != "" && !isSystemSource(f.File) {
+		r = inUserSource
+	}
+	n.frames = append(n.frames, f)
+	if r > n.best {
+		n.location = f
+		n.best = r
+	}
+}
+
+// outermostFirst returns the frames in reverse. If any is the user's, it leaves out the start-up code before main.
+func (n *namedFrames) outermostFirst() (frames []evidence.Frame) {
+	started := n.best == irrelevant
+	for _, f := range slices.Backward(n.frames) {
+		started = started || f.File != "" || kindOf(f.Module) == userModule && f.Function != "_start"
+		if started {
+			frames = append(frames, f)
+		}
+	}
+	return frames
+}
+
+// nameFrames names some of a backtrace's frames. Python's own frames replace the interpreter and all that lies further
+// out.
+func (p *addressSpace) nameFrames(t *backtrace, frames []rawFrame) (named namedFrames) {
 	python, err := p.pythonFrames(t)
 	if err != nil && len(python) == 0 {
-		v.Gap = "Python's own stack could not be read: " + err.Error()
+		named.gap = "Python's own stack could not be read: " + err.Error()
 	}
-	const own, inProgram, inLibrary, none = 0, 1, 2, 3
-	place, best := -1, none
-	add := func(f evidence.Frame, rank int) {
-		if f.File != "" && !isSystemSource(f.File) {
-			rank = own
-		}
-		if frames = append(frames, f); rank < best {
-			place, best = len(frames)-1, rank
-		}
-	}
-	for _, s := range sites {
-		if s.module.isPython() && len(python) > 0 { // these stand for all that lies further out
+	for _, raw := range frames {
+		m := raw.module
+		if m.isPython() && len(python) > 0 {
 			for _, f := range python {
-				add(f, inLibrary)
+				named.add(f, inUserLibrary)
 			}
 			break
 		}
-		rank := none
+		r := irrelevant
 		switch {
-		case s.module.kind == unmapped || len(python) > 0 && s.module.kind == system:
+		case m.kind == noModule || len(python) > 0 && m.kind == systemModule:
 			continue
-		case s.module.kind == users && s.module.isProgram:
-			rank = inProgram
-		case s.module.kind == users:
-			rank = inLibrary
+		case m.kind == userModule && m.isProgram:
+			r = inUserProgram
+		case m.kind == userModule:
+			r = inUserLibrary
 		}
-		for _, f := range s.frames() {
+		for _, f := range raw.sourceFrames() {
 			if f.Function != "_start" {
-				add(f, rank)
+				named.add(f, r)
 			}
 		}
-		v.Gap = cmp.Or(s.module.gap(), v.Gap)
+		named.gap = cmp.Or(m.gap(), named.gap)
 	}
-	return frames, place
+	return named
 }
 
-func (p *addressSpace) nameCall(sites []site, at int) string {
-	if name := sites[at].module.callAt(sites[at].offset); name != "" {
+// nameCall names the MPI call whose outermost frame is frames[at], or returns "". A tail call may have replaced the
+// frame of the call's own function. So it tries that frame, then the target of the caller's call instruction, and then
+// the frames further in.
+func (p *addressSpace) nameCall(frames []rawFrame, at int) string {
+	if name := frames[at].module.callAt(frames[at].offset); name != "" {
 		return name
 	}
-	if at+1 < len(sites) {
-		if m, offset := p.moduleAt(p.callee(sites[at+1].pc)); m.callAt(offset) != "" {
+	if at+1 < len(frames) {
+		if m, offset := p.moduleAt(p.callee(frames[at+1].pc)); m.callAt(offset) != "" {
 			return m.callAt(offset)
 		}
 	}
-	for _, s := range slices.Backward(sites[:at]) {
-		if name := s.module.callAt(s.offset); name != "" {
+	for _, raw := range slices.Backward(frames[:at]) {
+		if name := raw.module.callAt(raw.offset); name != "" {
 			return name
 		}
 	}
 	return ""
 }
 
-// pastProfiler leaves out the frames of a tool that has a function of the call's name in front of the library's.
-func pastProfiler(outer []site, call string) []site {
-	const mostFrames = 8
-	for i, s := range slices.Backward(outer[:min(len(outer), mostFrames)]) {
-		if s.module.kind == users && call != "" && slices.Contains(s.module.namesAt(s.offset), call) {
+// skipProfiler leaves out the frames of a PMPI tool, which has a function of the call's name in front of the library's.
+func skipProfiler(outer []rawFrame, call string) []rawFrame {
+	const maxProfilerFrames = 8
+	for i, raw := range slices.Backward(outer[:min(len(outer), maxProfilerFrames)]) {
+		if raw.module.kind == userModule && call != "" && slices.Contains(raw.module.namesAt(raw.offset), call) {
 			return outer[i+1:]
 		}
 	}
 	return outer
 }
 
-// isCallback looks for the caller's code below the library's, as in a reduction operator. Where
-// a callback is expected, that may be code of any library.
-func isCallback(sites []site, at int, expected bool) bool {
-	if sites[at].module.kind != mpi {
+// isCallback reports whether the MPI call at frames[at] has called back into the program, as for a reduction operator.
+// Such code is Python, or lies in a module that is also among the callers. If a callback is expected, code of any of
+// the user's modules counts. A signal handler does not count, because it returns to the call.
+func isCallback(frames []rawFrame, at int, expected bool) bool {
+	if frames[at].module.kind != mpiModule {
 		return false
 	}
-	innermost := slices.IndexFunc(sites, func(s site) bool { return s.module.kind == mpi })
-	handler := slices.IndexFunc(sites[:innermost], func(s site) bool { return s.signal }) // it returns to the call
-	return slices.ContainsFunc(sites[handler+1:innermost], func(inner site) bool {
-		return inner.module.isPython() || inner.module.kind == users && !inner.isWaiting() &&
-			(expected || slices.ContainsFunc(sites[at:], func(outer site) bool { return outer.module == inner.module }))
+	innermostMPI := slices.IndexFunc(frames, func(f rawFrame) bool { return f.module.kind == mpiModule })
+	trampoline := slices.IndexFunc(frames[:innermostMPI], func(f rawFrame) bool { return f.signal })
+	isAmongCallers := func(m *module) bool {
+		return slices.ContainsFunc(frames[at:], func(f rawFrame) bool { return f.module == m })
+	}
+	return slices.ContainsFunc(frames[trampoline+1:innermostMPI], func(f rawFrame) bool {
+		m := f.module
+		return m.isPython() || m.kind == userModule && !f.isWaiting() && (expected || isAmongCallers(m))
 	})
 }
 
-// frames returns the functions that a site is in, the innermost first. There are several if some were inlined.
-func (s site) frames() []evidence.Frame {
+// sourceFrames returns the functions that a frame is in, the innermost first. There are several if some were inlined.
+func (raw rawFrame) sourceFrames() []evidence.Frame {
 	var frames []evidence.Frame
-	if s.module.kind == users {
-		frames = s.module.source().at(s.offset)
+	if raw.module.kind == userModule {
+		frames = raw.module.source().at(raw.offset)
 	}
 	if len(frames) == 0 {
 		frames = make([]evidence.Frame, 1)
 	}
 	last := &frames[len(frames)-1]
-	if names := s.module.namesAt(s.offset); len(names) > 0 && last.Function == "" {
-		last.Function = plainName(names[0])
+	if names := raw.module.namesAt(raw.offset); len(names) > 0 && last.Function == "" {
+		last.Function = sourceName(names[0])
 	}
 	for i := range frames {
 		if frames[i].Line == 0 {
-			frames[i].File, frames[i].Module = "", s.module.name
+			frames[i].File = ""
+			frames[i].Module = raw.module.name
 		}
 	}
-	if last.Line == 0 && s.module.kind == users {
-		last.Offset = s.offset
+	if last.Line == 0 && raw.module.kind == userModule {
+		last.Offset = raw.offset
 	}
 	return frames
 }
 
 // locate returns the user's frame that a call returns to. It is zero if that is a binding's or a library's.
 func (p *addressSpace) locate(returnTo uint64) evidence.Frame {
-	s := site{}
-	if s.module, s.offset = p.moduleAt(returnTo - 1); s.module.kind != users {
+	var raw rawFrame
+	raw.module, raw.offset = p.moduleAt(returnTo - 1)
+	if raw.module.kind != userModule {
 		return evidence.Frame{}
 	}
-	frames := s.frames()
+	frames := raw.sourceFrames()
 	if i := slices.IndexFunc(frames, func(f evidence.Frame) bool { return !isSystemSource(f.File) }); i >= 0 {
 		return frames[i]
 	}

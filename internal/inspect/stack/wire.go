@@ -12,15 +12,20 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file holds the messages between a Sampler and its unwinder, and their encoding.
+
 // A Sampler and its unwinder share one socket. The Sampler sends the settings and then questions, and gets an answer to
-// each in turn. A message is a zero byte, a length of four bytes, and CBOR. The socket is the unwinder's stderr as
-// well, so anything that begins with another byte is its last words.
-const headerSize, longestMessage = 5, 64 << 20
+// each in turn. A message is a zero byte, a length of four bytes, and CBOR. The socket is also the unwinder's stderr,
+// so anything that begins with another byte is the output of a crash.
+const headerSize, maxMessageSize = 5, 64 << 20
+
+// A message is any of the types that cross the socket.
+type message interface{ settings | question | answer }
 
 type settings struct {
-	Aliases  map[string]string
-	NoLines  bool          // debug information is not to be read
-	Patience time.Duration // for one call on a file
+	Aliases     map[string]string
+	NoLines     bool          // debug information is not to be read
+	FileTimeout time.Duration // for one system call on a file
 }
 
 // A question is about one process. If it has Threads, a descriptor of the process's memory comes with its header.
@@ -42,23 +47,23 @@ type capture struct {
 }
 
 type answer struct {
-	Views  []View // one for each of the question's Threads
-	Places map[uint64]evidence.Frame
-	Gap    string // why Places may say less than they might
+	Views     []View // one for each of the question's Threads
+	Locations map[uint64]evidence.Frame
+	Gap       string // why Locations may say less than they might
 }
 
-func encode(message any) []byte {
-	body, err := cbor.Marshal(message)
+func encode[M message](m *M) []byte {
+	body, err := cbor.Marshal(m)
 	if err != nil {
-		panic(err) // no message holds a type that CBOR lacks
+		panic(err) // This cannot happen, since CBOR can encode every field of a message.
 	}
 	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(body))), body...)
 }
 
 // decode reads the rest of a message.
-func decode(header [headerSize]byte, rest io.Reader, message any) error {
+func decode[M message](header [headerSize]byte, rest io.Reader, into *M) error {
 	size := binary.BigEndian.Uint32(header[1:])
-	if size > longestMessage {
+	if size > maxMessageSize {
 		return fmt.Errorf("a message of %d bytes is too long", size)
 	}
 	body := make([]byte, size)
@@ -70,13 +75,13 @@ func decode(header [headerSize]byte, rest io.Reader, message any) error {
 	if err != nil {
 		return err
 	}
-	return decoder.Unmarshal(body, message)
+	return decoder.Unmarshal(body, into)
 }
 
-// lastWords is the error of an unwinder that has printed something instead of an answer.
-type lastWords string
+// crashOutput is the error of an unwinder that has printed something instead of an answer.
+type crashOutput string
 
-func (l lastWords) Error() string { return string(l) }
+func (l crashOutput) Error() string { return string(l) }
 
 func readAnswer(from *bufio.Reader) (*answer, error) {
 	first, err := from.Peek(1)
@@ -84,8 +89,8 @@ func readAnswer(from *bufio.Reader) (*answer, error) {
 		return nil, err
 	}
 	if first[0] != 0 {
-		text, _ := io.ReadAll(io.LimitReader(from, 512)) // what came before an error is as good
-		return nil, lastWords(text)
+		text, _ := io.ReadAll(io.LimitReader(from, 512)) // After an error, the text so far is still of use.
+		return nil, crashOutput(text)
 	}
 	var header [headerSize]byte
 	if _, err := io.ReadFull(from, header[:]); err != nil {

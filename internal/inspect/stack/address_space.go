@@ -10,6 +10,8 @@ import (
 	"strings"
 )
 
+// This file gives the unwinder a process's memory, and finds the module that is mapped at an address.
+
 // An addressSpace is a process as the unwinder sees it: its memory, and the modules that it has loaded.
 type addressSpace struct {
 	*unwinder
@@ -19,41 +21,48 @@ type addressSpace struct {
 	mappings []mapping
 }
 
+// wordSize is the size of an address.
+const wordSize = 8
+
 func (p *addressSpace) read(into []byte, address uint64) bool {
 	_, err := p.memory.ReadAt(into, int64(address))
 	return err == nil
 }
 
 func (p *addressSpace) word(address uint64) (uint64, bool) {
-	var word [8]byte
+	var word [wordSize]byte
 	ok := p.read(word[:], address)
 	return binary.LittleEndian.Uint64(word[:]), ok
 }
 
-// moduleAt never returns nil.
+// moduleAt returns the module that holds an address, and the address as that module's tables have it. Where nothing is
+// mapped, it returns an empty module of the kind noModule.
 func (p *addressSpace) moduleAt(address uint64) (m *module, offset uint64) {
 	i := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].end > address })
 	if i == len(p.mappings) || address < p.mappings[i].start {
-		return &module{kind: unmapped}, 0
+		return &module{kind: noModule}, 0
 	}
-	m = p.moduleOf(p.mappings[i])
+	m = p.loadModule(p.mappings[i])
 	return m, m.addressOf(address - p.mappings[i].start + p.mappings[i].offset)
 }
 
-func (p *addressSpace) moduleOf(at mapping) *module {
+// loadModule opens the module of a mapping, unless that has been done for any process.
+func (p *addressSpace) loadModule(at mapping) *module {
 	m := p.modules[at.identity]
 	if m == nil {
-		contents, err := p.contents(at)
+		contents, err := p.openMapped(at)
 		m = newModule(p.unwinder, at.path, at.path == p.program, contents)
-		m.note(err)
+		m.recordError(err)
 		p.modules[at.identity] = m
 	}
 	return m
 }
 
-// contents opens the file of a mapping. It fails for one that has been replaced since it was loaded.
-func (p *addressSpace) contents(at mapping) (io.ReaderAt, error) {
-	if at.path == "[vdso]" { // the module outlasts this process's descriptor
+// openMapped opens the file of a mapping, by the first of several paths that works. It usually fails for a library that
+// has been replaced since it was loaded.
+func (p *addressSpace) openMapped(at mapping) (io.ReaderAt, error) {
+	if at.path == "[vdso]" {
+		// The image is copied, because the module outlasts the descriptor of this process's memory.
 		image := make([]byte, at.end-at.start)
 		p.read(image, at.start)
 		return bytes.NewReader(image), nil
@@ -67,7 +76,7 @@ func (p *addressSpace) contents(at mapping) (io.ReaderAt, error) {
 			paths = append(paths, path)
 		}
 	}
-	isNamed := strings.HasPrefix(at.path, "/") && !strings.HasSuffix(at.path, deleted)
+	isNamed := strings.HasPrefix(at.path, "/") && !strings.HasSuffix(at.path, deletedSuffix)
 	if isNamed && !strings.HasPrefix(at.path, "/dev/zero") {
 		paths = append(paths, fmt.Sprintf("/proc/%d/root%s", p.pid, at.path), at.path)
 	}
@@ -77,7 +86,7 @@ func (p *addressSpace) contents(at mapping) (io.ReaderAt, error) {
 		if err == nil {
 			return file, nil
 		}
-		if isHindrance(err) {
+		if isReportable(err) {
 			failure = err
 		}
 	}

@@ -22,8 +22,8 @@ func startedSampler(ctx context.Context, t *testing.T, flags ...string) (*Sample
 	t.Cleanup(func() { _ = cmd.Process.Kill() })
 	s := &Sampler{Tracer: &Tracer{}, Context: ctx, Deadline: time.Now().Add(time.Minute)}
 	t.Cleanup(s.Close)
-	if !s.start() {
-		t.Fatal(s.failure)
+	if err := s.ensureUnwinder(); err != nil {
+		t.Fatal(err)
 	}
 	return s, func() *Thread {
 		p := NewProcess(cmd.Process.Pid, ReadMap(cmd.Process.Pid), Request{Tid: cmd.Process.Pid})
@@ -73,7 +73,8 @@ func TestUnwinderThatStandsStillIsKilled(t *testing.T) {
 func TestLinesAmongManyUnits(t *testing.T) {
 	var source strings.Builder
 	for i := range 5000 {
-		fmt.Fprintf(&source, "static struct s%d { int a_member_with_a_rather_long_name_of_its_own_%[1]d, b; } v%[1]d;\n", i)
+		const format = "static struct s%d { int a_member_with_a_rather_long_name_of_its_own_%[1]d, b; } v%[1]d;\n"
+		fmt.Fprintf(&source, format, i)
 	}
 	filler := filepath.Join(t.TempDir(), "filler.c")
 	if err := os.WriteFile(filler, []byte(source.String()), 0o600); err != nil {
@@ -87,7 +88,7 @@ func TestLinesAmongManyUnits(t *testing.T) {
 }
 
 func TestOpenerGivesUp(t *testing.T) {
-	o := &opener{patience: 10 * time.Millisecond}
+	o := &opener{timeout: 10 * time.Millisecond}
 	if err := o.try(func() error { <-t.Context().Done(); return nil }); !errors.Is(err, errHung) {
 		t.Errorf("a call that hangs gave %v", err)
 	}
@@ -95,19 +96,19 @@ func TestOpenerGivesUp(t *testing.T) {
 	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := newOpener().open(fifo); err == nil || isHindrance(err) {
+	if _, err := newOpener().open(fifo); err == nil || isReportable(err) {
 		t.Errorf("a FIFO gave %v", err)
 	}
 }
 
 func TestShortagesAreNamed(t *testing.T) {
 	for want, err := range map[string]error{
-		"too many open files": refusal(os.Getpid(), &os.PathError{Err: syscall.EMFILE}),
+		"too many open files": explainTraceError(os.Getpid(), &os.PathError{Err: syscall.EMFILE}),
 		"raise ulimit -n":     explainStart(syscall.EMFILE),
 		"ulimit -u":           explainStart(syscall.EAGAIN),
-		"pids.max":            explainSilence(t.Context(), lastWords("runtime: failed to create new OS thread")),
-		"ran out of memory":   explainSilence(t.Context(), lastWords("runtime: out of memory: cannot allocate")),
-		"(panic: fault)":      explainSilence(t.Context(), lastWords("panic: fault\n\ngoroutine 1")),
+		"pids.max":            explainNoAnswer(t.Context(), crashOutput("runtime: failed to create new OS thread")),
+		"ran out of memory":   explainNoAnswer(t.Context(), crashOutput("runtime: out of memory: cannot allocate")),
+		"(panic: fault)":      explainNoAnswer(t.Context(), crashOutput("panic: fault\n\ngoroutine 1")),
 	} {
 		if !strings.Contains(err.Error(), want) {
 			t.Errorf("got %q, want %q", err, want)

@@ -15,16 +15,20 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
+// This file is the Sampler's side of the unwinder: it starts the process, asks it questions and kills it.
+
 // These say why an unwinder gave no answer. Each follows "because", or a colon.
 var (
 	errCancelled = errors.New("the job ended before its program and libraries had been read")
 	errLate      = errors.New("the program and its libraries could not be read in time")
 	errNoMemory  = errors.New("the process that reads the program and its libraries ran out of memory")
+	errKilled    = errors.New("the process that reads the program and its libraries was killed, " +
+		"perhaps for lack of memory")
 	errNoProcess = errors.New("rankrun could not start one more process; see ulimit -u, or the cgroup's pids.max")
 )
 
-// A child is an unwinder, as its Sampler sees it.
-type child struct {
+// An unwinderProcess is a running unwinder, as its Sampler sees it.
+type unwinderProcess struct {
 	reaper  *proc.Reaper // may be nil
 	pid     int
 	socket  *os.File
@@ -32,9 +36,10 @@ type child struct {
 	ended   chan syscall.WaitStatus
 }
 
-func startChild(reaper *proc.Reaper, how settings) (*child, error) {
-	const leastRoom = 16 // it takes about five threads, and must not take the last that the ranks could have
-	if proc.TaskRoom() < leastRoom {
+func startUnwinder(reaper *proc.Reaper, config settings) (*unwinderProcess, error) {
+	// The unwinder takes about five threads, and must leave some for the ranks.
+	const minTaskRoom = 16
+	if proc.TaskRoom() < minTaskRoom {
 		return nil, errNoProcess
 	}
 	pair, err := proc.SocketPair()
@@ -42,9 +47,15 @@ func startChild(reaper *proc.Reaper, how settings) (*child, error) {
 		return nil, explainStart(err)
 	}
 	defer pair.CloseTheirs()
-	c := &child{reaper: reaper, socket: pair.Ours, answers: bufio.NewReader(pair.Ours), ended: make(chan syscall.WaitStatus, 1)}
-	// Go's runtime cannot collect garbage while a start waits for its exec, and so soon stands still altogether. This
-	// program's file may be on a file system that hangs, so it is a shell that is started, and that waits for it.
+	c := &unwinderProcess{
+		reaper:  reaper,
+		socket:  pair.Ours,
+		answers: bufio.NewReader(pair.Ours),
+		ended:   make(chan syscall.WaitStatus, 1),
+	}
+	// The unwinder is started through a shell, because this program's file may be on a file system that hangs. While a
+	// fork waits for its exec, Go's runtime cannot collect garbage, and so soon stops altogether. With a shell in
+	// between, only the shell waits. The direct start is the fallback where there is no shell, or no path for it.
 	err = syscall.ENOENT
 	if self, ok := pathForChildren(); ok {
 		err = c.start(pair.Theirs, "/bin/sh", "sh", "-c", "exec "+self+" "+UnwinderRole)
@@ -56,20 +67,20 @@ func startChild(reaper *proc.Reaper, how settings) (*child, error) {
 		c.socket.Close()
 		return nil, explainStart(err)
 	}
-	_, _ = c.socket.Write(encode(how)) // if it has died already, its first answer shows that
+	_, _ = c.socket.Write(encode(&config)) // If it has died already, reading its first answer fails.
 	return c, nil
 }
 
 // pathForChildren returns a path by which a child can run this program. There is none if the program is unreadable or
 // has capabilities, for then its directory in /proc is closed to others.
 func pathForChildren() (path string, ok bool) {
-	const open = 1
-	number, errLink := os.Readlink("/proc/self") // in a container, /proc may count processes in another way
+	const dumpableByUser = 1
+	number, errLink := os.Readlink("/proc/self") // In a container, /proc may use other pids than Getpid does.
 	dumpable, err := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
-	return "/proc/" + number + "/exe", errLink == nil && err == nil && dumpable == open
+	return "/proc/" + number + "/exe", errLink == nil && err == nil && dumpable == dumpableByUser
 }
 
-func (c *child) start(socket uintptr, path string, argv ...string) (err error) {
+func (c *unwinderProcess) start(socket uintptr, path string, argv ...string) (err error) {
 	start := proc.StartAlone
 	if c.reaper != nil {
 		start = c.reaper.Start
@@ -91,40 +102,44 @@ func explainStart(err error) error {
 	return fmt.Errorf("the process that reads the program and its libraries could not be started (%w)", err)
 }
 
-// kill waits only a moment, since a file system may keep even a killed process.
-func (c *child) kill() {
-	const moment = 200 * time.Millisecond
+// kill kills the unwinder and waits briefly for its end. A hung file system can hold even a killed process, and in that
+// case the Reaper is told not to wait for it.
+func (c *unwinderProcess) kill() {
+	const timeout = 200 * time.Millisecond
 	if len(c.ended) == 0 {
-		_ = syscall.Kill(c.pid, syscall.SIGKILL) // it may just have ended
+		_ = syscall.Kill(c.pid, syscall.SIGKILL) // It fails only if the process has just ended.
 	}
 	c.socket.Close()
 	select {
 	case <-c.ended:
-	case <-time.After(moment):
+	case <-time.After(timeout):
 		if c.reaper != nil {
 			c.reaper.Spare()
 		}
 	}
 }
 
-// ask has take called with the answer about each process, and returns how many were answered. After an error the child
-// is of no more use.
-func (c *child) ask(ctx context.Context, processes []*Process, deadline time.Time, take func(*Process, *answer)) (int, error) {
-	_ = c.socket.SetDeadline(deadline) // a socket takes one
+// ask sends a question about each process, calls accept with each answer, and returns how many were answered. After an
+// error the unwinder is of no more use.
+func (c *unwinderProcess) ask(
+	ctx context.Context, processes []*Process, deadline time.Time, accept func(*Process, *answer),
+) (int, error) {
+	_ = c.socket.SetDeadline(deadline) // It cannot fail on a pollable socket that is open.
 	// Questions go out ahead of the answers, since on a crowded host each turn to run is long in coming. Descriptors
 	// that are on their way count against ulimit -n, so only a few do.
-	const ahead = 8
-	questions := make(chan *question, ahead)
+	const maxInFlight = 8
+	questions := make(chan *question, maxInFlight)
 	defer close(questions)
 	go func() {
 		for q := range questions {
-			_ = c.send(q) // then the answer fails to come
+			_ = c.send(q) // A failure shows when the answer does not come.
 		}
 	}()
-	defer context.AfterFunc(ctx, func() { c.socket.Close() })()
+	stopWatching := context.AfterFunc(ctx, func() { c.socket.Close() })
+	defer stopWatching()
 	var threads []int // how many each question has
 	for answered, p := range processes {
-		for len(threads) < min(answered+ahead, len(processes)) {
+		for len(threads) < min(answered+maxInFlight, len(processes)) {
 			q := processes[len(threads)].question()
 			threads = append(threads, len(q.Threads))
 			questions <- q
@@ -134,18 +149,19 @@ func (c *child) ask(ctx context.Context, processes []*Process, deadline time.Tim
 			err = errors.New("it has answered another question")
 		}
 		if err != nil {
-			return answered, explainSilence(ctx, err)
+			return answered, explainNoAnswer(ctx, err)
 		}
-		take(p, a)
+		accept(p, a)
 	}
 	return len(processes), nil
 }
 
-// send passes the process's memory along, which Yama would not let the unwinder open.
-func (c *child) send(q *question) error {
+// send writes a question together with a descriptor of the process's memory, which Yama would not let the unwinder
+// open. If that cannot be opened or passed, the unwinder has only the captured tops of the stacks.
+func (c *unwinderProcess) send(q *question) error {
 	var rights []byte
 	if len(q.Threads) > 0 {
-		if memory, err := openMemory(q.Pid); err == nil { // or else the tops of the stacks must do
+		if memory, err := openMemory(q.Pid); err == nil {
 			defer memory.Close()
 			rights = unix.UnixRights(int(memory.Fd()))
 		}
@@ -158,7 +174,7 @@ func (c *child) send(q *question) error {
 	sent := 0
 	err = conn.Write(func(fd uintptr) bool {
 		n, err := unix.SendmsgN(int(fd), message, rights, nil, unix.MSG_NOSIGNAL)
-		sent = max(n, 0) // a descriptor that is refused is left out
+		sent = max(n, 0) // If the descriptor is refused, the write below sends the message without it.
 		return !errors.Is(err, unix.EAGAIN)
 	})
 	if err == nil && sent < len(message) {
@@ -167,16 +183,17 @@ func (c *child) send(q *question) error {
 	return err
 }
 
-func explainSilence(ctx context.Context, err error) error {
-	words, spoke := errors.AsType[lastWords](err)
-	text := string(words)
+// explainNoAnswer turns the error of a missing answer into the cause that the user is shown.
+func explainNoAnswer(ctx context.Context, err error) error {
+	output, crashed := errors.AsType[crashOutput](err)
+	text := string(output)
 	switch {
 	case ctx.Err() != nil:
 		return errCancelled
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errLate
-	case !spoke:
-		return errors.New("the process that reads the program and its libraries was killed, perhaps for lack of memory")
+	case !crashed:
+		return errKilled
 	case strings.Contains(text, "new OS thread") || strings.Contains(text, "pthread_create"):
 		return errNoProcess
 	case strings.Contains(text, "memory") || strings.Contains(text, "cannot allocate"):
