@@ -33,8 +33,18 @@ func run(t *testing.T, program string, args ...string) {
 // start runs testdata/waits.c until it has said that it waits.
 func start(t *testing.T, way string, flags ...string) (*exec.Cmd, *bufio.Reader) {
 	t.Helper()
+	return startWaits(t, buildWaits(t, flags...), way)
+}
+
+func buildWaits(t *testing.T, flags ...string) string {
+	t.Helper()
 	program := filepath.Join(t.TempDir(), "waits")
 	run(t, "gcc", append(flags, "-g", "-o", program, "testdata/waits.c")...)
+	return program
+}
+
+func startWaits(t *testing.T, program, way string) (*exec.Cmd, *bufio.Reader) {
+	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program, way)
 	pipe, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
@@ -69,13 +79,15 @@ func functions(t *testing.T, pid int) string {
 func TestStacksReachMain(t *testing.T) {
 	builds := []string{"-O0", "-O2", "-O2 -static", "-O2 -no-pie -gdwarf-4", "-O2 -gz", "-O2 -flto", "-O2 -gdwarf64"}
 	for _, flags := range builds {
-		for _, way := range []string{"clock", "handler", "epoll"} {
-			cmd, _ := start(t, way, strings.Fields(flags)...)
+		program := buildWaits(t, strings.Fields(flags)...)
+		// The clock's loop passes through the PLT, libc and the vDSO, so it is sampled at several points.
+		for way, samples := range map[string]int{"clock": 10, "handler": 1, "epoll": 2} {
+			cmd, _ := startWaits(t, program, way)
 			want := "main:39 deep:33 inlined:"
-			if way == "epoll" && flags == "-O0" { // it is not stopped, so its frame pointer is not known
+			if way == "epoll" && flags == "-O0" { // It is not stopped, so its frame pointer is not known.
 				want = "deep:33 inlined:"
 			}
-			for range 10 {
+			for range samples {
 				if got := functions(t, cmd.Process.Pid); !strings.Contains(got, want) {
 					t.Fatalf("%s, %s: got %s", flags, way, got)
 				}

@@ -158,12 +158,15 @@ func (t *transfer) advance(result int64) bool {
 	return true
 }
 
-// readMemory fills data from a process's memory, and leaves it as it is if that cannot be read.
-func readMemory(pid int, address uint64, data any) {
-	if memory, err := openMemory(pid); err == nil {
-		defer memory.Close()
-		_ = binary.Read(io.NewSectionReader(memory, int64(address), int64(binary.Size(data))), binary.LittleEndian, data)
+// readMemory fills data from a process's memory. It leaves data as it is if that cannot be read.
+func readMemory[T []byte | []uint64 | *messageHeader](pid int, address uint64, data T) {
+	memory, err := openMemory(pid)
+	if err != nil {
+		return
 	}
+	defer memory.Close()
+	section := io.NewSectionReader(memory, int64(address), int64(binary.Size(data)))
+	_ = binary.Read(section, binary.LittleEndian, data)
 }
 
 // A messageHeader is the start of a struct msghdr.

@@ -29,7 +29,7 @@ func newUnwinder() *unwinder { return &unwinder{files: newOpener(), modules: map
 
 // RunUnwinder serves the Sampler that has started this process, until that closes their socket.
 func RunUnwinder() {
-	proc.Rename(proc.Unwaited)
+	proc.Rename(proc.UnwaitedName)
 	// A scheduler ends a job by signalling all its processes. The last report is made just then, so the unwinder must
 	// survive the signal.
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGTERM)

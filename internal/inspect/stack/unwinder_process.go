@@ -81,7 +81,7 @@ func pathForChildren() (path string, ok bool) {
 }
 
 func (c *unwinderProcess) start(socket uintptr, path string, argv ...string) (err error) {
-	start := proc.StartAlone
+	start := proc.StartWithoutReaper
 	if c.reaper != nil {
 		start = c.reaper.Start
 	}
@@ -114,7 +114,7 @@ func (c *unwinderProcess) kill() {
 	case <-c.ended:
 	case <-time.After(timeout):
 		if c.reaper != nil {
-			c.reaper.Spare()
+			c.reaper.AbandonUnwaited()
 		}
 	}
 }

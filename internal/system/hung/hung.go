@@ -1,8 +1,11 @@
 // Package hung keeps a file system that does not answer from holding up rankrun.
 //
-// A file operation cannot be cancelled. Within therefore leaves one that takes
-// too long behind on its own goroutine, and Paths asks the kernel which files
-// are still being waited for.
+// A file operation cannot be cancelled. [Within] therefore runs one on a goroutine of its own, and abandons it if it
+// takes too long. Later, [Paths] asks the kernel which files are still being waited for, so that a message can name
+// them.
+//
+// The package reads /proc and the clock, and [Probe] may start a shell. Each abandoned operation keeps a thread until
+// it returns, which may be never.
 package hung
 
 import (
@@ -14,6 +17,8 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/words"
 )
+
+// This file puts a timeout on a file operation.
 
 // An Error says that an operation on Path has not returned within Limit.
 type Error struct {
@@ -36,7 +41,8 @@ func Is(err error) bool {
 func Within[T any](limit time.Duration, path string, operation func() (T, error)) (T, error) {
 	var result, none T
 	var err error
-	if !Finishes(limit, func() { result, err = operation() }) {
+	finished := Finishes(limit, func() { result, err = operation() })
+	if !finished {
 		return none, &Error{path, limit}
 	}
 	return result, err
@@ -48,7 +54,7 @@ func Do(limit time.Duration, path string, operation func() error) error {
 	return err
 }
 
-// Finishes starts work, and reports whether it returns within limit.
+// Finishes runs work on a new goroutine, and reports whether it returns within limit. If not, work goes on running.
 func Finishes(limit time.Duration, work func()) bool {
 	done := make(chan struct{})
 	go func() {

@@ -1,6 +1,7 @@
 package hung
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -62,4 +63,20 @@ func TestRelativePathOfABlockedChildIsResolved(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = cat.Wait() })
 	awaitPath(t, PathsBelow, path)
+}
+
+func TestPathsThatAnswerAreNotHung(t *testing.T) {
+	directory := t.TempDir()
+	for _, path := range []string{directory, directory + "/absent"} {
+		if err := Probe(time.Minute, path); err != nil {
+			t.Error(err)
+		}
+	}
+	t.Chdir(directory)
+	if got, err := Getwd(); got != directory || err != nil {
+		t.Errorf("the working directory is %s, %v", got, err)
+	}
+	if err := Do(time.Minute, directory, func() error { return io.EOF }); !errors.Is(err, io.EOF) {
+		t.Errorf("Do gave %v", err)
+	}
 }

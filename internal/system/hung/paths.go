@@ -15,6 +15,8 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
+// This file finds the files on which threads are blocked, from their system calls as /proc shows them.
+
 // pathsTimeout bounds a look at /proc, which can itself wait for a lock that a blocked process holds.
 const pathsTimeout = 700 * time.Millisecond
 
@@ -40,13 +42,15 @@ func Describe(paths []string) string {
 }
 
 func pathsOf(processes func() []int) []string {
-	paths, _ := Within(pathsTimeout, "/proc", func() ([]string, error) { // then none is known
-		var calls []call
+	const recheckDelay = 100 * time.Millisecond
+	paths, _ := Within(pathsTimeout, "/proc", func() ([]string, error) { // After a timeout no path is known.
+		var calls []blockedCall
 		for _, pid := range processes() {
 			calls = append(calls, fileCalls(pid)...)
 		}
-		if calls != nil { // a call that only happens to be under way is over at the second look
-			time.Sleep(100 * time.Millisecond)
+		// A call counts only if it is still the same after a delay, since a healthy one may just have been under way.
+		if calls != nil {
+			time.Sleep(recheckDelay)
 		}
 		var paths []string
 		for _, c := range calls {
@@ -59,16 +63,18 @@ func pathsOf(processes func() []int) []string {
 	return paths
 }
 
-// A call is a system call in which a thread sleeps.
-type call struct {
+// A blockedCall is a system call in which a thread sleeps.
+type blockedCall struct {
 	pid    int
 	thread string
 	line   string // from /proc: the call's number, and its arguments in hexadecimal
 	path   string // empty if the call is not about a file
 }
 
-func fileCalls(pid int) (calls []call) {
-	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // the process may have ended
+// fileCalls returns a process's system calls on files. It leaves out terminals and /proc, which belong to no file
+// system that could hang.
+func fileCalls(pid int) (calls []blockedCall) {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // A process that has ended has none.
 	for _, thread := range threads {
 		c := readCall(pid, thread.Name())
 		if filepath.IsAbs(c.path) && !words.HasPrefix(c.path, "/proc/", "/dev/pts/", "/dev/tty", "/dev/ptmx") {
@@ -78,8 +84,8 @@ func fileCalls(pid int) (calls []call) {
 	return calls
 }
 
-func readCall(pid int, thread string) call {
-	c := call{pid: pid, thread: thread, line: string(proc.Read(pid, "task/"+thread+"/syscall"))}
+func readCall(pid int, thread string) blockedCall {
+	c := blockedCall{pid: pid, thread: thread, line: string(proc.Read(pid, "task/"+thread+"/syscall"))}
 	var number int
 	var first, second uint64
 	if _, err := fmt.Sscanf(c.line, "%d %v %v", &number, &first, &second); err != nil {
@@ -87,21 +93,21 @@ func readCall(pid int, thread string) call {
 	}
 	switch fd := int(int32(first)); number {
 	case unix.SYS_EXECVE, unix.SYS_CHDIR, unix.SYS_STATFS:
-		c.path = resolve(pid, unix.AT_FDCWD, readString(pid, first))
+		c.path = resolvePath(pid, unix.AT_FDCWD, readString(pid, first))
 	case unix.SYS_OPENAT, unix.SYS_NEWFSTATAT, unix.SYS_STATX, unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2,
 		unix.SYS_MKDIRAT, unix.SYS_UNLINKAT, unix.SYS_READLINKAT, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2:
-		c.path = resolve(pid, fd, readString(pid, second))
+		c.path = resolvePath(pid, fd, readString(pid, second))
 	case unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_WRITEV,
 		unix.SYS_FSTAT, unix.SYS_GETDENTS64, unix.SYS_FLOCK, unix.SYS_FSYNC:
-		if fd != 0 { // to wait for input is no fault
-			c.path = resolve(pid, fd, "")
+		if fd != 0 { // A wait for stdin is normal, so it is not reported.
+			c.path = resolvePath(pid, fd, "")
 		}
 	}
 	return c
 }
 
-// resolve returns the path that name has when it is relative to a descriptor of a process.
-func resolve(pid, fd int, name string) string {
+// resolvePath returns the path that name has when it is relative to a descriptor of a process.
+func resolvePath(pid, fd int, name string) string {
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
@@ -109,7 +115,7 @@ func resolve(pid, fd int, name string) string {
 	if fd == unix.AT_FDCWD {
 		link = "cwd"
 	}
-	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/%s", pid, link)) // this asks no file system
+	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/%s", pid, link)) // The kernel answers without the file system.
 	return filepath.Join(dir, name)
 }
 
@@ -121,7 +127,7 @@ func readString(pid int, address uint64) string {
 	}
 	defer memory.Close()
 	buffer := make([]byte, unix.PathMax)
-	n, _ := memory.ReadAt(buffer, int64(address)) // the mapping may end before the buffer is full
+	n, _ := memory.ReadAt(buffer, int64(address)) // A short read means that the mapping ends sooner.
 	text, _, _ := bytes.Cut(buffer[:n], []byte{0})
 	return string(text)
 }

@@ -10,18 +10,21 @@ import (
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
-// A mask has a bit for each CPU that Linux can be built for. unix.CPUSet has too few.
-type mask [8192 / 64]uint64
+// This file reads and sets the CPUs on which a thread may run.
+
+// A cpuMask has a bit for each CPU that Linux can be built for. unix.CPUSet has too few.
+type cpuMask [8192 / 64]uint64
 
 // Affinity returns the CPUs that the calling thread may use.
 func Affinity() (idset.Set, error) {
-	var m mask
-	if _, _, errno := unix.RawSyscall(unix.SYS_SCHED_GETAFFINITY, 0, unsafe.Sizeof(m), uintptr(unsafe.Pointer(&m))); errno != 0 {
+	var m cpuMask
+	_, _, errno := unix.RawSyscall(unix.SYS_SCHED_GETAFFINITY, 0, unsafe.Sizeof(m), uintptr(unsafe.Pointer(&m)))
+	if errno != 0 {
 		return nil, fmt.Errorf("cannot read the CPU mask: %w", errno)
 	}
 	var cpus []int
 	for i, word := range m {
-		for ; word != 0; word &= word - 1 {
+		for ; word != 0; word &= word - 1 { // Each step clears the lowest bit that is set.
 			cpus = append(cpus, 64*i+bits.TrailingZeros64(word))
 		}
 	}
@@ -30,11 +33,12 @@ func Affinity() (idset.Set, error) {
 
 // SetAffinity confines the calling thread, and so the processes that it starts, to cpus.
 func SetAffinity(cpus idset.Set) error {
-	var m mask
+	var m cpuMask
 	for cpu := range cpus.Intersect(idset.Range(0, 64*len(m)-1)).All() {
 		m[cpu/64] |= 1 << (cpu % 64)
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(m), uintptr(unsafe.Pointer(&m))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(m), uintptr(unsafe.Pointer(&m)))
+	if errno != 0 {
 		return errno
 	}
 	return nil

@@ -13,10 +13,14 @@ func FuzzStat(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		stat := []byte("7 (" + name + ") S 3 7 5" + strings.Repeat(" 2", 40) + "\n")
-		if p, alive := parseStat(7, stat); !alive || p != (Process{7, 3, 5, name}) || parseTask(stat) != (Task{'S', 40 * time.Millisecond, 20 * time.Millisecond, 2}) {
-			t.Fatalf("got %+v and %+v", p, parseTask(stat))
+		if p, alive := parseStat(7, stat); !alive || p != (Process{7, 3, 5, name}) {
+			t.Fatalf("got %+v", p)
 		}
-		if p, alive := parseStat(7, []byte(name)); alive && !strings.Contains(name, "("+p.Name+")") || parseTask([]byte(name)).State == ' ' {
+		if task := parseTask(stat); task != (Task{'S', 40 * time.Millisecond, 20 * time.Millisecond, 2}) {
+			t.Fatalf("got %+v", task)
+		}
+		p, alive := parseStat(7, []byte(name))
+		if alive && !strings.Contains(name, "("+p.Name+")") || parseTask([]byte(name)).State == ' ' {
 			t.Fatalf("got %+v", p)
 		}
 	})

@@ -1,4 +1,3 @@
-// Package proc starts, reaps, finds and ends processes.
 package proc
 
 import (
@@ -10,24 +9,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// This file starts child processes and collects them when they end.
+
 // Closed in a list of files leaves that descriptor closed in the child.
 const Closed = ^uintptr(0)
 
-// A Reaper collects all children of this process, adopted orphans included.
-// A process may have only one, and must start all its children through it.
+// A Watcher is told of a child's change of state.
+type Watcher = func(syscall.WaitStatus)
+
+// A Reaper collects all children of this process, adopted orphans included. A process may have only one, and must start
+// all its children through it.
 type Reaper struct {
-	// forking is shared by those who start a child. The reaper takes it to be
-	// sure that a child which has ended is in watchers.
-	forking  sync.RWMutex
-	watchers sync.Map    // pid → func(syscall.WaitStatus)
-	spared   atomic.Bool // see Spare
-	started  chan struct{}
-	emptied  chan struct{}
+	// forking is read-locked from before a fork until the child is in watchers. A child may end sooner than that, so
+	// the Reaper takes the write lock before it concludes that a pid is unknown.
+	forking   sync.RWMutex
+	watchers  sync.Map    // pid → Watcher
+	abandoned atomic.Bool // see AbandonUnwaited
+	started   chan struct{}
+	emptied   chan struct{}
 }
 
 // NewReaper makes this process adopt its orphaned descendants, and starts reaping.
 func NewReaper() *Reaper {
-	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // in every kernel that Go runs on, bar 3.2 and 3.3
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // It fails only on kernels before 3.4.
 	r := &Reaper{started: make(chan struct{}, 1), emptied: make(chan struct{}, 1)}
 	go r.reap()
 	return r
@@ -35,7 +39,7 @@ func NewReaper() *Reaper {
 
 // Start runs a program. watch is called whenever it stops and once when it
 // ends, on the reaper's goroutine, so it must not wait for another child.
-func (r *Reaper) Start(path string, argv []string, attr *syscall.ProcAttr, watch func(syscall.WaitStatus)) (int, error) {
+func (r *Reaper) Start(path string, argv []string, attr *syscall.ProcAttr, watch Watcher) (int, error) {
 	r.forking.RLock()
 	defer r.forking.RUnlock()
 	pid, err := syscall.ForkExec(path, argv, attr)
@@ -43,17 +47,20 @@ func (r *Reaper) Start(path string, argv []string, attr *syscall.ProcAttr, watch
 		return 0, err
 	}
 	r.watchers.Store(pid, watch)
-	nudge(r.started)
+	notify(r.started)
 	return pid, nil
 }
 
-func nudge(c chan struct{}) {
+// notify puts a value in a channel of capacity one, unless one is there already.
+func notify(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
 	}
 }
 
+// reap is the Reaper's goroutine. While there is no child it sleeps until the next Start, since wait4 would fail at
+// once.
 func (r *Reaper) reap() {
 	<-r.started
 	for {
@@ -61,24 +68,27 @@ func (r *Reaper) reap() {
 		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
 		switch {
 		case errors.Is(err, syscall.ECHILD):
-			nudge(r.emptied)
+			notify(r.emptied)
 			<-r.started
 		case err == nil && !isTraceStop(status):
-			r.tell(pid, status)
-			if r.spared.Load() { // it may have been the last child that counts
-				nudge(r.emptied)
+			r.callWatcher(pid, status)
+			if r.abandoned.Load() { // An abandoned child keeps wait4 from ever reporting ECHILD.
+				notify(r.emptied)
 			}
 		}
 	}
 }
 
-// isTraceStop reports whether a child has stopped for a tracer in this process, which will let it go on. Such a stop
-// names a ptrace event, or is at a system call.
+// isTraceStop reports whether a child has stopped for a tracer in this process, which will resume it. Such a stop names
+// a ptrace event, or is at a system call.
 func isTraceStop(status syscall.WaitStatus) bool {
-	return status.Stopped() && (status>>16 != 0 || status.StopSignal() == syscall.SIGTRAP|0x80)
+	const eventShift = 16
+	const syscallStop = syscall.SIGTRAP | 0x80 // as PTRACE_O_TRACESYSGOOD marks it
+	return status.Stopped() && (status>>eventShift != 0 || status.StopSignal() == syscallStop)
 }
 
-func (r *Reaper) tell(pid int, status syscall.WaitStatus) {
+// callWatcher passes a status to the child's watcher. An adopted orphan has none.
+func (r *Reaper) callWatcher(pid int, status syscall.WaitStatus) {
 	watch, known := r.watchers.Load(pid)
 	if !known {
 		r.forking.Lock()
@@ -91,10 +101,10 @@ func (r *Reaper) tell(pid int, status syscall.WaitStatus) {
 	if !status.Stopped() {
 		r.watchers.Delete(pid)
 	}
-	watch.(func(syscall.WaitStatus))(status)
+	watch.(Watcher)(status)
 }
 
-// Emptied is nudged when the last child has been reaped. The nudge may be stale: ask Childless.
+// Emptied gets a value when the last child has been reaped. The value may be stale, so confirm it with Childless.
 func (r *Reaper) Emptied() <-chan struct{} { return r.emptied }
 
 // Childless reports whether this process has no child, and so no descendant.
@@ -103,21 +113,25 @@ func Childless() bool {
 	return errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), syscall.ECHILD)
 }
 
-// Unwaited is the name that a helper takes if a file system may keep it from ending, even when killed. It must die with
-// its parent, for it is not among the Descendants, and so nobody kills it, waits for it or names it as left behind.
-const Unwaited = "rankrun-stacks"
+// UnwaitedName is the name that a helper process takes if a hung file system may keep it from ending, even when killed.
+// Descendants leaves it out, so that rankrun neither waits for it nor reports it as left behind. The helper must
+// therefore arrange to die with its parent.
+const UnwaitedName = "rankrun-stacks"
 
-// Spare tells the Reaper that a child which has taken the name Unwaited may not end for a long time.
-func (r *Reaper) Spare() {
-	r.spared.Store(true)
-	nudge(r.emptied)
+// AbandonUnwaited tells the Reaper that a child named UnwaitedName may not end for a long time. From then on, Childless
+// ignores such children.
+func (r *Reaper) AbandonUnwaited() {
+	r.abandoned.Store(true)
+	notify(r.emptied)
 }
 
-// Childless is the function of that name, but passes over a child that has been spared.
-func (r *Reaper) Childless() bool { return Childless() || r.spared.Load() && len(Descendants()) == 0 }
+// Childless reports whether this process has no child that it must wait for.
+func (r *Reaper) Childless() bool {
+	return Childless() || r.abandoned.Load() && len(Descendants()) == 0
+}
 
 // OnEnd returns a watcher for Start that passes on only the child's end. ended must have room.
-func OnEnd(ended chan<- syscall.WaitStatus) func(syscall.WaitStatus) {
+func OnEnd(ended chan<- syscall.WaitStatus) Watcher {
 	return func(status syscall.WaitStatus) {
 		if !status.Stopped() {
 			ended <- status
@@ -125,8 +139,8 @@ func OnEnd(ended chan<- syscall.WaitStatus) func(syscall.WaitStatus) {
 	}
 }
 
-// StartAlone is Start for a process that has no Reaper. watch is called only when the child has ended.
-func StartAlone(path string, argv []string, attr *syscall.ProcAttr, watch func(syscall.WaitStatus)) (int, error) {
+// StartWithoutReaper is Start for a process that has no Reaper. watch is called only when the child has ended.
+func StartWithoutReaper(path string, argv []string, attr *syscall.ProcAttr, watch Watcher) (int, error) {
 	pid, err := syscall.ForkExec(path, argv, attr)
 	if err != nil {
 		return 0, err

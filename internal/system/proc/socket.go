@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// This file looks up one TCP connection, to learn who owns it and whether its peer still acknowledges.
+
 // A Connection names a TCP socket on this host, which may be any process's.
 type Connection struct{ Near, Far netip.AddrPort }
 
@@ -21,7 +23,7 @@ type socket struct {
 	unanswered int // retransmissions and probes
 }
 
-// OwnedBy reports whether the socket is a user's. One that was closed is nobody's.
+// OwnedBy reports whether the socket belongs to a user. A closed socket belongs to nobody.
 func (c Connection) OwnedBy(uid int) bool {
 	s, err := c.find()
 	return err == nil && s.owner == uid
@@ -40,11 +42,12 @@ func (c Connection) IsReachable() bool {
 	return err == nil && s.unanswered == 0
 }
 
+// find asks over netlink, which is quick. Some kernels and sandboxes lack that, so it then searches /proc/net.
 func (c Connection) find() (socket, error) {
 	c = Connection{unmap(c.Near), unmap(c.Far)}
-	s, err := c.byNetlink()
-	if err != nil { // some kernels and sandboxes lack it
-		return c.inTables()
+	s, err := c.findByNetlink()
+	if err != nil {
+		return c.findInTables()
 	}
 	return s, nil
 }
@@ -53,64 +56,54 @@ func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr()
 
 var errNoSocket = errors.New("there is no such socket")
 
-// diagRequest begins a question to sock_diag(7) about the TCP sockets whose states are among some bits.
-func diagRequest(family byte, flags uint16, states uint32) []byte {
-	const size = 72
-	order, request := binary.NativeEndian, make([]byte, size)
-	order.PutUint32(request, size)
-	order.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
-	order.PutUint16(request[6:], unix.NLM_F_REQUEST|flags)
-	request[16], request[17] = family, unix.IPPROTO_TCP
-	order.PutUint32(request[20:], states)
-	return request
-}
-
-// byNetlink looks up one socket through sock_diag(7).
-func (c Connection) byNetlink() (socket, error) {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+// findByNetlink looks up one socket through sock_diag(7).
+func (c Connection) findByNetlink() (socket, error) {
+	const allStates, noCookie = ^uint32(0), ^uint64(0)
+	order := binary.NativeEndian
+	family := byte(unix.AF_INET)
+	if c.Near.Addr().Is6() {
+		family = unix.AF_INET6
+	}
+	request := diagRequest(family, 0, allStates)
+	id := request[requestIDAt:]
+	binary.BigEndian.PutUint16(id[idNearPortAt:], c.Near.Port())
+	binary.BigEndian.PutUint16(id[idFarPortAt:], c.Far.Port())
+	copy(id[idNearAddressAt:], c.Near.Addr().AsSlice())
+	copy(id[idFarAddressAt:], c.Far.Addr().AsSlice())
+	order.PutUint64(id[idCookieAt:], noCookie)
+	fd, err := sendDiagRequest(request)
 	if err != nil {
 		return socket{}, err
 	}
 	defer unix.Close(fd)
 
-	const anything = ^uint32(0)
-	order, family := binary.NativeEndian, byte(unix.AF_INET)
-	if c.Near.Addr().Is6() {
-		family = unix.AF_INET6
-	}
-	request := diagRequest(family, 0, anything)
-	binary.BigEndian.PutUint16(request[24:], c.Near.Port())
-	binary.BigEndian.PutUint16(request[26:], c.Far.Port())
-	copy(request[28:], c.Near.Addr().AsSlice())
-	copy(request[44:], c.Far.Addr().AsSlice())
-	order.PutUint32(request[64:], anything) // the cookie's two halves
-	order.PutUint32(request[68:], anything)
-	if _, err := unix.Write(fd, request); err != nil {
-		return socket{}, err
-	}
-
-	const unansweredAt, uidAt, inodeAt = 19, 80, 84
 	reply := make([]byte, 1024)
-	n, _, err := unix.Recvfrom(fd, reply, unix.MSG_DONTWAIT) // the kernel has answered by now
+	n, _, err := unix.Recvfrom(fd, reply, unix.MSG_DONTWAIT)
 	if err != nil {
 		return socket{}, err
 	}
-	// With no exact match the kernel offers a listening socket, whose far port is 0. A closed one has no inode.
-	if n < inodeAt+4 || order.Uint16(reply[4:]) != unix.SOCK_DIAG_BY_FAMILY ||
-		binary.BigEndian.Uint16(reply[22:]) != c.Far.Port() || order.Uint32(reply[inodeAt:]) == 0 {
+	if n < unix.NLMSG_HDRLEN+replyAttributesAt || order.Uint16(reply[headerTypeAt:]) != unix.SOCK_DIAG_BY_FAMILY {
 		return socket{}, errNoSocket
 	}
-	return socket{int(order.Uint32(reply[uidAt:])), int(reply[unansweredAt])}, nil
+	found := reply[unix.NLMSG_HDRLEN:]
+	// If nothing matches exactly, the kernel offers a listening socket, whose far port is 0.
+	isOther := binary.BigEndian.Uint16(found[replyIDAt+idFarPortAt:]) != c.Far.Port()
+	isClosed := order.Uint32(found[replyInodeAt:]) == 0
+	if isOther || isClosed {
+		return socket{}, errNoSocket
+	}
+	return socket{owner: int(order.Uint32(found[replyUIDAt:])), unanswered: int(found[replyRetransmitsAt])}, nil
 }
 
-// inTables finds the socket in /proc/net, where one of IPv4 may be listed under IPv6.
-func (c Connection) inTables() (socket, error) {
+// findInTables searches both tables in /proc/net, since an IPv4 connection may be listed under IPv6.
+func (c Connection) findInTables() (socket, error) {
 	const near, far, retransmits, uid, probes, inode = 1, 2, 6, 7, 8, 9
 	for path, size := range map[string]int{"/proc/net/tcp": 4, "/proc/net/tcp6": 16} {
 		table, _ := os.ReadFile(path)
-		from, to := endpoint(c.Near, size), endpoint(c.Far, size)
+		from, to := formatEndpoint(c.Near, size), formatEndpoint(c.Far, size)
 		for line := range strings.Lines(string(table)) {
-			if row := strings.Fields(line); len(row) > inode && row[near] == from && row[far] == to && row[inode] != "0" {
+			row := strings.Fields(line)
+			if len(row) > inode && row[near] == from && row[far] == to && row[inode] != "0" {
 				resent, _ := strconv.ParseInt(row[retransmits], 16, 0)
 				probed, _ := strconv.Atoi(row[probes])
 				owner, err := strconv.Atoi(row[uid])
@@ -121,7 +114,8 @@ func (c Connection) inTables() (socket, error) {
 	return socket{}, errNoSocket
 }
 
-func endpoint(a netip.AddrPort, size int) (text string) {
+// formatEndpoint writes an address and port as a table in /proc/net does whose addresses have size bytes.
+func formatEndpoint(a netip.AddrPort, size int) (text string) {
 	address := a.Addr().As16()
 	for at := len(address) - max(size, a.Addr().BitLen()/8); at < len(address); at += 4 {
 		text += fmt.Sprintf("%08X", binary.NativeEndian.Uint32(address[at:]))

@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+// This file lists processes, finds their relatives, and kills them.
+
 // A Process is one row of the kernel's table.
 type Process struct {
 	Pid, Parent, Session int
@@ -27,7 +29,7 @@ func ReadTable() Table {
 		return nil
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(0) // what was read is still true
+	names, _ := dir.Readdirnames(0) // After an error, the names so far are still of use.
 	var table Table
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil {
@@ -39,13 +41,7 @@ func ReadTable() Table {
 	return table
 }
 
-// Read returns one of a process's files in /proc, or nil if it has gone or is another user's.
-func Read(pid int, file string) []byte {
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file)
-	return data
-}
-
-// Alive reports whether a process runs. One that cannot be looked at is taken to.
+// Alive reports whether a process has not ended. One that exists but cannot be read in /proc counts as alive.
 func Alive(pid int) bool {
 	stat := Read(pid, "stat")
 	if len(stat) == 0 {
@@ -57,10 +53,11 @@ func Alive(pid int) bool {
 
 // AncestorsOf returns the processes above one, the nearest first.
 func AncestorsOf(pid int) (pids []int) {
-	const most = 64
-	for len(pids) < most {
+	const maxDepth = 64
+	for len(pids) < maxDepth {
 		p, _ := parseStat(pid, Read(pid, "stat"))
-		if pid = p.Parent; pid <= 1 {
+		pid = p.Parent
+		if pid <= 1 {
 			break
 		}
 		pids = append(pids, pid)
@@ -68,6 +65,7 @@ func AncestorsOf(pid int) (pids []int) {
 	return pids
 }
 
+// parseStat reads /proc/PID/stat. The name may hold any bytes, so the fields are counted from the last parenthesis.
 func parseStat(pid int, stat []byte) (p Process, alive bool) {
 	const state, parent, session, threads = 0, 1, 3, 17
 	open, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
@@ -78,16 +76,15 @@ func parseStat(pid int, stat []byte) (p Process, alive bool) {
 	p = Process{Pid: pid, Name: string(stat[open+1 : end])}
 	p.Parent, _ = strconv.Atoi(fields[parent])
 	p.Session, _ = strconv.Atoi(fields[session])
-	// A process whose first thread has ended shows as a zombie while the others run.
+	// A zombie has ended, unless it has other threads: a process shows as one as soon as its main thread has ended.
 	return p, fields[state] != "Z" || fields[threads] != "1"
 }
 
-// Below returns the descendants of root, parents first, without those in spare
-// and their own descendants.
-func (t Table) Below(root int, spare ...int) Table {
+// Below returns the descendants of root, parents first. It leaves out the processes in except, and all below them.
+func (t Table) Below(root int, except ...int) Table {
 	children := map[int]Table{}
 	for _, p := range t {
-		if !slices.Contains(spare, p.Pid) {
+		if !slices.Contains(except, p.Pid) {
 			children[p.Parent] = append(children[p.Parent], p)
 		}
 	}
@@ -95,7 +92,8 @@ func (t Table) Below(root int, spare ...int) Table {
 	delete(children, root)
 	for i := 0; i < len(found); i++ {
 		found = append(found, children[found[i].Pid]...)
-		delete(children, found[i].Pid) // the table is not read in one instant, so it could hold a cycle
+		// Each parent is visited only once. The table is not read in one instant, so it could hold a cycle.
+		delete(children, found[i].Pid)
 	}
 	return found
 }
@@ -103,23 +101,24 @@ func (t Table) Below(root int, spare ...int) Table {
 // Signal sends sig to each process.
 func (t Table) Signal(sig syscall.Signal) {
 	for _, p := range t {
-		_ = syscall.Kill(p.Pid, sig) // it may have ended since
+		_ = syscall.Kill(p.Pid, sig) // It fails for a process that has since ended, which is harmless.
 	}
 }
 
-// Descendants returns the processes below this one, as Below does, less those that are named Unwaited.
-func Descendants(spare ...int) Table {
+// Descendants returns the processes below this one, as Below does, without those that are named UnwaitedName.
+func Descendants(except ...int) Table {
 	if Childless() {
 		return nil
 	}
-	return slices.DeleteFunc(ReadTable().Below(os.Getpid(), spare...), func(p Process) bool { return p.Name == Unwaited })
+	isUnwaited := func(p Process) bool { return p.Name == UnwaitedName }
+	return slices.DeleteFunc(ReadTable().Below(os.Getpid(), except...), isUnwaited)
 }
 
 // KillTimeout is how long KillAll waits for a process that is stuck in the kernel.
 const KillTimeout = 10 * time.Second
 
-// KillAll kills what find returns, again and again to catch new forks. It
-// returns the processes that outlast KillPatience.
+// KillAll kills what find returns, and repeats that to catch new forks. It returns the processes that are still there
+// after KillTimeout.
 func KillAll(find func() Table) Table {
 	deadline := time.Now().Add(KillTimeout)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
@@ -132,8 +131,8 @@ func KillAll(find func() Table) Table {
 	}
 }
 
-// Children returns those that a process's first thread has started. It is
-// much cheaper than a Table, and empty on kernels that keep no such list.
+// Children returns the processes that a process's main thread has started. It is much cheaper than a Table, but returns
+// none on kernels that keep no such list.
 func Children(pid int) []int {
 	var children []int
 	for field := range strings.FieldsSeq(string(Read(pid, "task/"+strconv.Itoa(pid)+"/children"))) {

@@ -2,20 +2,20 @@ package proc
 
 import (
 	"bytes"
-	"io/fs"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
+// This file reads the state of a process's threads. The kernel calls each thread a task.
+
 func readTask(pid, tid int, file string) []byte { return Read(pid, "task/"+strconv.Itoa(tid)+"/"+file) }
 
-// Threads returns the ids of a process's threads, its own first.
+// Threads returns the ids of a process's threads, the main thread's first.
 func Threads(pid int) (tids []int) {
-	tasks, _ := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/task") // it may have ended
+	tasks, _ := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/task") // A process that has ended gives nothing.
 	for _, task := range tasks {
 		if tid, err := strconv.Atoi(task.Name()); err == nil && tid == pid {
 			tids = slices.Insert(tids, 0, tid)
@@ -49,7 +49,12 @@ func parseTask(stat []byte) Task {
 	user, _ := strconv.Atoi(fields[userTime])
 	system, _ := strconv.Atoi(fields[systemTime])
 	last, _ := strconv.Atoi(fields[processor])
-	return Task{fields[0][0], time.Duration(user+system) * tick, time.Duration(system) * tick, last}
+	return Task{
+		State:   fields[0][0],
+		CPU:     time.Duration(user+system) * tick,
+		System:  time.Duration(system) * tick,
+		LastCPU: last,
+	}
 }
 
 // FineCPU returns the time that a thread has run, to less than a tick. It is 0 on kernels that do not keep that.
@@ -62,72 +67,24 @@ func FineCPU(pid, tid int) time.Duration {
 // A SystemCall is where a thread is blocked.
 type SystemCall struct {
 	Number int // -1 if it is blocked in none
-	First  int // of its arguments
+	First  int // its first argument, which is often a descriptor
 	SP, PC uint64
 }
 
-// BlockedIn reports false for a thread that runs, and for one that this process may not trace.
+// BlockedIn returns the system call in which a thread is blocked. It reports false for a thread that runs, and for one
+// that this process may not trace.
 func BlockedIn(pid, tid int) (call SystemCall, ok bool) {
 	fields := strings.Fields(string(readTask(pid, tid, "syscall")))
 	if len(fields) < 3 {
 		return call, false
 	}
 	number := func(i int) uint64 {
-		n, _ := strconv.ParseUint(fields[i], 0, 64) // the kernel wrote it
+		n, _ := strconv.ParseUint(fields[i], 0, 64) // The kernel writes only valid numbers.
 		return n
 	}
 	call.Number, _ = strconv.Atoi(fields[0])
-	call.First, call.SP, call.PC = int(int32(number(1))), number(len(fields)-2), number(len(fields)-1)
+	call.First = int(int32(number(1)))
+	call.SP = number(len(fields) - 2)
+	call.PC = number(len(fields) - 1)
 	return call, true
 }
-
-// Status returns the first word of a line of a process's status file.
-func Status(pid int, name string) string {
-	word, _, _ := strings.Cut(statusLine(pid, name), "\t")
-	return word
-}
-
-func statusLine(pid int, name string) string {
-	_, rest, _ := strings.Cut(string(Read(pid, "status")), "\n"+name+":")
-	line, _, _ := strings.Cut(rest, "\n")
-	return strings.TrimSpace(line)
-}
-
-// WrittenMemory returns the bytes of a process's memory, in use or swapped out, that no file on a disk backs.
-func WrittenMemory(pid int) (total int64) {
-	for line := range strings.Lines(string(Read(pid, "status"))) {
-		if f := strings.Fields(line); len(f) > 1 && slices.Contains([]string{"RssAnon:", "RssShmem:", "VmSwap:"}, f[0]) {
-			kibibytes, _ := strconv.ParseInt(f[1], 10, 64) // the kernel wrote it
-			total += kibibytes << 10
-		}
-	}
-	return total
-}
-
-// Catches reports whether a process has a handler for a signal.
-func Catches(pid int, sig syscall.Signal) bool {
-	mask, _ := strconv.ParseUint(Status(pid, "SigCgt"), 16, 64) // it may have ended
-	return mask>>(sig-1)&1 != 0
-}
-
-// Owner returns the user whose file it is.
-func Owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
-
-// Strings returns a process's cmdline or environ, word by word.
-func Strings(pid int, file string) []string {
-	text := strings.TrimSuffix(string(Read(pid, file)), "\x00")
-	if text == "" {
-		return nil
-	}
-	return strings.Split(text, "\x00")
-}
-
-// IsOnThisHost reports whether a process is on this one's network. Containers that stand for hosts may see each other's.
-func IsOnThisHost(pid int) bool {
-	own, errOwn := os.Stat("/proc/self/net/dev")
-	theirs, err := os.Stat("/proc/" + strconv.Itoa(pid) + "/net/dev")
-	return errOwn != nil || err != nil || os.SameFile(own, theirs)
-}
-
-// IsInContainer reports whether a process has ids of its own, below those that this one sees.
-func IsInContainer(pid int) bool { return len(strings.Fields(statusLine(pid, "NSpid"))) > 1 }

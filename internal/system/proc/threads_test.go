@@ -13,7 +13,7 @@ func TestCgroupRoom(t *testing.T) {
 		groups, files string
 		want          int
 	}{
-		{"0::/job/step", "job/step/pids.max=max job/pids.max=100 job/pids.current=70 pids.max=500 pids.current=90", 30},
+		{"0::/a/step", "a/step/pids.max=max a/pids.max=100 a/pids.current=70 pids.max=500 pids.current=90", 30},
 		{"3:cpu:/a\n2:pids:/job\n0::/", "pids/job/pids.max=64 pids/job/pids.current=4", 60},
 		{"0::/../outside", "pids.max=9 pids.current=9", 0},
 		{"0::/job", "job/pids.max=max", math.MaxInt},

@@ -14,37 +14,33 @@ import (
 	"github.com/rankrun/rankrun/internal/base/words"
 )
 
+// This file tells whether a process has data on its way over a network, in which case it may not be stuck.
+
 // Traffic is the inodes of this host's TCP sockets that are being connected, that hold bytes which the other end has
-// not acknowledged, or that have carried data lately. It is nil where the kernel does not tell.
+// not acknowledged, or that have carried data recently. It is nil where the kernel does not tell.
 type Traffic map[uint32]bool
 
-// ReadTraffic asks the kernel through sock_diag(7).
-func ReadTraffic(lately time.Duration) Traffic {
+// ReadTraffic asks the kernel which sockets are busy. Data counts as recent if it has moved within window.
+func ReadTraffic(window time.Duration) Traffic {
 	traffic := Traffic{}
-	if err := traffic.add(unix.AF_INET, lately); err != nil {
+	if err := traffic.add(unix.AF_INET, window); err != nil {
 		return nil
 	}
-	_ = traffic.add(unix.AF_INET6, lately) // the kernel may have no IPv6
+	_ = traffic.add(unix.AF_INET6, window) // A kernel without IPv6 has no such sockets.
 	return traffic
 }
 
-// The states of a TCP socket, and the attribute that holds its tcp_info.
-const synSent, synReceived, timeWait, listening, infoAttribute = 2, 3, 6, 10, 2
-
-func (t Traffic) add(family byte, lately time.Duration) error {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+func (t Traffic) add(family byte, window time.Duration) error {
+	request := diagRequest(family, unix.NLM_F_DUMP, ^uint32(1<<tcpTimeWait|1<<tcpListen))
+	request[requestExtensionsAt] = 1 << (inetDiagInfo - 1)
+	fd, err := sendDiagRequest(request)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	request := diagRequest(family, unix.NLM_F_DUMP, ^uint32(1<<timeWait|1<<listening))
-	const extensionsAt = 18
-	request[extensionsAt] = 1 << (infoAttribute - 1)
-	if _, err := unix.Write(fd, request); err != nil {
-		return err
-	}
 	for reply := make([]byte, 64<<10); ; {
-		n, _, err := unix.Recvfrom(fd, reply, unix.MSG_DONTWAIT) // the kernel writes each part when the last is read
+		// There is no need to wait, because the kernel writes each part of the reply as the previous one is read.
+		n, _, err := unix.Recvfrom(fd, reply, unix.MSG_DONTWAIT)
 		if err != nil {
 			return err
 		}
@@ -60,35 +56,44 @@ func (t Traffic) add(family byte, lately time.Duration) error {
 				}
 				return nil
 			default:
-				t.note(m.Data, lately)
+				t.addIfBusy(m.Data, window)
 			}
 		}
 	}
 }
 
-// note takes an inet_diag_msg and its attributes.
-func (t Traffic) note(data []byte, lately time.Duration) {
-	const stateAt, unacknowledgedAt, inodeAt, attributesAt = 1, 60, 68, 72
-	const attributeHeader, lastSentAt, lastReceivedAt = 4, 44, 52
-	if len(data) < attributesAt {
+// addIfBusy takes one socket's struct inet_diag_msg, with its attributes.
+func (t Traffic) addIfBusy(data []byte, window time.Duration) {
+	if len(data) < replyAttributesAt {
 		return
 	}
 	order := binary.NativeEndian
-	busy := data[stateAt] == synSent || data[stateAt] == synReceived || order.Uint32(data[unacknowledgedAt:]) > 0
-	for rest := data[attributesAt:]; len(rest) >= attributeHeader; {
-		size := int(order.Uint16(rest))
-		if size < attributeHeader || size > len(rest) {
+	connecting := data[replyStateAt] == tcpSynSent || data[replyStateAt] == tcpSynReceived
+	unacknowledged := order.Uint32(data[replyWriteQueueAt:]) > 0
+	idle, known := idleTime(data[replyAttributesAt:])
+	if connecting || unacknowledged || known && idle < window {
+		t[order.Uint32(data[replyInodeAt:])] = true
+	}
+}
+
+// idleTime finds the struct tcp_info among a socket's attributes, and returns the time since data last moved.
+func idleTime(attributes []byte) (idle time.Duration, known bool) {
+	const typeAt, lastSentAt, lastReceivedAt = 2, 44, 52
+	order := binary.NativeEndian
+	for len(attributes) >= unix.NLA_HDRLEN {
+		size := int(order.Uint16(attributes))
+		if size < unix.NLA_HDRLEN || size > len(attributes) {
 			break
 		}
-		if info := rest[attributeHeader:size]; order.Uint16(rest[2:]) == infoAttribute && len(info) >= lastReceivedAt+4 {
-			quiet := min(order.Uint32(info[lastSentAt:]), order.Uint32(info[lastReceivedAt:]))
-			busy = busy || time.Duration(quiet)*time.Millisecond < lately
+		info := attributes[unix.NLA_HDRLEN:size]
+		if order.Uint16(attributes[typeAt:]) == inetDiagInfo && len(info) >= lastReceivedAt+4 {
+			milliseconds := min(order.Uint32(info[lastSentAt:]), order.Uint32(info[lastReceivedAt:]))
+			return time.Duration(milliseconds) * time.Millisecond, true
 		}
-		rest = rest[min(len(rest), (size+3)&^3):]
+		padded := (size + unix.NLA_ALIGNTO - 1) &^ (unix.NLA_ALIGNTO - 1)
+		attributes = attributes[min(len(attributes), padded):]
 	}
-	if busy {
-		t[order.Uint32(data[inodeAt:])] = true
-	}
+	return 0, false
 }
 
 // Of reports whether one of a process's sockets is busy. If none is, complete says whether
@@ -98,7 +103,7 @@ func (t Traffic) Of(pid int) (busy, complete bool) {
 	entries, err := os.ReadDir(dir)
 	complete = err == nil && t != nil && IsOnThisHost(pid)
 	for _, entry := range entries {
-		target, _ := os.Readlink(dir + entry.Name()) // it may have been closed
+		target, _ := os.Readlink(dir + entry.Name()) // One that has just been closed matches no case.
 		number, isSocket := strings.CutPrefix(target, "socket:[")
 		inode, _ := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 32)
 		switch {
@@ -107,11 +112,17 @@ func (t Traffic) Of(pid int) (busy, complete bool) {
 		case isSocket:
 			complete = complete && isTCPOrLocal(dir+entry.Name())
 		case strings.HasPrefix(target, "/dev/"):
-			complete = complete && words.HasPrefix(strings.TrimPrefix(target, "/dev/"),
-				"null", "zero", "random", "urandom", "tty", "pts/", "shm/", "hugepages/", "xpmem", "knem", "nvidia", "dri/", "kfd")
+			complete = complete && isLocalDevice(target)
 		}
 	}
 	return false, complete
+}
+
+// isLocalDevice reports whether a path in /dev is known not to lead to another host.
+func isLocalDevice(path string) bool {
+	return words.HasPrefix(strings.TrimPrefix(path, "/dev/"),
+		"null", "zero", "random", "urandom", "tty", "pts/", "shm/", "hugepages/",
+		"xpmem", "knem", "nvidia", "dri/", "kfd")
 }
 
 func isTCPOrLocal(socket string) bool {

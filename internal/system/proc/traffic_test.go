@@ -8,9 +8,9 @@ import (
 )
 
 func TestTraffic(t *testing.T) {
-	want := func(when string, lately time.Duration, wantBusy, wantComplete bool) {
+	want := func(when string, window time.Duration, wantBusy, wantComplete bool) {
 		t.Helper()
-		if busy, complete := ReadTraffic(lately).Of(os.Getpid()); busy != wantBusy || complete != wantComplete {
+		if busy, complete := ReadTraffic(window).Of(os.Getpid()); busy != wantBusy || complete != wantComplete {
 			t.Fatalf("%s: busy is %v, and complete is %v", when, busy, complete)
 		}
 	}

@@ -1,4 +1,7 @@
-// Package textfile reads the small files that users type.
+// Package textfile reads the small files that users type, such as host files. It accepts them as any editor saves them:
+// with or without a byte order mark, in UTF-8 or UTF-16, and with any line ending.
+//
+// It touches only the file that it is given. It has no timeout, so see package hung for a file system that may hang.
 package textfile
 
 import (
@@ -30,16 +33,20 @@ func ReadUpTo(what, path string, limit int) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("cannot read the %s %s: %w", what, path, err)
 	case len(data) > limit:
-		return "", fmt.Errorf("the %s %s is larger than the limit of %d MiB; check that it is the right file", what, path, limit>>20)
+		return "", fmt.Errorf("the %s %s is larger than the limit of %d MiB; check that it is the right file",
+			what, path, limit>>20)
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n"), nil
 }
 
+// read returns at most one byte more than limit, which tells the caller that the file is too large.
 func read(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	// Without a byte order mark the bytes pass unchanged, since a path in the file need not be UTF-8.
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	return io.ReadAll(io.LimitReader(decoded, int64(limit)+1))
 }

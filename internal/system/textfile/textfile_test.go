@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -48,9 +49,12 @@ func TestErrorsNameTheFileOnce(t *testing.T) {
 	if err := os.Truncate(huge, MaxSize+1); err != nil {
 		t.Fatal(err)
 	}
-	for path, cause := range map[string]string{directory + "/absent": "no such file", directory: "is a directory", huge: "limit of 64 MiB"} {
+	for path, cause := range map[string]string{
+		directory + "/absent": "no such file", directory: "is a directory", huge: "limit of 64 MiB",
+	} {
 		_, err := Read("host file", path)
-		if err == nil || strings.Count(err.Error(), path) != 1 || !strings.Contains(err.Error(), "host file") || !strings.Contains(err.Error(), cause) {
+		text := fmt.Sprint(err)
+		if strings.Count(text, path) != 1 || !strings.Contains(text, "host file") || !strings.Contains(text, cause) {
 			t.Errorf("%s: got %v, want %q", path, err, cause)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// This file makes the pipes and sockets that join this process to its children.
+
 // A Channel joins this process to a child that is about to start.
 type Channel struct {
 	Ours   *os.File // takes deadlines, and waits without a thread
@@ -18,7 +20,7 @@ func (c Channel) CloseTheirs() { _ = syscall.Close(int(c.Theirs)) }
 
 // Pollable wraps fd, which nothing else may share, so that it takes deadlines and waits without a thread.
 func Pollable(fd int) *os.File {
-	_ = syscall.SetNonblock(fd, true) // fails only for a closed fd, which the first use reports
+	_ = syscall.SetNonblock(fd, true) // It fails only for a closed fd, which the first use reports.
 	return os.NewFile(uintptr(fd), "link")
 }
 
@@ -37,10 +39,13 @@ func Inherited(n int) []uintptr {
 }
 
 // PipeFrom returns a pipe that the child writes.
-func PipeFrom() (Channel, error) { return pipe(0) }
+func PipeFrom() (Channel, error) { return pipe(readEnd) }
 
 // PipeTo returns a pipe that the child reads.
-func PipeTo() (Channel, error) { return pipe(1) }
+func PipeTo() (Channel, error) { return pipe(writeEnd) }
+
+// These are the indexes of a pipe's two descriptors.
+const readEnd, writeEnd = 0, 1
 
 func pipe(ours int) (Channel, error) {
 	var fds [2]int
@@ -56,15 +61,15 @@ func SocketPair() (Channel, error) {
 	if err != nil {
 		return Channel{}, err
 	}
-	_ = syscall.SetsockoptInt(fds[0], syscall.SOL_SOCKET, syscall.SO_PASSCRED, 1) // then they name none
+	_ = syscall.SetsockoptInt(fds[0], syscall.SOL_SOCKET, syscall.SO_PASSCRED, 1) // Failure only hides the sender.
 	return Channel{Pollable(fds[0]), uintptr(fds[1])}, nil
 }
 
 // UsualPipe is how much a new pipe holds.
 const UsualPipe = 64 << 10
 
-// WidenPipe lets fd hold size bytes, so that its ends wake each other less
-// often. It does nothing if fd is no pipe, or the user's allowance is spent.
+// WidenPipe lets a pipe hold size bytes, so that its ends wake each other less often. It does nothing if fd is not a
+// pipe, or if the user has reached the kernel's limit on pipe memory.
 func WidenPipe(fd, size int) {
 	if now, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0); err == nil && now < size {
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)

@@ -6,6 +6,8 @@ import (
 	"syscall"
 )
 
+// This file reads the small files of /proc and /sys cheaply.
+
 // KernelFiles is the root directory, for the small files of /sys and /proc. It
 // reads one in a third of the system calls that package os takes.
 type KernelFiles struct{}
