@@ -1,4 +1,3 @@
-// Package probe gathers the facts about this host, and tries the network to others.
 package probe
 
 import (
@@ -18,16 +17,19 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// RaiseLockedMemory lifts the soft limit to the hard one, for this process and its ranks. RDMA needs that, and it harms nothing.
+// This file gathers the facts that are cheap enough for every job: limits, free space, fabric ports and interfaces.
+
+// RaiseLockedMemory raises the soft limit on locked memory to the hard one, for this process and its ranks. RDMA needs
+// that, and it harms nothing else.
 func RaiseLockedMemory() {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil && limit.Cur < limit.Max {
 		limit.Cur = limit.Max
-		_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &limit) // then the checks tell of it
+		_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &limit) // If it fails, the checks report the low limit.
 	}
 }
 
-// Basics returns the cheap facts. A job on one host has no use for its interfaces.
+// Basics returns the cheap facts. The interfaces are optional, because a job on one host has no use for them.
 func Basics(withInterfaces bool) facts.Basics {
 	b := facts.Basics{Ports: Ports(proc.KernelFiles{}), Limits: ownLimits(), Shm: RoomIn("/dev/shm")}
 	if withInterfaces {
@@ -36,21 +38,25 @@ func Basics(withInterfaces bool) facts.Basics {
 	return b
 }
 
-// ownLimits has the limit on descriptors that Go has raised for itself, and not that of ranks.
+// ownLimits returns this process's limits. The one on descriptors may be higher than a rank's, because Go raises it for
+// itself.
 func ownLimits() facts.Limits {
 	return parseLimits(string(proc.Read(os.Getpid(), "limits")))
 }
 
-// parseLimits takes the hard limit on locked memory, to which agents raise the soft one.
+// parseLimits reads /proc/PID/limits, and leaves out what is unlimited. It takes the soft limits, except for locked
+// memory, where agents raise the soft limit to the hard one.
 func parseLimits(table string) facts.Limits {
 	limits := facts.Limits{}
 	for label, limit := range map[string]facts.Limit{
-		"locked memory": facts.LockedMemory, "open files": facts.Descriptors, "stack size": facts.Stack, "address space": facts.AddressSpace,
-		"data size": facts.Data, "processes": facts.Processes, "file size": facts.FileSize,
+		"locked memory": facts.LockedMemory, "open files": facts.Descriptors, "stack size": facts.Stack,
+		"address space": facts.AddressSpace, "data size": facts.Data,
+		"processes": facts.Processes, "file size": facts.FileSize,
 	} {
 		var soft, hard string
 		_, row, _ := strings.Cut(table, "Max "+label)
-		if _, _ = fmt.Sscan(row, &soft, &hard); limit == facts.LockedMemory { // what is missing is no number
+		_, _ = fmt.Sscan(row, &soft, &hard) // A missing value stays empty, and fails to parse below.
+		if limit == facts.LockedMemory {
 			soft = hard
 		}
 		if value, err := strconv.ParseInt(soft, 10, 64); err == nil {
@@ -60,43 +66,47 @@ func parseLimits(table string) facts.Limits {
 	return limits
 }
 
-// RoomIn returns the space in a directory.
+// RoomIn returns the free and total space of a directory's file system, or why the directory cannot be written.
 func RoomIn(directory string) facts.Room {
 	var stat unix.Statfs_t
 	if err := cmp.Or(unix.Statfs(directory, &stat), unix.Access(directory, unix.W_OK|unix.X_OK)); err != nil {
 		return facts.Room{Path: directory, Trouble: err.Error()}
 	}
-	if stat.Files > 0 && stat.Ffree == 0 {
+	if stat.Files > 0 && stat.Ffree == 0 { // With no inode left, free blocks are of no use.
 		stat.Bavail = 0
 	}
 	return facts.Room{Path: directory, Free: int64(stat.Bavail) * stat.Bsize, Size: int64(stat.Blocks) * stat.Bsize}
 }
 
-// Ports returns those of the RDMA devices under a root directory.
+// Ports returns the ports of the RDMA devices that sysfs lists under root.
 func Ports(root fs.FS) (ports []facts.Port) {
-	directories, _ := fs.Glob(root, "sys/class/infiniband/*/ports/*") // the pattern is valid
+	directories, _ := fs.Glob(root, "sys/class/infiniband/*/ports/*") // It fails only for an invalid pattern.
 	for _, directory := range directories {
 		read := func(name string) string {
-			text, _ := fs.ReadFile(root, directory+"/"+name) // a port that is down may have no rate
+			text, _ := fs.ReadFile(root, directory+"/"+name) // A port that is down may have no rate.
 			return strings.TrimSpace(string(text))
 		}
 		_, state, _ := strings.Cut(read("state"), ": ")
-		ports = append(ports, facts.Port{Name: path.Base(path.Dir(path.Dir(directory))) + ":" + path.Base(directory), State: state, Rate: read("rate")})
+		device := path.Base(path.Dir(path.Dir(directory)))
+		ports = append(ports, facts.Port{Name: device + ":" + path.Base(directory), State: state, Rate: read("rate")})
 	}
 	return ports
 }
 
-// interfaces leaves out those with no address that another host could use.
+// interfaces returns the network interfaces that have an address which another host could use.
 func interfaces() (found []facts.Interface) {
-	all, _ := net.Interfaces() // then it has none to offer
+	all, _ := net.Interfaces() // After an error, none is reported.
 	for _, i := range all {
-		own := facts.Interface{Name: i.Name, Up: i.Flags&net.FlagUp != 0, Carrier: i.Flags&net.FlagRunning != 0, MTU: i.MTU}
 		if i.Flags&net.FlagLoopback != 0 {
 			continue
 		}
+		own := facts.Interface{Name: i.Name, MTU: i.MTU}
+		own.Up = i.Flags&net.FlagUp != 0
+		own.Carrier = i.Flags&net.FlagRunning != 0
 		addresses, _ := i.Addrs()
 		for _, address := range addresses {
-			if prefix, err := netip.ParsePrefix(address.String()); err == nil && (prefix.Addr().Is4() || prefix.Addr().IsGlobalUnicast()) {
+			prefix, err := netip.ParsePrefix(address.String())
+			if err == nil && (prefix.Addr().Is4() || prefix.Addr().IsGlobalUnicast()) {
 				own.Addresses = append(own.Addresses, prefix)
 			}
 		}

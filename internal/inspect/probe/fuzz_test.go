@@ -22,7 +22,9 @@ func FuzzOutputs(f *testing.F) {
 		c := facts.Cluster{Hosts: []facts.Host{{Hostname: "a"}, {Hostname: "b"}}}
 		h := &c.Hosts[0]
 		h.Files, _ = parseLibraries(text)
-		h.Limits, h.Env, c.Paths = parseLimits(text), Environment(strings.Split(text, "\n")), ReadExchange(text, c.Hosts)
+		h.Limits = parseLimits(text)
+		h.Env = Environment(strings.Split(text, "\n"))
+		c.Paths = ReadExchange(text, c.Hosts)
 		for _, file := range h.Files {
 			if (file.Path == "") == (file.Trouble == "") {
 				t.Errorf("got %+v", file)

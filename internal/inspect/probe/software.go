@@ -16,16 +16,19 @@ import (
 	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
-// Build returns what tells a file from another build of it: the linker's id and its size, or else a digest. It is "" if the file cannot be read.
+// This file identifies a program and its libraries, so that a check can compare them between hosts.
+
+// Build returns a text that tells one build of a file from another, or "" if the file cannot be read. It has the size,
+// and a digest of the linker's build id or else of the file's start.
 func Build(path string) string {
-	const mostRead, digits = 16 << 20, 6
+	const maxRead, digits = 16 << 20, 6
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	size, _ := file.Seek(0, io.SeekEnd) // then only the id or the digest tells
-	content := io.Reader(io.NewSectionReader(file, 0, mostRead))
+	size, _ := file.Seek(0, io.SeekEnd) // After an error, the digest alone must tell builds apart.
+	content := io.Reader(io.NewSectionReader(file, 0, maxRead))
 	if program, err := elf.NewFile(file); err == nil && program.Section(".note.gnu.build-id") != nil {
 		content = program.Section(".note.gnu.build-id").Open()
 	}
@@ -40,17 +43,21 @@ func Build(path string) string {
 func (p Prober) Files(program facts.File, env []string, dir string) []facts.File {
 	program.Build = Build(program.Path)
 	loader := loaderOf(program.Path)
-	if !strings.Contains(loader, "ld-linux") { // another loader would run the program
+	// Only glibc's loader is known to list the libraries. Another might run the program.
+	if !strings.Contains(loader, "ld-linux") {
 		return []facts.File{program}
 	}
-	listing, err := p.Output([]string{loader, program.Path}, append(slices.Clip(env), "LD_TRACE_LOADED_OBJECTS=1"), dir, 20*time.Second)
+	env = append(slices.Clip(env), "LD_TRACE_LOADED_OBJECTS=1")
+	listing, err := p.Output([]string{loader, program.Path}, env, dir, 20*time.Second)
 	libraries, complaint := parseLibraries(listing)
-	if program.Trouble = complaint; err != nil {
+	program.Trouble = complaint
+	if err != nil {
 		program.Trouble = fmt.Sprintf("its loader %s fails: %v", loader, err)
 	}
 	for i := range libraries {
 		l := &libraries[i]
-		if l.App = program.App; l.Path != "" && !filepath.IsAbs(l.Path) {
+		l.App = program.App
+		if l.Path != "" && !filepath.IsAbs(l.Path) {
 			l.Path = filepath.Join(dir, l.Path)
 		}
 		l.Build = Build(l.Path)
@@ -58,6 +65,7 @@ func (p Prober) Files(program facts.File, env []string, dir string) []facts.File
 	return append([]facts.File{program}, libraries...)
 }
 
+// loaderOf returns the dynamic loader that a program names, or "".
 func loaderOf(path string) string {
 	program, err := elf.Open(path)
 	if err != nil {
@@ -66,7 +74,7 @@ func loaderOf(path string) string {
 	defer program.Close()
 	for _, part := range program.Progs {
 		if part.Type == elf.PT_INTERP {
-			name, _ := io.ReadAll(io.LimitReader(part.Open(), 4096)) // then it has none
+			name, _ := io.ReadAll(io.LimitReader(part.Open(), 4096)) // After an error, it counts as having no loader.
 			return strings.TrimRight(string(name), "\x00")
 		}
 	}
@@ -76,7 +84,7 @@ func loaderOf(path string) string {
 // parseLibraries reads what ldd prints, and also returns its first complaint about a library that it has found.
 func parseLibraries(listing string) (libraries []facts.File, complaint string) {
 	for line := range strings.Lines(listing) {
-		name, place, listed := strings.Cut(strings.TrimSpace(line), " => ")
+		name, location, listed := strings.Cut(strings.TrimSpace(line), " => ")
 		file := facts.File{Role: facts.Library, Name: name}
 		if stack.IsMPILibrary(name) {
 			file.Role = facts.MPILibrary
@@ -84,10 +92,10 @@ func parseLibraries(listing string) (libraries []facts.File, complaint string) {
 		switch {
 		case !listed && (strings.Contains(line, "not found") || strings.Contains(line, "error while")):
 			complaint = cmp.Or(complaint, name)
-		case place == "not found":
+		case location == "not found":
 			file.Trouble = "is not found"
-		case strings.Contains(place, " (0x"):
-			file.Path = place[:strings.LastIndex(place, " (0x")]
+		case strings.Contains(location, " (0x"):
+			file.Path = location[:strings.LastIndex(location, " (0x")]
 		}
 		if (file.Path != "" || file.Trouble != "") && !slices.Contains(libraries, file) {
 			libraries = append(libraries, file)

@@ -1,5 +1,7 @@
 package pystack
 
+// This file reads a thread's list of frames.
+
 const (
 	maxFrames = 200
 	maxLinks  = 4 * maxFrames // counts the frames that are left out, too

@@ -22,7 +22,8 @@ func FuzzObjects(f *testing.F) {
 			t.Fatalf("got %d frames, %v", len(frames), err)
 		}
 		for _, frame := range frames {
-			if frame.Line < 0 || !utf8.ValidString(frame.Function+" "+frame.File) || utf8.RuneCountInString(frame.Function) > maxString {
+			isValid := utf8.ValidString(frame.Function + " " + frame.File)
+			if frame.Line < 0 || !isValid || utf8.RuneCountInString(frame.Function) > maxString {
 				t.Fatalf("got %#v", frame)
 			}
 		}

@@ -2,6 +2,8 @@ package pystack
 
 import "fmt"
 
+// This file holds the offsets of the fields that are read, for each version of Python.
+
 // Offsets that all versions share.
 const (
 	threadNext  = 8  // PyThreadState.next
@@ -44,7 +46,7 @@ type layout struct {
 	findLine  lineFinder
 
 	// The sizes of PyASCIIObject and PyCompactUnicodeObject.
-	asciiHeader, wideHeader uint64
+	asciiHeader, compactHeader uint64
 }
 
 func layoutOf(v Version) (layout, error) {
@@ -55,7 +57,7 @@ func layoutOf(v Version) (layout, error) {
 			pthreadID: 176, topFrame: []uint64{24},
 			caller: 24, code: 32, instruction: 104, lastiUnit: 1,
 			file: 104, name: 112, firstLine: 40, lineTable: 120,
-			findLine: lineInSteps, asciiHeader: 48, wideHeader: 72,
+			findLine: lineInSteps, asciiHeader: 48, compactHeader: 72,
 		}, nil
 	case Version{3, 10}:
 		return layout{
@@ -63,7 +65,7 @@ func layoutOf(v Version) (layout, error) {
 			pthreadID: 176, topFrame: []uint64{24},
 			caller: 24, code: 32, instruction: 96, lastiUnit: 2,
 			file: 104, name: 112, firstLine: 40, lineTable: 120,
-			findLine: lineInRanges, asciiHeader: 48, wideHeader: 72,
+			findLine: lineInRanges, asciiHeader: 48, compactHeader: 72,
 		}, nil
 	case Version{3, 11}:
 		return layout{
@@ -71,7 +73,7 @@ func layoutOf(v Version) (layout, error) {
 			pthreadID: 152, nativeID: 160, topFrame: []uint64{56, 8},
 			caller: 48, code: 32, instruction: 56,
 			file: 112, name: 120, firstLine: 72, lineTable: 136, bytecode: 184, prologue: 168,
-			findLine: lineInLocations, asciiHeader: 48, wideHeader: 72,
+			findLine: lineInLocations, asciiHeader: 48, compactHeader: 72,
 		}, nil
 	case Version{3, 12}:
 		return layout{
@@ -79,7 +81,7 @@ func layoutOf(v Version) (layout, error) {
 			pthreadID: 136, nativeID: 144, topFrame: []uint64{56, 0},
 			caller: 8, code: 0, instruction: 56, owner: 70,
 			file: 112, name: 120, firstLine: 68, lineTable: 136, bytecode: 192, prologue: 176,
-			findLine: lineInLocations, asciiHeader: 40, wideHeader: 56,
+			findLine: lineInLocations, asciiHeader: 40, compactHeader: 56,
 		}, nil
 	case Version{3, 13}:
 		return layout{
@@ -87,7 +89,7 @@ func layoutOf(v Version) (layout, error) {
 			pthreadID: 152, nativeID: 160, topFrame: []uint64{72},
 			caller: 8, code: 0, instruction: 56, owner: 70,
 			file: 112, name: 120, firstLine: 68, lineTable: 136, bytecode: 200, prologue: 184,
-			findLine: lineInLocations, asciiHeader: 40, wideHeader: 56,
+			findLine: lineInLocations, asciiHeader: 40, compactHeader: 56,
 		}, nil
 	case Version{3, 14}:
 		return layout{
@@ -95,8 +97,9 @@ func layoutOf(v Version) (layout, error) {
 			pthreadID: 152, nativeID: 160, topFrame: []uint64{72},
 			caller: 8, code: 0, instruction: 56, owner: 74,
 			file: 112, name: 120, firstLine: 68, lineTable: 136, bytecode: 208, prologue: 192,
-			findLine: lineInLocations, asciiHeader: 40, wideHeader: 56,
+			findLine: lineInLocations, asciiHeader: 40, compactHeader: 56,
 		}, nil
 	}
-	return layout{}, fmt.Errorf("cannot read the stack of Python %d.%d; versions 3.8 to 3.14 are read", v.Major, v.Minor)
+	return layout{}, fmt.Errorf("cannot read the stack of Python %d.%d; versions 3.8 to 3.14 are read",
+		v.Major, v.Minor)
 }

@@ -1,5 +1,7 @@
 package pystack
 
+// This file decodes the three formats of table that map an instruction to its line.
+
 // A lineFinder returns the line of the instruction that is offset bytes into
 // some code, or 0 if it has none. line is the code's first line.
 type lineFinder func(table []byte, line int, offset int64) int
@@ -8,7 +10,8 @@ type lineFinder func(table []byte, line int, offset int64) int
 // how much further on in the code the line changes, and by how much.
 func lineInSteps(table []byte, line int, offset int64) int {
 	for ; len(table) >= 2; table = table[2:] {
-		if offset -= int64(table[0]); offset < 0 {
+		offset -= int64(table[0])
+		if offset < 0 {
 			break
 		}
 		line += int(int8(table[1]))
@@ -21,12 +24,14 @@ func lineInSteps(table []byte, line int, offset int64) int {
 func lineInRanges(table []byte, line int, offset int64) int {
 	const noLine = -128
 	for ; len(table) >= 2; table = table[2:] {
-		change, found := int8(table[1]), 0
+		change := int8(table[1])
+		found := 0
 		if change != noLine {
 			line += int(change)
 			found = line
 		}
-		if offset -= int64(table[0]); offset < 0 {
+		offset -= int64(table[0])
+		if offset < 0 {
 			return found
 		}
 	}
@@ -44,18 +49,20 @@ const (
 // lineInLocations reads the table of 3.11 and later. Only the first byte of an
 // entry has the top bit set; it holds a form in four bits and a length in three.
 func lineInLocations(table []byte, line int, offset int64) int {
+	const firstByte, formShift, formMask, lengthMask = 0x80, 3, 0x0f, 0x07
 	for i, head := range table {
-		if head&0x80 == 0 {
+		if head&firstByte == 0 {
 			continue
 		}
-		form := int(head >> 3 & 15)
+		form := int(head >> formShift & formMask)
 		switch {
 		case form == formNoColumns || form == formLong:
 			line += signedVarint(table[i+1:])
 		case formSameLine <= form && form < formNoColumns:
 			line += form - formSameLine
 		}
-		if offset -= codeUnit * int64(head&7+1); offset >= 0 {
+		offset -= codeUnit * int64(head&lengthMask+1)
+		if offset >= 0 {
 			continue
 		}
 		if form == formNoLine {
@@ -68,9 +75,9 @@ func lineInLocations(table []byte, line int, offset int64) int {
 
 // signedVarint reads groups of six bits, the lowest first. The lowest bit of all is the sign.
 func signedVarint(data []byte) int {
-	const more, longest = 1 << 6, 6
+	const more, maxGroups = 1 << 6, 6
 	n := 0
-	for i, b := range data[:min(len(data), longest)] {
+	for i, b := range data[:min(len(data), maxGroups)] {
 		n |= int(b&(more-1)) << (6 * i)
 		if b&more == 0 {
 			break

@@ -61,7 +61,8 @@ func start(t *testing.T, python, name string, env ...string) child {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, python, "-S", c.script)
-	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stderr = os.Stderr
 	_, err = cmd.StdinPipe()
 	must(t, err)
 	out, err := cmd.StdoutPipe()
@@ -87,7 +88,8 @@ func (c child) expect(t *testing.T, tid int, isMain bool, want []Frame) {
 func TestMainThread(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		c := start(t, python, "plain.py")
-		if len(c.Main) < 10 || !slices.Equal(c.Main[:2], []Frame{{"block", c.script, 13}, {"__init__", c.script, 19}}) {
+		innermost := []Frame{{"block", c.script, 13}, {"__init__", c.script, 19}}
+		if len(c.Main) < 10 || !slices.Equal(c.Main[:2], innermost) {
 			t.Fatalf("the script is not where it should be: %v", c.Main)
 		}
 		c.expect(t, c.pid, true, c.Main)
@@ -99,7 +101,8 @@ func TestOtherThreads(t *testing.T) {
 	eachPython(t, func(t *testing.T, python string) {
 		c := start(t, python, "plain.py")
 		if c.Version.Minor < 11 {
-			if got, err := Read(c.memory, c.Runtime, c.Version, c.SecondID, false); got != nil || err == nil || !strings.Contains(err.Error(), "main thread") {
+			got, err := Read(c.memory, c.Runtime, c.Version, c.SecondID, false)
+			if got != nil || err == nil || !strings.Contains(err.Error(), "main thread") {
 				t.Errorf("got %v, %v", got, err)
 			}
 			return

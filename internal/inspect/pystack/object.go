@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 )
 
+// This file reads Python's str and bytes objects.
+
 const (
 	maxString = 4096    // characters
 	maxBytes  = 1 << 20 // enough for the line table of some 30,000 lines in one function
@@ -43,7 +45,7 @@ func (r *reader) string(object uint64) string {
 		r.fail("the object at %#x is not a string", object)
 		return ""
 	}
-	data := object + r.wideHeader
+	data := object + r.compactHeader
 	switch {
 	case state&compactBit == 0: // an instance of a subclass, which points to its characters
 		data = r.word(data)
@@ -53,13 +55,16 @@ func (r *reader) string(object uint64) string {
 	return decode(r.read(data, width*r.length(object, maxString)), int(width))
 }
 
+// decode converts characters of width bytes each to UTF-8. Python keeps a byte of a file name that it could not decode
+// as a lone surrogate (PEP 383), and such a character becomes that byte again.
 func decode(data []byte, width int) string {
+	const firstEscape, lastEscape = 0xdc80, 0xdcff
 	var text []byte
 	for unit := range slices.Chunk(data, width) {
 		var padded [4]byte
 		copy(padded[:], unit)
-		if c := rune(binary.LittleEndian.Uint32(padded[:])); 0xdc80 <= c && c <= 0xdcff {
-			text = append(text, byte(c)) // a byte of a file name that Python's locale could not decode
+		if c := rune(binary.LittleEndian.Uint32(padded[:])); firstEscape <= c && c <= lastEscape {
+			text = append(text, byte(c))
 		} else {
 			text = utf8.AppendRune(text, c)
 		}

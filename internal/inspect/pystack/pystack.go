@@ -1,4 +1,12 @@
 // Package pystack reads the Python call stack of a running CPython process from its memory.
+//
+// [Read] starts at the interpreter's global state, finds the thread's state (thread.go), follows its frames (frame.go),
+// and reads each frame's names (object.go) and line (lines.go). To support a new version of Python, add its offsets to
+// layout.go.
+//
+// The package touches nothing but the memory that it is given. The process keeps running meanwhile, so any pointer may
+// be stale, and every list and length is bounded. Free-threaded builds cannot be read, and before Python 3.11 only the
+// main thread can.
 package pystack
 
 import (
@@ -6,6 +14,8 @@ import (
 	"fmt"
 	"io"
 )
+
+// This file holds the package's one entry point.
 
 // A Frame is a call of a Python function. Line is 0 if it is not known.
 type Frame struct {
@@ -28,7 +38,8 @@ func Read(memory io.ReaderAt, runtime uint64, version Version, tid int, isMain b
 		return nil, err
 	}
 	if l.nativeID == 0 && !isMain {
-		return nil, fmt.Errorf("only the main thread can be read in Python %d.%d; others need 3.11 or later", version.Major, version.Minor)
+		return nil, fmt.Errorf("only the main thread can be read in Python %d.%d; others need 3.11 or later",
+			version.Major, version.Minor)
 	}
 	r := &reader{memory: memory, layout: l}
 	if l.freeThreaded != 0 && r.word(runtime+l.freeThreaded) == 1 {

@@ -7,6 +7,8 @@ import (
 	"math"
 )
 
+// This file reads numbers from the interpreter's memory.
+
 // A reader reads the memory of an interpreter. It keeps its first error, and
 // from then on reads only zeros, which end every list.
 type reader struct {

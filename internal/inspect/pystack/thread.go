@@ -5,19 +5,22 @@ import (
 	"slices"
 )
 
+// This file finds the interpreter's state for one thread.
+
 const (
 	maxStates = 8192 // interpreters and threads, together
 	maxTops   = 8    // interpreters that one thread is in
 )
 
-// topFrames returns a thread's innermost frame in each interpreter where it
-// has one. The newest interpreter is first, as it is the one called last as a rule.
+// topFrames returns a thread's innermost frame in each interpreter where it has one. The newest interpreter comes
+// first, since that is usually the one that was called last.
 func (r *reader) topFrames(runtime uint64, tid int, isMain bool) []uint64 {
 	var tops []uint64
 	if r.nativeID != 0 {
 		tops = r.topFramesBy(runtime, r.nativeID, uint64(tid))
 	}
-	// The native id is also of no use in a pid namespace, or after a fork in early 3.11.
+	// The main thread can also be found by its pthread id. That is needed where the native id is missing or wrong:
+	// before 3.11, in a pid namespace, and after a fork in early 3.11.
 	if len(tops) == 0 && isMain {
 		tops = r.topFramesBy(runtime, r.pthreadID, r.word(runtime+r.mainThread))
 	}
@@ -26,7 +29,8 @@ func (r *reader) topFrames(runtime uint64, tid int, isMain bool) []uint64 {
 
 // topFramesBy looks at the thread states that have id in the given field.
 func (r *reader) topFramesBy(runtime, field, id uint64) (tops []uint64) {
-	// The walk has its own reader, so that a thread which ends under it does not hide the one found.
+	// The walk has its own copy of the reader. Another thread may end meanwhile and cause an error, which must not
+	// discard a frame that has been found.
 	walk := *r
 	for state := range walk.threadStates(runtime) {
 		if walk.word(state+field) != id {
@@ -51,11 +55,13 @@ func (r *reader) topFramesBy(runtime, field, id uint64) (tops []uint64) {
 	return tops
 }
 
+// threadStates yields the address of each thread state of each interpreter.
 func (r *reader) threadStates(runtime uint64) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		left := maxStates
 		more := func(address uint64) bool {
-			if left--; left < 0 {
+			left--
+			if left < 0 {
 				r.fail("the list of threads is too long")
 			}
 			return address != 0 && r.err == nil
