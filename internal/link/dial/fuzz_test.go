@@ -6,16 +6,17 @@ import (
 	"testing"
 )
 
-func FuzzKeysAndTickets(f *testing.F) {
+func FuzzKeysAndTokens(f *testing.F) {
 	for _, text := range []string{"1/node1\n\xff", strings.Repeat("k", KeySize), strings.Repeat("t", 600) + "\n"} {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := configure(data); (err == nil) != (len(data) == KeySize) {
+		if _, err := tlsConfig(data); (err == nil) != (len(data) == KeySize) {
 			t.Fatalf("a key of %d bytes gave %v", len(data), err)
 		}
 		rest := bytes.NewBuffer(data)
-		if line, err := readLine(rest); err == nil && (strings.Contains(line, "\n") || line+"\n"+rest.String() != string(data)) {
+		line, err := readLine(rest)
+		if err == nil && (strings.Contains(line, "\n") || line+"\n"+rest.String() != string(data)) {
 			t.Fatalf("got %q, and the link would get %q", line, rest)
 		}
 	})

@@ -1,4 +1,7 @@
 // Package outbox writes to a peer that may be slow, without making the sender wait.
+//
+// A post adds to a queue, and starts a goroutine that writes until the queue is empty. The package touches only the
+// writer that it is given. The queue has no bound, so a sender of bulk data must pace itself.
 package outbox
 
 import (
@@ -11,9 +14,9 @@ type Box struct {
 	w       io.Writer
 	mu      sync.Mutex
 	idle    sync.Cond
-	queue   [][]byte // copies are appended to the last, which is the Box's own
-	writing bool
-	err     error
+	queue   [][]byte // the last slice belongs to the Box, and small posts are copied to its end
+	writing bool     // a goroutine has the use of w
+	err     error    // of the first write that failed
 }
 
 // New returns a Box that writes to w.
@@ -29,7 +32,7 @@ func (b *Box) Post(data []byte) { b.Wrap(data, nil, nil) }
 
 // Wrap posts three parts as one. A large body is not copied, so it must never change.
 func (b *Box) Wrap(head, body, tail []byte) {
-	const large = 16 << 10
+	const minShared = 16 << 10
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err != nil {
@@ -38,24 +41,26 @@ func (b *Box) Wrap(head, body, tail []byte) {
 	if b.queue == nil {
 		b.queue = [][]byte{nil}
 	}
-	if b.add(head); len(body) >= large {
+	b.appendCopy(head)
+	if len(body) >= minShared {
 		b.queue = append(b.queue, body, nil)
 	} else {
-		b.add(body)
+		b.appendCopy(body)
 	}
-	if b.add(tail); !b.writing {
+	b.appendCopy(tail)
+	if !b.writing {
 		b.writing = true
 		go b.drain(nil)
 	}
 }
 
-func (b *Box) add(data []byte) {
+func (b *Box) appendCopy(data []byte) {
 	last := &b.queue[len(b.queue)-1]
 	*last = append(*last, data...)
 }
 
-// Borrow lends the writer to use, once all that is queued is written. What is
-// posted meanwhile follows.
+// Borrow waits until the queue is written, and then calls use with sole use of the writer. What is posted meanwhile is
+// written afterwards. After a failed write, it does not call use.
 func (b *Box) Borrow(use func(io.Writer) error) {
 	b.mu.Lock()
 	b.awaitIdle()
@@ -81,14 +86,16 @@ func (b *Box) awaitIdle() {
 	}
 }
 
-// drain writes the queue, unless the write before gave err. The caller has set b.writing.
+// drain writes the queue until it is empty, and then clears b.writing, which the caller has set. If err is not nil, an
+// earlier write has failed, and it drops the queue instead.
 func (b *Box) drain(err error) {
 	for {
 		b.mu.Lock()
 		parts := b.queue
 		b.queue = nil
 		if err != nil || len(parts) == 0 {
-			b.writing, b.err = false, err
+			b.writing = false
+			b.err = err
 			b.idle.Broadcast()
 			b.mu.Unlock()
 			return

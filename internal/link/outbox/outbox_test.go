@@ -23,7 +23,8 @@ type peer struct {
 
 func (p *peer) Write(data []byte) (int, error) {
 	<-p.gate
-	if p.writes++; p.err != nil {
+	p.writes++
+	if p.err != nil {
 		return 0, p.err
 	}
 	return p.got.Write(data)
@@ -52,16 +53,19 @@ func TestWrapKeepsItsPartsTogetherAndInOrder(t *testing.T) {
 		p := &peer{gate: make(chan struct{})}
 		box, want := New(p), []byte(nil)
 		var bodies [][]byte
-		for i, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 16<<10 - 1, 16 << 10, 40 << 10}), 1, 6).Draw(t, "sizes") {
+		sizes := rapid.SampledFrom([]int{0, 1, 16<<10 - 1, 16 << 10, 40 << 10})
+		for i, size := range rapid.SliceOfN(sizes, 1, 6).Draw(t, "sizes") {
 			head, tail := fmt.Append(nil, "<", i), []byte(">")
 			body := bytes.Repeat([]byte{'a' + byte(i)}, size+1)
-			want, bodies = slices.Concat(want, head, body[:size], tail), append(bodies, body)
+			want = slices.Concat(want, head, body[:size], tail)
+			bodies = append(bodies, body)
 			box.Wrap(head, body[:size], tail)
 			clear(head)
 			clear(tail)
 		}
 		close(p.gate)
-		if box.Flush(); !bytes.Equal(p.got.Bytes(), want) {
+		box.Flush()
+		if !bytes.Equal(p.got.Bytes(), want) {
 			t.Fatalf("the %d bytes that came are not the %d that were posted", p.got.Len(), len(want))
 		}
 		for i, body := range bodies { // other links may be sending the same memory
@@ -81,7 +85,8 @@ func TestWrapSharesOnlyALargeBody(t *testing.T) {
 		body, shared := make([]byte, size), false
 		box := New(writerFunc(func(data []byte) { shared = shared || &data[0] == &body[0] }))
 		box.Wrap([]byte("<"), body, []byte(">"))
-		if box.Flush(); shared != want {
+		box.Flush()
+		if shared != want {
 			t.Errorf("a body of %d bytes was written from its own memory: %v", size, shared)
 		}
 	}

@@ -7,23 +7,27 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// buffers keeps the memory of large frames for reuse, by powers of two. Fresh
-// memory for each would cost more than moving its bytes.
-type buffers [21]sync.Pool
+// This file reuses the memory of large frames.
 
-// take returns size bytes, and what gives them back. That may be nil, and need not be called.
-func (b *buffers) take(size int) ([]byte, func()) {
-	const smallest = 4 << 10
-	// An Output's data starts on a cache line: some CPUs copy several times slower a few bytes past a page's start.
-	const line = 64
-	const lead = line - msg.OutputHeader
-	class := bits.Len(uint(size - msg.OutputHeader - 1)) // pipes hold powers of two
-	if size < smallest || class >= len(b) {
+// A bufferPool keeps buffers in classes whose sizes are powers of two. Fresh memory for each frame would cost more than
+// moving its bytes.
+type bufferPool [21]sync.Pool
+
+// take returns size bytes, and a function that gives them back. The function may be nil, and need not be called.
+func (b *bufferPool) take(size int) ([]byte, func()) {
+	const minPooled = 4 << 10
+	// The buffer is offset so that an Output's data starts on a cache line. Some CPUs copy several times more slowly
+	// from a few bytes past the start of a page.
+	const cacheLine = 64
+	const lead = cacheLine - msg.OutputHeader
+	// The class leaves out the header, because the data of a full pipe is exactly a power of two.
+	class := bits.Len(uint(size - msg.OutputHeader - 1))
+	if size < minPooled || class >= len(b) {
 		return make([]byte, size), nil
 	}
 	buffer, _ := b[class].Get().(*[]byte)
 	if buffer == nil {
-		buffer = new(make([]byte, line+1<<class))
+		buffer = new(make([]byte, cacheLine+1<<class))
 	}
 	return (*buffer)[lead : lead+size], func() { b[class].Put(buffer) }
 }

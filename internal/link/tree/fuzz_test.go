@@ -21,7 +21,8 @@ func FuzzFrames(f *testing.F) {
 		}
 		read := framesIn(wire)
 		if !slices.EqualFunc(framesIn(relayed(read)), read, func(a, b Frame) bool {
-			return a.Host == b.Host && slices.Equal(a.To, b.To) && bytes.Equal(a.Body, b.Body) && bytes.Contains(wire, a.Body)
+			sameAddress := a.Host == b.Host && slices.Equal(a.To, b.To)
+			return sameAddress && bytes.Equal(a.Body, b.Body) && bytes.Contains(wire, a.Body)
 		}) {
 			t.Fatalf("%v came back as %v", read, framesIn(relayed(read)))
 		}

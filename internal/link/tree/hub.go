@@ -5,9 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
+
+// This file routes frames between a node and its children.
 
 // A Peer is a link, and what is known about its far end.
 type Peer struct {
@@ -22,7 +23,7 @@ type Peer struct {
 type child struct {
 	Peer
 	host    int
-	silence Silence // it belongs to the goroutine that beats
+	silence Silence // only for the goroutine that calls Heartbeat
 }
 
 // A Hub is a node's end of the links to its children. It is safe for concurrent use.
@@ -40,7 +41,10 @@ type Hub struct {
 // NewHub returns the Hub of the node self. deliver takes what comes from below,
 // each host's in order, and the Hub's own reports. It is called on many goroutines.
 func NewHub(self int, deliver func(Frame)) *Hub {
-	return &Hub{self: self, deliver: deliver, codec: msg.NewCodec(), children: map[int]*child{}, routes: map[int]*child{}}
+	return &Hub{
+		self: self, deliver: deliver, codec: msg.NewCodec(),
+		children: map[int]*child{}, routes: map[int]*child{},
+	}
 }
 
 // Report delivers m in the node's own name. It waits if deliver does.
@@ -55,30 +59,35 @@ func (h *Hub) Attach(host int, peer Peer) {
 		peer.Close()
 		return
 	}
-	h.children[host], h.routes[host] = c, c
-	if peer.IsReachable != nil { // the child must know that, should this node be stopped before it beats
-		h.greet(c)
+	h.children[host] = c
+	h.routes[host] = c
+	// A child must learn at once that its link is direct, in case this node is stopped before its first heartbeat.
+	if peer.IsReachable != nil {
+		h.sendHeartbeat(c)
 	}
-	go h.listen(c)
+	go h.receiveLoop(c)
 }
 
-func (h *Hub) greet(c *child) {
+func (h *Hub) sendHeartbeat(c *child) {
 	c.Post(Frame{Host: c.host, Body: h.codec.Append(nil, &msg.Heartbeat{Direct: c.IsReachable != nil})})
 }
 
-func (h *Hub) listen(c *child) {
+// receiveLoop passes on a child's frames until its link ends. It then reports Lost twice: at once, and again with the
+// reason, which may take a moment to find.
+func (h *Hub) receiveLoop(c *child) {
 	if c.host != h.self {
 		h.Report(&msg.Adopted{Host: c.host})
 	}
 	for {
 		f, err := c.Next()
 		if err == nil {
-			err = h.take(c, f)
+			err = h.handleFrame(c, f)
 		}
 		if err == nil {
 			continue
 		}
-		if h.remove(c) {
+		removed := h.remove(c)
+		if removed {
 			h.Report(&msg.Lost{Host: c.host})
 			h.Report(&msg.Lost{Host: c.host, Reason: c.Explain(err)})
 		}
@@ -86,9 +95,11 @@ func (h *Hub) listen(c *child) {
 	}
 }
 
-func (h *Hub) take(c *child, f Frame) error {
+// handleFrame delivers a frame from a child, and updates the routes if it reports an adoption. It ignores a frame about
+// a host that has since moved or been dropped.
+func (h *Hub) handleFrame(c *child, f Frame) error {
 	h.mu.Lock()
-	expected := h.routes[f.Host] == c && h.children[c.host] == c // or the host has moved, or been dropped
+	expected := h.routes[f.Host] == c && h.children[c.host] == c
 	h.mu.Unlock()
 	if !expected {
 		return nil
@@ -96,7 +107,7 @@ func (h *Hub) take(c *child, f Frame) error {
 	switch h.codec.Kind(f.Body).(type) {
 	case *msg.Heartbeat:
 		return nil
-	case *msg.Adopted, nil:
+	case *msg.Adopted, nil: // A frame of no known kind fails to decode, which ends the link.
 		m, err := f.Decode(h.codec)
 		if err != nil {
 			return err
@@ -136,12 +147,12 @@ func (h *Hub) Close() {
 	h.mu.Lock()
 	h.closed = true
 	h.mu.Unlock()
-	for _, c := range h.all() {
+	for _, c := range h.allChildren() {
 		h.remove(c)
 	}
 }
 
-func (h *Hub) all() []*child {
+func (h *Hub) allChildren() []*child {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Collect(maps.Values(h.children))
@@ -164,7 +175,7 @@ func (h *Hub) Route(f Frame) {
 			}
 		}
 		for c, hosts := range shares {
-			c.Post(address(f.Body, hosts))
+			c.Post(frameFor(f.Body, hosts))
 		}
 	default:
 		if c := h.routes[f.Host]; c != nil {
@@ -173,25 +184,19 @@ func (h *Hub) Route(f Frame) {
 	}
 }
 
-func address(body []byte, hosts []int) Frame {
-	if len(hosts) == 1 {
-		return Frame{Host: hosts[0], Body: body}
-	}
-	return Frame{Host: Several, To: idset.Of(hosts...), Body: body}
-}
-
 // Send queues m for hosts.
-func (h *Hub) Send(m msg.Message, hosts ...int) { h.Route(address(h.codec.Append(nil, m), hosts)) }
+func (h *Hub) Send(m msg.Message, hosts ...int) { h.Route(frameFor(h.codec.Append(nil, m), hosts)) }
 
 // Broadcast queues m for all hosts.
 func (h *Hub) Broadcast(m msg.Message) { h.Route(Frame{Host: Everyone, Body: h.codec.Append(nil, m)}) }
 
-// Heartbeat tells the children that this node lives, and reports those that are
-// quiet. One goroutine calls it every BeatEvery.
+// Heartbeat sends each child a heartbeat, and reports those that have been silent. One goroutine must call it every
+// HeartbeatInterval.
 func (h *Hub) Heartbeat() {
-	for _, c := range h.all() {
-		h.greet(c)
-		if c.silence.Tick(c.Peer); c.silence.Quiet > HeartbeatInterval {
+	for _, c := range h.allChildren() {
+		h.sendHeartbeat(c)
+		c.silence.Tick(c.Peer)
+		if c.silence.Quiet > HeartbeatInterval {
 			h.Report(&msg.Silent{Host: c.host, For: c.silence.Quiet, Unreachable: c.silence.Unreachable})
 		}
 	}
@@ -199,7 +204,7 @@ func (h *Hub) Heartbeat() {
 
 // Flush waits until all that was sent is written.
 func (h *Hub) Flush() {
-	for _, c := range h.all() {
+	for _, c := range h.allChildren() {
 		c.Flush()
 	}
 }

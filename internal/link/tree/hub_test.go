@@ -13,8 +13,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// A family is a Hub with children in memory. Each step waits until the Hub is at rest.
-type family struct {
+// A fixture is a Hub with children in memory. Each step waits until the Hub is at rest.
+type fixture struct {
 	*testing.T
 	*Hub
 	delivered chan Frame
@@ -34,10 +34,10 @@ func (d *downlink) Close() error { d.closed = true; return d.up.Close() }
 
 const self = 7
 
-// withFamily runs test once the children have been reported as adopted.
-func withFamily(t *testing.T, children []int, test func(*family)) {
+// withHub runs test once the children have been reported as adopted.
+func withHub(t *testing.T, children []int, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &family{T: t, delivered: make(chan Frame, 100), up: map[int]*io.PipeWriter{}, down: map[int]*downlink{}}
+		f := &fixture{T: t, delivered: make(chan Frame, 100), up: map[int]*io.PipeWriter{}, down: map[int]*downlink{}}
 		f.Hub = NewHub(self, func(frame Frame) { f.delivered <- frame })
 		defer f.Close()
 		for _, host := range children {
@@ -48,15 +48,16 @@ func withFamily(t *testing.T, children []int, test func(*family)) {
 	})
 }
 
-func (f *family) attach(host int, answers func() bool) {
+func (f *fixture) attach(host int, isReachable func() bool) {
 	r, w := io.Pipe()
 	f.up[host], f.down[host] = w, &downlink{up: w}
-	f.Attach(host, Peer{NewLink(iotest.OneByteReader(r), f.down[host]), answers, func(err error) string { return "because " + err.Error() }})
+	explain := func(err error) string { return "because " + err.Error() }
+	f.Attach(host, Peer{NewLink(iotest.OneByteReader(r), f.down[host]), isReachable, explain})
 	synctest.Wait()
 }
 
-// say sends messages up the link of child, in the name of host.
-func (f *family) say(child, host int, messages ...msg.Message) {
+// sendUp sends messages up the link of child, in the name of host.
+func (f *fixture) sendUp(child, host int, messages ...msg.Message) {
 	f.Helper()
 	if _, err := f.up[child].Write(frames(host, messages...)); err != nil {
 		f.Fatal(err)
@@ -72,7 +73,7 @@ type from struct {
 func (f from) String() string { return fmt.Sprintf("%T%+v from %d", f.m, f.m, f.host) }
 
 // expectUp checks all that was delivered since the last call.
-func (f *family) expectUp(want ...from) {
+func (f *fixture) expectUp(want ...from) {
 	f.Helper()
 	synctest.Wait()
 	var got []from
@@ -90,7 +91,7 @@ func (f *family) expectUp(want ...from) {
 }
 
 // expectDown checks all that each link has carried since the last call.
-func (f *family) expectDown(what string, m msg.Message, want map[int]Frame) {
+func (f *fixture) expectDown(what string, m msg.Message, want map[int]Frame) {
 	f.Helper()
 	synctest.Wait()
 	for host, down := range f.down {
@@ -109,11 +110,12 @@ func (f *family) expectDown(what string, m msg.Message, want map[int]Frame) {
 }
 
 func TestHubSendsOneFrameOnEachLink(t *testing.T) {
-	withFamily(t, []int{1, 2}, func(f *family) {
-		f.say(1, 1, &msg.Adopted{Host: 3})
-		f.say(1, 3, &msg.Adopted{Host: 4}, &msg.Heartbeat{}, &msg.Credit{Cost: 1})
-		f.say(1, 4, &msg.Credit{Cost: 2})
-		f.expectUp(from{1, &msg.Adopted{Host: 3}}, from{3, &msg.Adopted{Host: 4}}, from{3, &msg.Credit{Cost: 1}}, from{4, &msg.Credit{Cost: 2}})
+	withHub(t, []int{1, 2}, func(f *fixture) {
+		f.sendUp(1, 1, &msg.Adopted{Host: 3})
+		f.sendUp(1, 3, &msg.Adopted{Host: 4}, &msg.Heartbeat{}, &msg.Credit{Cost: 1})
+		f.sendUp(1, 4, &msg.Credit{Cost: 2})
+		f.expectUp(from{1, &msg.Adopted{Host: 3}}, from{3, &msg.Adopted{Host: 4}},
+			from{3, &msg.Credit{Cost: 1}}, from{4, &msg.Credit{Cost: 2}})
 
 		m := &msg.Notice{Text: "hello"}
 		for _, c := range []struct {
@@ -136,21 +138,21 @@ func TestHubSendsOneFrameOnEachLink(t *testing.T) {
 }
 
 func TestHubIgnoresALinkThatSpeaksForAnotherHost(t *testing.T) {
-	withFamily(t, []int{1, 2}, func(f *family) {
-		f.say(1, 2, &msg.Done{})
-		f.say(1, 9, &msg.Done{}, &msg.Adopted{Host: 2})
-		f.say(2, 2, &msg.Credit{})
+	withHub(t, []int{1, 2}, func(f *fixture) {
+		f.sendUp(1, 2, &msg.Done{})
+		f.sendUp(1, 9, &msg.Done{}, &msg.Adopted{Host: 2})
+		f.sendUp(2, 2, &msg.Credit{})
 		f.expectUp(from{2, &msg.Credit{}})
 	})
 }
 
 func TestHubFollowsAHostThatMoves(t *testing.T) {
-	withFamily(t, []int{1, 2, 3}, func(f *family) {
+	withHub(t, []int{1, 2, 3}, func(f *fixture) {
 		m := &msg.Notice{Text: "hello"}
 		for _, parent := range []int{1, 2} { // first away from the Hub, and then between its children
-			f.say(parent, parent, &msg.Adopted{Host: 3})
-			f.say(1, 3, &msg.Credit{Cost: 1})
-			f.say(2, 3, &msg.Credit{Cost: 2})
+			f.sendUp(parent, parent, &msg.Adopted{Host: 3})
+			f.sendUp(1, 3, &msg.Credit{Cost: 1})
+			f.sendUp(2, 3, &msg.Credit{Cost: 2})
 			f.expectUp(from{parent, &msg.Adopted{Host: 3}}, from{3, &msg.Credit{Cost: parent}})
 			f.Send(m, 3)
 			f.expectDown("after the move", m, map[int]Frame{parent: {Host: 3}})
@@ -165,18 +167,20 @@ func TestHowALinkEnds(t *testing.T) {
 	lost := func(reason string) []from {
 		return []from{{self, &msg.Lost{Host: 1}}, {self, &msg.Lost{Host: 1, Reason: "because " + reason}}}
 	}
+	unknownKind := []byte("\xff\x00\x00\x00\x01\x00\x00\x00\x01\xf0\xfe")
 	for name, c := range map[string]struct {
-		end  func(*family)
+		end  func(*fixture)
 		want []from
 	}{
-		"dropped":       {func(f *family) { f.Drop(1); f.Drop(1); f.Drop(9) }, nil},
-		"closed":        {func(f *family) { _ = f.up[1].Close() }, lost("EOF")},
-		"of no meaning": {func(f *family) { _, _ = f.up[1].Write([]byte("\xff\x00\x00\x00\x01\x00\x00\x00\x01\xf0\xfe")) }, lost("malformed message")},
+		"dropped":       {func(f *fixture) { f.Drop(1); f.Drop(1); f.Drop(9) }, nil},
+		"closed":        {func(f *fixture) { _ = f.up[1].Close() }, lost("EOF")},
+		"of no meaning": {func(f *fixture) { _, _ = f.up[1].Write(unknownKind) }, lost("malformed message")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withFamily(t, []int{1, 2}, func(f *family) {
+			withHub(t, []int{1, 2}, func(f *fixture) {
 				c.end(f)
-				if f.expectUp(c.want...); !f.down[1].closed || f.down[2].closed {
+				f.expectUp(c.want...)
+				if !f.down[1].closed || f.down[2].closed {
 					f.Errorf("the link is closed: %v, and the other one: %v", f.down[1].closed, f.down[2].closed)
 				}
 				f.Broadcast(&msg.Stop{})
@@ -187,40 +191,42 @@ func TestHowALinkEnds(t *testing.T) {
 }
 
 func TestAClosedHubDropsLateComersToo(t *testing.T) {
-	withFamily(t, []int{1}, func(f *family) {
+	withHub(t, []int{1}, func(f *fixture) {
 		f.Close()
 		f.attach(2, nil)
-		if f.expectUp(); !f.down[1].closed || !f.down[2].closed {
+		f.expectUp()
+		if !f.down[1].closed || !f.down[2].closed {
 			f.Errorf("the early link is closed: %v, and the late one: %v", f.down[1].closed, f.down[2].closed)
 		}
 	})
 }
 
 func TestANodesOwnAgentIsNotAdopted(t *testing.T) {
-	withFamily(t, nil, func(f *family) {
+	withHub(t, nil, func(f *fixture) {
 		f.attach(self, nil)
-		f.say(self, self, &msg.Done{})
+		f.sendUp(self, self, &msg.Done{})
 		f.expectUp(from{self, &msg.Done{}})
 	})
 }
 
-func TestBeatGreetsAChildAndReportsItsSilence(t *testing.T) {
+func TestHeartbeatReachesAChildAndReportsItsSilence(t *testing.T) {
 	for _, direct := range []bool{false, true} {
-		withFamily(t, nil, func(f *family) {
-			beat, quiet := &msg.Heartbeat{Direct: direct}, &msg.Silent{Host: 1, For: 2 * HeartbeatInterval}
+		withHub(t, nil, func(f *fixture) {
+			heartbeat := &msg.Heartbeat{Direct: direct}
+			quiet := &msg.Silent{Host: 1, For: 2 * HeartbeatInterval}
 			if direct {
 				f.attach(1, func() bool { return true })
-				f.expectDown("at once", beat, map[int]Frame{1: {Host: 1}})
+				f.expectDown("at once", heartbeat, map[int]Frame{1: {Host: 1}})
 			} else {
 				f.attach(1, nil)
 				quiet.Unreachable = quiet.For
 			}
 			f.Heartbeat()
-			f.expectDown("at a beat", beat, map[int]Frame{1: {Host: 1}})
+			f.expectDown("at a heartbeat", heartbeat, map[int]Frame{1: {Host: 1}})
 			f.expectUp(from{self, &msg.Adopted{Host: 1}})
 			f.Heartbeat()
 			f.expectUp(from{self, quiet})
-			f.say(1, 1, &msg.Heartbeat{})
+			f.sendUp(1, 1, &msg.Heartbeat{})
 			f.Heartbeat()
 			f.expectUp()
 		})

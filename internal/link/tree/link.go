@@ -1,13 +1,3 @@
-// Package tree carries messages between a job and its agents.
-//
-// A link is any two-way byte stream that only the job's owner can reach: two
-// pipes, an ssh channel or a TLS connection. Each frame names the host that it
-// comes from or the hosts that it is meant for, so a link serves a whole
-// subtree, and a relay passes a frame on without decoding it.
-//
-// Posting a frame never blocks, so neither end can stall the other; only a rank's
-// output is written by a caller that waits. What could be unbounded, output and
-// input, is paced by the windows that package msg defines.
 package tree
 
 import (
@@ -24,77 +14,54 @@ import (
 	"github.com/rankrun/rankrun/internal/link/outbox"
 )
 
+// This file reads and writes frames on a byte stream.
+
 // Greeting is the first line that a guard writes into a remote shell. Its number is the link's version.
 const Greeting = "rankrun link 2\n"
-
-// What a frame has in place of a host's number.
-const (
-	Everyone = 1<<31 - 1 // all hosts at the far end of the link
-	Several  = 1<<31 - 2 // those of To, which stand on a line before the body
-)
-
-// A Frame is an encoded message on its way. Nobody changes its body.
-type Frame struct {
-	Host    int // whom it is from, or for
-	To      idset.Set
-	Body    []byte
-	Recycle func() // if set, the last user of Body may call it
-}
-
-// IsFor reports whether a frame from the job is meant for host.
-func (f Frame) IsFor(host int) bool { return f.Host == host || f.Host == Everyone || f.To.Has(host) }
-
-// Decode returns the frame's message.
-func (f Frame) Decode(codec *msg.Codec) (msg.Message, error) {
-	m, err := codec.Decode(f.Body)
-	if output, ok := m.(*msg.Output); ok {
-		output.Recycle = f.Recycle
-	}
-	return m, err
-}
 
 // A Conn carries frames both ways. One goroutine may take them while others post.
 type Conn interface {
 	Post(Frame)
 	Next() (Frame, error)
-	Heard() bool // whether any bytes have come since the last call
-	Flush()      // waits until all that was posted is written, or the wire has broken
-	Close()      // the far end reads the end
+	Heard() bool // reports whether any bytes have come since the last Heard, and resets that
+	Flush()      // waits until all that was posted is written, or the link has broken
+	Close()      // ends the link, which the far end sees as EOF
 }
 
-// A frame is a mark, its body's length, a host, the body and another mark. No
-// text holds either mark: something that .bashrc has started may print into an
-// ssh channel at any time. Between frames that is passed over, and inside one it is noticed.
+// On the stream, a frame is a start mark, its body's length, a host, the body and an end mark. The marks are there
+// because a program that .bashrc has started may print into an ssh channel at any time. Neither mark occurs in UTF-8,
+// so such text is skipped between frames, and is detected inside one.
 const (
-	frameStart, frameEnd = 0xff, 0xfe
-	frameHeader          = 9
-	maxBody              = 1 << 30
+	frameStart, frameEnd     = 0xff, 0xfe
+	frameSizeAt, frameHostAt = 1, 5
+	frameHeader              = 9
+	maxBody                  = 1 << 30
 )
 
-// A Link is the Wire over a byte stream.
+// A Link is a Conn over a byte stream.
 type Link struct {
 	w     io.Writer
 	in    *bufio.Reader
 	out   *outbox.Box
 	codec *msg.Codec
 	heard atomic.Bool
-	spare buffers
+	pool  bufferPool
 }
 
 // NewLink returns a link that reads from r and writes to w.
 func NewLink(r io.Reader, w io.Writer) *Link {
 	l := &Link{w: w, out: outbox.New(w), codec: msg.NewCodec()}
-	l.in = bufio.NewReaderSize(listener{r, &l.heard}, 16<<10)
+	l.in = bufio.NewReaderSize(activityReader{r, &l.heard}, 16<<10)
 	return l
 }
 
-// listener notes each read, so that a long frame on a slow link is not taken for silence.
-type listener struct {
+// An activityReader sets heard at each read, so that a long frame on a slow link is not taken for silence.
+type activityReader struct {
 	io.Reader
 	heard *atomic.Bool
 }
 
-func (l listener) Read(p []byte) (int, error) {
+func (l activityReader) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
 	l.heard.Store(true)
 	return n, err
@@ -102,8 +69,8 @@ func (l listener) Read(p []byte) (int, error) {
 
 func putFrameHeader(frame []byte, host, size int) []byte {
 	frame[0] = frameStart
-	binary.BigEndian.PutUint32(frame[1:], uint32(size))
-	binary.BigEndian.PutUint32(frame[5:], uint32(host))
+	binary.BigEndian.PutUint32(frame[frameSizeAt:], uint32(size))
+	binary.BigEndian.PutUint32(frame[frameHostAt:], uint32(host))
 	return frame
 }
 
@@ -125,45 +92,51 @@ func (l *Link) Send(host int, m msg.Message) { l.Post(Frame{Host: host, Body: l.
 // Close closes the writer, and drops what is not yet written.
 func (l *Link) Close() {
 	if closer, ok := l.w.(io.Closer); ok {
-		_ = closer.Close() // it may be broken already
+		_ = closer.Close() // An error only means that the link was broken already.
 	}
 }
 
 // Flush waits until all that was sent is written, or the link has broken.
 func (l *Link) Flush() { l.out.Flush() }
 
-var errForeign = errors.New("another program has written into its link; look in the shell's start-up files, such as .bashrc, for one that prints in the background")
+var errStrayBytes = errors.New("another program has written into its link; " +
+	"look in the shell's start-up files, such as .bashrc, for one that prints in the background")
 
-// Next waits for the next frame.
+// Next waits for the next frame, and skips any text before it.
 func (l *Link) Next() (f Frame, err error) {
-	var header [frameHeader - 1]byte
-	_, err = l.in.ReadSlice(frameStart)
-	for errors.Is(err, bufio.ErrBufferFull) {
-		_, err = l.in.ReadSlice(frameStart)
-	}
-	if err == nil {
-		_, err = io.ReadFull(l.in, header[:])
-	}
-	if err != nil {
+	if err := l.skipPastFrameStart(); err != nil {
 		return f, err
 	}
-	size := binary.BigEndian.Uint32(header[:])
-	if size > maxBody {
-		return f, errForeign
+	var header [frameHeader]byte
+	if _, err := io.ReadFull(l.in, header[frameSizeAt:]); err != nil {
+		return f, err
 	}
-	f.Body, f.Recycle = l.spare.take(int(size))
+	size := binary.BigEndian.Uint32(header[frameSizeAt:])
+	if size > maxBody {
+		return f, errStrayBytes
+	}
+	f.Body, f.Recycle = l.pool.take(int(size))
 	if _, err := io.ReadFull(l.in, f.Body); err != nil {
 		return f, err
 	}
 	if mark, err := l.in.ReadByte(); err != nil || mark != frameEnd {
-		return f, cmp.Or(err, errForeign)
+		return f, cmp.Or(err, errStrayBytes)
 	}
-	if f.Host = int(binary.BigEndian.Uint32(header[4:])); f.Host == Several {
+	f.Host = int(binary.BigEndian.Uint32(header[frameHostAt:]))
+	if f.Host == Several {
 		var to []byte
 		to, f.Body, _ = bytes.Cut(f.Body, []byte{'\n'})
 		f.To, err = idset.Parse(string(to))
 	}
 	return f, err
+}
+
+func (l *Link) skipPastFrameStart() error {
+	for {
+		if _, err := l.in.ReadSlice(frameStart); !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
 }
 
 // Receive waits for the next message.
@@ -175,5 +148,5 @@ func (l *Link) Receive() (msg.Message, error) {
 	return f.Decode(l.codec)
 }
 
-// Heard reports whether any bytes have come since the last call.
+// Heard reports whether any bytes have come since the last Heard, and resets that.
 func (l *Link) Heard() bool { return l.heard.Swap(false) }

@@ -10,6 +10,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
+// This file writes ranks' output to a link with as few copies as possible.
+
 // OutputRoom is the space that WriteOutput needs in front of the data.
 const OutputRoom = frameHeader + msg.OutputHeader
 
@@ -34,7 +36,7 @@ func (l *Link) SpliceOutput(host int, m *msg.Output, pipe, size int) {
 		}
 		rest := make([]byte, size-splice(w, pipe, size))
 		if len(rest) > 0 {
-			if _, err := syscall.Read(pipe, rest); err != nil { // a pipe gives all that it holds
+			if _, err := syscall.Read(pipe, rest); err != nil { // One read gives all that a pipe holds.
 				return err
 			}
 		}
@@ -53,7 +55,7 @@ func splice(w io.Writer, pipe, size int) (moved int) {
 	if err != nil {
 		return 0
 	}
-	_ = conn.Write(func(fd uintptr) bool { // the write of the rest meets the same error
+	_ = conn.Write(func(fd uintptr) bool { // After an error, the caller's write of the rest fails too.
 		for moved < size {
 			n, err := unix.Splice(pipe, nil, int(fd), nil, size-moved, unix.SPLICE_F_NONBLOCK)
 			if n <= 0 {

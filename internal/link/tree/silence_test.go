@@ -9,15 +9,16 @@ import (
 	"time"
 )
 
-type heardWire struct {
+type fakeConn struct {
 	Conn
 	heard bool
 }
 
-func (w heardWire) Heard() bool { return w.heard }
+func (w fakeConn) Heard() bool { return w.heard }
 
 func TestSilence(t *testing.T) {
-	// At each tick the peer is heard (h), only its kernel answers (k), not even that does (.), or nothing can be known (?).
+	// At each tick the peer is heard (h), only its kernel answers (k), not even that does (.), or nothing can be known
+	// (?).
 	for _, c := range []struct{ ticks, quiet, unreachable string }{
 		{"....", "1234", "1234"},
 		{"????", "1234", "1234"},
@@ -27,12 +28,16 @@ func TestSilence(t *testing.T) {
 	} {
 		var silence Silence
 		for i, tick := range c.ticks {
-			peer := Peer{Conn: heardWire{heard: tick == 'h'}}
+			peer := Peer{Conn: fakeConn{heard: tick == 'h'}}
 			if tick != '?' {
 				peer.IsReachable = func() bool { return tick == 'k' }
 			}
-			want := Silence{time.Duration(c.quiet[i]-'0') * HeartbeatInterval, time.Duration(c.unreachable[i]-'0') * HeartbeatInterval}
-			if silence.Tick(peer); silence != want {
+			want := Silence{
+				Quiet:       time.Duration(c.quiet[i]-'0') * HeartbeatInterval,
+				Unreachable: time.Duration(c.unreachable[i]-'0') * HeartbeatInterval,
+			}
+			silence.Tick(peer)
+			if silence != want {
 				t.Errorf("%s: tick %d gave %v, want %v", c.ticks, i, silence, want)
 			}
 		}
@@ -40,7 +45,7 @@ func TestSilence(t *testing.T) {
 }
 
 // The clock here is synctest's.
-func TestPatience(t *testing.T) {
+func TestIdleTimeout(t *testing.T) {
 	const limit, margin = 10 * time.Second, 250 * time.Millisecond
 	for name, c := range map[string]struct {
 		act  func(p *IdleTimeout, cancelParent func()) // just before the limit
@@ -57,14 +62,17 @@ func TestPatience(t *testing.T) {
 			defer cancel()
 			p := NewIdleTimeout(parent, limit)
 			defer p.Stop()
-			if time.Sleep(limit - margin); p.Err() != nil {
+			time.Sleep(limit - margin)
+			if p.Err() != nil {
 				t.Fatalf("%s: it ended early", name)
 			}
 			c.act(p, cancel)
-			if time.Sleep(c.wait); c.wait > 0 && p.Err() != nil {
+			time.Sleep(c.wait)
+			if c.wait > 0 && p.Err() != nil {
 				t.Errorf("%s: it kept its first limit", name)
 			}
-			if time.Sleep(2 * margin); !errors.Is(context.Cause(p), c.want) {
+			time.Sleep(2 * margin)
+			if !errors.Is(context.Cause(p), c.want) {
 				t.Errorf("%s: the cause is %v, want %v", name, context.Cause(p), c.want)
 			}
 		})

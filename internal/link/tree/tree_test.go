@@ -119,7 +119,8 @@ func TestOutputKeepsItsPlaceAmongMessages(t *testing.T) {
 			}()
 			for i, size := range sizes {
 				expect(t, link, host, &msg.Credit{Cost: i})
-				expect(t, link, host, &msg.Output{Proc: jobinfo.Proc{World: 1, Rank: i}, Stream: jobinfo.Stderr, Data: noise(size)})
+				from := jobinfo.Proc{World: 1, Rank: i}
+				expect(t, link, host, &msg.Output{Proc: from, Stream: jobinfo.Stderr, Data: noise(size)})
 			}
 			<-sent
 		})
@@ -144,7 +145,8 @@ func TestSpliceLeavesLaterBytesInThePipe(t *testing.T) {
 
 func TestRecyclingSparesOutputThatIsKept(t *testing.T) {
 	var sent []msg.Message
-	for _, edge := range []int{4<<10 - msg.OutputHeader, 4 << 10, 64 << 10, 1 << 20} { // where the buffer's class changes
+	classEdges := []int{4<<10 - msg.OutputHeader, 4 << 10, 64 << 10, 1 << 20}
+	for _, edge := range classEdges {
 		for size := edge - 2; size <= edge+1; size++ {
 			sent = append(sent, &msg.Output{Data: noise(size)})
 		}
@@ -181,9 +183,10 @@ func TestReceiveRefusesBrokenStreams(t *testing.T) {
 		{"", "EOF"},
 		{frame[:3], "unexpected EOF"},
 		{frame[:len(frame)-2], "unexpected EOF"},
-		{frame[:12] + "stray text" + frame[12:], errForeign.Error()},
-		{string(frames(Several, &msg.Heartbeat{})[:frameHeader]) + "9-1\n1234567\xfe", `"9-1" is not a number or a rising range; write a list such as 0-3,8`},
-		{"\xffstray text", errForeign.Error()},
+		{frame[:12] + "stray text" + frame[12:], errStrayBytes.Error()},
+		{string(frames(Several, &msg.Heartbeat{})[:frameHeader]) + "9-1\n1234567\xfe",
+			`"9-1" is not a number or a rising range; write a list such as 0-3,8`},
+		{"\xffstray text", errStrayBytes.Error()},
 		{"\xff\x00\x00\x00\x00\x00\x00\x00\x00\xfe", "malformed message"},
 		{"\xff\x00\x00\x00\x01\x00\x00\x00\x00\x00\xfe", "malformed message"},
 	} {
@@ -205,7 +208,8 @@ func TestPartOfAFrameCountsAsHeard(t *testing.T) {
 			t.Fatal(err)
 		}
 		synctest.Wait()
-		if got, want := []bool{before, link.Heard(), link.Heard()}, []bool{false, true, false}; !slices.Equal(got, want) {
+		got := []bool{before, link.Heard(), link.Heard()}
+		if want := []bool{false, true, false}; !slices.Equal(got, want) {
 			t.Errorf("heard before, after and again: %v, want %v", got, want)
 		}
 	})
@@ -217,7 +221,7 @@ func TestFramesKeepTheirAddress(t *testing.T) {
 		body := append([]byte("\n\xff\xfe"), noise(rapid.IntRange(0, 40<<10).Draw(t, "size"))...)
 		var wire bytes.Buffer
 		link := NewLink(&wire, &wire)
-		link.Post(address(body, hosts))
+		link.Post(frameFor(body, hosts))
 		link.Flush()
 		f, err := link.Next()
 		if err != nil || !bytes.Equal(f.Body, body) {
