@@ -1,14 +1,17 @@
-// Package console writes what ranks print, in whole lines, to the job's stdout
-// and stderr or to files. rankrun's own messages go through it too.
+// Package console writes what ranks print, in whole lines, to the launcher's stdout and stderr or to files. rankrun's
+// own messages go through it too.
 //
-// One goroutine does all writing. Its queue is bounded by the agents' windows,
-// which it refills as it writes.
+// [Console.Output] queues a chunk and returns at once. One goroutine does all the writing. It finds the chunk's
+// destinations (route.go), joins it with other ranks' output into whole lines (merge.go), writes those (sink.go), and
+// calls [Config.Written]. The launcher then refills the agent's window, and those windows bound the queue.
+//
+// The package writes to the two descriptors that it is given, creates the files that a [Format] names, and reads the
+// clock. A write can block for ever, on a reader that has stopped or a file system that hangs. [Console.Blocked] lets
+// the launcher notice that, and give up on the console.
 package console
 
 import (
-	"cmp"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
@@ -16,11 +19,13 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
+// This file holds the Console's queue, and the goroutine that works through it.
+
 // A Config is what a Console needs from its job.
 type Config struct {
 	Format         Format
 	Stdout, Stderr int
-	// Written is called, on the console's goroutine, with each message that is done with.
+	// Written is called, on the console's goroutine, with each message whose data is no longer needed.
 	Written func(host int, m *msg.Output)
 }
 
@@ -31,35 +36,27 @@ type Console struct {
 	failed chan *exit.Error
 	wake   chan struct{}
 
-	mu    sync.Mutex
-	queue []func()
-	said  []string // the texts of Print that may not be written yet
+	mu        sync.Mutex
+	queue     []func()
+	unprinted []string // the texts of Print that may not be written yet
 
-	// The rest belongs to the writing goroutine.
+	// Only the writing goroutine uses the rest.
 	standard [2]*sink
-	files    map[string]*sink // nil for one that was opened before
+	files    map[string]*sink // by path; nil for one that is closed, and must not be truncated again
 	streams  map[stream][]route
 	active   map[*sink]bool // those with unwritten or held bytes
-	own      *source
-	status   bool // a status line is showing
-}
-
-type stream struct {
-	proc   jobinfo.Proc
-	stream jobinfo.Stream
-}
-
-type route struct {
-	*source
-	sink *sink
+	own      *source        // rankrun's own messages
+	status   bool           // a status line is showing
 }
 
 // New starts a Console.
 func New(config Config) *Console {
 	c := &Console{
-		config: config, clock: clock{start: time.Now()}, failed: make(chan *exit.Error, 1), wake: make(chan struct{}, 1),
+		config: config, clock: clock{start: time.Now()},
+		failed: make(chan *exit.Error, 1), wake: make(chan struct{}, 1),
 		files: map[string]*sink{}, streams: map[stream][]route{}, active: map[*sink]bool{},
-		own: &source{tag: func() string { return "" }}, // a tag makes it start on a line of its own
+		// Tagged output always starts a new line, so an empty tag keeps rankrun's messages off a rank's line.
+		own: &source{tag: func() string { return "" }},
 	}
 	c.post(c.openStandard)
 	go c.work()
@@ -68,7 +65,8 @@ func New(config Config) *Console {
 
 func (c *Console) openStandard() {
 	const buffer = 32 << 10
-	defer c.clock.wait()()
+	resume := c.clock.pause()
+	defer resume()
 	c.standard[jobinfo.Stdout] = newSink("stdout", c.config.Stdout, buffer, &c.clock)
 	c.standard[jobinfo.Stderr] = c.standard[jobinfo.Stdout]
 	if !sameFile(c.config.Stdout, c.config.Stderr) {
@@ -109,12 +107,14 @@ func (c *Console) Output(origin Origin, m *msg.Output) {
 // Print queues whole lines for stderr.
 func (c *Console) Print(text string) {
 	c.mu.Lock()
-	c.said = append(c.said, text)
+	c.unprinted = append(c.unprinted, text)
 	c.mu.Unlock()
 	c.post(func() {
 		c.clearStatus()
 		stderr := c.standard[jobinfo.Stderr]
-		if text := c.nextSaid(); text != "" {
+		// The text is gone if TakeUnprinted has been called meanwhile.
+		text := c.takeNextText()
+		if text != "" {
 			stderr.add(c.own, []byte(text), c.clock.now())
 		}
 		c.active[stderr] = true
@@ -122,11 +122,11 @@ func (c *Console) Print(text string) {
 	})
 }
 
-func (c *Console) nextSaid() (text string) {
+func (c *Console) takeNextText() (text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.said) > 0 {
-		text, c.said = c.said[0], c.said[1:]
+	if len(c.unprinted) > 0 {
+		text, c.unprinted = c.unprinted[0], c.unprinted[1:]
 	}
 	return text
 }
@@ -135,9 +135,9 @@ func (c *Console) nextSaid() (text string) {
 func (c *Console) TakeUnprinted() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	said := c.said
-	c.said = nil
-	return said
+	unprinted := c.unprinted
+	c.unprinted = nil
+	return unprinted
 }
 
 // After runs task on the console's goroutine, once all that is queued has been passed on.
@@ -146,7 +146,8 @@ func (c *Console) After(task func()) { c.post(task) }
 // Status shows one line on stderr, which must be a terminal, until the next output or an empty Status.
 func (c *Console) Status(line string) {
 	c.post(func() {
-		if c.clearStatus(); line != "" {
+		c.clearStatus()
+		if line != "" {
 			c.status = true
 			_, _ = c.standard[jobinfo.Stderr].Write([]byte(line))
 		}
@@ -155,8 +156,9 @@ func (c *Console) Status(line string) {
 
 func (c *Console) clearStatus() {
 	if c.status {
+		const eraseLine = "\r\x1b[K"
 		c.status = false
-		_, _ = c.standard[jobinfo.Stderr].Write([]byte("\r\x1b[K"))
+		_, _ = c.standard[jobinfo.Stderr].Write([]byte(eraseLine))
 	}
 }
 
@@ -207,8 +209,9 @@ func (c *Console) tick() time.Duration {
 	return pause
 }
 
+// drain writes out a sink's buffer, and reports its failure if it has one.
 func (c *Console) drain(s *sink) {
-	_ = s.out.Flush() // the sink keeps the error
+	_ = s.out.Flush() // An error is kept in the sink.
 	if failure := s.failure(); failure != nil {
 		c.fail(failure)
 	}
@@ -219,90 +222,4 @@ func (c *Console) fail(failure *exit.Error) {
 	case c.failed <- failure:
 	default:
 	}
-}
-
-// write passes data to each destination of its stream. Empty data ends the stream.
-func (c *Console) write(origin Origin, data []byte) {
-	key := stream{origin.Proc, origin.Stream}
-	routes, known := c.streams[key]
-	if !known {
-		routes = c.route(origin)
-		c.streams[key] = routes
-	}
-	for _, r := range routes {
-		c.active[r.sink] = true
-		if len(data) > 0 {
-			r.sink.add(r.source, data, c.clock.now())
-			continue
-		}
-		r.sink.end(r.source, c.clock.now())
-		if c.files[r.sink.name] == r.sink {
-			c.leave(r.sink)
-		}
-	}
-	if len(data) == 0 {
-		delete(c.streams, key)
-	}
-}
-
-func (c *Console) route(origin Origin) (routes []route) {
-	from := func() *source { return &source{tag: c.config.Format.tagger(origin), asks: origin.Proc.Rank == 0} }
-	paths, toConsole := c.config.Format.paths(origin, c.clock.start)
-	if toConsole {
-		routes = append(routes, route{from(), c.standard[origin.Stream]})
-	}
-	for _, path := range paths {
-		file, err := c.join(path)
-		if err != nil {
-			c.fail(exit.From(err, exit.Failure))
-			return []route{{from(), c.standard[origin.Stream]}}
-		}
-		routes = append(routes, route{from(), file})
-	}
-	return routes
-}
-
-// join adds a user to a file, which it opens if need be.
-func (c *Console) join(path string) (*sink, error) {
-	file, seen := c.files[path]
-	if file == nil {
-		waited := c.clock.wait()
-		fd, err := openFile(path, !seen)
-		waited()
-		if err != nil {
-			return nil, err
-		}
-		file = newSink(path, fd, 4<<10, &c.clock)
-		c.files[path] = file
-	}
-	file.users++
-	return file, nil
-}
-
-func (c *Console) leave(file *sink) {
-	if file.users--; file.users > 0 {
-		return
-	}
-	_ = file.out.Flush() // the sink keeps the error
-	waited := c.clock.wait()
-	file.err = cmp.Or(file.err, syscall.Close(file.fd)) // NFS reports a full disk here
-	waited()
-	c.drain(file)
-	c.files[file.name] = nil
-}
-
-// Check makes the files of the first rank, so that a job whose output has nowhere to go never starts.
-// It waits for their file system.
-func (c *Console) Check(origin Origin) error {
-	for _, origin.Stream = range []jobinfo.Stream{jobinfo.Stdout, jobinfo.Stderr} {
-		paths, _ := c.config.Format.paths(origin, c.clock.start)
-		for _, path := range paths {
-			fd, err := openFile(path, false)
-			if err != nil {
-				return err
-			}
-			_ = syscall.Close(fd)
-		}
-	}
-	return nil
 }

@@ -18,7 +18,8 @@ import (
 )
 
 func origin(rank int, stream jobinfo.Stream) Origin {
-	return Origin{Proc: jobinfo.Proc{World: jobinfo.FirstWorld, Rank: rank}, Stream: stream, WorldSize: 12, Host: 2, Hostname: "node"}
+	proc := jobinfo.Proc{World: jobinfo.FirstWorld, Rank: rank}
+	return Origin{Proc: proc, Stream: stream, WorldSize: 12, Host: 2, Hostname: "node"}
 }
 
 func create(t *testing.T, path string) int {
@@ -35,8 +36,8 @@ func start(format Format, stdout, stderr int) *Console {
 	return New(Config{Format: format, Stdout: stdout, Stderr: stderr, Written: func(int, *msg.Output) {}})
 }
 
-// say sends the whole of one stream, with its end.
-func say(c *Console, from Origin, text string) {
+// sendStream sends the whole of one stream, with its end.
+func sendStream(c *Console, from Origin, text string) {
 	c.Output(from, &msg.Output{Data: []byte(text)})
 	c.Output(from, &msg.Output{})
 }
@@ -76,22 +77,25 @@ func TestFormats(t *testing.T) {
 		format Format
 		want   files
 	}{
-		"plain":  {Format{}, files{"out": "a\nb\n", "err": "c\n"}},
-		"tag":    {Format{Tag: true}, files{"out": "[1,0]<stdout>:a\n[1,11]<stdout>:b\n", "err": "[1,0]<stderr>:c\n"}},
-		"prefix": {Format{Prefix: "%r %g %p %h %%r|"}, files{"out": "0 0 2 node %r|a\n11 0 2 node %r|b\n", "err": "0 0 2 node %r|c\n"}},
+		"plain": {Format{}, files{"out": "a\nb\n", "err": "c\n"}},
+		"tag":   {Format{Tag: true}, files{"out": "[1,0]<stdout>:a\n[1,11]<stdout>:b\n", "err": "[1,0]<stderr>:c\n"}},
+		"prefix": {Format{Prefix: "%r %g %p %h %%r|"},
+			files{"out": "0 0 2 node %r|a\n11 0 2 node %r|b\n", "err": "0 0 2 node %r|c\n"}},
 		"directory": {Format{Directory: "d"}, files{"out": "a\nb\n", "err": "c\n",
 			"d/1/rank.00/stdout": "a\n", "d/1/rank.11/stdout": "b\n", "d/1/rank.00/stderr": "c\n"}},
 		"only a directory": {Format{Directory: "d", OnlyCopy: true},
 			files{"d/1/rank.00/stdout": "a\n", "d/1/rank.11/stdout": "b\n", "d/1/rank.00/stderr": "c\n"}},
-		"a file for each rank": {Format{Files: [2]Pattern{"%h/o.%r"}}, files{"node/o.0": "a\n", "node/o.11": "b\n", "err": "c\n"}},
-		"one file for all":     {Format{Files: [2]Pattern{"log", "./log"}, Prefix: "%r:"}, files{"log": "0:a\n11:b\n0:c\n"}},
+		"a file for each rank": {Format{Files: [2]Pattern{"%h/o.%r"}},
+			files{"node/o.0": "a\n", "node/o.11": "b\n", "err": "c\n"}},
+		"one file for all": {Format{Files: [2]Pattern{"log", "./log"}, Prefix: "%r:"},
+			files{"log": "0:a\n11:b\n0:c\n"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			console := start(c.format, create(t, "out"), create(t, "err"))
-			say(console, origin(0, jobinfo.Stdout), "a\n")
-			say(console, origin(11, jobinfo.Stdout), "b\n")
-			say(console, origin(0, jobinfo.Stderr), "c\n")
+			sendStream(console, origin(0, jobinfo.Stdout), "a\n")
+			sendStream(console, origin(11, jobinfo.Stdout), "b\n")
+			sendStream(console, origin(0, jobinfo.Stderr), "c\n")
 			expectFiles(t, console, c.want)
 		})
 	}
@@ -102,13 +106,16 @@ func TestTimes(t *testing.T) {
 	if !regexp.MustCompile(`^\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\] \[1,3\]<stdout>:$`).MatchString(tag) {
 		t.Errorf("the tag is %q", tag)
 	}
-	if got := Pattern("<%t>").expand(Origin{}, time.Date(2020, 1, 2, 13, 4, 5, 6000, time.UTC)); got != "<13:04:05.000006>" {
+	now := time.Date(2020, 1, 2, 13, 4, 5, 6000, time.UTC)
+	if got := Pattern("<%t>").expand(Origin{}, now); got != "<13:04:05.000006>" {
 		t.Errorf("%%t is %q", got)
 	}
 }
 
 func TestPatternCheck(t *testing.T) {
-	for pattern, valid := range map[Pattern]bool{"": true, "%r%g%p%h%t": true, "100%%": true, "%%d": true, "%d": false, "out%": false, "%%%": false} {
+	for pattern, valid := range map[Pattern]bool{
+		"": true, "%r%g%p%h%t": true, "100%%": true, "%%d": true, "%d": false, "out%": false, "%%%": false,
+	} {
 		if err := pattern.Check(); (err == nil) != valid {
 			t.Errorf("%q: got %v", pattern, err)
 		}
@@ -121,7 +128,7 @@ func TestOldOutputIsReplaced(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := start(Format{Files: [2]Pattern{"log"}}, create(t, "out"), create(t, "err"))
-	say(c, origin(0, jobinfo.Stdout), "new\n")
+	sendStream(c, origin(0, jobinfo.Stdout), "new\n")
 	expectFiles(t, c, map[string]string{"log": "new\n"})
 }
 
@@ -130,7 +137,7 @@ func TestOwnMessagesStartALineOfTheirOwn(t *testing.T) {
 	screen := create(t, "screen")
 	c := start(Format{}, screen, screen)
 	c.Status("waiting")
-	say(c, origin(0, jobinfo.Stdout), "unfinished")
+	sendStream(c, origin(0, jobinfo.Stdout), "unfinished")
 	c.Print("rankrun: failed\n")
 	expectFiles(t, c, map[string]string{"screen": "waiting\r\x1b[Kunfinished\nrankrun: failed\n"})
 }
@@ -168,7 +175,7 @@ func TestClosedPipeEndsTheJobAsSIGPIPEWould(t *testing.T) {
 	defer writer.Close()
 	reader.Close()
 	c := start(Format{}, int(writer.Fd()), create(t, filepath.Join(t.TempDir(), "err")))
-	say(c, origin(0, jobinfo.Stdout), "a\n")
+	sendStream(c, origin(0, jobinfo.Stdout), "a\n")
 	if got := failure(t, c); got.Status != 141 || !strings.Contains(got.Text, "stdout") {
 		t.Errorf("got %+v", *got)
 	}
@@ -181,7 +188,7 @@ func TestFailedWriteEndsTheJob(t *testing.T) {
 	}
 	defer readOnly.Close()
 	c := start(Format{}, create(t, filepath.Join(t.TempDir(), "out")), int(readOnly.Fd()))
-	say(c, origin(0, jobinfo.Stderr), "a\n")
+	sendStream(c, origin(0, jobinfo.Stderr), "a\n")
 	if got := failure(t, c); got.Status != exit.Failure || !strings.Contains(got.Text, "cannot write to stderr") {
 		t.Errorf("got %+v", *got)
 	}
@@ -190,10 +197,11 @@ func TestFailedWriteEndsTheJob(t *testing.T) {
 func TestFileThatCannotBeMadeIsNamedAndItsOutputKept(t *testing.T) {
 	t.Chdir(t.TempDir())
 	c := start(Format{Files: [2]Pattern{"out/%r"}}, create(t, "out"), create(t, "err"))
-	if err := c.Check(origin(0, jobinfo.Stdout)); err == nil || !strings.Contains(err.Error(), "out/0: not a directory") {
+	err := c.Check(origin(0, jobinfo.Stdout))
+	if err == nil || !strings.Contains(err.Error(), "out/0: not a directory") {
 		t.Errorf("Check gave %v", err)
 	}
-	say(c, origin(1, jobinfo.Stdout), "a\n")
+	sendStream(c, origin(1, jobinfo.Stdout), "a\n")
 	if got := failure(t, c); got.Status != exit.Failure || !strings.Contains(got.Text, "out/1") {
 		t.Errorf("got %+v", *got)
 	}

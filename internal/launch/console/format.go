@@ -10,6 +10,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
+// This file holds the user's choices of how output is tagged and where it goes.
+
 // A Format says how ranks' output is marked, and where it goes.
 type Format struct {
 	Tag       bool    // Open MPI's "[1,0]<stdout>:"
@@ -17,7 +19,7 @@ type Format struct {
 	Timestamp bool
 
 	Directory string     // gets a copy, as Directory/1/rank.0/stdout
-	Files     [2]Pattern // by stream; these take the place of the console
+	Files     [2]Pattern // by stream; these replace the console
 	OnlyCopy  bool       // with Directory, nothing goes to the console
 }
 
@@ -39,8 +41,10 @@ type Pattern string
 
 // Check refuses a pattern with another letter after %.
 func (p Pattern) Check() error {
-	if strings.Contains(strings.NewReplacer("%%", "", "%r", "", "%g", "", "%p", "", "%h", "", "%t", "").Replace(string(p)), "%") {
-		return fmt.Errorf("in %q, %% must be followed by r (rank), h (host), p (host number), g (job number), t (time) or %%", string(p))
+	removeKnown := strings.NewReplacer("%%", "", "%r", "", "%g", "", "%p", "", "%h", "", "%t", "")
+	if strings.Contains(removeKnown.Replace(string(p)), "%") {
+		return fmt.Errorf("in %q, %% must be followed by "+
+			"r (rank), h (host), p (host number), g (job number), t (time) or %%", string(p))
 	}
 	return nil
 }
@@ -49,7 +53,9 @@ func (p Pattern) expand(o Origin, now time.Time) string {
 	var text []byte
 	for rest := string(p); ; rest = rest[1:] {
 		plain, after, found := strings.Cut(rest, "%")
-		if text, rest = append(text, plain...), after; !found || rest == "" {
+		text = append(text, plain...)
+		rest = after
+		if !found || rest == "" {
 			return string(text)
 		}
 		switch rest[0] {
@@ -79,7 +85,8 @@ func (f Format) tagger(o Origin) func() string {
 		tag = fmt.Sprintf("[%d,%d]<%v>:", o.Proc.World, o.Proc.Rank, o.Stream)
 	}
 	return func() string {
-		now, stamp := time.Now(), ""
+		now := time.Now()
+		stamp := ""
 		if f.Timestamp {
 			stamp = now.Format("[2006-01-02 15:04:05.000] ")
 		}

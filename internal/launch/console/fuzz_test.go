@@ -20,7 +20,9 @@ func FuzzPatterns(f *testing.F) {
 			valid = valid && meanings[found] != ""
 			return meanings[found]
 		})
-		got, err := Pattern(text).expand(Origin{Proc: jobinfo.Proc{World: 2, Rank: 5}, Host: 3, Hostname: "%r"}, time.Time{}), Pattern(text).Check()
+		from := Origin{Proc: jobinfo.Proc{World: 2, Rank: 5}, Host: 3, Hostname: "%r"}
+		got := Pattern(text).expand(from, time.Time{})
+		err := Pattern(text).Check()
 		if valid != (err == nil) || valid && got != want {
 			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}

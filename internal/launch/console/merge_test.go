@@ -12,19 +12,19 @@ import (
 	"pgregory.net/rapid"
 )
 
-// A rig drives a merger as a Console does, on a clock that only wait moves.
-type rig struct {
+// A fixture drives a merger as a Console does, on a clock that only wait moves.
+type fixture struct {
 	merger
 	sources []*source
 	written bytes.Buffer
 	now     time.Duration
 }
 
-func newRig(sources int, tagged bool) *rig {
-	r := &rig{}
+func newFixture(sources int, tagged bool) *fixture {
+	r := &fixture{}
 	r.out = bufio.NewWriter(&r.written)
 	for i := range sources {
-		r.sources = append(r.sources, &source{asks: i == 0})
+		r.sources = append(r.sources, &source{mayPrompt: i == 0})
 		if tagged {
 			r.sources[i].tag = func() string { return fmt.Sprintf("[%d]", i) }
 		}
@@ -32,20 +32,20 @@ func newRig(sources int, tagged bool) *rig {
 	return r
 }
 
-func (r *rig) write(from int, text string) {
+func (r *fixture) write(from int, text string) {
 	data := []byte(text)
 	r.add(r.sources[from], data, r.now)
 	clear(data) // the console's caller reuses its buffers
 	r.wait(0)
 }
 
-func (r *rig) close(from int) {
+func (r *fixture) close(from int) {
 	r.end(r.sources[from], r.now)
 	r.wait(0)
 }
 
 // wait ticks only when the merger asks, so a wrong wake-up time shows as late output.
-func (r *rig) wait(d time.Duration) {
+func (r *fixture) wait(d time.Duration) {
 	until := r.now + d
 	for {
 		next, waiting := r.tick(r.now)
@@ -57,12 +57,12 @@ func (r *rig) wait(d time.Duration) {
 	}
 }
 
-func (r *rig) text() string {
+func (r *fixture) text() string {
 	_ = r.out.Flush() // a bytes.Buffer takes everything
 	return r.written.String()
 }
 
-func (r *rig) expect(t *testing.T, want string) {
+func (r *fixture) expect(t *testing.T, want string) {
 	t.Helper()
 	if got := r.text(); got != want {
 		t.Fatalf("at %v: got %.200q, want %.200q", r.now, got, want)
@@ -73,13 +73,14 @@ func TestFragmentsOf64SourcesMakeWholeLines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const sources, lines = 64, 3
 		tagged := rapid.Bool().Draw(t, "tagged")
-		r, unsent := newRig(sources, tagged), make([]string, sources)
+		r, unsent := newFixture(sources, tagged), make([]string, sources)
 		var want []string
 		var order []int
 		for i := range sources {
 			for n := range lines {
 				line := fmt.Sprintf("rank %d, line %d\n", i, n)
-				if unsent[i] += line; tagged {
+				unsent[i] += line
+				if tagged {
 					line = fmt.Sprintf("[%d]%s", i, line)
 				}
 				want = append(want, line)
@@ -106,7 +107,7 @@ func TestFragmentsOf64SourcesMakeWholeLines(t *testing.T) {
 
 func TestPromptShowsWithin200ms(t *testing.T) {
 	for tag, tagged := range map[string]bool{"": false, "[0]": true} {
-		r := newRig(1, tagged)
+		r := newFixture(1, tagged)
 		r.wait(time.Hour)
 		r.write(0, "ready\nName")
 		r.expect(t, tag+"ready\n")
@@ -123,18 +124,19 @@ func TestPromptShowsWithin200ms(t *testing.T) {
 
 func TestOthersWaitForAShownLine(t *testing.T) {
 	for name, c := range map[string]struct {
-		then func(*rig)
+		then func(*fixture)
 		want string
 	}{
-		"while it is fresh":       {func(r *rig) { r.wait(idleLimit / 4) }, "[0]a"},
-		"until it ends":           {func(r *rig) { r.write(0, "z\nnext\n") }, "[0]az\n[1]b\n[0]next\n"},
-		"until its source ends":   {func(r *rig) { r.close(0) }, "[0]a\n[1]b\n"},
-		"until it falls idle":     {func(r *rig) { r.wait(idleLimit); r.write(0, "z\n") }, "[0]a\n[1]b\n[0]z\n"},
-		"until all is flushed":    {func(r *rig) { r.flush(r.now) }, "[0]a\n[1]b\n"},
-		"even when they are gone": {func(r *rig) { r.write(1, "c"); r.close(1); r.write(0, "z\n") }, "[0]az\n[1]b\n[1]c\n"},
+		"while it is fresh":     {func(r *fixture) { r.wait(idleLimit / 4) }, "[0]a"},
+		"until it ends":         {func(r *fixture) { r.write(0, "z\nnext\n") }, "[0]az\n[1]b\n[0]next\n"},
+		"until its source ends": {func(r *fixture) { r.close(0) }, "[0]a\n[1]b\n"},
+		"until it falls idle":   {func(r *fixture) { r.wait(idleLimit); r.write(0, "z\n") }, "[0]a\n[1]b\n[0]z\n"},
+		"until all is flushed":  {func(r *fixture) { r.flush(r.now) }, "[0]a\n[1]b\n"},
+		"even when they are gone": {func(r *fixture) { r.write(1, "c"); r.close(1); r.write(0, "z\n") },
+			"[0]az\n[1]b\n[1]c\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(2, true)
+			r := newFixture(2, true)
 			r.write(0, "a")
 			r.wait(promptDelay)
 			r.write(1, "b\n")
@@ -145,7 +147,7 @@ func TestOthersWaitForAShownLine(t *testing.T) {
 }
 
 func TestProgressBarCannotSilenceOthers(t *testing.T) {
-	r := newRig(2, false)
+	r := newFixture(2, false)
 	r.write(0, ".")
 	r.wait(promptDelay)
 	r.write(1, "news\n")
@@ -158,7 +160,7 @@ func TestProgressBarCannotSilenceOthers(t *testing.T) {
 }
 
 func TestManyPromptsDoNotEachCostATurn(t *testing.T) {
-	r := newRig(64, true)
+	r := newFixture(64, true)
 	for i := range r.sources {
 		r.write(i, "?")
 	}
@@ -170,26 +172,28 @@ func TestManyPromptsDoNotEachCostATurn(t *testing.T) {
 
 func TestLastWordsAreKept(t *testing.T) {
 	for want, tagged := range map[string]bool{"crash": false, "[0]crash\n": true} {
-		r := newRig(1, tagged)
+		r := newFixture(1, tagged)
 		r.write(0, "crash")
 		r.close(0)
 		r.expect(t, want)
 	}
 }
 
-// babble plays random writes, pauses and ends, and returns what each source sent. Source i writes only the letter
+// playRandom plays random writes, pauses and ends, and returns what each source sent. Source i writes only the letter
 // 'a'+i, in both cases, and newlines, so that its bytes can be picked out again.
-func babble(t *rapid.T, r *rig) []string {
+func playRandom(t *rapid.T, r *fixture) []string {
 	sent := make([]string, len(r.sources))
 	for range rapid.IntRange(1, 60).Draw(t, "steps") {
 		i := rapid.IntRange(0, len(sent)-1).Draw(t, "source")
 		switch step := rapid.IntRange(0, 11).Draw(t, "step"); {
 		case step > 8 || r.sources[i].ended:
-			r.wait(rapid.SampledFrom([]time.Duration{promptDelay / 2, promptDelay, idleLimit, turnLimit}).Draw(t, "pause"))
+			pauses := []time.Duration{promptDelay / 2, promptDelay, idleLimit, turnLimit}
+			r.wait(rapid.SampledFrom(pauses).Draw(t, "pause"))
 		case step == 8:
 			r.close(i)
 		default:
-			text := rapid.StringOfN(rapid.RuneFrom([]rune{rune('a' + i), rune('A' + i), '\n'}), 1, 8, -1).Draw(t, "text")
+			letters := rapid.RuneFrom([]rune{rune('a' + i), rune('A' + i), '\n'})
+			text := rapid.StringOfN(letters, 1, 8, -1).Draw(t, "text")
 			r.write(i, text)
 			sent[i] += text
 		}
@@ -212,10 +216,11 @@ func lettersOf(source int, text string) string {
 
 func TestUntaggedOutputKeepsEveryByteInOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := newRig(rapid.IntRange(1, 5).Draw(t, "sources"), false)
-		sent := babble(t, r)
+		r := newFixture(rapid.IntRange(1, 5).Draw(t, "sources"), false)
+		sent := playRandom(t, r)
 		got, all := r.text(), strings.Join(sent, "")
-		if len(got) != len(all) || strings.Count(got, "\n") != strings.Count(all, "\n") || len(sent) == 1 && got != all {
+		sameLineCount := strings.Count(got, "\n") == strings.Count(all, "\n")
+		if len(got) != len(all) || !sameLineCount || len(sent) == 1 && got != all {
 			t.Fatalf("sent %q, got %q", sent, got)
 		}
 		for i := range sent {
@@ -228,8 +233,8 @@ func TestUntaggedOutputKeepsEveryByteInOrder(t *testing.T) {
 
 func TestTaggedLinesHoldOneSourceEach(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := newRig(rapid.IntRange(1, 5).Draw(t, "sources"), true)
-		sent := babble(t, r)
+		r := newFixture(rapid.IntRange(1, 5).Draw(t, "sources"), true)
+		sent := playRandom(t, r)
 		got := make([]string, len(sent))
 		for line := range strings.Lines(r.text()) {
 			if len(line) < 3 || line[0] != '[' {
@@ -246,7 +251,7 @@ func TestTaggedLinesHoldOneSourceEach(t *testing.T) {
 }
 
 func TestLineUpToTheLimitStaysWhole(t *testing.T) {
-	r, line := newRig(2, true), strings.Repeat("x", maxLine)
+	r, line := newFixture(2, true), strings.Repeat("x", maxLine)
 	r.write(0, line)
 	r.write(1, "b\n")
 	r.write(0, "\n")
@@ -254,7 +259,7 @@ func TestLineUpToTheLimitStaysWhole(t *testing.T) {
 }
 
 func TestEndlessLineStreamsAndHoldsNobodyUp(t *testing.T) {
-	r, line := newRig(2, false), strings.Repeat("x", maxLine+1)
+	r, line := newFixture(2, false), strings.Repeat("x", maxLine+1)
 	r.write(0, line)
 	r.write(1, "b\n")
 	r.write(0, "y")
@@ -263,24 +268,28 @@ func TestEndlessLineStreamsAndHoldsNobodyUp(t *testing.T) {
 
 func TestHeldBytesAreBounded(t *testing.T) {
 	const size = 64 << 10
-	for name, chunk := range map[string]string{"unfinished lines": strings.Repeat("x", size), "whole lines": strings.Repeat("x", size-1) + "\n"} {
-		r, sent := newRig(65, false), 1
+	for name, chunk := range map[string]string{
+		"unfinished lines": strings.Repeat("x", size), "whole lines": strings.Repeat("x", size-1) + "\n",
+	} {
+		r, sent := newFixture(65, false), 1
 		r.write(64, "?")
 		r.wait(promptDelay)
 		for i := 0; sent < 2*maxHeld; i++ {
 			r.write(i%64, chunk)
-			if sent += size; sent-r.written.Len()-r.out.Buffered() > maxHeld {
+			sent += size
+			if sent-r.written.Len()-r.out.Buffered() > maxHeld {
 				t.Fatalf("%s: only %d of %d bytes are out", name, r.written.Len(), sent)
 			}
 		}
-		if r.flush(r.now); len(r.text()) != sent {
+		r.flush(r.now)
+		if len(r.text()) != sent {
 			t.Errorf("%s: %d of %d bytes came out", name, len(r.text()), sent)
 		}
 	}
 }
 
 func TestRankThatPausesAmongBusyOnesKeepsItsLineWhole(t *testing.T) {
-	r := newRig(3, false)
+	r := newFixture(3, false)
 	chatter := func(d time.Duration) string {
 		for end := r.now + d; r.now < end; r.wait(50 * time.Millisecond) {
 			r.write(2, "x\n")
