@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -94,4 +95,11 @@ func TestAbandonedHelperIsNotWaitedFor(t *testing.T) {
 	if Childless() || !testReaper().Childless() {
 		t.Error("only the Reaper must ignore the helper")
 	}
+}
+
+func TestAGrandchildWithTheHelpersNameIsADescendant(t *testing.T) {
+	startShell(t, "sh -c 'printf "+UnwaitedName+" >/proc/$$/comm; read line'; exit")
+	await(t, "it is listed", func() bool {
+		return slices.ContainsFunc(Descendants(), func(p Process) bool { return p.Name == UnwaitedName })
+	})
 }

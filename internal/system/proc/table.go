@@ -105,13 +105,15 @@ func (t Table) Signal(sig syscall.Signal) {
 	}
 }
 
-// Descendants returns the processes below this one, as Below does, without those that are named UnwaitedName.
+// Descendants returns the processes below this one, as Below does. It leaves out a child that is named UnwaitedName.
+// That covers a helper whose parent has died, because this process then adopts it.
 func Descendants(except ...int) Table {
 	if Childless() {
 		return nil
 	}
-	isUnwaited := func(p Process) bool { return p.Name == UnwaitedName }
-	return slices.DeleteFunc(ReadTable().Below(os.Getpid(), except...), isUnwaited)
+	self := os.Getpid()
+	isUnwaited := func(p Process) bool { return p.Name == UnwaitedName && p.Parent == self }
+	return slices.DeleteFunc(ReadTable().Below(self, except...), isUnwaited)
 }
 
 // KillTimeout is how long KillAll waits for a process that is stuck in the kernel.
