@@ -8,8 +8,8 @@ import (
 	"github.com/rankrun/rankrun/internal/ui/cli"
 )
 
-// The kernel hands a signal to the process's first thread, even if that is blocked on
-// a hung file system, and the signal then waits with it. So that thread is kept idle.
+// The first thread is kept idle, and all work is done on others. The kernel hands a signal to that thread even if it
+// is blocked on a hung file system, and the signal would then wait with it.
 func init() { runtime.LockOSThread() }
 
 func main() {

@@ -9,13 +9,15 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
+// This file detects the scheduler, and holds the hosts and slots that it has given the job.
+
 // An Allocation is what a scheduler has given this job.
 type Allocation struct {
 	*Scheduler
 	Hosts *hostlist.List
 	Self  string // the scheduler's name for this host, if it gives one
 
-	Remark string // about what the user may not expect
+	Remark string // a note for the user, about something in the allocation that they may not expect
 
 	Bound    bool // the scheduler has bound the job's script to cores
 	Outside  bool // this process is not on the job's CPUs, even if it is on one of its hosts
@@ -28,7 +30,7 @@ type Allocation struct {
 	// MoreSlots returns the command with which to ask the scheduler for enough slots.
 	MoreSlots func(place.Shortage) string
 
-	nodes     map[string]*node
+	nodes     map[string]*node  // by a host's key
 	longNames map[string]string // by short name; empty where two hosts have the same
 
 	coresByTask bool                                          // cores are granted to each task, and not to each slot
@@ -38,12 +40,12 @@ type Allocation struct {
 // A node is one host's part in an Allocation.
 type node struct {
 	slots int
-	line  int // its first in a PBS node file
+	line  int // the index of its first entry in the scheduler's list, by which some starters name a host
 	grant grant
 }
 
-// Detect returns the allocation of the innermost scheduler among those that
-// admit lets in, or nil outside a job.
+// Detect returns the allocation of the scheduler whose job this is, or nil outside a job. It considers only the
+// schedulers that admit accepts.
 func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 	found := slices.DeleteFunc(Schedulers(), func(s *Scheduler) bool {
 		return s.hostsVariable(env) == "" || !admit(s)
@@ -51,11 +53,14 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 	if len(found) == 0 {
 		return nil, nil
 	}
-	// Some sites set one scheduler's variables under another, for old scripts.
-	s := slices.MaxFunc(found, func(a, b *Scheduler) int { return a.evidence(env) - b.evidence(env) })
+	// Some sites set one scheduler's variables under another, for old scripts. So the likeliest wins, and among
+	// equals the first in the list.
+	s := slices.MaxFunc(found, func(a, b *Scheduler) int { return a.likelihood(env) - b.likelihood(env) })
 	a := &Allocation{
-		Scheduler: s, Hosts: &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
-		nodes: map[string]*node{}, longNames: map[string]string{},
+		Scheduler: s,
+		Hosts:     &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
+		nodes:     map[string]*node{},
+		longNames: map[string]string{},
 	}
 	name := s.hostsVariable(env)
 	err := s.readHosts(env, a)
@@ -63,7 +68,8 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 		err = fmt.Errorf("%s names no host", name)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w\nThe job's hosts come from %s; unset the variable if this is no %s job", err, name, s.Name)
+		return nil, fmt.Errorf("%w\nThe job's hosts come from %s; unset the variable if this is no %s job",
+			err, name, s.Name)
 	}
 	if s.readCPUs != nil {
 		if err := s.readCPUs(env, a); err != nil {
@@ -73,8 +79,8 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 	return a, nil
 }
 
-// evidence weighs the signs that the job is the scheduler's.
-func (s *Scheduler) evidence(env Env) int {
+// likelihood ranks the signs that the job is the scheduler's: a job id, and beyond that a starter program.
+func (s *Scheduler) likelihood(env Env) int {
 	if !s.InJob(env) {
 		return 0
 	}
@@ -84,7 +90,7 @@ func (s *Scheduler) evidence(env Env) int {
 	return 2
 }
 
-// add gives a host further slots.
+// add gives a host further slots. It checks the name and the count, which come from outside.
 func (a *Allocation) add(name, slots string) (*node, error) {
 	host, err := hostlist.ParseName(name)
 	if err != nil {
@@ -112,7 +118,7 @@ func (a *Allocation) addEntry(entry hostlist.Entry) *node {
 	return n
 }
 
-// readLines adds a slot for each line of a file.
+// readLines adds a slot for each line of a file of host names.
 func (a *Allocation) readLines(path string) error {
 	list, err := hostlist.ReadFile(path, hostlist.Option)
 	if err != nil {
@@ -132,10 +138,11 @@ func (a *Allocation) node(host hostlist.Host) *node {
 	return a.nodes[host.Key()]
 }
 
-// Has reports whether the scheduler knows a host of the job by this name.
+// Has reports whether the scheduler knows a host of the job by this name. a may be nil.
 func (a *Allocation) Has(host hostlist.Host) bool { return a.node(host) != nil }
 
-// Spelling returns the scheduler's name for a host that the user writes with its domain while the scheduler does not, or the other way round. a may be nil.
+// Spelling returns the scheduler's name for a host that the user has written with its domain while the scheduler has
+// not, or the other way round. Any other name is returned as it is. a may be nil.
 func (a *Allocation) Spelling(host hostlist.Host) hostlist.Host {
 	if a == nil || a.Has(host) {
 		return host
@@ -149,7 +156,7 @@ func (a *Allocation) Spelling(host hostlist.Host) hostlist.Host {
 	return host
 }
 
-// Target returns the order to start host, which has the given number. a may be nil.
+// Target returns what a starter needs to know of a host, which has the given number in the job. a may be nil.
 func (a *Allocation) Target(number int, host hostlist.Host) msg.Target {
 	target := msg.Target{Host: number, Login: host}
 	if n := a.node(host); n != nil {
@@ -158,9 +165,24 @@ func (a *Allocation) Target(number int, host hostlist.Host) msg.Target {
 	return target
 }
 
-// IsSelf reports whether the scheduler calls this host so. a may be nil.
+// IsSelf reports whether host is the scheduler's name for the host of this process. a may be nil.
 func (a *Allocation) IsSelf(host hostlist.Host) bool {
 	return a.Has(host) && host.Key() == hostlist.Host{Name: a.Self}.Key()
+}
+
+// maxSlots returns the slots of the host that has the most.
+func (a *Allocation) maxSlots() (slots int) {
+	for _, n := range a.nodes {
+		slots = max(slots, n.slots)
+	}
+	return slots
+}
+
+func (a *Allocation) totalSlots() (slots int) {
+	for _, n := range a.nodes {
+		slots += n.slots
+	}
+	return slots
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

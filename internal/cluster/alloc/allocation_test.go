@@ -108,7 +108,10 @@ func TestDetect(t *testing.T) {
 		{sbatch("node[1-3]", "", "4(x2),1"), "Slurm node1:4 node2:4 node3:1"},
 		{vars{"SLURM_NODELIST": "gpu,n[09-10]", "SLURM_TASKS_PER_NODE": "1,2(x2)"}, "Slurm gpu:1 n09:2 n10:2"},
 		// Inside a step.
-		{sbatch("node[1-3]", "1(x3)", "4(x3)").with("SLURM_STEP_ID", "0", "SLURM_STEP_NODELIST", "node[1-3]"), "Slurm node1:1 node2:1 node3:1"},
+		{
+			sbatch("node[1-3]", "1(x3)", "4(x3)").with("SLURM_STEP_ID", "0", "SLURM_STEP_NODELIST", "node[1-3]"),
+			"Slurm node1:1 node2:1 node3:1",
+		},
 		{sbatch("node[1-3]", "2", "4(x3)").with("SLURM_STEP_ID", "0", "SLURM_STEP_NODELIST", "node2"), "Slurm node2:2"},
 	} {
 		if got := summary(detect(t, c.vars)); got != c.want {
@@ -157,13 +160,15 @@ func TestBadAllocations(t *testing.T) {
 	} {
 		a, err := Detect(c.others.with(c.variable, c.value).env(t), anyScheduler)
 		aboutHosts := c.others["LSB_AFFINITY_HOSTFILE"] == ""
-		if a != nil || err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hosts come from "+c.variable+";") != aboutHosts {
-			t.Errorf("%s=%q: got %v, want %q, and the variable's name if it is at fault", c.variable, c.value, err, c.want)
+		if a != nil || err == nil || !strings.Contains(err.Error(), c.want) ||
+			strings.Contains(err.Error(), "hosts come from "+c.variable+";") != aboutHosts {
+			t.Errorf("%s=%q: got %v, want %q, and the variable's name if it is at fault", c.variable, c.value, err,
+				c.want)
 		}
 	}
 }
 
-func TestSlurmsListsReadBack(t *testing.T) {
+func TestSlurmListsReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var names, counts []string
 		want := "Slurm"
@@ -176,7 +181,8 @@ func TestSlurmsListsReadBack(t *testing.T) {
 			}
 		}
 		v := sbatch(hostlist.Fold(names), strings.Join(counts, ","), "")
-		if a, err := Detect(func(name string) string { return v[name] }, anyScheduler); err != nil || summary(a) != want {
+		a, err := Detect(func(name string) string { return v[name] }, anyScheduler)
+		if err != nil || summary(a) != want {
 			t.Fatalf("%q: got %+v, %v; want %s", v, a, err, want)
 		}
 	})
@@ -185,13 +191,15 @@ func TestSlurmsListsReadBack(t *testing.T) {
 func TestAnyTextGivesHostsOrAnError(t *testing.T) {
 	text := rapid.StringMatching(`([ab12 ,;-]|\(x2\)|\(x|\[1-2\]|\[){1,5}`)
 	rapid.Check(t, func(t *rapid.T) {
-		v := vars{rapid.SampledFrom([]string{"SLURM_NODELIST", "LSB_MCPU_HOSTS", "LSB_HOSTS"}).Draw(t, "variable"): text.Draw(t, "hosts")}
+		variable := rapid.SampledFrom([]string{"SLURM_NODELIST", "LSB_MCPU_HOSTS", "LSB_HOSTS"}).Draw(t, "variable")
+		v := vars{variable: text.Draw(t, "hosts")}
 		v["SLURM_TASKS_PER_NODE"] = text.Draw(t, "counts")
 		a, err := Detect(func(name string) string { return v[name] }, anyScheduler)
 		unfit := func(e hostlist.Entry) bool {
 			return e.Slots < 1 || e.Name == "" || e.Name[0] == '-' || strings.ContainsAny(e.Name, " ,;([")
 		}
-		if (a == nil) == (err == nil) || a != nil && (len(a.Hosts.Entries) == 0 || slices.ContainsFunc(a.Hosts.Entries, unfit)) {
+		if (a == nil) == (err == nil) ||
+			a != nil && (len(a.Hosts.Entries) == 0 || slices.ContainsFunc(a.Hosts.Entries, unfit)) {
 			t.Fatalf("%q: got %+v, %v", v, a, err)
 		}
 	})
@@ -210,7 +218,8 @@ func onPath(t *testing.T, programs string) {
 }
 
 func TestTwoSchedulersAtOnce(t *testing.T) {
-	both := sbatch("s", "1", "1").with("PE_HOSTFILE", "<g 1", "SGE_ROOT", t.TempDir(), "JOB_ID", "1", "SLURM_JOB_ID", "2")
+	both := sbatch("s", "1", "1").with("SLURM_JOB_ID", "2").
+		with("PE_HOSTFILE", "<g 1", "SGE_ROOT", t.TempDir(), "JOB_ID", "1")
 	for _, c := range []struct {
 		vars                    vars
 		programs, refused, want string
@@ -225,7 +234,8 @@ func TestTwoSchedulersAtOnce(t *testing.T) {
 		{both.with("PE_HOSTFILE", "", "PBS_NODEFILE", "<p", "PBS_JOBID", "3"), "pbsdsh srun", "", "PBS p:1"},
 	} {
 		onPath(t, c.programs)
-		if a, err := Detect(c.vars.env(t), func(s *Scheduler) bool { return s.Name != c.refused }); a == nil || summary(a) != c.want {
+		a, err := Detect(c.vars.env(t), func(s *Scheduler) bool { return s.Name != c.refused })
+		if a == nil || summary(a) != c.want {
 			t.Errorf("%q: got %+v, %v", c, a, err)
 		}
 	}
@@ -259,16 +269,34 @@ func TestMoreSlots(t *testing.T) {
 		{torque, place.Shortage{Ranks: 8, Slots: 2, Cores: 16}, "qsub -l nodes=2:ppn=4"},
 		{torque, place.Shortage{Ranks: 9, Slots: 2, Cores: 4}, "qsub -l nodes=3:ppn=4"},
 		{torque, place.Shortage{Ranks: 6, Slots: 2, PerHost: 3, Cores: 2}, "qsub -l nodes=2:ppn=3"},
-		{torque.with("NCPUS", "8"), place.Shortage{Ranks: 16, Slots: 2, Cores: 8}, "qsub -l select=2:ncpus=8:mpiprocs=8"},
-		{torque.with("NCPUS", "8"), place.Shortage{Ranks: 4, Slots: 2, Cores: 8}, "qsub -l select=2:ncpus=8:mpiprocs=2"},
-		{torque.with("NCPUS", "1"), place.Shortage{Ranks: 4, Slots: 2, Cores: 8}, "qsub -l select=2:ncpus=2:mpiprocs=2"},
+		{
+			torque.with("NCPUS", "8"), place.Shortage{Ranks: 16, Slots: 2, Cores: 8},
+			"qsub -l select=2:ncpus=8:mpiprocs=8",
+		},
+		{
+			torque.with("NCPUS", "8"), place.Shortage{Ranks: 4, Slots: 2, Cores: 8},
+			"qsub -l select=2:ncpus=8:mpiprocs=2",
+		},
+		{
+			torque.with("NCPUS", "1"), place.Shortage{Ranks: 4, Slots: 2, Cores: 8},
+			"qsub -l select=2:ncpus=2:mpiprocs=2",
+		},
 		{lsf, place.Shortage{Ranks: 8, Slots: 1}, "bsub -n 8"},
 		{lsf, place.Shortage{Ranks: 8, Slots: 1, PerHost: 4}, "bsub -n 8 -R 'span[ptile=4]'"},
 		{slurm, place.Shortage{Ranks: 8, Slots: 1}, "sbatch --ntasks=8"},
 		{slurm, place.Shortage{Ranks: 8, Slots: 2, PerHost: 4}, "sbatch --nodes=2 --ntasks-per-node=4"},
-		{slurm.with("SLURM_CPUS_PER_TASK", "32"), place.Shortage{Ranks: 32, Slots: 1}, "sbatch --ntasks=32 --cpus-per-task=1"},
-		{slurm.with("SLURM_CPUS_PER_TASK", "32"), place.Shortage{Ranks: 8, Slots: 1}, "sbatch --ntasks=8 --cpus-per-task=4"},
-		{slurm.with("SLURM_CPUS_PER_TASK", "2"), place.Shortage{Ranks: 8, Slots: 1}, "sbatch --ntasks=8 --cpus-per-task=2"},
+		{
+			slurm.with("SLURM_CPUS_PER_TASK", "32"), place.Shortage{Ranks: 32, Slots: 1},
+			"sbatch --ntasks=32 --cpus-per-task=1",
+		},
+		{
+			slurm.with("SLURM_CPUS_PER_TASK", "32"), place.Shortage{Ranks: 8, Slots: 1},
+			"sbatch --ntasks=8 --cpus-per-task=4",
+		},
+		{
+			slurm.with("SLURM_CPUS_PER_TASK", "2"), place.Shortage{Ranks: 8, Slots: 1},
+			"sbatch --ntasks=8 --cpus-per-task=2",
+		},
 	} {
 		if got := detect(t, c.vars).MoreSlots(c.shortage); got != c.want {
 			t.Errorf("%q %+v: got %s, want %s", c.vars, c.shortage, got, c.want)
@@ -279,7 +307,8 @@ func TestMoreSlots(t *testing.T) {
 func TestSpelling(t *testing.T) {
 	a := detect(t, vars{"LSB_HOSTS": "short long.example twin.a.example twin.b.example 192.0.2.1"})
 	for name, want := range map[string]string{
-		"short": "short", "short.example": "short", "long": "long.example", "LONG": "long.example", "twin.b.example": "twin.b.example",
+		"short": "short", "short.example": "short", "long": "long.example", "LONG": "long.example",
+		"twin.b.example": "twin.b.example",
 		// These name no host of the job, or two.
 		"twin": "twin", "long.other.example": "long.other.example", "192": "192", "other": "other",
 	} {
@@ -291,7 +320,8 @@ func TestSpelling(t *testing.T) {
 
 func TestANilAllocationKnowsNoHost(t *testing.T) {
 	var a *Allocation
-	if host := named("a.example"); a.Has(host) || a.IsSelf(host) || a.Spelling(host) != host || a.Target(3, host).Login != host {
+	host := named("a.example")
+	if a.Has(host) || a.IsSelf(host) || a.Spelling(host) != host || a.Target(3, host).Login != host {
 		t.Error("it knows or changes a host")
 	}
 }

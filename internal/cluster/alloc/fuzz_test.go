@@ -45,7 +45,8 @@ func FuzzAllocations(f *testing.F) {
 		for _, e := range a.Hosts.Entries[:min(len(a.Hosts.Entries), 16)] {
 			h := place.Host{Machine: m}
 			a.Confine(&h, e.Host, TaskCPUs(m, Binding(env)))
-			if !a.Has(e.Host) || e.Name[0] == '-' || h.Machine.Granted == nil || h.Machine.Granted.Without(m.Granted) != nil {
+			if !a.Has(e.Host) || e.Name[0] == '-' || h.Machine.Granted == nil ||
+				h.Machine.Granted.Without(m.Granted) != nil {
 				t.Fatalf("%+v is granted %v", e, h.Machine.Granted)
 			}
 		}
@@ -55,8 +56,8 @@ func FuzzAllocations(f *testing.F) {
 func FuzzListings(f *testing.F) {
 	for _, text := range []string{
 		"7 n[1-2],b\n", "RUN 4*a:b:a\n", "Job Id: 7\n    exec_host = a/0-3+b\n\t.example/0*4\n",
-		"<job_info><queue_info><job_list><JB_job_number>7</JB_job_number><queue_name>q@a</queue_name></job_list></queue_info></job_info>",
-		"job build=1f 1/a stdin 20s 192.0.2.1:5 [2001:db8::1]:5",
+		"<job_info><queue_info><job_list><JB_job_number>7</JB_job_number>" +
+			"<queue_name>q@a</queue_name></job_list></queue_info></job_info>",
 	} {
 		f.Add(text)
 	}

@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
@@ -9,11 +10,17 @@ import (
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
-// A grant is the CPUs that an allocation lists for a host.
+// This file works out which CPUs a scheduler has granted on a host. Most schedulers only set the affinity mask of
+// their task, which the agent reports by itself. Some list CPUs in the allocation, or in a variable of each task.
+
+// A grant is the CPUs that an allocation lists for a host, in one of two forms.
 type grant struct {
-	cores  [][2]int    // a socket, and a core within it
-	shares []idset.Set // one for each slot
+	cores  []socketCore
+	shares []idset.Set // the CPUs of each slot
 }
+
+// A socketCore names a core by the index of its socket, and its index within that.
+type socketCore struct{ socket, core int }
 
 // A cpuSource is the way in which a scheduler has made a host's CPUs known.
 type cpuSource int
@@ -33,24 +40,27 @@ func TaskCPUs(m *topo.Machine, binding idset.Set) (cpus idset.Set) {
 	return cpus.Intersect(m.Granted)
 }
 
-// ExtraTasks returns how many further tasks must draw cores on a host whose first has drawn some,
-// for a run that uses so many of its slots. a may be nil.
-func (a *Allocation) ExtraTasks(host hostlist.Host, slots int, m *topo.Machine, drawn idset.Set) int {
-	n, each := a.node(host), len(m.Holding(drawn)[topo.Core])
-	if n == nil || each == 0 || !a.coresByTask {
+// ExtraTasks returns how many further tasks must be started on a host, so that there is a core for each slot in use.
+// That is 0 unless the scheduler grants cores to each task. taskCPUs is what the host's first task was granted.
+// a may be nil.
+func (a *Allocation) ExtraTasks(host hostlist.Host, slotsInUse int, m *topo.Machine, taskCPUs idset.Set) int {
+	n := a.node(host)
+	coresPerTask := len(m.Holding(taskCPUs)[topo.Core])
+	if n == nil || coresPerTask == 0 || !a.coresByTask {
 		return 0
 	}
-	return min(ceilDiv(min(n.slots, slots), each), m.Count(topo.Core)/each) - 1
+	needed := ceilDiv(min(n.slots, slotsInUse), coresPerTask)
+	possible := m.Count(topo.Core) / coresPerTask
+	return min(needed, possible) - 1
 }
 
-// Confine narrows h to what the scheduler has granted on it, where that is not
-// just its agent's mask. drawn is what its tasks have drawn. a may be nil.
-func (a *Allocation) Confine(h *place.Host, login hostlist.Host, drawn idset.Set) {
-	m, n := h.Machine, a.node(login)
-	if n == nil {
-		n = &node{}
-	}
-	cpus, from := drawn, fromTasks
+// Confine restricts h to the CPUs that the scheduler has granted on it. Those listed in the allocation win over
+// taskCPUs, which is the union of TaskCPUs for the host's tasks. With neither, h keeps its agent's affinity mask.
+// a may be nil.
+func (a *Allocation) Confine(h *place.Host, login hostlist.Host, taskCPUs idset.Set) {
+	m := h.Machine
+	n := cmp.Or(a.node(login), &node{})
+	cpus, from := taskCPUs, fromTasks
 	switch {
 	case n.grant.shares != nil:
 		for _, share := range n.grant.shares {
@@ -59,47 +69,36 @@ func (a *Allocation) Confine(h *place.Host, login hostlist.Host, drawn idset.Set
 		h.Shares = n.grant.shares
 	case n.grant.cores != nil:
 		cpus, from = n.grant.cpusOf(m), fromList
-	case m.Granted.Intersect(drawn).Len() == m.Granted.Len():
+	case m.Granted.Intersect(taskCPUs).Len() == m.Granted.Len():
 		from = fromMask
 	}
-	if cpus = cpus.Intersect(m.Set(m.Whole())); len(cpus) == 0 {
+	cpus = cpus.Intersect(m.Set(m.Whole()))
+	if len(cpus) == 0 {
 		return
 	}
 	if !slices.Equal(cpus, m.Granted) {
-		confined := *m
-		confined.Granted, h.Machine = cpus, &confined
+		confined := *m // Hosts that are alike share a Machine, so it must not be changed.
+		confined.Granted = cpus
+		h.Machine = &confined
 	}
 	if cores := len(m.Holding(cpus)[topo.Core]); cores < n.slots && a.tooFewCores != nil {
 		h.Advice = a.tooFewCores(from, cores, n.slots)
 	}
 }
 
+// cpusOf returns the CPUs of the listed cores that the machine has and its mask allows.
 func (g grant) cpusOf(m *topo.Machine) (cpus idset.Set) {
 	sockets := m.Objects[topo.Socket]
 	if len(sockets) == 0 {
 		sockets = m.Objects[topo.Host]
 	}
-	for _, pair := range g.cores {
-		if pair[0] >= len(sockets) {
+	for _, c := range g.cores {
+		if c.socket >= len(sockets) {
 			continue
 		}
-		if first, end := m.Touching(topo.Core, sockets[pair[0]]); first+pair[1] < end {
-			cpus = cpus.Union(m.Set(m.Objects[topo.Core][first+pair[1]]))
+		if first, end := m.Touching(topo.Core, sockets[c.socket]); first+c.core < end {
+			cpus = cpus.Union(m.Set(m.Objects[topo.Core][first+c.core]))
 		}
 	}
 	return cpus.Intersect(m.Granted)
-}
-
-func (a *Allocation) mostSlots() (most int) {
-	for _, n := range a.nodes {
-		most = max(most, n.slots)
-	}
-	return most
-}
-
-func (a *Allocation) totalSlots() (total int) {
-	for _, n := range a.nodes {
-		total += n.slots
-	}
-	return total
 }

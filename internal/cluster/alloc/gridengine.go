@@ -100,7 +100,7 @@ func readGridEngine(env Env, a *Allocation) (err error) {
 	a.tooFewCores = func(from cpuSource, cores, slots int) string {
 		return fmt.Sprintf("Grid Engine has granted %s there for %d slots, and no more could be had. "+
 			"Ask for a core for each slot:\n  qsub -pe %s %d -binding %s linear:%d",
-			words.Count(cores, "core"), slots, pe, a.totalSlots(), bindingInstance(from), a.mostSlots())
+			words.Count(cores, "core"), slots, pe, a.totalSlots(), bindingInstance(from), a.maxSlots())
 	}
 	return err
 }
@@ -117,7 +117,7 @@ func bindingInstance(from cpuSource) string {
 	}
 }
 
-// readQueues takes lines of "host slots queue binding". A host has one for each of its queues.
+// readQueues reads lines of "host slots queue binding". A host has a line for each of its queues.
 func readQueues(path string, a *Allocation) error {
 	text, err := textfile.Read("host file", path)
 	if err != nil {
@@ -143,24 +143,27 @@ func readQueue(a *Allocation, fields []string) error {
 	if err != nil || len(fields) < 4 {
 		return err
 	}
-	for pair := range strings.SplitSeq(fields[3], ":") { // without -binding pe, this is a word such as UNDEFINED
+	// With -binding pe, the fourth field lists cores as "socket,core:socket,core". Otherwise it is a word such as
+	// UNDEFINED, which yields none.
+	for pair := range strings.SplitSeq(fields[3], ":") {
 		before, after, _ := strings.Cut(pair, ",")
 		socket, errSocket := strconv.ParseUint(before, 10, 16)
 		core, errCore := strconv.ParseUint(after, 10, 16)
 		if errSocket == nil && errCore == nil {
-			n.grant.cores = append(n.grant.cores, [2]int{int(socket), int(core)})
+			n.grant.cores = append(n.grant.cores, socketCore{int(socket), int(core)})
 		}
 	}
 	return nil
 }
 
-// gridEngineBinding returns the CPUs of SGE_BINDING.
+// gridEngineBinding returns the CPUs of SGE_BINDING. A value that cannot be read grants none.
 func gridEngineBinding(env Env) idset.Set {
-	cpus, _ := idset.Parse(strings.Join(strings.Fields(env("SGE_BINDING")), ",")) // what cannot be read grants nothing
+	cpus, _ := idset.Parse(strings.Join(strings.Fields(env("SGE_BINDING")), ","))
 	return cpus
 }
 
-// queueTasks returns the user's jobs that run, each with one of its hosts. Only qstat's XML has long names whole.
+// queueTasks returns a Listing for each host of each of the user's running jobs. It asks for XML, because qstat's
+// other formats cut long names short.
 func queueTasks() ([]Listing, error) {
 	return parseQueueTasks(query("qstat", "-xml", "-g", "t", "-s", "rs"))
 }
@@ -196,7 +199,7 @@ func listGridEngine(id string) (Listing, error) {
 }
 
 func runningUnderGridEngine() (ids []string) {
-	tasks, _ := queueTasks() // then it has none
+	tasks, _ := queueTasks() // After an error there are none.
 	for _, task := range tasks {
 		ids = append(ids, task.ID)
 	}

@@ -12,24 +12,29 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
-// These look at a batch job from outside, as from a login node.
+// This file asks schedulers about batch jobs from outside them, as from a login node.
 
-// IsCalled reports whether a user would call a batch job so. PBS's ids end in the name of its server.
+const queryTimeout = 15 * time.Second
+
+// IsCalled reports whether name refers to the batch job with this id. A user may leave out what follows a dot,
+// such as the name of a server.
 func IsCalled(id, name string) bool {
 	return id != "" && (id == name || strings.HasPrefix(id, name+"."))
 }
 
-// query returns what a scheduler's command prints on stdout. Its stderr is never taken for an answer. That
-// is in the error if the command fails, or prints nothing else: some complain with a status of 0.
+// query returns what a scheduler's command prints on stdout. What it prints on stderr is never taken for an answer.
+// That text is in the error if the command fails, and also if stdout is empty, because some commands report a
+// failure and still exit with status 0.
 func query(argv ...string) (string, error) {
-	const patience = 15 * time.Second
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	var stderr strings.Builder
-	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
-	if complaint := strings.TrimSpace(stderr.String()); complaint != "" && (err != nil || len(bytes.TrimSpace(output)) == 0) {
+	complaint := strings.TrimSpace(stderr.String())
+	if complaint != "" && (err != nil || len(bytes.TrimSpace(output)) == 0) {
 		err = errors.Join(err, errors.New(complaint))
 	}
 	return string(output), err
@@ -43,15 +48,16 @@ func mentions(output string, err error, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
 }
 
-// isJobID reports whether text can be the id of a batch job. Every scheduler's begin with a digit.
+// isJobID reports whether text can be the id of a batch job. The ids of every scheduler begin with a digit.
 func isJobID(text string) bool {
 	return text != "" && text[0] >= '0' && text[0] <= '9' && !strings.ContainsAny(text, ", \t")
 }
 
 // A Listing is a batch job that runs.
 type Listing struct {
-	Scheduler, ID string
-	Hosts         []string
+	Scheduler string // its Name
+	ID        string
+	Hosts     []string
 }
 
 // Env returns the variables under which Detect finds the job's hosts, as it would inside the job. It returns nil if
@@ -102,7 +108,7 @@ func List(id string) (Listing, bool) {
 	return Listing{}, false
 }
 
-// Running returns the ids of this user's batch jobs that run, under Slurm or Grid Engine.
+// Running returns the ids of this user's batch jobs that run, from the first scheduler that lists any.
 func Running() (ids []string) {
 	for _, s := range Schedulers() {
 		if s.runningJobs != nil && len(ids) == 0 {
@@ -112,7 +118,8 @@ func Running() (ids []string) {
 	return ids
 }
 
-// HasEnded reports whether a scheduler says that it no longer runs a job.
+// HasEnded reports whether a scheduler says that it no longer runs a job. If it cannot be asked, or its answer
+// is not understood, the job has not ended.
 func HasEnded(scheduler, id string) bool {
 	s := SchedulerNamed(scheduler)
 	if s == nil {
@@ -122,6 +129,7 @@ func HasEnded(scheduler, id string) bool {
 	return err == nil && len(l.Hosts) == 0
 }
 
+// list returns a job's hosts, each once. It drops any that are not valid names, since they become arguments of ssh.
 func (s *Scheduler) list(id string) (l Listing, err error) {
 	if !isJobID(id) {
 		return l, errors.ErrUnsupported
@@ -132,7 +140,8 @@ func (s *Scheduler) list(id string) (l Listing, err error) {
 	seen := map[string]bool{}
 	for _, name := range l.Hosts {
 		if _, err := hostlist.ParseName(name); err == nil && !seen[name] {
-			distinct, seen[name] = append(distinct, name), true
+			distinct = append(distinct, name)
+			seen[name] = true
 		}
 	}
 	l.Hosts = distinct

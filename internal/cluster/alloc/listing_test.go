@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -20,7 +21,8 @@ func onlyCommands(t *testing.T, script string, names ...string) {
 
 func TestComplaintsAreNoJobs(t *testing.T) {
 	for _, script := range []string{
-		"echo 'squeue: error: Invalid user: 4243' >&2", "echo 'error: Invalid user: 4243'", "echo 7 node1 >&2", "echo Try later",
+		"echo 'squeue: error: Invalid user: 4243' >&2", "echo 'error: Invalid user: 4243'", "echo 7 node1 >&2",
+		"echo Try later",
 	} {
 		onlyCommands(t, script, "squeue", "qstat", "bjobs")
 		if ids := Running(); len(ids) > 0 {
@@ -51,10 +53,37 @@ func TestWarningsDoNotSpoilAListing(t *testing.T) {
 }
 
 func TestUnknownJobHasEnded(t *testing.T) {
-	onlyCommands(t, "echo 'Invalid job id specified; Unknown Job Id 7; Job <7> is not found' >&2; exit 1", "squeue", "qstat", "bjobs")
+	onlyCommands(t, "echo 'Invalid job id specified; Unknown Job Id 7; Job <7> is not found' >&2; exit 1", "squeue",
+		"qstat", "bjobs")
 	for _, s := range Schedulers() {
 		if s.PLM != "rsh" && !HasEnded(s.Name, "7") { // Grid Engine only lists the jobs that run
 			t.Errorf("under %s, job 7 has not ended", s.Name)
+		}
+	}
+}
+
+func TestOnlySomeSchedulersAreEnteredFromOutside(t *testing.T) {
+	onPath(t, "srun")
+	for _, s := range Schedulers() {
+		l := Listing{Scheduler: s.Name, ID: "7", Hosts: []string{"n1", "n2"}}
+		shell := ShellInJob(s.Name, l.ID, named("n1"))
+		if s.entry == nil {
+			if l.Env() != nil || l.StarterArgs() != nil || shell != nil {
+				t.Errorf("%s is entered from outside", s.Name)
+			}
+			continue
+		}
+		v := vars{}
+		for _, entry := range l.Env() {
+			name, value, _ := strings.Cut(entry, "=")
+			v[name] = value
+		}
+		a := detect(t, v)
+		if summary(a) != s.Name+" n1:1 n2:1" || !a.Outside || JobID(v.env(t)) != "7" {
+			t.Errorf("%q gives %s", v, summary(a))
+		}
+		if len(l.StarterArgs()) == 0 || !slices.Contains(shell, l.StarterArgs()[0]) {
+			t.Errorf("%s: the job is named by %q, and the shell is %q", s.Name, l.StarterArgs(), shell)
 		}
 	}
 }

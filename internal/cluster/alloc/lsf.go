@@ -55,27 +55,29 @@ func readLSF(env Env, a *Allocation) error {
 		}
 		return fmt.Sprintf("bsub -n %d", s.Ranks)
 	}
-	name := a.hostsVariable(env)
-	value := env(name)
-	if name == "LSB_DJOB_HOSTFILE" {
-		return a.readLines(value)
-	}
-	for fields := strings.Fields(value); len(fields) > 0; fields = fields[1:] {
-		host, slots := fields[0], "1"
-		if name == "LSB_MCPU_HOSTS" {
-			if fields = fields[1:]; len(fields) == 0 {
-				return fmt.Errorf("%.80q has no count of slots", host)
+	switch name := a.hostsVariable(env); name {
+	case "LSB_DJOB_HOSTFILE":
+		return a.readLines(env(name))
+	case "LSB_MCPU_HOSTS": // This holds pairs of a host and its slots.
+		for pair := range slices.Chunk(strings.Fields(env(name)), 2) {
+			if len(pair) < 2 {
+				return fmt.Errorf("%.80q has no count of slots", pair[0])
 			}
-			slots = fields[0]
+			if _, err := a.add(pair[0], pair[1]); err != nil {
+				return err
+			}
 		}
-		if _, err := a.add(host, slots); err != nil {
-			return err
+	default: // LSB_HOSTS names a host once for each slot.
+		for host := range strings.FieldsSeq(env(name)) {
+			if _, err := a.add(host, "1"); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// readAffinity takes a line of "host cpus" for each slot. The file is empty if no binding was asked for.
+// readAffinity reads a line of "host cpus" for each slot. The file is empty if no binding was asked for.
 func readAffinity(env Env, a *Allocation) error {
 	path := env("LSB_AFFINITY_HOSTFILE")
 	if path == "" {
@@ -108,9 +110,11 @@ func listLSF(id string) (Listing, error) {
 	return parseLSFListing(id, output, err)
 }
 
-// parseLSFListing reads a line such as "RUN 4*a:b".
+// parseLSFListing reads a line such as "RUN 4*a:b". Output of any other form is an error, and is never taken
+// to mean that the job has ended.
 func parseLSFListing(id, output string, err error) (Listing, error) {
-	l, fields := Listing{ID: id}, strings.Fields(output)
+	l := Listing{ID: id}
+	fields := strings.Fields(output)
 	switch {
 	case mentions(output, err, "is not found"),
 		len(fields) == 2 && slices.Contains([]string{"DONE", "EXIT", "PEND"}, fields[0]):

@@ -63,7 +63,8 @@ func readPBS(env Env, a *Allocation) error {
 	if err := a.readLines(path); err != nil {
 		return err
 	}
-	// pbsdsh counts the lines of the file that PBS wrote, even if the script has named a shorter one.
+	// pbsdsh names a host by its line in the file that PBS wrote, which is named after the job. If the script has
+	// pointed the variable at a file of its own, the lines must be taken from the original.
 	if id := env("PBS_JOBID"); id != "" && filepath.Base(path) != id {
 		original := originalNodeFile(id)
 		a.Doubtful = filepath.Base(original) != id
@@ -77,9 +78,10 @@ func readPBS(env Env, a *Allocation) error {
 			}
 		}
 	}
+	// Only OpenPBS and PBS Pro set NCPUS. Torque has another syntax for requests.
 	cpus, _ := strconv.Atoi(env("NCPUS"))
 	a.MoreSlots = func(s place.Shortage) string {
-		each := cmp.Or(s.PerHost, min(ceilDiv(s.Ranks, len(a.nodes)), max(s.Cores, cpus, a.mostSlots())))
+		each := cmp.Or(s.PerHost, min(ceilDiv(s.Ranks, len(a.nodes)), max(s.Cores, cpus, a.maxSlots())))
 		if cpus == 0 {
 			return fmt.Sprintf("qsub -l nodes=%d:ppn=%d", ceilDiv(s.Ranks, each), each)
 		}
@@ -88,7 +90,8 @@ func readPBS(env Env, a *Allocation) error {
 	return nil
 }
 
-// originalNodeFile returns the PBS_NODEFILE with which the job's script was started.
+// originalNodeFile returns the PBS_NODEFILE with which the job's script was started. That is the value of
+// the outermost ancestor that belongs to the job.
 func originalNodeFile(id string) (path string) {
 	for _, pid := range proc.AncestorsOf(os.Getpid()) {
 		environ := proc.Strings(pid, "environ")

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
@@ -97,16 +98,30 @@ func sallocEnviron(l Listing) []string {
 	}
 }
 
-// srunEnviron leaves out what describes the user's tasks, or a step would get only one task's share of a node.
-// Unlike its option, the variable for overlapping steps does no harm to a Slurm that is too old for it.
+// srunEnviron leaves out the variables that describe the user's tasks, because our step would otherwise get only one
+// task's share of each node. It lets the step overlap others by a variable, since a Slurm that is too old for that
+// ignores the variable but would refuse the option.
 func srunEnviron(own []string) []string {
-	return append(slices.DeleteFunc(own, func(entry string) bool {
+	kept := slices.DeleteFunc(own, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		name, isSlurms := strings.CutPrefix(name, "SLURM_")
-		return strings.HasPrefix(name, "SRUN_") || isSlurms && (strings.HasSuffix(name, "_PER_TASK") || strings.Contains(name, "_BIND") ||
-			strings.HasPrefix(name, "NTASKS") || strings.HasPrefix(name, "STD") ||
-			slices.Contains([]string{"NPROCS", "DISTRIBUTION", "DIST_PLANESIZE", "EXACT", "EXCLUSIVE", "OVERLAP", "HINT", "HOSTFILE", "LABELIO", "UNBUFFEREDIO"}, name))
-	}), "SLURM_OVERLAP=1")
+		return describesTasks(name)
+	})
+	return append(kept, "SLURM_OVERLAP=1")
+}
+
+// describesTasks reports whether srun would take a variable for an option about the shape or the I/O of a step.
+func describesTasks(variable string) bool {
+	name, isSlurms := strings.CutPrefix(variable, "SLURM_")
+	if !isSlurms {
+		return strings.HasPrefix(variable, "SRUN_")
+	}
+	switch name {
+	case "NPROCS", "DISTRIBUTION", "DIST_PLANESIZE", "EXACT", "EXCLUSIVE", "OVERLAP", "HINT", "HOSTFILE", "LABELIO",
+		"UNBUFFEREDIO":
+		return true
+	}
+	return words.HasPrefix(name, "SRUN_", "NTASKS", "STD") ||
+		strings.HasSuffix(name, "_PER_TASK") || strings.Contains(name, "_BIND")
 }
 
 // srunFailures reads a line such as "srun: error: node[2-3]: tasks 0-1: Exited with exit code 127".
@@ -116,39 +131,51 @@ func srunFailures(line string) []string {
 	if !found {
 		return nil
 	}
-	names, _ := hostlist.Expand(nodes) // then the deadline tells
+	names, _ := hostlist.Expand(nodes) // If the list cannot be read, those hosts fail later, at the timeout.
 	return names
 }
 
 func readSlurm(env Env, a *Allocation) error {
-	nodes := env(a.hostsVariable(env))
 	a.Self = env(slurmNodeVariable)
-	a.Outside, a.Stepless = a.Self == "", env("SLURM_STEP_ID") == ""
+	a.Outside = a.Self == "" // This is a shell from salloc.
+	a.Stepless = env("SLURM_STEP_ID") == ""
 	a.MoreSlots = func(s place.Shortage) string { return sbatchLine(env, s) }
 	switch tasks := env("SLURM_STEP_NUM_TASKS"); {
 	case tasks != "" && tasks != "1" && env("SLURM_PROCID") == "0":
-		a.Remark = "srun has started rankrun " + tasks + " times, and each runs the whole job\nIf that is not meant, leave srun out."
+		a.Remark = "srun has started rankrun " + tasks + " times, and each runs the whole job\n" +
+			"If that is not meant, leave srun out."
 	case env("SLURM_JOB_NODELIST_HET_GROUP_1") != "":
 		a.Remark = "this job is heterogeneous, and only its first component is used"
 	}
-	// Inside a step, the tasks per node are that step's.
-	for _, pair := range [][2]string{
-		{nodes, "SLURM_TASKS_PER_NODE"}, {env("SLURM_STEP_NODELIST"), "SLURM_TASKS_PER_NODE"}, {nodes, "SLURM_JOB_CPUS_PER_NODE"},
+	return readSlurmNodes(env, a)
+}
+
+// readSlurmNodes takes the first pair of variables that has a count for each node. Inside a step, the tasks per node
+// are that step's, and so may fit only the step's list of nodes.
+func readSlurmNodes(env Env, a *Allocation) error {
+	jobNodes := a.hostsVariable(env)
+	for _, pair := range []struct{ nodes, counts string }{
+		{jobNodes, "SLURM_TASKS_PER_NODE"},
+		{"SLURM_STEP_NODELIST", "SLURM_TASKS_PER_NODE"},
+		{jobNodes, "SLURM_JOB_CPUS_PER_NODE"},
 	} {
-		names, err := hostlist.Expand(pair[0])
+		names, err := hostlist.Expand(env(pair.nodes))
 		if err != nil {
 			return err
 		}
-		counts, err := expandCounts(env(pair[1]))
+		counts, err := expandCounts(env(pair.counts))
 		if err != nil {
-			return fmt.Errorf("%s: %w", pair[1], err)
+			return fmt.Errorf("%s: %w", pair.counts, err)
 		}
-		if len(names) == len(counts) && len(names) > 0 {
-			for i := 0; i < len(names) && err == nil; i++ {
-				_, err = a.add(names[i], counts[i])
+		if len(names) == 0 || len(names) != len(counts) {
+			continue
+		}
+		for i, name := range names {
+			if _, err := a.add(name, counts[i]); err != nil {
+				return err
 			}
-			return err
 		}
+		return nil
 	}
 	return errors.New("neither SLURM_TASKS_PER_NODE nor SLURM_JOB_CPUS_PER_NODE has a count for each node")
 }
@@ -171,7 +198,10 @@ func expandCounts(text string) (counts []string, err error) {
 	return counts, nil
 }
 
+// sbatchLine returns the command that asks for enough slots.
 func sbatchLine(env Env, s place.Shortage) string {
+	// A step with no terminal means that the script has put srun before rankrun, which leaves it only that step's
+	// slots.
 	if env("SLURM_STEP_NUM_TASKS") != "" && env("SLURM_PTY_PORT") == "" {
 		return fmt.Sprintf("sbatch --ntasks=%d, and no srun before rankrun", s.Ranks)
 	}
@@ -180,7 +210,8 @@ func sbatchLine(env Env, s place.Shortage) string {
 		line = fmt.Sprintf("sbatch --nodes=%d --ntasks-per-node=%d", ceilDiv(s.Ranks, s.PerHost), s.PerHost)
 	}
 	each, _ := strconv.Atoi(env("SLURM_CPUS_PER_TASK"))
-	if cpus := each * s.Slots; cpus > 0 && cpus%s.Ranks == 0 { // the CPUs are there, and were meant for the ranks
+	// If the job's CPUs divide evenly among the ranks, the user has most likely asked for them as too few tasks.
+	if cpus := each * s.Slots; cpus > 0 && cpus%s.Ranks == 0 {
 		each = cpus / s.Ranks
 	}
 	if each > 0 {
@@ -190,7 +221,7 @@ func sbatchLine(env Env, s place.Shortage) string {
 }
 
 func listSlurm(id string) (Listing, error) {
-	id, _, _ = strings.Cut(id, ".") // a step
+	id, _, _ = strings.Cut(id, ".") // The id may be that of a step.
 	output, err := query("squeue", "--noheader", "--states=RUNNING,SUSPENDED", "--format=%A %N", "--jobs="+id)
 	return parseSlurmListing(output, err)
 }
@@ -200,7 +231,7 @@ func parseSlurmListing(output string, err error) (Listing, error) {
 	if mentions(output, err, "Invalid job id") {
 		return Listing{}, nil
 	}
-	for line := range strings.Lines(output) { // a site's wrapper may print more
+	for line := range strings.Lines(output) { // A site's wrapper around squeue may print further lines.
 		if fields := strings.Fields(line); err == nil && len(fields) == 2 && isJobID(fields[0]) {
 			hosts, err := hostlist.Expand(fields[1])
 			return Listing{ID: fields[0], Hosts: hosts}, err
@@ -213,7 +244,8 @@ func parseSlurmListing(output string, err error) (Listing, error) {
 }
 
 func runningUnderSlurm() (ids []string) {
-	output, err := query("squeue", "--noheader", "--states=RUNNING", "--format=%A", "--user="+strconv.Itoa(os.Getuid()))
+	user := "--user=" + strconv.Itoa(os.Getuid())
+	output, err := query("squeue", "--noheader", "--states=RUNNING", "--format=%A", user)
 	if err != nil {
 		return nil
 	}

@@ -18,8 +18,10 @@ func TestStartersCommands(t *testing.T) {
 		{pbs, "pbsdsh", "n2", "pbsdsh -n 2 --"},
 		{pbs, "bin/pbs_tmrsh", "n2", "bin/pbs_tmrsh n2"},
 		{vars{"LSB_HOSTS": "n2"}, "blaunch", "n2", "blaunch -no-shell n2"},
-		{sbatch("n[1-3]", "1(x3)", ""), "srun --mpi=pmi2", "n2 n3", "srun --job-name=rankrun --nodes=2 --ntasks=2 --ntasks-per-node=1 " +
-			"--nodelist=n[2-3] --mpi=none --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --export=ALL --mpi=pmi2"}, // the user's come last, and win
+		{sbatch("n[1-3]", "1(x3)", ""), "srun --mpi=pmi2", "n2 n3",
+			"srun --job-name=rankrun --nodes=2 --ntasks=2 --ntasks-per-node=1 " +
+				// The user's come last, and win.
+				"--nodelist=n[2-3] --mpi=none --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --export=ALL --mpi=pmi2"},
 	} {
 		a := detect(t, c.vars)
 		var targets []msg.Target
@@ -33,14 +35,17 @@ func TestStartersCommands(t *testing.T) {
 }
 
 func TestSrunEnviron(t *testing.T) {
-	kept := strings.Fields("PATH=/bin NTASKS=1 MY_BIND=1 A=SLURM_HINT SLURM_JOB_ID=1 SLURM_CONF=c SLURM_JOB_NODELIST=n1 SLURM_MEM_PER_CPU=9")
+	kept := strings.Fields(`PATH=/bin NTASKS=1 MY_BIND=1 A=SLURM_HINT SLURM_JOB_ID=1 SLURM_CONF=c
+		SLURM_JOB_NODELIST=n1 SLURM_MEM_PER_CPU=9`)
 	var own []string
-	for name := range strings.FieldsSeq(`SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK SRUN_CPUS_PER_TASK SLURM_SRUN_COMM_PORT SLURM_CPU_BIND
-		SLURM_MEM_BIND_TYPE SLURM_NTASKS SLURM_NTASKS_PER_NODE SLURM_NPROCS SLURM_STDINMODE SLURM_DISTRIBUTION SLURM_EXACT
-		SLURM_EXCLUSIVE SLURM_OVERLAP SLURM_HINT SLURM_HOSTFILE SLURM_LABELIO SLURM_UNBUFFEREDIO`) {
+	for name := range strings.FieldsSeq(`SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK SRUN_CPUS_PER_TASK
+		SLURM_SRUN_COMM_PORT SLURM_CPU_BIND SLURM_MEM_BIND_TYPE SLURM_NTASKS SLURM_NTASKS_PER_NODE SLURM_NPROCS
+		SLURM_STDINMODE SLURM_DISTRIBUTION SLURM_EXACT SLURM_EXCLUSIVE SLURM_OVERLAP SLURM_HINT SLURM_HOSTFILE
+		SLURM_LABELIO SLURM_UNBUFFEREDIO`) {
 		own = append(own, name+"=0")
 	}
-	if got, want := srunEnviron(append(own, kept...)), slices.Concat(kept, []string{"SLURM_OVERLAP=1"}); !slices.Equal(got, want) {
+	got, want := srunEnviron(append(own, kept...)), slices.Concat(kept, []string{"SLURM_OVERLAP=1"})
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
