@@ -8,12 +8,15 @@ import (
 )
 
 func FuzzGuardArgs(f *testing.F) {
-	f.Add("job 1 127.0.0.1:1 stdin 1s")
+	f.Add("job build=1f 1/a stdin 20s 192.0.2.1:5 [2001:db8::1]:5")
 	f.Fuzz(func(t *testing.T, text string) {
-		if e, err := ParseGuardArgs(strings.Fields(text)); err == nil {
-			if back, err := ParseGuardArgs(e.args()[1:]); err != nil || !reflect.DeepEqual(back, e) || slices.Contains(e.args(), "") {
-				t.Fatalf("%+v came back as %+v, %v", e, back, err)
-			}
+		args, err := ParseGuardArgs(strings.Fields(text))
+		if err != nil {
+			return
+		}
+		back, err := ParseGuardArgs(args.args()[1:])
+		if err != nil || !reflect.DeepEqual(back, args) || slices.Contains(args.args(), "") {
+			t.Fatalf("%+v came back as %+v, %v", args, back, err)
 		}
 	})
 }

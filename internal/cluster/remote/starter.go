@@ -17,38 +17,64 @@ import (
 	"github.com/rankrun/rankrun/internal/link/tree"
 	"github.com/rankrun/rankrun/internal/system/hung"
 	"github.com/rankrun/rankrun/internal/system/proc"
+	"github.com/rankrun/rankrun/internal/system/scratch"
 )
 
-// A Starter is the tree.Starter of a real host. It takes over the process's children, so a process may have one.
+// This file holds the Starter: it takes orders, keeps track of the child processes, and ends them all on Release.
+
+// maxLogins is how many remote shells may be starting at one time.
+const maxLogins = 64
+
+// A Starter is the tree.Starter of a real host. It takes over the process's children, so a process may have only one.
 type Starter struct {
 	job        string
 	hub        *tree.Hub
-	reaper     *proc.Reaper
-	bystanders []int // children that this process had before
-	isJob      bool
+	isLauncher bool
 	build      func() string
-	logins     chan struct{} // a place for each remote shell that is starting
 
-	closing, closed context.Context // Release has begun; its patience is over
-	begin, finish   context.CancelFunc
-	work            sync.WaitGroup // starts and sweeps
+	spawn       spawnFunc
+	removeFiles func() // removes the files of this host's dead agents
+	bystanders  []int  // the descendants that this process had before, which are never killed
+
+	logins chan struct{}  // holds a value for each remote shell that is starting
+	work   sync.WaitGroup // the goroutines that start hosts or clean up
+
+	releasing     context.Context // ends when Release begins
+	released      context.Context // ends when Release has stopped waiting for children
+	beginRelease  context.CancelFunc
+	finishRelease context.CancelFunc
 
 	mu       sync.Mutex
-	carriers []*carrier
-	owned    map[int]*carrier // by host: those that carry its link
-	door     *dial.Listener
-	tickets  int
+	children []*child
+	byHost   map[int]*child // the children through which a host's link passes
+	listener *dial.Listener // opened on first use
+	attempts int            // counts runs of a starter program, to make their tokens differ
 }
 
-// NewStarter returns the Starter of the node that owns hub. isJob says that it is the root.
-func NewStarter(job string, hub *tree.Hub, isJob bool) *Starter {
-	const loginsAtOnce = 64
+// A spawnFunc starts a child process, and calls onStatus when it stops or ends.
+type spawnFunc func(
+	path string, argv []string, attr *syscall.ProcAttr, onStatus func(syscall.WaitStatus),
+) (pid int, err error)
+
+// NewStarter returns the Starter of the node that owns hub: the launcher, or else a guard.
+func NewStarter(job string, hub *tree.Hub, isLauncher bool) *Starter {
+	removeFiles := func() { _, _ = scratch.ThisHost("").Sweep() } // After a failure, the next job tries again.
+	return newStarter(job, hub, isLauncher, proc.NewReaper().Start, removeFiles)
+}
+
+func newStarter(job string, hub *tree.Hub, isLauncher bool, spawn spawnFunc, removeFiles func()) *Starter {
 	s := &Starter{
-		job: job, hub: hub, reaper: proc.NewReaper(), isJob: isJob, build: sync.OnceValue(Build),
-		logins: make(chan struct{}, loginsAtOnce), owned: map[int]*carrier{},
+		job:         job,
+		hub:         hub,
+		isLauncher:  isLauncher,
+		build:       sync.OnceValue(Build),
+		spawn:       spawn,
+		removeFiles: removeFiles,
+		logins:      make(chan struct{}, maxLogins),
+		byHost:      map[int]*child{},
 	}
-	s.closing, s.begin = context.WithCancel(context.Background())
-	s.closed, s.finish = context.WithCancel(context.Background())
+	s.releasing, s.beginRelease = context.WithCancel(context.Background())
+	s.released, s.finishRelease = context.WithCancel(context.Background())
 	for _, p := range proc.Descendants() {
 		s.bystanders = append(s.bystanders, p.Pid)
 	}
@@ -60,7 +86,7 @@ func (s *Starter) Handle(order msg.Message) {
 	switch m := order.(type) {
 	case *msg.Start:
 		if m.Method.Scheduler != "" {
-			s.work.Go(func() { s.startTasks(m) })
+			s.work.Go(func() { s.startTasks(m.Method, m.Targets) })
 			return
 		}
 		for _, target := range m.Targets {
@@ -69,37 +95,42 @@ func (s *Starter) Handle(order msg.Message) {
 	case *msg.Invite:
 		s.work.Go(func() { s.invite(m) })
 	case *msg.Drop:
-		s.hub.Drop(m.Host)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if c := s.owned[m.Host]; c != nil {
-			c.kill()
-		}
+		s.drop(m.Host)
 	}
 }
 
-// run starts c, unless the node is closing.
-func (s *Starter) run(c *carrier, path string, argv []string, attr *syscall.ProcAttr) (err error) {
-	awaitProgram(path)
+func (s *Starter) drop(host int) {
+	s.hub.Drop(host)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.closing.Err(); err != nil {
+	if c := s.byHost[host]; c != nil {
+		c.kill()
+	}
+}
+
+// startChild starts c, unless Release has begun.
+func (s *Starter) startChild(c *child, path string, argv []string, attr *syscall.ProcAttr) (err error) {
+	waitUntilReadable(path)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.releasing.Err(); err != nil {
 		return err
 	}
-	if c.pid, err = s.reaper.Start(path, argv, attr, c.watch); err != nil {
+	if c.pid, err = s.spawn(path, argv, attr, c.onStatus); err != nil {
 		return fmt.Errorf("cannot run %s: %w", path, err)
 	}
-	s.carriers = append(s.carriers, c)
+	s.children = append(s.children, c)
 	return nil
 }
 
-// awaitProgram returns once the files that an exec of path opens have answered. While a child
-// is blocked in exec, the Go runtime of its parent can collect no garbage, and soon stands still.
-func awaitProgram(path string) {
-	const mostInterpreters = 4
-	for i := 0; i <= mostInterpreters && path != proc.Self; i++ {
+// waitUntilReadable reads the start of a program, and of its interpreters if it is a script. If their file system
+// hangs, it is then this goroutine that blocks, and not the exec. That matters because while a child is blocked in
+// exec, the Go runtime of its parent can collect no garbage, and soon stands still.
+func waitUntilReadable(path string) {
+	const maxInterpreters = 4 // the kernel's limit
+	for i := 0; i <= maxInterpreters && path != proc.Self; i++ {
 		file, err := os.Open(path)
-		if err != nil { // the exec says why
+		if err != nil { // The exec will fail too, and report it.
 			return
 		}
 		line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
@@ -112,63 +143,36 @@ func awaitProgram(path string) {
 	}
 }
 
-// attach makes host a child whose link c carries.
-func (s *Starter) attach(host int, c *carrier, peer tree.Peer) {
+// attach gives the hub a host whose link passes through c.
+func (s *Starter) attach(host int, c *child, peer tree.Peer) {
 	s.mu.Lock()
-	s.owned[host] = c
+	s.byHost[host] = c
 	s.mu.Unlock()
 	s.hub.Attach(host, peer)
 }
 
-func (s *Starter) openDoor(d msg.ListenConfig) (door *dial.Listener, err error) {
+func (s *Starter) allChildren() []*child {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.door == nil {
-		s.door, err = dial.Listen(d.Key, d.Ports)
-	}
-	return s.door, err
+	return slices.Clone(s.children)
 }
 
-func (s *Starter) invite(m *msg.Invite) {
-	answer := &msg.Invited{Host: m.Host}
-	if door, err := s.openDoor(m.Listen); err == nil { // or else the host stays where it is
-		door.Expect(MoveToken(m.Host), m.Host, func(conn dial.Conn) { s.hub.Attach(m.Host, PeerOf(conn, explainLink)) })
-		answer.Addresses = door.Addresses()
-	}
-	s.hub.Report(answer)
-}
-
-// MoveToken is what a host shows to the new parent that has invited it.
-func MoveToken(host int) string { return fmt.Sprint("move ", host) }
-
-// PeerOf returns the peer at the far end of a call.
-func PeerOf(conn dial.Conn, explain func(error) string) tree.Peer {
-	return tree.Peer{Conn: tree.NewLink(conn, conn), IsReachable: conn.Socket().IsReachable, Explain: explain}
-}
-
-func (s *Starter) allCarriers() []*carrier {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.carriers)
-}
-
-// Release implements tree.Starter. The door stays open meanwhile, so that a
-// guard which is still on its way finds its link closed, and leaves quietly.
-func (s *Starter) Release(patience time.Duration) {
-	s.begin()
+// Release implements tree.Starter. It closes all links, upon which guards and agents end by themselves, and kills the
+// children that are left after the timeout. The listener stays open until the end, so that a guard which is still
+// starting can connect, finds its link closed, and leaves without an error message.
+func (s *Starter) Release(timeout time.Duration) {
+	s.beginRelease()
 	s.hub.Close()
-	wait := tree.NewIdleTimeout(context.Background(), patience)
+	wait := tree.NewIdleTimeout(context.Background(), timeout)
 	defer wait.Stop()
-	for _, c := range s.allCarriers() {
+	for _, c := range s.allChildren() {
 		select {
 		case <-c.ended:
 		case <-wait.Done():
 			c.kill()
 		}
 	}
-	s.finish()
-	hung.Finishes(proc.KillTimeout+5*time.Second, s.work.Wait) // a start or a sweep may be blocked on a file
-	if s.door != nil {
-		s.door.Close()
-	}
+	s.finishRelease()
+	hung.Finishes(proc.KillTimeout+5*time.Second, s.work.Wait) // A start or a clean-up may be blocked on a file.
+	s.closeListener()
 }

@@ -3,13 +3,10 @@ package remote
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
@@ -20,257 +17,132 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// taskScript stands above a guard. It never dies of a signal, for which Grid Engine would kill the whole job.
-// If the guard does, the task lasts a moment longer, for the agent to clean up before the scheduler kills it.
-const taskScript = `trap : HUP INT QUIT TERM USR1 USR2 ALRM XCPU; [ -x "$1" ] || exit 127; "$@"; s=$?; [ $s -le 128 ] || sleep 1; exit $s`
+// This file starts guards as tasks of a scheduler: it groups the hosts, retries with each delivery in turn, and
+// explains a failure. One try is in attempt.go.
 
-// A route is where a task finds rankrun and the job's key.
-type route struct {
-	parcel *parcel // nil if the starter passes the key
-	copied bool    // rankrun is in the parcel too
+// A delivery is one way for a task to get rankrun and the job's key.
+type delivery struct {
+	staging     *stagingDir // holds the key; nil if the starter program passes it
+	copyProgram bool        // staging holds rankrun too; otherwise the task runs it from the launcher's path
 }
 
-// A batch is the hosts of one Start that goes through a scheduler.
-type batch struct {
-	*Starter
-	*alloc.Scheduler
-	way    msg.LaunchMethod
-	door   *dial.Listener
-	routes []route // tried in turn
+// A taskStart is one order to start hosts through a scheduler.
+type taskStart struct {
+	starter    *Starter
+	scheduler  *alloc.Scheduler
+	method     msg.LaunchMethod
+	listener   *dial.Listener
+	deliveries []delivery // the cheapest first
 }
 
-// startTasks has a scheduler start guards, which call back.
-func (s *Starter) startTasks(m *msg.Start) {
-	b := &batch{Starter: s, Scheduler: alloc.SchedulerNamed(m.Method.Scheduler), way: m.Method}
+// startTasks has a scheduler start guards, and returns once each has connected or been reported as not reached.
+func (s *Starter) startTasks(method msg.LaunchMethod, targets []msg.Target) {
+	t := &taskStart{starter: s, scheduler: alloc.SchedulerNamed(method.Scheduler), method: method}
 	var err error
-	if b.door, err = s.openDoor(m.Method.Listen); err != nil {
-		b.fail(m.Targets, fmt.Sprintf("no port could be opened for the call back (%v); name free ones with --ports", err))
+	if t.listener, err = s.openListener(method.Listen); err != nil {
+		t.fail(targets, fmt.Sprintf("no port could be opened for the call back (%v); name free ones with --ports", err))
 		return
 	}
-	if b.KeyChannel != alloc.KeyFromFile {
-		b.routes = append(b.routes, route{})
+	keyInFile := t.scheduler.KeyChannel == alloc.KeyFromFile
+	if !keyInFile {
+		t.deliveries = append(t.deliveries, delivery{})
 	}
-	for _, directory := range m.Method.Directories {
-		p := newParcel(directory, m.Method)
-		defer p.remove()
-		if b.KeyChannel == alloc.KeyFromFile {
-			b.routes = append(b.routes, route{parcel: p})
+	for _, directory := range method.Directories {
+		staging := newStagingDir(directory, method)
+		defer staging.remove()
+		if keyInFile {
+			t.deliveries = append(t.deliveries, delivery{staging: staging})
 		}
-		b.routes = append(b.routes, route{p, true})
+		t.deliveries = append(t.deliveries, delivery{staging: staging, copyProgram: true})
 	}
-	size := 1
-	if b.Shared != nil {
-		size = len(m.Targets)
+
+	groupSize := 1
+	if t.scheduler.Shared != nil {
+		groupSize = len(targets)
 	}
-	var starts sync.WaitGroup
-	turns := make(chan struct{}, b.StartsAtOnce)
-	for targets := range slices.Chunk(m.Targets, size) {
-		turns <- struct{}{}
-		starts.Go(func() {
-			b.start(targets)
-			<-turns
+	var groups sync.WaitGroup
+	running := make(chan struct{}, t.scheduler.StartsAtOnce)
+	for group := range slices.Chunk(targets, groupSize) {
+		running <- struct{}{}
+		groups.Go(func() {
+			t.startGroup(group)
+			<-running
 		})
 	}
-	starts.Wait()
+	groups.Wait()
 }
 
-func (b *batch) fail(targets []msg.Target, reason string) {
-	reason = fmt.Sprintf("cannot start on %s: %s", words.List(msg.NamesOf(targets)), reason)
-	for _, target := range targets {
-		b.hub.Report(&msg.NotReached{Host: target.Host, Reason: reason})
-	}
-}
+func (t *taskStart) programName() string { return filepath.Base(t.method.Command[0]) }
 
-func (b *batch) starterName() string { return filepath.Base(b.way.Command[0]) }
-
-// start tries one route after another, under one deadline, until all targets have called.
-func (b *batch) start(targets []msg.Target) {
-	patience := tree.NewIdleTimeout(b.closed, b.way.Timeout)
-	defer patience.Stop()
+// startGroup starts the hosts that one run of the starter program serves. Those that do not connect are tried again
+// with the next delivery, all under one timeout.
+func (t *taskStart) startGroup(targets []msg.Target) {
+	// The timeout outlasts the beginning of Release, so that tasks which are on their way can still connect.
+	timeout := tree.NewIdleTimeout(t.starter.released, t.method.Timeout)
+	defer timeout.Stop()
 	for _, target := range targets {
-		b.hub.Report(&msg.StartProgress{Host: target.Host, Stage: "starting rankrun through " + b.starterName()})
+		stage := "starting rankrun through " + t.programName()
+		t.starter.hub.Report(&msg.StartProgress{Host: target.Host, Stage: stage})
 	}
-	var last *carrier
-	said, errRoute := "", errors.New("there is no directory in which to leave the job's key; set HOME")
-	for _, route := range b.routes {
-		a := &attempt{batch: b, patience: patience, starter: newCarrier(), left: map[string]msg.Target{}, news: make(chan struct{}, 1)}
-		if errRoute = a.begin(route, targets); errRoute != nil {
-			a.forget()
+	var lastRun *child
+	var output string
+	errBegin := errors.New("there is no directory in which to leave the job's key; set HOME")
+	for _, delivery := range t.deliveries {
+		a := t.newAttempt(timeout)
+		errBegin = a.begin(delivery, targets)
+		if errBegin != nil {
+			a.abandon()
 			continue
 		}
-		if targets = a.await(); len(targets) == 0 || b.closing.Err() != nil {
+		targets = a.wait()
+		if len(targets) == 0 || t.starter.releasing.Err() != nil {
 			return
 		}
-		if last = a.starter; !strings.Contains(said, cannotCall) {
-			said = last.lastWords()
+		// The last attempt's output is the one to show, unless an earlier guard has come as far as connecting.
+		lastRun = a.process
+		if !strings.Contains(output, cannotConnect) {
+			output = lastRun.lastOutput()
 		}
-		if patience.Err() != nil {
+		if timeout.Err() != nil {
 			break
 		}
 	}
-	if last == nil {
-		b.fail(targets, errRoute.Error())
+	if lastRun == nil {
+		t.fail(targets, errBegin.Error())
 	} else {
-		b.fail(targets, b.explain(last, said, patience.Err() != nil))
+		t.fail(targets, t.explain(lastRun, output, timeout.Err() != nil))
 	}
 }
 
-func (b *batch) explain(starter *carrier, said string, late bool) string {
-	cause, advice := "the task that "+b.starterName()+" started has ended", b.Advice
-	switch ended := starter.endsWithin(0); {
-	case late:
-		cause = "no answer through " + b.starterName() + " in " + words.Duration(b.way.Timeout)
-		advice = "If the host is only slow, raise --start-timeout. If a firewall blocks the call back, name open ports with --ports."
-	case ended && starter.status != 0:
-		cause = b.starterName() + " " + proc.Describe(starter.status)
-		if status := starter.status.ExitStatus(); status == exit.NotFound || status == exit.NotExecutable {
-			advice = fmt.Sprintf("The host can run neither this build at %s nor a copy in %s; install it there.", b.way.Self, strings.Join(b.way.Directories, " or "))
+func (t *taskStart) fail(targets []msg.Target, reason string) {
+	reason = fmt.Sprintf("cannot start on %s: %s", words.List(msg.NamesOf(targets)), reason)
+	for _, target := range targets {
+		t.starter.hub.Report(&msg.NotReached{Host: target.Host, Reason: reason})
+	}
+}
+
+// explain returns the cause of a failure, the starter program's output, and the most specific advice that fits.
+func (t *taskStart) explain(lastRun *child, output string, timedOut bool) string {
+	cause := "the task that " + t.programName() + " started has ended"
+	advice := t.scheduler.Advice
+	switch {
+	case timedOut:
+		cause = "no answer through " + t.programName() + " in " + words.Duration(t.method.Timeout)
+		advice = "If the host is only slow, raise --start-timeout. " +
+			"If a firewall blocks the call back, name open ports with --ports."
+	case lastRun.hasEnded() && lastRun.status != 0:
+		cause = t.programName() + " " + proc.Describe(lastRun.status)
+		if status := lastRun.status.ExitStatus(); status == exit.NotFound || status == exit.NotExecutable {
+			advice = fmt.Sprintf("The host can run neither this build at %s nor a copy in %s; install it there.",
+				t.method.Self, strings.Join(t.method.Directories, " or "))
 		}
 	}
 	switch {
-	case strings.Contains(said, cannotCall):
+	case strings.Contains(output, cannotConnect):
 		advice = "If a firewall blocks the call back, name open ports with --ports, or start hosts with -launcher ssh."
-	case strings.Contains(said, "failed to reserve") || strings.Contains(said, "out of memory"):
+	case strings.Contains(output, "failed to reserve") || strings.Contains(output, "out of memory"):
+		// These are the Go runtime's words when it cannot start.
 		advice = "The job's limit on address space, such as h_vmem or pvmem, must leave rankrun 1 GB on each host."
 	}
-	return cause + said + "\n" + advice
-}
-
-// An attempt is one run of a starter.
-type attempt struct {
-	*batch
-	patience *tree.IdleTimeout // each call renews it
-	starter  *carrier
-	prefix   string // of its tickets
-	news     chan struct{}
-
-	lock sync.Mutex
-	left map[string]msg.Target // by name: those that have neither called nor failed
-	lost []msg.Target
-}
-
-func (a *attempt) begin(r route, targets []msg.Target) error {
-	a.mu.Lock()
-	a.tickets++
-	a.prefix = fmt.Sprint(a.tickets, "/")
-	a.mu.Unlock()
-	// It gives up before we do, so that its reason is heard.
-	errand := GuardArgs{Job: a.job, build: a.build(), ticket: a.prefix, keyFile: string(a.KeyChannel), patience: a.way.Timeout * 2 / 3, addresses: a.door.Addresses()}
-	if a.Shared == nil {
-		errand.ticket += targets[0].Login.Name
-	}
-	program, err := a.way.Self, error(nil)
-	if r.parcel != nil {
-		errand.keyFile, err = r.parcel.key()
-	}
-	if r.copied && err == nil {
-		program, err = r.parcel.program()
-	}
-	if err != nil {
-		return err
-	}
-	for _, target := range targets {
-		a.left[target.Login.Name] = target
-	}
-	for _, target := range targets {
-		a.door.Expect(a.prefix+target.Login.Name, target.Host, func(conn dial.Conn) {
-			a.hub.Attach(target.Host, PeerOf(conn, a.starter.explain))
-			a.patience.Reset()
-			a.settle(target.Login.Name, false)
-		})
-	}
-	return a.runStarter(slices.Concat(a.Command(a.way.Command, targets), []string{"/bin/sh", "-c", taskScript, "rankrun", program}, errand.args()))
-}
-
-// runStarter keeps it out of our session, since a signal would make it kill its task.
-func (a *attempt) runStarter(argv []string) error {
-	stdin, err := proc.PipeTo()
-	if err != nil {
-		return err
-	}
-	defer stdin.CloseTheirs()
-	env := os.Environ()
-	if a.Environ != nil {
-		env = a.Environ(env)
-	}
-	switch a.KeyChannel {
-	case alloc.KeyFromStdin:
-		_, _ = stdin.Ours.WriteString(keyText(a.way) + "\n") // the pipe is new, and has room
-	case alloc.KeyFromEnv:
-		env = append(env, keyVariable+"="+keyText(a.way))
-	}
-	_ = stdin.Ours.Close()
-	output, err := a.starter.overhear(a.hear)
-	if err != nil {
-		return err
-	}
-	defer output.CloseTheirs()
-	a.starter.spared = a.KillEndsJob
-	return a.run(a.starter, argv[0], argv, &syscall.ProcAttr{
-		Env: env, Files: []uintptr{stdin.Theirs, output.Theirs, output.Theirs}, Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-}
-
-func (a *attempt) hear(line string) (keep bool) {
-	if a.Shared != nil {
-		for _, name := range a.Shared.FailedHosts(line) {
-			a.giveUp(name)
-		}
-	}
-	return a.Noise == "" || !strings.Contains(line, a.Noise)
-}
-
-// giveUp stops expecting a host, unless it has just called.
-func (a *attempt) giveUp(name string) {
-	if a.door.Forget(a.prefix + name) {
-		a.settle(name, true)
-	}
-}
-
-func (a *attempt) settle(name string, failed bool) {
-	a.lock.Lock()
-	defer a.lock.Unlock()
-	if failed {
-		a.lost = append(a.lost, a.left[name])
-	}
-	delete(a.left, name)
-	select {
-	case a.news <- struct{}{}:
-	default:
-	}
-}
-
-func (a *attempt) pending() (names []string) {
-	a.lock.Lock()
-	defer a.lock.Unlock()
-	return slices.Collect(maps.Keys(a.left))
-}
-
-// forget gives up on all that are left, and returns those that have failed.
-func (a *attempt) forget() []msg.Target {
-	for _, name := range a.pending() {
-		a.giveUp(name)
-	}
-	a.lock.Lock()
-	defer a.lock.Unlock()
-	return slices.SortedFunc(slices.Values(a.lost), func(x, y msg.Target) int { return x.Host - y.Host })
-}
-
-// await returns the targets that have not called.
-func (a *attempt) await() []msg.Target {
-	for {
-		a.lock.Lock()
-		left := len(a.left)
-		a.lock.Unlock()
-		if left == 0 {
-			return a.forget()
-		}
-		select {
-		case <-a.news:
-		case <-a.starter.ended:
-			return a.forget()
-		case <-a.patience.Done():
-			return a.forget()
-		}
-	}
+	return cause + output + "\n" + advice
 }

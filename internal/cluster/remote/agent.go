@@ -1,0 +1,100 @@
+package remote
+
+import (
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/link/tree"
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// This file starts the agent of this host as a child process, and cleans up after one that dies.
+
+// StartAgent implements tree.Starter. The launcher's agent inherits the user's descriptors, stdin and stderr among
+// them. A guard's agent gets none, and its messages are kept to explain a failure.
+func (s *Starter) StartAgent(host int) error {
+	toAgent, err := proc.PipeTo()
+	if err != nil {
+		return err
+	}
+	defer toAgent.CloseTheirs()
+	fromAgent, err := proc.PipeFrom()
+	if err != nil {
+		return err
+	}
+	defer fromAgent.CloseTheirs()
+	agent := newChild()
+	files := proc.Inherited(LinkFD)
+	if !s.isLauncher {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return err
+		}
+		defer null.Close()
+		stderr, err := agent.captureOutput(nil)
+		if err != nil {
+			return err
+		}
+		defer stderr.CloseTheirs()
+		files = slices.Repeat([]uintptr{proc.Closed}, LinkFD)
+		files[syscall.Stdin] = null.Fd()
+		files[syscall.Stderr] = stderr.Theirs
+	}
+	files[syscall.Stdout] = files[syscall.Stderr] // Nothing that an agent prints may mix with the ranks' output.
+
+	// The agent gets a process group of its own. It stays in our session, by which some schedulers find a job's
+	// processes.
+	attr := &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: append(files, toAgent.Theirs, fromAgent.Theirs),
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
+	}
+	argv := append([]string{"rankrun"}, roleArgs(AgentRole, s.job, host)...)
+	if err := s.startChild(agent, proc.Self, argv, attr); err != nil {
+		return err
+	}
+	s.work.Go(func() { s.cleanUpAfter(agent) })
+	s.attach(host, agent, tree.Peer{
+		Conn:        tree.NewLink(fromAgent.Ours, toAgent.Ours),
+		IsReachable: func() bool { return true },
+		Explain:     agent.explainLossOfAgent,
+	})
+	return nil
+}
+
+// explainLossOfAgent is explainLoss for an agent, whose exit status says more than a closed pipe does.
+func (c *child) explainLossOfAgent(err error) string {
+	if isClosed(err) && c.endsWithin(time.Second) {
+		return "its agent " + proc.Describe(c.status) + c.lastOutput()
+	}
+	return c.explainLoss(err)
+}
+
+// cleanUpAfter waits for an agent to end. One that exits with status 0 has cleaned up by itself. Any other leaves its
+// ranks to this process, which adopts orphans, and leaves its files behind.
+func (s *Starter) cleanUpAfter(agent *child) {
+	select {
+	case <-agent.ended:
+	case <-s.released.Done(): // It has been killed, but may be stuck in the kernel, so do not wait for it.
+	}
+	if agent.endsWithin(time.Second) && agent.status == 0 {
+		return
+	}
+	proc.KillAll(s.orphans)
+	s.removeFiles()
+}
+
+// orphans returns the descendants that belong neither to a child that still runs nor to a bystander.
+func (s *Starter) orphans() proc.Table {
+	s.mu.Lock() // It is held to the end, so that a child which starts meanwhile is not taken for an orphan.
+	defer s.mu.Unlock()
+	spared := slices.Clone(s.bystanders)
+	for _, c := range s.children {
+		if !c.hasEnded() {
+			spared = append(spared, c.pid)
+		}
+	}
+	return proc.Descendants(spared...)
+}

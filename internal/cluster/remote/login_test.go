@@ -1,0 +1,75 @@
+package remote
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/link/msg"
+)
+
+// throughShell returns a method whose remote shell is a script. Its arguments are the host and /bin/sh.
+func throughShell(t *testing.T, body string) msg.LaunchMethod {
+	return msg.LaunchMethod{Command: []string{script(t, "shell", body)}, Self: testBinary(t), Timeout: ample}
+}
+
+func TestLoginRunsTheSameBuildInPlace(t *testing.T) {
+	n := newNode(t)
+	method := throughShell(t, "printf 'Welcome, with no newline'; exec $2")
+	if reason := n.start(method, "a")[0]; reason != "" {
+		t.Fatal(reason)
+	}
+	if want := []string{stageLoggingIn, stageStarting}; !slices.Equal(n.stages, want) {
+		t.Errorf("the stages are %q, want %q", n.stages, want)
+	}
+}
+
+func TestLoginSendsTheBinaryAndLeavesNoFile(t *testing.T) {
+	n, temp := newNode(t), t.TempDir()
+	method := throughShell(t, "TMPDIR="+quote(temp)+" exec $2")
+	method.Self = script(t, "rankrun", "echo another build")
+	if reason := n.start(method, "a")[0]; reason != "" {
+		t.Fatal(reason)
+	}
+	if !slices.Contains(n.stages, stageSending) {
+		t.Errorf("the stages are %q", n.stages)
+	}
+	if files, _ := os.ReadDir(temp); len(files) > 0 {
+		t.Errorf("%v is left", files)
+	}
+}
+
+func TestFailedLoginsAreExplained(t *testing.T) {
+	for name, c := range map[string]struct {
+		shell string
+		want  []string
+	}{
+		"refused": {
+			"echo Connection refused >&2; exit 255",
+			[]string{"on a, while logging in: shell exited with status 255\n| Connection refused", "a true` works"},
+		},
+		"no stdin": {"exec $2 </dev/null", []string{"must pass its stdin on"}},
+		"another CPU": {
+			"echo rankrun send vax; exec sleep 60",
+			[]string{"while sending rankrun: it is a machine of type vax"},
+		},
+		"a start-up file fails": {"echo no such module; exit 1", []string{"| no such module"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expectParts(t, newNode(t).start(throughShell(t, c.shell), "a")[0], c.want...)
+		})
+	}
+}
+
+func TestSilentLoginTimesOut(t *testing.T) {
+	method := throughShell(t, "exec sleep 60")
+	method.Timeout = 50 * time.Millisecond
+	expectParts(t, newNode(t).start(method, "a")[0], "no answer through shell in", "raise --start-timeout")
+}
+
+func TestMissingRemoteShell(t *testing.T) {
+	method := msg.LaunchMethod{Command: []string{filepath.Join(t.TempDir(), "absent")}, Timeout: ample}
+	expectParts(t, newNode(t).start(method, "a")[0], "cannot start on a: ", "no such file")
+}
