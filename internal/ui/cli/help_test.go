@@ -42,6 +42,7 @@ func TestBannerNamesOnlyTheMPIOnPath(t *testing.T) {
 	if err := os.WriteFile(tool, []byte("#!/bin/sh\necho Open MPI v4.1.4\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, "as mpirun", banner("mpirun"), own+", standing in for mpirun. The MPI on PATH is that of "+tool+":\nOpen MPI v4.1.4\n")
+	expect(t, "as mpirun", banner("mpirun"),
+		own+", standing in for mpirun. The MPI on PATH is that of "+tool+":\nOpen MPI v4.1.4\n")
 	expect(t, "as itself", banner("rankrun"), own+"\n")
 }

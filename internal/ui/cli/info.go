@@ -82,7 +82,8 @@ func (infoCommand) system() string {
 	release, _ := os.ReadFile("/etc/os-release")
 	_, rest, _ := strings.Cut(string(release), "PRETTY_NAME=")
 	distribution, _, _ := strings.Cut(rest, "\n")
-	return strings.TrimSpace("Linux " + unix.ByteSliceToString(kernel.Release[:]) + " " + strings.Trim(distribution, `"`))
+	distribution = strings.Trim(distribution, `"`)
+	return strings.TrimSpace("Linux " + unix.ByteSliceToString(kernel.Release[:]) + " " + distribution)
 }
 
 // libraries asks each MPI launcher on a PATH for its version. A launcher that has several names is asked once.

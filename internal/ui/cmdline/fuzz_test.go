@@ -17,7 +17,8 @@ import (
 func FuzzCommandLines(f *testing.F) {
 	for _, text := range []string{
 		"-n 2 -x K=V --map-by ppr:2:socket:PE=2 ./a 'b c' : -np=3 -H a:2,b -wdir /w -- -c \"\\\"\"",
-		"# first\n-n 1 -mca plm_rsh_agent 'ssh -p 2' \\\n a\n--timeout 90s -genv A 1 b // last\n", "–np 2 a", "-mca rmaps_lama_bind 2c --ports 1-9 a :",
+		"# first\n-n 1 -mca plm_rsh_agent 'ssh -p 2' \\\n a\n--timeout 90s -genv A 1 b // last\n", "–np 2 a",
+		"-mca rmaps_lama_bind 2c --ports 1-9 a :",
 	} {
 		f.Add(text)
 	}
@@ -29,7 +30,10 @@ func FuzzCommandLines(f *testing.F) {
 			}
 			return parseAll([]string{"--app", path}, Process{})
 		}
-		if c, err := fromFile(text); err == nil && slices.ContainsFunc(c.segments, func(s *segment) bool { return len(s.argv) == 0 || s.count < 0 || s.count > place.MaxRanks }) {
+		c, err := fromFile(text)
+		if err == nil && slices.ContainsFunc(c.segments, func(s *segment) bool {
+			return len(s.argv) == 0 || s.count < 0 || s.count > place.MaxRanks
+		}) {
 			t.Fatalf("accepted %s", show(reflect.ValueOf(c.segments)))
 		}
 		args, err := splitWords(text)

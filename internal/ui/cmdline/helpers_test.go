@@ -107,5 +107,7 @@ func inDirectory(t *testing.T, files map[string]string) string {
 }
 
 func hostList(source string, style hostlist.Style, name string, slots int) *hostlist.List {
-	return &hostlist.List{Source: source, Style: style, Entries: []hostlist.Entry{{Host: hostlist.Host{Name: name}, Slots: slots}}}
+	return &hostlist.List{
+		Source: source, Style: style, Entries: []hostlist.Entry{{Host: hostlist.Host{Name: name}, Slots: slots}},
+	}
 }

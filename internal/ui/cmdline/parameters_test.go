@@ -22,17 +22,27 @@ func TestEveryParameterFromEverySource(t *testing.T) {
 	}{
 		{"rmaps_base_oversubscribe rmaps_default_oversubscribe", "1", oversubscribes},
 		{"rmaps_base_mapping_policy rmaps_default_mapping_policy mapby", ":oversubscribe", oversubscribes},
-		{"rmaps_base_mapping_policy rmaps_default_mapping_policy", "slot:OVERSUBSCRIBE", both(mapsBy(place.BySlot, topo.Host), oversubscribes)},
+		{
+			"rmaps_base_mapping_policy rmaps_default_mapping_policy", "slot:OVERSUBSCRIBE",
+			both(mapsBy(place.BySlot, topo.Host), oversubscribes),
+		},
 		{"rmaps_base_no_oversubscribe", "1", keepsToSlots},
 		{"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "1", func(s *job.Spec) { s.FlatStart = true }},
 		{"hwloc_base_binding_policy hwloc_default_binding_policy bindto", "core", binds(topo.Core)},
 		{"rmaps_base_ranking_policy rmaps_default_ranking_policy rankby", "node", ranksByNode},
 		{"rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank", "2", mapsAs(place.Mapping{Width: 2})},
-		{"hwloc_base_cpu_list hwloc_base_cpu_set hwloc_default_cpu_list", "3,1", mapsAs(place.Mapping{List: []int{3, 1}})},
+		{
+			"hwloc_base_cpu_list hwloc_base_cpu_set hwloc_default_cpu_list", "3,1",
+			mapsAs(place.Mapping{List: []int{3, 1}}),
+		},
 		{"rmaps_rank_file_path orte_rankfile", "ranks", usesRankfile},
 		{"rmaps_base_no_schedule_local", "1", avoidsLocal},
 		{"hwloc_base_report_bindings", "1", reportsBindings},
-		{"rmaps", "seq", both(mapsBy(place.InSequence, topo.Host), func(s *job.Spec) { s.Request.Apps[0].Lines = []hostlist.Host{{Name: "localhost"}} })},
+		{
+			"rmaps", "seq", both(mapsBy(place.InSequence, topo.Host), func(s *job.Spec) {
+				s.Request.Apps[0].Lines = []hostlist.Host{{Name: "localhost"}}
+			}),
+		},
 		{"rmaps", "lama", func(s *job.Spec) { s.Request.LAMA = &place.LAMA{} }},
 		{"rmaps", "round_robin", nothing},
 		{"rmaps_lama_map rmaps_lama_bind rmaps_lama_mppr rmaps_lama_ordering", "x", func(s *job.Spec) {
@@ -41,9 +51,16 @@ func TestEveryParameterFromEverySource(t *testing.T) {
 		{"orte_default_hostfile", "none", nothing},
 		{"hwloc_base_use_hwthreads_as_cpus hwloc_default_use_hwthread_cpus", "true", countsThreads},
 		{"orte_default_hostfile prte_default_hostfile", "hosts", usesFile(hostlist.File)},
-		{"plm_rsh_agent plm_ssh_agent orte_rsh_agent", "ssh -J gate:22 : rsh", shell([]string{"ssh", "-J", "gate:22"}, []string{"rsh"})},
+		{
+			"plm_rsh_agent plm_ssh_agent orte_rsh_agent", "ssh -J gate:22 : rsh",
+			shell([]string{"ssh", "-J", "gate:22"}, []string{"rsh"}),
+		},
 		{"plm_rsh_agent", "qrsh:rsh", shell([]string{"qrsh"}, []string{"rsh"})},
-		{"plm_rsh_args plm_ssh_args", "-p 2222 -o 'User ann'", func(s *job.Spec) { s.Shell.Args = []string{"-p", "2222", "-o", "User ann"} }},
+		{
+			"plm_rsh_args plm_ssh_args", "-p 2222 -o 'User ann'", func(s *job.Spec) {
+				s.Shell.Args = []string{"-p", "2222", "-o", "User ann"}
+			},
+		},
 		{"orte_set_default_slots prte_set_default_slots", "2", nothing}, // it counts with a host file
 		{"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "true", nothing},
 		{"plm", "^slurm", nothing}, // the tests in a job show more of these four
@@ -55,12 +72,21 @@ func TestEveryParameterFromEverySource(t *testing.T) {
 		{"orte_timestamp_output", "1", func(s *job.Spec) { s.Format.Timestamp = true }},
 		{"orte_output_filename", "logs", func(s *job.Spec) { s.Format.Directory = "logs" }},
 		{"mca_base_env_list", "A=1;B=2", sets("A=1", "B=2")},
-		{"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "1", func(s *job.Spec) { s.AllowNoFinalize = true }},
-		{"orte_abort_on_non_zero_status prte_abort_on_non_zero_status", "0", func(s *job.Spec) { s.AllowFailure = true }},
+		{
+			"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "1", func(s *job.Spec) {
+				s.AllowNoFinalize = true
+			},
+		},
+		{
+			"orte_abort_on_non_zero_status prte_abort_on_non_zero_status", "0", func(s *job.Spec) {
+				s.AllowFailure = true
+			},
+		},
 	} {
 		for key := range strings.FieldsSeq(c.names) {
 			tested = append(tested, key)
-			home := []string{"HOME=" + inDirectory(t, map[string]string{"hosts": "a:4", "ranks": rankfile, userFile: key + " = " + c.value})}
+			files := map[string]string{"hosts": "a:4", "ranks": rankfile, userFile: key + " = " + c.value}
+			home := []string{"HOME=" + inDirectory(t, files)}
 			want := plainSpec(home, c.effect)
 			want.Programs[0].Chosen = []string{"OMPI_MCA_" + key}
 			expect(t, key+" in a file", mustSpec(t, "prog", home...), want)
@@ -89,19 +115,24 @@ func TestEveryParameterFromEverySource(t *testing.T) {
 }
 
 func TestLAMAParameters(t *testing.T) {
-	spec := mustSpec(t, "-mca rmaps_lama_map csbnh -mca rmaps_lama_bind 2c -mca rmaps_lama_mppr 1:c -mca rmaps lama prog", "OMPI_MCA_rmaps_lama_ordering=n")
+	const line = "-mca rmaps_lama_map csbnh -mca rmaps_lama_bind 2c -mca rmaps_lama_mppr 1:c -mca rmaps lama prog"
+	spec := mustSpec(t, line, "OMPI_MCA_rmaps_lama_ordering=n")
 	expect(t, "LAMA", spec.Request.LAMA, &place.LAMA{Map: "csbnh", Bind: "2c", MPPR: "1:c", Ordering: "n"})
 }
 
 func TestOpenMPThreadsReachTheRequest(t *testing.T) {
-	for options, want := range map[string]int{"": 4, "-x OMP_NUM_THREADS=8,2": 8, "-x OMP_NUM_THREADS=many": 0, "-genvnone": 0} {
+	for options, want := range map[string]int{
+		"": 4, "-x OMP_NUM_THREADS=8,2": 8, "-x OMP_NUM_THREADS=many": 0, "-genvnone": 0,
+	} {
 		expect(t, options, mustSpec(t, options+" prog", "OMP_NUM_THREADS=4").Request.Apps[0].Threads, want)
 	}
 }
 
 func TestSwitchValues(t *testing.T) {
 	const variable = "OMPI_MCA_rmaps_base_oversubscribe="
-	for want, values := range map[bool]string{true: "1 2 true True t yes Y on enabled", false: "0 false FALSE f no n off disabled"} {
+	for want, values := range map[bool]string{
+		true: "1 2 true True t yes Y on enabled", false: "0 false FALSE f no n off disabled",
+	} {
 		for value := range strings.FieldsSeq(values) {
 			expect(t, value, mustSpec(t, "prog", variable+value).Request.Oversubscribe, want)
 		}
@@ -111,7 +142,10 @@ func TestSwitchValues(t *testing.T) {
 
 func TestEachSourceWinsOverTheOneBefore(t *testing.T) {
 	files, variable, option := map[string]string{"mpi/bin/ompi_info": ""}, "", ""
-	for _, source := range []string{"mpi/etc/openmpi-mca-params.conf", "mpi/etc/prte-mca-params.conf", userFile, ".prte/mca-params.conf", "variable", "option"} {
+	for _, source := range []string{
+		"mpi/etc/openmpi-mca-params.conf", "mpi/etc/prte-mca-params.conf", userFile, ".prte/mca-params.conf",
+		"variable", "option",
+	} {
 		switch source {
 		case "variable":
 			variable = "OMPI_MCA_orte_tmpdir_base=variable"
@@ -121,7 +155,8 @@ func TestEachSourceWinsOverTheOneBefore(t *testing.T) {
 			files[source] = "orte_tmpdir_base=" + source
 		}
 		directory := inDirectory(t, files)
-		expect(t, "the winner", mustSpec(t, option+" prog", "HOME="+directory, "PATH="+directory+":"+directory+"/mpi/bin", variable).TempDir, source)
+		path := "PATH=" + directory + ":" + directory + "/mpi/bin"
+		expect(t, "the winner", mustSpec(t, option+" prog", "HOME="+directory, path, variable).TempDir, source)
 	}
 }
 
@@ -133,10 +168,16 @@ func TestOptionsWinOverVariables(t *testing.T) {
 	}{
 		{"OMPI_MCA_rmaps_base_oversubscribe=0", "--oversubscribe", oversubscribes},
 		{"OMPI_MCA_rmaps_base_oversubscribe=1", "--nooversubscribe", keepsToSlots},
-		{"OMPI_MCA_rmaps_base_oversubscribe=1", "-mca rmaps_base_no_oversubscribe 1", both(keepsToSlots, sets("OMPI_MCA_rmaps_base_no_oversubscribe=1"))},
+		{
+			"OMPI_MCA_rmaps_base_oversubscribe=1", "-mca rmaps_base_no_oversubscribe 1",
+			both(keepsToSlots, sets("OMPI_MCA_rmaps_base_no_oversubscribe=1")),
+		},
 		{"PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe", "--map-by :NOOVERSUBSCRIBE", keepsToSlots},
 		{"OMPI_MCA_mapby=socket:PE=2", "--map-by node", mapsBy(place.ByNode, topo.Host)},
-		{"OMPI_MCA_mapby=socket:PE=2", "-cpus-per-proc 3", mapsAs(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 3})},
+		{
+			"OMPI_MCA_mapby=socket:PE=2", "-cpus-per-proc 3",
+			mapsAs(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 3}),
+		},
 		{"HYDRA_BINDING=core", "--bind-to none", binds(topo.Host)},
 		{"MPIEXEC_TIMEOUT=5", "--timeout 1m", func(s *job.Spec) { s.Timeout = time.Minute }},
 		{"HYDRA_HOST_FILE=absent", "-H b", uses("--host", hostlist.Option, "b", 0)},
@@ -146,7 +187,8 @@ func TestOptionsWinOverVariables(t *testing.T) {
 			s.Shell.Commands, s.Programs[0].Set = [][]string{{"mine"}}, []string{"OMPI_MCA_plm_rsh_agent=mine"}
 		}},
 	} {
-		expect(t, c.variable+" "+c.options, mustSpec(t, c.options+" prog", c.variable), plainSpec([]string{c.variable}, c.effect))
+		expect(t, c.variable+" "+c.options, mustSpec(t, c.options+" prog", c.variable),
+			plainSpec([]string{c.variable}, c.effect))
 	}
 }
 
@@ -164,12 +206,14 @@ func TestParametersThatCannotBeFollowedDrawANote(t *testing.T) {
 		{"", "a : --map-by node", `a job has one mapping, so "node" holds for all`},
 		{"", "a : --bind-to core", `a job has one binding, so "core" holds for all`},
 	} {
-		if notes := mustSpec(t, c.options+" prog", c.variable).Notes; len(notes) != 1 || !strings.HasPrefix(notes[0], c.want) {
+		notes := mustSpec(t, c.options+" prog", c.variable).Notes
+		if len(notes) != 1 || !strings.HasPrefix(notes[0], c.want) {
 			t.Errorf("%+v: got %q", c, notes)
 		}
 	}
 	for _, policy := range []string{"core:oversubscribe", "node:OVERSUBSCRIBE"} {
-		expect(t, policy, mustSpec(t, "prog", "PRTE_MCA_rmaps_default_mapping_policy="+policy).Request.Oversubscribe, true)
+		spec := mustSpec(t, "prog", "PRTE_MCA_rmaps_default_mapping_policy="+policy)
+		expect(t, policy, spec.Request.Oversubscribe, true)
 	}
 }
 

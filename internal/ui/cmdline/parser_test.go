@@ -82,21 +82,36 @@ func TestRemovedWorkingDirectory(t *testing.T) {
 }
 
 func TestSeveralPrograms(t *testing.T) {
-	spec := mustSpec(t, "-n 2 -x X=1 -env E a -genvlist A a -n 9 : -n 3 -genv G 1 -wdir /b -envall b x:y : -x X=2 -- -c", "A=1", "B=2")
+	const line = "-n 2 -x X=1 -env E a -genvlist A a -n 9 : -n 3 -genv G 1 -wdir /b -envall b x:y : -x X=2 -- -c"
+	spec := mustSpec(t, line, "A=1", "B=2")
 	expect(t, "programs", spec.Programs, []jobinfo.App{
-		{Argv: []string{"a", "-n", "9"}, Dir: "/here", Set: []string{"G=1", "X=1", "E=a"}, Env: []string{"A=1"}, EnvOnly: true},
-		{Argv: []string{"b", "x:y"}, Dir: "/b", DirGiven: true, Set: []string{"G=1", "X=1"}, Env: []string{"A=1", "B=2"}},
+		{
+			Argv: []string{"a", "-n", "9"}, Dir: "/here", Set: []string{"G=1", "X=1", "E=a"}, Env: []string{"A=1"},
+			EnvOnly: true,
+		},
+		{
+			Argv: []string{"b", "x:y"}, Dir: "/b", DirGiven: true, Set: []string{"G=1", "X=1"},
+			Env: []string{"A=1", "B=2"},
+		},
 		{Argv: []string{"-c"}, Dir: "/here", Set: []string{"G=1", "X=1", "X=2"}, Env: []string{"A=1"}, EnvOnly: true},
 	})
 	here := hostlist.Localhost()
-	expect(t, "ranks", spec.Request.Apps, []place.App{{Count: 2, Hosts: here}, {Count: 3, Hosts: here}, {Count: 1, Hosts: here}})
+	expect(t, "ranks", spec.Request.Apps,
+		[]place.App{{Count: 2, Hosts: here}, {Count: 3, Hosts: here}, {Count: 1, Hosts: here}})
 }
 
 // The hosts are addresses because picking from a file looks names up.
 func TestWhereProgramsRun(t *testing.T) {
 	const a, b = "192.0.2.1", "192.0.2.2"
-	inDirectory(t, map[string]string{"hosts": a + ":2\n" + b + ":2\n", "local": "localhost:2", "app": "-n 1 p\n-n 2 q\n"})
-	cluster := place.Cluster{Hosts: slices.Repeat([]place.Host{{Machine: topo.Single()}}, 3), Index: func(h hostlist.Host) int { return slices.Index([]string{a, b, "localhost"}, h.Name) }}
+	inDirectory(t, map[string]string{
+		"hosts": a + ":2\n" + b + ":2\n",
+		"local": "localhost:2",
+		"app":   "-n 1 p\n-n 2 q\n",
+	})
+	cluster := place.Cluster{
+		Hosts: slices.Repeat([]place.Host{{Machine: topo.Single()}}, 3),
+		Index: func(h hostlist.Host) int { return slices.Index([]string{a, b, "localhost"}, h.Name) },
+	}
 	for line, want := range map[string][]int{
 		"-hostfile hosts -n 1 p : -n 2 q":                 {0, 0, 1},
 		"-hostfile hosts -n 1 p : -hostfile hosts -n 2 q": {0, 0, 1},
@@ -124,10 +139,14 @@ func anyWord() *rapid.Generator[string] {
 	for _, o := range AllOptions() {
 		spellings = append(spellings, o.Spellings()...)
 	}
-	values := []string{"", ":", "-", "--", "=", "1", "2", "K=V", "*", "'", "%", "–", "prog", "none", "fork", "app", "plm_rsh_agent", "plm_rsh_args", "mca_base_env_list"}
+	values := []string{
+		"", ":", "-", "--", "=", "1", "2", "K=V", "*", "'", "%", "–", "prog", "none", "fork", "app", "plm_rsh_agent",
+		"plm_rsh_args", "mca_base_env_list",
+	}
 	option, value := rapid.SampledFrom(spellings), rapid.SampledFrom(values)
 	attached := rapid.Custom(func(t *rapid.T) string { return option.Draw(t, "option") + "=" + value.Draw(t, "value") })
-	return rapid.OneOf(option, value, attached, rapid.StringMatching(`[^/]{0,6}`)) // with no slash, a path stays in the test's directory
+	// With no slash, a path stays in the test's directory.
+	return rapid.OneOf(option, value, attached, rapid.StringMatching(`[^/]{0,6}`))
 }
 
 func TestProgramArgumentsAreUntouched(t *testing.T) {
@@ -135,7 +154,8 @@ func TestProgramArgumentsAreUntouched(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		argv := append([]string{"prog"}, words.Draw(t, "arguments")...)
 		spec, err := specOf(slices.Concat([]string{"-n", "2"}, argv, []string{":", "next"}))
-		if err != nil || len(spec.Programs) != 2 || !slices.Equal(spec.Programs[0].Argv, argv) || spec.Request.Apps[0].Count != 2 {
+		if err != nil || len(spec.Programs) != 2 || !slices.Equal(spec.Programs[0].Argv, argv) ||
+			spec.Request.Apps[0].Count != 2 {
 			t.Fatalf("got %+v, %v", spec, err)
 		}
 	})
@@ -147,7 +167,9 @@ func TestAnyArgumentsGiveAJobOrAReason(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 { // most lists are refused early, so few would reach the later steps
 			c, err := parseAll(words.Draw(t, "arguments"), Process{Env: []string{"K=1"}, Dir: "/here"})
-			if err != nil || slices.ContainsFunc(c.segments, func(s *segment) bool { return s.hostOption != nil && s.hostFile.path != "" }) {
+			if err != nil || slices.ContainsFunc(c.segments, func(s *segment) bool {
+				return s.hostOption != nil && s.hostFile.path != ""
+			}) {
 				continue // picking from a host file would look names up
 			}
 			spec, err := specToRun(c)

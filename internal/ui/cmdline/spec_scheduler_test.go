@@ -16,7 +16,8 @@ import (
 func inJobs(t *testing.T, files map[string]string) (envs map[string][]string, directory string) {
 	t.Helper()
 	starters := strings.Fields("bin/pbsdsh bin/srun bin/mine sge/bin/lx/qrsh lsf/blaunch")
-	files["pe"], files["7.server"] = "node1 2 q UNDEFINED\nnode2 2 q UNDEFINED\nnode3.example 1 q UNDEFINED\n", "node1\nnode1\nnode2\nnode2\nnode3.example\n"
+	files["pe"] = "node1 2 q UNDEFINED\nnode2 2 q UNDEFINED\nnode3.example 1 q UNDEFINED\n"
+	files["7.server"] = "node1\nnode1\nnode2\nnode2\nnode3.example\n"
 	for _, path := range starters {
 		files[path] = ""
 	}
@@ -48,15 +49,18 @@ const wholeAllocation = "node1 node1 node2 node2 node3.example"
 
 func TestHostOutsideTheAllocationIsReachedBySSH(t *testing.T) {
 	envs, _ := inJobs(t, map[string]string{})
-	spec := mustSpec(t, "-rmk user -H node2,stranger prog", envs["slurm"]...)
-	if spec.Starter != nil || len(spec.Notes) != 1 || !strings.Contains(spec.Notes[0], "stranger is not in the Slurm allocation, so other hosts are reached by ssh") {
+	spec := mustSpec(t, "-rmk user -H node2,outsider prog", envs["slurm"]...)
+	const note = "outsider is not in the Slurm allocation, so other hosts are reached by ssh"
+	if spec.Starter != nil || len(spec.Notes) != 1 || !strings.Contains(spec.Notes[0], note) {
 		t.Errorf("got the starter %q and the notes %q", spec.Starter, spec.Notes)
 	}
 }
 
 func TestWhatStartsTheHosts(t *testing.T) {
 	envs, directory := inJobs(t, map[string]string{})
-	starters := map[string]string{"sge": "sge/bin/lx/qrsh", "pbs": "bin/pbsdsh", "lsf": "lsf/blaunch", "slurm": "bin/srun"}
+	starters := map[string]string{
+		"sge": "sge/bin/lx/qrsh", "pbs": "bin/pbsdsh", "lsf": "lsf/blaunch", "slurm": "bin/srun",
+	}
 	const all, own = "sge pbs lsf slurm", "the scheduler's own"
 	for _, c := range []struct{ jobs, variable, options, want string }{ // % is the scheduler
 		{all, "", "", own},
@@ -112,13 +116,15 @@ func TestWhatStartsTheHosts(t *testing.T) {
 
 func TestWithoutItsStarterOrItsJobASchedulerOnlyNamesHosts(t *testing.T) {
 	envs, _ := inJobs(t, map[string]string{})
-	if spec := mustSpec(t, "prog", envs["slurm"][1:]...); spec.Starter != nil || spec.Batch != nil || hostsOf(spec) != wholeAllocation {
+	spec := mustSpec(t, "prog", envs["slurm"][1:]...)
+	if spec.Starter != nil || spec.Batch != nil || hostsOf(spec) != wholeAllocation {
 		t.Errorf("with no job id: got %q on %s", spec.Starter, hostsOf(spec))
 	}
 	if err := os.Remove("bin/srun"); err != nil {
 		t.Fatal(err)
 	}
-	const note = "srun was not found, so other hosts are reached by ssh, where Slurm can neither count nor end their ranks\nIf that is meant, add -launcher ssh."
+	const note = "srun was not found, so other hosts are reached by ssh, " +
+		"where Slurm can neither count nor end their ranks\nIf that is meant, add -launcher ssh."
 	for options, want := range map[string][]string{"": {note}, "-launcher ssh": nil, "-H node1": nil} {
 		spec := mustSpec(t, options+" prog", envs["slurm"]...)
 		expect(t, options+": the starter", spec.Starter, nil)
@@ -131,8 +137,10 @@ func TestWhoseAllocationIsRead(t *testing.T) {
 	for name, ras := range map[string]string{"sge": "gridengine", "pbs": "tm", "lsf": "lsf", "slurm": "slurm"} {
 		every := slices.Concat(envs["sge"], envs["pbs"], envs["lsf"], envs["slurm"])
 		for _, options := range []string{"-rmk " + name, "-mca ras " + ras} {
-			if spec := mustSpec(t, options+" prog", every...); spec.Allocation.Hydra != name || spec.Batch.Hydra != name || hostsOf(spec) != wholeAllocation {
-				t.Errorf("%s: got %s from %s, in a job of %s", options, hostsOf(spec), spec.Allocation.Name, spec.Batch.Name)
+			spec := mustSpec(t, options+" prog", every...)
+			if spec.Allocation.Hydra != name || spec.Batch.Hydra != name || hostsOf(spec) != wholeAllocation {
+				t.Errorf("%s: got %s from %s, in a job of %s", options, hostsOf(spec), spec.Allocation.Name,
+					spec.Batch.Name)
 			}
 		}
 		for _, c := range []struct{ variable, options, want string }{
@@ -140,24 +148,27 @@ func TestWhoseAllocationIsRead(t *testing.T) {
 			{"HYDRA_HOST_FILE=absent", "-launcher ssh", wholeAllocation},
 			{"HYDRA_RMK=user", "-rmk " + name, wholeAllocation},
 			{"HYDRA_RMK=user", "", "localhost"},
-			{"", "-rmk user -H stranger:2", "stranger stranger"},
+			{"", "-rmk user -H outsider:2", "outsider outsider"},
 			{"", "-mca ras ^" + ras, "localhost"},
 		} {
 			spec := mustSpec(t, c.options+" prog", append([]string{c.variable}, envs[name]...)...)
-			if got, advises := hostsOf(spec), spec.Request.MoreSlots != nil; got != c.want || advises != (got == wholeAllocation) {
+			got, advises := hostsOf(spec), spec.Request.MoreSlots != nil
+			if got != c.want || advises != (got == wholeAllocation) {
 				t.Errorf("under %s, %q: got %s, and advice on slots: %v", name, c, got, advises)
 			}
 		}
 	}
 	expectError(t, "cannot read the host file absent", "prog", "PE_HOSTFILE=absent")
-	expect(t, "a stale variable that is turned down", hostsOf(mustSpec(t, "-rmk user prog", "PE_HOSTFILE=absent")), "localhost")
+	expect(t, "a stale variable that is turned down", hostsOf(mustSpec(t, "-rmk user prog", "PE_HOSTFILE=absent")),
+		"localhost")
 	expectError(t, "use PBS outside its jobs", "-launcher pbs prog", envs["slurm"]...)
 }
 
 func TestMachineFilesPickFromTheAllocation(t *testing.T) {
 	envs, _ := inJobs(t, map[string]string{
-		"subset": "node2\n", "fewer": "node2 slots=1\nnode1\nnode1\n", "more": "node1 slots=9\n", "hydra": "node2:1\nnode1:2\n",
-		"respelt": "node3\nnode1.example\n", "relative": "+n1\n", "outside": "node1\nstranger\n",
+		"subset": "node2\n", "fewer": "node2 slots=1\nnode1\nnode1\n", "more": "node1 slots=9\n",
+		"hydra":   "node2:1\nnode1:2\n",
+		"respelt": "node3\nnode1.example\n", "relative": "+n1\n", "outside": "node1\noutsider\n",
 	})
 	for name, env := range envs {
 		for options, want := range map[string]string{
@@ -174,7 +185,8 @@ func TestMachineFilesPickFromTheAllocation(t *testing.T) {
 				t.Errorf("under %s, %s: got %s through %q, want %s", name, options, hostsOf(spec), spec.Starter, want)
 			}
 		}
-		expectError(t, "the host file outside names stranger, which is not in the ", "-machinefile outside prog", env...)
+		expectError(t, "the host file outside names outsider, which is not in the ", "-machinefile outside prog",
+			env...)
 		expectError(t, "--host names +n3, which is not in the ", "-H +n3 prog", env...)
 	}
 }

@@ -86,7 +86,11 @@ func optionEffects() []optionEffect {
 		{"n np c", "4", func(s *job.Spec) { s.Request.Apps[0].Count = 4 }},
 		{"N npernode", "2", func(s *job.Spec) { s.Request.Apps[0].PerHost = 2 }},
 		{"pernode", "", func(s *job.Spec) { s.Request.Apps[0].PerHost = 1 }},
-		{"ppn perhost", "2", func(s *job.Spec) { s.Request.Apps[0].PerHost, s.Request.Apps[0].Hosts.Style = 2, hostlist.Hydra }},
+		{
+			"ppn perhost", "2", func(s *job.Spec) {
+				s.Request.Apps[0].PerHost, s.Request.Apps[0].Hosts.Style = 2, hostlist.Hydra
+			},
+		},
 		{"H host", "a:4", uses("--host", hostlist.Option, "a", 4)},
 		{"hosts hostlist", "a:4", uses("-hosts", hostlist.Hydra, "a", 4)},
 		{"hostfile machinefile default-hostfile", "hosts", usesFile(hostlist.File)},
@@ -97,11 +101,20 @@ func optionEffects() []optionEffect {
 		{"use-hwthread-cpus", "", countsThreads},
 		{"map-by mapby", ":OVERSUBSCRIBE", oversubscribes},
 		{"map-by", "slot:oversubscribe", both(mapsBy(place.BySlot, topo.Host), oversubscribes)},
-		{"map-by", "slot:HWTCPUS,NOOVERSUBSCRIBE", both(mapsBy(place.BySlot, topo.Host), both(countsThreads, keepsToSlots))},
+		{
+			"map-by", "slot:HWTCPUS,NOOVERSUBSCRIBE",
+			both(mapsBy(place.BySlot, topo.Host), both(countsThreads, keepsToSlots)),
+		},
 		{"nolocal", "", avoidsLocal},
 
-		{"map-by", "Package:PE=2,SPAN", mapsAs(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 2, Span: true})},
-		{"map-by", "pe-list=4,0-1:ordered", mapsAs(place.Mapping{Pattern: place.BySlot, List: []int{4, 0, 1}, Ordered: true})},
+		{
+			"map-by", "Package:PE=2,SPAN",
+			mapsAs(place.Mapping{Pattern: place.ByObject, Level: topo.Socket, Width: 2, Span: true}),
+		},
+		{
+			"map-by", "pe-list=4,0-1:ordered",
+			mapsAs(place.Mapping{Pattern: place.BySlot, List: []int{4, 0, 1}, Ordered: true}),
+		},
 		{"map-by", "rankfile:file=ranks", usesRankfile},
 		{"rankfile rf", "ranks", usesRankfile},
 		{"bind-to bindto binding", "none", binds(topo.Host)},
@@ -133,7 +146,10 @@ func optionEffects() []optionEffect {
 		{"mca gmca omca", "btl ^tcp", sets("OMPI_MCA_btl=^tcp")},
 		{"prtemca gprtemca", "plm ssh", sets("PRTE_MCA_plm=ssh")},
 		{"pmixmca gpmixmca", "gds hash", sets("PMIX_MCA_gds=hash")},
-		{"iface", "ib0", sets("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=ib0", "OMPI_MCA_btl_tcp_if_include=ib0", "FI_TCP_IFACE=ib0", "FI_SOCKETS_IFACE=ib0")},
+		{
+			"iface", "ib0", sets("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=ib0", "OMPI_MCA_btl_tcp_if_include=ib0",
+				"FI_TCP_IFACE=ib0", "FI_SOCKETS_IFACE=ib0"),
+		},
 		{"wdir wd", "run", func(s *job.Spec) { s.Programs[0].Dir, s.Programs[0].DirGiven = "/here/run", true }},
 		{"wdir", "/run", func(s *job.Spec) { s.Programs[0].Dir, s.Programs[0].DirGiven = "/run", true }},
 		{"path", "/opt:bin", func(s *job.Spec) { s.Programs[0].Path = []string{"/opt", "/here/bin"} }},
@@ -202,7 +218,9 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 		}
 	}
 	for _, c := range optionEffects() {
-		each(c.names, c.values, func(line string) { expect(t, line, mustSpec(t, line+" prog", env...), plainSpec(env, c.effect)) })
+		each(c.names, c.values, func(line string) {
+			expect(t, line, mustSpec(t, line+" prog", env...), plainSpec(env, c.effect))
+		})
 	}
 	each("app configfile", "app", func(line string) { expect(t, line, mustSpec(t, line), mustSpec(t, "-n 3 prog")) })
 	for names, want := range map[string][2]bool{"h help": {true, false}, "V version": {false, true}} {
@@ -298,7 +316,8 @@ func TestNoSpellingIsShared(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	for _, name := range names {
-		if name = strings.TrimLeft(name, "-"); seen[name] {
+		name = strings.TrimLeft(name, "-")
+		if seen[name] {
 			t.Errorf("%s is in the tables twice", name)
 		}
 		seen[name] = true
