@@ -19,7 +19,7 @@ func otherLauncher(t *testing.T, env ...string) (pid int) {
 	writeFile(t, dir+"/allocated", "n1\nn2\nn3\n")
 	cmd := exec.Command("/bin/sh", "-f", "hosts")
 	cmd.Dir = dir
-	cmd.Env = append(env, "PATH="+dir)
+	cmd.Env = append([]string{"PATH=" + dir}, env...)
 	stdin, errIn := cmd.StdinPipe()
 	stdout, errOut := cmd.StdoutPipe()
 	if err := errors.Join(errIn, errOut, cmd.Start()); err != nil {

@@ -95,7 +95,7 @@ func (r result) exits(status int) result {
 }
 
 func (r result) prints(parts ...string) result { return r.has(r.stdout, parts) }
-func (r result) warns(parts ...string) result  { return r.has(r.stderr, parts) }
+func (r result) warns(parts ...string)         { r.has(r.stderr, parts) }
 
 func (r result) has(text string, parts []string) result {
 	r.t.Helper()

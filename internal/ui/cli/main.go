@@ -72,7 +72,7 @@ func (in *invocation) dispatch() (int, error) {
 	first := in.args[0]
 	if role := roles()[first]; role != nil {
 		in.args = in.args[1:]
-		return role(in)
+		return 0, role(in)
 	}
 	if first == "help" {
 		in.args = []string{"--help"}

@@ -20,16 +20,19 @@ import (
 const recorderRole = "--build-recorder"
 
 // roles returns each role's function, whose invocation has the arguments that follow the role.
-func roles() map[string]func(*invocation) (int, error) {
-	return map[string]func(*invocation) (int, error){
+func roles() map[string]func(*invocation) error {
+	return map[string]func(*invocation) error{
 		remote.AgentRole:           runAgent,
 		remote.GuardRole:           runGuard,
 		remote.ConnectingGuardRole: runConnectingGuard,
 		remote.BuildRole:           printBuild,
-		stack.UnwinderRole:         runUnwinder,
-		contact.RelayRole:          relayQuestion,
-		exchangeRole:               func(in *invocation) (int, error) { return in.parseAndRun(runExchange) },
-		recorderRole:               buildRecorder,
+		stack.UnwinderRole: func(*invocation) error {
+			stack.RunUnwinder()
+			return nil
+		},
+		contact.RelayRole: relayQuestion,
+		exchangeRole:      serveExchange,
+		recorderRole:      buildRecorder,
 	}
 }
 
@@ -53,61 +56,64 @@ func parseJobAndHost(args []string) (jobID string, host int, ok bool) {
 	return args[0], host, err == nil
 }
 
-func runAgent(in *invocation) (int, error) {
+func runAgent(in *invocation) error {
 	jobID, host, ok := parseJobAndHost(in.args)
 	if !ok {
-		return 0, notForUsers(remote.AgentRole)
+		return notForUsers(remote.AgentRole)
 	}
 	becomeDaemon()
 	agent.Run(jobID, host)
-	return 0, nil
+	return nil
 }
 
-func runGuard(in *invocation) (int, error) {
+func runGuard(in *invocation) error {
 	jobID, host, ok := parseJobAndHost(in.args)
 	if !ok {
-		return 0, notForUsers(remote.GuardRole)
+		return notForUsers(remote.GuardRole)
 	}
 	becomeDaemon()
-	return 0, guard.OverShell(jobID, host)
+	return guard.OverShell(jobID, host)
 }
 
-func runConnectingGuard(in *invocation) (int, error) {
+func runConnectingGuard(in *invocation) error {
 	args, err := remote.ParseGuardArgs(in.args)
 	if err != nil {
-		return 0, notForUsers(remote.ConnectingGuardRole)
+		return notForUsers(remote.ConnectingGuardRole)
 	}
 	becomeDaemon()
-	return 0, guard.CallBack(args)
+	return guard.CallBack(args)
 }
 
-func printBuild(in *invocation) (int, error) {
-	_ = in.print(remote.Build() + "\n") // The caller takes a missing answer for another build.
-	return 0, nil
+func printBuild(in *invocation) error {
+	return in.print(remote.Build() + "\n")
 }
 
-func runUnwinder(*invocation) (int, error) {
-	stack.RunUnwinder()
-	return 0, nil
+// serveExchange passes the job's exit status on as an error with no text.
+func serveExchange(in *invocation) error {
+	status, err := in.parseAndRun(runExchange)
+	if err == nil && status != 0 {
+		return &exit.Error{Status: status}
+	}
+	return err
 }
 
 // relayQuestion asks a job on this host, for a why or ps that runs on another.
-func relayQuestion(in *invocation) (int, error) {
+func relayQuestion(in *invocation) error {
 	if len(in.args) != 2 {
-		return 0, recorderUsage()
+		return recorderUsage()
 	}
 	_ = in.print(contact.Relay(in.args[0], contact.Question(in.args[1]))) // The caller notices a missing answer.
-	return 0, nil
+	return nil
 }
 
-func buildRecorder(in *invocation) (int, error) {
+func buildRecorder(in *invocation) error {
 	switch len(in.args) {
 	case 1:
-		return 0, record.Build(in.args[0])
+		return record.Build(in.args[0])
 	case 3:
-		return 0, record.CrossBuild(in.args[0], in.args[1], in.args[2])
+		return record.CrossBuild(in.args[0], in.args[1], in.args[2])
 	}
-	return 0, recorderUsage()
+	return recorderUsage()
 }
 
 func recorderUsage() error {
