@@ -1,32 +1,39 @@
-// Package diagnose turns evidence into a verdict. It is pure.
+// Package diagnose puts a verdict in words. Package verdict has decided it, and package report lays the words out as
+// text, JSON or HTML. This package touches no file, network or clock.
 //
-// A proof is the greatest set of ranks of which none can go on unless another
-// of the set does first. Whatever is not known is taken to let a rank go on, so
-// a lack of evidence can lose a proof but never make one. The agents judge what
-// holds for one rank, and give it a Doubt. This package judges what depends on
-// several: the matching of messages, the numbers of collectives and the network.
-// docs/proof.md lists the premises.
+// Of has the verdict decided, sorts the ranks into groups (groups.go), and then writes each part of the Diagnosis:
+//
+//   - summary.go has the sentence that opens a report. Every verdict needs one.
+//   - findings.go has the facts that bear a verdict out, and why it is not proven.
+//   - advice.go has what to try, by verdict.Cause. A new sentence of advice goes there.
+//   - notes.go has what is said about the hosts and about gaps in the evidence.
+//
+// Nothing here decides who is to blame or why. If a sentence needs a new distinction, add that to verdict.Result.
 package diagnose
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/logic/verdict"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// A Verdict is what is the matter with a job.
-type Verdict string
+// This file holds the Diagnosis, whose JSON is a file format: fields may be added, but not changed.
 
-// The verdicts.
+// A Verdict is what is wrong with a job.
+type Verdict = verdict.Verdict
+
+// The verdicts, which package verdict describes.
 const (
-	Running   Verdict = "running"
-	Mismatch  Verdict = "mismatch"
-	Deadlock  Verdict = "deadlock"
-	Straggler Verdict = "straggler"
-	Transport Verdict = "transport"
-	Startup   Verdict = "startup"
-	Unknown   Verdict = "unknown"
+	Running   = verdict.Running
+	Mismatch  = verdict.Mismatch
+	Deadlock  = verdict.Deadlock
+	Straggler = verdict.Straggler
+	Transport = verdict.Transport
+	Startup   = verdict.Startup
+	Unknown   = verdict.Unknown
 )
 
 // A Diagnosis is a verdict, with all that a report says about it.
@@ -34,7 +41,7 @@ type Diagnosis struct {
 	Verdict  Verdict   `json:"verdict"`
 	Proven   bool      `json:"proven"` // the ranks that are blocked can never advance
 	Culprits idset.Set `json:"culprits"`
-	Groups   []Group   `json:"groups"` // the culprits' first
+	Groups   []Group   `json:"groups"` // those of the culprits first
 
 	Summary  string   `json:"summary"`            // the verdict in a sentence
 	Findings []string `json:"findings,omitempty"` // what bears it out
@@ -46,167 +53,55 @@ type Diagnosis struct {
 	Cycle []int `json:"cycle,omitempty"` // culprits of which each waits for the next
 
 	Provable bool               `json:"-"` // it is proven, or will be if the stacks that have not been taken agree
-	Still    time.Duration      `json:"-"` // for so long no rank has made progress
+	Still    time.Duration      `json:"-"` // how long no rank has made progress
 	TooSoon  bool               `json:"-"` // ranks wait, but have not been watched for long enough to tell why
 	Evidence *evidence.Snapshot `json:"evidence"`
 }
 
-// A Group is ranks that are at the same place, and alike in blame.
-type Group struct {
-	Ranks    idset.Set `json:"ranks"`
-	Call     string    `json:"call"` // empty outside MPI
-	File     string    `json:"file"`
-	Line     int       `json:"line"`
-	Function string    `json:"function,omitempty"`
-	Module   string    `json:"module,omitempty"` // with Offset, where there is no line
-	Offset   uint64    `json:"offset,omitempty"`
-	Role     Role      `json:"role"`
-	Doing    string    `json:"doing"` // a phrase such as "in MPI_Recv" or "computing"
-	Detail   string    `json:"detail,omitempty"`
-	WaitsFor idset.Set `json:"waits_for,omitempty"`
-	Recent   []string  `json:"recent,omitempty"` // the first rank's calls, the latest last
-	Hosts    []string  `json:"-"`
+// An explainer writes the sentences about one result.
+type explainer struct {
+	*verdict.Result
+	groups []Group
 }
 
-// A Role is a rank's part in a verdict.
-type Role string
-
-// The roles.
-const (
-	Culprit   Role = "culprit"
-	Waiting   Role = "waiting"
-	Bystander Role = "other"
-)
-
-// A study is the work on one Snapshot.
-type study struct {
-	*world
-	*waits
-	Diagnosis
-	mismatch *mismatch // that which the verdict is about
-	stuck    []bool    // by node, for a deadlock or a mismatch
-}
-
-// Of returns the Diagnosis of a Snapshot that has passed its Check.
+// Of returns the Diagnosis of a snapshot, which must have passed its Check.
 func Of(snapshot *evidence.Snapshot) *Diagnosis {
-	w := newWorld(snapshot)
-	s := &study{world: w, waits: findWaits(w), Diagnosis: Diagnosis{Evidence: snapshot, Still: w.still()}}
-	s.judge()
-	s.group()
-	s.explain()
-	return &s.Diagnosis
-}
-
-func (s *study) judge() {
-	switch {
-	case s.judgeStuck(s.doubted):
-		s.Proven, s.Provable = true, true
-	case s.some(rank.unchecked) && s.judgeStuck(func(n int32) bool { return s.doubted(n) && !s.ranks[n].unchecked() }):
-		s.Provable = true
-	case s.some(func(r rank) bool { return r.Moving }):
-		s.Verdict, s.TooSoon = Running, s.some(rank.waits)
-	case s.judgeMismatch(), s.judgeStuck(func(int32) bool { return false }), s.judgeStartup(), s.judgeStragglers(), s.judgeTransport():
-	case s.some(rank.waits) || s.silent() != nil:
-		s.Verdict = Unknown
-	default:
-		s.Verdict = Running
+	result := verdict.Decide(snapshot)
+	e := explainer{Result: result, groups: groupRanks(result)}
+	d := &Diagnosis{
+		Verdict:  result.Verdict,
+		Proven:   result.Proven,
+		Culprits: result.Culprits,
+		Groups:   e.groups,
+		Summary:  e.summary(),
+		Findings: e.findings(),
+		Advice:   e.advice(),
+		Warnings: e.warnings(),
+		Notes:    e.notes(),
+		Library:  e.libraries(),
+		Provable: result.Provable,
+		Still:    result.Still,
+		TooSoon:  result.TooSoon,
+		Evidence: snapshot,
 	}
-}
-
-// doubted reports whether a rank may go on although it seems to be blocked. One that has been still
-// for less time than the survey took may not have been in its state when the first host was looked at.
-func (s *study) doubted(n int32) bool {
-	r := s.ranks[n]
-	return r.Doubt != "" || r.Still < s.Took || r.Network == evidence.NetworkBusy || s.mayBeSlow[n]
-}
-
-// judgeStuck looks for ranks that wait on each other, given those that may go on by themselves.
-func (s *study) judgeStuck(mayGoOn func(rank int32) bool) bool {
-	stuck := s.graph.stuck(func(node int32) bool { return s.isRank(node) && mayGoOn(node) })
-	blocked := s.nodesWhere(func(n int32, r rank) bool { return stuck[n] && !r.finished() })
-	if len(blocked) == 0 {
-		return false
+	if result.Deadlock != nil {
+		d.Cycle = result.Deadlock.Cycle
 	}
-	s.stuck = stuck
-	for _, n := range blocked {
-		if m := s.behind[n]; m != nil {
-			s.blameMinority(m)
-			return true
+	return d
+}
+
+// HostsUpTo returns the job's hosts. If there are more than limit, it returns that many, those with culprits first.
+func (d *Diagnosis) HostsUpTo(limit int) []evidence.Host {
+	if len(d.Evidence.Hosts) <= limit {
+		return slices.Clone(d.Evidence.Hosts)
+	}
+	var withCulprits, others []evidence.Host
+	for _, h := range d.Evidence.Hosts {
+		if h.Ranks.Intersect(d.Culprits) != nil {
+			withCulprits = append(withCulprits, h)
+		} else {
+			others = append(others, h)
 		}
 	}
-	var circling, finished idset.Builder
-	for _, sink := range s.graph.sinks(blocked, stuck) {
-		for _, n := range sink {
-			switch {
-			case !s.isRank(n):
-			case s.ranks[n].finished():
-				finished.Add(int(n))
-			default:
-				circling.Add(int(n))
-			}
-		}
-	}
-	if s.Verdict, s.Culprits = Deadlock, circling.Set(); s.Culprits == nil {
-		s.Culprits = finished.Set()
-	} else {
-		s.Cycle = s.graph.cycle(int32(s.Culprits[0].Lo), stuck, s.isRank)
-	}
-	return true
-}
-
-func (s *study) blameMinority(m *mismatch) {
-	s.Verdict, s.Culprits, s.mismatch = Mismatch, m.minority(), m
-}
-
-// judgeMismatch takes ranks that are held at a mismatch, where a rank that is still to come might free them.
-func (s *study) judgeMismatch() bool {
-	for n, r := range s.ranks {
-		if m := s.behind[int32(n)]; m != nil && (s.state[n] == matched || r.isAt(m)) {
-			s.blameMinority(m)
-			return true
-		}
-	}
-	return false
-}
-
-func (s *study) judgeStartup() bool {
-	if !s.some(func(r rank) bool { return r.Stage == evidence.InInit }) || s.some(func(r rank) bool { return r.Stage == evidence.InInit && r.halted() }) {
-		return false
-	}
-	s.Verdict, s.Culprits = Startup, s.where(func(_ int32, r rank) bool {
-		return r.Stage == evidence.BeforeInit || !r.Recorded && r.Stage == evidence.Running && !r.waits()
-	})
-	return true
-}
-
-func (s *study) judgeStragglers() bool {
-	awaited := s.graph.reach(s.nodesWhere(func(_ int32, r rank) bool { return r.waits() }), blames|guesses|hints)
-	s.Culprits = s.where(func(n int32, r rank) bool { return r.halted() || s.state[n] == inFile || awaited[n] && r.busy() })
-	switch {
-	case s.Culprits == nil:
-		return false
-	case s.Still < evidence.BlockedAfter && !s.some(rank.halted): // stacks alone have shown it
-		s.Verdict, s.Culprits, s.TooSoon = Running, nil, true
-	default:
-		s.Verdict = Straggler
-	}
-	return true
-}
-
-func (s *study) judgeTransport() bool {
-	if s.silent() != nil || len(s.Hosts) == 1 && s.some(rank.waitsWithCounts) { // those are likelier causes
-		return false
-	}
-	var ends idset.Builder
-	for _, n := range s.nodesWhere(func(n int32, _ rank) bool { return s.state[n] == matched }) {
-		ends.Add(int(n))
-		for _, other := range s.otherEnds[n] {
-			ends.Add(int(other))
-		}
-	}
-	if s.Culprits = ends.Set(); !s.some(func(r rank) bool { return !r.finished() }) {
-		s.Culprits = s.where(func(_ int32, r rank) bool { return r.Stage == evidence.InFinalize })
-	}
-	s.Verdict = Transport
-	return s.Culprits != nil
+	return slices.Concat(withCulprits, others)[:limit]
 }

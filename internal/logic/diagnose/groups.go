@@ -6,150 +6,184 @@ import (
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/verdict"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// described is how many groups get their waits and recent calls worked out.
-const described = 64
+// This file sorts the ranks into the groups that a report lists, and says what each group does.
 
-type groupKey struct {
-	role        Role
-	call, doing string
-	place       evidence.Frame
+// A Group is ranks that do the same at the same location, and have the same Role.
+type Group struct {
+	Ranks    idset.Set `json:"ranks"`
+	Call     string    `json:"call"` // empty outside MPI
+	File     string    `json:"file"`
+	Line     int       `json:"line"`
+	Function string    `json:"function,omitempty"`
+	Module   string    `json:"module,omitempty"` // with Offset, where there is no line
+	Offset   uint64    `json:"offset,omitempty"`
+	Role     Role      `json:"role"`
+	Doing    string    `json:"doing"` // a phrase such as "in MPI_Recv" or "computing"
+	Detail   string    `json:"detail,omitempty"`
+	WaitsFor idset.Set `json:"waits_for,omitempty"`
+	Recent   []string  `json:"recent,omitempty"` // the first rank's calls, the latest last
+	Hosts    []string  `json:"-"`
 }
 
-func (s *study) group() {
-	s.fold()
-	if s.Verdict == Unknown {
-		s.Culprits = s.oddOnesOut()
-		s.fold()
-	}
-	for i := range s.Groups[:min(len(s.Groups), described)] {
-		g := &s.Groups[i]
-		first := int32(g.Ranks[0].Lo)
-		g.WaitsFor, g.Recent, g.Hosts = s.awaitedBy(g.Ranks), s.history(first), s.hostsOf(g.Ranks)
-		g.Detail = s.detail(g, first)
-	}
-}
+// A Role is a rank's part in a verdict.
+type Role string
 
-// fold sorts the ranks into Groups.
-func (s *study) fold() {
-	members, last := map[groupKey]*idset.Builder{}, rank{}
-	var key groupKey
-	for n, r := range s.ranks {
-		if r.Group != last.Group {
-			key, last = keyOf(r), r
+// The roles.
+const (
+	Culprit   Role = "culprit"
+	Waiting   Role = "waiting"
+	Bystander Role = "other"
+)
+
+// maxDetailedGroups is how many groups get their Detail, WaitsFor, Recent and Hosts, which take a pass over the job.
+const maxDetailedGroups = 64
+
+// groupRanks returns the groups in the order of their roles, and within a role the largest first.
+func groupRanks(r *verdict.Result) []Group {
+	groups := []Group{} // not nil, so that JSON has a list even for a job with no ranks
+	for position, ranks := range r.RanksByPosition() {
+		culprits, others := splitCulprits(ranks, r.Culprits)
+		if culprits != nil {
+			groups = append(groups, newGroup(culprits, position, Culprit))
 		}
-		own := key
-		if s.Culprits.Has(n) {
-			own.role = Culprit
-		} else if s.Verdict == Running {
-			own.role = Bystander
+		switch {
+		case others == nil:
+		case position.Waiting && r.Verdict != Running:
+			groups = append(groups, newGroup(others, position, Waiting))
+		default:
+			groups = append(groups, newGroup(others, position, Bystander))
 		}
-		if members[own] == nil {
-			members[own] = &idset.Builder{}
-		}
-		members[own].Add(n)
 	}
-	s.Groups = []Group{}
-	for key, ranks := range members {
-		p := key.place
-		s.Groups = append(s.Groups, Group{
-			Ranks: ranks.Set(), Call: key.call, File: p.File, Line: p.Line, Function: p.Function, Module: p.Module, Offset: p.Offset, Role: key.role, Doing: key.doing,
-		})
-	}
-	order := []Role{Culprit, Waiting, Bystander}
-	slices.SortFunc(s.Groups, func(a, b Group) int {
-		return cmp.Or(slices.Index(order, a.Role)-slices.Index(order, b.Role), b.Ranks.Len()-a.Ranks.Len(), a.Ranks[0].Lo-b.Ranks[0].Lo)
+	roles := []Role{Culprit, Waiting, Bystander}
+	slices.SortFunc(groups, func(a, b Group) int {
+		byRole := slices.Index(roles, a.Role) - slices.Index(roles, b.Role)
+		return cmp.Or(byRole, b.Ranks.Len()-a.Ranks.Len(), a.Ranks[0].Lo-b.Ranks[0].Lo)
 	})
+	for i := range min(len(groups), maxDetailedGroups) {
+		g := &groups[i]
+		g.Detail = groupDetail(r, g)
+		g.WaitsFor = r.AwaitedBy(g.Ranks)
+		g.Recent = recentCalls(r.World, g.Ranks[0].Lo)
+		g.Hosts = hostsOf(r.Snapshot, g.Ranks)
+	}
+	return groups
 }
 
-func keyOf(r rank) groupKey {
-	key := groupKey{role: Bystander, place: r.Location}
-	if r.waits() {
-		key.role = Waiting
-	}
-	switch {
-	case len(r.Waits) > 0:
-		key.call = r.Waits[0].Call
-	case r.Stage == evidence.InInit:
-		key.call = "MPI_Init"
-	case r.Stage == evidence.InFinalize:
-		key.call = "MPI_Finalize"
-	}
-	switch activity := string(r.Activity); {
-	case r.Stage == "":
-		key.doing = "not seen"
-	case r.Activity == evidence.Callback:
-		key.doing = "running the program's own function inside " + key.call
-	case key.call != "" && activity != "":
-		key.doing = activity + ", in " + key.call
-	case key.call != "" && r.Doubt == evidence.Polls:
-		key.doing = "polling with " + key.call
-	case key.call != "":
-		key.doing = "in " + key.call
-	case r.Stage == evidence.Running:
-		key.doing = cmp.Or(activity, "outside MPI")
-	case activity != "":
-		key.doing = fmt.Sprintf("%s, %s", activity, r.Stage)
-	default:
-		key.doing = string(r.Stage)
-	}
-	return key
-}
-
-// oddOnesOut returns the ranks that are not where most are.
-func (s *study) oddOnesOut() idset.Set {
-	if silent := s.silent(); silent != nil && silent.Len() < len(s.ranks) {
-		return silent
-	}
-	for _, g := range s.Groups {
-		if 2*g.Ranks.Len() > len(s.ranks) {
-			return idset.Range(0, len(s.ranks)-1).Without(g.Ranks)
-		}
-	}
-	return nil
-}
-
-// awaitedBy returns the ranks that some are known to wait for.
-func (s *study) awaitedBy(ranks idset.Set) idset.Set {
-	var awaited idset.Builder
-	passed := make([]bool, len(s.graph.needs))
+// splitCulprits looks up each rank. Intersecting the sets would take a pass over all culprits for every group.
+func splitCulprits(ranks, allCulprits idset.Set) (culprits, others idset.Set) {
+	var blamed, rest idset.Builder
 	for n := range ranks.All() {
-		if s.behind[int32(n)] != nil {
-			continue
+		if allCulprits.Has(n) {
+			blamed.Add(n)
+		} else {
+			rest.Add(n)
 		}
-		s.graph.out.flood(int32(n), passed, func(e edge) bool {
-			if e.use&blames == 0 || s.stuck != nil && s.stuck[n] && !s.stuck[e.to] {
-				return false
-			}
-			if s.isRank(e.to) {
-				awaited.Add(int(e.to))
-			}
-			return !s.isRank(e.to)
-		})
-		passed[n] = false // another of them may wait for it
 	}
-	return awaited.Set()
+	return blamed.Set(), rest.Set()
 }
 
-func (s *study) hostsOf(ranks idset.Set) (names []string) {
+func newGroup(ranks idset.Set, p verdict.Position, role Role) Group {
+	return Group{
+		Ranks:    ranks,
+		Call:     p.Call,
+		File:     p.Location.File,
+		Line:     p.Location.Line,
+		Function: p.Location.Function,
+		Module:   p.Location.Module,
+		Offset:   p.Location.Offset,
+		Role:     role,
+		Doing:    doing(p),
+	}
+}
+
+func doing(p verdict.Position) string {
+	switch activity := string(p.Activity); {
+	case p.Unseen:
+		return "not seen"
+	case p.Activity == evidence.Callback:
+		return "running the program's own function inside " + p.Call
+	case p.Call != "" && activity != "":
+		return activity + ", in " + p.Call
+	case p.Polling:
+		return "polling with " + p.Call
+	case p.Call != "":
+		return "in " + p.Call
+	case p.Stage == evidence.Running:
+		return cmp.Or(activity, "outside MPI")
+	case activity != "":
+		return activity + ", " + string(p.Stage)
+	}
+	return string(p.Stage)
+}
+
+func hostsOf(s *evidence.Snapshot, ranks idset.Set) (names []string) {
 	for _, h := range s.Hosts {
-		if len(h.Ranks.Intersect(ranks)) > 0 {
+		if h.Ranks.Intersect(ranks) != nil {
 			names = append(names, h.Name)
 		}
 	}
 	return names
 }
 
-// HostsUpTo returns the job's hosts, or if there are more, so many of them with the culprits' first.
-func (d *Diagnosis) HostsUpTo(most int) []evidence.Host {
-	hosts := slices.Clone(d.Evidence.Hosts)
-	if len(hosts) <= most {
-		return hosts
+// groupDetail says what a group waits for, going by its first rank.
+func groupDetail(r *verdict.Result, g *Group) string {
+	first := g.Ranks[0].Lo
+	op, peer, ok := r.AwaitedOp(first)
+	if !ok {
+		return ""
 	}
-	slices.SortStableFunc(hosts, func(a, b evidence.Host) int {
-		return min(1, len(b.Ranks.Intersect(d.Culprits))) - min(1, len(a.Ranks.Intersect(d.Culprits)))
-	})
-	return hosts[:most]
+	if op.Kind.IsCollective() {
+		return collectiveDetail(r.World, g, op, peer)
+	}
+	c := r.Comms[op.Comm]
+	text := messageDetail(c, op, peer)
+	if op.Call != g.Call && !c.IsWindow() {
+		text += ", since its " + op.Call
+	}
+	if g.Ranks.Len() > 1 {
+		return fmt.Sprintf("rank %d, for one, %s", first, text)
+	}
+	return text
+}
+
+func messageDetail(c *verdict.Comm, op evidence.Op, peer int32) string {
+	// The recorder counts the synchronization of a window as messages, and gives those of MPI_Win_post this tag.
+	const postTag = 0
+	name := peerName(c, peer)
+	switch {
+	case c.IsWindow() && op.Tag == postTag:
+		return "waits for MPI_Win_post on " + name
+	case c.IsWindow():
+		return "waits for MPI_Win_complete on " + name
+	case op.Kind.IsSend():
+		return fmt.Sprintf("sends %s to %s, with %s%s", words.Bytes(max(0, op.Bytes)), name, tagName(op.Tag), onComm(c))
+	}
+	return fmt.Sprintf("waits for a message from %s, with %s%s", name, tagName(op.Tag), onComm(c))
+}
+
+// collectiveDetail gives a range of numbers if the group's ranks are in different rounds of the same call.
+func collectiveDetail(w *verdict.World, g *Group, op evidence.Op, root int32) string {
+	low, high := op.Number, op.Number
+	for n := range g.Ranks.All() {
+		for _, other := range w.Ranks[n].Posted {
+			if other.Comm == op.Comm && other.Call == op.Call {
+				low, high = min(low, other.Number), max(high, other.Number)
+			}
+		}
+	}
+	text := fmt.Sprint("collective #", low)
+	if high > low {
+		text = fmt.Sprintf("collectives #%d to #%d", low, high)
+	}
+	if op.Call != g.Call {
+		text = op.Call + ", " + text
+	}
+	c := w.Comms[op.Comm]
+	text += cmp.Or(onComm(c), " on "+evidence.World)
+	return withArguments(text, arguments(c, op, root))
 }

@@ -1,57 +1,61 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/verdict"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// verb returns ranks and the form of a verb that goes with them.
-func verb(ranks idset.Set, one, many string) string {
-	return words.Ranks(ranks) + " " + words.Plural(ranks.Len(), one, many)
+// This file holds the names of ranks, communicators, tags and calls, which all parts of a diagnosis share.
+
+// ranksAndVerb returns ranks and the form of a verb that goes with them, as in "ranks 0-1 wait".
+func ranksAndVerb(ranks idset.Set, singular, plural string) string {
+	return words.Ranks(ranks) + " " + words.Plural(ranks.Len(), singular, plural)
 }
 
-func commName(c *comm) string {
+// ranksWhich returns ranks and the start of a clause about them, as in "rank 2, which has".
+func ranksWhich(ranks idset.Set, singular, plural string) string {
+	return words.Ranks(ranks) + ", which " + words.Plural(ranks.Len(), singular, plural)
+}
+
+func commName(c *verdict.Comm) string {
 	switch {
 	case c == nil:
 		return "a communicator that is not on record"
 	case c.MadeBy == evidence.World || c.MadeBy == evidence.Self:
 		return c.MadeBy
-	case strings.HasPrefix(c.MadeBy, "MPI_Win_"):
+	case c.IsWindow():
 		return "a window from " + c.MadeBy
-	case c.MadeBy == "MPI_File_open":
+	case c.IsFile():
 		return "a file"
 	}
 	return fmt.Sprintf("a communicator of %s from %s", words.Count(c.Size, "rank"), c.MadeBy)
 }
 
-// on names a communicator, unless it is the world.
-func on(c *comm) string {
+// onComm returns " on " and the communicator's name, or nothing if it is the world or is not known.
+func onComm(c *verdict.Comm) string {
 	if c == nil || c.MadeBy == evidence.World {
 		return ""
 	}
 	return " on " + commName(c)
 }
 
-func isWindow(c *comm) bool { return c != nil && strings.HasPrefix(c.MadeBy, "MPI_Win_") }
-
-// peerName gives a peer's rank in the world.
-func peerName(c *comm, place int32) string {
-	switch n := c.rankOf(place); {
-	case place == evidence.Any:
+// peerName names a peer by its rank in the world, if that is known.
+func peerName(c *verdict.Comm, commRank int32) string {
+	switch n := c.WorldRank(commRank); {
+	case commRank == evidence.Any:
 		return "any rank"
 	case n >= 0:
 		return fmt.Sprint("rank ", n)
 	case c != nil && c.MadeBy == evidence.World:
-		return fmt.Sprint("rank ", place)
+		return fmt.Sprint("rank ", commRank)
 	}
-	return fmt.Sprint("its communicator's rank ", place)
+	return fmt.Sprint("its communicator's rank ", commRank)
 }
 
 func tagName(tag int) string {
@@ -61,8 +65,8 @@ func tagName(tag int) string {
 	return fmt.Sprint("tag ", tag)
 }
 
-// arguments returns what tells one call from another of its name.
-func arguments(c *comm, op evidence.Op, peer int32) (parts []string) {
+// arguments returns what tells a call from others of the same name: its peer or root, its tag and its size.
+func arguments(c *verdict.Comm, op evidence.Op, peer int32) (parts []string) {
 	switch {
 	case peer == evidence.Nobody && op.Kind != "" && !op.Kind.IsCollective():
 		parts = []string{tagName(op.Tag)}
@@ -86,106 +90,18 @@ func withArguments(name string, parts []string) string {
 	return name + " (" + strings.Join(parts, ", ") + ")"
 }
 
-func at(f evidence.Frame) string {
+// atLine returns " at " and a frame's file and line, or nothing if it has none.
+func atLine(f evidence.Frame) string {
 	if f.Line == 0 {
 		return ""
 	}
 	return fmt.Sprintf(" at %s:%d", path.Base(f.File), f.Line)
 }
 
-// History returns calls in words, with those that repeat folded. Peers are ranks of the world if their communicator is among comms.
-func History(calls []evidence.Call, size int, comms []evidence.Comm) []string {
-	w := newWorld(&evidence.Snapshot{Size: size, Hosts: []evidence.Host{{Comms: comms}}})
-	return w.phrase(calls)
-}
-
-// history leaves out what is known only of another rank.
-func (s *study) history(n int32) []string {
-	r := s.ranks[n]
-	calls := slices.Clone(r.Recent)
-	for i := 0; i < len(calls) && !r.Exact && int(n) != r.Ranks[0].Lo; i++ {
-		if !calls[i].Kind.IsCollective() {
-			calls[i].Peer, calls[i].Bytes = evidence.Nobody, -1
-		}
+// mismatchName names the collective at which the members differ, or the range in which it lies.
+func mismatchName(m *verdict.CollectiveMismatch) string {
+	if m.OffRecord && m.Number > 2 {
+		return fmt.Sprintf("one of the collectives #%d to #%d on %s", m.Number/2+1, m.Number, commName(m.Comm))
 	}
-	return s.phrase(calls)
-}
-
-func (w *world) phrase(calls []evidence.Call) (phrases []string) {
-	for len(calls) > 0 {
-		first, n := calls[0], 1
-		for next := first; n < len(calls); n++ {
-			if next.Number = calls[n].Number; calls[n] != next {
-				break
-			}
-		}
-		c, name := w.comms[first.Comm], first.Call
-		switch {
-		case first.Number > 0 && n > 1:
-			name += fmt.Sprintf(" #%d-%d", first.Number, calls[n-1].Number)
-		case first.Number > 0:
-			name += fmt.Sprintf(" #%d", first.Number)
-		case n > 1:
-			name += fmt.Sprintf(" %d times", n)
-		}
-		parts := arguments(c, first.Op, int32(first.Peer))
-		if c != nil && c.MadeBy != evidence.World {
-			parts = append(parts, "on "+strings.TrimPrefix(commName(c), "a communicator of "))
-		}
-		phrases, calls = append(phrases, withArguments(name, parts)), calls[n:]
-	}
-	return phrases
-}
-
-// detail says what a group's call is about, by its first rank.
-func (s *study) detail(g *Group, n int32) string {
-	r := s.ranks[n]
-	if len(r.Waits) == 0 || len(r.Waits[0].Ops) == 0 {
-		return ""
-	}
-	i := int(s.unmatched[n])
-	if i < 0 {
-		i = r.Waits[0].Ops[0]
-	}
-	op, c := r.Posted[i], s.comms[r.Posted[i].Comm]
-	var text string
-	switch peer := peerName(c, r.peer(i)); {
-	case op.Kind.IsCollective():
-		return s.collectiveDetail(g, op, r.peer(i))
-	case isWindow(c) && op.Tag == 0:
-		text = "waits for MPI_Win_post on " + peer
-	case isWindow(c):
-		text = "waits for MPI_Win_complete on " + peer
-	case op.Kind.IsSend():
-		text = fmt.Sprintf("sends %s to %s, with %s%s", words.Bytes(max(0, op.Bytes)), peer, tagName(op.Tag), on(c))
-	default:
-		text = fmt.Sprintf("waits for a message from %s, with %s%s", peer, tagName(op.Tag), on(c))
-	}
-	if op.Call != g.Call && !isWindow(c) {
-		text += ", since its " + op.Call
-	}
-	if g.Ranks.Len() > 1 {
-		return fmt.Sprintf("rank %d, for one, %s", n, text)
-	}
-	return text
-}
-
-func (s *study) collectiveDetail(g *Group, op evidence.Op, root int32) string {
-	low, high := op.Number, op.Number
-	for n := range g.Ranks.All() {
-		for _, other := range s.ranks[n].Posted {
-			if other.Comm == op.Comm && other.Call == op.Call {
-				low, high = min(low, other.Number), max(high, other.Number)
-			}
-		}
-	}
-	text := fmt.Sprint("collective #", low)
-	if high > low {
-		text = fmt.Sprintf("collectives #%d to #%d", low, high)
-	}
-	if op.Call != g.Call {
-		text = op.Call + ", " + text
-	}
-	c := s.comms[op.Comm]
-	return withArguments(text+cmp.Or(on(c), " on "+evidence.World), arguments(c, op, root))
+	return fmt.Sprintf("collective #%d on %s", m.Number, commName(m.Comm))
 }

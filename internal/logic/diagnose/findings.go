@@ -1,0 +1,214 @@
+package diagnose
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/logic/verdict"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+)
+
+// This file holds the sentences that bear a verdict out, and the warnings about mismatches that it is not about.
+
+// These keep a report short.
+const (
+	maxVariantsShown   = 4
+	maxCycleRanksShown = 6
+	maxWarnings        = 3
+)
+
+func (e explainer) findings() (findings []string) {
+	switch e.Verdict {
+	case Mismatch:
+		for _, phrase := range e.variantPhrases(e.Mismatch) {
+			findings = append(findings, words.Capital(phrase)+".")
+		}
+	case Deadlock:
+		findings = e.deadlockFindings()
+	case Transport:
+		findings = e.transportFindings()
+	case Unknown:
+		findings = e.unknownFindings()
+	}
+	if e.Doubt != nil {
+		findings = append(findings, doubtFinding(e.Doubt))
+	}
+	return findings
+}
+
+func (e explainer) warnings() (warnings []string) {
+	for _, m := range e.OtherMismatches[:min(len(e.OtherMismatches), maxWarnings)] {
+		warnings = append(warnings, fmt.Sprintf(
+			"Ranks have made different calls at %s: %s. MPI forbids that, and results may be wrong.",
+			mismatchName(m), strings.Join(e.variantPhrases(m), "; ")))
+	}
+	return warnings
+}
+
+// variantPhrases says which ranks have made which call at a mismatch.
+func (e explainer) variantPhrases(m *verdict.CollectiveMismatch) (phrases []string) {
+	for i, v := range m.Variants[:min(len(m.Variants), maxVariantsShown)] {
+		switch ranks := words.Ranks(v.Ranks); {
+		case !m.OffRecord:
+			call := withArguments(v.Call, arguments(m.Comm, evidence.Op{Bytes: v.Bytes}, int32(v.Root)))
+			phrases = append(phrases, ranks+" called "+call+atLine(e.variantLocation(m, v)))
+		case i == 0:
+			phrases = append(phrases, ranks+" made one call")
+		default:
+			phrases = append(phrases, ranks+" made another")
+		}
+	}
+	if more := len(m.Variants) - maxVariantsShown; more > 0 {
+		phrases = append(phrases, fmt.Sprintf("other ranks made %d further kinds of call", more))
+	}
+	return phrases
+}
+
+// variantLocation prefers the location of a rank that is still in the call. The record has only that of the run of
+// like calls, which may have begun at another line.
+func (e explainer) variantLocation(m *verdict.CollectiveMismatch, v verdict.Variant) evidence.Frame {
+	for n := range v.Ranks.All() {
+		rank := e.Ranks[n]
+		if rank.IsAt(m) && rank.Location.Line > 0 && len(rank.Waits) > 0 && rank.Waits[0].Call == v.Call {
+			return rank.Location
+		}
+	}
+	return v.Location
+}
+
+func (e explainer) deadlockFindings() (findings []string) {
+	d := e.Deadlock
+	if len(d.Cycle) > 2 {
+		findings = append(findings, cycleFinding(d.Cycle))
+	}
+	if e.Cause == verdict.CycleWithSend && d.Send.Kind == evidence.Send {
+		findings = append(findings, fmt.Sprintf("Rank %d's %s of %s cannot end until the receive is posted. "+
+			"Libraries buffer only small messages, so this code may have worked while they were smaller.",
+			d.Sender, d.Send.Call, words.Bytes(max(0, d.Send.Bytes))))
+	}
+	for _, miss := range d.NearMisses {
+		findings = append(findings, e.nearMissFinding(miss))
+	}
+	return findings
+}
+
+func cycleFinding(cycle []int) string {
+	text := fmt.Sprintf("Rank %d waits for rank %d", cycle[0], cycle[1])
+	for _, n := range cycle[2:min(len(cycle), maxCycleRanksShown)] {
+		text += fmt.Sprintf(", which waits for rank %d", n)
+	}
+	if len(cycle) > maxCycleRanksShown {
+		return fmt.Sprintf("%s, and so on round %d ranks.", text, len(cycle))
+	}
+	return fmt.Sprintf("%s, which waits for rank %d.", text, cycle[0])
+}
+
+func (e explainer) nearMissFinding(miss verdict.NearMiss) string {
+	message, c := miss.Message, e.Comms[miss.Receive.Comm]
+	switch miss.Difference {
+	case verdict.WrongTag:
+		sent := fmt.Sprint("a message with tag ", message.Tag)
+		if message.Tag == evidence.Any {
+			sent = "messages with other tags"
+		}
+		return fmt.Sprintf("The tags differ: rank %d waits for tag %d, and rank %d has sent it %s.",
+			miss.Rank, miss.Receive.Tag, message.Sender, sent)
+	case verdict.WrongComm:
+		return fmt.Sprintf("The communicators differ: rank %d waits on %s, and rank %d has sent its message on %s.",
+			miss.Rank, commName(c), message.Sender, commName(e.Comms[message.Comm]))
+	case verdict.WrongSource:
+		return fmt.Sprintf("The source may be wrong: rank %d waits for %s, "+
+			"and has a message with that tag from rank %d.", miss.Rank, peerName(c, miss.Source), message.Sender)
+	}
+	return fmt.Sprintf("The destination may be wrong: rank %d waits for rank %d, "+
+		"which has sent a message with that tag to rank %d, where it was never received.",
+		miss.Rank, message.Sender, message.Receiver)
+}
+
+func (e explainer) transportFindings() (findings []string) {
+	if bytes := e.Transport.LargeTransfer; bytes > 0 {
+		findings = append(findings,
+			fmt.Sprintf("A transfer of %s is under way, so the job may only be slow.", words.Bytes(bytes)))
+	}
+	c := e.Transport.Collective
+	if c == nil {
+		return findings
+	}
+	text := fmt.Sprint("Every member has begun collective #", c.Op.Number)
+	switch comm := commName(e.Comms[c.Op.Comm]); c.Compared {
+	case verdict.NotCompared:
+		text += ", but some are so far on that their call can no longer be compared."
+	case verdict.SameExceptCounts:
+		text += fmt.Sprintf(" on %s, with the same call and root. "+
+			"The counts of %s are not on record, so check first that they agree.", comm, c.Op.Call)
+	case verdict.SameInAll:
+		text += fmt.Sprintf(" on %s, with the same call, root and size.", comm)
+	}
+	findings = append(findings, text)
+	if c.HasRanksAhead() {
+		findings = append(findings, fmt.Sprintf("Some ranks are already at #%d. "+
+			"That is allowed: a rank may leave %s before the others do.", c.Furthest, c.Op.Call))
+	}
+	return findings
+}
+
+func (e explainer) unknownFindings() (findings []string) {
+	const briefWatch = 10 * time.Second
+	if e.Cause == verdict.RanksNotSeen {
+		return nil
+	}
+	if e.Culprits != nil {
+		findings = append(findings, words.Capital(ranksAndVerb(e.Culprits, "is", "are"))+
+			" not where most ranks are, which makes that the place to look first.")
+	}
+	if e.Unknown.MayHaveSkippedCall {
+		findings = append(findings,
+			"One candidate: a rank that is in MPI_Finalize has skipped a call that the others wait for.")
+	}
+	if e.Unknown.CountsMayDisagree {
+		findings = append(findings,
+			"One candidate: the ranks' counts in a collective do not agree. They are not on record.")
+	}
+	findings = append(findings, "The candidates are a deadlock "+
+		"(a send that is missing or has another tag, calls in different orders, or locks on windows), "+
+		"a collective that some ranks skip, and a fault of the network or the MPI library.")
+	if e.Cause == verdict.RanksNotRecorded && e.Still < briefWatch {
+		findings = append(findings, "The ranks were watched only briefly. "+
+			"If they are somewhere else when you ask again, the job is only slow.")
+	}
+	return findings
+}
+
+// doubtFinding says why a verdict is not proven.
+func doubtFinding(d *verdict.Doubt) string {
+	ranks := func(singular, plural string) string { return ranksAndVerb(d.Ranks, singular, plural) }
+	var reason string
+	switch d.Reason {
+	case verdict.MayStopPolling:
+		reason = ranks("polls", "poll") + " in a loop, and might give up"
+	case verdict.HasOtherThreads:
+		reason = ranks("has", "have") + " other threads, which may yet call MPI"
+	case verdict.MayBeInCleanUp:
+		reason = words.Ranks(d.Ranks) + " may be running a clean-up function inside MPI_Finalize"
+	case verdict.HasAlarmHandler:
+		reason = ranks("has", "have") + " a handler for SIGALRM, which may end the wait"
+	case verdict.NotSeenInLibrary:
+		reason = ranks("was", "were") + " not seen waiting inside the MPI library, and may be running other code"
+	case verdict.DataInTransit:
+		reason = ranks("has data on its way", "have data on their way") + " through the network"
+	case verdict.StackNotTaken:
+		reason = ranks("has not had its stack", "have not had their stacks") + " looked at"
+	case verdict.MayBeSlow:
+		reason = ranks("is in a call", "are in calls") + " that MPI may end without the other ranks, " +
+			"and a slow network or library may be holding " + words.Plural(d.Ranks.Len(), "it", "them") + " up"
+	case verdict.HasOtherGoroutines:
+		reason = "in a Go program, another goroutine may yet send or receive"
+	case verdict.WatchedTooBriefly:
+		reason = "some ranks have not been watched for long enough. Ask again in a moment"
+	case verdict.LibraryMayMatch:
+		return "It is not proven that the job cannot go on, since a library may match calls that MPI forbids it to."
+	}
+	return "This is not proven: " + reason + "."
+}

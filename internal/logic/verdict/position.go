@@ -1,0 +1,67 @@
+package verdict
+
+import (
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+)
+
+// This file sorts ranks by where they are, which both the verdict Unknown and the groups of a report go by.
+
+// A Position is where a rank is and what it does there. Ranks with equal positions look alike to a user.
+type Position struct {
+	Location evidence.Frame
+	Call     string // the MPI call that it is in, if any
+	Waiting  bool   // it waits in that call, and does nothing else
+	Polling  bool   // it waits by repeating that call
+	Unseen   bool   // nothing is known of it
+
+	Activity evidence.Activity
+	Stage    evidence.Stage // empty in a call or a callback, where the stage makes no difference
+}
+
+// RanksByPosition returns the ranks at each Position.
+func (w *World) RanksByPosition() map[Position]idset.Set {
+	builders := map[Position]*idset.Builder{}
+	// Ranks of one evidence.Group share a position and mostly follow each other, which saves most look-ups.
+	var group *evidence.Group
+	var builder *idset.Builder
+	for n, rank := range w.Ranks {
+		if rank.Group != group {
+			group = rank.Group
+			position := rank.position()
+			if builders[position] == nil {
+				builders[position] = &idset.Builder{}
+			}
+			builder = builders[position]
+		}
+		builder.Add(n)
+	}
+	ranks := make(map[Position]idset.Set, len(builders))
+	for position, builder := range builders {
+		ranks[position] = builder.Set()
+	}
+	return ranks
+}
+
+func (r Rank) position() Position {
+	p := Position{Location: r.Location, Waiting: r.IsWaiting()}
+	switch {
+	case len(r.Waits) > 0:
+		p.Call = r.Waits[0].Call
+	case r.IsInInit():
+		p.Call = "MPI_Init"
+	case r.isInFinalize():
+		p.Call = "MPI_Finalize"
+	}
+	switch {
+	case r.isUnseen():
+		p.Unseen = true
+	case p.Call != "" || r.Activity == evidence.Callback:
+		p.Activity = r.Activity
+		p.Polling = r.Activity == "" && r.Doubt == evidence.Polls
+	default:
+		p.Activity = r.Activity
+		p.Stage = r.Stage
+	}
+	return p
+}
