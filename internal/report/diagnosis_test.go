@@ -15,41 +15,62 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// testdata/format1.json was saved from a real job. Every later rankrun must read it.
-func saved(t *testing.T) string {
-	text, err := os.ReadFile("testdata/format1.json")
+func readFile(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return string(text)
 }
 
-func TestFormat1IsRead(t *testing.T) {
-	s, err := ReadEvidence(saved(t))
+// savedDiagnosis was saved from a real job. Every later rankrun must read it.
+func savedDiagnosis(t testing.TB) string { return readFile(t, "testdata/format1.json") }
+
+func diagnosisOf(t *testing.T, saved string) *diagnose.Diagnosis {
+	t.Helper()
+	s, err := ReadEvidence(saved)
 	if err != nil {
 		t.Fatal(err)
 	}
-	text := DiagnosisText(diagnose.Of(s))
-	for _, want := range []string{"ranks 1,3 wait for each other", "at /src/split.c:15, in main", "waits for a message from rank 3", "deadlock, proven"} {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in:\n%s", want, text)
+	return diagnose.Of(s)
+}
+
+func expectParts(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
 		}
 	}
 }
 
+func TestFormat1IsRead(t *testing.T) {
+	expectParts(t, DiagnosisText(diagnosisOf(t, savedDiagnosis(t))),
+		"ranks 1,3 wait for each other",
+		"at /src/split.c:15, in main",
+		"waits for a message from rank 3",
+		"deadlock, proven")
+}
+
 func TestWhatIsNoReportIsRefused(t *testing.T) {
-	for text, want := range map[string]string{
-		"": "not a report", "The job is deadlocked": "not a report", `{"format":1,"ranks":[]}`: "not a report", saved(t)[:900]: "cut short",
-		`{"format":2,"evidence":7}`: "use a newer one", `{"format":1,"evidence":{"size":99999999}}`: "the limit is", strings.Repeat(`{"evidence":`, 20000): "damaged",
+	for _, c := range []struct{ text, want string }{
+		{"", "not a report"},
+		{"The job is deadlocked", "not a report"},
+		{`{"format":1,"ranks":[]}`, "not a report"},
+		{savedDiagnosis(t)[:900], "cut short"},
+		{`{"format":2,"evidence":7}`, "use a newer one"},
+		{`{"format":1,"evidence":{"size":99999999}}`, "the limit is"},
+		{strings.Repeat(`{"evidence":`, 20000), "damaged"},
 	} {
-		if _, err := ReadEvidence(text); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%.40q gave %v", text, err)
+		if _, err := ReadEvidence(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.40q gave %v", c.text, err)
 		}
 	}
 }
 
 func TestDamagedEvidenceIsRefusedOrReported(t *testing.T) {
-	whole := saved(t)
+	whole := savedDiagnosis(t)
 	values := regexp.MustCompile(`[:\[,](-?\d+|"[^"]*"|true|false)[,\]}]`)
 	rapid.Check(t, func(t *rapid.T) {
 		for range 5 {
@@ -58,7 +79,10 @@ func TestDamagedEvidenceIsRefusedOrReported(t *testing.T) {
 				at := rapid.SampledFrom(values.FindAllStringSubmatchIndex(text, -1)).Draw(t, "value")
 				choices := []string{"0", "1", "2", "3", "7", "-1", "-2", "-9", "2147483647"}
 				if text[at[2]] == '"' {
-					choices = []string{`""`, `"0"`, `"1"`, `"0-3"`, `"2-9"`, `"send"`, `"collective of root"`, `"exited"`, `"any"`, `"stopped"`, `"in MPI_Init"`}
+					choices = []string{
+						`""`, `"0"`, `"1"`, `"0-3"`, `"2-9"`,
+						`"send"`, `"collective of root"`, `"exited"`, `"any"`, `"stopped"`, `"in MPI_Init"`,
+					}
 				}
 				text = text[:at[2]] + rapid.SampledFrom(choices).Draw(t, "damage") + text[at[3]:]
 			}
@@ -72,13 +96,13 @@ func TestDamagedEvidenceIsRefusedOrReported(t *testing.T) {
 }
 
 func TestUsersTextStaysText(t *testing.T) {
-	s, err := ReadEvidence(strings.NewReplacer("split", `<b>\u001b[2J\"`, `"main"`, `"<script>"`).Replace(strings.ReplaceAll(saved(t), `"split":`, `"_":`)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	d := diagnose.Of(s)
-	if page := DiagnosisHTML(d); strings.Contains(page+DiagnosisText(d), "\x1b") || strings.Contains(page, "<script>") || !strings.Contains(page, "&lt;script&gt;") {
-		t.Error(page)
+	// The first pair keeps the JSON field of that name from being taken for the program's name.
+	oddNames := strings.NewReplacer(`"split":`, `"_":`, "split", `<b>\u001b[2J\"`, `"main"`, `"<script>"`)
+	d := diagnosisOf(t, oddNames.Replace(savedDiagnosis(t)))
+	document := DiagnosisHTML(d)
+	expectParts(t, document, "&lt;script&gt;")
+	if strings.Contains(document+DiagnosisText(d), "\x1b") || strings.Contains(document, "<script>") {
+		t.Error(document)
 	}
 }
 
@@ -94,25 +118,28 @@ func TestTinyReportOfAHugeJobIsRefused(t *testing.T) {
 		million + `"comms":[` + strings.Join(comms, ",") + `]}]`,
 		million + `"groups":[{"ranks":"0-999999","waits":[{}` + strings.Repeat(",{}", 100) + `]}]}]`,
 	} {
-		if _, err := ReadEvidence(`{"format":1,"evidence":{` + claim + `}}`); err == nil || !strings.Contains(err.Error(), "too few") {
+		_, err := ReadEvidence(`{"format":1,"evidence":{` + claim + `}}`)
+		if err == nil || !strings.Contains(err.Error(), "too few") {
 			t.Errorf("%.80s gave %v", claim, err)
 		}
 	}
 }
 
 func TestLargeJobWithSilentHostsIsRead(t *testing.T) {
-	const hosts, each = 16384, 256
-	s := &evidence.Snapshot{Size: hosts * each}
+	const hosts, perHost = 16384, 256
+	s := &evidence.Snapshot{Size: hosts * perHost}
 	for i := range hosts {
-		s.Hosts = append(s.Hosts, evidence.Host{Name: fmt.Sprint("n", i), Ranks: idset.Range(i*each, (i+1)*each-1)})
+		ranks := idset.Range(i*perHost, (i+1)*perHost-1)
+		s.Hosts = append(s.Hosts, evidence.Host{Name: fmt.Sprint("n", i), Ranks: ranks})
 	}
 	if _, err := ReadEvidence(DiagnosisJSON(&diagnose.Diagnosis{Evidence: s})); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestFailureInPlaceOfAReportIsPassedOn(t *testing.T) {
-	if _, err := ReadEvidence(FailureJSON(errors.New("the reason"))); err == nil || !strings.HasSuffix(err.Error(), ": the reason") {
+func TestFailureInsteadOfAReportIsPassedOn(t *testing.T) {
+	_, err := ReadEvidence(FailureJSON(errors.New("the reason")))
+	if err == nil || !strings.HasSuffix(err.Error(), ": the reason") {
 		t.Errorf("got %v", err)
 	}
 }

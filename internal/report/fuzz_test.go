@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"encoding/json"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,63 +17,89 @@ import (
 
 var jsonValue = regexp.MustCompile(`"(\w+)":\[?(-?\d+|"[^"]*"|true|false)`)
 
-// damaged changes one of text's values for every two bytes of damage. Changes to the text itself seldom leave it JSON.
-func damaged(text string, damage []byte) string {
-	choices := map[string]string{
-		"ranks": `"0"|"1"|"2"|"3"|"0-1"|"1,3"|"0,2"|"0-3"|""`, "comm": `"0"|"1"|"a52e90f293b472ad"`, "id": `"0"|"1"|"a52e90f293b472ad"`,
-		"stage":    `""|"before MPI_Init"|"in MPI_Init"|"running"|"in MPI_Finalize"|"past MPI_Finalize"|"exited"`,
-		"kind":     `"all"|"any"|"file"|"send"|"synchronous send"|"receive"|"probe"|"collective"|"collective of root"|"collective of all"`,
-		"recorded": `false|true,"moving":true|true,"activity":"stopped"|true,"activity":"computing"|true,"doubt":"polls"`,
-		"call":     `""|"MPI_Gatherv"|"MPI_Barrier"`, "made_by": `"MPI_Win_create"|"MPI_Intercomm_create","split":1`,
-		"cpus": `1|4,"flows":[{"comm":"1","from":1,"to":0,"count":1}]|4,"flows":[{"comm":"a52e90f293b472ad","from":1,"to":0,"count":2,"sum":3,"squares":5}]`,
+// replacements returns the values that a field may be changed to. It returns nil for a field that is left alone.
+func replacements(field, value string) []string {
+	const splitComm = `"a52e90f293b472ad"` // the id of the saved diagnosis's second communicator
+	switch field {
+	case "ranks":
+		return []string{`"0"`, `"1"`, `"2"`, `"3"`, `"0-1"`, `"1,3"`, `"0,2"`, `"0-3"`, `""`}
+	case "comm", "id":
+		return []string{`"0"`, `"1"`, splitComm}
+	case "stage":
+		return []string{
+			`""`, `"before MPI_Init"`, `"in MPI_Init"`, `"running"`,
+			`"in MPI_Finalize"`, `"past MPI_Finalize"`, `"exited"`,
+		}
+	case "kind":
+		return []string{
+			`"all"`, `"any"`, `"file"`, `"send"`, `"synchronous send"`, `"receive"`, `"probe"`,
+			`"collective"`, `"collective of root"`, `"collective of all"`,
+		}
+	case "call":
+		return []string{`""`, `"MPI_Gatherv"`, `"MPI_Barrier"`}
+
+	// These also add fields that the saved diagnosis lacks.
+	case "recorded":
+		return []string{
+			`false`, `true,"moving":true`, `true,"activity":"stopped"`, `true,"activity":"computing"`,
+			`true,"doubt":"polls"`,
+		}
+	case "made_by":
+		return []string{`"MPI_Win_create"`, `"MPI_Intercomm_create","split":1`}
+	case "cpus":
+		return []string{
+			`1`,
+			`4,"flows":[{"comm":"1","from":1,"to":0,"count":1}]`,
+			`4,"flows":[{"comm":` + splitComm + `,"from":1,"to":0,"count":2,"sum":3,"squares":5}]`,
+		}
 	}
-	values, changed := jsonValue.FindAllStringSubmatchIndex(text, 256), map[int]byte{}
+	if isNumber := strings.ContainsAny(value[:1], "-0123456789"); isNumber {
+		return []string{"0", "1", "2", "3", "4", "-1", "-2", "2147483647"}
+	}
+	return nil
+}
+
+// damaged changes one of text's values for every two bytes of damage: the first picks the value, and the second its
+// replacement. The fuzzer's own changes to the text would seldom leave it valid JSON.
+func damaged(text string, damage []byte) string {
+	values := jsonValue.FindAllStringSubmatchIndex(text, 256)
+	picks := map[int]int{}
 	for ; len(damage) > 1 && len(values) > 0; damage = damage[2:] {
-		changed[int(damage[0])%len(values)] = damage[1]
+		picks[int(damage[0])%len(values)] = int(damage[1])
 	}
 	for i, at := range slices.Backward(values) {
-		if pick, ok := changed[i]; ok {
-			others := []string{"0", "1", "2", "3", "4", "-1", "-2", "2147483647"}
-			if own := choices[text[at[2]:at[3]]]; own != "" {
-				others = strings.Split(own, "|")
-			} else if !strings.ContainsAny(text[at[4]:at[4]+1], "-0123456789") {
-				continue
-			}
-			text = text[:at[4]] + others[int(pick)%len(others)] + text[at[5]:]
+		pick, isPicked := picks[i]
+		if choices := replacements(text[at[2]:at[3]], text[at[4]:at[5]]); isPicked && choices != nil {
+			text = text[:at[4]] + choices[pick%len(choices)] + text[at[5]:]
 		}
 	}
 	return text
 }
 
 // expectHarmless checks that nothing from a file reaches a terminal or a browser as a command.
-func expectHarmless(t *testing.T, text, page string) {
-	if text == "" || words.Printable(text) != text || strings.Contains(page, "<script") {
-		t.Fatalf("got %q and %q", text, page)
+func expectHarmless(t *testing.T, text, document string) {
+	if text == "" || words.Printable(text) != text || strings.Contains(document, "<script") {
+		t.Fatalf("got %q and %q", text, document)
 	}
-}
-
-func seedFrom(f *testing.F, path string) string {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		f.Fatal(err)
-	}
-	return string(text)
 }
 
 // Empty text stands for a real report.
 func FuzzSavedDiagnosis(f *testing.F) {
-	_, whole, _ := strings.Cut(seedFrom(f, "testdata/format1.json"), `"evidence"`)
-	whole = regexp.MustCompile(`,"(inner|recent|stack)":\[.*?\]|,"place":\{.*?\}`).ReplaceAllString(`{"evidence"`+whole, "")
+	_, whole, _ := strings.Cut(savedDiagnosis(f), `"evidence"`)
+	stacksAndCalls := regexp.MustCompile(`,"(inner|recent|stack)":\[.*?\]|,"place":\{.*?\}`)
+	whole = stacksAndCalls.ReplaceAllString(`{"evidence"`+whole, "")
 	f.Add("", []byte{})
 	f.Add("", []byte{10, 5, 22, 3, 40, 1, 55, 2, 60, 1})
-	f.Add(seedFrom(f, "testdata/format1.json"), []byte{})
-	f.Add(`{"evidence":{"size":2,"program":"<script>\u001b","hosts":[{"ranks":"0-1","groups":[{"ranks":"1","stage":"in MPI_Init"}]}]}}`, []byte{})
+	f.Add(savedDiagnosis(f), []byte{})
+	f.Add(`{"evidence":{"size":2,"program":"<script>\u001b",`+
+		`"hosts":[{"ranks":"0-1","groups":[{"ranks":"1","stage":"in MPI_Init"}]}]}}`, []byte{})
 	f.Fuzz(func(t *testing.T, text string, damage []byte) {
 		s, err := ReadEvidence(damaged(cmp.Or(text, whole), damage))
 		if err != nil || s.Size > 4096 {
 			return
 		}
-		d, ranks := diagnose.Of(s), 0
+		d := diagnose.Of(s)
+		ranks := 0
 		for _, g := range d.Groups {
 			ranks += g.Ranks.Len()
 		}
@@ -92,10 +117,11 @@ func FuzzSavedDiagnosis(f *testing.F) {
 }
 
 func FuzzSavedCheck(f *testing.F) {
-	whole := seedFrom(f, "testdata/check1.json")
+	whole := savedCheck(f)
 	now, _ := ReadHosts(whole)
 	f.Add(whole)
-	f.Add(`{"hosts":[{"name":"node2","limits":{"stack size":-1},"rdma_ports":[{"name":"<script>"}],"files":[{"role":"program","build":"1"}],"environment":{"\u001b":"a"}}]}`)
+	f.Add(`{"hosts":[{"name":"node2","limits":{"stack size":-1},"rdma_ports":[{"name":"<script>"}],` +
+		`"files":[{"role":"program","build":"1"}],"environment":{"\u001b":"a"}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		hosts, err := ReadHosts(text)
 		if err != nil {

@@ -2,63 +2,25 @@ package report
 
 import (
 	"encoding/json"
-	"io"
-	"strconv"
-
-	"github.com/rankrun/rankrun/internal/logic/place"
-	"github.com/rankrun/rankrun/internal/model/topo"
+	"fmt"
+	"strings"
 )
 
-// PlanJSON writes a plan with a line for each rank. It is streamed, since a
-// plan may have millions. The writer is to keep its first error.
-func PlanJSON(w io.Writer, plan *place.Plan, hosts []place.Host) {
-	names := make([][]byte, len(hosts))
-	line, rank := []byte(`{"format":1,"ranks":[`), 0
-	for app, size := range plan.AppSizes {
-		for end := rank + size; rank < end; rank++ {
-			host, cpus := plan.Hosts[rank], plan.CPUs[rank]
-			if names[host] == nil {
-				names[host], _ = json.Marshal(hosts[host].Name) // a string cannot fail
-			}
-			if cpus == nil {
-				cpus = hosts[host].Machine.Granted
-			}
-			line = strconv.AppendInt(append(line, "\n"+`{"rank":`...), int64(rank), 10)
-			line = append(append(line, `,"host":`...), names[host]...)
-			line = cpus.Append(append(line, `,"cpus":"`...))
-			line = strconv.AppendBool(append(line, `","bound":`...), plan.CPUs[rank] != nil)
-			line = strconv.AppendInt(append(line, `,"app":`...), int64(app), 10)
-			_, _ = w.Write(append(line, '}'))
-			line = append(line[:0], ',')
-		}
-	}
-	_, _ = io.WriteString(w, "\n]}\n")
-}
+// This file holds what all reports in JSON share.
 
-// MachineJSON lists the CPUs of each of a machine's objects.
-func MachineJSON(m *topo.Machine) string {
-	sets := func(level topo.Level) []string {
-		cpus := []string{}
-		for _, o := range m.Objects[level] {
-			cpus = append(cpus, m.Set(o).String())
-		}
-		return cpus
-	}
-	text, _ := json.Marshal(struct { // strings and numbers cannot fail
-		Format     int      `json:"format"`
-		CPUs       string   `json:"cpus"`
-		Granted    string   `json:"granted"`
-		Efficiency string   `json:"efficiency"`
-		Quota      int      `json:"quota"`
-		Sockets    []string `json:"sockets"`
-		NUMA       []string `json:"numa"`
-		L3         []string `json:"l3"`
-		L2         []string `json:"l2"`
-		L1         []string `json:"l1"`
-		Cores      []string `json:"cores"`
-	}{
-		1, m.Set(m.Whole()).String(), m.Granted.String(), m.Slow.String(), m.Quota,
-		sets(topo.Socket), sets(topo.NUMA), sets(topo.L3), sets(topo.L2), sets(topo.L1), sets(topo.Core),
-	})
+// jsonFormat is the version of the JSON reports. It stays the same as long as fields are only added.
+const jsonFormat = 1
+
+// jsonLine returns a report as one line. Reports hold no type that JSON lacks, so marshalling does not fail.
+func jsonLine(report any) string {
+	text, _ := json.Marshal(report)
 	return string(text) + "\n"
 }
+
+func newerFormatError(format int) error {
+	return fmt.Errorf("it has format %d, and this rankrun reads format %d; use a newer one", format, jsonFormat)
+}
+
+func damagedError(cause error) error { return fmt.Errorf("it is damaged or cut short: %w", cause) }
+
+func looksLikeJSON(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "{") }

@@ -2,9 +2,9 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -12,6 +12,8 @@ import (
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 )
+
+// This file lays out the list of jobs that rankrun ps shows.
 
 // A Listed is a job as ps shows it. What is not known is left zero.
 type Listed struct {
@@ -27,7 +29,7 @@ type Listed struct {
 	Ranks    []ListedRank `json:"ranks,omitempty"`
 }
 
-// A ListedRank is one of a Listed's.
+// A ListedRank is a rank of a Listed job.
 type ListedRank struct {
 	Rank  int    `json:"rank"`
 	Host  string `json:"host"`
@@ -35,9 +37,10 @@ type ListedRank struct {
 	Doing string `json:"doing"`
 }
 
-// Describe adds the job's ranks.
+// Describe adds the job's ranks, and what each is doing.
 func (l *Listed) Describe(d *diagnose.Diagnosis) {
-	l.Size, l.Program = d.Evidence.Size, cmp.Or(l.Program, d.Evidence.Program)
+	l.Size = d.Evidence.Size
+	l.Program = cmp.Or(l.Program, d.Evidence.Program)
 	doing := make([]string, l.Size)
 	for _, g := range d.Groups {
 		for n := range g.Ranks.All() {
@@ -45,9 +48,10 @@ func (l *Listed) Describe(d *diagnose.Diagnosis) {
 		}
 	}
 	for _, h := range d.Evidence.Hosts {
-		pids := slices.Concat(h.Pids, make([]int, h.Ranks.Len()))
+		pids := make([]int, h.Ranks.Len()) // they stay 0 if the host has not answered
+		copy(pids, h.Pids)
 		for i, n := range slices.Collect(h.Ranks.All()) {
-			l.Ranks = append(l.Ranks, ListedRank{n, h.Name, pids[i], doing[n]})
+			l.Ranks = append(l.Ranks, ListedRank{Rank: n, Host: h.Name, Pid: pids[i], Doing: doing[n]})
 		}
 	}
 	slices.SortFunc(l.Ranks, func(a, b ListedRank) int { return a.Rank - b.Rank })
@@ -55,53 +59,66 @@ func (l *Listed) Describe(d *diagnose.Diagnosis) {
 
 // ListJSON returns jobs in JSON.
 func ListJSON(jobs []Listed) string {
-	text, _ := json.Marshal(struct { // it holds nothing that JSON lacks
+	if jobs == nil {
+		jobs = []Listed{} // so that JSON has a list
+	}
+	return jsonLine(struct {
 		Format int      `json:"format"`
 		Jobs   []Listed `json:"jobs"`
-	}{1, append([]Listed{}, jobs...)})
-	return string(text) + "\n"
+	}{jsonFormat, jobs})
 }
 
-// ListText returns a table of jobs, and one of any ranks that they have.
+// ListText returns a table of jobs. After it come each job's trouble and a table of its ranks, if it has those.
 func ListText(jobs []Listed) string {
 	if len(jobs) == 0 {
 		return "No MPI job of yours is running.\n"
 	}
-	rows := [][]any{{"JOB", "PROGRAM", "RANKS", "LAUNCHER", "HOST", "PID", "BATCH JOB", "AGE"}}
-	var rest strings.Builder
+	rows := [][]string{{"JOB", "PROGRAM", "RANKS", "LAUNCHER", "HOST", "PID", "BATCH JOB", "AGE"}}
+	var details strings.Builder
 	for _, j := range jobs {
 		age := ""
 		if !j.Started.IsZero() {
 			age = words.About(time.Since(j.Started))
 		}
-		rows = append(rows, []any{j.Job, j.Program, j.Size, j.Launcher, j.Host, j.Pid, j.Batch, age})
+		row := []string{j.Job, j.Program, ifKnown(j.Size), j.Launcher, j.Host, ifKnown(j.Pid), j.Batch, age}
+		rows = append(rows, row)
 		if j.Trouble != "" {
-			rest.WriteString("\n" + words.Printable("Job "+j.Job+": "+j.Trouble) + "\n")
-		}
-		ranks := [][]any{{"RANK", "HOST", "PID", "DOING"}}
-		for _, r := range j.Ranks {
-			ranks = append(ranks, []any{fmt.Sprint(r.Rank), r.Host, r.Pid, r.Doing})
+			details.WriteString("\n" + words.Printable("Job "+j.Job+": "+j.Trouble) + "\n")
 		}
 		if j.Ranks != nil {
-			rest.WriteString("\n" + table(ranks))
+			details.WriteString("\n" + rankTable(j.Ranks))
 		}
 	}
-	return table(rows) + rest.String()
+	return table(rows) + details.String()
 }
 
-// table has a dash for a cell that is zero.
-func table(rows [][]any) string {
+func rankTable(ranks []ListedRank) string {
+	rows := [][]string{{"RANK", "HOST", "PID", "DOING"}}
+	for _, r := range ranks {
+		rows = append(rows, []string{strconv.Itoa(r.Rank), r.Host, ifKnown(r.Pid), r.Doing})
+	}
+	return table(rows)
+}
+
+// ifKnown returns the digits of n, or nothing for 0.
+func ifKnown(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+// table aligns the columns of rows, and shows a dash for an empty cell.
+func table(rows [][]string) string {
 	var text strings.Builder
-	columns, oneLine := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), strings.NewReplacer("\t", " ", "\n", " ")
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	toOneLine := strings.NewReplacer("\t", " ", "\n", " ")
 	for _, row := range rows {
 		var cells []string
 		for _, cell := range row {
-			if cell == "" || cell == 0 {
-				cell = "-"
-			}
-			cells = append(cells, oneLine.Replace(words.Printable(fmt.Sprint(cell))))
+			cells = append(cells, toOneLine.Replace(words.Printable(cmp.Or(cell, "-"))))
 		}
-		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) // it writes to memory
+		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) // writing to memory cannot fail
 	}
 	_ = columns.Flush()
 	return text.String()

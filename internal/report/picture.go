@@ -1,20 +1,19 @@
-// Package report shows machines, plans, jobs, diagnoses and checks as text, JSON,
-// SVG and HTML, and reads back the diagnoses and checks that were saved.
 package report
 
 import (
-	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/base/words"
-	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
-// A picture is what the text and the SVG both show.
+// This file holds the picture of a machine, which is drawn as text or as SVG.
+
+// A picture is what the text and the SVG of a machine or a plan both show.
 type picture struct {
 	title    string
 	panels   []panel
@@ -28,7 +27,7 @@ type panel struct {
 	bands   []band
 }
 
-// A band is cores that have a socket, a NUMA node and an L3 cache in common.
+// A band is a series of cores that have a socket, a NUMA node and an L3 cache in common.
 type band struct {
 	label string
 	cells []cell
@@ -39,30 +38,77 @@ type cell struct {
 	number  int
 	cpus    idset.Set
 	granted bool
-	slow    bool
-	ranks   idset.Set
+	ranks   idset.Set // that may run on it
 }
 
-// runs cuts cells where their ranks change.
-func runs(cells []cell) (runs [][]cell) {
+// runsOf joins neighbouring cells that have the same ranks. A cell with no ranks is a run of its own.
+func runsOf(cells []cell) (runs [][]cell) {
 	for len(cells) > 0 {
 		n := 1
 		for n < len(cells) && cells[0].ranks != nil && slices.Equal(cells[n].ranks, cells[0].ranks) {
 			n++
 		}
-		runs, cells = append(runs, cells[:n]), cells[n:]
+		runs = append(runs, cells[:n])
+		cells = cells[n:]
 	}
 	return runs
 }
 
-func summary(m *topo.Machine) string {
-	var parts []string
-	for _, level := range []topo.Level{topo.Socket, topo.NUMA, topo.Core, topo.Thread} {
-		if n := m.Count(level); n > 0 {
-			parts = append(parts, words.Count(n, level.String()))
+// rows spreads a band's cells evenly over as few rows as hold them.
+func (b band) rows(maxPerRow int) iter.Seq[[]cell] {
+	count := divideRoundingUp(len(b.cells), max(1, maxPerRow))
+	perRow := divideRoundingUp(len(b.cells), max(1, count))
+	return slices.Chunk(b.cells, max(1, perRow))
+}
+
+func divideRoundingUp(a, b int) int { return (a + b - 1) / b }
+
+// cellWidth returns, in characters, a width with room for any core's number and CPUs, and for a few ranks in brackets.
+func (p panel) cellWidth() int {
+	const minWidth, maxWidthForRanks, padding = 4, 14, 2
+	width := minWidth
+	for _, b := range p.bands {
+		for _, run := range runsOf(b.cells) {
+			forRanks := divideRoundingUp(len(run[0].ranks.String())+padding, len(run))
+			width = max(width, min(forRanks, maxWidthForRanks))
+			for _, c := range run {
+				width = max(width, len(c.cpus.String())+padding, len(strconv.Itoa(c.number))+padding)
+			}
 		}
 	}
-	text := strings.Join(parts, ", ")
+	return width
+}
+
+// fitRanks returns ranks in at most room characters: their list, else their number, else a plus sign.
+func fitRanks(ranks idset.Set, room int) string {
+	for _, text := range []string{ranks.String(), words.Count(ranks.Len(), "rank")} {
+		if len(text) <= room {
+			return text
+		}
+	}
+	return "+"
+}
+
+func machinePicture(m *topo.Machine) picture {
+	p := picture{title: machineSummary(m), panels: []panel{{bands: bandsOf(m, nil)}}}
+	if caches := countObjects(m, topo.L3, topo.L2, topo.L1); caches != nil {
+		p.footer = []string{"It has " + words.List(caches) + "."}
+	}
+	return p
+}
+
+// countObjects returns a phrase such as "2 sockets" for each of the levels that the machine has.
+func countObjects(m *topo.Machine, levels ...topo.Level) (phrases []string) {
+	for _, level := range levels {
+		if n := m.Count(level); n > 0 {
+			phrases = append(phrases, words.Count(n, level.String()))
+		}
+	}
+	return phrases
+}
+
+func machineSummary(m *topo.Machine) string {
+	text := strings.Join(countObjects(m, topo.Socket, topo.NUMA, topo.Core, topo.Thread), ", ")
 	if m.Granted.Len() < len(m.CPUs) {
 		text += "; only " + words.Numbered("CPU", m.Granted) + " granted"
 	}
@@ -72,143 +118,43 @@ func summary(m *topo.Machine) string {
 	return text
 }
 
-// bands draws a machine. ranksOf is by core, or nil.
-func bands(m *topo.Machine, ranksOf [][]int) (bands []band) {
+// bandsOf sorts a machine's cores into bands. ranksByCore may be nil.
+func bandsOf(m *topo.Machine, ranksByCore [][]int) (bands []band) {
+	levels := labelledLevels(m)
 	for number, core := range m.Objects[topo.Core] {
+		cpus := m.Set(core)
+		c := cell{number: number, cpus: cpus, granted: len(cpus.Intersect(m.Granted)) > 0}
+		if ranksByCore != nil {
+			c.ranks = idset.Of(ranksByCore[number]...)
+		}
 		var labels []string
-		for _, level := range []topo.Level{topo.Socket, topo.NUMA, topo.L3} {
-			// An L3 cache for every core or two would make a band of each.
-			if n, ok := m.At(level, core.Lo); ok && (level == topo.Socket || m.Count(level) > 1) &&
-				(level != topo.L3 || m.Count(level) > max(m.Count(topo.Socket), m.Count(topo.NUMA)) && m.Count(topo.Core) > 2*m.Count(level)) {
+		for _, level := range levels {
+			if n, ok := m.At(level, core.Lo); ok {
 				labels = append(labels, level.String()+" "+strconv.Itoa(n))
 			}
 		}
-		cpus := m.Set(core)
-		c := cell{number: number, cpus: cpus, granted: len(cpus.Intersect(m.Granted)) > 0, slow: m.Slow.Has(cpus[0].Lo)}
-		if c.slow {
+		if m.Slow.Has(cpus[0].Lo) {
 			labels = append(labels, "efficiency cores")
-		}
-		if ranksOf != nil {
-			c.ranks = idset.Of(ranksOf[number]...)
 		}
 		if label := strings.Join(labels, ", "); len(bands) == 0 || bands[len(bands)-1].label != label {
 			bands = append(bands, band{label: label})
 		}
-		bands[len(bands)-1].cells = append(bands[len(bands)-1].cells, c)
+		last := &bands[len(bands)-1]
+		last.cells = append(last.cells, c)
 	}
 	return bands
 }
 
-func machinePicture(m *topo.Machine) picture {
-	p := picture{title: summary(m), panels: []panel{{bands: bands(m, nil)}}}
-	var caches []string
-	for _, level := range []topo.Level{topo.L3, topo.L2, topo.L1} {
-		if n := m.Count(level); n > 0 {
-			caches = append(caches, words.Count(n, level.String()))
-		}
+// labelledLevels returns the levels by which cores are sorted into bands: sockets, and the others where they say more.
+// L3 caches are left out if there is one for every core or two, since each would then get a band of its own.
+func labelledLevels(m *topo.Machine) []topo.Level {
+	levels := []topo.Level{topo.Socket}
+	if m.Count(topo.NUMA) > 1 {
+		levels = append(levels, topo.NUMA)
 	}
-	if caches != nil {
-		p.footer = append(p.footer, "It has "+words.List(caches)+".")
+	caches := m.Count(topo.L3)
+	if caches > max(1, m.Count(topo.Socket), m.Count(topo.NUMA)) && m.Count(topo.Core) > 2*caches {
+		levels = append(levels, topo.L3)
 	}
-	return p
-}
-
-// A fold is hosts with the same machine, whose ranks have the same CPUs.
-type fold struct {
-	names []string
-	first place.Host
-	ranks []int // of the first
-}
-
-func folds(plan *place.Plan, hosts []place.Host) (folds []*fold, used int) {
-	ranks := make([][]int, len(hosts))
-	var order []int
-	for rank, host := range plan.Hosts {
-		if ranks[host] == nil {
-			order = append(order, host)
-		}
-		ranks[host] = append(ranks[host], rank)
-	}
-	shapes, kinds, byKey := map[*topo.Machine]int{}, map[string]int{}, map[string]*fold{}
-	for _, host := range order {
-		m := hosts[host].Machine
-		if _, seen := shapes[m]; !seen {
-			shape := fmt.Sprint(*m)
-			if _, seen := kinds[shape]; !seen {
-				kinds[shape] = len(kinds)
-			}
-			shapes[m] = kinds[shape]
-		}
-		key := strconv.AppendInt(nil, int64(shapes[m]), 10)
-		for _, rank := range ranks[host] {
-			key = plan.CPUs[rank].Append(append(key, ' '))
-		}
-		if byKey[string(key)] == nil {
-			byKey[string(key)] = &fold{first: hosts[host], ranks: ranks[host]}
-			folds = append(folds, byKey[string(key)])
-		}
-		byKey[string(key)].names = append(byKey[string(key)].names, hosts[host].Name)
-	}
-	return folds, len(order)
-}
-
-func planPicture(plan *place.Plan, hosts []place.Host) picture {
-	const mostPanels = 6
-	folds, used := folds(plan, hosts)
-	p := picture{title: words.Count(len(plan.Hosts), "rank") + " on " + words.Count(used, "host"), hasRanks: true}
-	if idle := len(hosts) - used; idle > 0 {
-		p.title += ", and none on " + strconv.Itoa(idle) + " more"
-	}
-	for _, f := range folds[:min(len(folds), mostPanels)] {
-		p.panels, used = append(p.panels, f.panel(plan)), used-len(f.names)
-	}
-	if used > 0 {
-		p.footer = append(p.footer, fmt.Sprintf("Not drawn: %s, of %s. --json lists every rank.", words.Count(used, "more host"), words.Count(len(folds)-mostPanels, "kind")))
-	}
-	return p
-}
-
-func (f *fold) panel(plan *place.Plan) panel {
-	m := f.first.Machine
-	ranksOf := make([][]int, m.Count(topo.Core))
-	var unbound []int
-	whole := m.Holding(m.Granted)[topo.Core]
-	for _, rank := range f.ranks {
-		cores := whole
-		if plan.CPUs[rank] != nil {
-			cores = m.Holding(plan.CPUs[rank])[topo.Core]
-		} else {
-			unbound = append(unbound, rank)
-		}
-		for _, core := range cores {
-			ranksOf[core] = append(ranksOf[core], rank)
-		}
-	}
-	heading := f.first.Name + ": " + words.Ranks(idset.Of(f.ranks...))
-	if len(unbound) == len(f.ranks) {
-		heading += ", not bound"
-	} else if unbound != nil {
-		heading += "; " + words.Ranks(idset.Of(unbound...)) + " not bound"
-	}
-	p := panel{[]string{heading, summary(m)}, foldIdle(bands(m, ranksOf))}
-	if others := f.names[1:]; len(others) > 0 {
-		p.heading = append(p.heading, "The same, with their own ranks, on "+words.Count(len(others), "more host")+": "+words.List(others))
-	}
-	return p
-}
-
-// foldIdle makes one line of each stretch of bands that have no rank.
-func foldIdle(all []band) (bands []band) {
-	first := -1 // the stretch's first core
-	for _, b := range all {
-		if slices.ContainsFunc(b.cells, func(c cell) bool { return c.ranks != nil }) {
-			bands, first = append(bands, b), -1
-			continue
-		}
-		if first < 0 {
-			bands, first = append(bands, band{}), b.cells[0].number
-		}
-		bands[len(bands)-1].label = words.Numbered("core", idset.Range(first, b.cells[len(b.cells)-1].number)) + ": no rank"
-	}
-	return bands
+	return levels
 }

@@ -4,19 +4,23 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"slices"
 
 	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
-// Clashes returns the addresses that several hosts have, on interfaces that are up, and those hosts.
+// This file finds addresses that several hosts have, as a container's bridge often does. An MPI library that uses
+// such an address connects to its own host instead of its peer's, and hangs.
+
+// Clashes returns the addresses that several hosts have on interfaces that are up, and the names of those hosts.
 func Clashes(hosts []facts.Host) map[netip.Addr][]string {
 	holders := map[netip.Addr][]string{}
 	for _, h := range hosts {
 		for _, i := range h.Interfaces {
 			for _, address := range i.Addresses {
-				if all := holders[address.Addr()]; i.Up && (len(all) == 0 || all[len(all)-1] != h.Name) {
-					holders[address.Addr()] = append(all, h.Name)
+				names := holders[address.Addr()]
+				isListed := len(names) > 0 && names[len(names)-1] == h.Name
+				if i.Up && !isListed {
+					holders[address.Addr()] = append(names, h.Name)
 				}
 			}
 		}
@@ -30,7 +34,7 @@ func Divide(h facts.Host, clashes map[netip.Addr][]string) (clashing, sound []fa
 	for _, i := range h.Interfaces {
 		switch {
 		case !i.Up:
-		case slices.ContainsFunc(i.Addresses, func(a netip.Prefix) bool { return clashes[a.Addr()] != nil }):
+		case clashingAddress(i, clashes).IsValid():
 			clashing = append(clashing, i)
 		default:
 			sound = append(sound, i)
@@ -39,33 +43,52 @@ func Divide(h facts.Host, clashes map[netip.Addr][]string) (clashing, sound []fa
 	return clashing, sound
 }
 
-// isExposed reports whether the user's own settings, which win over rankrun's, leave an interface to MPI.
-func isExposed(i facts.Interface, env map[string]string) bool {
-	return env["OMPI_MCA_btl_tcp_if_include"]+env["OMPI_MCA_btl_tcp_if_exclude"] != "" && isChosen(i, env)
+// clashingAddress returns the first address of an interface that is among clashes, or the zero address.
+func clashingAddress(i facts.Interface, clashes map[netip.Addr][]string) netip.Addr {
+	for _, address := range i.Addresses {
+		if clashes[address.Addr()] != nil {
+			return address.Addr()
+		}
+	}
+	return netip.Addr{}
 }
 
-func (l *list) addClashes(hosts []facts.Host, clashes map[netip.Addr][]string) {
+// isExposed reports whether the user's own settings let Open MPI use an interface. If the user has none, rankrun
+// keeps ranks off interfaces that clash.
+func isExposed(i facts.Interface, env map[string]string) bool {
+	hasOwnSettings := env[openMPIInclude] != "" || env[openMPIExclude] != ""
+	return hasOwnSettings && isAllowed(i, env)
+}
+
+// addClashes reports the clashes that leave a host no address, and those that rankrun works around.
+func (l *findingList) addClashes(hosts []facts.Host, clashes map[netip.Addr][]string) {
 	for _, h := range hosts {
 		clashing, sound := Divide(h, clashes)
 		for _, i := range clashing {
-			address := i.Addresses[slices.IndexFunc(i.Addresses, func(a netip.Prefix) bool { return clashes[a.Addr()] != nil })].Addr()
-			if len(sound) == 0 {
-				l.add(Fault, fmt.Sprintf("The same address, %v, is on %s of %s, and there is no other to use.", address, i.Name, those), "Give each host an address of its own.", clashes[address]...)
-			} else if !isExposed(i, h.Env) {
-				l.add(Warning, fmt.Sprintf("The same address, %v, is on %s of %s, as a container's bridge often is.", address, i.Name, those),
-					fmt.Sprintf("rankrun keeps ranks off it. With another launcher, add: --mca btl_tcp_if_exclude lo,%s", i.Name), h.Name)
+			address := clashingAddress(i, clashes)
+			clash := fmt.Sprintf("The same address, %v, is on %s of %s", address, i.Name, theHosts)
+			switch {
+			case len(sound) == 0:
+				const fix = "Give each host an address of its own."
+				l.add(Fault, clash+", and there is no other to use.", fix, clashes[address]...)
+			case !isExposed(i, h.Env):
+				fix := "rankrun keeps ranks off it. With another launcher, add: --mca btl_tcp_if_exclude lo," + i.Name
+				l.add(Warning, clash+", as a container's bridge often is.", fix, h.Name)
 			}
 		}
 	}
 }
 
-func (l *list) addExposedClashes(hosts []facts.Host, clashes map[netip.Addr][]string) {
+// addExposedClashes reports the clashes that the user's settings keep rankrun from working around.
+func (l *findingList) addExposedClashes(hosts []facts.Host, clashes map[netip.Addr][]string) {
 	for _, h := range hosts {
 		clashing, sound := Divide(h, clashes)
 		for _, i := range clashing {
 			if len(sound) > 0 && isExposed(i, h.Env) {
-				l.add(Fault, fmt.Sprintf("The same address is on %s of %s, and your settings let Open MPI use it, which can hang a job.", i.Name, those),
-					fmt.Sprintf("Add %s to btl_tcp_if_exclude, or leave it out of btl_tcp_if_include.", i.Name), h.Name)
+				message := fmt.Sprintf("The same address is on %s of %s, "+
+					"and your settings let Open MPI use it, which can hang a job.", i.Name, theHosts)
+				fix := fmt.Sprintf("Add %s to btl_tcp_if_exclude, or leave it out of btl_tcp_if_include.", i.Name)
+				l.add(Fault, message, fix, h.Name)
 			}
 		}
 	}

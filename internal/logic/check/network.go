@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,9 +10,13 @@ import (
 	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
-func (l *list) addNetwork(c *facts.Cluster) {
+// This file holds the rules about how the hosts' networks are set up: interfaces, RDMA ports and host names.
+
+func (l *findingList) addNetwork(c *facts.Cluster) {
 	for _, h := range c.Unreached {
-		l.add(Fault, words.Capital(strings.Join(strings.Fields(h.Reason), " ")), "Check that the host is up, that its link is not down, and that you can log in to it.", h.Name)
+		const fix = "Check that the host is up, that its link is not down, and that you can log in to it."
+		reasonInOneLine := strings.Join(strings.Fields(h.Reason), " ")
+		l.add(Fault, words.Capital(reasonInOneLine), fix, h.Name)
 	}
 	if len(c.Hosts) > 1 {
 		clashes := Clashes(c.Hosts)
@@ -25,209 +28,127 @@ func (l *list) addNetwork(c *facts.Cluster) {
 	l.addPorts(c.Hosts)
 }
 
-// addSubnets compares the interfaces that hosts have on each subnet.
-func (l *list) addSubnets(hosts []facts.Host, clashes map[netip.Addr][]string) {
-	var mtus votes[netip.Prefix, int]
-	ends, names := endpoints(hosts, clashes), map[netip.Prefix]string{}
-	for n, own := range ends {
-		for _, e := range own {
-			if e.Trouble() == "" {
-				mtus.cast(e.address.Masked(), hosts[n].Name, e.MTU)
-				names[e.address.Masked()] = e.Name
+// addSubnets compares the interfaces that the hosts have on each subnet.
+func (l *findingList) addSubnets(hosts []facts.Host, clashes map[netip.Addr][]string) {
+	var mtus distributions[netip.Prefix, int]
+	interfaceOn := map[netip.Prefix]string{}
+	for _, h := range hosts {
+		for _, e := range endpointsOf(h, clashes) {
+			if e.isUp() {
+				mtus.add(e.subnet(), h.Name, e.MTU)
+				interfaceOn[e.subnet()] = e.Name
 			}
 		}
 	}
-	for n, own := range ends {
-		isCutOff := !slices.ContainsFunc(own, func(e endpoint) bool { return e.Trouble() == "" })
-		for _, e := range own {
-			if e.Trouble() != "" && (isCutOff || mtus.on[e.address.Masked()] != nil) {
-				l.add(Fault, fmt.Sprintf("On %s, the link %s (%v) %s.", those, e.Name, e.address.Masked(), e.Trouble()), "Have its cable, its switch port and its set-up checked, or choose another with -iface.", hosts[n].Name)
-			}
-		}
-		if !slices.ContainsFunc(hosts[n].Interfaces, func(i facts.Interface) bool { return isChosen(i, hosts[n].Env) }) {
-			l.add(Fault, "There is no network interface for MPI on "+those+".", "Check the names in -iface and btl_tcp_if_include against ip address.", hosts[n].Name)
-		}
+	isInUse := func(subnet netip.Prefix) bool { return mtus.of[subnet] != nil }
+	for _, h := range hosts {
+		l.addMissingLinks(h, endpointsOf(h, clashes), isInUse)
 	}
-	for _, subnet := range mtus.subjects {
-		v := mtus.on[subnet]
-		usual, odd := v.outcome()
-		for _, mtu := range odd {
-			l.add(Fault, fmt.Sprintf("MTU mismatch on %s (%v): it is %d on %s, and %d on %s, so large packets can be lost.", names[subnet], subnet, mtu, those, usual, Names(v.hosts[usual])),
-				"Give all hosts and switch ports of that network the same MTU.", v.hosts[mtu]...)
+	for _, subnet := range mtus.keys {
+		d := mtus.of[subnet]
+		usual, unusual := d.split()
+		for _, mtu := range unusual {
+			message := fmt.Sprintf("MTU mismatch on %s (%v): it is %d on %s, and %d on %s, "+
+				"so large packets can be lost.",
+				interfaceOn[subnet], subnet, mtu, theHosts, usual, Names(d.hosts[usual]))
+			l.add(Fault, message, "Give all hosts and switch ports of that network the same MTU.", d.hosts[mtu]...)
 		}
 	}
 }
 
-// A pair is two hosts, the lower first.
-type pair [2]int
-
-func pairOf(p facts.Path) pair { return pair{min(p.From, p.To), max(p.From, p.To)} }
-
-func via(p facts.Path) string {
-	if p.Interface == facts.ThroughMPI {
-		return "through MPI"
-	}
-	return "on " + p.Interface
-}
-
-// blame takes paths that are alike, some of them bad. It returns the hosts that are bad with all their several peers, and the other bad paths.
-func blame(paths []facts.Path, isBad func(facts.Path) bool) (hosts []int, rest []facts.Path) {
-	bad, peers, badPeers := map[pair]bool{}, map[int]int{}, map[int]int{}
-	for _, p := range paths {
-		bad[pairOf(p)] = bad[pairOf(p)] || isBad(p)
-	}
-	for pair, is := range bad {
-		for _, n := range pair {
-			if peers[n]++; is {
-				badPeers[n]++
-			}
+// addMissingLinks reports a link that is down if other hosts use its subnet, or if the host has no other.
+func (l *findingList) addMissingLinks(h facts.Host, endpoints []endpoint, isInUse func(subnet netip.Prefix) bool) {
+	isCutOff := !slices.ContainsFunc(endpoints, endpoint.isUp)
+	for _, e := range endpoints {
+		if !e.isUp() && (isCutOff || isInUse(e.subnet())) {
+			const fix = "Have its cable, its switch port and its set-up checked, or choose another with -iface."
+			message := fmt.Sprintf("On %s, the link %s (%v) %s.", theHosts, e.Name, e.subnet(), e.Trouble())
+			l.add(Fault, message, fix, h.Name)
 		}
 	}
-	for _, n := range slices.Sorted(maps.Keys(badPeers)) {
-		if peers[n] > 1 && badPeers[n] == peers[n] {
-			hosts = append(hosts, n)
-		}
-	}
-	return hosts, slices.DeleteFunc(slices.Clone(paths), func(p facts.Path) bool {
-		return !isBad(p) || slices.Contains(hosts, p.From) || slices.Contains(hosts, p.To)
-	})
-}
-
-// byInterface returns the paths of each network.
-func byInterface(paths []facts.Path) (networks [][]facts.Path) {
-	for _, p := range paths {
-		i := slices.IndexFunc(networks, func(n []facts.Path) bool { return n[0].Interface == p.Interface })
-		if i < 0 {
-			i, networks = len(networks), append(networks, nil)
-		}
-		networks[i] = append(networks[i], p)
-	}
-	return networks
-}
-
-// mostPairs bounds the findings about single pairs, on one network.
-const mostPairs = 12
-
-func (l *list) addBrokenPaths(c *facts.Cluster) {
-	works := map[[2]int]bool{}
-	for _, p := range c.Paths {
-		if p.Trouble == "" && p.Routed {
-			works[[2]int{p.From, p.To}] = true
-		}
-	}
-	isBad := func(p facts.Path) bool { return p.Trouble != "" && (!p.Routed || !works[[2]int{p.From, p.To}]) }
-	for _, paths := range byInterface(c.Paths) {
-		hosts, rest := blame(paths, isBad)
-		for _, n := range hosts {
-			p := paths[slices.IndexFunc(paths, func(p facts.Path) bool { return isBad(p) && (p.From == n || p.To == n) })]
-			what, fix := trouble(p)
-			l.add(Fault, fmt.Sprintf("Traffic between %s and all other hosts fails %s: %s.", those, via(p), what), fix, c.Hosts[n].Name)
-		}
-		told := map[pair]bool{}
-		for _, p := range rest {
-			from, to := c.Hosts[p.From].Name, c.Hosts[p.To].Name
-			what, fix := trouble(p)
-			back := slices.ContainsFunc(rest, func(q facts.Path) bool { return q.From == p.To && q.To == p.From })
-			switch {
-			case told[pairOf(p)]:
-			case len(told) >= mostPairs:
-				l.add(Fault, fmt.Sprintf("Further pairs among %s cannot reach each other %s; --json and --report list them.", those, via(p)), "Look for a switch or a rule that they share.", from, to)
-			case back:
-				l.add(Fault, fmt.Sprintf("%s cannot reach %s %s, nor the other way round: %s.", from, to, via(p), what), fix, from, to)
-			default:
-				l.add(Fault, fmt.Sprintf("%s cannot reach %s %s: %s.", from, to, via(p), what), fix, from, to)
-			}
-			told[pairOf(p)] = true
-		}
+	if !slices.ContainsFunc(h.Interfaces, func(i facts.Interface) bool { return isAllowed(i, h.Env) }) {
+		const fix = "Check the names in -iface and btl_tcp_if_include against ip address."
+		l.add(Fault, "There is no network interface for MPI on "+theHosts+".", fix, h.Name)
 	}
 }
 
-func trouble(p facts.Path) (what, fix string) {
-	switch {
-	case p.OnlyLarge:
-		return "small packets pass and large ones are lost, as with an MTU mismatch", "Give all hosts and switch ports between them the same MTU."
-	case p.Interface == facts.ThroughMPI:
-		return p.Trouble, "If plain TCP works between them, have the fabric checked, or choose another of the library's transports."
-	}
-	return p.Trouble, "Check firewalls and routes. MPI needs every TCP port open between its hosts. Or choose another network with -iface."
-}
+func hasActivePort(h facts.Host) bool { return slices.ContainsFunc(h.Ports, facts.Port.IsActive) }
 
-func (l *list) addPorts(hosts []facts.Host) {
-	var states votes[string, facts.Port]
-	anyActive := slices.ContainsFunc(hosts, func(h facts.Host) bool { return slices.ContainsFunc(h.Ports, facts.Port.IsActive) })
+// addPorts reports RDMA ports that are missing, are not active, or run at another rate than on most hosts.
+func (l *findingList) addPorts(hosts []facts.Host) {
+	const fix = "Have the cable, the switch port and the subnet manager checked; ibstat shows the port."
+	var active distributions[string, facts.Port]
 	for _, h := range hosts {
 		for _, p := range h.Ports {
 			if p.IsActive() {
-				states.cast(p.Name, h.Name, p)
+				active.add(p.Name, h.Name, p)
 			}
 		}
 	}
-	const fix = "Have the cable, the switch port and the subnet manager checked; ibstat shows the port."
 	for _, h := range hosts {
-		if anyActive && len(h.Ports) == 0 {
-			l.add(Warning, "There is no RDMA device on "+those+", although other hosts have one.", "Have its driver checked, or leave that host out.", h.Name)
+		if len(active.keys) > 0 && len(h.Ports) == 0 {
+			message := "There is no RDMA device on " + theHosts + ", although other hosts have one."
+			l.add(Warning, message, "Have its driver checked, or leave that host out.", h.Name)
 		}
 		for _, p := range h.Ports {
-			severity := Fault
-			switch {
-			case states.on[p.Name] != nil || p.State != "DOWN": // in INIT it has a cable, and no subnet manager
-			case slices.ContainsFunc(h.Ports, facts.Port.IsActive): // many cards have a port with no cable
-				severity = Note
-			default:
-				severity = Warning
-			}
 			if !p.IsActive() {
-				l.add(severity, fmt.Sprintf("The InfiniBand port %s is %s on %s.", p.Name, p.State, those), fix, h.Name)
+				message := fmt.Sprintf("The InfiniBand port %s is %s on %s.", p.Name, p.State, theHosts)
+				l.add(inactivePortSeverity(p, h, active.of[p.Name] != nil), message, fix, h.Name)
 			}
 		}
 	}
-	for _, name := range states.subjects {
-		v := states.on[name]
-		usual, odd := v.outcome()
-		for _, p := range odd {
-			l.add(Warning, fmt.Sprintf("The InfiniBand port %s runs at %s on %s, and at %s on %s.", name, p.Rate, those, usual.Rate, Names(v.hosts[usual])), fix, v.hosts[p]...)
+	for _, name := range active.keys {
+		d := active.of[name]
+		usual, unusual := d.split()
+		for _, p := range unusual {
+			message := fmt.Sprintf("The InfiniBand port %s runs at %s on %s, and at %s on %s.",
+				name, p.Rate, theHosts, usual.Rate, Names(d.hosts[usual]))
+			l.add(Warning, message, fix, d.hosts[p]...)
 		}
 	}
 }
 
-func (l *list) addNames(hosts []facts.Host) {
-	owned := map[string][]netip.Addr{}
+// inactivePortSeverity is Fault if the port is evidently meant to work: it does on another host, or it has a cable,
+// as every state but DOWN shows. Many adapters have a spare port with no cable, which is only worth a note.
+func inactivePortSeverity(p facts.Port, h facts.Host, isActiveElsewhere bool) Severity {
+	switch {
+	case isActiveElsewhere || p.State != "DOWN":
+		return Fault
+	case hasActivePort(h):
+		return Note
+	}
+	return Warning
+}
+
+// addHostNames reports host names that resolve to an address at which that host cannot be reached.
+func (l *findingList) addHostNames(hosts []facts.Host) {
+	const fix = "Correct that entry in /etc/hosts. " +
+		"rankrun does not rely on it, but other launchers and some MPI libraries do."
+	if len(hosts) == 1 {
+		return
+	}
+	addressesOf := map[string][]netip.Addr{}
 	for _, h := range hosts {
 		for _, i := range h.Interfaces {
 			for _, address := range i.Addresses {
-				owned[h.Hostname] = append(owned[h.Hostname], address.Addr())
+				addressesOf[h.Hostname] = append(addressesOf[h.Hostname], address.Addr())
 			}
 		}
 	}
-	const fix = "Correct that entry in /etc/hosts. rankrun does not rely on it, but other launchers and some MPI libraries do."
 	for _, h := range hosts {
 		for _, name := range h.Names {
+			actual := addressesOf[name.Name]
+			isActual := func(a netip.Addr) bool { return slices.Contains(actual, a) }
 			switch first := name.Addresses[0]; {
-			case len(hosts) == 1:
 			case first.IsLoopback() && name.Name == h.Hostname:
-				l.add(Warning, fmt.Sprintf("On %s, the host's own name resolves to %v, which no other host can reach.", those, first), fix, h.Name)
-			case owned[name.Name] != nil && !slices.ContainsFunc(name.Addresses, func(a netip.Addr) bool { return slices.Contains(owned[name.Name], a) }):
-				l.add(Warning, fmt.Sprintf("On %s, the name %s resolves to %v, which is not that host's address.", those, name.Name, first), fix, h.Name)
+				message := fmt.Sprintf("On %s, the host's own name resolves to %v, which no other host can reach.",
+					theHosts, first)
+				l.add(Warning, message, fix, h.Name)
+			case actual != nil && !slices.ContainsFunc(name.Addresses, isActual):
+				message := fmt.Sprintf("On %s, the name %s resolves to %v, which is not that host's address.",
+					theHosts, name.Name, first)
+				l.add(Warning, message, fix, h.Name)
 			}
-		}
-	}
-}
-
-// addCoverage says what has not been tried.
-func (l *list) addCoverage(c *facts.Cluster) {
-	if c.MPIFailed != "" {
-		l.add(Fault, "A small job through your MPI library fails: "+c.MPIFailed, "Mend any other fault first. If there is none, give the library's maintainers that message and the output of rankrun info.")
-	}
-	if c.Sampled {
-		l.add(Note, fmt.Sprintf("Above %d hosts the pairs are sampled: each host was tried with %d others.", AllPairsUpTo, AllPairsUpTo-1), "To try every pair, check smaller sets of hosts.")
-	}
-	for _, h := range c.Hosts {
-		own := slices.DeleteFunc(slices.Clone(h.Files), func(f facts.File) bool { return f.Role != facts.MPILibrary })
-		if c.MPILinked != "" && len(own) > 0 && !slices.ContainsFunc(own, func(f facts.File) bool { return f.Name == c.MPILinked }) {
-			l.add(Warning, fmt.Sprintf("--mpi has tried %s, but the program loads %s.", c.MPILinked, own[0].Name), "Name the program's own mpicc in MPICC.", h.Name)
-		}
-		if !c.TriedMPI && slices.ContainsFunc(h.Ports, facts.Port.IsActive) {
-			l.add(Note, "The RDMA path of "+those+" is not tested: only TCP is.", "Add --mpi, which sends through your MPI library.", h.Name)
 		}
 	}
 }

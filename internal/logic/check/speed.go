@@ -3,21 +3,23 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
-// A Network is the timed paths on one interface, and what the better of them achieve.
+// This file finds the hosts and paths that are much slower than the rest of their network.
+
+// A Network is the paths on one interface, and the speed that is normal there.
 type Network struct {
 	Name      string
 	Paths     []facts.Path
 	Latency   time.Duration
-	Bandwidth float64
+	Bandwidth float64 // in bytes per second; 0 if no path was timed
 }
 
-// Networks takes quartiles for the standard, since with few hosts one slow host is in most pairs.
+// Networks sorts paths by their interface. A network's normal speed is the better quartile of its timed paths. The
+// median would not do, because among few hosts one slow host is part of most pairs.
 func Networks(paths []facts.Path) (networks []Network) {
 	for _, all := range byInterface(paths) {
 		n := Network{Name: all[0].Interface, Paths: all}
@@ -25,55 +27,72 @@ func Networks(paths []facts.Path) (networks []Network) {
 		var bandwidths []float64
 		for _, p := range all {
 			if p.Bandwidth > 0 {
-				latencies, bandwidths = append(latencies, p.Latency), append(bandwidths, p.Bandwidth)
+				latencies = append(latencies, p.Latency)
+				bandwidths = append(bandwidths, p.Bandwidth)
 			}
 		}
 		if count := len(latencies); count > 0 {
 			slices.Sort(latencies)
 			slices.Sort(bandwidths)
-			n.Latency, n.Bandwidth = latencies[count/4], bandwidths[count-1-count/4]
+			n.Latency = latencies[count/4]
+			n.Bandwidth = bandwidths[count-1-count/4]
 		}
 		networks = append(networks, n)
 	}
 	return networks
 }
 
-// IsSlow reports whether a path is an outlier. The margins are wide, since hosts may be busy.
+// IsSlow reports whether a path was timed, and is far slower than normal. The margins are large, since hosts may be
+// busy.
 func (n Network) IsSlow(p facts.Path) bool {
-	const times = 5
-	return p.Bandwidth > 0 && (p.Bandwidth < n.Bandwidth/times || p.Latency > times*n.Latency+200*time.Microsecond)
+	const factor, jitter = 5, 200 * time.Microsecond
+	return p.Bandwidth > 0 && (p.Bandwidth < n.Bandwidth/factor || p.Latency > factor*n.Latency+jitter)
 }
 
 // Speed returns a latency and a bandwidth in words.
 func Speed(latency time.Duration, bandwidth float64) string {
-	return fmt.Sprintf("a latency of %.0f µs and a bandwidth of %s MB/s", latency.Seconds()*1e6, strconv.FormatFloat(bandwidth/1e6, 'f', map[bool]int{true: 1}[bandwidth < 1e7], 64))
+	decimals := 0
+	if bandwidth < 10e6 {
+		decimals = 1
+	}
+	return fmt.Sprintf("a latency of %.0f µs and a bandwidth of %.*f MB/s",
+		latency.Seconds()*1e6, decimals, bandwidth/1e6)
 }
 
-func (l *list) addSpeeds(c *facts.Cluster) {
-	const fix = "Look for a bad cable, a port at a low rate, or other traffic. Check again when the hosts are idle."
+func (l *findingList) addSpeeds(c *facts.Cluster) {
 	for _, n := range Networks(c.Paths) {
-		timed := slices.DeleteFunc(slices.Clone(n.Paths), func(p facts.Path) bool { return p.Bandwidth == 0 })
-		quick := map[pair]bool{} // in one direction at least, or the other was only disturbed
-		for _, p := range timed {
-			quick[pairOf(p)] = quick[pairOf(p)] || !n.IsSlow(p)
-		}
-		hosts, rest := blame(timed, func(p facts.Path) bool { return !quick[pairOf(p)] })
-		if len(hosts) == len(c.Hosts) { // one is slow to answer, and another to send
-			continue
-		}
-		evidence := func(p facts.Path) string {
-			return fmt.Sprintf("%s: %s, where others have %s.", via(p), Speed(p.Latency, p.Bandwidth), Speed(n.Latency, n.Bandwidth))
-		}
-		for _, host := range hosts {
-			p := timed[slices.IndexFunc(timed, func(p facts.Path) bool { return n.IsSlow(p) && (p.From == host || p.To == host) })]
-			l.add(Warning, those+" is slow with all other hosts "+evidence(p), fix, c.Hosts[host].Name)
-		}
-		told := map[pair]bool{}
-		for _, p := range rest {
-			if !told[pairOf(p)] && len(told) < mostPairs {
-				told[pairOf(p)] = true
-				l.add(Warning, "Traffic between "+those+" is slow "+evidence(p), fix, c.Hosts[p.From].Name, c.Hosts[p.To].Name)
-			}
+		l.addSlowPaths(c.Hosts, n)
+	}
+}
+
+// addSlowPaths takes a pair of hosts for slow only if it is so in every direction that was timed. If one direction is
+// fast, the other was probably disturbed by other work.
+func (l *findingList) addSlowPaths(hosts []facts.Host, n Network) {
+	const fix = "Look for a bad cable, a port at a low rate, or other traffic. Check again when the hosts are idle."
+	timed := slices.DeleteFunc(slices.Clone(n.Paths), func(p facts.Path) bool { return p.Bandwidth == 0 })
+	isFast := map[pair]bool{}
+	for _, p := range timed {
+		isFast[pairOf(p)] = isFast[pairOf(p)] || !n.IsSlow(p)
+	}
+	slowHosts, rest := blameHosts(timed, func(p facts.Path) bool { return !isFast[pairOf(p)] })
+	if len(slowHosts) == len(hosts) {
+		// Some paths have a high latency and all others a low bandwidth, so no host stands out.
+		return
+	}
+	figures := func(p facts.Path) string {
+		own, normal := Speed(p.Latency, p.Bandwidth), Speed(n.Latency, n.Bandwidth)
+		return fmt.Sprintf("%s: %s, where others have %s.", via(p), own, normal)
+	}
+	for _, host := range slowHosts {
+		p := timed[slices.IndexFunc(timed, func(p facts.Path) bool { return n.IsSlow(p) && touches(p, host) })]
+		l.add(Warning, theHosts+" is slow with all other hosts "+figures(p), fix, hosts[host].Name)
+	}
+	reported := map[pair]bool{}
+	for _, p := range rest {
+		if !reported[pairOf(p)] && len(reported) < maxPairsReported {
+			reported[pairOf(p)] = true
+			message := "Traffic between " + theHosts + " is slow " + figures(p)
+			l.add(Warning, message, fix, hosts[p.From].Name, hosts[p.To].Name)
 		}
 	}
 }

@@ -1,4 +1,16 @@
-// Package watchdog decides when to look at a job, how closely, and what to do about what is seen.
+// Package watchdog decides when to look at a job, how closely, and what to do about what is seen. It reads no clock and
+// does no I/O: its caller calls Tick at fixed intervals, and it acts only through the Job interface.
+//
+// It has two duties.
+//
+// It looks for a proof of a deadlock soon after a rank has become blocked, and then at intervals that double. Such a
+// look reads only the ranks' records. Taking stacks stops the ranks for a moment, so it does that only if the stacks
+// are all that a proof still lacks.
+//
+// It reports a stall once no rank has made progress for Policy.StallAfter, whether or not anything is proven, and says
+// so when the job resumes.
+//
+// Time is counted in ticks, so neither the time for which a job is suspended nor that of a look counts as a stall.
 package watchdog
 
 import (
@@ -11,13 +23,22 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// TickEvery is how often a Watchdog must Tick. It counts ticks and not the clock, so time spent suspended is no stall.
+// TickEvery is how often Tick must be called.
 const TickEvery = evidence.BlockedAfter / 8
+
+const (
+	minProofInterval = evidence.BlockedAfter
+	maxProofInterval = 32 * evidence.BlockedAfter
+
+	// After a look at a job of more than largeJobSize ranks, the watchdog rests restFactor times as long as that took.
+	largeJobSize = 1024
+	restFactor   = 10
+)
 
 // A KillOn says which reports end the job.
 type KillOn string
 
-// The choices.
+// The choices of --kill-on.
 const (
 	Never    KillOn = "never"
 	Deadlock KillOn = "deadlock" // any verdict that is proven
@@ -30,19 +51,23 @@ type Policy struct {
 	KillOn     KillOn
 }
 
-// Signs are what the hosts have said since the last tick.
+// Signs are what has been noticed of the job since the last tick.
 type Signs struct {
-	Moving     bool
+	Moving     bool // some rank has made progress in MPI
 	Blocked    bool // a further rank has come to stand still
 	Unrecorded bool // some rank's progress cannot be seen
-	Printed    bool
+	Printed    bool // some rank has written output, which counts as progress if Unrecorded
 }
 
 // A Job is what a Watchdog acts on.
 type Job interface {
+	// LookOnce diagnoses the job, and may block while it does.
 	LookOnce(evidence.Stacks) *diagnose.Diagnosis
+	// Report shows a diagnosis to the user. brief says that one like it has been shown before.
 	Report(d *diagnose.Diagnosis, brief bool)
+	// Say prints a message.
 	Say(text string)
+	// Kill ends the job.
 	Kill(reason string)
 }
 
@@ -51,84 +76,108 @@ type Watchdog struct {
 	Policy
 	job Job
 
-	now, quiet time.Duration // by its own ticks
-	nextProof  time.Duration // when to look for one
-	pause      time.Duration // before the look after that
-	rested     time.Duration // no look begins sooner, which bounds their cost
-	nextStall  time.Duration // how long the job must have been quiet
-	flawedAt   time.Duration // when a mismatch was first seen
-	proven     idset.Set     // the culprits that have been reported
-	stalled    bool          // a stall has been reported, and has not ended
-	seen       map[string]bool
+	now   time.Duration // since the start
+	quiet time.Duration // since the last progress
+
+	nextProofAt   time.Duration
+	proofInterval time.Duration
+	restUntil     time.Duration // no look for a proof begins sooner, which bounds their cost
+	proven        idset.Set     // the culprits of the proofs that have been reported
+
+	mismatchSeenAt time.Duration // 0 until a running job has shown one
+	hasWarned      bool
+
+	nextStallLook  time.Duration // how long the job must have been quiet for the next look for a stall
+	inStall        bool          // a stall has been reported, and has not ended
+	reportedStalls map[stallKey]bool
 }
 
-const firstPause, longestPause = evidence.BlockedAfter, 32 * evidence.BlockedAfter
+// A stallKey is what stalls that count as the same have in common: the verdict, and the first group's location.
+type stallKey struct {
+	verdict diagnose.Verdict
+	file    string
+	line    int
+}
 
 // New returns the Watchdog of a job whose ranks have started.
 func New(policy Policy, job Job) *Watchdog {
-	return &Watchdog{Policy: policy, job: job, nextProof: firstPause, pause: firstPause, nextStall: policy.StallAfter, seen: map[string]bool{}}
+	return &Watchdog{
+		Policy:         policy,
+		job:            job,
+		nextProofAt:    minProofInterval,
+		proofInterval:  minProofInterval,
+		nextStallLook:  policy.StallAfter,
+		reportedStalls: map[stallKey]bool{},
+	}
 }
 
-// Tick may look at the job, and wait for that.
+// Tick advances the watchdog's time by TickEvery. It blocks while it looks at the job.
 func (w *Watchdog) Tick(signs Signs) {
 	w.now += TickEvery
-	if w.quiet += TickEvery; signs.Moving || signs.Unrecorded && signs.Printed {
-		w.resume()
+	w.quiet += TickEvery
+	if signs.Moving || signs.Unrecorded && signs.Printed {
+		w.noteProgress()
 	}
 	if signs.Blocked {
-		w.nextProof, w.pause = w.now, firstPause
+		w.nextProofAt = w.now
+		w.proofInterval = minProofInterval
 	}
-	if w.now >= max(w.nextProof, w.rested) {
-		w.seekProof()
+	if w.now >= max(w.nextProofAt, w.restUntil) {
+		w.lookForProof()
 	}
-	if w.StallAfter > 0 && w.quiet >= w.nextStall && w.proven == nil && (!w.stalled || signs.Unrecorded) {
-		w.seekStall(signs.Unrecorded)
+	// A reported stall needs no further look, unless ranks are unrecorded: then only a look can show that it has ended.
+	needsLook := w.proven == nil && (!w.inStall || signs.Unrecorded)
+	if needsLook && w.StallAfter > 0 && w.quiet >= w.nextStallLook {
+		w.lookForStall(signs.Unrecorded)
 	}
 }
 
-func (w *Watchdog) resume() {
-	if w.stalled {
+func (w *Watchdog) noteProgress() {
+	if w.inStall {
 		w.job.Say("the job has resumed, after a stall of " + words.About(w.quiet))
 	}
-	w.quiet, w.nextStall, w.stalled = 0, w.StallAfter, false
+	w.inStall = false
+	w.quiet = 0
+	w.nextStallLook = w.StallAfter
 }
 
-// isNew reports whether it is asked about text for the first time.
-func (w *Watchdog) isNew(text string) bool {
-	seen := w.seen[text]
-	w.seen[text] = true
-	return !seen
-}
-
-// seekProof stops no rank, unless the records leave only the stacks to be checked for a proof.
-func (w *Watchdog) seekProof() {
-	const large, restPerLook = 1024, 10
+// lookForProof reads the records, and takes stacks only if those would complete a proof that has not been reported.
+func (w *Watchdog) lookForProof() {
 	d := w.job.LookOnce(evidence.NoStacks)
-	if w.nextProof, w.pause = w.now+w.pause, min(2*w.pause, longestPause); d.Evidence.Size > large {
-		w.rested = w.now + min(restPerLook*d.Evidence.Took, longestPause)
+	w.nextProofAt = w.now + w.proofInterval
+	w.proofInterval = min(2*w.proofInterval, maxProofInterval)
+	if d.Evidence.Size > largeJobSize {
+		w.restUntil = w.now + min(restFactor*d.Evidence.Took, maxProofInterval)
 	}
-	w.warn(d)
+	w.warnOfMismatch(d)
 	if !d.Provable || d.Culprits.Intersect(w.proven) != nil {
 		return
 	}
-	if d = w.job.LookOnce(evidence.StillStacks); d.Proven {
-		w.prove(d)
+	if withStacks := w.job.LookOnce(evidence.StillStacks); withStacks.Proven {
+		w.reportProof(withStacks)
 	}
 }
 
-// warn tells once of a mismatch that the job has gone on from. At first sight, it may be one at which the job is about to hang.
-func (w *Watchdog) warn(d *diagnose.Diagnosis) {
+// warnOfMismatch warns once of a mismatch that the job has survived. When a mismatch is first seen, the job may be
+// about to hang at it, so the warning waits until the job has made progress some time later.
+func (w *Watchdog) warnOfMismatch(d *diagnose.Diagnosis) {
+	if len(d.Warnings) == 0 || d.Verdict != diagnose.Running {
+		return
+	}
+	lastProgress := w.now - w.quiet
 	switch {
-	case len(d.Warnings) == 0 || d.Verdict != diagnose.Running:
-	case w.flawedAt == 0:
-		w.flawedAt, w.nextProof = w.now, w.now+firstPause
-	case w.now-w.quiet > w.flawedAt+evidence.BlockedAfter/2 && w.isNew("warning"):
+	case w.mismatchSeenAt == 0:
+		w.mismatchSeenAt = w.now
+		w.nextProofAt = w.now + minProofInterval
+	case lastProgress > w.mismatchSeenAt+evidence.BlockedAfter/2 && !w.hasWarned:
+		w.hasWarned = true
 		w.job.Say("WARNING: " + d.Warnings[0] + "\nThe job still advances, so it goes on.")
 	}
 }
 
-func (w *Watchdog) prove(d *diagnose.Diagnosis) {
-	w.proven, w.stalled = w.proven.Union(d.Culprits), false
+func (w *Watchdog) reportProof(d *diagnose.Diagnosis) {
+	w.proven = w.proven.Union(d.Culprits)
+	w.inStall = false
 	w.job.Report(d, false)
 	if w.KillOn == Deadlock || w.KillOn == Stall {
 		w.job.Kill(fmt.Sprintf("ended the job over that %s, as --kill-on %s asks", d.Verdict, w.KillOn))
@@ -137,37 +186,45 @@ func (w *Watchdog) prove(d *diagnose.Diagnosis) {
 	}
 }
 
-func (w *Watchdog) seekStall(unrecorded bool) {
-	w.nextStall = w.quiet + w.StallAfter
+// lookForStall takes stacks, unless the records alone show that the job is running.
+func (w *Watchdog) lookForStall(unrecorded bool) {
+	w.nextStallLook = w.quiet + w.StallAfter
 	if !unrecorded {
 		if d := w.job.LookOnce(evidence.NoStacks); d.Verdict == diagnose.Running {
-			w.retry(d)
+			w.lookAgainSoon(d)
 			return
 		}
 	}
-	d := w.job.LookOnce(evidence.StillStacks)
-	switch {
-	case d.Verdict == diagnose.Running && w.stalled:
-		w.resume()
+	switch d := w.job.LookOnce(evidence.StillStacks); {
+	case d.Verdict == diagnose.Running && w.inStall:
+		w.noteProgress()
 	case d.Proven:
-		w.prove(d)
+		w.reportProof(d)
 	case d.Verdict == diagnose.Running || d.TooSoon || d.Still < w.StallAfter:
-		if !unrecorded { // or a healthy job would be sampled too often
-			w.retry(d)
+		// Every look at unrecorded ranks stops them, so a job that may be healthy is left alone for a whole period.
+		if !unrecorded {
+			w.lookAgainSoon(d)
 		}
-	case !w.stalled:
-		w.stalled = true
-		// A job that has come through a stall may have the same at every step.
-		w.job.Report(d, !w.isNew(fmt.Sprint(d.Verdict, d.Groups[0].File, d.Groups[0].Line)))
-		if w.KillOn == Stall {
-			w.job.Kill("ended the job over that stall, as --kill-on stall asks")
-		}
+	case !w.inStall:
+		w.reportStall(d)
 	}
 }
 
-// retry looks again soon at a job whose ranks have not quite stood still for long enough.
-func (w *Watchdog) retry(d *diagnose.Diagnosis) {
+// lookAgainSoon brings the next look forward, if ranks wait but have not quite stood still for long enough.
+func (w *Watchdog) lookAgainSoon(d *diagnose.Diagnosis) {
 	if d.TooSoon || d.Verdict != diagnose.Running {
-		w.nextStall = w.quiet + max(2*TickEvery, w.StallAfter-d.Still)
+		w.nextStallLook = w.quiet + max(2*TickEvery, w.StallAfter-d.Still)
+	}
+}
+
+// reportStall reports briefly a stall that is like an earlier one, since a job may have the same at every step.
+func (w *Watchdog) reportStall(d *diagnose.Diagnosis) {
+	key := stallKey{d.Verdict, d.Groups[0].File, d.Groups[0].Line}
+	isRepeat := w.reportedStalls[key]
+	w.reportedStalls[key] = true
+	w.inStall = true
+	w.job.Report(d, isRepeat)
+	if w.KillOn == Stall {
+		w.job.Kill("ended the job over that stall, as --kill-on stall asks")
 	}
 }

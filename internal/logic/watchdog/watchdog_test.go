@@ -2,6 +2,7 @@ package watchdog
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,75 +12,167 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// A scene is a job whose verdict the test sets. It logs what the watchdog does.
-type scene struct {
-	*Watchdog
-	verdict         diagnose.Verdict
-	proven, refuted bool
-	still           time.Duration
-	log             []string
+// A fakeJob has the verdict that the test gives it, and logs what its watchdog does.
+type fakeJob struct {
+	watchdog *Watchdog
+	log      []string
+
+	verdict      diagnose.Verdict
+	still        time.Duration
+	warnings     []string
+	stacksRefute bool // the stacks disagree with a deadlock that the records show
 }
 
-func newScene(policy Policy) *scene {
-	s := &scene{}
-	s.Watchdog = New(policy, s)
-	return s
+func newJob(policy Policy) *fakeJob {
+	j := &fakeJob{}
+	j.watchdog = New(policy, j)
+	return j
 }
 
-func (s *scene) LookOnce(stacks evidence.Stacks) *diagnose.Diagnosis {
-	if stacks != evidence.NoStacks {
-		s.log = append(s.log, "stacks")
+// healthyJob has run for an hour, and counts as stalled after five minutes.
+func healthyJob(killOn KillOn) *fakeJob {
+	j := newJob(Policy{StallAfter: 5 * time.Minute, KillOn: killOn})
+	j.spend(time.Hour, diagnose.Running)
+	return j
+}
+
+func (j *fakeJob) LookOnce(stacks evidence.Stacks) *diagnose.Diagnosis {
+	withStacks := stacks != evidence.NoStacks
+	if withStacks {
+		j.log = append(j.log, "takes stacks")
 	}
-	return &diagnose.Diagnosis{Verdict: s.verdict, Provable: s.proven, Proven: s.proven && stacks != evidence.NoStacks && !s.refuted, Culprits: idset.Of(1),
-		Still: s.still, Groups: []diagnose.Group{{}}, Evidence: &evidence.Snapshot{}}
+	return &diagnose.Diagnosis{
+		Verdict:  j.verdict,
+		Provable: j.verdict == diagnose.Deadlock,
+		Proven:   j.verdict == diagnose.Deadlock && withStacks && !j.stacksRefute,
+		Culprits: idset.Of(1),
+		Groups:   []diagnose.Group{{}},
+		Warnings: j.warnings,
+		Still:    j.still,
+		Evidence: &evidence.Snapshot{},
+	}
 }
 
-func (s *scene) Report(_ *diagnose.Diagnosis, brief bool) {
-	s.log = append(s.log, fmt.Sprint(map[bool]string{true: "line", false: "report"}[brief], "@", s.still))
+func (j *fakeJob) Report(d *diagnose.Diagnosis, brief bool) {
+	line := fmt.Sprintf("reports a %s after %v", d.Verdict, d.Still)
+	if brief {
+		line += ", briefly"
+	}
+	j.log = append(j.log, line)
 }
 
-func (s *scene) Say(text string) { s.log = append(s.log, strings.Fields(text)[3]) }
-func (s *scene) Kill(string)     { s.log = append(s.log, "kill") }
+func (j *fakeJob) Say(text string)    { j.log = append(j.log, "prints: "+text) }
+func (j *fakeJob) Kill(reason string) { j.log = append(j.log, "kills: "+reason) }
 
-func (s *scene) spend(length time.Duration, verdict diagnose.Verdict) *scene {
-	s.verdict, s.proven, s.still = verdict, verdict == diagnose.Deadlock, 0
+// spend lets time pass while the job has one verdict.
+func (j *fakeJob) spend(length time.Duration, verdict diagnose.Verdict) {
+	j.verdict = verdict
+	j.still = 0
 	for range length / TickEvery {
 		if verdict != diagnose.Running {
-			s.still += TickEvery
+			j.still += TickEvery
 		}
-		s.Tick(Signs{Moving: verdict == diagnose.Running, Blocked: s.still == evidence.BlockedAfter && s.proven})
+		j.watchdog.Tick(Signs{
+			Moving:  verdict == diagnose.Running,
+			Blocked: verdict == diagnose.Deadlock && j.still == evidence.BlockedAfter,
+		})
 	}
-	return s
 }
 
-func TestWhatTheWatchdogDoes(t *testing.T) {
-	healthy := func(killOn KillOn) *scene {
-		return newScene(Policy{5 * time.Minute, killOn}).spend(time.Hour, diagnose.Running)
+func (j *fakeJob) expectLog(t *testing.T, want ...string) {
+	t.Helper()
+	if !slices.Equal(j.log, want) {
+		t.Errorf("the watchdog:\n%s\nwant:\n%s", strings.Join(j.log, "\n"), strings.Join(want, "\n"))
 	}
-	for name, c := range map[string]struct {
-		*scene
-		want string
-	}{
-		"a healthy job is never sampled": {healthy(Stall), ""},
-		"a proof":                        {healthy(Never).spend(time.Hour, diagnose.Deadlock), "stacks report@2s left"},
-		"a proof that kills":             {healthy(Deadlock).spend(time.Minute, diagnose.Deadlock), "stacks report@2s kill"},
-		"a short stall":                  {healthy(Stall).spend(4*time.Minute, diagnose.Straggler).spend(time.Minute, diagnose.Running), ""},
-		"a stall":                        {healthy(Deadlock).spend(time.Hour, diagnose.Straggler).spend(time.Minute, diagnose.Running), "stacks report@5m0s resumed,"},
-		"a stall that kills":             {healthy(Stall).spend(6*time.Minute, diagnose.Transport), "stacks report@5m0s kill"},
-		"no limit":                       {newScene(Policy{0, Stall}).spend(time.Hour, diagnose.Straggler), ""},
-		"the same stall again": {healthy(Never).spend(6*time.Minute, diagnose.Straggler).spend(time.Minute, diagnose.Running).spend(6*time.Minute, diagnose.Straggler),
-			"stacks report@5m0s resumed, stacks line@5m0s"},
-	} {
-		if got := strings.Join(c.log, " "); got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
-	}
+}
+
+func TestHealthyJobIsLeftAlone(t *testing.T) {
+	healthyJob(Stall).expectLog(t)
+}
+
+func TestProofIsReportedOnce(t *testing.T) {
+	j := healthyJob(Never)
+	j.spend(time.Hour, diagnose.Deadlock)
+	j.expectLog(t,
+		"takes stacks",
+		"reports a deadlock after 2s",
+		"prints: the job is left running, and will never finish; --kill-on deadlock would end such a job")
+}
+
+func TestProofKillsIfAsked(t *testing.T) {
+	j := healthyJob(Deadlock)
+	j.spend(time.Minute, diagnose.Deadlock)
+	j.expectLog(t,
+		"takes stacks",
+		"reports a deadlock after 2s",
+		"kills: ended the job over that deadlock, as --kill-on deadlock asks")
 }
 
 func TestStacksCanRefuteAProof(t *testing.T) {
-	s := newScene(Policy{time.Hour, Deadlock})
-	s.refuted = true
-	if got := strings.Join(s.spend(time.Minute, diagnose.Deadlock).log, ""); got == "" || strings.ReplaceAll(got, "stacks", "") != "" {
-		t.Errorf("got %q", s.log)
+	j := healthyJob(Deadlock)
+	j.stacksRefute = true
+	j.spend(time.Minute, diagnose.Deadlock)
+	j.log = slices.Compact(j.log) // it takes stacks again and again
+	j.expectLog(t, "takes stacks")
+}
+
+func TestShortStallIsNotReported(t *testing.T) {
+	j := healthyJob(Stall)
+	j.spend(4*time.Minute, diagnose.Straggler)
+	j.spend(time.Minute, diagnose.Running)
+	j.expectLog(t)
+}
+
+func TestStallIsReportedOnceAndSoIsItsEnd(t *testing.T) {
+	j := healthyJob(Deadlock)
+	j.spend(time.Hour, diagnose.Straggler)
+	j.spend(time.Minute, diagnose.Running)
+	j.expectLog(t,
+		"takes stacks",
+		"reports a straggler after 5m0s",
+		"prints: the job has resumed, after a stall of 60 min")
+}
+
+func TestStallKillsIfAsked(t *testing.T) {
+	j := healthyJob(Stall)
+	j.spend(6*time.Minute, diagnose.Straggler)
+	j.expectLog(t,
+		"takes stacks",
+		"reports a straggler after 5m0s",
+		"kills: ended the job over that stall, as --kill-on stall asks")
+}
+
+func TestNoStallIsReportedWithoutALimit(t *testing.T) {
+	j := newJob(Policy{StallAfter: 0, KillOn: Stall})
+	j.spend(time.Hour, diagnose.Straggler)
+	j.expectLog(t)
+}
+
+func TestRepeatedStallIsReportedBriefly(t *testing.T) {
+	j := healthyJob(Never)
+	j.spend(6*time.Minute, diagnose.Straggler)
+	j.spend(time.Minute, diagnose.Running)
+	j.spend(6*time.Minute, diagnose.Straggler)
+	j.expectLog(t,
+		"takes stacks",
+		"reports a straggler after 5m0s",
+		"prints: the job has resumed, after a stall of 6 min",
+		"takes stacks",
+		"reports a straggler after 5m0s, briefly")
+}
+
+func TestMismatchThatTheJobSurvivesIsWarnedOfOnce(t *testing.T) {
+	j := healthyJob(Stall)
+	j.warnings = []string{"Ranks have made different calls."}
+	j.spend(time.Hour, diagnose.Running)
+	j.expectLog(t, "prints: WARNING: Ranks have made different calls.\nThe job still advances, so it goes on.")
+}
+
+func TestOutputCountsAsProgressOfUnrecordedRanks(t *testing.T) {
+	j := newJob(Policy{StallAfter: time.Minute, KillOn: Stall})
+	j.verdict = diagnose.Unknown
+	for range time.Hour / TickEvery {
+		j.watchdog.Tick(Signs{Unrecorded: true, Printed: true})
 	}
+	j.expectLog(t)
 }

@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -11,7 +10,9 @@ import (
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
-// A Rank is the evidence about one rank, before it is merged.
+// This file merges the evidence about a host's ranks into a Host.
+
+// A Rank is the evidence about one rank, before it is merged. Its fields are as in a Group and a Host.
 type Rank struct {
 	Number, Pid int
 	State
@@ -28,15 +29,22 @@ type Rank struct {
 type Membership struct {
 	Comm     // with no Members
 	CommRank int32
-	History  Members // with no Ranks or Places
+	History  Members // with no Ranks or CommRanks
 }
 
 // These bound what is kept of one host, and so the memory that a survey takes there.
 const (
-	MaxPosted   = 1 << 16 // open requests; past it, it is not known what a rank waits for
-	MaxFlows    = 1 << 17 // past it, the messages of the busiest communicator go uncounted
-	mostRuns    = 1 << 15 // past it, only a history's latest run is kept
-	mostMembers = 1 << 13 // distinct histories; past it, only the communicators that ranks wait on are taken in
+	// MaxPosted bounds the open requests. Past it, it is not known what a rank waits for.
+	MaxPosted = 1 << 16
+	// MaxFlows bounds the flows. Past it, the messages of the busiest communicator go uncounted.
+	MaxFlows = 1 << 17
+	// maxRuns bounds the runs of collectives. Past it, only the latest run of each history is kept.
+	maxRuns = 1 << 15
+	// maxHistories bounds the distinct histories of collectives. Past it, only the communicators that ranks wait on
+	// are kept, and past twice as many, only the world.
+	maxHistories = 1 << 13
+	// maxExactGroups bounds the groups whose recent calls agree in peers and sizes. Past it, those are disregarded.
+	maxExactGroups = 8
 )
 
 // Merge makes a Host of ranks, which must come in rising order.
@@ -48,15 +56,15 @@ func Merge(name string, ranks []Rank) Host {
 	return m.Host(name)
 }
 
-// A Merger makes a Host of one rank after another. It keeps no rank's Seats or Flows, of which there may be
-// megabytes, but only what they add to those of the others.
+// A Merger makes a Host of one rank after another. A rank's Memberships and Flows may take megabytes, so it keeps
+// only what they add to those of the ranks before.
 type Merger struct {
-	ranks   []Rank
-	flows   *netFlows
-	comms   []Comm
-	index   map[CommID]int // into comms
-	members map[digest]int // into the Members of a Comm
-	runs    int            // in all Members
+	ranks        []Rank
+	flows        *netFlows
+	comms        []Comm
+	commIndex    map[CommID]int // into comms
+	membersIndex map[digest]int // into the Members of a Comm
+	runs         int            // the number of runs in all Members
 }
 
 // A digest stands for a key that may be long.
@@ -64,19 +72,19 @@ type digest [sha256.Size]byte
 
 // NewMerger returns a Merger of no ranks.
 func NewMerger() *Merger {
-	return &Merger{flows: newNetFlows(), index: map[CommID]int{}, members: map[digest]int{}}
+	return &Merger{flows: newNetFlows(), commIndex: map[CommID]int{}, membersIndex: map[digest]int{}}
 }
 
-// Add takes the next rank. Their numbers must rise.
+// Add takes the next rank. The ranks must come in rising order.
 func (m *Merger) Add(r Rank) {
-	needed := map[CommID]bool{}
+	inUse := map[CommID]bool{}
 	for _, op := range r.Posted {
-		needed[op.Comm] = true
+		inUse[op.Comm] = true
 	}
 	complete := true
-	for _, seat := range r.Memberships {
-		if !m.seat(r.Number, seat, needed[seat.ID]) {
-			m.flows.giveUp(seat.ID)
+	for _, membership := range r.Memberships {
+		if !m.addMembership(r.Number, membership, inUse[membership.ID]) {
+			m.flows.stopCounting(membership.ID)
 			complete = false
 		}
 	}
@@ -90,60 +98,68 @@ func (m *Merger) Add(r Rank) {
 	m.ranks = append(m.ranks, r)
 }
 
-// seat reports false if there is no room for a rank's part in a communicator.
-func (m *Merger) seat(rank int, s Membership, isNeeded bool) bool {
-	key := s.key()
-	if _, known := m.members[key]; !known {
-		full := len(m.members) >= mostMembers && !isNeeded || len(m.members) >= 2*mostMembers
-		if full && s.MadeBy != World {
+// addMembership adds a rank to the Members that have its history. It returns false if there is no room for a new one.
+func (m *Merger) addMembership(rank int, membership Membership, inUse bool) bool {
+	key := membership.key()
+	history := membership.History
+	if _, known := m.membersIndex[key]; !known {
+		limit := maxHistories
+		if inUse {
+			limit *= 2
+		}
+		if len(m.membersIndex) >= limit && membership.MadeBy != World {
 			return false
 		}
-		runs := s.History.Runs
-		if m.runs+len(runs) > mostRuns {
-			runs = runs[max(0, len(runs)-1):]
+		if m.runs+len(history.Runs) > maxRuns {
+			history.Runs = history.Runs[max(0, len(history.Runs)-1):]
 		}
-		// The copies let go of the larger arrays that these are parts of.
-		s.History.Runs, s.History.Marks = slices.Clone(runs), slices.Clone(s.History.Marks)
-		m.runs += len(runs)
+		// These are parts of larger arrays, which can be freed once they have been copied.
+		history.Runs = slices.Clone(history.Runs)
+		history.Marks = slices.Clone(history.Marks)
+		m.runs += len(history.Runs)
 	}
-	like := entry(&entry(&m.comms, m.index, s.ID, s.Comm).Members, m.members, key, s.History)
-	like.Ranks, like.CommRanks = like.Ranks.Union(idset.Of(rank)), append(like.CommRanks, s.CommRank)
+	comm := findOrAdd(&m.comms, m.commIndex, membership.ID, membership.Comm)
+	members := findOrAdd(&comm.Members, m.membersIndex, key, history)
+	members.Ranks = members.Ranks.Union(idset.Of(rank))
+	members.CommRanks = append(members.CommRanks, membership.CommRank)
 	return true
 }
 
 // Host returns the result. The Merger is of no use afterwards.
 func (m *Merger) Host(name string) Host {
-	h := Host{Name: name, Comms: m.comms, Flows: m.flows.sorted()}
-	const few = 8
-	if h.Groups = group(m.ranks, true); len(h.Groups) > few {
-		h.Groups = group(m.ranks, false)
+	h := Host{Name: name, Groups: groupRanks(m.ranks, true), Comms: m.comms, Flows: m.flows.sorted()}
+	if len(h.Groups) > maxExactGroups {
+		h.Groups = groupRanks(m.ranks, false)
 	}
 	var all idset.Builder
-	gaps := map[string]int{}
+	gapIndex := map[string]int{}
 	for _, r := range m.ranks {
 		all.Add(r.Number)
 		h.Pids = append(h.Pids, r.Pid)
 		for _, text := range r.Gaps {
-			gap := entry(&h.Gaps, gaps, text, Gap{Text: text})
+			gap := findOrAdd(&h.Gaps, gapIndex, text, Gap{Text: text})
 			gap.Ranks = gap.Ranks.Union(idset.Of(r.Number))
 		}
 	}
-	isSame := func(rank int, place int32) bool { return rank == int(place) }
+	h.Ranks = all.Set()
+
+	isSame := func(rank int, commRank int32) bool { return rank == int(commRank) }
 	for _, comm := range h.Comms {
 		for i := range comm.Members {
-			like := &comm.Members[i]
-			like.Counted = like.Counted && !m.flows.uncounted[comm.ID]
-			if slices.EqualFunc(slices.Collect(like.Ranks.All()), like.CommRanks, isSame) {
-				like.CommRanks = nil
+			members := &comm.Members[i]
+			members.Counted = members.Counted && !m.flows.uncounted[comm.ID]
+			if slices.EqualFunc(slices.Collect(members.Ranks.All()), members.CommRanks, isSame) {
+				members.CommRanks = nil
 			}
 		}
 	}
-	h.Ranks = all.Set()
 	*m = Merger{}
 	return h
 }
 
-func group(ranks []Rank, exact bool) (groups []Group) {
+// groupRanks joins the ranks that have the same state and recent calls. Unless exact, the peers and sizes of their
+// sends and receives may differ.
+func groupRanks(ranks []Rank, exact bool) (groups []Group) {
 	index := map[digest]int{}
 	for _, r := range ranks {
 		key := fmt.Appendf(nil, "%#v", r.State)
@@ -153,63 +169,32 @@ func group(ranks []Rank, exact bool) (groups []Group) {
 			}
 			key = fmt.Append(key, call)
 		}
-		g := entry(&groups, index, sha256.Sum256(key), Group{State: r.State, Still: r.Still, Exact: exact, Recent: r.Recent, Inner: r.Inner})
-		g.Ranks, g.Peers, g.Still = g.Ranks.Union(idset.Of(r.Number)), append(g.Peers, r.Peers...), min(g.Still, r.Still)
+		fresh := Group{State: r.State, Still: r.Still, Exact: exact, Recent: r.Recent, Inner: r.Inner}
+		g := findOrAdd(&groups, index, sha256.Sum256(key), fresh)
+		g.Ranks = g.Ranks.Union(idset.Of(r.Number))
+		g.Peers = append(g.Peers, r.Peers...)
+		g.Still = min(g.Still, r.Still)
 	}
 	return groups
 }
 
-// entry returns the item of list that index has for key, after adding fresh if there is none.
-func entry[K comparable, T any](list *[]T, index map[K]int, key K, fresh T) *T {
-	i, known := index[key]
-	if !known {
-		i, index[key], *list = len(*list), len(*list), append(*list, fresh)
+// findOrAdd returns the item of list that index has for key. If there is none, it first appends fresh.
+func findOrAdd[K comparable, T any](list *[]T, index map[K]int, key K, fresh T) *T {
+	if _, known := index[key]; !known {
+		index[key] = len(*list)
+		*list = append(*list, fresh)
 	}
-	return &(*list)[i]
+	return &(*list)[index[key]]
 }
 
-func (s Membership) key() digest {
-	key := fmt.Append(nil, s.ID, s.History.Count, s.History.Marks, s.History.Counted, s.History.Miscounted)
-	for _, run := range s.History.Runs {
+// key is the same for memberships of one communicator with the same history, wherever their calls were made.
+func (m Membership) key() digest {
+	key := fmt.Append(nil, m.ID, m.History.Count, m.History.Marks, m.History.Counted, m.History.Miscounted)
+	for _, run := range m.History.Runs {
 		for _, n := range [...]int64{int64(run.From), int64(run.Root), run.Bytes, int64(len(run.Call))} {
 			key = binary.AppendVarint(key, n)
 		}
 		key = append(key, run.Call...)
 	}
 	return sha256.Sum256(key)
-}
-
-// Compare puts channels in order, with those that lead to one place together.
-func (c Channel) Compare(other Channel) int {
-	return cmp.Or(cmp.Compare(c.Comm, other.Comm), cmp.Compare(c.To, other.To), cmp.Compare(c.From, other.From), cmp.Compare(c.Bucket, other.Bucket))
-}
-
-// A Scope says which communicators a survey takes in, besides those that a host's own ranks wait on.
-type Scope struct {
-	All   bool
-	Comms []CommID // in rising order: their collectives
-	Flows []CommID // in rising order: their messages
-}
-
-// Wants reports whether a communicator's collectives are asked for, and its messages.
-func (s Scope) Wants(id CommID) (collectives, messages bool) {
-	_, collectives = slices.BinarySearch(s.Comms, id)
-	_, messages = slices.BinarySearch(s.Flows, id)
-	return s.All || collectives, s.All || messages
-}
-
-// Needs returns what a further survey must take in to explain the waits of this one.
-func (s *Snapshot) Needs() (scope Scope) {
-	for _, h := range s.Hosts {
-		for _, g := range h.Groups {
-			for _, op := range g.Posted {
-				if scope.Comms = append(scope.Comms, op.Comm); !op.Kind.IsCollective() {
-					scope.Flows = append(scope.Flows, op.Comm)
-				}
-			}
-		}
-	}
-	slices.Sort(scope.Comms)
-	slices.Sort(scope.Flows)
-	return Scope{Comms: slices.Compact(scope.Comms), Flows: slices.Compact(scope.Flows)}
 }

@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func seatOn(id CommID, rank, runs int) Membership {
+func memberOf(id CommID, rank, runs int) Membership {
 	s := Membership{Comm: Comm{ID: id, Size: 4}, CommRank: int32(rank), History: Members{Counted: true}}
 	for n := range runs {
 		s.History.Runs = append(s.History.Runs, Run{From: uint64(n + 1), Call: "MPI_Barrier"})
@@ -16,7 +16,7 @@ func seatOn(id CommID, rank, runs int) Membership {
 	return s
 }
 
-func counted(h Host) (ids []CommID) {
+func countedComms(h Host) (ids []CommID) {
 	for _, c := range h.Comms {
 		if slices.ContainsFunc(c.Members, func(m Members) bool { return m.Counted }) {
 			ids = append(ids, c.ID)
@@ -27,11 +27,13 @@ func counted(h Host) (ids []CommID) {
 
 func TestFlowsAreNetted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		ranks, want := []Rank{{Number: 0}, {Number: 1}}, map[Channel]Tally{}
+		ranks := []Rank{{Number: 0}, {Number: 1}}
+		want := map[Channel]Tally{}
 		for i := range rapid.IntRange(0, 30).Draw(t, "flows") {
 			channel := Channel{Comm: 1, To: rapid.Int32Range(0, 3).Draw(t, "to")}
 			tally := Tally{}.Plus(rapid.Int64Range(-1, 1).Draw(t, "count"), Tally{1, 3, 9})
-			ranks[i%2].Flows, want[channel] = append(ranks[i%2].Flows, Flow{channel, tally}), want[channel].Plus(1, tally)
+			ranks[i%2].Flows = append(ranks[i%2].Flows, Flow{channel, tally})
+			want[channel] = want[channel].Plus(1, tally)
 		}
 		for _, f := range Merge("a", ranks).Flows {
 			if f.Tally != want[f.Channel] || f.Count == 0 {
@@ -49,26 +51,26 @@ func TestFlowsAreNetted(t *testing.T) {
 
 func TestOnlyTheBusiestCommunicatorGoesUncounted(t *testing.T) {
 	quiet := Flow{Channel{Comm: 1}, Tally{Count: 1}}
-	first := Rank{Memberships: []Membership{seatOn(1, 0, 0), seatOn(2, 0, 0)}, Flows: []Flow{quiet}}
-	second := Rank{Number: 1, Memberships: []Membership{seatOn(2, 1, 1)}}
+	first := Rank{Memberships: []Membership{memberOf(1, 0, 0), memberOf(2, 0, 0)}, Flows: []Flow{quiet}}
+	second := Rank{Number: 1, Memberships: []Membership{memberOf(2, 1, 1)}}
 	for to := range int32(MaxFlows + 5) {
 		second.Flows = append(second.Flows, Flow{Channel{Comm: 2, To: to}, Tally{Count: 1}})
 	}
 	h := Merge("a", []Rank{first, second})
-	if !slices.Equal(h.Flows, []Flow{quiet}) || !slices.Equal(counted(h), []CommID{1}) {
-		t.Errorf("%d flows are kept, and communicators %v are counted", len(h.Flows), counted(h))
+	if !slices.Equal(h.Flows, []Flow{quiet}) || !slices.Equal(countedComms(h), []CommID{1}) {
+		t.Errorf("%d flows are kept, and communicators %v are counted", len(h.Flows), countedComms(h))
 	}
 }
 
-func TestSeatsPastTheLimits(t *testing.T) {
-	const waitedOn, runs = mostMembers + 1, 8
+func TestMembershipsPastTheLimits(t *testing.T) {
+	const waitedOn, runs = maxHistories + 1, 8
 	first := Rank{}
-	for id := range CommID(mostMembers) {
-		first.Memberships = append(first.Memberships, seatOn(id+1, 0, runs))
+	for id := range CommID(maxHistories) {
+		first.Memberships = append(first.Memberships, memberOf(id+1, 0, runs))
 	}
-	// Its history on communicator 1 is one more, and so is left out. That on 2 is known already.
-	second := Rank{Number: 1, Memberships: []Membership{seatOn(1, 1, 1), seatOn(2, 1, runs), seatOn(waitedOn, 1, runs)}}
-	second.Posted, second.Peers = []Op{{Comm: waitedOn}}, []int32{0}
+	// The second rank's history on communicator 1 is one too many, and is left out. That on 2 is known already.
+	second := Rank{Number: 1, State: State{Posted: []Op{{Comm: waitedOn}}}, Peers: []int32{0}}
+	second.Memberships = []Membership{memberOf(1, 1, 1), memberOf(2, 1, runs), memberOf(waitedOn, 1, runs)}
 	h := Merge("a", []Rank{first, second})
 	if one := h.Comms[0].Members; len(one) != 1 || one[0].Counted || len(h.Gaps) != 1 {
 		t.Errorf("the communicator that lacks a member has %+v, and the gaps are %v", one, h.Gaps)
@@ -87,8 +89,24 @@ func TestFlowSurvivesItsBinaryForm(t *testing.T) {
 		flow := rapid.Make[Flow]().Draw(t, "flow")
 		data, _ := flow.MarshalBinary()
 		var back Flow
-		if err := back.UnmarshalBinary(data); err != nil || back != flow || back.UnmarshalBinary(data[:len(data)-1]) == nil {
+		if err := back.UnmarshalBinary(data); err != nil || back != flow {
 			t.Fatalf("got %+v, %v", back, err)
 		}
+		if back.UnmarshalBinary(data[:len(data)-1]) == nil {
+			t.Fatal("a flow that is cut short was accepted")
+		}
 	})
+}
+
+func TestPeersAreDisregardedOnlyIfThereAreManyGroups(t *testing.T) {
+	for size, wantGroups := range map[int]int{maxExactGroups: maxExactGroups, maxExactGroups + 1: 1} {
+		var ranks []Rank
+		for n := range size {
+			ranks = append(ranks, Rank{Number: n, Recent: []Call{{Op: Op{Kind: Send}, Peer: n}}})
+		}
+		groups := Merge("a", ranks).Groups
+		if len(groups) != wantGroups || groups[0].Exact != (wantGroups > 1) {
+			t.Errorf("%d ranks gave %+v", size, groups)
+		}
+	}
 }

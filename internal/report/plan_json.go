@@ -1,0 +1,68 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/topo"
+)
+
+// This file writes a plan or a machine as JSON.
+
+// PlanJSON writes a plan with a line for each rank. A plan may have millions, so the lines are put together by hand
+// and streamed. Errors are ignored: w must keep its first one for the caller, as a bufio.Writer does.
+func PlanJSON(w io.Writer, plan *place.Plan, hosts []place.Host) {
+	quotedNames := make([][]byte, len(hosts))
+	line := fmt.Appendf(nil, `{"format":%d,"ranks":[`, jsonFormat)
+	rank := 0
+	for app, size := range plan.AppSizes {
+		for end := rank + size; rank < end; rank++ {
+			host, cpus := plan.Hosts[rank], plan.CPUs[rank]
+			if quotedNames[host] == nil {
+				quotedNames[host], _ = json.Marshal(hosts[host].Name) // a string cannot fail
+			}
+			isBound := cpus != nil
+			if !isBound {
+				cpus = hosts[host].Machine.Granted
+			}
+			line = strconv.AppendInt(append(line, "\n"+`{"rank":`...), int64(rank), 10)
+			line = append(append(line, `,"host":`...), quotedNames[host]...)
+			line = cpus.Append(append(line, `,"cpus":"`...))
+			line = strconv.AppendBool(append(line, `","bound":`...), isBound)
+			line = strconv.AppendInt(append(line, `,"app":`...), int64(app), 10)
+			_, _ = w.Write(append(line, '}'))
+			line = append(line[:0], ',')
+		}
+	}
+	_, _ = io.WriteString(w, "\n]}\n")
+}
+
+// MachineJSON lists the CPUs of each of a machine's objects.
+func MachineJSON(m *topo.Machine) string {
+	sets := func(level topo.Level) []string {
+		cpus := []string{}
+		for _, o := range m.Objects[level] {
+			cpus = append(cpus, m.Set(o).String())
+		}
+		return cpus
+	}
+	return jsonLine(struct {
+		Format     int      `json:"format"`
+		CPUs       string   `json:"cpus"`
+		Granted    string   `json:"granted"`
+		Efficiency string   `json:"efficiency"`
+		Quota      int      `json:"quota"`
+		Sockets    []string `json:"sockets"`
+		NUMA       []string `json:"numa"`
+		L3         []string `json:"l3"`
+		L2         []string `json:"l2"`
+		L1         []string `json:"l1"`
+		Cores      []string `json:"cores"`
+	}{
+		jsonFormat, m.Set(m.Whole()).String(), m.Granted.String(), m.Slow.String(), m.Quota,
+		sets(topo.Socket), sets(topo.NUMA), sets(topo.L3), sets(topo.L2), sets(topo.L1), sets(topo.Core),
+	})
+}
