@@ -27,7 +27,7 @@ packages:
 test:
 	scripts/install-deps test
 	go test -count 1 ./internal/... ./test/sim
-	go test -count 1 -race -timeout 1h ./mpi/...
+	go test -count 1 -race -timeout 1h ./internal/launch/... ./mpi/...
 	go test ./mpi -run Allocate
 	cd test/e2e && go test -parallel 4 -timeout 2h $(E2E_FLAGS)
 

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,7 +14,6 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/test/generate"
-	"github.com/rankrun/rankrun/test/rig"
 )
 
 var (
@@ -29,12 +27,7 @@ var shortTimes = sync.OnceValues(func() (string, error) {
 	if *otherRankrun != "" {
 		return filepath.Abs(*otherRankrun)
 	}
-	dir := filepath.Join(work, "shorttimes")
-	path, err := rig.BuildRankrun(dir, "-tags", "shorttimes")
-	if err != nil {
-		return "", err
-	}
-	return path, filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error { return os.Chmod(path, 0o755) })
+	return buildVariant("shorttimes", "-tags", "shorttimes")
 })
 
 // TestGeneratedPrograms wants correct programs to draw no proof and no warning, and to get the right results.

@@ -52,10 +52,17 @@ func setUp() (err error) {
 			return err
 		}
 	}
-	if _, err := rig.BuildRankrun(work); err != nil {
-		return err
+	_, err = buildVariant(".")
+	return err
+}
+
+// buildVariant builds rankrun with some flags into a directory below work, which the lab's user may then read.
+func buildVariant(name string, flags ...string) (path string, err error) {
+	dir := filepath.Join(work, name)
+	if path, err = rig.BuildRankrun(dir, flags...); err != nil {
+		return "", err
 	}
-	return filepath.WalkDir(work, func(path string, _ os.DirEntry, _ error) error { return os.Chmod(path, 0o755) })
+	return path, filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error { return os.Chmod(path, 0o755) })
 }
 
 // lack skips a test for want of something, which CI must never do.

@@ -148,7 +148,11 @@ func BuildGo(dir, pkg string, flags ...string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
 	importPath := "github.com/rankrun/rankrun/" + pkg
 	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{importPath})
-	return path, run([]string{"CGO_ENABLED=0"}, "go", args...)
+	cgo := "CGO_ENABLED=0"
+	if slices.Contains(flags, "-race") { // the race detector's runtime needs it
+		cgo = "CGO_ENABLED=1"
+	}
+	return path, run([]string{cgo}, "go", args...)
 }
 
 func run(env []string, name string, args ...string) error {

@@ -55,7 +55,8 @@ func ServeAsFirstHost() {
 	kibibytes, _ := strconv.ParseInt(strings.Fields(peak)[0], 10, 64)
 	_ = json.NewEncoder(os.Stdout).Encode(Figures{ // the reader notices
 		Links: m.links, Memory: kibibytes << 10,
-		BytesIn: m.bytesIn.Load(), BytesOut: m.bytesOut.Load(), MessagesIn: m.messagesIn.Load(), MessagesOut: m.messagesOut.Load(),
+		BytesIn: m.bytesIn.Load(), BytesOut: m.bytesOut.Load(),
+		MessagesIn: m.messagesIn.Load(), MessagesOut: m.messagesOut.Load(),
 	})
 	os.Exit(status)
 }

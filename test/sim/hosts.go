@@ -72,7 +72,7 @@ func (a *agent) send(m msg.Message) {
 func (a *agent) serve() {
 	defer a.wire.Close()
 	store := kvs.NewStore(a.host, hostname(a.host), a.send)
-	var seats []jobinfo.Assignment
+	var assignments []jobinfo.Assignment
 	for {
 		f, err := a.wire.Next()
 		if err != nil {
@@ -81,12 +81,13 @@ func (a *agent) serve() {
 		m, _ := f.Decode(a.codec)
 		switch m := m.(type) {
 		case *msg.Assignments:
-			seats = m.Ranks
+			assignments = m.Ranks
 		case *msg.Launch:
-			m.Ranks, m.HostID = seats, a.host
+			m.Ranks, m.HostID = assignments, a.host
 			store.Add(m)
-			for _, seat := range seats {
-				a.ranks = append(a.ranks, startRank(store, jobinfo.Proc{World: m.World.ID, Rank: seat.Rank}, m.World.Size))
+			for _, own := range assignments {
+				proc := jobinfo.Proc{World: m.World.ID, Rank: own.Rank}
+				a.ranks = append(a.ranks, startRank(store, proc, m.World.Size))
 			}
 		case *msg.FenceOut:
 			store.Handle(m)
@@ -109,7 +110,9 @@ func (a *agent) finishRanks(store *kvs.Store) {
 		for most := a.toRank.Load(); int64(r.received) > most && !a.toRank.CompareAndSwap(most, int64(r.received)); {
 			most = a.toRank.Load()
 		}
-		a.send(&msg.Exited{Proc: r.Proc, Status: status, Stage: store.Stage(r.Proc), InitCount: store.InitCount(r.Proc)})
+		a.send(&msg.Exited{
+			Proc: r.Proc, Status: status, Stage: store.Stage(r.Proc), InitCount: store.InitCount(r.Proc),
+		})
 	}
 }
 
@@ -124,9 +127,13 @@ func address(rank int) string { return fmt.Sprintf("%0*x", AddressSize, rank) }
 
 func startRank(store *kvs.Store, proc jobinfo.Proc, size int) *rank {
 	r := &rank{size: size}
-	r.Session = pmi.NewSession(pmi.Config{Store: store, Proc: proc, Space: "kvs", Notify: func(string) {}, Send: func(data []byte) {
-		r.reply, r.received = string(data), r.received+len(data)
-	}})
+	receive := func(data []byte) {
+		r.reply = string(data)
+		r.received += len(data)
+	}
+	r.Session = pmi.NewSession(pmi.Config{
+		Store: store, Proc: proc, Space: "kvs", Notify: func(string) {}, Send: receive,
+	})
 	r.ask("cmd=init pmi_version=1 pmi_subversion=1")
 	r.ask("cmd=get_maxes")
 	r.ask("cmd=get kvsname=kvs key=PMI_process_mapping")
@@ -136,7 +143,8 @@ func startRank(store *kvs.Store, proc jobinfo.Proc, size int) *rank {
 }
 
 func (r *rank) ask(request string) string {
-	if r.reply = ""; r.Feed([]byte(request+"\n")) != nil {
+	r.reply = ""
+	if r.Feed([]byte(request+"\n")) != nil {
 		return ""
 	}
 	return r.reply
@@ -147,7 +155,8 @@ func (r *rank) finish() bool {
 	right := strings.Contains(r.reply, "barrier_out")
 	for _, step := range []int{1, r.size / 2} {
 		peer := (r.Proc.Rank + step) % r.size
-		right = right && strings.Contains(r.ask(fmt.Sprintf("cmd=get kvsname=kvs key=bc-%d", peer)), "value="+address(peer))
+		reply := r.ask(fmt.Sprintf("cmd=get kvsname=kvs key=bc-%d", peer))
+		right = right && strings.Contains(reply, "value="+address(peer))
 	}
 	r.ask("cmd=finalize")
 	return right

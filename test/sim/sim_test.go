@@ -17,7 +17,9 @@ func TestCostsFollowTheData(t *testing.T) {
 		t.Fatal(err)
 	}
 	data := int64(hosts * each * AddressSize)
-	if f.Links != Fanout || f.BytesIn < data || f.BytesIn > 5*data || f.BytesOut < Fanout*data || f.BytesOut > 2*Fanout*data || f.ToRank > 1000 {
+	inIsLinear := data <= f.BytesIn && f.BytesIn <= 5*data
+	outIsLinear := Fanout*data <= f.BytesOut && f.BytesOut <= 2*Fanout*data
+	if f.Links != Fanout || !inIsLinear || !outIsLinear || f.ToRank > 1000 {
 		t.Errorf("a fence of %d bytes has cost %+v", data, f)
 	}
 }

@@ -49,8 +49,8 @@ func (c Candidate) Ask(question Question, shell remote.Shell) (string, error) {
 	}
 	answer, err := c.askThroughRelay(question, shell)
 	if err != nil && !errors.Is(err, ErrEnded) && !errors.Is(err, ErrSilent) {
-		return "", fmt.Errorf("its host %s cannot be reached; log in there and ask again, unless the job is suspended\n"+
-			"by a call: %w\n%w", c.Host, errConnect, err)
+		return "", fmt.Errorf("its host %s cannot be reached; log in there and ask again, "+
+			"unless the job is suspended\nby a call: %w\n%w", c.Host, errConnect, err)
 	}
 	return answer, err
 }

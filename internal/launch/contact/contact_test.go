@@ -61,7 +61,8 @@ func TestRecordOfADeadJobIsRemoved(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	hostname, _ := os.Hostname()
 	const noPid = 1 << 30
-	for _, r := range []JobRecord{{Job: "dead", Host: hostname, Pid: noPid}, {Job: "far", Host: "far.invalid", Pid: noPid}} {
+	saved := []JobRecord{{Job: "dead", Host: hostname, Pid: noPid}, {Job: "far", Host: "far.invalid", Pid: noPid}}
+	for _, r := range saved {
 		if err := r.save(); err != nil {
 			t.Fatal(err)
 		}

@@ -66,7 +66,9 @@ func Visit[T any](config *Config, look func(Hosts) T) (result T, status int) {
 }
 
 // inspect runs a procedure on a goroutine of its own. If the fleet fails, it does not wait for the result.
-func inspect[T any](config *Config, asForJob bool, procedure func(*Driver, fleetstate.Inspect) T) (result T, status int) {
+func inspect[T any](
+	config *Config, asForJob bool, procedure func(*Driver, fleetstate.Inspect) T,
+) (result T, status int) {
 	d := NewDriver(config, console.Format{})
 	results := make(chan T, 1)
 	machine := fleetstate.NewInspection(&config.HostOptions, d.Launcher(), asForJob)

@@ -21,7 +21,8 @@ import (
 )
 
 func configFor(hosts string, agent fleettest.Agent) *Config {
-	return &Config{HostOptions: fleettest.OptionsFor(hosts), Shell: fleettest.Shell(), NewStarter: fleettest.Agents(agent)}
+	options := fleettest.OptionsFor(hosts)
+	return &Config{HostOptions: options, Shell: fleettest.Shell(), NewStarter: fleettest.Agents(agent)}
 }
 
 func doNothing(int, msg.Message, func(msg.Message)) {}

@@ -110,7 +110,8 @@ func TestTimeLimitReportsBeforeItEnds(t *testing.T) {
 	spec := newSpec(t, deadlocked)
 	spec.Timeout, spec.WantsTraces = 2*time.Second, true
 	output, status := runWithInput(t, spec, "")
-	if status != exit.Timeout || !regexp.MustCompile(`(?s)is deadlocked.*at its time limit`).MatchString(output.Stderr) {
+	inOrder := regexp.MustCompile(`(?s)is deadlocked.*at its time limit`)
+	if status != exit.Timeout || !inOrder.MatchString(output.Stderr) {
 		t.Errorf("got status %d, and %q", status, output.Stderr)
 	}
 }
@@ -156,7 +157,8 @@ func TestSpawnReadsItsHosts(t *testing.T) {
 		return map[hostlist.Host]bool{names[len(names)-1]: true}
 	}
 	got := resolveSpawn(&msg.Spawn{Apps: []jobinfo.SpawnApp{{Hosts: "a"}, {}, {Hostfile: hostfile}}}, lastIsLocal)
-	if got.Err != nil || got.Hosts[1] != nil || len(got.Hosts[2].Entries) != 2 || !got.LocalNames[hostlist.Host{Name: "c"}] {
+	cIsLocal := got.LocalNames[hostlist.Host{Name: "c"}]
+	if got.Err != nil || got.Hosts[1] != nil || len(got.Hosts[2].Entries) != 2 || !cIsLocal {
 		t.Errorf("got %+v", got)
 	}
 	if got := resolveSpawn(&msg.Spawn{Apps: []jobinfo.SpawnApp{{Hostfile: "/absent"}}}, nil); got.Err == nil {

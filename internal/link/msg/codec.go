@@ -9,6 +9,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
+// This file encodes a message as one byte for its kind, and then its fields in CBOR.
+
 var errMalformed = errors.New("malformed message")
 
 // kindOutput is the one kind whose body is not CBOR.

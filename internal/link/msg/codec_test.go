@@ -18,8 +18,12 @@ import (
 // fill draws every exported field, so that a field added later is covered too.
 // Its strings are any bytes.
 func fill(t *rapid.T, v reflect.Value) {
-	address := netip.MustParseAddr(rapid.SampledFrom([]string{"192.0.2.1", "2001:db8::1", "fe80::1%eth0"}).Draw(t, "address"))
-	for _, hidden := range []any{address, netip.AddrPortFrom(address, 22), netip.PrefixFrom(address, 8), map[string]string{"A": "b"}, facts.Limits{facts.Stack: 1}, 0.5} {
+	addresses := []string{"192.0.2.1", "2001:db8::1", "fe80::1%eth0"}
+	address := netip.MustParseAddr(rapid.SampledFrom(addresses).Draw(t, "address"))
+	for _, hidden := range []any{
+		address, netip.AddrPortFrom(address, 22), netip.PrefixFrom(address, 8),
+		map[string]string{"A": "b"}, facts.Limits{facts.Stack: 1}, 0.5,
+	} {
 		if v.Type() == reflect.TypeOf(hidden) {
 			v.Set(reflect.ValueOf(hidden))
 			return
@@ -92,7 +96,9 @@ func TestEveryKindRoundTrips(t *testing.T) {
 func TestLaunchCarriesRawBytesAndLongLists(t *testing.T) {
 	codec := NewCodec()
 	for name, app := range map[string]jobinfo.App{
-		"not UTF-8":                        {Argv: []string{"caf\xe9", "", "\xff\xfe"}, Env: []string{"A=\x80"}, Dir: "/\xc3"},
+		"not UTF-8": {
+			Argv: []string{"caf\xe9", "", "\xff\xfe"}, Env: []string{"A=\x80"}, Dir: "/\xc3",
+		},
 		"longer than CBOR's default limit": {Argv: make([]string, 200_000)},
 	} {
 		m := &Launch{Apps: []jobinfo.App{app}}
@@ -110,7 +116,9 @@ func TestKindsFitInOneByte(t *testing.T) {
 
 func TestBulkFollowsAsItIsAndIsNotCopied(t *testing.T) {
 	codec, tail := NewCodec(), []byte("\xff\xa0 is no CBOR")
-	for _, m := range []Message{&FenceIn{Key: "k", Arrived: 2, Records: tail}, &FenceOut{Key: "k", Context: 2, Table: tail}} {
+	for _, m := range []Message{
+		&FenceIn{Key: "k", Arrived: 2, Records: tail}, &FenceOut{Key: "k", Context: 2, Table: tail},
+	} {
 		data := codec.Append(nil, m)
 		back, err := codec.Decode(data)
 		if err != nil || !reflect.DeepEqual(back, m) || bytes.Index(data, tail) != len(data)-len(tail) {

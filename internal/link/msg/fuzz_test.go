@@ -19,9 +19,13 @@ import (
 func FuzzCodec(f *testing.F) {
 	codec := NewCodec()
 	for _, m := range []Message{
-		&Output{Proc: jobinfo.Proc{World: 1, Rank: 2}, Data: []byte("text")}, &Hello{Topology: topo.Single()}, &FenceIn{Key: "k", Hosts: idset.Of(1), Records: []byte{1}},
-		&Launch{Apps: []jobinfo.App{{Argv: []string{"\xff"}}}}, &Move{Addresses: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.1:1")}},
-		&Examined{Host: facts.Host{Env: map[string]string{"A": "b"}}}, &Surveyed{Host: evidence.Merge("a", []evidence.Rank{{}})},
+		&Output{Proc: jobinfo.Proc{World: 1, Rank: 2}, Data: []byte("text")},
+		&Hello{Topology: topo.Single()},
+		&FenceIn{Key: "k", Hosts: idset.Of(1), Records: []byte{1}},
+		&Launch{Apps: []jobinfo.App{{Argv: []string{"\xff"}}}},
+		&Move{Addresses: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.1:1")}},
+		&Examined{Host: facts.Host{Env: map[string]string{"A": "b"}}},
+		&Surveyed{Host: evidence.Merge("a", []evidence.Rank{{}})},
 	} {
 		f.Add(codec.Append(nil, m))
 	}

@@ -1,7 +1,11 @@
-// Package msg defines what a job and its agents say to each other.
+// Package msg defines the messages between the launcher, the guards and the agents, and their encoding. It does no I/O.
 //
-// A host's part in a job goes: Hello, Welcome, Seats and Launch for each world,
-// an Exited for each rank, Stop, Done. Input, output and wire-up flow in between.
+// A host's part in a job goes: Hello, Welcome, Assignments and Launch for each world, an Exited for each rank, Stop,
+// Done (msg.go). In between flow input and output (stdio.go), wire-up (wireup.go), reports on the ranks (survey.go),
+// and questions with their answers (questions.go). tree.go has the messages that build and watch the links.
+//
+// All processes of a job are the same build of rankrun, so a message may change freely between releases. The types
+// that messages carry belong to the packages in model.
 package msg
 
 import (
@@ -39,16 +43,16 @@ type Welcome struct {
 	sealed
 	NamespacePrefix string        // the secret part of the job's PMIx namespaces
 	Window          int           // the output that may await Credit, by Cost
-	Silence         time.Duration // how long the job may be silent; 0 for no limit
+	Silence         time.Duration // how long the launcher may be silent; 0 for no limit
 	Grace           time.Duration // between TERM and KILL
 	TempDir         string        // empty for the host's own
 	Umask           int
 	Batch           bool // a scheduler may signal the ranks
 	Idle            bool // the host has an agent already, so this guard starts none
-	Detach          bool // the scheduler kills by session, so the guard leaves its agent's to sweep afterwards
+	Detach          bool // the scheduler kills by session, so the guard leaves the agent's session
 }
 
-// Assignments gives a host its ranks of a world. All hosts' Seats are sent before any Launch.
+// Assignments gives a host its ranks of a world. All of these are sent before any Launch.
 type Assignments struct {
 	sealed
 	World          int
@@ -64,7 +68,7 @@ type Launch struct {
 	Apps           []jobinfo.App
 	Input          idset.Set         // the ranks that read the job's input
 	InputInherited bool              // they read the agent's own stdin, and no Input follows
-	Terminal       *jobinfo.Terminal // the job's stdout, if it is one: then theirs should be
+	Terminal       *jobinfo.Terminal // set if the job's stdout is a terminal; the ranks' stdout is then one too
 	MergeStderr    bool
 	Recorder       jobinfo.Recorder
 	Tune           bool // no host has a fabric or a GPU, and the user has not forbidden it
@@ -76,7 +80,7 @@ type Launch struct {
 	MustBind       bool          // a rank that cannot be bound is not started
 	ReportBindings bool
 
-	// The agent adds these.
+	// These are not sent. The agent copies them from its Assignments.
 	Ranks          []jobinfo.Assignment
 	HostID         int
 	Network        jobinfo.Network
@@ -102,7 +106,7 @@ type Initialized struct {
 	sealed
 	Proc      jobinfo.Proc
 	InitCount int  // from 1: a wrapper may run one MPI program after another
-	Waiting   bool // it has gone on to wait for all ranks of its world; said only after round 1
+	Waiting   bool // it has gone on to wait for all ranks of its world; set only if InitCount is over 1
 }
 
 // NotInitialized lists a host's ranks that have yet to call MPI_Init.
@@ -138,7 +142,7 @@ type Exited struct {
 
 	ShmIsLow  bool            // on the host of a rank that has failed
 	LastCalls []evidence.Call // of a rank that has crashed
-	Comms     []evidence.Comm // its own part in those that they name
+	Comms     []evidence.Comm // the communicators that those calls name, as that rank knew them
 }
 
 // Signal is passed to every rank that has not just had it. From a host, it is
@@ -149,11 +153,11 @@ type Signal struct {
 	Guard  bool // a guard has received it, and not an agent
 }
 
-// Suspend stops the ranks, and says that the job stops too, until a Signal with SIGCONT.
+// Suspend stops the ranks, and says that the launcher stops too, until a Signal with SIGCONT.
 type Suspend struct{ sealed }
 
-// Stop ends all that a host runs: after Settle it sends TERM, and after the
-// grace period KILL. Now skips both waits, and may follow an earlier Stop.
+// Stop ends all that a host runs. After Delay the agent sends SIGTERM, and after the grace period SIGKILL.
+// Now skips both waits, and may follow an earlier Stop.
 type Stop struct {
 	sealed
 	Delay          time.Duration
@@ -164,7 +168,8 @@ type Stop struct {
 	SkipSurveys    bool // the last look at the job is over, so no survey is waited for
 }
 
-// NoProcessesLeft says that no process is left on a host after a Patient Stop. Output and files may be.
+// NoProcessesLeft says that all of a host's processes have ended after a Stop with AwaitScheduler. Its output and its
+// files may still be there.
 type NoProcessesLeft struct{ sealed }
 
 // Done is an agent's last message. Its processes and files are gone.
@@ -174,7 +179,7 @@ type Done struct {
 	Claimed idset.Set // by place.CoreID
 }
 
-// AgentStopping says that an agent ends its ranks unasked. Their ends are no failures of theirs.
+// AgentStopping says that an agent ends its ranks unasked. Their deaths are not reported as failures.
 type AgentStopping struct {
 	sealed
 	Reason string

@@ -10,6 +10,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
+// This file holds the questions that the launcher can put to an agent, and their answers.
+
 // questionKinds lists each Question with its Answer. A new pair needs no change to any other file of this package.
 func questionKinds() []reflect.Type {
 	return []reflect.Type{
@@ -61,13 +63,13 @@ type Examine struct {
 	Names []string // to resolve
 }
 
-// Examined is a host's facts, less those that the job knows.
+// Examined is a host's facts, less those that the launcher knows.
 type Examined struct {
 	AnswerHeader
 	Host facts.Host
 }
 
-// Listen has a host answer the other hosts' Tries. Listening answers it.
+// Listen has a host open a listener for the other hosts' TestPaths. Listening answers it.
 type Listen struct {
 	QuestionHeader
 	Token string
@@ -75,14 +77,14 @@ type Listen struct {
 	Life  time.Duration
 }
 
-// Listening tells where.
+// Listening has the port of that listener.
 type Listening struct {
 	AnswerHeader
 	Port  int
 	Clock int64 // nanoseconds since 1970
 }
 
-// TestPaths has a host try some paths. Tried answers it.
+// TestPaths has a host try some paths. PathsTested answers it.
 type TestPaths struct {
 	QuestionHeader
 	Token string
@@ -91,7 +93,7 @@ type TestPaths struct {
 	Timed bool
 }
 
-// PathsTested returns them, filled in.
+// PathsTested returns those paths, with their results.
 type PathsTested struct {
 	AnswerHeader
 	Paths []facts.Path
@@ -104,7 +106,7 @@ type Survey struct {
 	Stacks  evidence.Stacks
 	Foreign string // the Key of another launcher's job, if it is about that
 
-	Timeout time.Duration // how long the job waits for the answer; 0 if it does not say
+	Timeout time.Duration // how long the launcher waits for the answer; 0 if it does not say
 }
 
 // Surveyed is one host's evidence.
@@ -113,12 +115,12 @@ type Surveyed struct {
 	Host evidence.Host
 }
 
-// ListForeign asks for the MPI jobs that other launchers have started on a host. Sought answers it.
+// ListForeign asks for the MPI jobs that other launchers have started on a host. ForeignJobs answers it.
 type ListForeign struct {
 	QuestionHeader
 }
 
-// ForeignJobs lists them.
+// ForeignJobs lists those jobs.
 type ForeignJobs struct {
 	AnswerHeader
 	Jobs []jobinfo.ForeignJob

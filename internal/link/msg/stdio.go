@@ -6,6 +6,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
+// These messages carry the ranks' output and input. Both have flow control, so that neither holds up other messages.
+
 // Output carries bytes that a rank wrote. Empty Data ends the stream.
 type Output struct {
 	sealed
@@ -44,7 +46,7 @@ type Credit struct {
 	Cost int
 }
 
-// Log is text that a rank's MPI library asked the launcher to print. It takes of the window as Output does.
+// Log is text that a rank's MPI library asked the launcher to print. It uses the window as Output does.
 type Log struct {
 	sealed
 	Text string

@@ -5,9 +5,9 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// These messages are how a job learns what its ranks are doing.
+// These messages are what agents report, unasked, about their ranks.
 
-// Activity tells how a host's ranks fare. It is sent only when there is news.
+// Activity says whether a host's ranks make progress. It is sent only when that changes.
 type Activity struct {
 	sealed
 	Moving     bool // some rank has made progress since the last look

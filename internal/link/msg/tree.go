@@ -8,24 +8,23 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
-// These messages build and watch the tree of links. The job and the guard of
-// each other host are its nodes. A node gets orders about its children, and
-// reports on them in its own name.
+// These messages build and watch the tree of links. Its nodes are the launcher and the guard of each other host.
+// A node gets orders about its children, and reports on them in its own name.
 
-// Root is the number under which the job reports to itself.
+// Root is the host number under which the launcher's own hub reports.
 const Root = -1
 
 // A LaunchMethod is how to start a guard on another host.
 type LaunchMethod struct {
 	Scheduler   string   // empty for a remote shell
 	Command     []string // the remote shell or the scheduler's starter, with the user's arguments
-	Self        string   // the path at which the job sees rankrun
+	Self        string   // the path at which the launcher sees rankrun
 	Directories []string // that all hosts may share, the likeliest first
 	Timeout     time.Duration
 	Listen      ListenConfig
 }
 
-// A ListenConfig is what a node needs to take calls.
+// A ListenConfig is what a node needs to listen for connections from other hosts.
 type ListenConfig struct {
 	Key   []byte    // the job's secret
 	Ports idset.Set // nil for any
@@ -35,7 +34,7 @@ type ListenConfig struct {
 type Target struct {
 	Host  int
 	Login hostlist.Host
-	Line  int // its first in a PBS node file, from 0
+	Line  int // its first line in a PBS node file, from 0
 }
 
 // Start tells a node to start hosts. Each is answered by Adopted or NotReached.
@@ -65,21 +64,21 @@ type Adopted struct {
 	Host int
 }
 
-// Invite tells a node to expect a call from a host that another has started.
+// Invite tells a node to expect a connection from a host that another has started.
 type Invite struct {
 	sealed
 	Host   int
 	Listen ListenConfig
 }
 
-// Invited answers Invite. It has no addresses if the node cannot take calls.
+// Invited answers Invite. It has no addresses if the node cannot listen.
 type Invited struct {
 	sealed
 	Host      int
 	Addresses []netip.AddrPort
 }
 
-// Move tells a guard to call a new parent, which then sends Adopted.
+// Move tells a guard to connect to a new parent, which then sends Adopted.
 type Move struct {
 	sealed
 	Key       []byte
@@ -89,13 +88,13 @@ type Move struct {
 // MoveFailed says that a Move has failed, and that the old link goes on.
 type MoveFailed struct{ sealed }
 
-// Heartbeat keeps a link from being quiet. It goes no further than that link.
+// Heartbeat shows that the sender is alive. It goes no further than that link.
 type Heartbeat struct {
 	sealed
 	Direct bool // the link is one TCP connection from end to end
 }
 
-// Silent is sent at each beat while a child says nothing.
+// Silent is sent at each heartbeat while nothing comes from a child.
 type Silent struct {
 	sealed
 	Host        int

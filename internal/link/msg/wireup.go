@@ -7,6 +7,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
+// These messages carry wire-up between the agents' key-value stores and the launcher's coordinator.
+
 // FenceIn says that all members on some hosts have entered a fence. Guards join those of their subtrees into one.
 type FenceIn struct {
 	sealed
@@ -29,13 +31,13 @@ type FenceOut struct {
 
 func (m *FenceOut) bulk() *[]byte { return &m.Table }
 
-// A RequestID tells the job where to send the Reply to a request.
+// A RequestID tells the launcher where to send the Reply to a request.
 type RequestID struct {
 	Host int
 	ID   uint64
 }
 
-// Fetch asks for a rank's card. The job passes it to that rank's host.
+// Fetch asks for a rank's ProcInfo. The launcher passes it to that rank's host.
 type Fetch struct {
 	sealed
 	Request RequestID
@@ -86,7 +88,7 @@ const (
 	Refused
 )
 
-// Reply answers a request that has a Call.
+// Reply answers a request that has a RequestID.
 type Reply struct {
 	sealed
 	Request RequestID

@@ -2,6 +2,8 @@ package jobinfo
 
 import "github.com/rankrun/rankrun/internal/base/idset"
 
+// This file holds what ranks exchange through wire-up.
+
 // A ProcInfo is what peers may learn about a rank.
 type ProcInfo struct {
 	World      int
@@ -11,7 +13,7 @@ type ProcInfo struct {
 	Data       []byte // what the rank committed, in the PMIx engine's form
 }
 
-// Proc names the card's rank.
+// Proc names the rank.
 func (c ProcInfo) Proc() Proc { return Proc{c.World, c.Assignment.Rank} }
 
 // A Group is some ranks of one world.

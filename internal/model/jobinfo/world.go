@@ -2,6 +2,8 @@ package jobinfo
 
 import "github.com/rankrun/rankrun/internal/base/idset"
 
+// This file holds what an agent needs to start a world.
+
 // A World is what all hosts know of one MPI_COMM_WORLD. It holds nothing per rank.
 type World struct {
 	ID       int
@@ -12,7 +14,7 @@ type World struct {
 	Mapping  string // PMI_process_mapping; empty where it has no short form
 }
 
-// A Assignment is one rank's place.
+// An Assignment is one rank's program, its numbers on its host, and its CPUs.
 type Assignment struct {
 	Rank      int
 	App       int
@@ -48,7 +50,7 @@ type Network struct {
 
 // A Recorder is what a host needs to record its ranks' calls.
 type Recorder struct {
-	Path      string // on the first host; empty if it has no file there
+	Path      string // on the launcher's host; empty if it has no file there
 	Image     []byte // nil if there is no recorder
 	WhyNone   string // why there is none
 	SyncEvery int    // a barrier goes before every so many collectives; 0 for never

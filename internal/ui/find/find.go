@@ -116,7 +116,8 @@ func (f Finder) search(name string, forListing bool) ([]Target, error) {
 
 // selectByName returns the targets that have a name, or if none has, those below the process with that pid.
 func selectByName(targets []Target, name string) []Target {
-	if named := slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !t.hasName(name) }); len(named) > 0 {
+	named := slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return !t.hasName(name) })
+	if len(named) > 0 {
 		return named
 	}
 	return slices.DeleteFunc(targets, func(t Target) bool { return !t.isBelow(name) })

@@ -118,7 +118,8 @@ func TestJobOnNamedHostsIsSurveyedThroughAFleet(t *testing.T) {
 			send(&msg.ForeignJobs{Jobs: []jobinfo.ForeignJob{part}})
 		case *msg.Survey:
 			state := evidence.State{Stage: evidence.Running, Moving: true}
-			send(&msg.Surveyed{Host: evidence.Host{Ranks: ranks, Groups: []evidence.Group{{Ranks: ranks, State: state}}}})
+			groups := []evidence.Group{{Ranks: ranks, State: state}}
+			send(&msg.Surveyed{Host: evidence.Host{Ranks: ranks, Groups: groups}})
 		}
 	}
 	f := newFinder(t)

@@ -55,7 +55,8 @@ func (f Finder) foreignJobs(candidates []contact.Candidate, ownOnly bool) (targe
 			continue
 		}
 		i := slices.IndexFunc(parts, func(part jobinfo.ForeignJob) bool {
-			return job.owns(part) || slices.ContainsFunc(below, func(p proc.Process) bool { return p.Pid == part.Pids[0] })
+			isFirstRank := func(p proc.Process) bool { return p.Pid == part.Pids[0] }
+			return job.owns(part) || slices.ContainsFunc(below, isFirstRank)
 		})
 		if i >= 0 {
 			job.localPart = parts[i]

@@ -17,7 +17,7 @@ const (
 	Finishing Phase = "finishing"
 	// Failing means that the hosts are ending the ranks because of a failure. It has no deadline of its own.
 	Failing Phase = "failing"
-	// AwaitingScheduler follows SIGTERM in a batch job. The ranks may write a checkpoint until the scheduler kills them.
+	// AwaitingScheduler follows SIGTERM in a batch job. Ranks may write a checkpoint until the scheduler kills them.
 	AwaitingScheduler Phase = "awaiting the scheduler"
 	// Interrupted follows a signal, the time limit or --kill-on. It has a deadline, whatever hangs.
 	Interrupted Phase = "interrupted"

@@ -103,8 +103,8 @@ func (g *giveUp) describe(ownPaths []string) string {
 		fmt.Fprintf(&text, "\nGave up on %s, where it waited for %s.", h.Name, hung.Describe(h.blockedOn))
 	}
 	if unexplained != nil {
-		fmt.Fprintf(&text, "\nGave up on %s, where the job has not ended in time; processes or files may be left there.",
-			words.List(unexplained))
+		fmt.Fprintf(&text, "\nGave up on %s, where the job has not ended in time; "+
+			"processes or files may be left there.", words.List(unexplained))
 	}
 	starting := g.Roster.starting()
 	if starting != nil && g.Ending.HasDeadline() && g.Ending.StoppedAt().Sub(g.Began) > slowStart {

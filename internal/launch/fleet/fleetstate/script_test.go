@@ -65,7 +65,9 @@ func TestTreeHoldsEveryHost(t *testing.T) {
 
 		welcomes, parents := map[int]int{}, map[int]int{}
 		var replies []fleetstate.FromHost
-		reply := func(host int, m msg.Message) { replies = append(replies, fleetstate.FromHost{Host: host, Message: m}) }
+		reply := func(host int, m msg.Message) {
+			replies = append(replies, fleetstate.FromHost{Host: host, Message: m})
+		}
 		obey := func(node int, message msg.Message) {
 			switch m := message.(type) {
 			case *msg.Welcome:
@@ -132,7 +134,8 @@ func TestSnapshotHasAGapForASilentHost(t *testing.T) {
 	if q := target.Query(msg.Survey{}, began, began.Add(time.Second)); q.Timeout != time.Second {
 		t.Errorf("a deadline in 1 s leaves %v", q.Timeout)
 	}
-	answers := []fleetstate.Answer{{TimedOut: true}, {Message: &msg.Surveyed{Host: evidence.Host{Ranks: idset.Of(0, 1)}}}}
+	surveyed := &msg.Surveyed{Host: evidence.Host{Ranks: idset.Of(0, 1)}}
+	answers := []fleetstate.Answer{{TimedOut: true}, {Message: surveyed}}
 	hosts := target.Snapshot(answers, began, began.Add(time.Minute)).Hosts
 	if len(hosts) != 2 || hosts[0].Name != "prompt" || hosts[0].Gaps != nil || len(hosts[1].Gaps) != 1 {
 		t.Errorf("got %+v", hosts)

@@ -1,7 +1,6 @@
 package fleetstate
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
@@ -35,7 +34,8 @@ type Work interface {
 
 // TimeLimitError returns the cause of a job that has reached --timeout. detail ends its sentence.
 func (f *Fleet) TimeLimitError(detail string) *exit.Error {
-	return exit.Errorf(exit.Timeout, "ended the job at its time limit of %s%s", words.Duration(f.Options.Timeout), detail)
+	limit := words.Duration(f.Options.Timeout)
+	return exit.Errorf(exit.Timeout, "ended the job at its time limit of %s%s", limit, detail)
 }
 
 // withoutRanks implements all of Work but Begin.
@@ -174,8 +174,11 @@ func (i *inspecting) addPlacement(effect *Inspect) {
 	for _, agent := range effect.Agents {
 		machine := cluster.Hosts[agent.Host].Machine
 		cores := len(machine.Holding(machine.Granted)[level])
+		if machine.Quota > 0 {
+			cores = min(cores, machine.Quota)
+		}
 		effect.Hosts = append(effect.Hosts, facts.Host{
-			Name: agent.Name, Ranks: ranks[agent.Host], CPUs: machine.Granted, Cores: min(cores, cmp.Or(machine.Quota, cores)),
+			Name: agent.Name, Ranks: ranks[agent.Host], CPUs: machine.Granted, Cores: cores,
 		})
 	}
 }

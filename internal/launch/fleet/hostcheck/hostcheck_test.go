@@ -91,7 +91,8 @@ func TestSilentHostIsLeftOutAndSkewIsFound(t *testing.T) {
 	if len(cluster.Unreached) != 1 || cluster.Unreached[0].Name != "n1" || len(cluster.Paths) != 2 {
 		t.Fatalf("got %+v", cluster)
 	}
-	if first, second := cluster.Hosts[0].Skew, cluster.Hosts[1].Skew; first.Round(time.Hour) != time.Hour || second != 0 {
+	first, second := cluster.Hosts[0].Skew, cluster.Hosts[1].Skew
+	if first.Round(time.Hour) != time.Hour || second != 0 {
 		t.Errorf("the skews are %v and %v", first, second)
 	}
 }

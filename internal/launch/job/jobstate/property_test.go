@@ -120,9 +120,11 @@ func drawMoves(t *rapid.T) []move {
 func drawMove(t *rapid.T) move {
 	rank := rapid.IntRange(0, 3).Draw(t, "rank")
 	host, proc := rank/2, jobinfo.Proc{World: jobinfo.FirstWorld, Rank: rank}
-	switch rapid.SampledFrom([]string{"wait", "exit", "init", "abort", "signal", "done", "lose", "vanish"}).Draw(t, "kind") {
+	kinds := []string{"wait", "exit", "init", "abort", "signal", "done", "lose", "vanish"}
+	switch rapid.SampledFrom(kinds).Draw(t, "kind") {
 	case "exit":
-		statuses := []syscall.WaitStatus{0, 3 << 8, syscall.WaitStatus(syscall.SIGSEGV), syscall.WaitStatus(syscall.SIGTERM)}
+		const crashed, terminated = syscall.WaitStatus(syscall.SIGSEGV), syscall.WaitStatus(syscall.SIGTERM)
+		statuses := []syscall.WaitStatus{0, 3 << 8, crashed, terminated}
 		status := rapid.SampledFrom(statuses).Draw(t, "status")
 		stage := jobinfo.Stage(rapid.IntRange(0, 2).Draw(t, "stage"))
 		return func(s *scenario) { s.exit(rank, status, stage) }

@@ -96,7 +96,8 @@ func (r *ranks) hints(w *world, m *msg.Exited) string {
 			"Make room in it; in a container, raise its size.")
 	}
 	if m.Library.CutOff && m.InitCount == 0 && w.Size > 1 {
-		text.WriteString("\nWARNING: its MPI program was a singleton, a world of size 1, because a wrapper (env -i, sudo,\n" +
+		text.WriteString("\nWARNING: its MPI program was a singleton, a world of size 1, " +
+			"because a wrapper (env -i, sudo,\n" +
 			"a container) dropped the PMI_* and PMIX_* variables. Have it pass them on.")
 	}
 	const maxCalls = 6

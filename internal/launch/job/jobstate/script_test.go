@@ -139,7 +139,8 @@ func TestChildInheritsWhatItDoesNotSet(t *testing.T) {
 	parent := jobinfo.App{Argv: []string{"parent"}, Dir: "/run", Env: []string{"A=1"}, Set: []string{"B=1", "C=1"}}
 	got := childProgram(parent, jobinfo.SpawnApp{Argv: []string{"child"}, Dir: "sub", Env: []string{"B=2", "C=1"}})
 	want := jobinfo.App{
-		Argv: []string{"child"}, Dir: "/run/sub", DirGiven: true, Env: []string{"A=1", "B=2", "C=1"}, Set: []string{"C=1"},
+		Argv: []string{"child"}, Dir: "/run/sub", DirGiven: true,
+		Env: []string{"A=1", "B=2", "C=1"}, Set: []string{"C=1"},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
