@@ -86,7 +86,7 @@ func newNode(t *testing.T) *node {
 		}
 		n.reports <- m
 	})
-	n.Starter = newStarter("job", hub, false, proc.StartAlone, func() { n.swept <- struct{}{} })
+	n.Starter = newStarter("job", hub, false, proc.StartWithoutReaper, func() { n.swept <- struct{}{} })
 	t.Cleanup(func() { n.Release(ample) })
 	return n
 }
