@@ -26,7 +26,7 @@ packages:
 # Run from their own directory, the end-to-end tests can say what they had to skip.
 test:
 	scripts/install-deps test
-	go test -count 1 ./internal/... ./test/sim
+	go test -count 1 ./internal/... ./test/sim ./test/style
 	go test -count 1 -race -timeout 1h ./internal/launch/... ./mpi/...
 	go test ./mpi -run Allocate
 	cd test/e2e && go test -parallel 4 -timeout 2h $(E2E_FLAGS)

@@ -1,4 +1,4 @@
-// Package exit pairs an error with the exit status that it gives rankrun.
+// Package exit pairs an error with the exit status that it gives rankrun, and says how another process has ended.
 //
 // The code that finds a failure chooses the status, with Errorf. Callers may wrap
 // the error, and From recovers the status when the process is about to end. The

@@ -100,3 +100,8 @@ func List(items []string) string {
 		return strings.Join(items[:n-1], ", ") + " and " + items[n-1]
 	}
 }
+
+// Unanswering describes hung paths, in a phrase such as "/a and /b, which do not answer".
+func Unanswering(paths []string) string {
+	return List(paths) + ", which " + Plural(len(paths), "does", "do") + " not answer"
+}

@@ -120,7 +120,7 @@ func (a *Allocation) addEntry(entry hostlist.Entry) *node {
 
 // readLines adds a slot for each line of a file of host names.
 func (a *Allocation) readLines(path string) error {
-	list, err := hostlist.ReadFile(path, hostlist.Option)
+	list, err := ReadHostFile(path, hostlist.Option)
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func readPBS(env Env, a *Allocation) error {
 		a.Doubtful = filepath.Base(original) != id
 		a.WrongHostCause = "PBS_NODEFILE is not the file that PBS wrote\n" +
 			"Leave that variable as it is, and pick hosts with --hostfile."
-		if list, err := hostlist.ReadFile(original, hostlist.Option); err == nil {
+		if list, err := ReadHostFile(original, hostlist.Option); err == nil {
 			for line, entry := range slices.Backward(list.Entries) {
 				if n := a.node(entry.Host); n != nil {
 					n.line = line

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/link/tree"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
@@ -67,7 +68,7 @@ func (s *Starter) StartAgent(host int) error {
 // explainLossOfAgent is explainLoss for an agent, whose exit status says more than a closed pipe does.
 func (c *child) explainLossOfAgent(err error) string {
 	if isClosed(err) && c.endsWithin(time.Second) {
-		return "its agent " + proc.Describe(c.status) + c.lastOutput()
+		return "its agent " + exit.Describe(c.status) + c.lastOutput()
 	}
 	return c.explainLoss(err)
 }

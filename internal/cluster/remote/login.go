@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
@@ -211,7 +212,7 @@ func (l *login) explain(err error) string {
 			strings.Join(l.method.Command, " "), strings.TrimPrefix(host.User+"@"+host.Name, "@"))
 	}
 	if l.shell.endsWithin(200 * time.Millisecond) {
-		cause = shell + " " + proc.Describe(l.shell.status)
+		cause = shell + " " + exit.Describe(l.shell.status)
 		if l.shell.status == 0 { // /bin/sh has read an empty script.
 			advice = "\nThe remote shell must pass its stdin on; leave out any option such as -n."
 		}

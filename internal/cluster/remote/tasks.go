@@ -14,7 +14,6 @@ import (
 	"github.com/rankrun/rankrun/internal/link/dial"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
-	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
 // This file starts guards as tasks of a scheduler: it groups the hosts, retries with each delivery in turn, and
@@ -131,7 +130,7 @@ func (t *taskStart) explain(lastRun *child, output string, timedOut bool) string
 		advice = "If the host is only slow, raise --start-timeout. " +
 			"If a firewall blocks the call back, name open ports with --ports."
 	case lastRun.hasEnded() && lastRun.status != 0:
-		cause = t.programName() + " " + proc.Describe(lastRun.status)
+		cause = t.programName() + " " + exit.Describe(lastRun.status)
 		if status := lastRun.status.ExitStatus(); status == exit.NotFound || status == exit.NotExecutable {
 			advice = fmt.Sprintf("The host can run neither this build at %s nor a copy in %s; install it there.",
 				t.method.Self, strings.Join(t.method.Directories, " or "))

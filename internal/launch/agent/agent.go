@@ -7,9 +7,7 @@ import (
 	"github.com/rankrun/rankrun/internal/cluster/remote"
 	"github.com/rankrun/rankrun/internal/launch/agent/cores"
 	"github.com/rankrun/rankrun/internal/launch/thishost"
-	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
-	"github.com/rankrun/rankrun/internal/model/topo"
 	"github.com/rankrun/rankrun/internal/system/proc"
 	"github.com/rankrun/rankrun/internal/system/scratch"
 )
@@ -53,12 +51,3 @@ func Run(job string, host int) {
 		os.Exit(status)
 	}
 }
-
-// ThisMachine describes the CPUs that this process may use.
-func ThisMachine() (*topo.Machine, error) { return thishost.Machine() }
-
-// DescribeHost returns the Hello of an agent in this process, or in a child of it.
-func DescribeHost(amongOthers bool) (*msg.Hello, error) { return thishost.Describe(amongOthers) }
-
-// CatchSignals returns the signals that agents and guards report to the launcher.
-func CatchSignals() <-chan os.Signal { return thishost.CatchSignals() }

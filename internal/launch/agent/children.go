@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/launch/agent/machine"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankio"
 	"github.com/rankrun/rankrun/internal/system/hung"
@@ -92,5 +93,5 @@ func describeHungPaths() string {
 	if len(paths) == 0 {
 		return ""
 	}
-	return hung.Describe(paths)
+	return words.Unanswering(paths)
 }

@@ -64,7 +64,7 @@ func startAgent(t *testing.T, welcome *msg.Welcome) *fakeLauncher {
 	})
 	go func() {
 		d.run()
-		agentOut.Close()
+		_ = agentOut.Close()
 		close(l.exited)
 	}()
 	go l.readLink()

@@ -15,7 +15,7 @@ import (
 )
 
 // serveTestJob starts a job's server, which knows one question, and returns the job as it is found once announced.
-func serveTestJob(t *testing.T, answer string) (*Server, Candidate) {
+func serveTestJob(t *testing.T, answer string) Candidate {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	hostname, _ := os.Hostname()
 	record := JobRecord{Job: "test-" + rand.Text(), Program: "solver", Host: hostname}
@@ -28,11 +28,11 @@ func serveTestJob(t *testing.T, answer string) (*Server, Candidate) {
 	if err != nil || i < 0 || !candidates[i].IsHere() || candidates[i].Program != "solver" {
 		t.Fatalf("got %+v, %v", candidates, err)
 	}
-	return server, candidates[i]
+	return candidates[i]
 }
 
 func TestJobIsAskedHereAndOverTheNetwork(t *testing.T) {
-	_, here := serveTestJob(t, "well\n")
+	here := serveTestJob(t, "well\n")
 	elsewhere := Candidate{JobRecord: here.JobRecord}
 	loopback := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), here.Addresses[0].Port())
 	elsewhere.Addresses = []netip.AddrPort{loopback}
@@ -51,7 +51,7 @@ func TestJobIsAskedHereAndOverTheNetwork(t *testing.T) {
 }
 
 func TestEndingJobGivesNoAnswer(t *testing.T) {
-	_, c := serveTestJob(t, "")
+	c := serveTestJob(t, "")
 	if _, err := c.Ask("how", remote.Shell{}); !errors.Is(err, ErrEnded) || Relay(c.Job, "how") != endedMarker {
 		t.Errorf("got %v", err)
 	}

@@ -5,6 +5,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/tree"
 )
 
+// This file is the driver's part in the flow control of output.
+
 // credits gives agents their output window back, as the console writes what they have sent. It belongs to the
 // console's goroutine, so that a write costs no event.
 type credits struct {

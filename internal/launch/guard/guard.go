@@ -1,6 +1,17 @@
-// Package guard is the process that is started on each of a job's other hosts.
-// It holds the link to the job, relays for the hosts below it in the tree, and
-// stands above its own host's agent, after which it cleans up if need be.
+// Package guard is the first process of a job on each host other than the launcher's. It holds the link to the
+// launcher, relays for the hosts below it in the tree, and is the parent of its own host's agent.
+//
+// The order of events is:
+//
+//  1. The guard gets its link: stdin and stdout under a remote shell (OverShell), or a TLS connection that it opens
+//     itself under a scheduler (ConnectBack).
+//  2. It describes its host in a Hello. When Welcome comes back, it starts the agent.
+//  3. Its Relay passes frames both ways, and carries out the launcher's orders about its children (relay.go).
+//  4. When the link ends, or has been cut for too long, it closes its children's links, waits for them to end, and
+//     kills whatever is left.
+//
+// A guard starts and kills processes, uses the network, and takes over its process's signals. It makes no decision
+// about the job. It exists so that ranks are cleaned up even if their agent is killed or hangs.
 package guard
 
 import (
@@ -22,20 +33,22 @@ func OverShell(job string, host int) error {
 	link := tree.NewLink(proc.Pollable(0), proc.Pollable(1))
 	link.Greet()
 	client := remote.SSHConnection(os.Getenv("SSH_CONNECTION"))
-	return serve(job, host, tree.Peer{Conn: link, IsReachable: proc.Connection{Near: client.Far, Far: client.Near}.IsReachable}, signals)
+	connection := proc.Connection{Near: client.Far, Far: client.Near}
+	return serve(job, host, tree.Peer{Conn: link, IsReachable: connection.IsReachable}, signals)
 }
 
-// CallBack serves as a host of a job that a scheduler has started.
-func CallBack(errand remote.GuardArgs) error {
+// ConnectBack serves as a host of a job that a scheduler has started.
+func ConnectBack(args remote.GuardArgs) error {
 	signals := catchSignals()
-	parent, host, err := errand.Connect()
+	parent, host, err := args.Connect()
 	if err != nil {
 		return err
 	}
-	return serve(errand.Job, host, parent, signals)
+	return serve(args.Job, host, parent, signals)
 }
 
-// catchSignals also keeps ranks from inheriting an ignored HUP or PIPE, as PBS leaves them.
+// catchSignals returns the signals that are reported to the launcher. It catches SIGPIPE too, because PBS starts a task
+// with HUP and PIPE ignored, and ranks would inherit that unless a handler is installed.
 func catchSignals() <-chan os.Signal {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return thishost.CatchSignals()

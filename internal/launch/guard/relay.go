@@ -16,6 +16,8 @@ import (
 	"github.com/rankrun/rankrun/internal/wireup/kvs"
 )
 
+// This file passes frames through a guard, and watches the link to its parent.
+
 // A Relay is a node of the tree. It passes frames between its parent and its
 // children, of which its host's agent is one, and joins their fences.
 type Relay struct {
@@ -26,36 +28,39 @@ type Relay struct {
 	ended   chan struct{}
 	end     func()
 
-	mu        sync.Mutex
-	parent    tree.Peer
-	direct    bool          // the parent's kernel can be asked whether the link holds
-	limit     time.Duration // on being out of reach; 0 for none
-	suspended bool          // the job has said that it stops
-	joiner    *kvs.FenceMerger
+	mu          sync.Mutex // guards the fields of this group
+	parent      tree.Peer
+	isDirect    bool          // the link is one TCP connection, so the kernel can say whether the parent is reachable
+	linkTimeout time.Duration // how long the parent may be unreachable; 0 for no limit
+	isSuspended bool          // the launcher has said that it is about to be stopped
+	fences      *kvs.FenceMerger
 
-	ordering sync.Mutex // held while the starter takes an order
+	starterMu sync.Mutex // held during each call of the starter
 }
 
 // NewRelay returns the node of a host, with the Starter that newStarter makes for its Hub.
 func NewRelay(host int, parent tree.Peer, newStarter func(*tree.Hub) tree.Starter) *Relay {
-	r := &Relay{host: host, parent: parent, limit: time.Minute, codec: msg.NewCodec(), joiner: kvs.NewFenceMerger(), ended: make(chan struct{})}
+	r := &Relay{
+		host: host, codec: msg.NewCodec(), ended: make(chan struct{}),
+		parent: parent, linkTimeout: time.Minute, fences: kvs.NewFenceMerger(),
+	}
 	r.end = sync.OnceFunc(func() { close(r.ended) })
 	r.hub = tree.NewHub(host, r.passUp)
 	r.starter = newStarter(r.hub)
 	return r
 }
 
-// Report sends m to the job.
+// Report sends m to the launcher.
 func (r *Relay) Report(m msg.Message) { r.hub.Report(m) }
 
 // Serve returns once the parent has gone, and so has all that was started here.
 func (r *Relay) Serve() {
 	// An agent that is cut off needs its grace period, and then the time for its kills.
-	const patience = 15 * time.Second
-	go r.listen()
-	r.watch()
-	r.ordering.Lock() // for good
-	r.starter.Release(patience)
+	const releaseTimeout = 15 * time.Second
+	go r.readParent()
+	r.watchParent()
+	r.starterMu.Lock() // It is never unlocked, so nothing more is started.
+	r.starter.Release(releaseTimeout)
 }
 
 func (r *Relay) uplink() tree.Peer {
@@ -64,6 +69,7 @@ func (r *Relay) uplink() tree.Peer {
 	return r.parent
 }
 
+// passUp sends a child's frame to the parent. Fences are held back until the whole subtree has entered them.
 func (r *Relay) passUp(f tree.Frame) {
 	if _, isFence := r.codec.Kind(f.Body).(*msg.FenceIn); !isFence {
 		r.uplink().Post(f)
@@ -72,14 +78,15 @@ func (r *Relay) passUp(f tree.Frame) {
 	m, err := f.Decode(r.codec)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err != nil { // the job says so
+	if err != nil { // The launcher reports the bad frame.
 		r.parent.Post(f)
-	} else if joined := r.joiner.Add(f.Host, m.(*msg.FenceIn)); joined != nil {
+	} else if joined := r.fences.Add(f.Host, m.(*msg.FenceIn)); joined != nil {
 		r.parent.Post(tree.Frame{Host: r.host, Body: r.codec.Append(nil, joined)})
 	}
 }
 
-func (r *Relay) listen() {
+// readParent handles the frames from the parent until its link ends.
+func (r *Relay) readParent() {
 	defer r.end()
 	for {
 		f, err := r.uplink().Next()
@@ -92,17 +99,19 @@ func (r *Relay) listen() {
 	}
 }
 
-// concerns reports whether this node must decode a frame from the job.
+// concerns reports whether this node must decode a frame from the launcher.
 func (r *Relay) concerns(f tree.Frame) bool {
 	switch r.codec.Kind(f.Body).(type) {
 	case *msg.Assignments, *msg.Forget:
 		return true
-	case *msg.Heartbeat, *msg.Start, *msg.Invite, *msg.Drop, *msg.GiveUp, *msg.Move, *msg.Welcome, *msg.Suspend, *msg.Signal:
+	case *msg.Heartbeat, *msg.Start, *msg.Invite, *msg.Drop, *msg.GiveUp, *msg.Move,
+		*msg.Welcome, *msg.Suspend, *msg.Signal:
 		return f.IsFor(r.host)
 	}
 	return false
 }
 
+// passDown acts on a frame from the parent, and routes it on unless it is an order for this node.
 func (r *Relay) passDown(f tree.Frame) error {
 	if !r.concerns(f) {
 		r.hub.Route(f)
@@ -112,8 +121,8 @@ func (r *Relay) passDown(f tree.Frame) error {
 	switch m := m.(type) {
 	case nil:
 	case *msg.Start, *msg.Invite, *msg.Drop:
-		r.ordering.Lock()
-		defer r.ordering.Unlock()
+		r.starterMu.Lock()
+		defer r.starterMu.Unlock()
 		r.starter.Handle(m)
 	case *msg.GiveUp:
 		go r.giveUp()
@@ -132,22 +141,23 @@ func (r *Relay) passDown(f tree.Frame) error {
 	return err
 }
 
+// note keeps what a message to the hosts means for the relay itself.
 func (r *Relay) note(m msg.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch m := m.(type) {
 	case *msg.Assignments:
-		r.joiner.Assign(m)
+		r.fences.Assign(m)
 	case *msg.Forget:
-		r.joiner.Forget(m.World)
+		r.fences.Forget(m.World)
 	case *msg.Heartbeat:
-		r.direct = m.Direct
+		r.isDirect = m.Direct
 	case *msg.Welcome:
-		r.limit = m.Silence
+		r.linkTimeout = m.Silence
 	case *msg.Suspend:
-		r.suspended = true
+		r.isSuspended = true
 	case *msg.Signal:
-		r.suspended = false
+		r.isSuspended = false
 	}
 }
 
@@ -155,12 +165,12 @@ func (r *Relay) startAgent(m *msg.Welcome) {
 	if m.Idle {
 		return
 	}
-	r.ordering.Lock()
-	defer r.ordering.Unlock()
+	r.starterMu.Lock()
+	defer r.starterMu.Unlock()
 	if err := r.starter.StartAgent(r.host); err != nil {
 		r.Report(&msg.Lost{Host: r.host, Reason: fmt.Sprint("its agent could not be started: ", err)})
 	} else if m.Detach {
-		_, _ = syscall.Setsid() // then the next job sweeps
+		_, _ = syscall.Setsid() // It fails in a group leader, and the next job then sweeps.
 	}
 }
 
@@ -171,12 +181,13 @@ func (r *Relay) giveUp() {
 	r.starter.Handle(&msg.Drop{Host: r.host})
 }
 
-// move changes to the parent that the job has chosen. Nothing is under way on the old link, which its far end closes.
+// move connects to the new parent that the launcher has chosen. No frame is under way on the old link at that time, and
+// its far end closes it.
 func (r *Relay) move(m *msg.Move) {
-	const limit = 3 * time.Second
-	patience := tree.NewIdleTimeout(context.Background(), limit)
-	defer patience.Stop()
-	conn, _, err := dial.Connect(patience, m.Key, m.Addresses, remote.MoveToken(r.host))
+	const connectTimeout = 3 * time.Second
+	ctx := tree.NewIdleTimeout(context.Background(), connectTimeout)
+	defer ctx.Stop()
+	conn, _, err := dial.Connect(ctx, m.Key, m.Addresses, remote.MoveToken(r.host))
 	if err != nil {
 		r.Report(&msg.MoveFailed{})
 		return
@@ -186,25 +197,29 @@ func (r *Relay) move(m *msg.Move) {
 	r.parent = remote.PeerOf(conn, nil)
 }
 
-// watch beats until the link to the parent has closed, or has been cut for too long.
-func (r *Relay) watch() {
+// watchParent sends heartbeats until the link to the parent has closed, or has been cut for too long.
+func (r *Relay) watchParent() {
 	var silence tree.Silence
-	for beats := time.Tick(tree.HeartbeatInterval); ; {
+	ticks := time.Tick(tree.HeartbeatInterval)
+	for {
 		select {
 		case <-r.ended:
 			return
-		case <-beats:
+		case <-ticks:
 		}
 		r.hub.Heartbeat()
 		r.Report(&msg.Heartbeat{})
 		r.mu.Lock()
-		parent, limit, suspended := r.parent, r.limit, r.suspended
-		if !r.direct {
+		parent, limit, suspended := r.parent, r.linkTimeout, r.isSuspended
+		if !r.isDirect {
 			parent.IsReachable = func() bool { return suspended }
 		}
 		r.mu.Unlock()
-		if silence.Tick(parent); limit > 0 && silence.Unreachable >= limit {
-			r.Report(&msg.AgentStopping{Reason: "its agent heard nothing from rankrun for " + words.Duration(limit) + ", which is the --link-timeout"})
+		silence.Tick(parent)
+		if limit > 0 && silence.Unreachable >= limit {
+			reason := fmt.Sprintf("its agent heard nothing from rankrun for %s, which is the --link-timeout",
+				words.Duration(limit))
+			r.Report(&msg.AgentStopping{Reason: reason})
 			return
 		}
 	}

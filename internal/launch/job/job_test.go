@@ -25,7 +25,7 @@ import (
 
 // These tests run the real driver, with hosts that are goroutines.
 
-func rank(number int) jobinfo.Proc { return jobinfo.Proc{World: jobinfo.FirstWorld, Rank: number} }
+func firstRank() jobinfo.Proc { return jobinfo.Proc{World: jobinfo.FirstWorld} }
 
 func finished(p jobinfo.Proc) *msg.Exited {
 	return &msg.Exited{Proc: p, Stage: jobinfo.Finalized, InitCount: 1}
@@ -52,7 +52,7 @@ func runWithInput(t *testing.T, spec *Spec, stdin string) (output fleettest.Stdi
 func deadlocked(_ int, m msg.Message, send func(msg.Message)) {
 	switch m.(type) {
 	case *msg.Launch:
-		send(&msg.Initialized{Proc: rank(0), InitCount: 1})
+		send(&msg.Initialized{Proc: firstRank(), InitCount: 1})
 		send(&msg.Activity{Blocked: true})
 	case *msg.Survey:
 		one := idset.Of(0)
@@ -73,11 +73,11 @@ func deadlocked(_ int, m msg.Message, send func(msg.Message)) {
 func TestInputComesBackAsOutput(t *testing.T) {
 	spec := newSpec(t, func(_ int, m msg.Message, send func(msg.Message)) {
 		if input, isInput := m.(*msg.Input); isInput {
-			send(&msg.Output{Proc: rank(0), Data: input.Data})
+			send(&msg.Output{Proc: firstRank(), Data: input.Data})
 			send(&msg.InputTaken{})
 			if len(input.Data) == 0 {
 				send(&msg.Log{Text: "a library's help"})
-				send(finished(rank(0)))
+				send(finished(firstRank()))
 			}
 		}
 	})
@@ -134,7 +134,7 @@ func TestJobAnswersQuestions(t *testing.T) {
 			go func() {
 				defer close(asked)
 				askAll()
-				send(finished(rank(0)))
+				send(finished(firstRank()))
 			}()
 		}
 	})
@@ -177,7 +177,7 @@ func TestBadEvidenceCostsTheReportAndNotTheJob(t *testing.T) {
 		send(&msg.Activity{Blocked: true})
 		surveys++
 		if surveys == 7 { // in the third tick, since each has three at most
-			send(finished(rank(0)))
+			send(finished(firstRank()))
 		}
 	})
 	spec.Watch = watchdog.Policy{StallAfter: time.Nanosecond, KillOn: watchdog.Stall}

@@ -12,6 +12,8 @@ import (
 	"github.com/rankrun/rankrun/internal/system/hung"
 )
 
+// This file writes reports to files.
+
 // reportFiles are the files of --report. It is safe for concurrent use.
 type reportFiles struct {
 	locks map[string]*sync.Mutex // by path; a slow write must not be overtaken by that of a later report

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/launch/job/jobstate"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
@@ -35,7 +36,7 @@ func readHosts(app jobinfo.SpawnApp) (*hostlist.List, error) {
 		entries, err := hostlist.ParseOption(app.Hosts)
 		return &hostlist.List{Source: "its host setting", Entries: entries}, err
 	case app.Hostfile != "":
-		return hostlist.ReadFile(app.Hostfile, hostlist.File)
+		return alloc.ReadHostFile(app.Hostfile, hostlist.File)
 	}
 	return nil, nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file runs the watchdog outside the state machine, because its looks block.
+
 // A watchdogRunner runs the watchdog's ticks, one at a time. As its watchdog.Job it takes the looks that the watchdog
 // asks for, and only collects the actions. The machine carries those out, unless the job has begun to end meanwhile.
 type watchdogRunner struct {

@@ -1,7 +1,16 @@
-// Package tune shortens MPI_Init. Most of that is each rank's search for
-// fabrics that are not there, and for the topology that its neighbours search for too.
+// Package tune shortens MPI_Init. Most of that call's time goes in two searches that every rank makes: for fabrics that
+// are not there, and for the host's topology.
 //
-// Whatever is in doubt is left as the library would have it.
+// Before it starts ranks, an agent uses the package in this order:
+//
+//  1. Hardware says whether the host has a fabric or a GPU (hardware.go). If any host has, the job is not tuned.
+//  2. Settings gives the variables that switch off the search for fabrics (settings.go).
+//  3. Topology gives a cached description of the host for the ranks to load (topology.go).
+//
+// Whenever there is doubt, or the user has made a choice, the library is left to do as it would by itself.
+//
+// The package reads /sys and configuration files through the fs.FS that it is given. Topology also reads and writes a
+// cache directory, and has lstopo run. No file operation has a timeout, so the caller must provide one.
 package tune
 
 import (
@@ -18,23 +27,26 @@ func Hardware(root fs.FS) string {
 	}
 	for _, class := range classes {
 		if kind := kindOfClass(class.Name()); kind != "" {
-			devices, _ := fs.ReadDir(root, "sys/class/"+class.Name()) // a driver may be loaded for nothing
+			devices, _ := fs.ReadDir(root, "sys/class/"+class.Name()) // A driver may be loaded without a device.
 			for _, device := range devices {
-				if class.Name() != "drm" || strings.HasPrefix(device.Name(), "render") { // a server's console has no render node
+				// A server's console is a drm device too, but it has no render node.
+				if class.Name() != "drm" || strings.HasPrefix(device.Name(), "render") {
 					return fmt.Sprintf("%s (%s)", kind, device.Name())
 				}
 			}
 		}
 	}
-	for _, node := range [][2]string{{"infiniband", rdma}, {"nvidiactl", gpu}, {"dxg", gpu}, {"kfd", gpu}, {"xpmem", copier}, {"knem", copier}} {
-		if _, err := fs.Stat(root, "dev/"+node[0]); err == nil {
-			return fmt.Sprintf("%s (/dev/%s)", node[1], node[0])
+	for _, node := range []struct{ name, kind string }{
+		{"infiniband", rdma}, {"nvidiactl", gpu}, {"dxg", gpu}, {"kfd", gpu}, {"xpmem", copier}, {"knem", copier},
+	} {
+		if _, err := fs.Stat(root, "dev/"+node.name); err == nil {
+			return fmt.Sprintf("%s (/dev/%s)", node.kind, node.name)
 		}
 	}
-	// A driver may be loaded on first use.
-	devices, _ := fs.ReadDir(root, "sys/bus/pci/devices") // some machines have no PCI
+	// The PCI bus is searched as well, because a driver may be loaded only on first use.
+	devices, _ := fs.ReadDir(root, "sys/bus/pci/devices") // Some machines have no PCI.
 	for _, device := range devices {
-		alias, _ := fs.ReadFile(root, "sys/bus/pci/devices/"+device.Name()+"/modalias") // it has just been removed
+		alias, _ := fs.ReadFile(root, "sys/bus/pci/devices/"+device.Name()+"/modalias") // It may have just gone.
 		if kind := kindOfPCI(string(alias)); kind != "" {
 			return fmt.Sprintf("%s (PCI %s)", kind, device.Name())
 		}
@@ -65,7 +77,8 @@ func kindOfClass(name string) string {
 func kindOfPCI(alias string) string {
 	const nvidia, amd, mellanox, cray, amazon, cornelis = 0x10de, 0x1002, 0x15b3, 0x17db, 0x1d0f, 0x434e
 	var vendor, device, ignored, base, sub int
-	if _, err := fmt.Sscanf(alias, "pci:v%8xd%8xsv%8xsd%8xbc%2xsc%2x", &vendor, &device, &ignored, &ignored, &base, &sub); err != nil {
+	const format = "pci:v%8xd%8xsv%8xsd%8xbc%2xsc%2x"
+	if _, err := fmt.Sscanf(alias, format, &vendor, &device, &ignored, &ignored, &base, &sub); err != nil {
 		return ""
 	}
 	switch class := base<<8 | sub; {

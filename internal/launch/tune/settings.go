@@ -14,6 +14,8 @@ import (
 	"github.com/rankrun/rankrun/internal/base/words"
 )
 
+// This file chooses the variables that keep MPI libraries from searching for fabrics.
+
 // A Program is what ranks run, and in which surroundings.
 type Program struct {
 	Path    string
@@ -27,7 +29,7 @@ type Program struct {
 const marker = "RANKRUN_TUNED"
 
 // exclusions returns Open MPI's components that serve only fabrics, by framework.
-// To rule these out, and not to name others, leaves the library its own choice among the rest.
+// Excluding these, instead of naming the wanted ones, leaves the library its own choice among the rest.
 func exclusions() map[string]string {
 	return map[string]string{"pml": "ucx", "mtl": "ofi,psm,psm2", "btl": "ofi,openib,uct,usnic"}
 }
@@ -45,7 +47,8 @@ func Settings(root fs.FS, p Program) (set, choices []string) {
 	if choice := ucxChoice(root, p); choice != "" {
 		choices = append(choices, choice)
 	} else {
-		set = append(set, "UCX_MEM_MMAP_HOOK_MODE=none") // its hooks serve RDMA. Those of the mode reloc hang UCX 1.13
+		// UCX's memory hooks serve only RDMA. The cheaper mode "reloc" is no alternative, since it hangs UCX 1.13.
+		set = append(set, "UCX_MEM_MMAP_HOOK_MODE=none")
 	}
 	slices.Sort(set)
 	return set, choices
@@ -67,7 +70,8 @@ func Undo(env map[string]string) {
 func openMPIChoice(root fs.FS, p Program) string {
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		key, isParameter := strings.CutPrefix(name, "OMPI_MCA_")
-		if isParameter && (exclusions()[key] != "" || isChoice(key, p.Env[name])) || name == "FI_PROVIDER" || name == "UCX_TLS" {
+		choosesComponents := isParameter && (exclusions()[key] != "" || isChoice(key, p.Env[name]))
+		if choosesComponents || name == "FI_PROVIDER" || name == "UCX_TLS" {
 			return name
 		}
 	}
@@ -90,13 +94,19 @@ func isChoice(key, value string) bool {
 			return !slices.Contains(strings.Split(ours, ","), strings.TrimSpace(name))
 		}))
 	}
-	return words.HasPrefix(key, "pml_ucx_", "pml_cm_", "mtl_", "btl_ofi_", "btl_openib_", "btl_uct_", "btl_usnic_", "opal_common_ucx_", "opal_common_ofi_") && !strings.HasSuffix(key, "_verbose") && !strings.Contains(key, "_warn_") ||
-		words.HasPrefix(key, "mca_base_param_file", "mca_param_files", "mca_base_envar_file", "mca_base_override_param_file") // files that are not read here
+	concernsFabric := words.HasPrefix(key, "pml_ucx_", "pml_cm_", "mtl_", "btl_ofi_", "btl_openib_", "btl_uct_",
+		"btl_usnic_", "opal_common_ucx_", "opal_common_ofi_")
+	concernsMessages := strings.HasSuffix(key, "_verbose") || strings.Contains(key, "_warn_")
+	// Further parameter files are not read here, so they may hold anything.
+	namesFiles := words.HasPrefix(key, "mca_base_param_file", "mca_param_files", "mca_base_envar_file",
+		"mca_base_override_param_file")
+	return concernsFabric && !concernsMessages || namesFiles
 }
 
 // parameterFiles returns the user's, and those of every Open MPI that the program might load.
 func parameterFiles(p Program) []string {
-	directories := append(p.beside("etc"), "/etc/openmpi", "/etc/openmpi-x86_64", "/etc/openmpi-aarch64", "/usr/local/etc", cmp.Or(p.Env["OPAL_SYSCONFDIR"], "/etc"))
+	directories := append(p.beside("etc"), "/etc/openmpi", "/etc/openmpi-x86_64", "/etc/openmpi-aarch64",
+		"/usr/local/etc", cmp.Or(p.Env["OPAL_SYSCONFDIR"], "/etc"))
 	files := []string{p.Env["HOME"] + "/.openmpi/mca-params.conf"}
 	for _, directory := range directories {
 		files = append(files, directory+"/openmpi-mca-params.conf", directory+"/openmpi-mca-params-override.conf")
@@ -113,8 +123,10 @@ func (p Program) beside(name string) (directories []string) {
 	if prefix := p.Env["OPAL_PREFIX"]; prefix != "" {
 		directories = append(directories, path.Join(prefix, name))
 	}
+	origin := strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path))
 	for _, directory := range search {
-		if directory = strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path)).Replace(directory); !path.IsAbs(directory) {
+		directory = origin.Replace(directory)
+		if !path.IsAbs(directory) {
 			directory = path.Join(p.Dir, directory)
 		}
 		directories = append(directories, path.Join(directory, "..", name))
@@ -129,7 +141,8 @@ func ucxChoice(root fs.FS, p Program) string {
 			return name
 		}
 	}
-	for _, directory := range slices.Concat([]string{"/etc/ucx", p.Env["HOME"], p.Env["UCX_CONFIG_DIR"], p.Dir}, p.beside("etc/ucx")) {
+	usual := []string{"/etc/ucx", p.Env["HOME"], p.Env["UCX_CONFIG_DIR"], p.Dir}
+	for _, directory := range slices.Concat(usual, p.beside("etc/ucx")) {
 		file := directory + "/ucx.conf"
 		for _, line := range mca.Parse(read(root, file)) {
 			if strings.HasPrefix(line.Key, prefix) {

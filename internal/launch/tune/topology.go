@@ -17,6 +17,8 @@ import (
 	"github.com/rankrun/rankrun/internal/system/cache"
 )
 
+// This file keeps a copy of hwloc's description of the host, so that ranks need not each discover it.
+
 // A Runner returns what a program prints, within a deadline.
 type Runner func(argv []string) (string, error)
 
@@ -24,7 +26,7 @@ type Runner func(argv []string) (string, error)
 const retryAfter = time.Hour
 
 // Topology returns version 2 of hwloc's XML for the whole machine as it is now, or an error that says why not.
-// It is hwloc's own work, since only that knows all that the libraries ask: lstopo is run once after each boot.
+// The XML comes from lstopo, which is run once after each boot, because only hwloc knows all that the libraries ask.
 func Topology(root fs.FS, p Program, caches []string, run Runner) (string, error) {
 	online, name := machineName(root)
 	if name == "" {
@@ -50,8 +52,8 @@ func Topology(root fs.FS, p Program, caches []string, run Runner) (string, error
 		return "", errors.New("lstopo-no-graphics is not on PATH")
 	}
 	for _, directory := range caches {
-		// A job that could keep no answer would ask every time.
-		if path := filepath.Join(directory, name); cache.Make(directory) && begin(path) {
+		// lstopo is run only if its answer can be cached, since every job would otherwise pay for it.
+		if path := filepath.Join(directory, name); cache.Make(directory) && markAttempt(path) {
 			text, err := run([]string{lstopo, "--of", "xml", "-"})
 			if err != nil || !isWhole(text, online) {
 				return "", errors.New(lstopo + " has failed to describe the whole machine")
@@ -81,10 +83,11 @@ func machineName(root fs.FS) (online idset.Set, name string) {
 	if len(online) == 0 || online.Intersect(allowed).Len() != online.Len() || boot == "" || host == "" {
 		return nil, ""
 	}
-	return online, fmt.Sprintf("topology/host-%s/%08x.xml", filepath.Base(host), crc32.ChecksumIEEE(fmt.Append(nil, boot, online, field("Mems_allowed_list:"))))
+	state := crc32.ChecksumIEEE(fmt.Append(nil, boot, online, field("Mems_allowed_list:")))
+	return online, fmt.Sprintf("topology/host-%s/%08x.xml", filepath.Base(host), state)
 }
 
-// findLstopo runs nothing from a directory that the user has not chosen for programs.
+// findLstopo searches the absolute directories of PATH, so that nothing is run from the working directory.
 func findLstopo(root fs.FS, p Program) string {
 	for _, directory := range filepath.SplitList(p.Env["PATH"]) {
 		if _, err := fs.Stat(root, within(directory+"/lstopo-no-graphics")); err == nil && filepath.IsAbs(directory) {
@@ -94,15 +97,17 @@ func findLstopo(root fs.FS, p Program) string {
 	return ""
 }
 
-// begin puts an empty file in the place of the host's older ones. It stays if lstopo fails or hangs.
-func begin(path string) bool {
+// markAttempt replaces the host's older files with an empty one, which stays if lstopo fails or hangs.
+func markAttempt(path string) bool {
 	os.RemoveAll(filepath.Dir(path))
 	return os.MkdirAll(filepath.Dir(path), 0o700) == nil && os.WriteFile(path, nil, 0o600) == nil
 }
 
+// isWhole reports whether text is complete XML of version 2 that describes all online CPUs.
 func isWhole(text string, online idset.Set) bool {
 	m, err := topo.Parse(text)
-	return err == nil && slices.Equal(idset.Of(m.CPUs...), online) && strings.HasPrefix(text, "<?xml") && strings.Contains(text, `<topology version="2.0">`) && isEnded(text)
+	return err == nil && slices.Equal(idset.Of(m.CPUs...), online) &&
+		strings.HasPrefix(text, "<?xml") && strings.Contains(text, `<topology version="2.0">`) && isEnded(text)
 }
 
 func isEnded(text string) bool { return strings.HasSuffix(text, "</topology>\n") }

@@ -23,13 +23,15 @@ func tree(files ...string) fstest.MapFS {
 }
 
 func pci(slot int, vendor, device, class string) string {
-	return fmt.Sprintf("sys/bus/pci/devices/0000:%02x:00.0/modalias: pci:v0000%sd0000%ssv00000000sd00000000bc%ssc%si00\n", slot, vendor, device, class[:2], class[2:])
+	return fmt.Sprintf("sys/bus/pci/devices/0000:%02x:00.0/modalias: "+
+		"pci:v0000%sd0000%ssv00000000sd00000000bc%ssc%si00\n", slot, vendor, device, class[:2], class[2:])
 }
 
 // server has Ethernet, a disk and a console, and a driver of InfiniBand's with no device.
 func server(more ...string) fstest.MapFS {
 	root := tree(append(more, "sys/class/net/eth0", "sys/class/drm/card0", "sys/class/drm/version",
-		pci(1, "8086", "1521", "0200"), pci(2, "1A03", "2000", "0300"), pci(3, "144D", "A808", "0108"), pci(4, "1D0F", "EC20", "0200"))...)
+		pci(1, "8086", "1521", "0200"), pci(2, "1A03", "2000", "0300"),
+		pci(3, "144D", "A808", "0108"), pci(4, "1D0F", "EC20", "0200"))...)
 	root["sys/class/infiniband"] = &fstest.MapFile{Mode: fs.ModeDir}
 	return root
 }
@@ -42,15 +44,18 @@ func TestHardware(t *testing.T) {
 		t.Error("a machine without /sys is taken to have nothing")
 	}
 	for machine, signs := range map[string][]string{
-		"InfiniBand": {"sys/class/infiniband/mlx5_0/ports/1/state: 1: DOWN", "sys/class/infiniband_verbs/uverbs0", "dev/infiniband/uverbs0", pci(9, "15B3", "101B", "0207")},
-		"RoCE":       {pci(9, "15B3", "1017", "0200"), "sys/class/infiniband/bnxt_re0"},
-		"Omni-Path":  {"sys/class/infiniband/hfi1_0", "sys/class/hfi1_user/hfi1_0", pci(9, "8086", "24F0", "0208")},
-		"EFA":        {"sys/class/infiniband/rdmap0s6", pci(9, "1D0F", "EFA1", "0200")},
-		"Slingshot":  {"sys/class/cxi/cxi0", "sys/class/cxi_user/cxi0", pci(9, "17DB", "0501", "0200")},
-		"NVIDIA":     {"dev/nvidiactl", "dev/dxg", pci(9, "10DE", "20B0", "0302"), pci(9, "10DE", "2684", "0300")},
-		"AMD":        {"sys/class/kfd/kfd", pci(9, "1002", "740F", "0380"), pci(9, "1002", "74A1", "1200")},
-		"Intel GPU":  {"sys/class/drm/renderD128", pci(9, "8086", "0BD5", "0380")},
-		"XPMEM":      {"dev/xpmem"},
+		"InfiniBand": {
+			"sys/class/infiniband/mlx5_0/ports/1/state: 1: DOWN", "sys/class/infiniband_verbs/uverbs0",
+			"dev/infiniband/uverbs0", pci(9, "15B3", "101B", "0207"),
+		},
+		"RoCE":      {pci(9, "15B3", "1017", "0200"), "sys/class/infiniband/bnxt_re0"},
+		"Omni-Path": {"sys/class/infiniband/hfi1_0", "sys/class/hfi1_user/hfi1_0", pci(9, "8086", "24F0", "0208")},
+		"EFA":       {"sys/class/infiniband/rdmap0s6", pci(9, "1D0F", "EFA1", "0200")},
+		"Slingshot": {"sys/class/cxi/cxi0", "sys/class/cxi_user/cxi0", pci(9, "17DB", "0501", "0200")},
+		"NVIDIA":    {"dev/nvidiactl", "dev/dxg", pci(9, "10DE", "20B0", "0302"), pci(9, "10DE", "2684", "0300")},
+		"AMD":       {"sys/class/kfd/kfd", pci(9, "1002", "740F", "0380"), pci(9, "1002", "74A1", "1200")},
+		"Intel GPU": {"sys/class/drm/renderD128", pci(9, "8086", "0BD5", "0380")},
+		"XPMEM":     {"dev/xpmem"},
 	} {
 		for _, sign := range signs {
 			if Hardware(server(sign)) == "" {
@@ -61,7 +66,8 @@ func TestHardware(t *testing.T) {
 }
 
 func program(env ...string) Program {
-	p := Program{Path: "/home/ann/app", Dir: "/run", IsMPI: true, Env: map[string]string{"HOME": "/home/ann", "PATH": "/opt/other/bin"}}
+	p := Program{Path: "/home/ann/app", Dir: "/run", IsMPI: true}
+	p.Env = map[string]string{"HOME": "/home/ann", "PATH": "/opt/other/bin"}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		p.Env[name] = value
@@ -82,7 +88,8 @@ func TestChoicesAreKept(t *testing.T) {
 		file, tuned string
 	}{
 		{program(), "none", both},
-		{program("UCX_NET_DEVICES=eth0", "OMPI_MCA_btl_tcp_if_include=eth0", "OMPI_MCA_mtl_base_verbose=9"), "none", both},
+		{program("UCX_NET_DEVICES=eth0", "OMPI_MCA_btl_tcp_if_include=eth0", "OMPI_MCA_mtl_base_verbose=9"),
+			"none", both},
 		{program(), debian + "mtl = ^ofi\nbtl = ^uct,openib,ofi\npml = ^ucx\nosc = ^ucx,pt2pt\n# pml = cm", both},
 		{program(), other + "pml = ucx", both},
 		{program("OMPI_MCA_pml=ucx"), "none", ucx},
@@ -118,7 +125,8 @@ func TestChoicesAreKept(t *testing.T) {
 func TestUndoKeepsWhatTheUserHasChanged(t *testing.T) {
 	set, _ := Settings(tree(), program())
 	inner := program(slices.Concat(set, []string{Mark(set), "OMPI_MCA_pml=cm"})...)
-	if Undo(inner.Env); !maps.Equal(inner.Env, program("OMPI_MCA_pml=cm").Env) {
+	Undo(inner.Env)
+	if !maps.Equal(inner.Env, program("OMPI_MCA_pml=cm").Env) {
 		t.Error(inner.Env)
 	}
 }
@@ -126,7 +134,8 @@ func TestUndoKeepsWhatTheUserHasChanged(t *testing.T) {
 func machineXML(version string, cpus int) string {
 	text := `<?xml version="1.0"?><topology version="` + version + `"><object type="Machine" cpuset="0x3">`
 	for cpu := range cpus {
-		text += fmt.Sprintf(`<object type="Core" cpuset="0x%x"><object type="PU" os_index="%d" cpuset="0x%[1]x"/></object>`, 1<<cpu, cpu)
+		text += fmt.Sprintf(`<object type="Core" cpuset="0x%x">`+
+			`<object type="PU" os_index="%d" cpuset="0x%[1]x"/></object>`, 1<<cpu, cpu)
 	}
 	return text + "</object></topology>\n"
 }
@@ -135,7 +144,8 @@ func TestTopologyIsCachedOnlyWhole(t *testing.T) {
 	caches, runs := []string{t.TempDir() + "/cache"}, 0
 	ask := func(boot, allowed, answer string, env ...string) string {
 		root := tree("sys/devices/system/cpu/online: 0-1\n", "proc/self/status: Cpus_allowed_list:\t"+allowed+"\n",
-			"proc/sys/kernel/random/boot_id: "+boot, "proc/sys/kernel/hostname: n1\n", "opt/other/bin/lstopo-no-graphics")
+			"proc/sys/kernel/random/boot_id: "+boot, "proc/sys/kernel/hostname: n1\n",
+			"opt/other/bin/lstopo-no-graphics")
 		xml, err := Topology(root, program(env...), caches, func([]string) (string, error) {
 			runs++
 			return answer, nil
@@ -173,7 +183,8 @@ func TestTopologyIsCachedOnlyWhole(t *testing.T) {
 	if err := os.Truncate(kept[0], 90); err != nil || ask("e", "0-1", whole) != "" {
 		t.Error("a file that is cut short is handed on", err)
 	}
-	if long := time.Now().Add(-2 * retryAfter); os.Chtimes(kept[0], long, long) != nil || ask("e", "0-1", whole) != whole {
+	long := time.Now().Add(-2 * retryAfter)
+	if os.Chtimes(kept[0], long, long) != nil || ask("e", "0-1", whole) != whole {
 		t.Error("lstopo is not tried again")
 	}
 	if ask("f", "0-1", whole, "PATH=:../opt/other/bin", "LD_LIBRARY_PATH=/opt/other/lib") != "" {
@@ -195,7 +206,8 @@ func FuzzSettings(f *testing.F) {
 func TestEveryInstallationIsHeeded(t *testing.T) {
 	p := program("LD_LIBRARY_PATH=/a/lib")
 	p.RunPath = []string{"/b/lib"}
-	if _, choices := Settings(tree("a/etc/openmpi-mca-params.conf: ", "b/etc/openmpi-mca-params.conf: btl = self,tcp"), p); len(choices) != 1 {
+	root := tree("a/etc/openmpi-mca-params.conf: ", "b/etc/openmpi-mca-params.conf: btl = self,tcp")
+	if _, choices := Settings(root, p); len(choices) != 1 {
 		t.Error(choices)
 	}
 }

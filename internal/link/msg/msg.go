@@ -33,7 +33,7 @@ type Hello struct {
 	Machine  string // the same for agents that share a host, whatever its names
 	Hostname string
 	Topology *topo.Machine // with the agent's CPU mask granted
-	Binding  idset.Set     // the CPUs that Grid Engine has given this task, if any
+	Binding  idset.Set     // the CPUs that the scheduler has given this task, if any
 	Basics   facts.Basics
 	Hardware string // a fabric or a GPU that it has; empty for none
 }

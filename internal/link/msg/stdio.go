@@ -6,7 +6,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// These messages carry the ranks' output and input. Both have flow control, so that neither holds up other messages.
+// This file holds the messages that carry the ranks' output and input. Both have flow control, so that neither holds up
+// other messages.
 
 // Output carries bytes that a rank wrote. Empty Data ends the stream.
 type Output struct {

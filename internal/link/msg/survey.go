@@ -5,7 +5,7 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// These messages are what agents report, unasked, about their ranks.
+// This file holds the messages in which agents report, unasked, about their ranks.
 
 // Activity says whether a host's ranks make progress. It is sent only when that changes.
 type Activity struct {

@@ -8,8 +8,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
-// These messages build and watch the tree of links. Its nodes are the launcher and the guard of each other host.
-// A node gets orders about its children, and reports on them in its own name.
+// This file holds the messages that build and watch the tree of links. Its nodes are the launcher and the guard of each
+// other host. A node gets orders about its children, and reports on them in its own name.
 
 // Root is the host number under which the launcher's own hub reports.
 const Root = -1

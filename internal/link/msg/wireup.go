@@ -7,7 +7,7 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// These messages carry wire-up between the agents' key-value stores and the launcher's coordinator.
+// This file holds the messages that carry wire-up between the agents' key-value stores and the launcher's coordinator.
 
 // FenceIn says that all members on some hosts have entered a fence. Guards join those of their subtrees into one.
 type FenceIn struct {

@@ -6,7 +6,7 @@
 // to count them. Select narrows one list by another. Expand and Fold convert
 // between names and Slurm's ranges, such as "n[01-04]".
 //
-// The package touches nothing, except that ReadFile reads a file.
+// The package touches nothing: the caller reads the files.
 //
 // It looks up no name, so it cannot tell that two different names are one
 // machine. Host and user names become arguments of ssh, so the parsers admit only

@@ -2,6 +2,8 @@ package jobinfo
 
 import "github.com/rankrun/rankrun/internal/base/idset"
 
+// This file describes the jobs of other launchers.
+
 // A ForeignJob is one host's part of a job that another launcher has started.
 type ForeignJob struct {
 	Key      string // the same on all its hosts

@@ -36,11 +36,6 @@ func PathsBelow() []string {
 	})
 }
 
-// Describe returns a phrase such as "/a and /b, which do not answer".
-func Describe(paths []string) string {
-	return words.List(paths) + ", which " + words.Plural(len(paths), "does", "do") + " not answer"
-}
-
 func pathsOf(processes func() []int) []string {
 	const recheckDelay = 100 * time.Millisecond
 	paths, _ := Within(pathsTimeout, "/proc", func() ([]string, error) { // After a timeout no path is known.

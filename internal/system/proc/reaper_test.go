@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/rankrun/rankrun/internal/base/exit"
 )
 
 func TestTraceStopsAreToldFromOthers(t *testing.T) {
@@ -67,7 +69,7 @@ func TestEndsAreReportedAndDescribed(t *testing.T) {
 		"kill -40 $$":   "was killed by signal 40",
 	} {
 		_, ended := startShell(t, script)
-		if got := Describe(<-ended); got != want {
+		if got := exit.Describe(<-ended); got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)
 		}
 	}

@@ -1,8 +1,11 @@
-// Package scratch owns a job's temporary directories on one host, and removes what
-// dead jobs have left.
+// Package scratch owns a job's temporary directories on one host, and removes what dead jobs have left.
 //
-// An agent holds a lock on each of its directories, which the kernel drops however
-// the agent dies. A directory that can be locked therefore belongs to a dead job.
+// An agent calls Host.Create when it starts, and Space.Remove when it ends. In between it holds a lock on each of its
+// directories, which the kernel drops however the agent dies. A directory that can be locked therefore belongs to a
+// dead job, and the next Host.Sweep on that host kills the job's processes and removes its files (sweep.go).
+//
+// The package makes and removes files in /dev/shm and the temp directory, reads /proc, and kills processes. It touches
+// only those of this user. A directory that does not answer is given up on, but one that is merely slow is waited for.
 package scratch
 
 import (
@@ -24,8 +27,8 @@ import (
 // Marker is the variable by which the processes of a dead job are found.
 const Marker = "RANKRUN_JOB"
 
-// tempLink, in the directory in shared memory, leads to the other directory. The
-// next job may have another TMPDIR.
+// tempLink is a symbolic link from an agent's directory in shared memory to its temp directory. A sweep needs it,
+// because the job that sweeps may have another TMPDIR.
 const tempLink = ".temp"
 
 // A Host is where one user's jobs keep their directories on one host.
@@ -114,8 +117,9 @@ func (s *Space) makeTemp() {
 // claim makes a directory in parent, and keeps it locked.
 func (s *Space) claim(parent string) (string, error) {
 	path := filepath.Join(parent, s.host.prefix()+s.id)
-	// Between the two steps another job's sweep may take it for dead.
-	for range 500 {
+	// Before it is locked, another job's sweep may take the directory for a dead job's, and remove it.
+	const maxAttempts = 500
+	for range maxAttempts {
 		err := hung.Do(2*answerTimeout, parent, func() error { return syscall.Mkdir(path, 0o700) })
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", fmt.Errorf("cannot make a directory in %s: %w", parent, err)
@@ -148,8 +152,9 @@ func lock(path string) (*os.File, error) {
 	dir := os.NewFile(uintptr(fd), path)
 	err = syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB)
 	var held, named syscall.Stat_t
+	isStillThere := syscall.Fstat(fd, &held) == nil && syscall.Lstat(path, &named) == nil && held.Ino == named.Ino
 	switch {
-	case syscall.Fstat(fd, &held) != nil || syscall.Lstat(path, &named) != nil || held.Ino != named.Ino || int(held.Uid) != os.Geteuid():
+	case !isStillThere || int(held.Uid) != os.Geteuid():
 		err = errNotOurs
 	case err != nil && !errors.Is(err, syscall.EWOULDBLOCK):
 		err = errNoLocks
@@ -161,14 +166,14 @@ func lock(path string) (*os.File, error) {
 	return dir, nil
 }
 
-// RemoveAtEnd notes a file that a rank wants removed with the job. What lies in
-// the job's directories goes anyway. Outside them, only a new segment of this
-// user's is ever removed.
+// RemoveAtEnd notes a file that a rank wants removed with the job. Only shared memory is removed in this way, and only
+// if it is this user's and newer than the job. Files in the job's own directories are removed in any case.
 func (s *Space) RemoveAtEnd(path string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	inside := strings.Contains(path, "/"+s.host.prefix()+s.id+"/")
-	if !inside && filepath.IsAbs(path) && (filepath.Dir(path) == s.host.Shm || isSegment(filepath.Base(path))) && !slices.Contains(s.registered, path) {
+	isSharedMemory := filepath.Dir(path) == s.host.Shm || isSegment(filepath.Base(path))
+	if !inside && filepath.IsAbs(path) && isSharedMemory && !slices.Contains(s.registered, path) {
 		s.registered = append(s.registered, path)
 	}
 }
@@ -195,8 +200,8 @@ func (s *Space) Remove(finished bool) error {
 	return err
 }
 
-// removeBoth removes an agent's two directories. The one in shared memory goes last, since it leads a
-// sweep to the other. But memory is not left taken for as long as a disk is slow, or hangs.
+// removeBoth removes an agent's two directories. The one in shared memory goes last, since a sweep finds the other
+// through it. It waits only briefly for the other, so that a slow or hung disk does not keep memory in use.
 func removeBoth(temp, shm string) error {
 	if temp == "" || temp == shm {
 		return removeAll(shm)

@@ -17,6 +17,8 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
+// This file removes the processes and files of dead jobs.
+
 // Sweep ends the processes and removes the files of this user's dead jobs. It
 // returns how many such jobs it found. An error names a directory that hangs.
 func (h Host) Sweep() (jobs int, err error) {
@@ -26,7 +28,7 @@ func (h Host) Sweep() (jobs int, err error) {
 		err = errors.Join(err, errList)
 		for _, name := range names {
 			id, ok := strings.CutPrefix(name, prefix)
-			if ok && !strings.Contains(id, ".") && h.bury(filepath.Join(parent, name), id) {
+			if ok && !strings.Contains(id, ".") && h.removeIfDead(filepath.Join(parent, name), id) {
 				dead[id] = true
 			}
 		}
@@ -44,8 +46,8 @@ func list(path string) []string {
 	return names
 }
 
-// bury removes the remains of the agent id, unless it is alive.
-func (h Host) bury(path, id string) bool {
+// removeIfDead kills the processes and removes the files of the agent id, if its directory is not locked.
+func (h Host) removeIfDead(path, id string) bool {
 	dir, err := lock(path)
 	if err != nil {
 		return false
@@ -74,7 +76,7 @@ func marked(id string) proc.Table {
 	return found
 }
 
-// isSegment knows the names that MPI libraries give to their shared memory.
+// isSegment reports whether name is one that an MPI library gives to its shared memory.
 func isSegment(name string) bool {
 	return slices.ContainsFunc([]string{
 		"mpich_shar_tmp", "mpich_shm_", "mpich_vci_", "ucx_shm_posix_", "Intel_MPI_", "psm2_shm.", "psm3_shm.",
@@ -91,7 +93,8 @@ func (h Host) removeSegments(id string) {
 			used = append(used, path)
 		}
 	}
-	if len(used) > 0 { // whoever reads a dead rank's /proc keeps its mappings for a moment
+	// A process that reads a dead rank's /proc keeps that rank's mappings for a moment, so try once more.
+	if len(used) > 0 {
 		time.Sleep(50 * time.Millisecond)
 	}
 	for _, path := range used {
@@ -105,11 +108,14 @@ func isNewFile(path, id string) bool {
 	stamp, _, _ := strings.Cut(id, "-")
 	start, errStamp := strconv.ParseInt(stamp, 36, 64)
 	info, err := os.Lstat(path)
-	return errStamp == nil && err == nil && info.Mode().IsRegular() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() &&
-		info.ModTime().After(time.Unix(start, 0).Add(-clockSkew))
+	if errStamp != nil || err != nil {
+		return false
+	}
+	isOurs := info.Mode().IsRegular() && proc.Owner(info) == os.Geteuid()
+	return isOurs && info.ModTime().After(time.Unix(start, 0).Add(-clockSkew))
 }
 
-// removeUnused relies on the kernel, which grants a write lease only to a file's one user.
+// removeUnused removes a file that no process has open or mapped. The kernel grants a write lease only on such a file.
 func removeUnused(path string) bool {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {

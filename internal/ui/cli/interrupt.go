@@ -10,7 +10,6 @@ import (
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/system/hung"
-	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
 // This file keeps Ctrl-C and --timeout working in the steps before a job starts, which may block on a hung file
@@ -67,7 +66,7 @@ func (in *invocation) interruptibly(slack time.Duration, work func(context.Conte
 	cancel()
 	hung.Finishes(time.Second, func() { <-done })
 	if paths := hung.Paths(); len(paths) > 0 {
-		cause.Text += "\nGave up on " + hung.Describe(paths) + "."
+		cause.Text += "\nGave up on " + words.Unanswering(paths) + "."
 	}
 	// Stderr may be on the file system that hangs, so the message is printed here, under a timeout.
 	hung.Finishes(time.Second, func() { in.printMessage(cause.Text) })
@@ -87,5 +86,5 @@ func catchEndingSignals() chan os.Signal {
 func interruptedBy(received os.Signal) *exit.Error {
 	sig := received.(syscall.Signal)
 	return exit.Errorf(exit.Signal(sig), "ended before the job had started, because rankrun received %s",
-		proc.SignalName(sig))
+		exit.SignalName(sig))
 }

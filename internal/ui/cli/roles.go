@@ -26,13 +26,10 @@ func roles() map[string]func(*invocation) error {
 		remote.GuardRole:           runGuard,
 		remote.ConnectingGuardRole: runConnectingGuard,
 		remote.BuildRole:           printBuild,
-		stack.UnwinderRole: func(*invocation) error {
-			stack.RunUnwinder()
-			return nil
-		},
-		contact.RelayRole: relayQuestion,
-		exchangeRole:      serveExchange,
-		recorderRole:      buildRecorder,
+		stack.UnwinderRole:         runUnwinder,
+		contact.RelayRole:          relayQuestion,
+		exchangeRole:               serveExchange,
+		recorderRole:               buildRecorder,
 	}
 }
 
@@ -81,11 +78,16 @@ func runConnectingGuard(in *invocation) error {
 		return notForUsers(remote.ConnectingGuardRole)
 	}
 	becomeDaemon()
-	return guard.CallBack(args)
+	return guard.ConnectBack(args)
 }
 
 func printBuild(in *invocation) error {
 	return in.print(remote.Build() + "\n")
+}
+
+func runUnwinder(*invocation) error { //nolint:unparam // All roles have this type.
+	stack.RunUnwinder()
+	return nil
 }
 
 // serveExchange passes the job's exit status on as an error with no text.

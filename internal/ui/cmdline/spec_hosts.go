@@ -194,7 +194,7 @@ func (c *hostChooser) read(file hostFile) (*hostlist.List, error) {
 	if list := c.files[file]; list != nil {
 		return list, nil
 	}
-	list, err := hostlist.ReadFile(c.options.Process.resolve(file.path), file.style)
+	list, err := alloc.ReadHostFile(c.options.Process.resolve(file.path), file.style)
 	if err != nil {
 		return nil, err
 	}

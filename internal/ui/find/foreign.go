@@ -22,9 +22,6 @@ import (
 
 // This file finds the jobs that other launchers have started.
 
-// srun is the one launcher that is also a scheduler's starter. Its arguments are not those of mpirun.
-const srun = "srun"
-
 // A foreignJob is a job of another launcher, as far as it is known before its hosts are asked.
 type foreignJob struct {
 	Finder
@@ -36,7 +33,7 @@ type foreignJob struct {
 }
 
 func isLauncher(p proc.Process) bool {
-	return words.HasPrefix(p.Name, "mpirun", "mpiexec", "orterun", "prterun") || p.Name == srun
+	return words.HasPrefix(p.Name, "mpirun", "mpiexec", "orterun", "prterun") || alloc.IsLauncher(p.Name)
 }
 
 // foreignJobs returns those that have a launcher or ranks on this host. Root sees all users' jobs, unless ownOnly.
@@ -64,9 +61,10 @@ func (f Finder) foreignJobs(candidates []contact.Candidate, ownOnly bool) (targe
 		}
 		targets = append(targets, job.target())
 	}
-	for _, part := range parts { // these ranks have their launcher on another host, or are not below their srun
+	// The remaining ranks have their launcher on another host, or were started by a scheduler's daemon.
+	for _, part := range parts {
 		isListed := slices.ContainsFunc(targets, func(t Target) bool {
-			return t.Launcher == srun && part.Launcher == srun && t.Batch == part.Batch
+			return alloc.IsLauncher(t.Launcher) && part.Launcher == t.Launcher && t.Batch == part.Batch
 		})
 		if isVisible(part.Pids[0]) && !isListed {
 			targets = append(targets, foreignJob{Finder: f, localPart: part}.target())
@@ -170,13 +168,15 @@ func (j foreignJob) hosts() alloc.Listing {
 	case j.launcher.Pid == 0:
 		return j.HostsOf(j.localPart.Pids[0], false)
 	}
-	listing := j.HostsOf(j.launcher.Pid, j.launcher.Name != srun)
+	// A scheduler's own launcher, such as srun, does not take the arguments of mpirun.
+	isSchedulers := alloc.IsLauncher(j.launcher.Name)
+	listing := j.HostsOf(j.launcher.Pid, !isSchedulers)
 	for _, name := range hydraHosts(j.commands) {
 		if !slices.Contains(listing.Hosts, name) {
 			listing.Hosts = append(listing.Hosts, name)
 		}
 	}
-	if j.launcher.Name == srun && listing.ID == "" { // it has asked for an allocation by itself
+	if isSchedulers && listing.ID == "" { // it has asked for an allocation by itself
 		if ids := alloc.Running(); len(ids) == 1 {
 			listing, _ = alloc.List(ids[0]) // if that has just ended, there are no hosts
 		}

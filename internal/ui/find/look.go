@@ -82,7 +82,7 @@ func (j foreignJob) choose(parts []jobinfo.ForeignJob, gaps []evidence.Gap) ([]j
 	})
 	parts = prefer(parts, j.owns)
 	parts = prefer(parts, func(part jobinfo.ForeignJob) bool {
-		return (part.Launcher == srun) == (j.launcher.Name == srun)
+		return alloc.IsLauncher(part.Launcher) == alloc.IsLauncher(j.launcher.Name)
 	})
 
 	var names []string

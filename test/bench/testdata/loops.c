@@ -1,4 +1,5 @@
-/* loops pingpong|allreduce BYTES TRIPS prints the nanoseconds of one ping-pong's half, or of one Allreduce: the median of many batches. */
+/* loops pingpong|allreduce BYTES TRIPS prints the nanoseconds of one ping-pong's half, or of one Allreduce:
+ * the median of many batches. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +7,9 @@
 
 enum { BATCHES = 31 };
 
-static int rising(const void *a, const void *b) { return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b); }
+static int rising(const void *a, const void *b) {
+	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
 
 int main(int argc, char **argv)
 {

@@ -9,7 +9,8 @@
 #define ONE(buffer) buffer, 1, MPI_INT
 /* GIVES makes a collective in both its forms. */
 #define GIVES(test, blocking, nonblocking, ...) \
-	(clear(), blocking(__VA_ARGS__), assert(test), clear(), nonblocking(__VA_ARGS__, &r[0]), MPI_Wait(&r[0], IGNORE), assert(test))
+	(clear(), blocking(__VA_ARGS__), assert(test), clear(), nonblocking(__VA_ARGS__, &r[0]), \
+		MPI_Wait(&r[0], IGNORE), assert(test))
 
 static MPI_Request r[64];
 static MPI_Status statuses[64];
@@ -21,7 +22,8 @@ static void came(void) { assert(*in == left), clear(); }
 static void messages(void)
 {
 	static char room[4096];
-	int (*const sends[])(const void *, int, MPI_Datatype, int, int, MPI_Comm) = {MPI_Send, MPI_Ssend, MPI_Bsend, MPI_Rsend};
+	int (*const sends[])(const void *, int, MPI_Datatype, int, int, MPI_Comm) = {MPI_Send, MPI_Ssend,
+		MPI_Bsend, MPI_Rsend};
 	int (*const starts[])(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) = {
 		MPI_Isend, MPI_Issend, MPI_Ibsend, MPI_Irsend, MPI_Send_init, MPI_Ssend_init, MPI_Bsend_init, MPI_Rsend_init};
 	MPI_Buffer_attach(room, sizeof room);
@@ -81,7 +83,8 @@ static void collectives(void)
 	GIVES(in[2] == 2, MPI_Allgather, MPI_Iallgather, ONE(&rank), ONE(in), WORLD);
 	GIVES(in[2] == 2, MPI_Allgatherv, MPI_Iallgatherv, ONE(&rank), in, ones, offsets, MPI_INT, WORLD);
 	GIVES(in[2] == rank, MPI_Alltoall, MPI_Ialltoall, ONE(ranks), ONE(in), WORLD);
-	GIVES(in[2] == rank, MPI_Alltoallv, MPI_Ialltoallv, ranks, ones, offsets, MPI_INT, in, ones, offsets, MPI_INT, WORLD);
+	GIVES(in[2] == rank, MPI_Alltoallv, MPI_Ialltoallv, ranks, ones, offsets, MPI_INT, in, ones, offsets,
+		MPI_INT, WORLD);
 	GIVES(in[2] == rank, MPI_Alltoallw, MPI_Ialltoallw, ranks, ones, bytes, types, in, ones, bytes, types, WORLD);
 	GIVES(*in == 3 * rank, MPI_Reduce_scatter, MPI_Ireduce_scatter, ranks, in, ones, MPI_INT, MPI_SUM, WORLD);
 	GIVES(*in == 3 * rank, MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, ranks, ONE(in), MPI_SUM, WORLD);
@@ -110,7 +113,8 @@ static void communicators(void)
 	for (int i = 0; i < 11; i++)
 		MPI_Barrier(c[i]), MPI_Comm_free(&c[i]);
 	for (int i = 0; i < 80; i++) /* so that slots are used again */
-		MPI_Comm_dup(WORLD, c), MPI_Sendrecv(ONE(&rank), right, 0, ONE(in), left, 0, *c, IGNORE), came(), MPI_Comm_free(c);
+		MPI_Comm_dup(WORLD, c), MPI_Sendrecv(ONE(&rank), right, 0, ONE(in), left, 0, *c, IGNORE), came(),
+			MPI_Comm_free(c);
 }
 
 static void windows_and_files(void)
@@ -122,11 +126,13 @@ static void windows_and_files(void)
 	MPI_Comm_group(WORLD, &all), MPI_Group_incl(all, 1, &left, &before), MPI_Group_incl(all, 1, &right, &after);
 	MPI_Win_allocate(64, sizeof *cell, MPI_INFO_NULL, WORLD, &cell, &window);
 	*cell = rank;
-	MPI_Win_fence(0, window), MPI_Get(ONE(in), left, 0, 1, MPI_INT, window), MPI_Win_fence(MPI_MODE_NOSUCCEED, window), came();
+	MPI_Win_fence(0, window), MPI_Get(ONE(in), left, 0, 1, MPI_INT, window),
+		MPI_Win_fence(MPI_MODE_NOSUCCEED, window), came();
 	MPI_Win_post(after, 0, window), MPI_Win_start(before, 0, window), MPI_Get(ONE(in), left, 0, 1, MPI_INT, window);
 	MPI_Win_complete(window), MPI_Win_wait(window), came();
 	MPI_Barrier(WORLD);
-	MPI_Win_lock(MPI_LOCK_SHARED, left, 0, window), MPI_Get(ONE(in), left, 0, 1, MPI_INT, window), MPI_Win_flush(left, window), came();
+	MPI_Win_lock(MPI_LOCK_SHARED, left, 0, window), MPI_Get(ONE(in), left, 0, 1, MPI_INT, window),
+		MPI_Win_flush(left, window), came();
 	MPI_Win_unlock(left, window), MPI_Win_free(&window);
 
 	MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);

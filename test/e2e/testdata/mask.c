@@ -1,4 +1,5 @@
-/* Prints the CPUs that the rank had before any library's code ran, and how many ranks Open MPI thinks share its core and its socket. */
+/* Prints the CPUs that the rank had before any library's code ran, and how many ranks Open MPI thinks share
+ * its core and its socket. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-/* Steps of five reductions and an allreduce, for ever. Each rank that an argument names skips a reduction, in the third step. */
+/* Steps of five reductions and an allreduce, for ever. Ranks named as arguments skip a reduction in the third step. */
 #include "hangs/hang.h"
 
 int main(int argc, char **argv)

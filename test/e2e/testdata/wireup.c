@@ -67,7 +67,8 @@ static int attribute(int key)
 
 static void app(const char *word)
 {
-	printf("rank %d of %d: app %d, word %s, sum %d\n", rank, size, attribute(MPI_APPNUM), word, sum_over(MPI_COMM_WORLD, rank));
+	printf("rank %d of %d: app %d, word %s, sum %d\n", rank, size, attribute(MPI_APPNUM), word,
+		sum_over(MPI_COMM_WORLD, rank));
 }
 
 static void names(void)
@@ -115,7 +116,8 @@ static void spawn(char **argv)
 		return;
 	}
 	for (int i = 0; i < atoi(argv[3]); i++) {
-		MPI_Comm_spawn(argv[4] ? argv[4] : argv[0], argv + 1, atoi(argv[2]), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &bridge, MPI_ERRCODES_IGNORE);
+		MPI_Comm_spawn(argv[4] ? argv[4] : argv[0], argv + 1, atoi(argv[2]), MPI_INFO_NULL, 0,
+			MPI_COMM_WORLD, &bridge, MPI_ERRCODES_IGNORE);
 		merge(bridge, "parent", 0);
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 )
 
+// This file holds the launcher's last steps: flushing the output, the last message, and the exit.
+
 // An exitSequence is what the launcher does after its hosts have ended. It goes through the stages below in order, and
 // skips those that do not apply. Once the job has a deadline, each stage ends in bounded time.
 type exitSequence struct {

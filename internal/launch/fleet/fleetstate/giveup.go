@@ -10,8 +10,9 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/ending"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
-	"github.com/rankrun/rankrun/internal/system/hung"
 )
+
+// This file bounds the time that an ending job waits for its hosts and for the reader of its output.
 
 // giveUp deals with hosts and readers that are slow to finish once the job is ending. Without a deadline it only
 // reports them. At the deadline it has their agents killed, and then stops waiting for anything.
@@ -100,7 +101,7 @@ func (g *giveUp) describe(ownPaths []string) string {
 			continue
 		}
 		explained++
-		fmt.Fprintf(&text, "\nGave up on %s, where it waited for %s.", h.Name, hung.Describe(h.blockedOn))
+		fmt.Fprintf(&text, "\nGave up on %s, where it waited for %s.", h.Name, words.Unanswering(h.blockedOn))
 	}
 	if unexplained != nil {
 		fmt.Fprintf(&text, "\nGave up on %s, where the job has not ended in time; "+
@@ -111,7 +112,7 @@ func (g *giveUp) describe(ownPaths []string) string {
 		fmt.Fprintf(&text, "\nGave up starting on %s.", words.List(starting))
 	}
 	if len(ownPaths) > 0 {
-		fmt.Fprintf(&text, "\nGave up on %s.", hung.Describe(ownPaths))
+		fmt.Fprintf(&text, "\nGave up on %s.", words.Unanswering(ownPaths))
 	}
 	return text.String()
 }

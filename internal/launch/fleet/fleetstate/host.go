@@ -8,6 +8,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
+// This file holds what the fleet knows about one host.
+
 // A Host is one name for which a guard or an agent is started.
 //
 // Several Hosts may turn out to be one machine, if it has several names or if the scheduler starts several tasks on

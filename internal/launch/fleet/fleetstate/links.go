@@ -10,6 +10,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
+// This file handles links that fall silent or end.
+
 // links decides what it means when a link is silent or has ended.
 //
 // The reporter is the node at the link's upper end, and nil for the launcher. A guard that reports on its own host

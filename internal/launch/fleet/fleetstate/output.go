@@ -7,6 +7,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
+// This file decides whether the hosts' output is written or dropped.
+
 // Output is the flow control of what the hosts print. Each agent may send one window of output, and the driver gives
 // it credit for more as the console writes. A console that is blocked therefore blocks the ranks that write.
 type Output struct {

@@ -13,6 +13,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
+// This file turns host lists into the fleet's hosts.
+
 // A Roster is the list of a fleet's hosts. It finds them by name, and describes them for placement.
 type Roster struct {
 	Hosts []*Host // by number; extra tasks come last

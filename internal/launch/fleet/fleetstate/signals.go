@@ -6,8 +6,9 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/link/msg"
-	"github.com/rankrun/rankrun/internal/system/proc"
 )
+
+// This file decides what each signal does to the job.
 
 // signals acts on the signals that the launcher, a guard or an agent has received.
 type signals struct {
@@ -72,7 +73,7 @@ func (s *signals) receive(sig syscall.Signal, by receiver) {
 
 // act takes a new sending of a signal.
 func (s *signals) act(sig syscall.Signal, by receiver, wasSentBefore bool) {
-	name := proc.SignalName(sig)
+	name := exit.SignalName(sig)
 	cause := exit.Errorf(exit.Signal(sig), "ended the job, because %v received %s", by, name)
 	if sig == syscall.SIGTERM {
 		s.work.BeforeTerm()

@@ -16,6 +16,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
+// This file starts the hosts, up to the moment at which the work can begin.
+
 // startup takes each host from its start through Hello to Welcome, and begins the work when all are there. Which node
 // starts a host, and which relays for it, is left to the treeBuilder.
 type startup struct {
@@ -159,9 +161,8 @@ func (s *startup) checkHello(h *Host, hello *msg.Hello) *exit.Error {
 	}
 	found := hostlist.Host{Name: hello.Hostname}
 	if s.Options.Starter != nil && s.Options.Allocation.Doubtful && !h.IsLocal && found.Short() != h.login.Short() {
-		return exit.Errorf(exit.Failure,
-			"the task for %s has started on %s, because PBS_NODEFILE is not the file that PBS wrote\n"+
-				"Leave that variable as it is, and pick hosts with --hostfile.", h.Name, found.Name)
+		return exit.Errorf(exit.Failure, "the task for %s has started on %s, because %s",
+			h.Name, found.Name, s.Options.Allocation.WrongHostCause)
 	}
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file says which hosts a survey asks, and joins their answers into a snapshot.
+
 // A SurveyTarget is a world whose hosts are to be asked for evidence. It never changes, so any goroutine may use it.
 type SurveyTarget struct {
 	Job, Program string

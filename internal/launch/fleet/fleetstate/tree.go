@@ -8,6 +8,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
+// This file decides which node starts each host, and which relays for it.
+
 // A treeBuilder arranges the hosts in a tree of links, in which no node has more than Fanout children.
 //
 // Where hosts can start one another, each starts its own children. Elsewhere the launcher starts all hosts, and tells

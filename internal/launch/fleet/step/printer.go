@@ -6,6 +6,8 @@ import (
 	"github.com/rankrun/rankrun/internal/base/words"
 )
 
+// This file turns rankrun's own messages into effects.
+
 // A Printer adds rankrun's own messages to a Queue, as --quiet and --verbose allow.
 type Printer struct {
 	queue          *Queue

@@ -13,6 +13,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
+// This file follows which ranks have reached MPI_Init.
+
 // arrivals follows the ranks' calls of MPI_Init, which waits for all ranks of a world. It ends a job in which some
 // rank can never arrive there, and reports ranks that are late or have not connected at all.
 //

@@ -10,6 +10,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/facts"
 )
 
+// This file compares the files that the hosts have loaded.
+
 // builds warns when hosts run different builds of the program or of the MPI library.
 type builds struct {
 	*fleetstate.Fleet

@@ -11,6 +11,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
+// This file is the flow control of stdin.
+
 // input forwards stdin to ranks that cannot read it for themselves. It reads the next piece only when every host that
 // wants input has room for it, so the slowest reader sets the pace.
 type input struct {

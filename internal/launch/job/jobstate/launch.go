@@ -13,6 +13,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
+// This file places ranks, and builds the messages that start them.
+
 // launches places the first world, and tells the hosts to start each world.
 type launches struct {
 	shared

@@ -12,8 +12,9 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
-	"github.com/rankrun/rankrun/internal/system/proc"
 )
+
+// This file judges each rank that fails to start, aborts or exits.
 
 // ranks decides what a rank's failure or end means for the job. docs/ending.md has the rules as users see them.
 type ranks struct {
@@ -81,7 +82,7 @@ func (r *ranks) judge(w *world, m *msg.Exited) {
 
 // describeExit returns a phrase such as "rank 2 on node1 exited with status 1".
 func (s shared) describeExit(m *msg.Exited) string {
-	return s.worlds.name(m.Proc) + " " + proc.Describe(m.Status)
+	return s.worlds.name(m.Proc) + " " + exit.Describe(m.Status)
 }
 
 // hints returns further lines for the message about a rank that has failed.

@@ -14,6 +14,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
+// This file decides when a report is made, printed and saved.
+
 // reports looks at a job that is about to end, and prints and saves all reports. The launcher does not exit while one
 // is being made, unless its deadline has passed.
 type reports struct {

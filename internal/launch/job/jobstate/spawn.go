@@ -15,6 +15,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
+// This file adds worlds to a running job.
+
 // spawns answers MPI_Comm_spawn. A new world is placed on the free slots of the hosts that the job has already.
 type spawns struct {
 	shared

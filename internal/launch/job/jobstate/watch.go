@@ -17,6 +17,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
+// This file schedules the watchdog's ticks, and acts on their results.
+
 // StartupDelay is how long after the launch a job begins to be watched and to answer questions. Ranks that have not
 // started yet would seem lost, and short jobs are spared the cost.
 const StartupDelay = 100 * time.Millisecond

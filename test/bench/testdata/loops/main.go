@@ -1,4 +1,5 @@
-// Loops prints the nanoseconds of one ping-pong's half, or of one Allreduce: the median of many batches. loops.c is the same in C.
+// Loops prints the nanoseconds of one ping-pong's half, or of one Allreduce: the median of many batches.
+// loops.c is the same in C.
 package main
 
 import (
@@ -27,7 +28,8 @@ func main() {
 	bytes, errBytes := strconv.Atoi(os.Args[2])
 	trips, errTrips := strconv.Atoi(os.Args[3])
 	check(cmp.Or(errBytes, errTrips))
-	in, out, rank, reduces := slices.Repeat([]float64{1}, bytes/8), slices.Repeat([]float64{1}, bytes/8), world.Rank(), os.Args[1] == "allreduce"
+	in, out := slices.Repeat([]float64{1}, bytes/8), slices.Repeat([]float64{1}, bytes/8)
+	rank, reduces := world.Rank(), os.Args[1] == "allreduce"
 	var times []float64
 	for range batches {
 		began := time.Now()
@@ -40,13 +42,15 @@ func main() {
 				check(mpi.Send(world, in, 1, 0))
 			}
 			_, err := mpi.Recv(world, out, 1-rank, 0)
-			if check(err); rank == 1 {
+			check(err)
+			if rank == 1 {
 				check(mpi.Send(world, in, 0, 0))
 			}
 		}
 		times = append(times, float64(time.Since(began))/float64(trips))
 	}
-	if slices.Sort(times); rank == 0 {
+	slices.Sort(times)
+	if rank == 0 {
 		fmt.Println(int(times[batches/2] / map[bool]float64{true: 1, false: 2}[reduces]))
 	}
 	check(mpi.Finalize())

@@ -26,7 +26,8 @@ func main() {
 	world, err := mpi.Init()
 	check(err)
 	map[string]func(*mpi.Comm){
-		"hello": hello, "reduces": reduces, "killed": killed, "ring": ring, "sleeps": sleeps, "skips": skips, "differs": differs, "tag": tag, "polls": polls, "steps": steps,
+		"hello": hello, "reduces": reduces, "killed": killed, "ring": ring, "sleeps": sleeps,
+		"skips": skips, "differs": differs, "tag": tag, "polls": polls, "steps": steps,
 		"retries": retries, "listens": listens, "panics": panics, "recovers": recovers,
 		"abort": func(*mpi.Comm) { mpi.Abort(42) },
 	}[os.Args[1]](world)
@@ -46,19 +47,22 @@ func reduces(world *mpi.Comm) {
 	in, out, grown := make([]float64, 22), make([]float64, 22), []uint64{0}
 	var stats runtime.MemStats
 	for step := range 1000 {
-		if in[0] = float64(step); world.Rank() == 0 {
+		in[0] = float64(step)
+		if world.Rank() == 0 {
 			time.Sleep(time.Millisecond)
 		}
 		for range 5 {
 			check(mpi.Reduce(world, in, out, mpi.Sum, 0))
 		}
-		if check(mpi.Allreduce(world, in, out, mpi.Sum)); out[0] != float64(step*world.Size()) {
+		check(mpi.Allreduce(world, in, out, mpi.Sum))
+		if out[0] != float64(step*world.Size()) {
 			log.Fatal("a wrong sum")
 		}
 	}
 	runtime.ReadMemStats(&stats)
 	grown[0] = stats.HeapSys >> 20
-	if check(mpi.Reduce(world, grown, grown, mpi.Max, 0)); world.Rank() == 0 {
+	check(mpi.Reduce(world, grown, grown, mpi.Max, 0))
+	if world.Rank() == 0 {
 		fmt.Println("the largest heap is under 32 MiB:", grown[0] < 32)
 	}
 }
@@ -67,7 +71,8 @@ func reduces(world *mpi.Comm) {
 func killed(world *mpi.Comm) {
 	signal.Ignore(syscall.SIGTERM)
 	data := make([]float64, 1<<21)
-	if check(world.Barrier()); world.Rank() == world.Size()-1 {
+	check(world.Barrier())
+	if world.Rank() == world.Size()-1 {
 		time.AfterFunc(300*time.Millisecond, func() { _ = syscall.Kill(os.Getpid(), syscall.SIGKILL) })
 	}
 	for {
@@ -154,7 +159,8 @@ func recovers(*mpi.Comm) {
 func steps(world *mpi.Comm) {
 	for step := 0; ; step++ {
 		_, err := mpi.Sendrecv(world, []int{0}, 1-world.Rank(), 0, []int{0}, 1-world.Rank(), 0)
-		if check(err); step == 10 {
+		check(err)
+		if step == 10 {
 			fmt.Println("under way")
 		}
 	}

@@ -24,7 +24,8 @@ int main(void)
 	dlsym(RTLD_DEFAULT, "absent");
 	if (MPI_Init)
 		dladdr(MPI_Init, &where);
-	printf("%d %d %d %d %d %d %s\n", !MPI_Init, !MPI_Isendrecv, !MPI_Recv_c, !MPI_Session_init, !dlerror(), MPI_Send == PMPI_Send, where.dli_fname);
+	printf("%d %d %d %d %d %d %s\n", !MPI_Init, !MPI_Isendrecv, !MPI_Recv_c, !MPI_Session_init,
+		!dlerror(), MPI_Send == PMPI_Send, where.dli_fname);
 	printf("%d %d\n", !dlsym(RTLD_DEFAULT, "MPI_Comm_idup_with_info"), dlsym(RTLD_DEFAULT, "MPI_Send") == MPI_Send);
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 16384);

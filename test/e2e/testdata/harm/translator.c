@@ -23,16 +23,22 @@ int real_recv(int *data, Status *theirs)
 #include <stdlib.h>
 static void *adapter;
 #define REAL(name) ((int (*)())dlsym(adapter, "real_" #name))
-#define BOTH(name, ...) int MPI_##name(__VA_ARGS__) __attribute__((weak, alias("PMPI_" #name))); int PMPI_##name(__VA_ARGS__)
-static __attribute__((constructor)) void load(void) { adapter = dlopen(getenv("ADAPTER"), RTLD_LAZY | RTLD_LOCAL | RTLD_DEEPBIND); }
+#define BOTH(name, ...) int MPI_##name(__VA_ARGS__) __attribute__((weak, alias("PMPI_" #name))); \
+	int PMPI_##name(__VA_ARGS__)
+static __attribute__((constructor)) void load(void) {
+	adapter = dlopen(getenv("ADAPTER"), RTLD_LAZY | RTLD_LOCAL | RTLD_DEEPBIND);
+}
 BOTH(Init, int *argc, char ***argv) { return REAL(init)(); }
 BOTH(Comm_rank, long comm, int *rank) { return REAL(rank)(rank); }
 BOTH(Send, int *data, int n, long type, int to, int tag, long comm) { return REAL(send)(data, to); }
-BOTH(Recv, int *data, int n, long type, int from, int tag, long comm, Status *status) { return REAL(recv)(data, status); }
+BOTH(Recv, int *data, int n, long type, int from, int tag, long comm, Status *status) {
+	return REAL(recv)(data, status);
+}
 
 #else
 #include <stdio.h>
-int MPI_Init(int *, char ***), MPI_Comm_rank(long, int *), MPI_Send(int *, int, long, int, int, long), MPI_Recv(int *, int, long, int, int, long, Status *);
+int MPI_Init(int *, char ***), MPI_Comm_rank(long, int *), MPI_Send(int *, int, long, int, int, long),
+	MPI_Recv(int *, int, long, int, int, long, Status *);
 int main(void)
 {
 	int rank, got;

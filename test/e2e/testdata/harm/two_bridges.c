@@ -1,4 +1,5 @@
-/* Rank 0 makes pairs of intercommunicators in turn. Rank 1 makes each pair in two threads, of which the first is slow. */
+/* Rank 0 makes pairs of intercommunicators in turn. Rank 1 makes each pair in two threads, of which the
+ * first is slow. */
 #include "../healthy/healthy.h"
 #include <pthread.h>
 

@@ -1,7 +1,10 @@
-/* A delete function of MPI_COMM_WORLD makes a collective. One rank sets it before the first collective, and the other after. */
+/* A delete function of MPI_COMM_WORLD makes a collective. One rank sets it before the first collective, and
+ * the other after. */
 #include "../healthy/healthy.h"
 
-static int sum(MPI_Comm comm, int key, void *value, void *extra) { return MPI_Allreduce(&rank, in, 1, MPI_INT, MPI_SUM, WORLD); }
+static int sum(MPI_Comm comm, int key, void *value, void *extra) {
+	return MPI_Allreduce(&rank, in, 1, MPI_INT, MPI_SUM, WORLD);
+}
 
 int main(void)
 {

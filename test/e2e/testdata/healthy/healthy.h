@@ -1,4 +1,5 @@
-/* These programs are correct, and for a while look hung. Each has three ranks, and prints "right" if its results are. */
+/* These programs are correct, and for a while look hung. Each has three ranks, and prints "right" if its
+ * results are. */
 #include <assert.h>
 #include <time.h>
 

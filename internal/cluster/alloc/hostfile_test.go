@@ -1,10 +1,12 @@
-package hostlist
+package alloc
 
 import (
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
 func TestAFileFromWindowsIsRead(t *testing.T) {
@@ -12,11 +14,11 @@ func TestAFileFromWindowsIsRead(t *testing.T) {
 	if err := os.WriteFile(path, []byte("\ufeffa slots=2\r\nb\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	list, err := ReadFile(path, Hydra)
+	list, err := ReadHostFile(path, hostlist.Hydra)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if list.Source != "the host file "+path || list.Style != Hydra || len(list.Entries) != 2 {
+	if list.Source != "the host file "+path || list.Style != hostlist.Hydra || len(list.Entries) != 2 {
 		t.Fatalf("got %+v", list)
 	}
 	if a, b := list.Entries[0], list.Entries[1]; a.Name != "a" || a.Slots != 2 || b.Name != "b" {
@@ -26,7 +28,7 @@ func TestAFileFromWindowsIsRead(t *testing.T) {
 
 func TestAMissingFileIsNamed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hosts")
-	_, err := ReadFile(path, Hydra)
+	_, err := ReadHostFile(path, hostlist.Hydra)
 	if err == nil || !strings.Contains(err.Error(), "cannot read the host file "+path) {
 		t.Errorf("got %v", err)
 	}
