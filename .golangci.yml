@@ -39,7 +39,7 @@ linters:
             - "**/internal/logic/**"
             - "**/internal/wireup/**"
             - "**/internal/link/msg/**"
-            - "**/internal/launch/agent/machine/**"
+            - "**/internal/launch/agent/agentstate/**"
             - "**/internal/launch/fleet/ending/**"
             - "**/internal/launch/fleet/fleetstate/**"
             - "**/internal/launch/fleet/step/**"
@@ -76,7 +76,7 @@ linters:
             - github.com/rankrun/rankrun/internal/logic
             - github.com/rankrun/rankrun/internal/wireup
             - github.com/rankrun/rankrun/internal/link/msg
-            - github.com/rankrun/rankrun/internal/launch/agent/machine
+            - github.com/rankrun/rankrun/internal/launch/agent/agentstate
             - github.com/rankrun/rankrun/internal/launch/fleet/ending
             - github.com/rankrun/rankrun/internal/launch/fleet/fleetstate
             - github.com/rankrun/rankrun/internal/launch/fleet/step
@@ -175,7 +175,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(base|model|logic|wireup|link/msg|launch/.*/(machine|ending|fleetstate|step|jobstate))/
+        path-except: ^internal/(base|model|logic|wireup|link/msg|launch/.*/(agentstate|ending|fleetstate|step|jobstate))/
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [forbidigo]

@@ -25,7 +25,7 @@ type cluster struct {
 // boot runs a host's guard until its parent closes the link.
 func (c *cluster) boot(host int, parent tree.Conn) {
 	relay := guard.NewRelay(host, peerOf(parent), func(hub *tree.Hub) tree.Starter { return starter{c, hub} })
-	relay.Report(&msg.Hello{Machine: hostname(host), Hostname: hostname(host), Topology: c.machine})
+	relay.Report(&msg.Hello{MachineID: hostname(host), Hostname: hostname(host), Topology: c.machine})
 	relay.Serve()
 }
 

@@ -27,18 +27,21 @@ type Allocation struct {
 	// WrongHostCause says why a task of a Doubtful allocation has started on the wrong host, and what to do.
 	WrongHostCause string
 
+	// NoCoresAdvice, which is optional, says why the scheduler has bound no task on some hosts, and what to do.
+	NoCoresAdvice func(hosts string) string
+
 	// MoreSlots returns the command with which to ask the scheduler for enough slots.
 	MoreSlots func(place.Shortage) string
 
-	nodes     map[string]*node  // by a host's key
-	longNames map[string]string // by short name; empty where two hosts have the same
+	byKey     map[string]*allocatedHost // by a host's key
+	longNames map[string]string         // by short name; empty where two hosts have the same
 
 	coresByTask bool                                          // cores are granted to each task, and not to each slot
 	tooFewCores func(from cpuSource, cores, slots int) string // optional: advice for a host that lacks cores
 }
 
-// A node is one host's part in an Allocation.
-type node struct {
+// An allocatedHost is one host's part in an Allocation.
+type allocatedHost struct {
 	slots int
 	line  int // the index of its first entry in the scheduler's list, by which some starters name a host
 	grant grant
@@ -59,12 +62,12 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 	a := &Allocation{
 		Scheduler: s,
 		Hosts:     &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
-		nodes:     map[string]*node{},
+		byKey:     map[string]*allocatedHost{},
 		longNames: map[string]string{},
 	}
 	name := s.hostsVariable(env)
 	err := s.readHosts(env, a)
-	if err == nil && len(a.nodes) == 0 {
+	if err == nil && len(a.byKey) == 0 {
 		err = fmt.Errorf("%s names no host", name)
 	}
 	if err != nil {
@@ -91,7 +94,7 @@ func (s *Scheduler) likelihood(env Env) int {
 }
 
 // add gives a host further slots. It checks the name and the count, which come from outside.
-func (a *Allocation) add(name, slots string) (*node, error) {
+func (a *Allocation) add(name, slots string) (*allocatedHost, error) {
 	host, err := hostlist.ParseName(name)
 	if err != nil {
 		return nil, err
@@ -103,16 +106,16 @@ func (a *Allocation) add(name, slots string) (*node, error) {
 	return a.addEntry(hostlist.Entry{Host: host, Slots: count}), nil
 }
 
-func (a *Allocation) addEntry(entry hostlist.Entry) *node {
-	if a.nodes[entry.Key()] == nil {
-		a.nodes[entry.Key()] = &node{line: len(a.Hosts.Entries)}
+func (a *Allocation) addEntry(entry hostlist.Entry) *allocatedHost {
+	if a.byKey[entry.Key()] == nil {
+		a.byKey[entry.Key()] = &allocatedHost{line: len(a.Hosts.Entries)}
 		if _, taken := a.longNames[entry.Short()]; taken {
 			a.longNames[entry.Short()] = ""
 		} else {
 			a.longNames[entry.Short()] = entry.Name
 		}
 	}
-	n := a.nodes[entry.Key()]
+	n := a.byKey[entry.Key()]
 	n.slots += max(1, entry.Slots)
 	a.Hosts.Entries = append(a.Hosts.Entries, entry)
 	return n
@@ -130,16 +133,16 @@ func (a *Allocation) readLines(path string) error {
 	return nil
 }
 
-// node returns nil for a host that is not allocated, and for a nil Allocation.
-func (a *Allocation) node(host hostlist.Host) *node {
+// find returns nil for a host that is not allocated, and for a nil Allocation.
+func (a *Allocation) find(host hostlist.Host) *allocatedHost {
 	if a == nil {
 		return nil
 	}
-	return a.nodes[host.Key()]
+	return a.byKey[host.Key()]
 }
 
 // Has reports whether the scheduler knows a host of the job by this name. a may be nil.
-func (a *Allocation) Has(host hostlist.Host) bool { return a.node(host) != nil }
+func (a *Allocation) Has(host hostlist.Host) bool { return a.find(host) != nil }
 
 // Spelling returns the scheduler's name for a host that the user has written with its domain while the scheduler has
 // not, or the other way round. Any other name is returned as it is. a may be nil.
@@ -159,7 +162,7 @@ func (a *Allocation) Spelling(host hostlist.Host) hostlist.Host {
 // Target returns what a starter needs to know of a host, which has the given number in the job. a may be nil.
 func (a *Allocation) Target(number int, host hostlist.Host) msg.Target {
 	target := msg.Target{Host: number, Login: host}
-	if n := a.node(host); n != nil {
+	if n := a.find(host); n != nil {
 		target.Line = n.line
 	}
 	return target
@@ -172,14 +175,14 @@ func (a *Allocation) IsSelf(host hostlist.Host) bool {
 
 // maxSlots returns the slots of the host that has the most.
 func (a *Allocation) maxSlots() (slots int) {
-	for _, n := range a.nodes {
+	for _, n := range a.byKey {
 		slots = max(slots, n.slots)
 	}
 	return slots
 }
 
 func (a *Allocation) totalSlots() (slots int) {
-	for _, n := range a.nodes {
+	for _, n := range a.byKey {
 		slots += n.slots
 	}
 	return slots

@@ -44,7 +44,7 @@ func TaskCPUs(m *topo.Machine, binding idset.Set) (cpus idset.Set) {
 // That is 0 unless the scheduler grants cores to each task. taskCPUs is what the host's first task was granted.
 // a may be nil.
 func (a *Allocation) ExtraTasks(host hostlist.Host, slotsInUse int, m *topo.Machine, taskCPUs idset.Set) int {
-	n := a.node(host)
+	n := a.find(host)
 	coresPerTask := len(m.Holding(taskCPUs)[topo.Core])
 	if n == nil || coresPerTask == 0 || !a.coresByTask {
 		return 0
@@ -59,7 +59,7 @@ func (a *Allocation) ExtraTasks(host hostlist.Host, slotsInUse int, m *topo.Mach
 // a may be nil.
 func (a *Allocation) Confine(h *place.Host, login hostlist.Host, taskCPUs idset.Set) {
 	m := h.Machine
-	n := cmp.Or(a.node(login), &node{})
+	n := cmp.Or(a.find(login), &allocatedHost{})
 	cpus, from := taskCPUs, fromTasks
 	switch {
 	case n.grant.shares != nil:

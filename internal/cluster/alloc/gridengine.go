@@ -90,6 +90,11 @@ func readGridEngine(env Env, a *Allocation) (err error) {
 	a.Self = env("HOSTNAME")
 	a.Bound = gridEngineBinding(env) != nil
 	a.coresByTask = true
+	a.NoCoresAdvice = func(hosts string) string {
+		return fmt.Sprintf("%s had too few free cores for -binding on %s, so ranks there may share cores "+
+			"with other jobs\nAsk for fewer cores with -binding, or for hosts of your own. "+
+			"A further rankrun of this job holds cores too.", a.Name, hosts)
+	}
 	if path := env("PE_HOSTFILE"); path != "" {
 		err = readQueues(path, a)
 	} else {

@@ -94,7 +94,7 @@ func readAffinity(env Env, a *Allocation) error {
 		if len(fields) < 2 {
 			continue
 		}
-		if n := a.node(a.Spelling(hostlist.Host{Name: fields[0]})); n != nil {
+		if n := a.find(a.Spelling(hostlist.Host{Name: fields[0]})); n != nil {
 			cpus, err := idset.Parse(fields[1])
 			if err != nil {
 				return fmt.Errorf("%s:%d: %w", path, number, err)

@@ -72,7 +72,7 @@ func readPBS(env Env, a *Allocation) error {
 			"Leave that variable as it is, and pick hosts with --hostfile."
 		if list, err := ReadHostFile(original, hostlist.Option); err == nil {
 			for line, entry := range slices.Backward(list.Entries) {
-				if n := a.node(entry.Host); n != nil {
+				if n := a.find(entry.Host); n != nil {
 					n.line = line
 				}
 			}
@@ -81,7 +81,7 @@ func readPBS(env Env, a *Allocation) error {
 	// Only OpenPBS and PBS Pro set NCPUS. Torque has another syntax for requests.
 	cpus, _ := strconv.Atoi(env("NCPUS"))
 	a.MoreSlots = func(s place.Shortage) string {
-		each := cmp.Or(s.PerHost, min(ceilDiv(s.Ranks, len(a.nodes)), max(s.Cores, cpus, a.maxSlots())))
+		each := cmp.Or(s.PerHost, min(ceilDiv(s.Ranks, len(a.byKey)), max(s.Cores, cpus, a.maxSlots())))
 		if cpus == 0 {
 			return fmt.Sprintf("qsub -l nodes=%d:ppn=%d", ceilDiv(s.Ranks, each), each)
 		}

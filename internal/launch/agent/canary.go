@@ -5,11 +5,11 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// This file runs the signal canary, whose purpose machine/signals.go explains.
+// This file runs the signal canary, whose purpose agentstate/signals.go explains.
 
 // A canary is a shell that waits for the end of its stdin.
 type canary struct {
@@ -42,13 +42,13 @@ func (c *canary) start() {
 			Files: []uintptr{pipe.Theirs},
 			Sys:   &syscall.SysProcAttr{Setpgid: true},
 		}
-		_, _ = c.reaper.Start("/bin/sh", []string{"sh", "-c", "read line", "rankrun-witness"}, attr, c.changed)
+		_, _ = c.reaper.Start("/bin/sh", []string{"sh", "-c", "read line", "rankrun-canary"}, attr, c.changed)
 	}()
 }
 
 func (c *canary) changed(status syscall.WaitStatus) {
 	if status.Signaled() {
-		c.post(machine.CanaryKilled{Signal: status.Signal()})
+		c.post(agentstate.CanaryKilled{Signal: status.Signal()})
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/base/words"
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankio"
 	"github.com/rankrun/rankrun/internal/system/hung"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -17,7 +17,7 @@ import (
 
 // This file waits for the agent's descendants, lists them and kills them.
 
-// A childWaiter carries out machine.AwaitChildren. Its two methods are called only under the driver's lock.
+// A childWaiter carries out agentstate.AwaitChildren. Its two methods are called only under the driver's lock.
 type childWaiter struct {
 	post   poster
 	reaper *proc.Reaper
@@ -34,10 +34,10 @@ func (w *childWaiter) startWait(timeout time.Duration) {
 		before := w.output.Counters()
 		noneLeft := awaitChildless(ctx, w.reaper)
 		after := w.output.Counters()
-		w.post(machine.ChildrenAwaited{
+		w.post(agentstate.ChildrenAwaited{
 			NoneLeft:      noneLeft,
 			OutputBytes:   after.Bytes - before.Bytes,
-			OutputStalled: after.StalledSince(before),
+			OutputBlocked: after.BlockedSince(before),
 		})
 	}()
 }
@@ -63,10 +63,10 @@ func awaitExit(pid int) {
 	}
 }
 
-func listDescendants() []machine.Process { return processesIn(proc.Descendants()) }
+func listDescendants() []agentstate.Process { return processesIn(proc.Descendants()) }
 
 // killDescendants returns those that survive.
-func killDescendants() []machine.Process {
+func killDescendants() []agentstate.Process {
 	return processesIn(proc.KillAll(func() proc.Table { return proc.Descendants() }))
 }
 
@@ -78,11 +78,11 @@ func killOutsideSession() {
 	}
 }
 
-func processesIn(table proc.Table) []machine.Process {
+func processesIn(table proc.Table) []agentstate.Process {
 	session, _ := unix.Getsid(0) // This cannot fail for the caller's own process.
-	processes := make([]machine.Process, len(table))
+	processes := make([]agentstate.Process, len(table))
 	for i, p := range table {
-		processes[i] = machine.Process{Pid: p.Pid, Name: p.Name, InSession: p.Session == session}
+		processes[i] = agentstate.Process{Pid: p.Pid, Name: p.Name, InSession: p.Session == session}
 	}
 	return processes
 }

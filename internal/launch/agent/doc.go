@@ -1,10 +1,11 @@
 // Package agent runs a job's ranks on one host: it starts, serves, watches and reaps them, and carries their input
 // and output.
 //
-// The decisions are made in package machine, which never blocks. This package is its driver. Goroutines wait on the
-// link, the sockets, the children, signals and timers, and post what happens as events. The driver steps the machine
-// for one event at a time, and begins the effects that come out (driver.go). An effect that can block gets a goroutine
-// of its own, whose result is a further event. So a hung file system holds up that goroutine and nothing else.
+// The decisions are made in package agentstate, which never blocks. This package is its driver. Goroutines wait on the
+// link, the sockets, the children, signals and timers, and post what happens as events. The driver steps the state
+// machine for one event at a time, and begins the effects that come out (driver.go). An effect that can block gets a
+// goroutine of its own, whose result is a further event. So a hung file system holds up that goroutine and nothing
+// else.
 //
 // The packages below this one do the work of the larger effects:
 //

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/survey"
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankio"
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -16,20 +16,21 @@ import (
 
 // This file steps the state machine, and maps each of its effects to the code that carries it out.
 
-// A driver connects a machine to the outside world.
+// A driver connects a state machine to the outside world.
 type driver struct {
 	config
 	exited chan int // receives the exit status
 
-	// mu is held for one step and the start of its effects, neither of which can block. Goroutines step the machine
-	// themselves, and do not hand events to a loop, which spares every PMI request a copy and a change of thread.
+	// mu is held for one step and the start of its effects, neither of which can block. Goroutines step the state
+	// machine themselves, and do not hand events to a loop, which spares every PMI request a copy and a change of
+	// thread.
 	mu       sync.Mutex
-	machine  *machine.Machine
+	machine  *agentstate.StateMachine
 	services *services // nil until the host is prepared; no earlier effect uses them
 }
 
 func newDriver(c config) *driver {
-	return &driver{config: c, exited: make(chan int, 1), machine: machine.New(machine.Config{
+	return &driver{config: c, exited: make(chan int, 1), machine: agentstate.New(agentstate.Config{
 		Host:              c.host,
 		Hostname:          c.hostname,
 		PMIFD:             rankio.PMIFD,
@@ -38,7 +39,7 @@ func newDriver(c config) *driver {
 	})}
 }
 
-// run returns the agent's exit status, once the machine has ended.
+// run returns the agent's exit status, once the state machine has ended.
 func (d *driver) run() int {
 	go d.readLink()
 	return <-d.exited
@@ -48,16 +49,16 @@ func (d *driver) readLink() {
 	for {
 		m, err := d.link.Receive()
 		if err != nil {
-			d.post(machine.LinkLost{})
+			d.post(agentstate.LinkLost{})
 			return
 		}
-		d.post(machine.Received{Message: m})
+		d.post(agentstate.Received{Message: m})
 	}
 }
 
-// post steps the machine with one event, and begins its effects. It must not be called from within an effect that
+// post steps the state machine with one event, and begins its effects. It must not be called from within an effect that
 // runs under the lock.
-func (d *driver) post(e machine.Event) {
+func (d *driver) post(e agentstate.Event) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, effect := range d.machine.Step(time.Now(), e) {
@@ -68,57 +69,57 @@ func (d *driver) post(e machine.Event) {
 }
 
 // performNow carries out an effect that cannot block, and reports whether e was one. It runs under the lock, so these
-// effects take place in the machine's order.
-func (d *driver) performNow(s *services, e machine.Effect) bool {
+// effects take place in the state machine's order.
+func (d *driver) performNow(s *services, e agentstate.Effect) bool {
 	switch e := e.(type) {
-	case machine.Send:
+	case agentstate.Send:
 		d.link.Send(d.host, e.Message)
-	case machine.After:
+	case agentstate.After:
 		time.AfterFunc(e.Delay, func() { d.post(e.Event) })
-	case machine.Exit:
+	case agentstate.Exit:
 		d.exited <- e.Status
 
-	case machine.Write:
+	case agentstate.Write:
 		s.sockets.write(e.Conn, e.Data)
-	case machine.Drain:
+	case agentstate.Drain:
 		s.sockets.drain(e.Conn)
-	case machine.Reject:
+	case agentstate.Reject:
 		s.sockets.reject(e.Conn)
 
-	case machine.Log:
+	case agentstate.Log:
 		s.output.Log(e.Text)
-	case machine.Credit:
+	case agentstate.Credit:
 		s.output.Credit(e.Cost)
-	case machine.DiscardOutput:
+	case agentstate.DiscardOutput:
 		s.output.Discard()
-	case machine.FeedInput:
+	case agentstate.FeedInput:
 		s.input.Add(e.Data)
 
-	case machine.SignalGroups:
+	case agentstate.SignalGroups:
 		for _, pid := range e.Pids {
 			_ = syscall.Kill(-pid, e.Signal) // The group may have just ended.
 		}
-	case machine.SignalProcesses:
+	case agentstate.SignalProcesses:
 		for _, pid := range e.Pids {
 			_ = syscall.Kill(pid, e.Signal) // The process may have just ended.
 		}
-	case machine.ReleaseCores:
+	case agentstate.ReleaseCores:
 		s.claims.Release(e.Proc)
-	case machine.RemoveAtEnd:
+	case agentstate.RemoveAtEnd:
 		s.space.RemoveAtEnd(e.Path)
-	case machine.CancelLaunches:
-		s.starter.cancel()
-	case machine.CancelSurveys:
+	case agentstate.CancelLaunches:
+		s.rankStarter.cancel()
+	case agentstate.CancelSurveys:
 		s.monitor.CancelSurveys()
 
 	// These block on goroutines of their own. They begin here, so that the effect which ends each cannot overtake it.
-	case machine.StartCanary:
+	case agentstate.StartCanary:
 		s.canary.start()
-	case machine.StopCanary:
+	case agentstate.StopCanary:
 		s.canary.stop()
-	case machine.AwaitChildren:
+	case agentstate.AwaitChildren:
 		s.children.startWait(e.Timeout)
-	case machine.CancelAwaitChildren:
+	case agentstate.CancelAwaitChildren:
 		s.children.cancelWait()
 	default:
 		return false
@@ -127,63 +128,63 @@ func (d *driver) performNow(s *services, e machine.Effect) bool {
 }
 
 // performBlocking carries out an effect that can block, and posts its result. It runs on a goroutine of its own.
-func (d *driver) performBlocking(s *services, e machine.Effect) {
+func (d *driver) performBlocking(s *services, e agentstate.Effect) {
 	switch e := e.(type) {
-	case machine.Prepare:
+	case agentstate.Prepare:
 		d.prepare(e.Welcome)
-	case machine.ClaimCores:
-		d.post(machine.CoresClaimed{Ranks: s.claimCores(e.Launch)})
-	case machine.StartRanks:
-		s.starter.launch(e)
-		d.post(machine.LaunchEnded{World: e.Launch.World.ID})
+	case agentstate.ClaimCores:
+		d.post(agentstate.CoresClaimed{Ranks: s.claimCores(e.Launch)})
+	case agentstate.StartRanks:
+		s.rankStarter.launch(e)
+		d.post(agentstate.LaunchEnded{World: e.Launch.World.ID})
 
-	case machine.InspectExit:
+	case agentstate.InspectExit:
 		d.post(s.inspectExit(e))
-	case machine.AwaitClient:
+	case agentstate.AwaitClient:
 		awaitExit(e.Pid)
-		d.post(machine.ClientExited{Proc: e.Proc})
-	case machine.FindLibrary:
-		d.post(machine.LibraryFound{World: e.World, Library: monitor.FindLibrary(e.Pids)})
-	case machine.IdentifyLibrary:
+		d.post(agentstate.ClientExited{Proc: e.Proc})
+	case agentstate.FindLibrary:
+		d.post(agentstate.LibraryFound{World: e.World, Library: monitor.FindLibrary(e.Pids)})
+	case agentstate.IdentifyLibrary:
 		s.monitor.IdentifyLibrary(e.App, e.Pid)
-	case machine.SampleActivity:
+	case agentstate.SampleActivity:
 		if activity, ok := s.monitor.Sample(e.Stages); ok {
-			d.post(machine.ActivitySampled{Activity: activity})
+			d.post(agentstate.ActivitySampled{Activity: activity})
 		}
-	case machine.Answer:
+	case agentstate.Answer:
 		s.answerer.serve(e)
 
-	case machine.KillOutsideSession:
+	case agentstate.KillOutsideSession:
 		killOutsideSession()
-	case machine.FindHungPaths:
-		d.post(machine.HungPathsFound{Description: describeHungPaths()})
-	case machine.ListProcesses:
-		d.post(machine.ProcessesListed{Processes: listDescendants()})
-	case machine.KillAll:
-		d.post(machine.Killed{Survivors: killDescendants()})
-	case machine.Detach:
+	case agentstate.FindHungPaths:
+		d.post(agentstate.HungPathsFound{Description: describeHungPaths()})
+	case agentstate.ListProcesses:
+		d.post(agentstate.ProcessesListed{Processes: listDescendants()})
+	case agentstate.KillAll:
+		d.post(agentstate.Killed{Survivors: killDescendants()})
+	case agentstate.Detach:
 		s.monitor.DetachForeign()
-		d.post(machine.Detached{})
-	case machine.RemoveScratch:
+		d.post(agentstate.Detached{})
+	case agentstate.RemoveScratch:
 		d.post(s.removeScratch(e.Finished))
-	case machine.ListClaims:
-		d.post(machine.ClaimsListed{Cores: s.claims.OfAllJobs()})
-	case machine.FinishOutput:
+	case agentstate.ListClaims:
+		d.post(agentstate.ClaimsListed{Cores: s.claims.OfAllJobs()})
+	case agentstate.FinishOutput:
 		s.output.Finish()
-		d.post(machine.OutputFinished{})
-	case machine.FlushLink:
+		d.post(agentstate.OutputFinished{})
+	case agentstate.FlushLink:
 		d.link.Flush()
-		d.post(machine.LinkFlushed{})
+		d.post(agentstate.LinkFlushed{})
 	default:
 		panic(fmt.Sprintf("the agent's driver has no case for the effect %T", e))
 	}
 }
 
-// A poster passes events to the machine. It is all that the driver's parts know of the driver.
-type poster func(machine.Event)
+// A poster passes events to the state machine. It is all that the driver's parts know of the driver.
+type poster func(agentstate.Event)
 
 // send delivers a message to the launcher.
-func (post poster) send(m msg.Message) { post(machine.Report{Message: m}) }
+func (post poster) send(m msg.Message) { post(agentstate.ToLauncher{Message: m}) }
 
 // notice delivers a remark to the user.
 func (post poster) notice(format string, args ...any) {

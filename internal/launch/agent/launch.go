@@ -11,8 +11,8 @@ import (
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/inspect/probe"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/cores"
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/launch/agent/program"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
@@ -25,10 +25,10 @@ import (
 )
 
 // This file starts ranks. It first finds the program and the environment of each app, and then starts the ranks, a few
-// at a time. Any step may block on a file system, in which case the machine's shutdown gives up on the launch.
+// at a time. Any step may block on a file system, in which case the state machine's shutdown gives up on the launch.
 
-// A starter carries out machine.StartRanks. It is safe for concurrent use.
-type starter struct {
+// A rankStarter carries out agentstate.StartRanks. It is safe for concurrent use.
+type rankStarter struct {
 	agentID  string
 	hostname string
 	secret   string // the job's namespace prefix
@@ -48,13 +48,13 @@ type starter struct {
 
 // A worldStart is the state of one StartRanks, which its goroutines share.
 type worldStart struct {
-	starter   *starter
-	launch    *msg.Launch
-	wireupEnv [][]string
-	binder    *cores.Binder
-	programs  map[int]*program.Program // by app; complete before the first rank starts
-	inherited []uintptr
-	null      *os.File
+	rankStarter *rankStarter
+	launch      *msg.Launch
+	wireupEnv   [][]string
+	binder      *cores.Binder
+	programs    map[int]*program.Program // by app; complete before the first rank starts
+	inherited   []uintptr
+	null        *os.File
 
 	taken  atomic.Int64 // how many of launch.Ranks some goroutine has taken
 	failed atomic.Bool
@@ -64,26 +64,26 @@ type worldStart struct {
 }
 
 // cancel keeps all launches from starting a further rank.
-func (s *starter) cancel() { s.cancelled.Store(true) }
+func (s *rankStarter) cancel() { s.cancelled.Store(true) }
 
 // takeProgram returns the program of a rank that was started, and forgets it.
-func (s *starter) takeProgram(rank jobinfo.Proc) *program.Program {
+func (s *rankStarter) takeProgram(rank jobinfo.Proc) *program.Program {
 	p, _ := s.programs.LoadAndDelete(rank)
 	return p.(*program.Program)
 }
 
 // launch starts this host's ranks of a world, and returns when no further one will start.
-func (s *starter) launch(e machine.StartRanks) {
+func (s *rankStarter) launch(e agentstate.StartRanks) {
 	proc.ReserveThreads(len(e.Launch.Ranks))
 	s.canary.awaitStart()
 	s.monitor.InstallRecorder(e.Launch.Recorder, s.space)
 	w := &worldStart{
-		starter:   s,
-		launch:    e.Launch,
-		wireupEnv: e.WireupEnv,
-		binder:    cores.NewBinder(e.Launch, s.hostname, s.post.notice),
-		programs:  map[int]*program.Program{},
-		inherited: proc.Inherited(rankio.PMIFD),
+		rankStarter: s,
+		launch:      e.Launch,
+		wireupEnv:   e.WireupEnv,
+		binder:      cores.NewBinder(e.Launch, s.hostname, s.post.notice),
+		programs:    map[int]*program.Program{},
+		inherited:   proc.Inherited(rankio.PMIFD),
 	}
 	w.run()
 }
@@ -116,7 +116,7 @@ func (w *worldStart) run() {
 		w.binder.Report()
 	}
 	if len(w.stdins) > 0 {
-		go w.starter.input.Feed(w.stdins, w.starter.post.send)
+		go w.rankStarter.input.Feed(w.stdins, w.rankStarter.post.send)
 	}
 }
 
@@ -128,7 +128,7 @@ func (w *worldStart) procOf(assignment jobinfo.Assignment) jobinfo.Proc {
 func (w *worldStart) fail(assignment jobinfo.Assignment, err error) {
 	w.failed.Store(true)
 	failure := exit.From(err, exit.Failure)
-	w.starter.post.send(&msg.NotStarted{Proc: w.procOf(assignment), Status: failure.Status, Reason: failure.Text})
+	w.rankStarter.post.send(&msg.NotStarted{Proc: w.procOf(assignment), Status: failure.Status, Reason: failure.Text})
 }
 
 // prepareApp works out what the ranks of one app share, unless that has been done.
@@ -136,7 +136,7 @@ func (w *worldStart) prepareApp(index int) error {
 	if w.programs[index] != nil {
 		return nil
 	}
-	s, app := w.starter, w.launch.Apps[index]
+	s, app := w.rankStarter, w.launch.Apps[index]
 	dir, err := program.WorkingDir(app)
 	if err != nil {
 		return err
@@ -159,7 +159,7 @@ func (w *worldStart) prepareApp(index int) error {
 
 // appEnv returns the variables that an app's ranks share. It has none of those that rankEnv sets.
 func (w *worldStart) appEnv(app jobinfo.App, dir string) rankenv.Env {
-	s := w.starter
+	s := w.rankStarter
 	host := rankenv.Host{Env: os.Environ(), AgentID: s.agentID, Secret: s.secret, ShmDir: s.space.Shm}
 	env := rankenv.ForApp(host, dir, w.launch, app)
 	s.monitor.Preload(env)
@@ -175,7 +175,7 @@ func (w *worldStart) appEnv(app jobinfo.App, dir string) rankenv.Env {
 // rankEnv returns the variables that are particular to the rank at an index of launch.Ranks.
 func (w *worldStart) rankEnv(index int) []string {
 	assignment := w.launch.Ranks[index]
-	recorderEnv := w.starter.monitor.RecorderEnv(w.procOf(assignment))
+	recorderEnv := w.rankStarter.monitor.RecorderEnv(w.procOf(assignment))
 	return slices.Concat(rankenv.ForRank(assignment), w.wireupEnv[index], recorderEnv)
 }
 
@@ -185,7 +185,7 @@ func (w *worldStart) identifyProgram(app int, path string) {
 	world := w.launch.World
 	if world.ID == jobinfo.FirstWorld && world.Hosts > 1 && !words.HasPrefix(path, "/bin/", "/usr/bin/") {
 		file := facts.File{App: app, Role: facts.Program, Path: path, Build: probe.Build(path)}
-		w.starter.post.send(&msg.Loaded{File: file})
+		w.rankStarter.post.send(&msg.Loaded{File: file})
 	}
 }
 
@@ -193,7 +193,7 @@ func (w *worldStart) identifyProgram(app int, path string) {
 func (w *worldStart) startRanks() {
 	unlock := w.binder.LockThread()
 	defer unlock()
-	for !w.starter.cancelled.Load() && !w.failed.Load() {
+	for !w.rankStarter.cancelled.Load() && !w.failed.Load() {
 		index := int(w.taken.Add(1)) - 1
 		if index >= len(w.launch.Ranks) {
 			return
@@ -205,7 +205,7 @@ func (w *worldStart) startRanks() {
 }
 
 func (w *worldStart) startRank(index int) error {
-	s, assignment := w.starter, w.launch.Ranks[index]
+	s, assignment := w.rankStarter, w.launch.Ranks[index]
 	rank, p := w.procOf(assignment), w.programs[assignment.App]
 	if err := w.binder.Bind(assignment); err != nil {
 		return err
@@ -235,9 +235,9 @@ func (w *worldStart) startRank(index int) error {
 }
 
 // connect begins to serve a rank that has started. RankStarted comes after the other parts know of the rank, since
-// the machine may then report its exit at once.
+// the state machine may then report its exit at once.
 func (w *worldStart) connect(rank jobinfo.Proc, pid int, files *rankio.Descriptors) {
-	s := w.starter
+	s := w.rankStarter
 	s.output.Forward(rank, jobinfo.Stdout, files.Stdout)
 	if files.Stderr != nil {
 		s.output.Forward(rank, jobinfo.Stderr, files.Stderr)
@@ -249,14 +249,14 @@ func (w *worldStart) connect(rank jobinfo.Proc, pid int, files *rankio.Descripto
 	}
 	s.monitor.Started(rank, pid, w.launch.World.Size)
 	pmi := s.sockets.add(files.PMI)
-	s.post(machine.RankStarted{Proc: rank, Pid: pid, PMI: pmi.id})
+	s.post(agentstate.RankStarted{Proc: rank, Pid: pid, PMI: pmi.id})
 	go s.sockets.serve(pmi, nil)
 }
 
-func (s *starter) rankChanged(rank jobinfo.Proc, status syscall.WaitStatus) {
+func (s *rankStarter) rankChanged(rank jobinfo.Proc, status syscall.WaitStatus) {
 	if status.Stopped() {
-		s.post(machine.RankStopped{Proc: rank, Signal: status.StopSignal()})
+		s.post(agentstate.RankStopped{Proc: rank, Signal: status.StopSignal()})
 	} else {
-		s.post(machine.RankExited{Proc: rank, Status: status})
+		s.post(agentstate.RankExited{Proc: rank, Status: status})
 	}
 }

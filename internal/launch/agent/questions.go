@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/probe"
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -12,7 +12,7 @@ import (
 
 // This file answers the launcher's questions. A new question needs one case in answer, and nothing else in the agent.
 
-// An answerer carries out machine.Answer. Each question has a goroutine of its own, so an answer may block.
+// An answerer carries out agentstate.Answer. Each question has a goroutine of its own, so an answer may block.
 type answerer struct {
 	hostname string
 	tempDir  string // the user's choice, if any
@@ -22,7 +22,7 @@ type answerer struct {
 }
 
 // answer returns the answer to a question, without its ID. It returns nil after a fault.
-func (a *answerer) answer(question msg.Question, stages machine.Stages) msg.Answer {
+func (a *answerer) answer(question msg.Question, stages agentstate.Stages) msg.Answer {
 	defer a.monitor.Recover()
 	switch q := question.(type) {
 	case *msg.Survey:
@@ -43,7 +43,7 @@ func (a *answerer) answer(question msg.Question, stages machine.Stages) msg.Answ
 }
 
 // serve answers a question, and gives the answer the question's ID.
-func (a *answerer) serve(e machine.Answer) {
+func (a *answerer) serve(e agentstate.Answer) {
 	// The limit covers the encoding of a survey's large answer too.
 	if _, isSurvey := e.Question.(*msg.Survey); isSurvey {
 		release := a.monitor.LimitMemory()
@@ -53,7 +53,7 @@ func (a *answerer) serve(e machine.Answer) {
 	if answer != nil {
 		answer.Answering().ID = e.Question.Asking().ID
 	}
-	a.post(machine.Answered{Question: e.Question, Answer: answer})
+	a.post(agentstate.Answered{Question: e.Question, Answer: answer})
 }
 
 func targetsOf(q *msg.TestPaths) []probe.Target {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/probe"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/cores"
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankio"
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -25,19 +25,19 @@ type services struct {
 	hostname string
 	post     poster
 
-	space    *scratch.Space
-	claims   *cores.Claims
-	monitor  *monitor.Monitor
-	output   *rankio.Output
-	input    *rankio.Input
-	sockets  *sockets
-	canary   *canary
-	children *childWaiter
-	starter  *starter
-	answerer *answerer
+	space       *scratch.Space
+	claims      *cores.Claims
+	monitor     *monitor.Monitor
+	output      *rankio.Output
+	input       *rankio.Input
+	sockets     *sockets
+	canary      *canary
+	children    *childWaiter
+	rankStarter *rankStarter
+	answerer    *answerer
 }
 
-// prepare carries out machine.Prepare.
+// prepare carries out agentstate.Prepare.
 func (d *driver) prepare(welcome *msg.Welcome) {
 	probe.RaiseLockedMemory()
 	// A scheduler's daemon does not pass on the user's umask.
@@ -46,7 +46,7 @@ func (d *driver) prepare(welcome *msg.Welcome) {
 	}
 	listener, err := listenPMIx()
 	if err != nil {
-		d.post(machine.Prepared{Failure: fmt.Sprintf("cannot listen on 127.0.0.1, where ranks call in: %v", err)})
+		d.post(agentstate.Prepared{Failure: fmt.Sprintf("cannot listen on 127.0.0.1, where ranks call in: %v", err)})
 		return
 	}
 	directories := d.scratchHost(welcome.TempDir)
@@ -61,7 +61,7 @@ func (d *driver) prepare(welcome *msg.Welcome) {
 
 	go d.forwardSignals()
 	go s.sweep(directories)
-	d.post(machine.Prepared{PMIxPort: listener.port})
+	d.post(agentstate.Prepared{PMIxPort: listener.port})
 	s.sockets.acceptPMIx(listener)
 }
 
@@ -86,7 +86,7 @@ func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Spa
 		reaper:   reaper,
 		monitor:  s.monitor,
 	}
-	s.starter = &starter{
+	s.rankStarter = &rankStarter{
 		agentID:  c.id,
 		hostname: c.hostname,
 		secret:   welcome.NamespacePrefix,
@@ -106,7 +106,7 @@ func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Spa
 // parent cleans up.
 func (d *driver) forwardSignals() {
 	for sig := range d.catchSignals() {
-		d.post(machine.Signalled{Signal: sig.(syscall.Signal)})
+		d.post(agentstate.Signalled{Signal: sig.(syscall.Signal)})
 	}
 }
 
@@ -115,7 +115,7 @@ func (s *services) sweep(directories scratch.Host) {
 	if err != nil {
 		s.post.notice("gave up looking for the files of dead jobs on %s: %v", s.hostname, err)
 	}
-	s.post(machine.Swept{Jobs: jobs})
+	s.post(agentstate.Swept{Jobs: jobs})
 }
 
 func (s *services) makeTempDir() string {
@@ -126,11 +126,11 @@ func (s *services) makeTempDir() string {
 	return path
 }
 
-func (s *services) removeScratch(finished bool) machine.ScratchRemoved {
+func (s *services) removeScratch(finished bool) agentstate.ScratchRemoved {
 	if err := s.space.Remove(finished); err != nil {
-		return machine.ScratchRemoved{Failure: err.Error()}
+		return agentstate.ScratchRemoved{Failure: err.Error()}
 	}
-	return machine.ScratchRemoved{}
+	return agentstate.ScratchRemoved{}
 }
 
 func (s *services) claimCores(launch *msg.Launch) []jobinfo.Assignment {
@@ -141,11 +141,11 @@ func (s *services) claimCores(launch *msg.Launch) []jobinfo.Assignment {
 	return ranks
 }
 
-func (s *services) inspectExit(e machine.InspectExit) machine.ExitInspected {
+func (s *services) inspectExit(e agentstate.InspectExit) agentstate.ExitInspected {
 	// The report of a rank's end must not wait for its program's file system.
 	const linkageTimeout = time.Second
-	result := machine.ExitInspected{Proc: e.Proc}
-	program := s.starter.takeProgram(e.Proc)
+	result := agentstate.ExitInspected{Proc: e.Proc}
+	program := s.rankStarter.takeProgram(e.Proc)
 	if e.ReadLinkage {
 		result.LinkedLibrary, _ = hung.Within(linkageTimeout, program.Path, func() (string, error) {
 			return program.Linkage().MPILibrary, nil

@@ -8,14 +8,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/program"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankio"
 	"github.com/rankrun/rankrun/internal/link/outbox"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// This file moves bytes between the ranks' PMI and PMIx sockets and the machine, which speaks the protocols.
+// This file moves bytes between the ranks' PMI and PMIx sockets and the state machine, which speaks the protocols.
 
 // sockets holds the open connections. It is safe for concurrent use.
 type sockets struct {
@@ -26,24 +26,24 @@ type sockets struct {
 	buffers  rankio.Buffers
 
 	mu     sync.Mutex
-	open   map[machine.ConnID]*socket
-	lastID machine.ConnID
+	open   map[agentstate.ConnID]*socket
+	lastID agentstate.ConnID
 }
 
 // A socket is one connection. A goroutine of its own reads it.
 type socket struct {
-	id       machine.ConnID
+	id       agentstate.ConnID
 	reader   *rankio.Reader
 	replies  *outbox.Box
 	rejected atomic.Bool
 }
 
 func newSockets(hostname string, post poster, output *rankio.Output, tempDir func() string) *sockets {
-	open := map[machine.ConnID]*socket{}
+	open := map[agentstate.ConnID]*socket{}
 	return &sockets{hostname: hostname, post: post, output: output, tempDir: tempDir, open: open}
 }
 
-// add registers a connection. The caller must announce it to the machine, and then call serve.
+// add registers a connection. The caller must announce it to the state machine, and then call serve.
 func (s *sockets) add(file *os.File) *socket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,7 +54,7 @@ func (s *sockets) add(file *os.File) *socket {
 }
 
 // find returns nil for a connection that has ended.
-func (s *sockets) find(id machine.ConnID) *socket {
+func (s *sockets) find(id agentstate.ConnID) *socket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.open[id]
@@ -66,29 +66,29 @@ func (s *sockets) serve(c *socket, beforePost func()) {
 		if beforePost != nil {
 			beforePost()
 		}
-		s.post(machine.Requested{Conn: c.id, Data: data, Sender: sender})
+		s.post(agentstate.Requested{Conn: c.id, Data: data, Sender: sender})
 		return !c.rejected.Load()
 	})
-	s.post(machine.Disconnected{Conn: c.id})
+	s.post(agentstate.Disconnected{Conn: c.id})
 	s.mu.Lock()
 	delete(s.open, c.id)
 	s.mu.Unlock()
 	c.reader.Close()
 }
 
-func (s *sockets) write(id machine.ConnID, data []byte) {
+func (s *sockets) write(id agentstate.ConnID, data []byte) {
 	if c := s.find(id); c != nil {
 		c.replies.Wrap(nil, data, nil) // Unlike Post, this does not copy a large reply once more.
 	}
 }
 
-func (s *sockets) drain(id machine.ConnID) {
+func (s *sockets) drain(id agentstate.ConnID) {
 	if c := s.find(id); c != nil {
 		c.reader.Drain()
 	}
 }
 
-func (s *sockets) reject(id machine.ConnID) {
+func (s *sockets) reject(id agentstate.ConnID) {
 	if c := s.find(id); c != nil {
 		c.rejected.Store(true)
 	}
@@ -123,7 +123,7 @@ func (s *sockets) servePMIx(file *os.File) {
 	// The temp directory is made only when a rank connects, because PMI ranks have no use for it.
 	tempDir := s.tempDir()
 	c := s.add(file)
-	s.post(machine.PMIxConnected{Conn: c.id, TempDir: tempDir})
+	s.post(agentstate.PMIxConnected{Conn: c.id, TempDir: tempDir})
 	s.serve(c, func() {
 		quickAck(file)
 		s.output.AwaitLogRoom()

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/probe"
-	"github.com/rankrun/rankrun/internal/launch/agent/machine"
+	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/program"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
 	"github.com/rankrun/rankrun/internal/launch/tune"
@@ -50,7 +50,7 @@ func (t tuner) tune(p *program.Program, env rankenv.Env) {
 	xml, err := hung.Within(topologyTimeout, "the cache", func() (string, error) {
 		return tune.Topology(proc.KernelFiles{}, subject, cache.Directories(), t.runLstopo)
 	})
-	t.post(machine.TopologyFound{XML: xml, Path: t.copyTopology(xml)})
+	t.post(agentstate.TopologyFound{XML: xml, Path: t.copyTopology(xml)})
 
 	if set != nil {
 		t.explain("no host has a fabric or a GPU, so ranks skip the search for them; "+

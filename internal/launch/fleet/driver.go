@@ -21,9 +21,9 @@ import (
 	"github.com/rankrun/rankrun/internal/system/scratch"
 )
 
-// This file holds the loop that feeds events to the machine.
+// This file holds the loop that feeds events to the state machine.
 
-// An Executor carries out the effects that a machine's Work adds to those of the fleet.
+// An Executor carries out the effects that a state machine's Work adds to those of the fleet.
 type Executor interface {
 	// Execute runs on the loop's goroutine, so it must pass anything that can block to Driver.Go.
 	Execute(step.Effect)
@@ -31,8 +31,8 @@ type Executor interface {
 	Close()
 }
 
-// A Driver runs a fleetstate.Machine. Only the goroutine of Run touches the machine. All other exported methods are
-// safe for concurrent use.
+// A Driver runs a fleetstate.StateMachine. Only the goroutine of Run touches the state machine. All other exported
+// methods are safe for concurrent use.
 type Driver struct {
 	config    *Config
 	launcher  fleetstate.Launcher
@@ -97,7 +97,7 @@ func (d *Driver) newReceiver() func(tree.Frame) {
 	}
 }
 
-// Launcher describes this process, for the machine.
+// Launcher describes this process, for the state machine.
 func (d *Driver) Launcher() fleetstate.Launcher { return d.launcher }
 
 // Console returns where all output goes.
@@ -117,7 +117,8 @@ func (d *Driver) FindLocalNames(names []hostlist.Host) map[hostlist.Host]bool {
 // IsRunning reports whether the fleet had not begun to end at the latest step.
 func (d *Driver) IsRunning() bool { return d.isRunning.Load() }
 
-// Post delivers an event to the machine. It must not be called on the loop's goroutine, since it may wait for that.
+// Post delivers an event to the state machine. It must not be called on the loop's goroutine, since it may wait for
+// that.
 func (d *Driver) Post(e step.Event) {
 	select {
 	case d.events <- e:
@@ -130,8 +131,8 @@ func (d *Driver) Go(work func() step.Event) {
 	go func() { d.Post(work()) }()
 }
 
-// Run drives a machine until it exits, and returns its status.
-func (d *Driver) Run(machine *fleetstate.Machine, executor Executor) int {
+// Run drives a state machine until it exits, and returns its status.
+func (d *Driver) Run(machine *fleetstate.StateMachine, executor Executor) int {
 	defer close(d.exited)
 	d.executor = executor
 	d.credits.window = machine.Window()
@@ -161,8 +162,8 @@ func (d *Driver) nextEvent(ticks <-chan time.Time) step.Event {
 	}
 }
 
-// step gives the machine an event, and then the results of those of its effects that are done at once.
-func (d *Driver) step(machine *fleetstate.Machine, first step.Event) (status int, hasExited bool) {
+// step gives the state machine an event, and then the results of those of its effects that are done at once.
+func (d *Driver) step(machine *fleetstate.StateMachine, first step.Event) (status int, hasExited bool) {
 	for pending := []step.Event{first}; len(pending) > 0; pending = pending[1:] {
 		effects := machine.Step(time.Now(), pending[0])
 		d.isRunning.Store(machine.Phase() == ending.Running)

@@ -17,7 +17,7 @@ import (
 )
 
 // This file carries out the fleet's effects. Whatever can block on a file system, a reader or another process runs on
-// a goroutine of its own, and the machine decides how long to wait for its event.
+// a goroutine of its own, and the state machine decides how long to wait for its event.
 
 // execute carries out an effect or starts that. It returns the resulting event, if there is one already.
 func (d *Driver) execute(effect step.Effect) step.Event {
@@ -118,7 +118,7 @@ func (d *Driver) killLocalAgent(host int) {
 	d.starter.Handle(&msg.Drop{Host: host})
 }
 
-// awaitFlush makes sure that a failure of the last write reaches the machine before the end of the flush does.
+// awaitFlush makes sure that a failure of the last write reaches the state machine before the end of the flush does.
 func (d *Driver) awaitFlush(flushed <-chan struct{}, id int) step.Event {
 	<-flushed
 	select {

@@ -36,7 +36,11 @@ func Run(spec *Spec) int {
 	if spec.HomeHangs { // tuning must know the libraries' parameter files, which are there
 		rankOptions.NoTune = true
 	}
-	machine := jobstate.New(&spec.HostOptions, driver.Launcher(), &rankOptions, describeStdio(spec.Format))
+	stdio := describeStdio(spec.Format)
+	if stdio.Terminal != nil {
+		followTerminalSize(driver.Post)
+	}
+	machine := jobstate.New(&spec.HostOptions, driver.Launcher(), &rankOptions, stdio)
 	return driver.Run(machine, &executor{spec: spec, driver: driver, files: newReportFiles(spec.Reports)})
 }
 
@@ -66,7 +70,7 @@ func (x *executor) Execute(effect step.Effect) {
 		proc.ReserveThreads(e.LocalRanks)
 	case jobstate.ServeQuestions:
 		x.looks = &looks{ask: driver.Ask, target: e.Target, apps: x.spec.Programs[:1]}
-		x.watchdog = newWatchdogRunner(x.spec.Watch, x.looks)
+		x.watchdog = newWatchdogRunner(x.spec.Watch, x.looks, driver.Post)
 		x.server = x.serveQuestions(e)
 	case jobstate.Announce:
 		if !x.spec.HomeHangs {

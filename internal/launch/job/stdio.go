@@ -2,6 +2,7 @@ package job
 
 import (
 	"errors"
+	"os"
 	"os/signal"
 	"sync"
 	"syscall"
@@ -20,10 +21,30 @@ import (
 
 func describeStdio(format console.Format) jobstate.Stdio {
 	stdio := jobstate.Stdio{StdinIsTerminal: fleet.IsTerminal(0), HasOutputFiles: format.HasFiles()}
-	if size, err := unix.IoctlGetWinsize(1, unix.TIOCGWINSZ); err == nil && !format.Redirected() {
-		stdio.Terminal = &jobinfo.Terminal{Rows: size.Row, Columns: size.Col}
+	if !format.Redirected() {
+		stdio.Terminal = stdoutTerminal()
 	}
 	return stdio
+}
+
+// stdoutTerminal returns nil if stdout is not a terminal.
+func stdoutTerminal() *jobinfo.Terminal {
+	size, err := unix.IoctlGetWinsize(1, unix.TIOCGWINSZ)
+	if err != nil {
+		return nil
+	}
+	return &jobinfo.Terminal{Rows: size.Row, Columns: size.Col}
+}
+
+// followTerminalSize posts each change of the terminal's size, for as long as the process runs.
+func followTerminalSize(post func(step.Event)) {
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	go func() {
+		for range resized {
+			post(jobstate.TerminalResized{Terminal: stdoutTerminal()})
+		}
+	}()
 }
 
 func originOf(source jobstate.Source, rank jobinfo.Proc, stream jobinfo.Stream) console.Origin {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/observe"
+	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/launch/job/jobstate"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/logic/watchdog"
@@ -13,15 +14,17 @@ import (
 // This file runs the watchdog outside the state machine, because its looks block.
 
 // A watchdogRunner runs the watchdog's ticks, one at a time. As its watchdog.Job it takes the looks that the watchdog
-// asks for, and only collects the actions. The machine carries those out, unless the job has begun to end meanwhile.
+// asks for, and only collects the actions. The state machine carries those out, unless the job has begun to end
+// meanwhile.
 type watchdogRunner struct {
 	watchdog *watchdog.Watchdog
 	observer observe.Observer
+	post     func(step.Event)
 	actions  []jobstate.WatchdogAction
 }
 
-func newWatchdogRunner(policy watchdog.Policy, l *looks) *watchdogRunner {
-	r := &watchdogRunner{observer: l.observer(time.Time{})}
+func newWatchdogRunner(policy watchdog.Policy, l *looks, post func(step.Event)) *watchdogRunner {
+	r := &watchdogRunner{observer: l.observer(time.Time{}), post: post}
 	r.watchdog = watchdog.New(policy, r)
 	return r
 }
@@ -51,5 +54,13 @@ func (r *watchdogRunner) Report(d *diagnose.Diagnosis, isBrief bool) {
 	r.add(jobstate.WatchdogAction{Report: &report, IsBrief: isBrief})
 }
 
-func (r *watchdogRunner) Say(text string)    { r.add(jobstate.WatchdogAction{Message: text}) }
+// Say passes a message on at once, unless it has to follow an earlier action.
+func (r *watchdogRunner) Say(text string) {
+	if len(r.actions) == 0 {
+		r.post(jobstate.WatchdogSaid{Message: text})
+	} else {
+		r.add(jobstate.WatchdogAction{Message: text})
+	}
+}
+
 func (r *watchdogRunner) Kill(reason string) { r.add(jobstate.WatchdogAction{Kill: reason}) }

@@ -39,12 +39,12 @@ func Describe(amongOthers bool) (*msg.Hello, error) {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	network, _ := os.Readlink("/proc/self/ns/net")
 	return &msg.Hello{
-		Machine:  fmt.Sprintln(string(boot), hostname, network, os.Getuid()),
-		Hostname: hostname,
-		Topology: machine,
-		Binding:  alloc.Binding(os.Getenv),
-		Basics:   probe.Basics(amongOthers),
-		Hardware: tune.Hardware(proc.KernelFiles{}),
+		MachineID: fmt.Sprintln(string(boot), hostname, network, os.Getuid()),
+		Hostname:  hostname,
+		Topology:  machine,
+		Binding:   alloc.Binding(os.Getenv),
+		Basics:    probe.Basics(amongOthers),
+		Hardware:  tune.Hardware(proc.KernelFiles{}),
 	}, nil
 }
 

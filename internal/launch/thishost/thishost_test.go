@@ -20,7 +20,7 @@ func TestDescriptionNamesThisHostAndItsCPUs(t *testing.T) {
 		t.Errorf("got %s with CPUs %v, want %s with %v", alone.Hostname, alone.Topology.Granted, hostname, mask)
 	}
 	amongOthers, err := Describe(true)
-	if err != nil || amongOthers.Machine != alone.Machine {
+	if err != nil || amongOthers.MachineID != alone.MachineID {
 		t.Errorf("the same machine is described in two ways: %+v, %v", amongOthers, err)
 	}
 }

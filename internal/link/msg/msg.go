@@ -30,12 +30,12 @@ func (*sealed) message() {}
 // Hello is a host's first message.
 type Hello struct {
 	sealed
-	Machine  string // the same for agents that share a host, whatever its names
-	Hostname string
-	Topology *topo.Machine // with the agent's CPU mask granted
-	Binding  idset.Set     // the CPUs that the scheduler has given this task, if any
-	Basics   facts.Basics
-	Hardware string // a fabric or a GPU that it has; empty for none
+	MachineID string // the same for agents that share a host, whatever its names
+	Hostname  string
+	Topology  *topo.Machine // with the agent's CPU mask granted
+	Binding   idset.Set     // the CPUs that the scheduler has given this task, if any
+	Basics    facts.Basics
+	Hardware  string // a fabric or a GPU that it has; empty for none
 }
 
 // Welcome answers Hello.

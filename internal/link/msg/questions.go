@@ -23,7 +23,8 @@ func questionKinds() []reflect.Type {
 	}
 }
 
-// A Question asks an agent something, and changes nothing in the job. The agent replies with one Answer.
+// A Question asks an agent something, and changes nothing in the job. The agent replies with at most one Answer:
+// one that is stopping answers no Survey.
 type Question interface {
 	Message
 	Asking() *QuestionHeader

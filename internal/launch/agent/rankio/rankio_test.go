@@ -95,18 +95,18 @@ func TestDiscardFreesARankThatIsHeldUp(t *testing.T) {
 	}
 }
 
-func TestStallsAreCounted(t *testing.T) {
+func TestWaitsForRoomAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWindow(1)
 		start := w.read()
 		w.spend(10)
-		if w.read().StalledSince(start) {
-			t.Error("a stall is counted though there was room")
+		if w.read().BlockedSince(start) {
+			t.Error("a wait is counted though there was room")
 		}
 		go w.spend(10)
 		synctest.Wait()
-		if during := w.read(); !during.StalledSince(start) || !during.StalledSince(during) {
-			t.Error("a stall that is under way is missed")
+		if during := w.read(); !during.BlockedSince(start) || !during.BlockedSince(during) {
+			t.Error("a wait that is under way is missed")
 		}
 		w.credit(1000)
 	})

@@ -25,13 +25,13 @@ type window struct {
 // Counters describe the output so far.
 type Counters struct {
 	Bytes int
-	// stallEdges counts each start and each end of a wait for room, so it is odd during one.
-	stallEdges int
+	// waitEdges counts each start and each end of a wait for room, so it is odd during one.
+	waitEdges int
 }
 
-// StalledSince reports whether output has had to wait for the launcher at any time between two readings.
-func (c Counters) StalledSince(earlier Counters) bool {
-	return earlier.stallEdges%2 == 1 || c.stallEdges != earlier.stallEdges
+// BlockedSince reports whether output has had to wait for the launcher at any time between two readings.
+func (c Counters) BlockedSince(earlier Counters) bool {
+	return earlier.waitEdges%2 == 1 || c.waitEdges != earlier.waitEdges
 }
 
 func newWindow(room int) *window {
@@ -45,9 +45,9 @@ func (w *window) spend(size int) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.room <= 0 {
-		w.counters.stallEdges++
+		w.counters.waitEdges++
 		w.opened.Wait()
-		w.counters.stallEdges++
+		w.counters.waitEdges++
 	}
 	w.room -= msg.Cost(size)
 	w.counters.Bytes += size

@@ -72,7 +72,8 @@ func (e *Ending) RecordFailure(cause *exit.Error) (isFirst bool) {
 
 // addCause notes a failure that ends the job. If an earlier one had left the job running, the message names both.
 func (e *Ending) addCause(cause *exit.Error) {
-	if !e.RecordFailure(cause) && !e.IsStopping() && cause.Text != e.cause.Text {
+	isFirst := e.RecordFailure(cause)
+	if !isFirst && !e.IsStopping() && cause.Text != e.cause.Text {
 		e.cause = exit.Errorf(e.cause.Status, "%s\nLater: %s", e.cause.Text, cause.Text)
 	}
 }

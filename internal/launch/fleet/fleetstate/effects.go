@@ -7,7 +7,7 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// This file lists the effects that a Machine returns, besides those of package step.
+// This file lists the effects that a StateMachine returns, besides those of package step.
 
 // StartLocalAgent starts the agent of the launcher's host as a child, and describes that host.
 type StartLocalAgent struct {
@@ -17,7 +17,7 @@ type StartLocalAgent struct {
 }
 
 // FindLaunchMethod looks for the remote shell, and for what else is needed to start other hosts. It has no timeout of
-// its own: the line of ShowStatus reports the wait, and a signal or the time limit ends it.
+// its own: a long wait is mentioned, and a signal or the time limit ends it.
 type FindLaunchMethod struct{ step.IsEffect }
 
 // OrderStarter gives a Start, an Invite or a Drop to the launcher's own tree.Starter.
@@ -50,7 +50,7 @@ type KillLocalAgent struct {
 	Host int
 }
 
-// FlushOutput writes all that the console holds. The Machine bounds the wait, if the job has a deadline.
+// FlushOutput writes all that the console holds. The StateMachine bounds the wait, if the job has a deadline.
 type FlushOutput struct {
 	step.IsEffect
 	ID int

@@ -9,7 +9,7 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// This file lists the events that a driver gives to a Machine. The events of timers stand where they are set.
+// This file lists the events that a driver gives to a StateMachine. The events of timers stand where they are set.
 
 // Start is the first event.
 type Start struct{ step.IsEvent }

@@ -11,36 +11,36 @@ import (
 
 // This file holds the launcher's last steps: flushing the output, the last message, and the exit.
 
-// An exitSequence is what the launcher does after its hosts have ended. It goes through the stages below in order, and
-// skips those that do not apply. Once the job has a deadline, each stage ends in bounded time.
+// An exitSequence is what the launcher does after its hosts have ended. It goes through the phases below in order, and
+// skips those that do not apply. Once the job has a deadline, each phase ends in bounded time.
 type exitSequence struct {
 	*Fleet
 	work   Work
 	giveUp *giveUp
 
-	stage         stage
+	phase         exitPhase
 	flushHasLimit bool   // a timer will end the present flush
 	lastMessage   string // as it was given to the console
 	exitHasLimit  bool   // a timer will end the release
 }
 
-type stage int
+type exitPhase int
 
 const (
-	awaitingHosts       stage = iota // and the work's reports
-	flushingOutput                   // so that the last message comes after all output of the ranks
-	findingPaths                     // for the last message, if the job has a deadline
-	flushingLastMessage              // which a job that has not failed lacks
-	findingPathsAgain                // if the console is blocked, since its own file may be the one that hangs
-	bypassingConsole                 // with the last message, in that case
-	releasing                        // the processes that the launcher has started
+	awaitingHosts       exitPhase = iota // and the work's reports
+	flushingOutput                       // so that the last message comes after all output of the ranks
+	findingPaths                         // for the last message, if the job has a deadline
+	flushingLastMessage                  // which a job that has not failed lacks
+	findingPathsAgain                    // if the console is blocked, since its own file may be the one that hangs
+	bypassingConsole                     // with the last message, in that case
+	releasing                            // the processes that the launcher has started
 	exited
 )
 
 // flushTimedOut ends the short wait that a flush is given after the deadline.
 type flushTimedOut struct {
 	step.IsEvent
-	stage stage
+	phase exitPhase
 }
 
 // releaseTimedOut ends the wait for Released.
@@ -49,21 +49,21 @@ type releaseTimedOut struct{ step.IsEvent }
 // handle takes an event that concerns the sequence, and reports whether e was one. From the release on, the outcome is
 // fixed, so it takes all events.
 func (x *exitSequence) handle(e step.Event) bool {
-	if x.stage >= releasing {
+	if x.phase >= releasing {
 		x.handleDuringRelease(e)
 		return true
 	}
 	switch e := e.(type) {
 	case OutputFlushed:
-		if stage(e.ID) == x.stage {
+		if exitPhase(e.ID) == x.phase {
 			x.flushEnded()
 		}
 	case flushTimedOut:
-		if e.stage == x.stage {
+		if e.phase == x.phase {
 			x.Output.drop()
 		}
 	case BlockedPathsFound:
-		if x.stage == findingPaths {
+		if x.phase == findingPaths {
 			x.printLastMessage(e.Paths)
 		} else {
 			x.bypassConsole(e.Paths)
@@ -76,9 +76,9 @@ func (x *exitSequence) handle(e step.Event) bool {
 	return true
 }
 
-// advance runs after every event. It leaves each stage whose wait is over for a reason other than an event of its own.
+// advance runs after every event. It leaves each phase whose wait is over for a reason other than an event of its own.
 func (x *exitSequence) advance() {
-	if x.stage == awaitingHosts && x.Roster.active == 0 && (!x.work.IsBusy() || x.giveUp.isOverdue) {
+	if x.phase == awaitingHosts && x.Roster.active == 0 && (!x.work.IsBusy() || x.giveUp.isOverdue) {
 		x.flush(flushingOutput)
 	}
 	for x.isFlushing() && x.Output.IsDropped() {
@@ -86,29 +86,29 @@ func (x *exitSequence) advance() {
 	}
 	if x.isFlushing() && x.giveUp.isOverdue && !x.flushHasLimit {
 		x.flushHasLimit = true
-		x.Queue.After(ending.ExitTimeout/8, flushTimedOut{stage: x.stage})
+		x.Queue.After(ending.ExitTimeout/8, flushTimedOut{phase: x.phase})
 	}
 }
 
 func (x *exitSequence) isFlushing() bool {
-	return x.stage == flushingOutput || x.stage == flushingLastMessage
+	return x.phase == flushingOutput || x.phase == flushingLastMessage
 }
 
-func (x *exitSequence) flush(next stage) {
-	x.stage = next
+func (x *exitSequence) flush(next exitPhase) {
+	x.phase = next
 	x.flushHasLimit = false
 	x.Queue.Add(FlushOutput{ID: int(next)})
 }
 
 // flushEnded goes on after a flush that has succeeded or has been given up on.
 func (x *exitSequence) flushEnded() {
-	if x.stage == flushingOutput {
+	if x.phase == flushingOutput {
 		x.work.BeforeLastMessage()
 	}
 	switch {
-	case x.stage == flushingOutput && x.Ending.HasDeadline():
+	case x.phase == flushingOutput && x.Ending.HasDeadline():
 		x.findPaths(findingPaths)
-	case x.stage == flushingOutput:
+	case x.phase == flushingOutput:
 		x.printLastMessage(nil)
 	case x.Output.IsDropped() && x.Ending.HasFailed():
 		x.findPaths(findingPathsAgain)
@@ -117,14 +117,14 @@ func (x *exitSequence) flushEnded() {
 	}
 }
 
-func (x *exitSequence) findPaths(next stage) {
-	x.stage = next
+func (x *exitSequence) findPaths(next exitPhase) {
+	x.phase = next
 	x.Queue.Add(FindBlockedPaths{})
 }
 
 func (x *exitSequence) printLastMessage(blockedPaths []string) {
 	if x.Ending.HasFailed() {
-		x.lastMessage = words.Message(x.Ending.Message() + x.giveUp.describe(blockedPaths))
+		x.lastMessage = words.Message(x.Ending.Message() + x.giveUp.summary(blockedPaths))
 		x.Queue.Add(step.Print{Text: x.lastMessage})
 	}
 	x.flush(flushingLastMessage)
@@ -136,9 +136,9 @@ func (x *exitSequence) bypassConsole(blockedPaths []string) {
 	if len(blockedPaths) > 0 {
 		lost = "\nSome output is lost."
 	}
-	x.stage = bypassingConsole
+	x.phase = bypassingConsole
 	x.Queue.Add(BypassConsole{
-		Text:     words.Message(x.Ending.Message() + x.giveUp.describe(blockedPaths) + lost),
+		Text:     words.Message(x.Ending.Message() + x.giveUp.summary(blockedPaths) + lost),
 		Replaces: x.lastMessage,
 		Timeout:  ending.ExitTimeout / 4,
 	})
@@ -158,7 +158,7 @@ func (x *exitSequence) release() {
 		timeout = min(timeout, left/2) // the other half is for the kills to take effect
 		x.exitWithin(left)
 	}
-	x.stage = releasing
+	x.phase = releasing
 	x.Queue.Add(Release{Timeout: timeout})
 }
 
@@ -168,12 +168,12 @@ func (x *exitSequence) exitWithin(d time.Duration) {
 }
 
 func (x *exitSequence) handleDuringRelease(e step.Event) {
-	if x.stage == exited {
+	if x.phase == exited {
 		return
 	}
 	switch e := e.(type) {
 	case Released, releaseTimedOut:
-		x.stage = exited
+		x.phase = exited
 		x.Queue.Add(Exit{Status: x.Ending.Status()})
 	case Signal:
 		if !x.exitHasLimit && (e.Signal == syscall.SIGINT || e.Signal == syscall.SIGTERM) {

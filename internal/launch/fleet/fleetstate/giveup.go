@@ -89,8 +89,8 @@ func (g *giveUp) stopWaiting() {
 	}
 }
 
-// describe returns further lines for the job's last message. ownPaths are the files that the launcher is blocked on.
-func (g *giveUp) describe(ownPaths []string) string {
+// summary returns further lines for the job's last message. ownPaths are the files that the launcher is blocked on.
+func (g *giveUp) summary(ownPaths []string) string {
 	const maxExplained, slowStart = 3, 2 * time.Second
 	var text strings.Builder
 	var unexplained []string

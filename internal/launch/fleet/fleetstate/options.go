@@ -9,7 +9,7 @@ import (
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
-// This file holds what a Machine is made from.
+// This file holds what a StateMachine is made from.
 
 // HostOptions are what the user has asked of the hosts, whatever is to be done on them.
 type HostOptions struct {
@@ -46,7 +46,7 @@ func (o *HostOptions) Lists() (lists []*hostlist.List) {
 	return lists
 }
 
-// NamesToResolve returns the host names of which a Machine may need to know whether they mean the launcher's host.
+// NamesToResolve returns the host names of which a StateMachine may need to know whether they mean the launcher's host.
 func (o *HostOptions) NamesToResolve() (names []hostlist.Host) {
 	for _, list := range o.Lists() {
 		for _, entry := range list.Entries {
@@ -67,7 +67,7 @@ func (o *HostOptions) needsTask(login hostlist.Host) bool {
 	return o.Starter != nil && o.Allocation.Has(login) && o.Allocation.Outside
 }
 
-// A Launcher describes the process that a Machine runs in.
+// A Launcher describes the process that a StateMachine runs in.
 type Launcher struct {
 	JobID           string
 	NamespacePrefix string // the secret part of the job's PMIx namespaces

@@ -14,7 +14,7 @@ import (
 // AnswerTimeout is how long hosts usually get to answer.
 const AnswerTimeout = 15 * time.Second
 
-// A Query puts a question to each of some hosts. The Machine sets the questions' IDs.
+// A Query puts a question to each of some hosts. The StateMachine sets the questions' IDs.
 type Query struct {
 	Hosts   []int
 	Same    msg.Question   // for all hosts; it crosses each link only once

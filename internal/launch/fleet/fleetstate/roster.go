@@ -210,7 +210,7 @@ func (r *Roster) FindRunning(login hostlist.Host) *Host {
 	return nil
 }
 
-// An Agent names a running agent, for use outside the Machine.
+// An Agent names a running agent, for use outside the StateMachine.
 type Agent struct {
 	Host     int
 	Name     string // the user's name for its host

@@ -37,7 +37,7 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-func newMachine(kind string, options *fleetstate.HostOptions) step.Machine {
+func newMachine(kind string, options *fleetstate.HostOptions) step.StateMachine {
 	switch kind {
 	case "clean":
 		m, _ := fleetstate.NewCleaning(options, fleettest.Launcher())

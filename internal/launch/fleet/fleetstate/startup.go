@@ -26,7 +26,7 @@ type startup struct {
 	tree      *treeBuilder
 	beginWork func()
 
-	primaries  map[string]*Host // by Hello.Machine
+	primaries  map[string]*Host // by Hello.MachineID
 	topologies []*topo.Machine  // the latest distinct ones, which like hosts share to save memory
 	isComplete bool
 }
@@ -133,13 +133,13 @@ func (s *startup) hello(h *Host, hello *msg.Hello) {
 	hello.Topology = s.share(hello.Topology)
 	h.Hello = hello
 	if h.primary == nil {
-		h.primary = s.primaries[hello.Machine]
+		h.primary = s.primaries[hello.MachineID]
 	}
 	cpus := alloc.TaskCPUs(hello.Topology, hello.Binding)
 	if h.primary != nil {
 		h.primary.TaskCPUs = h.primary.TaskCPUs.Union(cpus)
 	} else {
-		s.primaries[hello.Machine] = h
+		s.primaries[hello.MachineID] = h
 		h.TaskCPUs = cpus
 		s.requestCores(h)
 	}

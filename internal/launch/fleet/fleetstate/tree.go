@@ -19,9 +19,9 @@ type treeBuilder struct {
 	*Fleet
 	welcome func(*Host) // called when a host has its final parent
 
-	method      *msg.LaunchMethod // nil until the driver has found it
-	methodAsked bool
-	delegation  delegation
+	method     *msg.LaunchMethod // nil until the driver has found it
+	methodWait *Wait             // nil until the method has been asked for
+	delegation delegation
 
 	waiting    []*Host // not yet started
 	unassigned []*Host // started by the launcher and arrived, but without a final parent
@@ -86,14 +86,14 @@ func (t *treeBuilder) grow() {
 }
 
 func (t *treeBuilder) askForMethod() {
-	if !t.methodAsked {
-		t.methodAsked = true
-		t.Queue.Add(FindLaunchMethod{})
+	if t.methodWait == nil {
+		t.methodWait = t.Await(FindLaunchMethod{}, "the directories on PATH, in its search for the remote shell")
 		t.Queue.After(time.Second, progressDue{})
 	}
 }
 
 func (t *treeBuilder) methodFound(e LaunchMethodFound) {
+	t.methodWait.End()
 	if e.Err != nil {
 		t.Ending.Fail(exit.From(e.Err, exit.Failure), 0)
 		return

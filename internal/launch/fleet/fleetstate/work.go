@@ -54,8 +54,8 @@ func (w withoutRanks) AtTimeLimit() {
 // Cleaning is the Work of rankrun clean. It has nothing to order, because every agent removes the remains of dead jobs.
 type Cleaning struct{ withoutRanks }
 
-// NewCleaning returns a Machine that cleans all hosts, and its work.
-func NewCleaning(options *HostOptions, launcher Launcher) (*Machine, *Cleaning) {
+// NewCleaning returns a StateMachine that cleans all hosts, and its work.
+func NewCleaning(options *HostOptions, launcher Launcher) (*StateMachine, *Cleaning) {
 	c := &Cleaning{}
 	return New(options, launcher, Needs{Hosts: AllHosts}, func(f *Fleet) Work {
 		c.fleet = f
@@ -88,8 +88,8 @@ type Planning struct {
 	plan *place.Plan
 }
 
-// NewPlanning returns a Machine that places the request's ranks and starts none, and its work.
-func NewPlanning(options *HostOptions, launcher Launcher) (*Machine, *Planning) {
+// NewPlanning returns a StateMachine that places the request's ranks and starts none, and its work.
+func NewPlanning(options *HostOptions, launcher Launcher) (*StateMachine, *Planning) {
 	p := &Planning{}
 	return New(options, launcher, Needs{Hosts: HostsWithRanks, Cores: true}, func(f *Fleet) Work {
 		p.fleet = f
@@ -140,9 +140,9 @@ type inspecting struct {
 	isUnderWay bool
 }
 
-// NewInspection returns a Machine whose work is one Inspect effect. With asForJob, the hosts are granted the cores that
-// a job of the request would have.
-func NewInspection(options *HostOptions, launcher Launcher, asForJob bool) *Machine {
+// NewInspection returns a StateMachine whose work is one Inspect effect. With asForJob, the hosts are granted the cores
+// that a job of the request would have.
+func NewInspection(options *HostOptions, launcher Launcher, asForJob bool) *StateMachine {
 	return New(options, launcher, Needs{Hosts: ReachableHosts, Cores: asForJob}, func(f *Fleet) Work {
 		return &inspecting{withoutRanks: withoutRanks{f}, asForJob: asForJob}
 	})

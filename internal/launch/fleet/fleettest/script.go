@@ -25,17 +25,17 @@ import (
 //	> hosts here:2 n1:2        begins a case, with a host list; "here" is the launcher's host
 //	> set Timeout=10s          sets fields of the options
 //	> batch                    the job is a scheduler's, but starts its hosts by ssh
-//	> start [KIND]             makes the machine, and delivers Start
+//	> start [KIND]             makes the state machine, and delivers Start
 //	> ready [KIND]             the same, with a Hello from each host; the effects are not shown
 //	> n1 Exited Proc=2         a message from a host, or from "launcher", with some of its fields
 //	> Signal Signal=INT        an event, with some of its fields
 //	> hang FlushOutput         effects of that type no longer complete
 //	> wait 5s
 
-// A Subject is the kind of machine that some scripts test.
+// A Subject is the kind of state machine that some scripts test.
 type Subject struct {
-	// New makes a machine. kind is what follows "start", and options are what "set" has changed.
-	New func(kind string, options *fleetstate.HostOptions) step.Machine
+	// New makes a state machine. kind is what follows "start", and options are what "set" has changed.
+	New func(kind string, options *fleetstate.HostOptions) step.StateMachine
 	// Options is a struct that has further fields for "set". It may be left out.
 	Options reflect.Value
 	// Events make the subject's own events from their fields. They are found by the first word of a command.

@@ -31,7 +31,7 @@ func Launcher() fleetstate.Launcher {
 
 // Hello returns that of a host of four cores.
 func Hello(name string) *msg.Hello {
-	return &msg.Hello{Machine: name, Hostname: name, Topology: must(topo.Parse("pack:1 core:4 pu:1"))}
+	return &msg.Hello{MachineID: name, Hostname: name, Topology: must(topo.Parse("pack:1 core:4 pu:1"))}
 }
 
 // OptionsFor returns the usual options, with a host list such as "here:2,n1:2".
@@ -43,13 +43,13 @@ func OptionsFor(hosts string) fleetstate.HostOptions {
 	}
 }
 
-// A Simulation drives a machine. It runs the timers and the ticks, and completes the effects that need no host.
+// A Simulation drives a state machine. It runs the timers and the ticks, and completes the effects that need no host.
 type Simulation struct {
 	Elapsed time.Duration
 	Effects []TimedEffect   // all so far, but for the timers
 	Hanging map[string]bool // the effects that never complete, by the name of their type
 
-	machine step.Machine
+	machine step.StateMachine
 	timers  []timer // the earliest first
 }
 
@@ -64,14 +64,14 @@ type timer struct {
 	event step.Event
 }
 
-// NewSimulation returns the simulation of a machine that awaits Start.
-func NewSimulation(machine step.Machine) *Simulation {
+// NewSimulation returns the simulation of a state machine that awaits Start.
+func NewSimulation(machine step.StateMachine) *Simulation {
 	s := &Simulation{machine: machine, Hanging: map[string]bool{}}
 	s.setTimer(fleetstate.TickInterval, fleetstate.Tick{})
 	return s
 }
 
-// Deliver gives the machine an event, and then the results of its effects.
+// Deliver gives the state machine an event, and then the results of its effects.
 func (s *Simulation) Deliver(e step.Event) {
 	origin := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for pending := []step.Event{e}; len(pending) > 0; pending = pending[1:] {

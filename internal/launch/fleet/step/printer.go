@@ -41,14 +41,15 @@ func (p *Printer) Verbose(format string, args ...any) {
 
 // Once prints a message unless it has been printed before, as when every host sends the same.
 func (p *Printer) Once(text string) {
-	if p.IsNew(text) {
+	isNew := p.Remember(text)
+	if isNew {
 		p.Always("%s", text)
 	}
 }
 
-// IsNew reports whether it is asked about text for the first time. To bound its memory, it starts afresh after 1,000
+// Remember notes a text, and reports whether it is new. To bound its memory, it starts afresh after 1,000
 // different texts.
-func (p *Printer) IsNew(text string) bool {
+func (p *Printer) Remember(text string) (isNew bool) {
 	const maxRemembered = 1000
 	if len(p.printed) >= maxRemembered {
 		clear(p.printed)

@@ -1,9 +1,10 @@
 // Package step holds what the launcher's state machines have in common: events, effects, and the queue in which one
 // step collects its effects.
 //
-// A driver passes one Event at a time to a Machine, together with the time. The Machine changes its state and returns
-// the Effects that the driver is to carry out, in order. An effect that has a result comes back as a further event.
-// A Machine therefore never blocks, and a test can run it with no process, file or clock.
+// A driver passes one Event at a time to a StateMachine, together with the time. The StateMachine changes its state and
+// returns the Effects that the driver is to carry out, in order. An effect that has a result comes back as a further
+// event.
+// A StateMachine therefore never blocks, and a test can run it with no process, file or clock.
 package step
 
 import (
@@ -12,8 +13,8 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// A Machine is a state machine that does no I/O.
-type Machine interface {
+// A StateMachine is a state machine that does no I/O.
+type StateMachine interface {
 	Step(now time.Time, e Event) []Effect
 }
 
@@ -60,7 +61,7 @@ type Print struct {
 	Text string
 }
 
-// A Queue collects the effects of one step. All parts of a machine share one.
+// A Queue collects the effects of one step. All parts of a state machine share one.
 type Queue struct {
 	Now     time.Time // when the step's event was taken
 	effects []Effect

@@ -13,7 +13,7 @@ import (
 )
 
 // This file lists the effects that a job adds to those of its fleet. None of them can keep a job from being
-// interrupted: the machine waits only for reports, and not beyond the job's deadline.
+// interrupted: the state machine waits only for reports, and not beyond the job's deadline.
 
 // PrintPlan prints where the ranks go.
 type PrintPlan struct {
@@ -95,7 +95,7 @@ const (
 	AtAbort     Occasion = "MPI_Abort"
 )
 
-// Diagnose diagnoses evidence that the machine has gathered itself.
+// Diagnose diagnoses evidence that the state machine has gathered itself.
 type Diagnose struct {
 	step.IsEffect
 	Occasion Occasion

@@ -5,6 +5,7 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
 // This file lists the events that bring the results of a job's effects. The events of timers stand where they are set.
@@ -20,6 +21,12 @@ type StdinRead struct {
 	step.IsEvent
 	Data []byte
 	Err  error
+}
+
+// TerminalResized gives the new size of the terminal, for the ranks that are started from now on.
+type TerminalResized struct {
+	step.IsEvent
+	Terminal *jobinfo.Terminal
 }
 
 // SpawnResolved answers ResolveSpawn.
@@ -49,6 +56,12 @@ type Diagnosed struct {
 type WatchdogTicked struct {
 	step.IsEvent
 	Actions []WatchdogAction
+}
+
+// WatchdogSaid brings a message from a tick that is still under way, and whose look may take long.
+type WatchdogSaid struct {
+	step.IsEvent
+	Message string
 }
 
 // A WatchdogAction is one thing that the watchdog wants done. Only one of Report, Message, Kill and Fault is set.

@@ -21,10 +21,10 @@ type input struct {
 	hasManyReaders bool
 	isReading      bool
 	hasEnded       bool
-	stalled        time.Duration // since the last read, while some host has had no room
+	blockedFor     time.Duration // since the last read, while some host has had no room
 }
 
-func (in *input) begin(w *world, readers idset.Set) {
+func (in *input) startForwarding(w *world, readers idset.Set) {
 	in.unacknowledged = map[int]int{}
 	in.hasManyReaders = readers.Len() > 1
 	for rank := range readers.All() {
@@ -48,7 +48,7 @@ func (in *input) readIfThereIsRoom() {
 		}
 	}
 	in.isReading = true
-	in.stalled = 0
+	in.blockedFor = 0
 	in.Queue.Add(ReadStdin{})
 }
 
@@ -80,8 +80,8 @@ func (in *input) tick() {
 	if !in.hasManyReaders || !in.wantsToRead() {
 		return
 	}
-	in.stalled += fleetstate.TickInterval
-	if in.stalled == reportAfter {
+	in.blockedFor += fleetstate.TickInterval
+	if in.blockedFor == reportAfter {
 		in.Print.Once("with --stdin all, input goes at the pace of the slowest rank, and one has read nothing for " +
 			words.Duration(reportAfter))
 	}

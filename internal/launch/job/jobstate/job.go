@@ -1,6 +1,6 @@
 // Package jobstate is the state machine of a job's ranks. It does no I/O, and reads no clock. Package job drives it.
 //
-// It is the Work of a fleetstate.Machine, which starts the hosts before it and ends them after it. In between:
+// It is the Work of a fleetstate.StateMachine, which starts the hosts before it and ends them after it. In between:
 //
 //  1. The ranks of the command line are placed, and launched as the first world (launch.go, launchcheck.go).
 //  2. While they run, their output is passed to the console (output.go), stdin to them (input.go), and their wire-up
@@ -9,7 +9,7 @@
 //     MPI_Abort are printed and saved (reports.go).
 //  4. Each rank's end is judged (ranks.go, arrivals.go). The first failure, or the last exit, ends the job.
 //
-// Diagnosing may take seconds, so it is an effect. The machine only decides when to look, and what to do with the
+// Diagnosing may take seconds, so it is an effect. The state machine only decides when to look, and what to do with the
 // result.
 package jobstate
 
@@ -65,10 +65,10 @@ type job struct {
 	reports  *reports
 }
 
-// New returns the machine of a job.
+// New returns the state machine of a job.
 func New(
 	hostOptions *fleetstate.HostOptions, launcher fleetstate.Launcher, rankOptions *RankOptions, stdio Stdio,
-) *fleetstate.Machine {
+) *fleetstate.StateMachine {
 	needs := fleetstate.Needs{Hosts: fleetstate.HostsWithRanks, Cores: true}
 	return fleetstate.New(hostOptions, launcher, needs, func(f *fleetstate.Fleet) fleetstate.Work {
 		s := shared{Fleet: f, rankOptions: rankOptions, worlds: newWorlds(f)}
@@ -80,12 +80,12 @@ func New(
 		j.arrivals = &arrivals{shared: s}
 		j.ranks = &ranks{shared: s, arrivals: j.arrivals, reports: j.reports}
 		j.launches = &launches{shared: s, stdio: stdio, input: j.input, watch: j.watch}
-		j.spawns = &spawns{shared: s, launches: j.launches}
+		j.spawns = &spawns{shared: s, launches: j.launches, resolving: map[msg.RequestID]*fleetstate.Wait{}}
 		return j
 	})
 }
 
-func (j *job) Begin()         { j.launches.begin() }
+func (j *job) Begin()         { j.launches.placeFirst() }
 func (j *job) HasRanks() bool { return j.worlds.first() != nil }
 func (j *job) IsBusy() bool   { return j.reports.arePending() }
 func (j *job) BeforeTerm()    { j.reports.lookBeforeTerm() }
@@ -107,6 +107,8 @@ func (j *job) Handle(e step.Event) bool {
 		j.launches.outputFilesChecked(e.Err)
 	case StdinRead:
 		j.input.forward(e)
+	case TerminalResized:
+		j.launches.stdio.Terminal = e.Terminal
 	case SpawnResolved:
 		j.spawns.resolved(e)
 	case spawnRetryDue:

@@ -22,11 +22,12 @@ type launches struct {
 	input *input
 	watch *watch
 
-	hasWarned bool // about some plan; a task farm would else repeat that for every spawn
+	outputCheck *fleetstate.Wait
+	hasWarned   bool // about some plan; a task farm would else repeat that for every spawn
 }
 
-// begin places the ranks of the command line, and launches them once their output has somewhere to go.
-func (l *launches) begin() {
+// placeFirst places the ranks of the command line, and launches them once their output has somewhere to go.
+func (l *launches) placeFirst() {
 	plan, err := place.Place(l.Options.Request, l.worlds.cluster())
 	if err != nil {
 		l.Ending.Fail(exit.From(err, exit.Failure), 0)
@@ -42,13 +43,15 @@ func (l *launches) begin() {
 		all := idset.Range(0, w.Size-1)
 		l.Ending.Fail(exit.Errorf(exit.Usage, "--stdin names rank %v, but the job's ranks are %v", asked, all), 0)
 	case l.stdio.HasOutputFiles:
-		l.Queue.Add(CheckOutputFiles{Source: l.source(l.Roster.Hosts[plan.Hosts[0]], w.ID)})
+		check := CheckOutputFiles{Source: l.source(l.Roster.Hosts[plan.Hosts[0]], w.ID)}
+		l.outputCheck = l.Await(check, "the directory of the ranks' output files")
 	default:
 		l.launchFirst()
 	}
 }
 
 func (l *launches) outputFilesChecked(err error) {
+	l.outputCheck.End()
 	if err != nil {
 		l.Ending.Fail(exit.From(err, exit.Failure), 0)
 	} else if !l.Ending.IsStopping() {
@@ -71,13 +74,13 @@ func (l *launches) launchFirst() {
 		}
 	}
 	l.Queue.Add(ReserveThreads{LocalRanks: localRanks})
-	l.watch.begin(w) // before the launch, so that whoever has seen a rank's output can find the job
+	l.watch.watchWorld(w) // before the launch, so that whoever has seen a rank's output can find the job
 
 	// One reader on the launcher's host can have the descriptor itself, unless that is a terminal.
 	inherits := readers.Len() == 1 && isLocal(readers[0].Lo) && !l.stdio.StdinIsTerminal
 	l.launch(w, readers, inherits)
 	if len(readers) > 0 && !inherits {
-		l.input.begin(w, readers)
+		l.input.startForwarding(w, readers)
 	}
 }
 
@@ -93,10 +96,8 @@ func (l *launches) warnOfHostsWithoutCores(plan *place.Plan) {
 			names = append(names, h.Name)
 		}
 	}
-	if names != nil {
-		l.Print.Note("%s had too few free cores for -binding on %s, so ranks there may share cores with other jobs\n"+
-			"Ask for fewer cores with -binding, or for hosts of your own. "+
-			"A further rankrun of this job holds cores too.", l.Options.Allocation.Name, words.List(names))
+	if advise := l.Options.Allocation.NoCoresAdvice; names != nil && advise != nil {
+		l.Print.Note("%s", advise(words.List(names)))
 	}
 }
 
@@ -124,7 +125,7 @@ func (l *launches) launch(w *world, readers idset.Set, inheritsStdin bool) {
 			World: w.ID, Ranks: own, Oversubscribed: w.plan.Crowded[h.Number], Network: networks[h.Name],
 		}, h.Number)
 		machine := cluster.Hosts[h.Number].Machine
-		l.describe(h, own, machine)
+		l.logStart(h, own, machine)
 		if !l.needsTopology(h, own, machine) {
 			machine = nil
 		}
@@ -197,7 +198,7 @@ func (l *launches) mayTune() bool {
 	return true
 }
 
-func (l *launches) describe(h *fleetstate.Host, assignments []jobinfo.Assignment, machine *topo.Machine) {
+func (l *launches) logStart(h *fleetstate.Host, assignments []jobinfo.Assignment, machine *topo.Machine) {
 	if !l.Options.Verbose {
 		return
 	}

@@ -29,7 +29,8 @@ func (s shared) writeLog(h *fleetstate.Host, text string) {
 	if s.Output.IsDropped() {
 		return
 	}
-	if s.Print.IsNew(text) {
+	isNew := s.Print.Remember(text)
+	if isNew {
 		s.Queue.Add(step.Print{Text: strings.TrimSuffix(text, "\n") + "\n"})
 	}
 	s.Queue.Add(CreditLog{Host: h.Number, Size: len(text)})

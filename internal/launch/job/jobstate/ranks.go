@@ -41,7 +41,8 @@ func (r *ranks) exited(m *msg.Exited) {
 	const backgroundDelay = 2 * time.Second // for what ranks have left in the background, such as tee, to end by itself
 	w := r.worlds.noteExit(m.Proc)
 	if r.Ending.IsStopping() { // rankrun may have killed the rank, so as a rule its end says nothing
-		if r.Ending.WithdrawAbort(m, r.rankOptions.AllowNoFinalize) {
+		causedAbort := r.Ending.WithdrawAbort(m, r.rankOptions.AllowNoFinalize)
+		if causedAbort {
 			r.judge(w, m)
 		}
 		return
@@ -68,7 +69,8 @@ func (r *ranks) judge(w *world, m *msg.Exited) {
 		}
 		fail(exit.Signal(m.Status.Signal()), r.hints(w, m))
 	case status != 0 && isAwaitedByNone: // the others may still be writing their results
-		if r.Ending.RecordFailure(exit.Errorf(status, "%s", what)) {
+		isFirst := r.Ending.RecordFailure(exit.Errorf(status, "%s", what))
+		if isFirst {
 			r.Queue.After(2*time.Second, toleratedFailureDue{what: what})
 		}
 	case status != 0:

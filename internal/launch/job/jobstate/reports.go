@@ -30,7 +30,7 @@ type reports struct {
 	lookDeadline   time.Time // of the look at the time limit
 }
 
-// lastLookTimedOut ends the ranks' reprieve after the time limit.
+// lastLookTimedOut ends the time in which ranks are left running for the look at the time limit.
 type lastLookTimedOut struct{ step.IsEvent }
 
 func (r *reports) arePending() bool { return r.pendingLooks > 0 || r.pendingSaves > 0 }
@@ -165,8 +165,12 @@ func (r *reports) print(report Report, isBrief bool) {
 	}
 }
 
+// save saves a report. The exit waits for that, except for a report of the watchdog's: the job may go on to succeed,
+// and a report file that hangs must not delay it then, or make it run into its time limit.
 func (r *reports) save(effect SaveReport) {
-	r.pendingSaves++
+	if !effect.ByWatchdog {
+		r.pendingSaves++
+	}
 	r.Queue.Add(effect)
 }
 

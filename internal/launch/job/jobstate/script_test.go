@@ -30,7 +30,7 @@ func TestScripts(t *testing.T) {
 		ranks := newRankOptions()
 		return fleettest.Subject{
 			Options: reflect.ValueOf(ranks).Elem(),
-			New: func(kind string, hosts *fleetstate.HostOptions) step.Machine {
+			New: func(kind string, hosts *fleetstate.HostOptions) step.StateMachine {
 				return New(hosts, fleettest.Launcher(), ranks, Stdio{HasOutputFiles: kind == "with output files"})
 			},
 			Events: scriptEvents(),
@@ -68,6 +68,7 @@ func scriptEvents() map[string]func([]string) step.Event {
 	return map[string]func([]string) step.Event{
 		"OutputFilesChecked": eventOf[OutputFilesChecked],
 		"StdinRead":          eventOf[StdinRead],
+		"WatchdogSaid":       eventOf[WatchdogSaid],
 		"SaveFailed":         eventOf[SaveFailed],
 		"ReportSaved":        eventOf[ReportSaved],
 		"Diagnosed": func(fields []string) step.Event {

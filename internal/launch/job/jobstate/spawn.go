@@ -20,7 +20,8 @@ import (
 // spawns answers MPI_Comm_spawn. A new world is placed on the free slots of the hosts that the job has already.
 type spawns struct {
 	shared
-	launches *launches
+	launches  *launches
+	resolving map[msg.RequestID]*fleetstate.Wait
 }
 
 // A spawn is a request whose host lists have been read.
@@ -34,9 +35,14 @@ type spawnRetryDue struct {
 	spawn *spawn
 }
 
-func (s *spawns) request(m *msg.Spawn) { s.Queue.Add(ResolveSpawn{Spawn: m}) }
+func (s *spawns) request(m *msg.Spawn) {
+	what := fmt.Sprintf("the host file of the MPI_Comm_spawn of %v", m.Parent)
+	s.resolving[m.Request] = s.Await(ResolveSpawn{Spawn: m}, what)
+}
 
 func (s *spawns) resolved(e SpawnResolved) {
+	s.resolving[e.Spawn.Request].End()
+	delete(s.resolving, e.Spawn.Request)
 	s.Roster.AddLocalNames(e.LocalNames)
 	s.answer(&spawn{SpawnResolved: e, resolvedAt: s.Queue.Now})
 }
@@ -50,7 +56,7 @@ func (s *spawns) answer(sp *spawn) {
 	if s.Ending.IsStopping() || parents == nil {
 		return
 	}
-	request, programs, err := s.describe(sp, parents.programOf(m.Parent.Rank))
+	request, programs, err := s.requestFor(sp, parents.programOf(m.Parent.Rank))
 	if err != nil {
 		s.refuse(m, err)
 		return
@@ -75,8 +81,8 @@ func (s *spawns) refuse(m *msg.Spawn, reason error) {
 	s.Queue.Send(&msg.Reply{Request: m.Request, Result: msg.Refused}, m.Request.Host)
 }
 
-// describe returns what to place for a spawn, and what to run.
-func (s *spawns) describe(sp *spawn, parent jobinfo.App) (place.Request, []jobinfo.App, error) {
+// requestFor returns what to place for a spawn, and what to run.
+func (s *spawns) requestFor(sp *spawn, parent jobinfo.App) (place.Request, []jobinfo.App, error) {
 	request := s.Options.Request
 	request.Policy = request.ForChildren()
 	request.Apps = nil

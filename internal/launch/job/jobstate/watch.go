@@ -47,8 +47,8 @@ func newWatch(s shared, r *reports) *watch {
 	return &watch{shared: s, reports: r, advancing: map[int]bool{}, unrecorded: map[int]bool{}}
 }
 
-// begin takes the first world, just before its launch.
-func (w *watch) begin(first *world) {
+// watchWorld takes the first world, just before its launch.
+func (w *watch) watchWorld(first *world) {
 	w.reports.target = w.surveyTarget(first)
 	w.Queue.Add(ServeQuestions{Target: w.reports.target, Began: w.Began})
 	w.Queue.After(StartupDelay, startupDelayOver{})
@@ -97,13 +97,18 @@ func (w *watch) handle(e step.Event) bool {
 		}
 	case watchdogDue:
 		w.tick()
+	case WatchdogSaid:
+		if w.Ending.Phase() == ending.Running {
+			w.Print.Always("%s", e.Message)
+		}
 	case WatchdogTicked:
 		w.actions = e.Actions
 		w.act()
 	case ReportSaved:
-		w.reports.saved()
 		if e.ByWatchdog {
 			w.act()
+		} else {
+			w.reports.saved()
 		}
 	default:
 		return false

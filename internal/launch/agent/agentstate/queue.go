@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// This file holds the queue through which all parts of the machine emit their effects.
+// This file holds the queue through which all parts of the state machine emit their effects.
 
 // A queue collects the effects of one Step.
 type queue struct {

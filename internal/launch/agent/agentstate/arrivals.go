@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"maps"
@@ -21,8 +21,8 @@ const (
 	lateAfter         = 15 * time.Second
 )
 
-// absentees are a world's running ranks on this host that have not called MPI_Init.
-type absentees struct {
+// lateRanks are a world's running ranks on this host that have not called MPI_Init.
+type lateRanks struct {
 	pids          map[int]int // by rank
 	othersArrived bool        // some other running rank has called it, so the library can reach the agent
 }
@@ -50,7 +50,7 @@ func (a *arrivals) watch(world int) {
 }
 
 // check makes one check. The checks end when no rank is absent.
-func (a *arrivals) check(world int, absent absentees) {
+func (a *arrivals) check(world int, absent lateRanks) {
 	w := a.worlds[world]
 	if w == nil || len(absent.pids) == 0 {
 		return

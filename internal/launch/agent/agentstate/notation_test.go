@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"fmt"
@@ -30,7 +30,7 @@ import (
 // newValue returns a pointer to a new event or message.
 func newValue(t *testing.T, name string) reflect.Value {
 	for _, example := range []any{
-		LinkLost{}, Signalled{}, Report{}, Prepared{}, Swept{}, CoresClaimed{}, TopologyFound{}, LaunchEnded{},
+		LinkLost{}, Signalled{}, ToLauncher{}, Prepared{}, Swept{}, CoresClaimed{}, TopologyFound{}, LaunchEnded{},
 		RankStarted{}, RankStopped{}, RankExited{}, ExitInspected{}, ClientExited{}, CanaryKilled{}, PMIxConnected{},
 		Requested{}, Disconnected{}, LibraryFound{}, ActivitySampled{}, Answered{}, HungPathsFound{},
 		ChildrenAwaited{}, ProcessesListed{}, Killed{}, Detached{}, ScratchRemoved{}, ClaimsListed{},

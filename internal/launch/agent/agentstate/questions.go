@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import "github.com/rankrun/rankrun/internal/link/msg"
 

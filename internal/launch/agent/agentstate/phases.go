@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"time"
@@ -34,7 +34,7 @@ const (
 	awaitingSweep    phase = "awaiting the sweep" // Done counts the dead jobs that it has found
 	listingClaims    phase = "listing claims"
 	checkingChildren phase = "checking children" // a rank that is stuck in the kernel will never be reported
-	awaitingReports  phase = "awaiting reports"
+	awaitingExits    phase = "awaiting exits"
 	finishingOutput  phase = "finishing output"
 	flushingLink     phase = "flushing the link" // the last message has been queued
 	exited           phase = "exited"
@@ -52,8 +52,8 @@ type transition struct {
 	to   phase
 }
 
-// progress is what has happened within the current phase.
-type progress struct {
+// phaseState is what has happened within the current phase.
+type phaseState struct {
 	done      bool // the effect that the phase began with has reported
 	timedOut  bool
 	childless bool // AwaitChildren has found no child
@@ -74,10 +74,10 @@ type lifecycle struct {
 	signals   *signals
 	questions *questions
 
-	rules    map[phase]phaseRule
-	phase    phase
-	progress progress
-	now      time.Time // of the current event
+	rules      map[phase]phaseRule
+	phase      phase
+	phaseState phaseState
+	now        time.Time // of the current event
 
 	welcome  *msg.Welcome
 	failure  string // why the host could not be prepared
@@ -141,10 +141,10 @@ func (l *lifecycle) table() map[phase]phaseRule {
 		awaitingSweep: {nil, next{{l.isSwept, listingClaims}}},
 		listingClaims: {l.listClaims, next{{l.isOrphaned, exited}, {l.isDone, checkingChildren}}},
 		checkingChildren: {l.emit(AwaitChildren{}), next{
-			{l.isChildless, awaitingReports},
+			{l.isChildless, awaitingExits},
 			{l.isDone, finishingOutput},
 		}},
-		awaitingReports: {nil, next{{l.isOrphaned, exited}, {l.ranks.allReported, finishingOutput}}},
+		awaitingExits:   {nil, next{{l.isOrphaned, exited}, {l.ranks.allExitsSent, finishingOutput}}},
 		finishingOutput: {l.emit(FinishOutput{}), next{{l.isOrphaned, exited}, {l.isDone, flushingLink}}},
 		flushingLink:    {l.sendLast, next{{l.isOrphaned, exited}, {l.isDone, exited}}},
 		exited:          {l.emit(Exit{}), nil},
@@ -160,7 +160,7 @@ func (l *lifecycle) advance(now time.Time) {
 			break
 		}
 		l.phase = next
-		l.progress = progress{}
+		l.phaseState = phaseState{}
 		if enter := l.rules[next].enter; enter != nil {
 			enter()
 		}
@@ -186,9 +186,9 @@ func (l *lifecycle) isWelcomed() bool  { return l.welcome != nil }
 func (l *lifecycle) hasFailed() bool   { return l.failure != "" }
 func (l *lifecycle) isOrphaned() bool  { return l.orphaned }
 func (l *lifecycle) isSwept() bool     { return l.swept }
-func (l *lifecycle) isDone() bool      { return l.progress.done }
-func (l *lifecycle) hasTimedOut() bool { return l.progress.timedOut }
-func (l *lifecycle) isChildless() bool { return l.progress.childless }
+func (l *lifecycle) isDone() bool      { return l.phaseState.done }
+func (l *lifecycle) hasTimedOut() bool { return l.phaseState.timedOut }
+func (l *lifecycle) isChildless() bool { return l.phaseState.childless }
 
 func both(a, b func() bool) func() bool { return func() bool { return a() && b() } }
 
@@ -198,5 +198,5 @@ func (l *lifecycle) prepare() { l.out.add(Prepare{Welcome: l.welcome}) }
 
 func (l *lifecycle) prepared(failure string) {
 	l.failure = failure
-	l.progress.done = true
+	l.phaseState.done = true
 }

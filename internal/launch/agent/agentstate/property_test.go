@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"flag"
@@ -14,7 +14,7 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// This file runs the machine against a simulated driver, with events in random orders, and checks what must hold
+// This file runs the state machine against a simulated driver, with events in random orders, and checks what must hold
 // for all of them.
 
 func TestMain(m *testing.M) {
@@ -30,7 +30,7 @@ const maxLatency = 5 * time.Millisecond
 // A simulation is a driver whose ranks, launches and surveys do as rapid chooses.
 type simulation struct {
 	t       *rapid.T
-	machine *Machine
+	machine *StateMachine
 	clock   timeline
 
 	hangs       bool // any effect of the shutdown may never report
@@ -42,7 +42,7 @@ type simulation struct {
 	launchHangs bool
 
 	started  []jobinfo.Proc
-	requests map[jobinfo.Proc]bool // the ranks whose MPI_Abort the machine has been given
+	requests map[jobinfo.Proc]bool // the ranks whose MPI_Abort the state machine has been given
 	effects  []Effect
 	exited   bool
 }
@@ -103,7 +103,7 @@ func (s *simulation) randomEvent() {
 	case 4:
 		s.step(CanaryKilled{Signal: signal.Draw(s.t, "signal")})
 	case 5:
-		s.step(Report{Message: &msg.Notice{}})
+		s.step(ToLauncher{Message: &msg.Notice{}})
 	default:
 		s.endRandomRank()
 	}
@@ -183,9 +183,9 @@ func (s *simulation) perform(e Effect) {
 		s.clock.schedule(s.duration(time.Second, time.Hour), Answered{Question: e.Question, Answer: &msg.Surveyed{}})
 	case AwaitChildren:
 		s.waiting = true
-		s.report(e.Timeout, ChildrenAwaited{OutputStalled: s.flip("stalled")})
+		s.report(e.Timeout, ChildrenAwaited{OutputBlocked: s.flip("blocked")})
 	case CancelAwaitChildren:
-		s.report(s.latency(), ChildrenAwaited{OutputStalled: s.flip("stalled")})
+		s.report(s.latency(), ChildrenAwaited{OutputBlocked: s.flip("blocked")})
 	case ListProcesses:
 		s.report(s.latency(), ProcessesListed{Processes: slices.Repeat([]Process{{InSession: true}}, len(s.alive))})
 	case KillAll:

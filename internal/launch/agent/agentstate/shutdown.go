@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"fmt"
@@ -28,7 +28,8 @@ const (
 	firstCheckpointPause = 10 * time.Millisecond
 	maxCheckpointPause   = 500 * time.Millisecond
 
-	// killTimeout is how long the driver's KillAll waits for a process that is stuck in the kernel.
+	// killTimeout equals proc.KillTimeout, for which the driver's KillAll waits for a process that is stuck in the
+	// kernel.
 	killTimeout = 10 * time.Second
 
 	// orphanGrace bounds the grace period once the link is lost, since nobody is left to wait for the ranks.
@@ -59,9 +60,9 @@ func (l *lifecycle) apply(e Event) {
 		l.filesRemoved(e.Failure)
 	case ClaimsListed:
 		l.claimed = e.Cores
-		l.progress.done = true
+		l.phaseState.done = true
 	case Detached, OutputFinished, LinkFlushed:
-		l.progress.done = true
+		l.phaseState.done = true
 	case orphanGraceOver:
 		l.stop.urgency = killNow
 	case orphanLifetimeOver:
@@ -89,14 +90,14 @@ func (l *lifecycle) loseLink() {
 func (l *lifecycle) setTimer(delay time.Duration) { l.out.after(delay, phaseTimer{Phase: l.phase}) }
 
 func (l *lifecycle) timerFired() {
-	l.progress.timerSteps++
+	l.phaseState.timerSteps++
 	switch {
-	case l.phase == awaitingLaunches && l.progress.timerSteps < launchTimeoutSteps:
+	case l.phase == awaitingLaunches && l.phaseState.timerSteps < launchTimeoutSteps:
 		l.setTimer(launchTimeout / launchTimeoutSteps)
 	case l.phase == awaitingCheckpoint:
 		l.pollCheckpoint()
 	default:
-		l.progress.timedOut = true
+		l.phaseState.timedOut = true
 	}
 }
 
@@ -113,7 +114,7 @@ func (l *lifecycle) giveUpLaunches(hungPaths string) {
 	} else {
 		l.out.notice("gave up starting ranks on %s; a file system may hang there", l.hostname)
 	}
-	l.progress.done = true
+	l.phaseState.done = true
 }
 
 func (l *lifecycle) awaitSurveys() {
@@ -145,15 +146,15 @@ func (l *lifecycle) skipsWait() bool {
 func (l *lifecycle) awaitChildren(timeout time.Duration) {
 	if l.skipsWait() {
 		timeout = 0
-		l.progress.cancelled = true
+		l.phaseState.cancelled = true
 	}
 	l.out.add(AwaitChildren{Timeout: timeout})
 }
 
 // cancelSkippedWait cuts short a wait that began before the Stop became too urgent for it.
 func (l *lifecycle) cancelSkippedWait() {
-	if l.skipsWait() && !l.progress.cancelled {
-		l.progress.cancelled = true
+	if l.skipsWait() && !l.phaseState.cancelled {
+		l.phaseState.cancelled = true
 		l.out.add(CancelAwaitChildren{})
 	}
 }
@@ -161,16 +162,16 @@ func (l *lifecycle) cancelSkippedWait() {
 func (l *lifecycle) childrenAwaited(e ChildrenAwaited) {
 	if l.phase == delaying && l.stop.first.Finished {
 		l.finished = e.NoneLeft
-		l.progress.output += e.OutputBytes
+		l.phaseState.output += e.OutputBytes
 		// After a finished job, a helper such as tee also gets the time that a slow reader has cost it.
-		heldUp := e.OutputStalled && l.progress.output <= maxHelperOutput
+		heldUp := e.OutputBlocked && l.phaseState.output <= maxHelperOutput
 		if heldUp && !e.NoneLeft && !l.skipsWait() {
 			l.awaitChildren(l.stop.first.Delay)
 			return
 		}
 	}
-	l.progress.childless = e.NoneLeft
-	l.progress.done = true
+	l.phaseState.childless = e.NoneLeft
+	l.phaseState.done = true
 }
 
 func (l *lifecycle) askCanary() {
@@ -189,7 +190,7 @@ func (l *lifecycle) schedulerSentTERM() bool {
 
 func (l *lifecycle) listForTERM() {
 	// The listing may take a while, so the canary's answer is kept from now.
-	l.progress.skipTERM = l.schedulerSentTERM()
+	l.phaseState.skipTERM = l.schedulerSentTERM()
 	l.signals.stopCanary()
 	l.out.add(ListProcesses{})
 }
@@ -206,19 +207,19 @@ func (l *lifecycle) processesListed(left []Process) {
 
 // terminate sends CONT first, since a stopped process cannot act on TERM.
 func (l *lifecycle) terminate(left []Process) {
-	l.progress.done = true
+	l.phaseState.done = true
 	if len(left) == 0 {
 		return
 	}
 	if l.stop.first.Finished {
-		l.out.notice("ending what the ranks left running on %s: %s", l.hostname, describe(left))
+		l.out.notice("ending what the ranks left running on %s: %s", l.hostname, nameProcesses(left))
 	}
 	pids := make([]int, len(left))
 	for i, p := range left {
 		pids[i] = p.Pid
 	}
 	l.out.add(SignalProcesses{Signal: syscall.SIGCONT, Pids: pids})
-	if !l.progress.skipTERM {
+	if !l.phaseState.skipTERM {
 		l.out.add(SignalProcesses{Signal: syscall.SIGTERM, Pids: pids})
 	}
 }
@@ -238,13 +239,13 @@ func (l *lifecycle) checkpointPolled(left []Process) {
 	if slices.ContainsFunc(left, func(p Process) bool { return p.InSession }) {
 		l.pauseCheckpointPoll()
 	} else {
-		l.progress.done = true
+		l.phaseState.done = true
 	}
 }
 
 func (l *lifecycle) pauseCheckpointPoll() {
-	l.progress.pollPause = min(max(2*l.progress.pollPause, firstCheckpointPause), maxCheckpointPause)
-	l.setTimer(l.progress.pollPause)
+	l.phaseState.pollPause = min(max(2*l.phaseState.pollPause, firstCheckpointPause), maxCheckpointPause)
+	l.setTimer(l.phaseState.pollPause)
 }
 
 func (l *lifecycle) awaitGrace() { l.awaitChildren(l.welcome.Grace) }
@@ -253,9 +254,9 @@ func (l *lifecycle) killed(survivors []Process) {
 	if len(survivors) > 0 {
 		l.out.notice("on %s, SIGKILL does not end %s\n"+
 			"Such a process waits inside the kernel, most often for a file system or a driver, "+
-			"or belongs to another user.", l.hostname, describe(survivors))
+			"or belongs to another user.", l.hostname, nameProcesses(survivors))
 	}
-	l.progress.done = true
+	l.phaseState.done = true
 }
 
 // removeFiles first tells the launcher that the checkpoint is over, so that it can set its deadline.
@@ -270,14 +271,14 @@ func (l *lifecycle) filesRemoved(failure string) {
 	if failure != "" {
 		l.out.notice("gave up removing the job's files on %s: %s", l.hostname, failure)
 	}
-	l.progress.done = true
+	l.phaseState.done = true
 }
 
 func (l *lifecycle) listClaims() {
 	if l.stop.first.ListClaims {
 		l.out.add(ListClaims{})
 	} else {
-		l.progress.done = true
+		l.phaseState.done = true
 	}
 }
 
@@ -290,8 +291,8 @@ func (l *lifecycle) sendLast() {
 	l.out.add(FlushLink{})
 }
 
-// describe returns a phrase such as "tee (pid 7) and sleep (pid 9)".
-func describe(processes []Process) string {
+// nameProcesses returns a phrase such as "tee (pid 7) and sleep (pid 9)".
+func nameProcesses(processes []Process) string {
 	names := make([]string, len(processes))
 	for i, p := range processes {
 		names[i] = fmt.Sprintf("%s (pid %d)", p.Name, p.Pid)

@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"maps"
@@ -149,8 +149,8 @@ func (t *rankTable) inspectIfDrained(proc jobinfo.Proc, r *rank) {
 	})
 }
 
-// report tells the launcher of a rank's exit, and forgets the rank.
-func (t *rankTable) report(e ExitInspected) {
+// sendExit tells the launcher of a rank's exit, and forgets the rank.
+func (t *rankTable) sendExit(e ExitInspected) {
 	r := t.find(e.Proc, inspecting)
 	if r == nil {
 		return
@@ -205,9 +205,9 @@ func (t *rankTable) stages() Stages {
 	return stages
 }
 
-// absentees returns the running ranks of a world that have not called MPI_Init.
-func (t *rankTable) absentees(world int) absentees {
-	found := absentees{pids: map[int]int{}}
+// lateRanks returns the running ranks of a world that have not called MPI_Init.
+func (t *rankTable) lateRanks(world int) lateRanks {
+	found := lateRanks{pids: map[int]int{}}
 	for proc, r := range t.ranks {
 		if proc.World != world || r.state != running {
 			continue
@@ -230,8 +230,8 @@ func (t *rankTable) noneRunning() bool {
 	return true
 }
 
-// allReported reports whether the launcher has been told of the exit of every rank that was started.
-func (t *rankTable) allReported() bool {
+// allExitsSent reports whether the launcher has been told of the exit of every rank that was started.
+func (t *rankTable) allExitsSent() bool {
 	for _, r := range t.ranks {
 		if r.state != unstarted {
 			return false

@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"syscall"
@@ -7,9 +7,9 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// This file holds Step, which hands each event and each message to the part of the machine that it concerns.
+// This file holds Step, which hands each event and each message to the part of the state machine that it concerns.
 
-// A Config is what the machine must know before its first event.
+// A Config is what the state machine must know before its first event.
 type Config struct {
 	Host     int // this host's number in the job
 	Hostname string
@@ -19,11 +19,11 @@ type Config struct {
 	ActivityInterval  time.Duration // between samples of the ranks' progress
 }
 
-// A Machine is the state of one agent.
-type Machine struct {
+// A StateMachine is the state of one agent.
+type StateMachine struct {
 	config Config
 	out    *queue
-	held   []Event // from the link, while the machine cannot act on them; see mustHold
+	held   []Event // from the link, while the state machine cannot act on them; see mustHold
 
 	life      *lifecycle
 	launches  *launches
@@ -35,10 +35,10 @@ type Machine struct {
 	questions *questions
 }
 
-// New returns a Machine that awaits Welcome.
-func New(config Config) *Machine {
+// New returns a StateMachine that awaits Welcome.
+func New(config Config) *StateMachine {
 	out := &queue{}
-	m := &Machine{config: config, out: out}
+	m := &StateMachine{config: config, out: out}
 	m.launches = newLaunches(out, config.Host)
 	m.wireup = newWireup(out, config, func(first *msg.Initialized) { m.ranks.identifyLibrary(first) })
 	m.arrivals = newArrivals(out)
@@ -52,7 +52,7 @@ func New(config Config) *Machine {
 
 // Step applies one event, which has happened at now, and returns what the driver must do about it.
 // After Exit it returns nothing.
-func (m *Machine) Step(now time.Time, e Event) []Effect {
+func (m *StateMachine) Step(now time.Time, e Event) []Effect {
 	if m.life.phase == exited {
 		return nil
 	}
@@ -75,9 +75,9 @@ func (m *Machine) Step(now time.Time, e Event) []Effect {
 
 // mustHold reports whether events from the link have to wait. The launcher sends its messages without waiting for
 // answers, so a Launch may come while the host is being prepared, and a Fetch while a Launch's CPUs are not final.
-func (m *Machine) mustHold() bool { return m.life.phase == preparing || m.launches.isClaiming() }
+func (m *StateMachine) mustHold() bool { return m.life.phase == preparing || m.launches.isClaiming() }
 
-func (m *Machine) apply(now time.Time, e Event) {
+func (m *StateMachine) apply(now time.Time, e Event) {
 	switch e := e.(type) {
 	case Received:
 		m.receive(now, e.Message)
@@ -85,7 +85,7 @@ func (m *Machine) apply(now time.Time, e Event) {
 		m.life.loseLink()
 	case Signalled:
 		m.out.send(&msg.Signal{Signal: e.Signal})
-	case Report:
+	case ToLauncher:
 		m.out.send(e.Message)
 	case Prepared:
 		m.prepared(e)
@@ -107,7 +107,7 @@ func (m *Machine) apply(now time.Time, e Event) {
 	case RankExited:
 		m.ranks.exited(e)
 	case ExitInspected:
-		m.ranks.report(e)
+		m.ranks.sendExit(e)
 
 	case PMIxConnected:
 		m.wireup.openPMIx(e)
@@ -126,7 +126,7 @@ func (m *Machine) apply(now time.Time, e Event) {
 		m.signals.sendHeld(e.ID)
 
 	case arrivalCheckDue:
-		m.arrivals.check(e.World, m.ranks.absentees(e.World))
+		m.arrivals.check(e.World, m.ranks.lateRanks(e.World))
 	case LibraryFound:
 		m.arrivals.libraryFound(e)
 	case activityDue:
@@ -145,7 +145,7 @@ func (m *Machine) apply(now time.Time, e Event) {
 }
 
 // receive is the one place where the agent sorts the launcher's messages.
-func (m *Machine) receive(now time.Time, message msg.Message) {
+func (m *StateMachine) receive(now time.Time, message msg.Message) {
 	if m.life.phase == awaitingWelcome {
 		m.receiveBeforeWelcome(message)
 		return
@@ -157,7 +157,7 @@ func (m *Machine) receive(now time.Time, message msg.Message) {
 	case *msg.Assignments:
 		m.launches.assign(message)
 	case *msg.Launch:
-		m.launches.begin(message, m.life.isStopping())
+		m.launches.add(message, m.life.isStopping())
 	case *msg.Forget:
 		m.ranks.forget(message.World)
 		m.arrivals.forget(message.World)
@@ -185,7 +185,7 @@ func (m *Machine) receive(now time.Time, message msg.Message) {
 
 // receiveBeforeWelcome drops all but Welcome and Stop. Whatever else comes so early is a broadcast about ranks, of
 // which this host has none yet.
-func (m *Machine) receiveBeforeWelcome(message msg.Message) {
+func (m *StateMachine) receiveBeforeWelcome(message msg.Message) {
 	switch message := message.(type) {
 	case *msg.Welcome:
 		m.signals.batch = message.Batch
@@ -196,11 +196,11 @@ func (m *Machine) receiveBeforeWelcome(message msg.Message) {
 }
 
 // unexpected tells the user of an event or a message that has no case above, which is a bug in rankrun.
-func (m *Machine) unexpected(what any) {
+func (m *StateMachine) unexpected(what any) {
 	m.out.notice("the agent on %s ignores a %T, through a fault of rankrun's own", m.config.Hostname, what)
 }
 
-func (m *Machine) prepared(e Prepared) {
+func (m *StateMachine) prepared(e Prepared) {
 	m.life.prepared(e.Failure)
 	if e.Failure == "" {
 		m.wireup.listen(m.life.welcome.NamespacePrefix, e.PMIxPort)
@@ -209,7 +209,7 @@ func (m *Machine) prepared(e Prepared) {
 }
 
 // startRanks makes a world known to wire-up once its CPUs are final, and has its ranks started.
-func (m *Machine) startRanks(e CoresClaimed) {
+func (m *StateMachine) startRanks(e CoresClaimed) {
 	launch := m.launches.claimed(e.Ranks)
 	m.wireup.store.Add(launch)
 	if len(launch.Ranks) == 0 {
@@ -218,10 +218,10 @@ func (m *Machine) startRanks(e CoresClaimed) {
 	m.ranks.add(launch)
 	m.signals.startCanary()
 	m.launches.start(launch, m.wireup.env(launch))
-	m.activity.begin()
+	m.activity.startSampling()
 }
 
-func (m *Machine) launchEnded(world int) {
+func (m *StateMachine) launchEnded(world int) {
 	launch := m.launches.end(world)
 	// A world of one rank has nobody to wait for.
 	if launch != nil && launch.World.Size > 1 {

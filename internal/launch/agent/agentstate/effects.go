@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"syscall"
@@ -8,7 +8,7 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// This file lists what the machine can ask of its driver.
+// This file lists what the state machine can ask of its driver.
 
 // An Effect is one of the types in this file. The driver must begin effects in the order in which Step returns them.
 type Effect interface{ isEffect() }
@@ -168,7 +168,7 @@ type (
 		Pids  []int
 	}
 
-	// IdentifyLibrary finds the build of the MPI library that a rank has loaded. A Report of it may follow.
+	// IdentifyLibrary finds the build of the MPI library that a rank has loaded. It may post a ToLauncher.
 	IdentifyLibrary struct {
 		effect
 		App int

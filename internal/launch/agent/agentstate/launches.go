@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -23,8 +23,8 @@ func newLaunches(out *queue, host int) *launches {
 
 func (l *launches) assign(m *msg.Assignments) { l.assigned[m.World] = m }
 
-// begin adds this host's part to a Launch, and has its cores claimed. An agent that is stopping drops the Launch.
-func (l *launches) begin(launch *msg.Launch, stopping bool) {
+// add adds this host's part to a Launch, and has its cores claimed. An agent that is stopping drops the Launch.
+func (l *launches) add(launch *msg.Launch, stopping bool) {
 	own := l.assigned[launch.World.ID]
 	delete(l.assigned, launch.World.ID)
 	if stopping {

@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"syscall"
@@ -46,9 +46,9 @@ type (
 		Signal syscall.Signal
 	}
 
-	// Report carries a message for the launcher from work that the driver does, such as a Notice or a NotStarted.
-	// It passes through the machine so that nothing follows Done.
-	Report struct {
+	// ToLauncher carries a message for the launcher from work that the driver does, such as a Notice or a NotStarted.
+	// It passes through the state machine so that nothing follows Done.
+	ToLauncher struct {
 		event
 		Message msg.Message
 	}
@@ -145,7 +145,7 @@ type (
 		TempDir string // the job's temp directory, which exists by now
 	}
 
-	// Requested carries bytes from a connection. The machine does not keep Data.
+	// Requested carries bytes from a connection. The state machine does not keep Data.
 	Requested struct {
 		event
 		Conn   ConnID
@@ -196,7 +196,7 @@ type (
 		event
 		NoneLeft      bool
 		OutputBytes   int  // how much output was sent during the wait
-		OutputStalled bool // output was held up by a slow reader during the wait
+		OutputBlocked bool // output was held up by a slow reader during the wait
 	}
 
 	// ProcessesListed is the result of ListProcesses.
@@ -233,7 +233,7 @@ type (
 	LinkFlushed struct{ event }
 )
 
-// Events that the machine sends to itself through After.
+// Events that the state machine sends to itself through After.
 type (
 	heartbeatDue       struct{ event }
 	activityDue        struct{ event }

@@ -8,9 +8,9 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 )
 
-// This file holds the Machine, which passes each event to the part that it concerns.
+// This file holds the StateMachine, which passes each event to the part that it concerns.
 
-// A Fleet is the state that the parts of a Machine share with each other and with its Work.
+// A Fleet is the state that the parts of a StateMachine share with each other and with its Work.
 type Fleet struct {
 	Options   *HostOptions
 	Launcher  Launcher
@@ -23,8 +23,8 @@ type Fleet struct {
 	Began     time.Time
 }
 
-// A Machine is the step.Machine of a fleet and its work.
-type Machine struct {
+// A StateMachine is the step.StateMachine of a fleet and its work.
+type StateMachine struct {
 	fleet   *Fleet
 	work    Work
 	startup *startup
@@ -34,8 +34,8 @@ type Machine struct {
 	exit    *exitSequence
 }
 
-// New returns a Machine that awaits Start. newWork is called once, with the state that the work may use.
-func New(options *HostOptions, launcher Launcher, needs Needs, newWork func(*Fleet) Work) *Machine {
+// New returns a StateMachine that awaits Start. newWork is called once, with the state that the work may use.
+func New(options *HostOptions, launcher Launcher, needs Needs, newWork func(*Fleet) Work) *StateMachine {
 	f := &Fleet{Options: options, Launcher: launcher, Queue: &step.Queue{}}
 	f.Print = step.NewPrinter(f.Queue, options.Quiet, options.Verbose)
 	f.Questions = newQuestions(f.Queue)
@@ -44,7 +44,7 @@ func New(options *HostOptions, launcher Launcher, needs Needs, newWork func(*Fle
 	f.Ending = ending.New(f.Queue, options.Grace, f.stopHosts)
 	f.Output = newOutput(f.Queue, f.Roster.active)
 
-	m := &Machine{fleet: f, work: newWork(f), giveUp: &giveUp{Fleet: f}}
+	m := &StateMachine{fleet: f, work: newWork(f), giveUp: &giveUp{Fleet: f}}
 	m.startup = newStartup(f, needs, m.work.Begin)
 	m.links = &links{Fleet: f, giveUp: m.giveUp}
 	m.signals = &signals{Fleet: f, work: m.work, latest: sendings{}}
@@ -53,27 +53,30 @@ func New(options *HostOptions, launcher Launcher, needs Needs, newWork func(*Fle
 }
 
 // Phase returns how far the fleet's end has come.
-func (m *Machine) Phase() ending.Phase { return m.fleet.Ending.Phase() }
+func (m *StateMachine) Phase() ending.Phase { return m.fleet.Ending.Phase() }
 
 // Window returns how much output each agent may send before it needs credit.
-func (m *Machine) Window() int { return m.fleet.Output.window }
+func (m *StateMachine) Window() int { return m.fleet.Output.window }
 
 // timeLimitReached is the event of --timeout.
 type timeLimitReached struct{ step.IsEvent }
 
-// Step implements step.Machine.
-func (m *Machine) Step(now time.Time, e step.Event) []step.Effect {
+// Step implements step.StateMachine.
+func (m *StateMachine) Step(now time.Time, e step.Event) []step.Effect {
 	m.fleet.Queue.Now = now
-	if ask, isAsk := e.(Ask); isAsk { // its goroutine must get an answer at any stage
+	if ask, isAsk := e.(Ask); isAsk { // Its goroutine must get an answer in any phase.
 		m.ask(ask)
-	} else if !m.exit.handle(e) {
-		m.handle(e)
+	} else {
+		takenByExit := m.exit.handle(e)
+		if !takenByExit {
+			m.handle(e)
+		}
 	}
 	m.exit.advance()
 	return m.fleet.Queue.Take()
 }
 
-func (m *Machine) handle(e step.Event) {
+func (m *StateMachine) handle(e step.Event) {
 	switch e := e.(type) {
 	case Start:
 		m.start()
@@ -88,6 +91,8 @@ func (m *Machine) handle(e step.Event) {
 		m.fleet.Ending.Fail(e.Cause, 0)
 	case timeLimitReached:
 		m.work.AtTimeLimit()
+	case *Wait:
+		m.fleet.mentionLongWait(e)
 	case queryTimedOut:
 		m.fleet.Questions.timeOut(e.id)
 	case ending.DeadlineReached:
@@ -95,13 +100,14 @@ func (m *Machine) handle(e step.Event) {
 	case giveUpTimedOut:
 		m.giveUp.stopWaiting()
 	default:
-		if !m.startup.handle(e) && !m.work.Handle(e) {
+		isKnown := m.startup.handle(e) || m.work.Handle(e)
+		if !isKnown {
 			m.fleet.Print.Verbose("ignored an event of the type %T", e)
 		}
 	}
 }
 
-func (m *Machine) start() {
+func (m *StateMachine) start() {
 	f := m.fleet
 	f.Began = f.Queue.Now
 	for _, text := range f.Options.Notes {
@@ -113,14 +119,14 @@ func (m *Machine) start() {
 	}
 }
 
-func (m *Machine) ask(e Ask) {
+func (m *StateMachine) ask(e Ask) {
 	m.fleet.Questions.Ask(e.Query, func(answers []Answer) {
 		m.fleet.Queue.Add(Answered{Asker: e.Asker, Answers: answers})
 	})
 }
 
 // receive takes a message. A guard reports on its links for as long as it runs, even when its agent has ended.
-func (m *Machine) receive(e FromHost) {
+func (m *StateMachine) receive(e FromHost) {
 	sender := m.fleet.Roster.sender(e.Host)
 	switch message := e.Message.(type) {
 	case *msg.Silent:
@@ -131,14 +137,18 @@ func (m *Machine) receive(e FromHost) {
 		m.fleet.Ending.LoseHost(sender.Number, sender.Name, message.Reason)
 	case *msg.Signal:
 		m.signals.receive(message.Signal, receiver{host: sender, isGuard: message.Guard})
+	case *msg.GaveUp: // It may come after the wait for it has ended, and still be in time for the last message.
+		sender.blockedOn = message.Paths
+		m.fleet.Roster.end(sender)
 	default:
-		if !m.startup.receive(sender, message) && !sender.HasEnded() {
+		takenByStartup := m.startup.receive(sender, message)
+		if !takenByStartup && !sender.HasEnded() {
 			m.receiveFromAgent(sender, e)
 		}
 	}
 }
 
-func (m *Machine) receiveFromAgent(h *Host, e FromHost) {
+func (m *StateMachine) receiveFromAgent(h *Host, e FromHost) {
 	switch message := e.Message.(type) {
 	case *msg.Notice:
 		m.fleet.Print.Once(message.Text)
@@ -146,14 +156,12 @@ func (m *Machine) receiveFromAgent(h *Host, e FromHost) {
 		m.fleet.Questions.receive(h, message)
 	case *msg.NoProcessesLeft:
 		h.hasNoProcesses = true
-	case *msg.GaveUp:
-		h.blockedOn = message.Paths
-		m.fleet.Roster.end(h)
 	case *msg.Done:
 		h.done = message
 		m.fleet.Roster.end(h)
 	default:
-		if !m.work.Handle(e) {
+		isKnown := m.work.Handle(e)
+		if !isKnown {
 			m.fleet.Print.Verbose("%s: ignored a message of the type %T", h.Name, message)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package machine holds an agent's decisions, as a state machine that never blocks. An Event goes into Step, and
+// Package agentstate holds an agent's decisions, as a state machine that never blocks. An Event goes into Step, and
 // Effects come out. The driver in package agent carries the effects out, and passes their results in as events.
 //
 // The package touches nothing: it has no file, socket, clock, lock or goroutine. Its owner calls it from one
@@ -6,8 +6,8 @@
 //
 // # Order of events
 //
-//  1. The launcher sends Welcome. The machine has the host prepared, and starts its heartbeat.
-//  2. For each world the launcher sends Assignments and Launch. The machine has the cores claimed and the ranks
+//  1. The launcher sends Welcome. The state machine has the host prepared, and starts its heartbeat.
+//  2. For each world the launcher sends Assignments and Launch. The state machine has the cores claimed and the ranks
 //     started.
 //  3. While ranks run, it answers their PMI and PMIx requests (wireup.go), forwards signals (signals.go), reports
 //     those that are late for MPI_Init (arrivals.go), and reports each rank's exit (ranks.go).
@@ -18,10 +18,12 @@
 //
 // # Caveats
 //
-// Ranks' output does not pass through the machine, since it is too bulky. The machine only says when it must end.
+// Ranks' output does not pass through the state machine, since it is too bulky. The state machine only says when it
+// must end.
 //
-// Timers are never cancelled. The machine ignores an event that comes too late to matter.
+// Timers are never cancelled. The state machine ignores an event that comes too late to matter.
 //
 // Some effects have no time limit here, such as removing a large directory or sending output to a slow reader.
-// The launcher decides how long to wait for those. Once the launcher is gone, orphanLifetime bounds them all.
-package machine
+// The launcher decides how long to wait for those. Once the launcher is gone, orphanLifetime bounds them all. Prepare
+// is the exception: the loss of the link is noticed only after it, so its file operations have timeouts of their own.
+package agentstate

@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"encoding/binary"
@@ -66,7 +66,7 @@ func runScript(t *testing.T, path string) {
 
 type script struct {
 	t       *testing.T
-	machine *Machine
+	machine *StateMachine
 	clock   timeline
 	latest  []Effect // of the last command
 	shown   []string

@@ -1,4 +1,4 @@
-package machine
+package agentstate
 
 import (
 	"time"
@@ -18,8 +18,8 @@ type activity struct {
 	last      msg.Activity // what the launcher was last told
 }
 
-// begin starts the sampling, unless an earlier launch has.
-func (a *activity) begin() {
+// startSampling starts the sampling, unless an earlier launch has.
+func (a *activity) startSampling() {
 	if !a.begun {
 		a.begun = true
 		a.out.after(a.interval, activityDue{})
