@@ -95,6 +95,20 @@ func TestStuckModel(t *testing.T) {
 	})
 }
 
+func TestWhyTellsTheJobsOfSeveralMpirunsApart(t *testing.T) {
+	_, head := ownUser(t)
+	head.run(`for name in first second third; do
+			cp %s $name
+			timeout 120 %s -n 1 ./$name hang >$name.out & echo $! >$name.pid
+			await 60 "test -s $name.out"
+		done
+		for name in first second third; do
+			rankrun why --json $(pgrep -P $(cat $name.pid)) | grep -o '"program":"[a-z]*"' | sort -u
+		done
+		kill $(cat *.pid); wait`, build(t, rig.DebianOpenMPI, "fault.c"), mpirun(t, rig.DebianOpenMPI)).
+		prints(`"program":"first"`, `"program":"second"`, `"program":"third"`)
+}
+
 func TestWhyAttachesAcrossHosts(t *testing.T) {
 	each(t, []string{rig.DebianOpenMPI, rig.DebianMPICH}, func(t *testing.T, name string) {
 		_, head := ownUser(t)
