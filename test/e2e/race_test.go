@@ -40,7 +40,7 @@ func TestUnderTheRaceDetector(t *testing.T) {
 			sh("seq 300000 | " + run + "--stdin all --output-filename logs -n 3 cat | wc -l").ok().prints("900000")
 		},
 		"a crash": func(t *testing.T, sh func(string, ...any) result) {
-			sh(run+"-n 3 %s segv", build(t, rig.DebianOpenMPI, "fault.c")).exits(139)
+			sh(run+"-n 3 %s crash", build(t, rig.DebianOpenMPI, "fault.c")).exits(139)
 		},
 		"looks and signals": func(t *testing.T, sh func(string, ...any) result) {
 			sh(run+`--stall-after 2 --report r.json -n 3 %s hang >out & job=$!

@@ -99,11 +99,11 @@ func TestWhyTellsTheJobsOfSeveralMpirunsApart(t *testing.T) {
 	_, head := ownUser(t)
 	head.run(`for name in first second third; do
 			cp %s $name
-			timeout 120 %s -n 1 ./$name hang >$name.out & echo $! >$name.pid
+			%s --timeout 120 -n 1 ./$name hang >$name.out & echo $! >$name.pid
 			await 60 "test -s $name.out"
 		done
 		for name in first second third; do
-			rankrun why --json $(pgrep -P $(cat $name.pid)) | grep -o '"program":"[a-z]*"' | sort -u
+			rankrun why --json $(cat $name.pid) | grep -o '"program":"[a-z]*"' | sort -u
 		done
 		kill $(cat *.pid); wait`, build(t, rig.DebianOpenMPI, "fault.c"), mpirun(t, rig.DebianOpenMPI)).
 		prints(`"program":"first"`, `"program":"second"`, `"program":"third"`)
