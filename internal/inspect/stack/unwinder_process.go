@@ -87,7 +87,9 @@ func (c *unwinderProcess) start(socket uintptr, path string, argv ...string) (er
 	}
 	c.pid, err = start(path, argv, &syscall.ProcAttr{
 		Dir: "/", Env: []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}, Files: []uintptr{socket, socket, socket},
-		Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+		// Outside cgroups, Linux shares the CPUs evenly among sessions. In one of its own, the unwinder is not starved
+		// by hundreds of ranks that spin.
+		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
 	}, proc.OnEnd(c.ended))
 	return err
 }

@@ -166,6 +166,8 @@ type Stop struct {
 	Finished       bool // all ranks have ended by themselves
 	ListClaims     bool // Done is to list the cores that other jobs have claimed
 	SkipSurveys    bool // the last look at the job is over, so no survey is waited for
+
+	SurveyTimeout time.Duration // how long a survey that is under way is waited for, if longer than usual
 }
 
 // NoProcessesLeft says that all of a host's processes have ended after a Stop with AwaitScheduler. Its output and its

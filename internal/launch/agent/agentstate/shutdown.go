@@ -119,7 +119,7 @@ func (l *lifecycle) giveUpLaunches(hungPaths string) {
 
 func (l *lifecycle) awaitSurveys() {
 	if !l.questions.noSurveys() {
-		l.setTimer(surveyTimeout)
+		l.setTimer(max(surveyTimeout, l.stop.first.SurveyTimeout))
 	}
 }
 

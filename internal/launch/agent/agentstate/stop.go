@@ -24,15 +24,17 @@ const (
 
 // A stopRequest is the sum of all requests to end this host's part of the job.
 type stopRequest struct {
-	first      *msg.Stop // nil until one has come; its other fields hold for the whole shutdown
-	urgency    urgency
-	checkpoint checkpoint
+	first       *msg.Stop // nil until one has come; its other fields hold for the whole shutdown
+	urgency     urgency
+	checkpoint  checkpoint
+	skipSurveys bool
 }
 
 func (s *stopRequest) add(stop *msg.Stop) {
 	if s.first == nil {
 		s.first = stop
 	}
+	s.skipSurveys = s.skipSurveys || stop.SkipSurveys
 	switch {
 	case stop.Now:
 		s.urgency = killNow
@@ -49,7 +51,7 @@ func (s *stopRequest) add(stop *msg.Stop) {
 
 func (s *stopRequest) exists() bool { return s.first != nil }
 
-func (s *stopRequest) skipsSurveys() bool { return s.first.SkipSurveys }
+func (s *stopRequest) skipsSurveys() bool { return s.skipSurveys }
 
 func (s *stopRequest) killsNow() bool { return s.urgency == killNow }
 

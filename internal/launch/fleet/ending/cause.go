@@ -78,15 +78,18 @@ func (e *Ending) addCause(cause *exit.Error) {
 	}
 }
 
-// Abort ends the job because a rank has called MPI_Abort. who names that rank and its host.
-func (e *Ending) Abort(m *msg.Abort, who string) {
+// Abort ends the job because a rank has called MPI_Abort. who names that rank and its host. surveyTimeout is
+// how long the hosts are to wait for a survey that is under way, or 0 for the usual time.
+func (e *Ending) Abort(m *msg.Abort, who string, surveyTimeout time.Duration) {
 	if e.cause == nil {
 		e.abort = &abort{at: e.queue.Now, code: m.Code, callers: map[jobinfo.Proc]bool{}}
 	}
 	if e.abort != nil {
 		e.abort.callers[m.Proc] = true
 	}
-	e.Fail(exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", who, m.Code), FailureDelay)
+	e.awaitsSlowSurvey = e.awaitsSlowSurvey || surveyTimeout > 0
+	e.addCause(exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", who, m.Code))
+	e.transit(failure, msg.Stop{Delay: FailureDelay, SkipSurveys: e.phase == LastLook, SurveyTimeout: surveyTimeout})
 }
 
 // abortStatus keeps a code such as 256 from passing for success.

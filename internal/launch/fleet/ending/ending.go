@@ -36,6 +36,8 @@ type Ending struct {
 	cause *exit.Error // nil while the job has not failed
 	abort *abort      // not nil while a call of MPI_Abort is the cause
 	loss  *loss       // the first host that was lost, if any
+
+	awaitsSlowSurvey bool // the hosts may wait for a survey for longer than an interrupt allows
 }
 
 // New returns the Ending of a running job. It passes each order for the hosts to stopHosts. grace is the time that
@@ -97,6 +99,9 @@ func (e *Ending) BeginLastLook(cause *exit.Error) {
 // Interrupt ends the job because the user has asked for that, by a signal, --timeout or --kill-on.
 func (e *Ending) Interrupt(cause *exit.Error) {
 	e.addCause(cause)
+	if e.phase == Failing && e.awaitsSlowSurvey {
+		e.stopHosts(&msg.Stop{SkipSurveys: true})
+	}
 	e.transit(interrupt, msg.Stop{SkipSurveys: e.phase == LastLook})
 	e.setFullDeadline()
 }

@@ -39,7 +39,7 @@ func testEvents(queue *step.Queue) map[string]func(*Ending) {
 		"finish": func(e *Ending) { e.Finish(0, false) },
 		"fail":   func(e *Ending) { e.Fail(exit.Errorf(3, "failed"), FailureDelay) },
 		"record": func(e *Ending) { e.RecordFailure(exit.Errorf(4, "tolerated")) },
-		"abort":  func(e *Ending) { e.Abort(&msg.Abort{Code: lostPeerCode}, "rank 0") },
+		"abort":  func(e *Ending) { e.Abort(&msg.Abort{Code: lostPeerCode}, "rank 0", 0) },
 		"crash": func(e *Ending) {
 			e.WithdrawAbort(crash, false)
 			e.Fail(exit.Errorf(139, "crashed"), FailureDelay)

@@ -33,8 +33,8 @@ func (r *ranks) unrecorded(m *msg.Unrecorded) {
 }
 
 func (r *ranks) aborted(m *msg.Abort) {
-	r.reports.lookBeforeAbort()
-	r.Ending.Abort(m, r.worlds.name(m.Proc))
+	surveyTimeout := r.reports.lookBeforeAbort()
+	r.Ending.Abort(m, r.worlds.name(m.Proc), surveyTimeout)
 }
 
 func (r *ranks) exited(m *msg.Exited) {

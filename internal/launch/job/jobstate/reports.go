@@ -92,11 +92,21 @@ func (r *reports) lookBeforeTerm() {
 
 // lookBeforeAbort surveys the hosts before they are told of an MPI_Abort. Libraries often abort over collectives that
 // do not match, with a message that does not say so.
-func (r *reports) lookBeforeAbort() {
-	if !r.Ending.IsStopping() && r.worlds.usesMPI() && r.printedProof == nil && r.worlds.first().Size > 1 {
-		r.survey(AtAbort, time.Time{})
+//
+// It returns how long the hosts are to wait for that survey, or 0 for the usual time. Where ranks share CPUs, an agent
+// gets so little time beside those that spin that it needs longer.
+func (r *reports) lookBeforeAbort() (surveyTimeout time.Duration) {
+	if r.Ending.IsStopping() || !r.worlds.usesMPI() || r.printedProof != nil || r.worlds.first().Size == 1 {
+		return 0
 	}
+	r.survey(AtAbort, time.Time{})
+	if r.target.IsCrowded {
+		return crowdedSurveyTimeout
+	}
+	return 0
 }
+
+const crowdedSurveyTimeout = 25 * time.Second
 
 // survey asks for evidence within the present step, so that the question reaches each host ahead of any Stop.
 func (r *reports) survey(occasion Occasion, deadline time.Time) {
