@@ -1,6 +1,7 @@
 package report
 
 import (
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/logic/check"
 	"github.com/rankrun/rankrun/internal/model/facts"
 )
@@ -54,12 +55,24 @@ func (c Check) heatMap(n check.Network) markup {
 	})
 	side := heatLabelWidth + heatCellSize*len(c.Hosts)
 	viewBox := htmlf("-%d -%d %d %d", heatLabelWidth, heatLabelWidth, side, side)
-	const legend = "A row calls a column. Deeper blue is more bandwidth, ! is slow, and × has failed. " +
-		"Point at a square for its figures."
+	const legend = "Each row is a host that connects, and each column a host that accepts. " +
+		"A square with ! is slow, and one with × has failed. Point at a square for its figures."
 	return htmlf(`<h2>Pairs of hosts: %s</h2>
 <svg class="pairs" role="img" aria-label="A heat map of the pairs" viewBox="%s" style="max-width:%dpx">%s%s</svg>
-<p class="setting">%s</p>
-`, n.Name, viewBox, side, c.heatLabels(), cells, legend)
+<p class="setting">%s</p>%s
+`, n.Name, viewBox, side, c.heatLabels(), cells, legend, heatScale(n))
+}
+
+// heatScale shows which bandwidth each shade stands for. It is empty if no path was timed.
+func heatScale(n check.Network) markup {
+	if n.Bandwidth <= 0 {
+		return ""
+	}
+	steps := each([]float64{0.25, 0.5, 0.75, 1}, func(_ int, share float64) markup {
+		const format = ` <span class="shade" style="opacity:%.2f"></span> %s/s`
+		return htmlf(format, share, words.Bytes(int64(share*n.Bandwidth)))
+	})
+	return htmlf(`<p class="setting">Bandwidth:%s or more</p>`, steps)
 }
 
 // heatLabels names the rows and the columns. Of many hosts it names only some, at even intervals.

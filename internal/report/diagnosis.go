@@ -41,17 +41,36 @@ func groupHeading(g diagnose.Group, d *diagnose.Diagnosis) string {
 
 // groupLocation is empty if nothing is known of where a group is.
 func groupLocation(g diagnose.Group) string {
-	var inFunction string
-	if g.Function != "" {
-		inFunction = ", in " + g.Function
-	}
 	switch {
+	case g.Line > 0 && g.Function != "":
+		return fmt.Sprintf("at %s:%d, in %s", g.File, g.Line, g.Function)
 	case g.Line > 0:
-		return fmt.Sprintf("at %s:%d%s", g.File, g.Line, inFunction)
+		return fmt.Sprintf("at %s:%d", g.File, g.Line)
+	case g.Module != "" && g.Function != "":
+		return fmt.Sprintf("in %s (%s+%#x)", g.Function, g.Module, g.Offset)
 	case g.Module != "":
-		return fmt.Sprintf("at %s+%#x%s", g.Module, g.Offset, inFunction)
+		return fmt.Sprintf("at %s+%#x", g.Module, g.Offset)
 	}
 	return ""
+}
+
+// groupSource quotes a group's line as a compiler does, after its number.
+func groupSource(g diagnose.Group) string {
+	if g.Source == "" {
+		return ""
+	}
+	return fmt.Sprintf("%d | %s", g.Line, g.Source)
+}
+
+// groupPath returns a line for the library calls inside a group's location, and one for its callers.
+func groupPath(g diagnose.Group) (lines []string) {
+	if len(g.LibraryCalls) > 0 {
+		lines = append(lines, "inside "+strings.Join(g.LibraryCalls, ", which calls "))
+	}
+	if len(g.Callers) > 0 {
+		lines = append(lines, "called from "+strings.Join(g.Callers, ", from "))
+	}
+	return lines
 }
 
 // groupDetail adds to a group's Detail whom it waits for, unless that is only itself or has been said already.
@@ -68,15 +87,11 @@ func groupDetail(g diagnose.Group) string {
 	return g.Detail + "; waiting for " + awaited
 }
 
-// jobLines returns the lines that name the verdict, the job and its MPI library.
+// jobLines returns the lines that name the job and its MPI library.
 func jobLines(d *diagnose.Diagnosis) []string {
 	s := d.Evidence
-	verdict := string(d.Verdict)
-	if d.Proven {
-		verdict += ", proven"
-	}
-	text := fmt.Sprintf("Verdict: %s. Job %s: %s, %s on %s",
-		verdict, s.Job, s.Program, words.Count(s.Size, "rank"), words.Count(len(s.Hosts), "host"))
+	text := fmt.Sprintf("Job %s: %s, %s on %s",
+		s.Job, s.Program, words.Count(s.Size, "rank"), words.Count(len(s.Hosts), "host"))
 	if s.Launcher != "" {
 		text += ", started by " + s.Launcher
 	}

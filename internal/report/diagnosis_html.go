@@ -22,9 +22,9 @@ func DiagnosisHTML(d *diagnose.Diagnosis) string {
 		bulletSection("A check of the hosts found", d.Evidence.Checks) +
 		bulletSection("Warning", d.Warnings) +
 		bulletSection("What to try", d.Advice) +
+		"<h2>Stacks</h2>\n" + stackTree(d) +
 		"<h2>Where the ranks are</h2>\n" + groupTable(d) + waitGraph(d) +
 		"<h2>Ranks by host</h2>\n" + rankGrid(d) +
-		"<h2>Stacks</h2>\n" + stackTree(d) +
 		bulletSection("Notes", d.Notes)
 	return htmlDocument(d.Evidence.Program+": "+string(d.Verdict), content)
 }
@@ -44,9 +44,13 @@ func groupTable(d *diagnose.Diagnosis) markup {
 			const format = "<details><summary>Last calls of rank %d</summary><ol>%s</ol></details>"
 			calls = htmlf(format, g.Ranks[0].Lo, listItems(g.Recent))
 		}
+		code := each([]string{groupLocation(g), groupSource(g)}, func(_ int, line string) markup {
+			return htmlf("<div><code>%s</code></div>", line)
+		})
+		path := each(groupPath(g), func(_ int, line string) markup { return htmlf("<div>%s</div>", line) })
 		label := htmlf(`<span class="cell %s">%s</span>`, g.Role, groupLabel(i))
-		description := htmlf("<b>%s</b><div><code>%s</code></div><div>%s</div>%s",
-			groupHeading(g, d), groupLocation(g), groupDetail(g), calls)
+		description := htmlf("<b>%s</b>%s%s<div>%s</div>%s",
+			groupHeading(g, d), code, path, groupDetail(g), calls)
 		return htmlf(`<tr id="group-%d"><td>%s</td><td>%s</td><td class="role">%s</td></tr>`+"\n",
 			i, label, description, roleName(d, g.Role))
 	})

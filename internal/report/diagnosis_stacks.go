@@ -2,9 +2,7 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,67 +12,127 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// This file merges all ranks' stacks into one tree, for the HTML of a diagnosis.
+// This file merges all ranks' stacks into one tree, and lays that out for a terminal and as HTML.
 
 // A stackNode is a frame that the stacks of some ranks share, along with all frames outside it.
 type stackNode struct {
+	frame    evidence.Frame
+	order    int // how many children its parent had before it
 	ranks    idset.Builder
 	children map[evidence.Frame]*stackNode
 	inner    []evidence.Frame // the frames inside the MPI library, of one rank whose stack ends here
 }
 
-func stackTree(d *diagnose.Diagnosis) markup {
+// mergeStacks returns the root, which has no frame. It takes every thread's stack where the evidence has them.
+func mergeStacks(d *diagnose.Diagnosis) *stackNode {
 	root := &stackNode{}
 	for _, h := range d.Evidence.Hosts {
 		for _, g := range h.Groups {
-			root.add(g)
+			if len(g.Threads) == 0 {
+				root.add(g.Ranks, g.Stack, g.Inner)
+			}
+			for _, stack := range g.Threads {
+				root.add(g.Ranks, stack, nil)
+			}
 		}
 	}
+	return root
+}
+
+// add merges a stack into the tree below n. Past a depth that only endless recursion reaches, it leaves frames out.
+func (n *stackNode) add(ranks idset.Set, stack, inner []evidence.Frame) {
+	const maxDepth = 1024
+	node := n
+	for _, frame := range stack[:min(len(stack), maxDepth)] {
+		if node.children == nil {
+			node.children = map[evidence.Frame]*stackNode{}
+		}
+		if node.children[frame] == nil {
+			node.children[frame] = &stackNode{frame: frame, order: len(node.children)}
+		}
+		node = node.children[frame]
+		node.ranks.AddSet(ranks)
+	}
+	if node.inner == nil {
+		node.inner = inner
+	}
+}
+
+// sortedChildren goes by their lowest ranks, and then by their order, so that a rank's first thread comes first.
+func (n *stackNode) sortedChildren() []*stackNode {
+	return slices.SortedFunc(maps.Values(n.children), func(a, b *stackNode) int {
+		return cmp.Or(a.ranks.Set()[0].Lo-b.ranks.Set()[0].Lo, a.order-b.order)
+	})
+}
+
+func (n *stackNode) text() string { return diagnose.FrameText(n.frame) }
+
+// chain returns n and the nodes that follow it without a branch, and with the same ranks.
+func (n *stackNode) chain() []*stackNode {
+	chain := []*stackNode{n}
+	for last := n; len(last.children) == 1; last = chain[len(chain)-1] {
+		next := last.sortedChildren()[0]
+		if !slices.Equal(next.ranks.Set(), n.ranks.Set()) {
+			break
+		}
+		chain = append(chain, next)
+	}
+	return chain
+}
+
+// StacksText returns the merged stacks for a terminal. It indents only where stacks part.
+func StacksText(d *diagnose.Diagnosis) string {
+	root := mergeStacks(d)
+	if root.children == nil {
+		return "No stack was taken.\n"
+	}
+	var text strings.Builder
+	text.WriteString("The stacks of all threads, merged. Each function has called the one below it.\n")
+	root.writeChildren(&text, "  ")
+	return text.String()
+}
+
+func (n *stackNode) writeChildren(text *strings.Builder, indent string) {
+	for _, child := range n.sortedChildren() {
+		text.WriteString(indent + words.Ranks(child.ranks.Set()) + ":\n")
+		chain := child.chain()
+		for i, node := range chain {
+			isRepeat := i > 0 && node.frame.Function == "" && node.text() == chain[i-1].text()
+			if !isRepeat {
+				text.WriteString(indent + "  " + words.Printable(node.text()) + "\n")
+			}
+		}
+		chain[len(chain)-1].writeChildren(text, indent+"    ")
+	}
+}
+
+func stackTree(d *diagnose.Diagnosis) markup {
+	root := mergeStacks(d)
 	if root.children == nil {
 		return "<p>No stack was taken.</p>\n"
 	}
 	return htmlf(`<div id="stacks">%s</div>`+"\n", root.render(d.Culprits))
 }
 
-// add merges a group's stack into the tree below n.
-func (n *stackNode) add(g evidence.Group) {
-	node := n
-	for _, frame := range g.Stack {
-		if node.children == nil {
-			node.children = map[evidence.Frame]*stackNode{}
-		}
-		if node.children[frame] == nil {
-			node.children[frame] = &stackNode{}
-		}
-		node = node.children[frame]
-		node.ranks.AddSet(g.Ranks)
-	}
-	if node.inner == nil {
-		node.inner = g.Inner
-	}
-}
-
-// render lists the node's children by their lowest ranks, and marks the frames that only culprits are in.
+// render lists the node's children. It marks a frame only where culprits' stacks part from the others', and folds the
+// frames of the MPI library and of the C library.
 func (n *stackNode) render(culprits idset.Set) markup {
-	frames := slices.SortedFunc(maps.Keys(n.children), func(a, b evidence.Frame) int {
-		return cmp.Compare(n.children[a].ranks.Set()[0].Lo, n.children[b].ranks.Set()[0].Lo)
-	})
-	items := each(frames, func(_ int, f evidence.Frame) markup {
-		child := n.children[f]
+	items := each(n.sortedChildren(), func(_ int, child *stackNode) markup {
 		ranks := child.ranks.Set()
 		class := ""
-		if ranks.Without(culprits) == nil {
+		if ranks.Without(culprits) == nil && len(n.children) > 1 {
 			class = "blamed"
 		}
-		return htmlf(`<li><code class="%s" title="%s">%s</code> <span class="ranks">%s</span>%s</li>`,
-			class, f.File, frameText(f), words.Ranks(ranks), child.render(culprits))
+		chain := child.chain()
+		var frames []evidence.Frame
+		for _, node := range chain {
+			frames = append(frames, node.frame)
+		}
+		return htmlf(`<li><span class="ranks">%s</span>%s%s</li>`,
+			words.Ranks(ranks), frameLines(frames, class), chain[len(chain)-1].render(culprits))
 	})
 	if len(n.inner) > 0 {
-		inner := each(n.inner, func(_ int, f evidence.Frame) markup {
-			return htmlf("<li><code>%s</code></li>", frameText(f))
-		})
-		const format = "<li><details><summary>inside the library, on one rank</summary><ol>%s</ol></details></li>"
-		items += htmlf(format, inner)
+		items += htmlf("<li>%s</li>", foldedFrames("inside the library, on one rank", n.inner))
 	}
 	if items == "" {
 		return ""
@@ -82,14 +140,28 @@ func (n *stackNode) render(culprits idset.Set) markup {
 	return htmlf("<ul>%s</ul>", items)
 }
 
-func frameText(f evidence.Frame) string {
-	switch {
-	case f.Line > 0:
-		return strings.TrimSpace(fmt.Sprintf("%s (%s:%d)", f.Function, path.Base(f.File), f.Line))
-	case f.Function != "":
-		return f.Function
-	case f.Offset != 0:
-		return fmt.Sprintf("%s+%#x", f.Module, f.Offset)
+// frameLines gives a class to the first frame that is not folded.
+func frameLines(frames []evidence.Frame, class string) (lines markup) {
+	isOfProgram := func(f evidence.Frame) bool { return !words.HasPrefix(f.Module, "libc.", "libc-", "libpthread") }
+	for len(frames) > 0 {
+		if f := frames[0]; isOfProgram(f) {
+			lines += htmlf(`<div><code class="%s" title="%s">%s</code></div>`, class, f.File, diagnose.FrameText(f))
+			frames, class = frames[1:], ""
+			continue
+		}
+		end := slices.IndexFunc(frames, isOfProgram)
+		if end < 0 {
+			end = len(frames)
+		}
+		lines += foldedFrames("in the C library", frames[:end])
+		frames = frames[end:]
 	}
-	return "in " + f.Module
+	return lines
+}
+
+func foldedFrames(summary string, frames []evidence.Frame) markup {
+	items := each(frames, func(_ int, f evidence.Frame) markup {
+		return htmlf("<li><code>%s</code></li>", diagnose.FrameText(f))
+	})
+	return htmlf("<details><summary>%s</summary><ol>%s</ol></details>", summary, items)
 }

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
@@ -50,7 +51,7 @@ func TestFormat1IsRead(t *testing.T) {
 		"ranks 1,3 wait for each other",
 		"at /src/split.c:15, in main",
 		"waits for a message from rank 3",
-		"deadlock, proven")
+		"The job is deadlocked")
 }
 
 func TestWhatIsNoReportIsRefused(t *testing.T) {
@@ -142,4 +143,29 @@ func TestFailureInsteadOfAReportIsPassedOn(t *testing.T) {
 	if err == nil || !strings.HasSuffix(err.Error(), ": the reason") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestStacksAreIndentedOnlyWhereTheyPart(t *testing.T) {
+	at := func(function string, line int) evidence.Frame {
+		return evidence.Frame{Function: function, File: "/src/a.c", Line: line}
+	}
+	worker := []evidence.Frame{{Module: "libc.so.6"}, {Module: "libc.so.6"}, at("work\x1b", 30)}
+	first := []evidence.Frame{at("main", 1), at("step", 5), {Function: "MPI_Recv"}}
+	second := []evidence.Frame{at("main", 1), at("step", 6)}
+	d := &diagnose.Diagnosis{Evidence: &evidence.Snapshot{Hosts: []evidence.Host{{Groups: []evidence.Group{
+		{Ranks: idset.Of(0, 2), State: evidence.State{Stack: first}},
+		{Ranks: idset.Of(1), State: evidence.State{Threads: [][]evidence.Frame{second, worker}}},
+	}}}}}
+	want := `
+  ranks 0-2:
+    main (a.c:1)
+      ranks 0,2:
+        step (a.c:5)
+        MPI_Recv
+      rank 1:
+        step (a.c:6)
+  rank 1:
+    in libc.so.6
+    ` + words.Printable("work\x1b") + " (a.c:30)\n"
+	expectParts(t, StacksText(d), want)
 }

@@ -49,6 +49,12 @@ func (w *textWriter) groups(heading string, groups []diagnose.Group, d *diagnose
 	for _, g := range groups[:shown] {
 		w.paragraph("  ", groupHeading(g, d))
 		w.paragraph("      ", groupLocation(g))
+		if source := groupSource(g); source != "" {
+			w.WriteString("        " + words.Printable(source) + "\n")
+		}
+		for _, line := range groupPath(g) {
+			w.paragraph("      ", line)
+		}
 		w.paragraph("      ", groupDetail(g))
 		w.recentCalls(g)
 	}

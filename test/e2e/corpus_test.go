@@ -67,13 +67,22 @@ func sourceText(t *testing.T, source string) string {
 	return string(text)
 }
 
+// fieldOf returns what follows a label in a source's first comment, or "".
+func fieldOf(t *testing.T, source, label string) string {
+	t.Helper()
+	if match := regexp.MustCompile(label + ": (.*)").FindStringSubmatch(sourceText(t, source)); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // command returns what runs a source, in any language.
 func command(t *testing.T, name, source string) string {
 	t.Helper()
 	if filepath.Ext(source) == ".py" {
 		return library(t, name).Python + " " + filepath.Join(work, source)
 	}
-	return build(t, name, source)
+	return build(t, name, source, strings.Fields(fieldOf(t, source, "flags"))...)
 }
 
 // librariesFor returns those that can run a source.
@@ -111,12 +120,7 @@ func inTurn(t *testing.T, pattern string, test func(t *testing.T, name, source s
 // Each program's first comment says what is wanted of it, and HERE marks the first culprit's line.
 func TestHangs(t *testing.T) {
 	inTurn(t, "hangs/*", func(t *testing.T, name, source string) {
-		field := func(label string) string {
-			if match := regexp.MustCompile(label + ": (.*)").FindStringSubmatch(sourceText(t, source)); match != nil {
-				return match[1]
-			}
-			return ""
-		}
+		field := func(label string) string { return fieldOf(t, source, label) }
 		want := strings.Split(field("want"), "; ")
 		ranks := strings.TrimSuffix(want[0], " ranks")
 		verdict := want[1]
@@ -133,7 +137,7 @@ func TestHangs(t *testing.T) {
 		d := here(t).run(script, ranks, policy, field("options"), command(t, name, source)).
 			exits(124).says("as --kill-on", field("says")).diagnosis().is(verdict, culprits)
 		d.finds(d.Culprits[0].Lo, call, source)
-		d.check(strings.Count(d.stderr, "Verdict:") == 1, "one report")
+		d.check(strings.Count(d.stderr, "MPI library: ") == 1, "one report")
 		family := "MPICH|an MPI of the MPICH family"
 		if library(t, name).OpenMPI {
 			family = "Open MPI"

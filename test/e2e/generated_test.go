@@ -104,7 +104,7 @@ func (p programRunner) pauseForAProof(seed uint64) time.Duration {
 	for pause := minPause; ; pause += pause / 2 {
 		r := p.runProgram(seed, generate.Deadlocked(seed, p.setting), pause*4/5)
 		if r.status != alarmed || pause > maxPause {
-			r.exits(124).says("deadlock, proven")
+			r.exits(124).says("job is deadlocked")
 			p.t.Logf("a real deadlock was proven within a pause of %v", pause)
 			return pause
 		}
@@ -115,7 +115,7 @@ func (p programRunner) wantNoProof(seed uint64, pause time.Duration) {
 	p.t.Helper()
 	program := generate.Correct(seed, p.setting)
 	r := p.runProgram(seed, program, pause)
-	r.check(!strings.Contains(r.stderr, ", proven"), "no proof").ok()
+	r.check(!strings.Contains(r.stderr, "as --kill-on"), "no proof").ok()
 	r.prints(slices.Repeat([]string{"right"}, program.Ranks)...)
 }
 
@@ -134,7 +134,7 @@ func (p programRunner) runProgram(seed uint64, program generate.Program, pause t
 	name, shared := libraries[seed%uint64(len(libraries))], seed/12%2 == 0
 	return p.run(`cat >script <<'END'
 %sEND
-%s -q --oversubscribe --kill-on deadlock --timeout 120 --grace 0.1 %s %s script %d`,
+%s -q --oversubscribe --kill-on deadlock --stall-after 0 --timeout 120 --grace 0.1 %s %s script %d`,
 		program.Script, rankrun, hosts, interpreter(p.t, name, shared), pause.Milliseconds())
 }
 

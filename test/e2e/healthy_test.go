@@ -18,7 +18,7 @@ func (s shell) watched(job, then string) result {
 
 func TestHealthyJobsThatLookHung(t *testing.T) {
 	inTurn(t, "healthy/*", func(t *testing.T, name, source string) {
-		here(t).watched("-n 3 "+build(t, name, source), "test -s answers").prints("right")
+		here(t).watched("-n 3 "+command(t, name, source), "test -s answers").prints("right")
 	})
 }
 

@@ -61,7 +61,7 @@ func TestLooksAtTheLimitOnProcesses(t *testing.T) {
 			limit = strings.Replace(cgroup(t, root, "pids", "echo 100 >pids.max"), "$$", "$BASHPID", 1) + "exec env"
 		}
 		job := limit + " rankrun --oversubscribe --stall-after 3 -n 2 " + program + " threads"
-		root.run("cd /tmp; export HOME=/tmp; " + lookedAt(job, `await 60 'grep -q Verdict err'
+		root.run("cd /tmp; export HOME=/tmp; " + lookedAt(job, `await 60 'grep -q ^Job.*ranks err'
 			for i in $(seq 16); do rankrun why $job >why$i & looks="$looks $!"; done; wait $looks; `+
 			`tr -s ' \n' ' ' <why1`)).
 			exits(0).says("finished").shows("no stack could be taken: rankrun could not start one more process")

@@ -35,7 +35,7 @@ func (l lab) wantWorkingInstall(directory, launcher string) {
 	run := fmt.Sprintf("PATH=%s:/usr/bin:/bin; %s -H node1,node2", directory, launcher)
 	l.user("head").run("%s %s", run, build(l.t, rig.DebianMPICH, "hello.c")).ok().prints(greetings("node1", "node2")...)
 	deadlock := build(l.t, rig.DebianOpenMPI, "deadlock.c")
-	l.user("head").run("%s --kill-on deadlock %s", run, deadlock).exits(124).says("deadlock, proven", "deadlock.c:6")
+	l.user("head").run("%s --kill-on deadlock %s", run, deadlock).exits(124).says("job is deadlocked", "deadlock.c:6")
 }
 
 func TestDeb(t *testing.T) {
@@ -66,7 +66,7 @@ func TestRPM(t *testing.T) {
 	const script = `%s --root $PWD/root -i %s && ` +
 		`root/usr/lib/rankrun/bin/mpiexec --oversubscribe --kill-on deadlock -n 2 %s`
 	here(t).run(script,
-		need(t, "/usr/bin/rpm"), rpm, build(t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("deadlock, proven")
+		need(t, "/usr/bin/rpm"), rpm, build(t, rig.DebianOpenMPI, "deadlock.c")).exits(124).says("job is deadlocked")
 }
 
 func TestTarIsUnpackedAnywhere(t *testing.T) {
@@ -112,7 +112,7 @@ func TestArm64UnderQemu(t *testing.T) {
 	s.run("%s bin/rankrun plan --topology 'package:2 core:2 pu:1' -n 2 --json", qemu).ok().shows(`"cpus": ?"2-3"`)
 	deadlock := build(t, rig.DebianOpenMPI, "deadlock.c")
 	s.run("rankrun %s -n 2 %s 2>/dev/null; %s bin/rankrun why --from r.json", proving, deadlock, qemu).
-		ok().shows("deadlock, proven")
+		ok().shows("job is deadlocked")
 	const script = `%s
 		aarch64-linux-gnu-gcc -w -no-pie -fPIC -B%s/usr/lib64 --sysroot=%[2]s -L%[2]s/usr/lib64 -L%[2]s/lib64 ` +
 		`-o old old.c $PWD/libstub.so &&

@@ -47,7 +47,7 @@ func TestUnderTheRaceDetector(t *testing.T) {
 				await 120 'test -s r.json'
 				rankrun why $job >why1 & first=$!; rankrun why $job >why2; wait $first; rankrun ps $job >ps
 				kill -TERM $job; wait $job; status=$?; cat why1 why2; exit $status`,
-				build(t, rig.DebianOpenMPI, "fault.c")).exits(143).shows("(?s)Verdict.*Verdict")
+				build(t, rig.DebianOpenMPI, "fault.c")).exits(143).shows("(?s)MPI library: .*MPI library: ")
 		},
 		"the time limit": func(t *testing.T, sh func(string, ...any) result) {
 			sh(run+"--timeout 5 -n 3 %s hang", build(t, rig.DebianOpenMPI, "fault.c")).exits(124)

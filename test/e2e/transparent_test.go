@@ -17,7 +17,7 @@ func TestSerialStubsBesideARealLibrary(t *testing.T) {
 		s.run(script, filepath.Join(work, "harm/plugins.c")).ok()
 		for _, first := range []string{"./serial.so", parallel} {
 			s.run("rankrun %s -n 2 ./host ./serial.so %s %s", proving, parallel, first).
-				exits(124).prints("7 3", "7 3").says("deadlock, proven")
+				exits(124).prints("7 3", "7 3").says("job is deadlocked")
 		}
 	})
 }
@@ -29,7 +29,7 @@ func TestBehindAnABITranslator(t *testing.T) {
 			ADAPTER=%s rankrun %s -n 2 ./program`
 		here(t).run(script, filepath.Join(work, "harm/translator.c"),
 			build(t, name, "harm/translator.c", "-DADAPTER", "-shared", "-fPIC"), proving).
-			exits(124).prints("0 got 1", "1 got 0").says("deadlock, proven")
+			exits(124).prints("0 got 1", "1 got 0").says("job is deadlocked")
 	})
 }
 
@@ -61,7 +61,7 @@ func TestUnknownLibraryIsLeftAlone(t *testing.T) {
 	const script = `sed 's/MPIR_Dup_fn/MPIR_Dup_xx/g' /usr/lib/*/libmpich.so.12 >libmpich.so.12
 		rankrun --oversubscribe -x LD_LIBRARY_PATH=$PWD --stall-after 2s --kill-on stall -n 2 %s 2>&1 | tr -s ' \n' ' '`
 	here(t).run(script, build(t, rig.DebianMPICH, "hangs/ring.c")).
-		shows("ring.c:", "the recorder stands aside where it cannot be sure of the MPI library")
+		shows("ring.c:", "the recorder did not start: either it does not know this MPI library")
 }
 
 func TestSessionsAreNamedAsTheReasonForNoRecord(t *testing.T) {

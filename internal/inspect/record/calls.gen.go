@@ -32,11 +32,15 @@ const (
 	roleEndExpose   role = 22 // It ends an exposure epoch.
 	roleAccess      role = 23 // It begins an access epoch.
 	roleEndAccess   role = 24 // It ends an access epoch.
-	roleFreeComm    role = 25 // It frees a communicator.
-	roleFreeType    role = 26 // It frees a datatype.
-	roleFileOwn     role = 27 // It reads or writes a file, independently of other ranks.
-	roleOutside     role = 28 // It waits for processes of another job.
-	roleOther       role = 29 // It may wait, for ranks that the recorder cannot name.
+	roleLock        role = 25 // It locks a window.
+	roleFlush       role = 26 // It completes the accesses to a window that is locked.
+	roleUnlock      role = 27 // It unlocks a window.
+	roleSetName     role = 28 // It names a communicator or a window.
+	roleFreeComm    role = 29 // It frees a communicator.
+	roleFreeType    role = 30 // It frees a datatype.
+	roleFileOwn     role = 31 // It reads or writes a file, independently of other ranks.
+	roleOutside     role = 32 // It waits for processes of another job.
+	roleOther       role = 33 // It may wait, for ranks that the recorder cannot name.
 )
 
 // meanings says what the calls of each role mean to a diagnosis.
@@ -141,6 +145,22 @@ var meanings = [...]meaning{
 		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
 		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
 	},
+	roleLock: {
+		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
+		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
+	},
+	roleFlush: {
+		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
+		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
+	},
+	roleUnlock: {
+		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
+		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
+	},
+	roleSetName: {
+		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
+		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
+	},
 	roleFreeComm: {
 		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
 		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
@@ -177,6 +197,8 @@ var signatures = [...]signature{
 	{name: "MPI_Keyval_create", role: roleCallback},
 	{name: "MPI_Grequest_start", role: roleCallback},
 	{name: "MPI_Op_create", role: roleCallback},
+	{name: "MPI_Comm_set_name", role: roleSetName},
+	{name: "MPI_Win_set_name", role: roleSetName},
 	{name: "MPI_Send", role: roleMessage, hasCount: true},
 	{name: "MPI_Rsend", role: roleMessage, hasCount: true},
 	{name: "MPI_Ssend", role: roleSynchronous, hasCount: true},
@@ -286,14 +308,14 @@ var signatures = [...]signature{
 	{name: "MPI_Win_test", role: roleEndExpose},
 	{name: "MPI_Win_start", role: roleAccess},
 	{name: "MPI_Win_complete", role: roleEndAccess},
-	{name: "MPI_Win_lock", role: roleOther},
-	{name: "MPI_Win_lock_all", role: roleOther},
-	{name: "MPI_Win_unlock", role: roleOther},
-	{name: "MPI_Win_unlock_all", role: roleOther},
-	{name: "MPI_Win_flush", role: roleOther},
-	{name: "MPI_Win_flush_all", role: roleOther},
-	{name: "MPI_Win_flush_local", role: roleOther},
-	{name: "MPI_Win_flush_local_all", role: roleOther},
+	{name: "MPI_Win_lock", role: roleLock},
+	{name: "MPI_Win_lock_all", role: roleLock},
+	{name: "MPI_Win_unlock", role: roleUnlock},
+	{name: "MPI_Win_unlock_all", role: roleUnlock},
+	{name: "MPI_Win_flush", role: roleFlush},
+	{name: "MPI_Win_flush_all", role: roleFlush},
+	{name: "MPI_Win_flush_local", role: roleFlush},
+	{name: "MPI_Win_flush_local_all", role: roleFlush},
 	{name: "MPI_File_open", role: roleFileAll},
 	{name: "MPI_File_close", role: roleFileAll},
 	{name: "MPI_File_set_view", role: roleFileAll},

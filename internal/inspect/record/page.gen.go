@@ -5,7 +5,7 @@ package record
 // This file holds the layout of the page. Its source is gen/page.go.
 
 const (
-	pageFormat     = 2     // The first word of a page. It must change whenever the layout does.
+	pageFormat     = 3     // The first word of a page. It must change whenever the layout does.
 	maxThreads     = 64    // The number of slots for threads that call MPI.
 	maxInitThreads = 32    // The number of threads that are noted as having appeared during MPI_Init.
 	recentCalls    = 16    // The length of each thread's ring of calls.
@@ -17,6 +17,11 @@ const (
 	maxChannels    = 16384 // The number of slots for channels.
 	tagBuckets     = 8     // The number of channels to one peer. It must equal evidence.Buckets.
 	libraryBytes   = 256   // The room for the MPI library's description of itself.
+	nameBytes      = 32    // The room for the name of a communicator.
+	maxLocks       = 16    // The number of locks on windows that are noted.
+	recentStacks   = 8     // The length of the ring of the stacks from which collectives were called.
+	stackWords     = 192   // The number of words that are kept of each of those stacks.
+	floating       = 256   // The flag in a run's operands for floating-point numbers.
 	worldSlot      = 1     // The slot of MPI_COMM_WORLD, and also its id.
 	wildcard       = -1    // Any source or any tag. It must equal evidence.Any.
 	nobody         = -2    // No peer or no root. It must equal evidence.Nobody.
@@ -53,6 +58,26 @@ const (
 	requestCancelled requestState = 3
 )
 
+// The operator of a reduction. The predefined ones have the numbers of Open MPI's Fortran handles.
+type operator uint32
+
+const (
+	operatorNone   operator = 0
+	operatorMax    operator = 1
+	operatorMin    operator = 2
+	operatorSum    operator = 3
+	operatorProd   operator = 4
+	operatorLand   operator = 5
+	operatorBand   operator = 6
+	operatorLor    operator = 7
+	operatorBor    operator = 8
+	operatorLxor   operator = 9
+	operatorBxor   operator = 10
+	operatorMaxloc operator = 11
+	operatorMinloc operator = 12
+	operatorOwn    operator = 13
+)
+
 // The record of one MPI call. Peers are comm ranks. In an intercommunicator, the comm ranks of the second
 // group follow those of the first.
 type call struct {
@@ -67,7 +92,8 @@ type call struct {
 	root    int32
 	// The size of the data, or -1 if it is not known.
 	bytes int64
-	// The number of a collective on its communicator, or of a send on its channel.
+	// The number of a collective on its communicator, or of a send on its channel. For a persistent receive it is
+	// 1 once that has been started.
 	number uint64
 	// The header's steps when the call began.
 	order uint64
@@ -111,14 +137,16 @@ type request struct {
 	waitedAt uint64
 }
 
-// A series of collectives on one communicator that agree in call, root, size and caller.
+// A series of collectives on one communicator that agree in call, root, size, operands and caller.
 type run struct {
 	// The number of the first.
 	from   uint64
 	bytes  int64
 	caller uint64
 	root   int32
-	op     uint32
+	op     uint16
+	// The operator of a reduction, perhaps with the flag floating.
+	operands uint16
 }
 
 // The slot of a communicator, a window or a file.
@@ -139,7 +167,13 @@ type comm struct {
 	// A hash of all collectives so far.
 	hash uint32
 	// The number of collectives that have begun.
-	count    uint64
+	count uint64
+	// The number of the collective whose failure has first set miscounted, or 0.
+	failedAt uint64
+	// The address that the call which has made it returns to.
+	madeAt uint64
+	// The start of the name that the program has given it.
+	name     [nameBytes]byte
 	runCount uint64
 	// The hash after 1, 2, 4, 8 ... collectives.
 	marks [maxMarks]uint32
@@ -164,6 +198,31 @@ type channel struct {
 	peer     int32
 	sent     tally
 	received tally
+}
+
+// A lock on a window that the rank has asked for and has not released.
+type windowLock struct {
+	// The window's slot, or 0 if this entry is not in use.
+	comm      uint16
+	exclusive uint16
+	// A comm rank, or wildcard for all.
+	target int32
+	caller uint64
+}
+
+// The top of the stack at the start of a collective, from which the agent can find its callers.
+type stackCopy struct {
+	// The collective's number, or 0 while this entry is being filled.
+	number uint64
+	// The communicator's id.
+	comm uint64
+	// This and the next two are the registers of the innermost frame.
+	pc        uint64
+	sp        uint64
+	fp        uint64
+	wordCount uint64
+	// The stack from sp upward.
+	words [stackWords]uint64
 }
 
 // The start of the recorder's page.
@@ -227,6 +286,8 @@ type goHeader struct {
 // The recorder's page. Slot 0 stands for none in the tables of communicators, requests and channels.
 type pageLayout struct {
 	head     header
+	locks    [maxLocks]windowLock
+	stacks   [recentStacks]stackCopy
 	threads  [maxThreads]thread
 	comms    [maxComms]comm
 	requests [maxRequests]request

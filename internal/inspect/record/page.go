@@ -36,6 +36,10 @@ func (p *Page) threads(h *header) []thread {
 	return load[thread](p, unsafe.Offsetof(pageLayout{}.threads), min(h.threadSlots, maxThreads))
 }
 
+func (p *Page) locks() []windowLock {
+	return load[windowLock](p, unsafe.Offsetof(pageLayout{}.locks), maxLocks)
+}
+
 func (p *Page) comms(h *header) []comm {
 	return load[comm](p, unsafe.Offsetof(pageLayout{}.comms), min(h.commSlots, maxComms))
 }

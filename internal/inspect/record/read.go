@@ -30,6 +30,8 @@ type Reading struct {
 	Recent      []evidence.Call
 	Memberships []evidence.Membership
 	Flows       []evidence.Flow
+	Unstarted   []evidence.Op
+	Locks       []evidence.Lock
 
 	// A rank of the Go package reports the rest itself, because its threads do not show what its goroutines do.
 	SelfReported bool
@@ -57,6 +59,7 @@ type reader struct {
 	head      *header
 	initCount uint64
 	comms     []comm
+	locate    Locator         // may be nil
 	awaited   map[uint16]bool // the slots of the communicators on which something is posted or awaited
 }
 
@@ -70,6 +73,7 @@ func (p *Page) Read(before Counters, scope evidence.Scope, locate Locator) Readi
 		return p.readSelfReport(scope)
 	}
 	r := &reader{head: h, initCount: uint64(p.InitCount), comms: p.comms(h), awaited: map[uint16]bool{}}
+	r.locate = locate
 	threads := p.threads(h)
 	requests := p.requests(h)
 	var channels []channel
@@ -83,10 +87,12 @@ func (p *Page) Read(before Counters, scope evidence.Scope, locate Locator) Readi
 	r.readRecent(threads)
 	if still {
 		r.readWaits(threads, requests, channels)
+		r.readUnstarted(requests)
+		r.readLocks(p.locks())
 	} else {
 		r.dropTornComms(p.comms(h))
 	}
-	counted := r.readMemberships(scope, still, locate)
+	counted := r.readMemberships(scope, still)
 	r.readFlows(channels, counted)
 	return r.Reading
 }
@@ -128,18 +134,29 @@ func libraryName(version string) string {
 	return strings.ToValidUTF8(strings.Join(strings.Fields(name), " "), "?")
 }
 
-// commID returns the id of the communicator in a slot, or 0. It adds the init count, so that the communicators of a
-// rank's successive MPI programs differ.
+// commID returns the id of the communicator in a slot, or 0.
 func (r *reader) commID(slot uint16) evidence.CommID {
 	if int(slot) >= len(r.comms) || r.comms[slot].id == 0 {
 		return 0
 	}
-	return evidence.CommID(r.comms[slot].id + (r.initCount-1)<<32)
+	return commIDOf(r.comms[slot].id, r.initCount)
 }
+
+// commIDOf adds the init count to an id on the page, so that the communicators of a rank's successive MPI programs
+// differ.
+func commIDOf(id, initCount uint64) evidence.CommID { return evidence.CommID(id + (initCount-1)<<32) }
 
 // opOf returns what all operations of a call have in common.
 func (r *reader) opOf(c call) evidence.Op {
 	return evidence.Op{Call: signatureOf(int(c.op)).name, Comm: r.commID(c.comm), Bytes: c.bytes}
+}
+
+// at returns the location of a return address, if locations are wanted.
+func (r *reader) at(address uint64) evidence.Frame {
+	if r.locate == nil || address == 0 {
+		return evidence.Frame{}
+	}
+	return r.locate(address)
 }
 
 // operations returns the send, the receive or the collective that a call makes. MPI_Sendrecv makes two, and a call
@@ -147,6 +164,7 @@ func (r *reader) opOf(c call) evidence.Op {
 func (r *reader) operations(c call) (operations []evidence.Call) {
 	s := signatureOf(int(c.op))
 	op := r.opOf(c)
+	op.Location = r.at(c.caller)
 	if c.dest >= 0 {
 		op.Kind = s.meaning().send
 		op.Tag = int(c.sendTag)

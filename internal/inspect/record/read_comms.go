@@ -1,7 +1,9 @@
 package record
 
 import (
+	"bytes"
 	"math/bits"
+	"strings"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
@@ -39,7 +41,7 @@ func (s commSet) admit(c evidence.Comm, worldSize int) bool {
 
 // readMemberships reads the world, the communicators that the rank waits on, and those of scope that have other
 // members. It returns the slots whose messages are wanted and are all counted.
-func (r *reader) readMemberships(scope evidence.Scope, still bool, locate Locator) (counted map[uint16]bool) {
+func (r *reader) readMemberships(scope evidence.Scope, still bool) (counted map[uint16]bool) {
 	counted = map[uint16]bool{}
 	admitted := commSet{}
 	for i := range r.comms {
@@ -50,8 +52,11 @@ func (r *reader) readMemberships(scope evidence.Scope, still bool, locate Locato
 		if !isWanted || !admitted.admit(described, r.Size) {
 			continue
 		}
+		name, _, _ := bytes.Cut(c.name[:], []byte{0})
+		described.Name = strings.ToValidUTF8(string(name), "")
+		described.MadeAt = r.at(c.madeAt)
 		counted[slot] = still && wantsMessages && c.lossy == 0 && r.head.lossy == 0
-		history := c.history(locate)
+		history := c.history(r.at)
 		history.Counted = counted[slot]
 		r.Memberships = append(r.Memberships, evidence.Membership{Comm: described, CommRank: c.rank, History: history})
 	}
@@ -78,17 +83,37 @@ func (c *comm) history(locate Locator) evidence.Members {
 		Count:      c.count,
 		Marks:      marks[:min(bits.Len64(c.count), maxMarks)],
 		Miscounted: c.miscounted != 0,
+		FailedAt:   c.failedAt,
 	}
 	for n := c.runCount - min(c.runCount, recentRuns-1); n < c.runCount; n++ {
 		kept := c.runs[n%recentRuns]
 		name := signatureOf(int(kept.op)).name
 		run := evidence.Run{From: kept.from, Call: name, Root: int(kept.root), Bytes: kept.bytes}
-		if locate != nil {
-			run.Location = locate(kept.caller)
-		}
+		run.Location = locate(kept.caller)
+		run.Operator, run.Numbers = describeOperands(kept.operands)
 		history.Runs = append(history.Runs, run)
 	}
 	return history
+}
+
+// describeOperands returns nothing for a run that is no reduction.
+func describeOperands(operands uint16) (name string, numbers evidence.Numbers) {
+	names := [...]string{
+		operatorMax: "MPI_MAX", operatorMin: "MPI_MIN", operatorSum: "MPI_SUM", operatorProd: "MPI_PROD",
+		operatorLand: "MPI_LAND", operatorBand: "MPI_BAND", operatorLor: "MPI_LOR", operatorBor: "MPI_BOR",
+		operatorLxor: "MPI_LXOR", operatorBxor: "MPI_BXOR", operatorMaxloc: "MPI_MAXLOC", operatorMinloc: "MPI_MINLOC",
+		operatorOwn: "an operator of the program's",
+	}
+	switch op := operator(operands &^ floating); {
+	case op == operatorNone || op > operatorOwn:
+		return "", ""
+	case op > operatorProd:
+		return names[op], ""
+	case operands&floating != 0:
+		return names[op], evidence.FloatingPoint
+	default:
+		return names[op], evidence.Integers
+	}
 }
 
 // readFlows gives two flows for each channel of the counted communicators: its sends, and its receives negated. Added

@@ -69,7 +69,8 @@ func (r *reader) readWaits(threads []thread, requests []request, channels []chan
 // for. A call that should return at once does not say that, and neither does one whose peers are not recorded.
 func (r *reader) addBlocked(t *thread, c call) []pending {
 	s := signatureOf(int(c.op))
-	isOpaque := s.returnsRequest || s.role == roleOther
+	usesLock := s.role == roleLock || s.role == roleFlush || s.role == roleUnlock
+	isOpaque := s.returnsRequest || s.role == roleOther || usesLock
 	r.Waiters = append(r.Waiters, Waiter{
 		Wait:   evidence.Wait{Call: s.name, Kind: s.meaning().wait, Untracked: t.untracked != 0 || isOpaque},
 		Tid:    int(t.tid),
@@ -77,6 +78,9 @@ func (r *reader) addBlocked(t *thread, c call) []pending {
 		Caller: c.caller,
 		Frame:  t.frame,
 	})
+	if usesLock {
+		r.Waiters[len(r.Waiters)-1].Window = r.commID(c.comm)
+	}
 	if isOpaque {
 		r.awaited[c.comm] = true
 		return nil
@@ -123,6 +127,34 @@ func (r *reader) addPending(p pending, sent uint64) {
 		}
 		r.post(operation)
 		r.awaited[p.comm] = true
+	}
+}
+
+// readUnstarted notes the persistent requests that have never been started. It leaves out their peers, so that ranks
+// which do the same still have equal states.
+func (r *reader) readUnstarted(requests []request) {
+	const maxKept = 8
+	for _, q := range requests {
+		if q.state != requestIdle || q.call.number != 0 || len(r.Unstarted) == maxKept {
+			continue
+		}
+		if operations := r.operations(q.call); len(operations) == 1 {
+			op := operations[0].Op
+			op.Bytes = -1
+			if !slices.Contains(r.Unstarted, op) {
+				r.Unstarted = append(r.Unstarted, op)
+			}
+		}
+	}
+}
+
+func (r *reader) readLocks(locks []windowLock) {
+	for _, l := range locks {
+		if id := r.commID(l.comm); id != 0 && l.target != nobody {
+			lock := evidence.Lock{Window: id, Target: int(l.target), Exclusive: l.exclusive != 0}
+			lock.Location = r.at(l.caller)
+			r.Locks = append(r.Locks, lock)
+		}
 	}
 }
 

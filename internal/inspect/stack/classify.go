@@ -63,9 +63,23 @@ func isSystemFile(name string) bool {
 			libgfortran libifcore libifcoremt libgomp libomp libiomp5 libasan libtsan libffi`), libraryStem(name))
 }
 
-// isSystemSource reports whether a file is a compiler's or a library's header, or a module of Python's or mpi4py's.
+// isSystemSource reports whether a file is a compiler's or a library's header, a module of Python's or mpi4py's, or
+// lies where conda-forge builds its packages.
 func isSystemSource(file string) bool {
 	return words.HasPrefix(file, "/usr/include/", "/usr/lib/", "<frozen ") || slices.ContainsFunc([]string{
 		"/include/c++/", "/include/boost/", "/mpi/cxx/", "/mpicxx.h", "/mpi4py/", "/lib/python3",
+		"/usr/local/src/conda/", "/feedstock_root/",
 	}, func(part string) bool { return strings.Contains(file, part) })
+}
+
+// isPackaged reports whether a path is one at which only the system's package manager, or Python's, installs files.
+func isPackaged(path string) bool {
+	return words.HasPrefix(path, "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/", "/lib64/", "/bin/") ||
+		strings.Contains(path, "/site-packages/") || strings.Contains(path, "/lib-dynload/")
+}
+
+// isThreadPool reports whether a file's name is that of a library whose threads work only when the program calls it.
+func isThreadPool(name string) bool {
+	return words.HasPrefix(libraryStem(name), "libopenblas", "libscipy_openblas", "libmkl_") ||
+		slices.Contains([]string{"libgomp", "libomp", "libiomp5", "libtbb"}, libraryStem(name))
 }

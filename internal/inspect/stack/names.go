@@ -9,6 +9,9 @@ import (
 
 // This file turns symbols into the names that a user knows: those of source functions and of MPI calls.
 
+// fortranMain is what a Fortran main program is called, since the compiler does not keep its name.
+const fortranMain = "the main program"
+
 // sourceName returns a function's name as its C++, Fortran or C source has it.
 func sourceName(symbol string) string {
 	const maxLengthLog2 = 12
@@ -22,7 +25,7 @@ func sourceName(symbol string) string {
 		return strings.TrimPrefix(module, "__") + "::" + name
 	}
 	if symbol == "MAIN__" {
-		return "the main program"
+		return fortranMain
 	}
 	return symbol
 }

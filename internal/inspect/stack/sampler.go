@@ -40,6 +40,8 @@ type Process struct {
 	Locations map[uint64]evidence.Frame
 	Gap       string // why Locations may say less than they might
 
+	Past []PastStack
+
 	code Map
 }
 
@@ -84,7 +86,7 @@ func (s *Sampler) Sample(processes []*Process) {
 			batch = nil
 			threads = 0
 		}
-		if len(p.Threads) > 0 || len(p.Locations) > 0 {
+		if len(p.Threads) > 0 || len(p.Locations) > 0 || len(p.Past) > 0 {
 			batch = append(batch, p)
 			threads += len(p.Threads)
 		}
@@ -199,7 +201,7 @@ func (p *Process) targetsOrFail() (targets []target) {
 
 // question returns what the unwinder needs to know of a process.
 func (p *Process) question() *question {
-	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text}
+	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Past: p.Past}
 	q.Addresses = slices.Collect(maps.Keys(p.Locations))
 	for _, t := range p.Threads {
 		if t.captured != nil {
@@ -212,6 +214,9 @@ func (p *Process) question() *question {
 // storeAnswer copies the unwinder's answer into a process and its threads.
 func (s *Sampler) storeAnswer(p *Process, a *answer) {
 	maps.Copy(p.Locations, a.Locations)
+	for i, callers := range a.Callers {
+		p.Past[i].Callers = callers
+	}
 	p.Gap = a.Gap
 	if s.noLines != nil {
 		p.Gap = fmt.Sprintf("stacks lack files and lines, because %v", s.noLines)

@@ -23,9 +23,12 @@ type unwinder struct {
 	settings
 	files   *opener
 	modules map[string]*module // by the identity of their mappings
+	quotes  map[evidence.Frame]string
 }
 
-func newUnwinder() *unwinder { return &unwinder{files: newOpener(), modules: map[string]*module{}} }
+func newUnwinder() *unwinder {
+	return &unwinder{files: newOpener(), modules: map[string]*module{}, quotes: map[evidence.Frame]string{}}
+}
 
 // RunUnwinder serves the Sampler that has started this process, until that closes their socket.
 func RunUnwinder() {
@@ -98,6 +101,9 @@ func (u *unwinder) answer(q *question, memory *os.File) *answer {
 			}
 		}
 		a.Views = append(a.Views, v)
+	}
+	for _, past := range q.Past {
+		a.Callers = append(a.Callers, p.callersOf(past))
 	}
 	for _, address := range q.Addresses {
 		a.Locations[address] = p.locate(address)

@@ -29,8 +29,12 @@ type View struct {
 	Outer    []evidence.Frame // from the outermost frame to the call
 	Inner    []evidence.Frame // on from there
 	Location evidence.Frame   // the innermost frame of the user's own
+	Source   string           // the text of Location's line, if the Request asks for Inner
 	Mark     uint64           // the same as long as the thread stays in one call
 	Gap      string           // why Location says less than it might
+
+	AwaitsThreads bool // the thread waits for other threads to end, or to reach a barrier
+	IdleWorker    bool // it belongs to a known pool of threads, and its whole stack shows that it has no work
 
 	InRecordedCall bool // the stack leads from the innermost frame to the call that the Request describes
 	OnlyLibrary    bool // all frames inside that call, or else inside MPI's outermost frame, are library code
@@ -83,6 +87,11 @@ func (p *addressSpace) view(t *backtrace) View {
 	v.Location = named.location
 	v.Outer = named.outermostFirst()
 	v.Gap = named.gap
+	v.AwaitsThreads = !v.InMPI && t.awaitsThreads(named.frames)
+	v.IdleWorker = t.isIdleWorker()
+	if t.Inner {
+		v.Source = p.quote(v.Location)
+	}
 	if v.InMPI && !v.Callback {
 		v.Outer = append(v.Outer, evidence.Frame{Function: cmp.Or(v.Call, "an MPI call")})
 	}
@@ -94,10 +103,27 @@ type relevance int
 
 const (
 	irrelevant    relevance = iota // it is in MPI or the system
-	inUserLibrary                  // it is in a library of the application, or in a Python module
-	inUserProgram                  // it is in the program itself
-	inUserSource                   // its source file is known, and is not the system's
+	unnamed                        // it is the application's, but is only an address
+	inMain                         // it is main, with no line, which says nothing
+	inUserLibrary                  // it is a function of a library, of a packaged program, or of a Python module
+	inUserProgram                  // it is a function of a program that the user has built
+	inUserSource                   // its source file is known, and is not the system's or a package's
 )
+
+// relevanceOf rates a frame in one of the application's modules, or in Python.
+func relevanceOf(f evidence.Frame, isProgram bool) relevance {
+	switch {
+	case f.File != "" && !isSystemSource(f.File) && !f.Packaged:
+		return inUserSource
+	case f.Function == "":
+		return unnamed
+	case f.Function == "main" || f.Function == fortranMain:
+		return inMain
+	case isProgram && !f.Packaged:
+		return inUserProgram
+	}
+	return inUserLibrary
+}
 
 // namedFrames collects the frames of a stack, and picks the innermost of the most relevant as its location.
 type namedFrames struct {
@@ -108,9 +134,6 @@ type namedFrames struct {
 }
 
 func (n *namedFrames) add(f evidence.Frame, r relevance) {
-	if f.File != "" && !isSystemSource(f.File) {
-		r = inUserSource
-	}
 	n.frames = append(n.frames, f)
 	if r > n.best {
 		n.location = f
@@ -141,22 +164,20 @@ func (p *addressSpace) nameFrames(t *backtrace, frames []rawFrame) (named namedF
 		m := raw.module
 		if m.isPython() && len(python) > 0 {
 			for _, f := range python {
-				named.add(f, inUserLibrary)
+				named.add(f, relevanceOf(f, false))
 			}
 			break
 		}
-		r := irrelevant
-		switch {
-		case m.kind == noModule || len(python) > 0 && m.kind == systemModule:
+		if m.kind == noModule || len(python) > 0 && m.kind == systemModule {
 			continue
-		case m.kind == userModule && m.isProgram:
-			r = inUserProgram
-		case m.kind == userModule:
-			r = inUserLibrary
 		}
 		for _, f := range raw.sourceFrames() {
-			if f.Function != "_start" {
-				named.add(f, r)
+			switch {
+			case f.Function == "_start":
+			case m.kind == userModule:
+				named.add(f, relevanceOf(f, m.isProgram))
+			default:
+				named.add(f, irrelevant)
 			}
 		}
 		named.gap = cmp.Or(m.gap(), named.gap)
@@ -227,9 +248,10 @@ func (raw rawFrame) sourceFrames() []evidence.Frame {
 		last.Function = sourceName(names[0])
 	}
 	for i := range frames {
+		frames[i].Module = raw.module.name
+		frames[i].Packaged = raw.module.kind == userModule && isPackaged(raw.module.path)
 		if frames[i].Line == 0 {
 			frames[i].File = ""
-			frames[i].Module = raw.module.name
 		}
 	}
 	if last.Line == 0 && raw.module.kind == userModule {

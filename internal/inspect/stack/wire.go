@@ -34,6 +34,7 @@ type question struct {
 	Program, Maps string
 	Threads       []capture
 	Addresses     []uint64
+	Past          []PastStack
 }
 
 // A capture is a thread's registers and the top of its stack, at one moment.
@@ -47,7 +48,8 @@ type capture struct {
 }
 
 type answer struct {
-	Views     []View // one for each of the question's Threads
+	Views     []View             // one for each of the question's Threads
+	Callers   [][]evidence.Frame // one for each of its Past
 	Locations map[uint64]evidence.Frame
 	Gap       string // why Locations may say less than they might
 }

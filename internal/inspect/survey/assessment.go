@@ -131,31 +131,40 @@ func (a *assessment) confirmByStacks(stacks []*stack.Thread) {
 	}
 }
 
-// chooseView returns the stack that says most about the rank, or false if none of the program's threads has one. With a
-// record, that is the stack of a thread that computes, and running lists the threads that run. Without a record, it is
-// that of a thread in a named MPI call, which the library's own threads never are. Failing that, it is the first.
-func (a *assessment) chooseView(stacks []*stack.Thread, running []int) (stack.View, bool) {
+// chooseThread returns the thread that says most about the rank, or false if none of the program's has a stack.
+//
+// With a record, that is a thread that computes, and running lists the threads that run. Without a record, it is a
+// thread in a named MPI call, which the library's own threads never are. Failing that it is the first thread, unless
+// that only waits for others: then it is one of those that is in the program's code.
+func (a *assessment) chooseThread(stacks []*stack.Thread, running []int) (*stack.Thread, bool) {
 	usable := slices.DeleteFunc(slices.Clone(stacks), func(t *stack.Thread) bool {
 		return t.Err != nil || a.premises.isInitThread(t.Tid)
 	})
 	if len(usable) == 0 {
-		return stack.View{}, false
+		return nil, false
+	}
+	worksForProgram := func(t *stack.Thread) bool {
+		return !t.View.IdleWorker && !t.View.AwaitsThreads && t.View.Location != evidence.Frame{}
 	}
 	best := slices.IndexFunc(usable, func(t *stack.Thread) bool {
 		if a.Recorded {
-			return !t.View.InMPI && slices.Contains(running, t.Tid)
+			return !t.View.InMPI && slices.Contains(running, t.Tid) && worksForProgram(t)
 		}
 		return t.View.InMPI && t.View.Call != ""
 	})
-	return usable[max(0, best)].View, true
+	if best < 0 && usable[0].View.AwaitsThreads {
+		best = slices.IndexFunc(usable, worksForProgram)
+	}
+	return usable[max(0, best)], true
 }
 
 // applyView adds what a stack shows. Where the stack contradicts the record, the stack wins. main is the activity of
-// the process's first thread, and is used only if the stack is outside MPI.
+// the stack's thread, and is used only if the stack is outside MPI.
 func (a *assessment) applyView(v stack.View, main evidence.Activity) {
 	a.Stack = v.Outer
 	a.Inner = v.Inner
 	a.Location = v.Location
+	a.Source = v.Source
 	if v.Gap != "" {
 		a.Gaps = append(a.Gaps, v.Gap)
 	}

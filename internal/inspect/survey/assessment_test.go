@@ -142,27 +142,41 @@ func TestSelfReportIsAlwaysInDoubt(t *testing.T) {
 	}
 }
 
-func TestChooseView(t *testing.T) {
+func TestChooseThread(t *testing.T) {
 	thread := func(tid int, v stack.View) *stack.Thread {
-		v.Mark = uint64(tid)
 		return &stack.Thread{Request: stack.Request{Tid: tid}, View: v}
 	}
+	own := evidence.Frame{Function: "solve"}
 	stacks := []*stack.Thread{
 		{Err: errors.ErrUnsupported},
 		thread(2, stack.View{InMPI: true}),
 		thread(3, stack.View{InMPI: true, Call: "MPI_Recv"}),
-		thread(4, stack.View{}),
+		thread(4, stack.View{Location: own}),
 	}
-	for _, c := range []struct {
+	team := []*stack.Thread{
+		thread(1, stack.View{Location: own, AwaitsThreads: true}),
+		thread(2, stack.View{Location: own, IdleWorker: true}),
+		thread(3, stack.View{Location: own, AwaitsThreads: true}),
+		thread(4, stack.View{Location: own}),
+	}
+	for name, c := range map[string]struct {
 		rank    *assessment
+		stacks  []*stack.Thread
 		running []int
-		want    uint64
-	}{{recorded(), []int{3, 4}, 4}, {recorded(), nil, 2}, {unrecorded(), nil, 3}} {
-		if v, _ := c.rank.chooseView(stacks, c.running); v.Mark != c.want {
-			t.Errorf("thread %d is chosen, not %d", v.Mark, c.want)
+		want    int
+	}{
+		"one that computes":               {recorded(), stacks, []int{3, 4}, 4},
+		"else the first":                  {recorded(), stacks, nil, 2},
+		"with no record, one in a call":   {unrecorded(), stacks, nil, 3},
+		"the one that its team waits for": {recorded(), team, nil, 4},
+		"not one that spins at a barrier": {recorded(), team, []int{1, 2, 3}, 4},
+		"the first, if no other has work": {recorded(), team[:3], nil, 1},
+	} {
+		if chosen, _ := c.rank.chooseThread(c.stacks, c.running); chosen.Tid != c.want {
+			t.Errorf("%s: thread %d is chosen, not %d", name, chosen.Tid, c.want)
 		}
 	}
-	if _, ok := recorded().chooseView(stacks[:1], nil); ok {
+	if _, ok := recorded().chooseThread(stacks[:1], nil); ok {
 		t.Error("a thread without a stack is chosen")
 	}
 }

@@ -3,7 +3,6 @@ package survey
 import (
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,7 +47,7 @@ func ListForeign() (jobs []jobinfo.ForeignJob) {
 		job := jobOf(pids, members)
 		argv := proc.Strings(programOf(job.Pids[0]), "cmdline")
 		if len(argv) > 0 && slices.ContainsFunc(pids, usesMPI) {
-			job.Program = filepath.Base(argv[0])
+			job.Program = jobinfo.ProgramName(argv)
 			jobs = append(jobs, job)
 		}
 	}

@@ -21,6 +21,7 @@ type premises struct {
 	threads      []int           // all that the process has; nil if it has ended
 	hadChance    bool            // it has been seen to run or sleep for long enough, and has got no further
 	catchesAlarm bool            // it has a handler for SIGALRM
+	othersSleep  bool            // all programThreads sleep until another thread wakes them
 }
 
 // otherThreads returns the threads that may call MPI while the waiters are blocked. Below MPI_THREAD_MULTIPLE no thread
@@ -37,16 +38,18 @@ func (p premises) otherThreads() []int {
 // isInitThread reports whether a thread has appeared during MPI_Init and has made no call, as the library's own do.
 func (p premises) isInitThread(tid int) bool { return slices.Contains(p.reading.InitThreads, tid) }
 
+// programThreads returns those of otherThreads that are not taken to be the library's.
+func (p premises) programThreads() []int { return slices.DeleteFunc(p.otherThreads(), p.isInitThread) }
+
 // doubtOfRecord returns the doubt that the record and /proc give. If they give none it returns evidence.Unchecked,
 // because the stacks are still to be seen.
 func (p premises) doubtOfRecord() evidence.Doubt {
-	programThreads := slices.DeleteFunc(p.otherThreads(), p.isInitThread)
 	switch {
 	case len(p.waiters) == 0 && !p.reading.CleanedUp:
 		return evidence.Unseen
 	case len(p.waiters) == 0:
 		return evidence.Unchecked
-	case len(programThreads) > 0 || p.reading.ThreadMultiple && p.threads == nil:
+	case len(p.programThreads()) > 0 && !p.othersSleep || p.reading.ThreadMultiple && p.threads == nil:
 		return evidence.Threads
 	case slices.ContainsFunc(p.waiters, func(w record.Waiter) bool { return w.Polls }):
 		return evidence.Polls
@@ -80,7 +83,7 @@ func (p premises) doubtOfStacks(stacks []*stack.Thread) evidence.Doubt {
 		}
 	}
 	for _, t := range stacks[calls:] {
-		if doubt := p.doubtOfInitThread(t); doubt != "" {
+		if doubt := p.doubtOfOtherThread(t); doubt != "" {
 			return doubt
 		}
 	}
@@ -113,6 +116,18 @@ func (p premises) doubtWithoutStack() evidence.Doubt {
 		return evidence.Unconfirmed
 	}
 	return ""
+}
+
+// doubtOfOtherThread checks that a thread is the library's, or is an idle worker of a pool such as OpenMP's. Such a
+// worker gets work only from the program's other threads, and those are all blocked in MPI.
+func (p premises) doubtOfOtherThread(t *stack.Thread) evidence.Doubt {
+	switch {
+	case p.isInitThread(t.Tid):
+		return p.doubtOfInitThread(t)
+	case p.othersSleep && t.Err == nil && t.View.IdleWorker:
+		return ""
+	}
+	return evidence.Threads
 }
 
 // doubtOfInitThread checks that a thread which has appeared during MPI_Init is the library's. It is if no other thread

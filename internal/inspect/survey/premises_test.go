@@ -17,6 +17,12 @@ type scene struct {
 
 func (s *scene) finalize(cleanedUp bool) { s.waiters, s.reading.CleanedUp = nil, cleanedUp }
 
+// makeIdleWorker turns the library's thread into one of the program's, which sleeps in a pool.
+func (s *scene) makeIdleWorker() {
+	s.reading.InitThreads, s.othersSleep = nil, true
+	s.progress.View = stack.View{IdleWorker: true}
+}
+
 func (s *scene) refuseStacks() {
 	s.call.Err, s.progress.Err = errors.ErrUnsupported, errors.ErrUnsupported
 }
@@ -43,6 +49,19 @@ func TestEveryPremiseNeedsEvidence(t *testing.T) {
 		{"a further thread", evidence.Threads, func(s *scene) { s.threads = append(s.threads, 3) }},
 		{"a thread that may not call", "", func(s *scene) {
 			s.threads, s.reading.ThreadMultiple = append(s.threads, 3), false
+		}},
+		{"an idle worker", "", (*scene).makeIdleWorker},
+		{"a worker that may wake by itself", evidence.Threads, func(s *scene) {
+			s.makeIdleWorker()
+			s.othersSleep = false
+		}},
+		{"a sleeping thread that is no worker", evidence.Threads, func(s *scene) {
+			s.makeIdleWorker()
+			s.progress.View.IdleWorker = false
+		}},
+		{"a worker with no stack", evidence.Threads, func(s *scene) {
+			s.makeIdleWorker()
+			s.refuseStacks()
 		}},
 		{"its threads are gone", evidence.Threads, func(s *scene) { s.threads = nil }},
 		{"an init thread runs its code", evidence.Threads, func(s *scene) { s.progress.View.OnlyLibrary = false }},
@@ -77,6 +96,7 @@ func TestEveryPremiseNeedsEvidence(t *testing.T) {
 			reading: record.Reading{ThreadMultiple: true, SingleThreaded: true, InitThreads: []int{2}},
 			waiters: []record.Waiter{{Tid: 1}}, threads: []int{1, 2}, hadChance: true,
 		}}
+		s.progress.Tid = 2
 		s.call.View = stack.View{InRecordedCall: true, OnlyLibrary: true}
 		s.progress.View = stack.View{OnlyLibrary: true, LibrarysThread: true}
 		c.change(s)

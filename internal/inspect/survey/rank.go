@@ -22,7 +22,7 @@ type surveyedRank struct {
 	program int         // the pid of its MPI program, which may be a descendant of the process that was started
 
 	stacks  []*stack.Thread           // those that were last taken, in the order of their requests
-	callers map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its waiters return to
+	callers map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its calls return to
 	trimmed bool                      // its open requests were too many to keep
 }
 
@@ -38,7 +38,7 @@ func newSurveyedRank(name jobinfo.Proc, watched watchedRank) *surveyedRank {
 func (r *surveyedRank) readPage(scope evidence.Scope) {
 	page := r.watched.page
 	if page != nil {
-		r.reading = page.Read(r.watched.counters, scope, nil)
+		r.reading = page.Read(r.watched.counters, scope, keepAddress)
 		// A page of another size is that of some other program which a wrapper script has run, such as a singleton.
 		isOfThisWorld := r.reading.Size == r.watched.worldSize || r.reading.Stage == evidence.InInit
 		r.Recorded = r.reading.Stop == record.NotStopped && isOfThisWorld
@@ -55,6 +55,8 @@ func (r *surveyedRank) readPage(scope evidence.Scope) {
 		r.Posted = r.reading.Posted
 		r.Peers = r.reading.Peers
 		r.Recent = r.reading.Recent
+		r.Unstarted = r.reading.Unstarted
+		r.Locks = r.reading.Locks
 	}
 	// A rank that was killed keeps the state on its page, which says what it was doing at the time.
 	if !r.ended {
@@ -89,6 +91,7 @@ func (r *surveyedRank) judgeRecord() {
 	if !r.ended {
 		r.premises.threads = proc.Threads(r.program)
 		r.premises.catchesAlarm = proc.Catches(r.program, syscall.SIGALRM)
+		r.premises.othersSleep = r.premises.hadChance && allAwaitWakeUp(r.program, r.premises.programThreads())
 		states = r.readThreadStates()
 	}
 	r.judgeThreads(states)
@@ -123,6 +126,7 @@ func (r *surveyedRank) conclude() {
 	if r.Recorded && r.watched.page.Counters().Steps != r.watched.counters.Steps {
 		still = 0
 	}
+	r.fillInCallSites()
 	r.judgeMotion(still, r.watched.sample, now)
 }
 

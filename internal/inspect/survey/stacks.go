@@ -100,10 +100,13 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *m
 	for _, r := range ranks {
 		r.noteTraffic(traffic)
 	}
-	sampleAll(sampler, ranks, ask.Stacks == evidence.AllStacks)
+	sampleAll(sampler, ranks, ask.Stacks >= evidence.AllStacks)
 	locateCallers(sampler, ranks)
 	// If the files were slow to read, ranks that were passed over may have stood still for long enough by now.
 	sampleAll(sampler, those(ranks, func(r *surveyedRank) bool { return len(r.stacks) == 0 }), false)
+	if ask.Stacks == evidence.AllThreads {
+		sampleEveryThread(sampler, ranks)
+	}
 
 	w.tracing.states.Lock()
 	defer w.tracing.states.Unlock()
@@ -161,9 +164,33 @@ func sampleAll(sampler *stack.Sampler, ranks []*surveyedRank, movingToo bool) {
 	}
 }
 
+// maxThreads is how many threads of one rank are looked at, unless a proof needs more.
+const maxThreads = 64
+
+// sampleEveryThread keeps the distinct stacks of each rank's threads. They are for display, and are not judged.
+func sampleEveryThread(sampler *stack.Sampler, ranks []*surveyedRank) {
+	var processes []*stack.Process
+	for _, r := range ranks {
+		tids := proc.Threads(r.program)
+		var requests []stack.Request
+		for _, tid := range tids[:min(len(tids), maxThreads)] {
+			requests = append(requests, stack.Request{Tid: tid})
+		}
+		processes = append(processes, stack.NewProcess(r.program, r.watched.code, requests...))
+	}
+	sampler.Sample(processes)
+	for i, r := range ranks {
+		for _, t := range processes[i].Threads {
+			isSame := func(frames []evidence.Frame) bool { return slices.Equal(frames, t.View.Outer) }
+			if t.Err == nil && !slices.ContainsFunc(r.Threads, isSame) {
+				r.Threads = append(r.Threads, t.View.Outer)
+			}
+		}
+	}
+}
+
 // requests returns the threads of the rank whose stacks are to be taken.
 func (r *surveyedRank) requests(movingToo bool) (requests []stack.Request) {
-	const maxThreads = 64
 	var tids []int
 	switch {
 	case r.ended:
@@ -172,7 +199,7 @@ func (r *surveyedRank) requests(movingToo bool) (requests []stack.Request) {
 		r.Moving = true
 	case r.isInCall() && r.Activity != evidence.Computing:
 		return r.requestsForProof()
-	case r.Recorded && !r.reading.ThreadMultiple || r.Stage == evidence.BeforeInit:
+	case r.Stage == evidence.BeforeInit:
 		tids = []int{r.program}
 	default:
 		tids = slices.DeleteFunc(proc.Threads(r.program), r.premises.isInitThread)
@@ -201,27 +228,9 @@ func (r *surveyedRank) requestsForProof() (requests []stack.Request) {
 	return requests
 }
 
-// locateCallers finds where in the source the calls on record were made. That needs no ptrace, and no living rank.
-func locateCallers(sampler *stack.Sampler, ranks []*surveyedRank) {
-	processes := make([]*stack.Process, len(ranks))
-	for i, r := range ranks {
-		processes[i] = stack.NewProcess(r.program, r.watched.code)
-		for _, waiter := range r.currentWaiters() {
-			processes[i].Locations[waiter.Caller] = evidence.Frame{}
-		}
-		r.callers = processes[i].Locations
-	}
-	sampler.Sample(processes)
-	for i, r := range ranks {
-		if gap := processes[i].Gap; gap != "" {
-			r.Gaps = append(r.Gaps, gap)
-		}
-	}
-}
-
 // updateSample chooses the best of the stacks that were just taken, and keeps it as the rank's sample. It returns false
 // if there is none.
-func (r *surveyedRank) updateSample() (stack.View, bool) {
+func (r *surveyedRank) updateSample() (*stack.Thread, bool) {
 	var running []int
 	for _, t := range r.stacks {
 		if r.Recorded && t.Err == nil && !t.View.InMPI && r.runsProgram(t.Tid) {
@@ -229,24 +238,29 @@ func (r *surveyedRank) updateSample() (stack.View, bool) {
 		}
 	}
 	last := &r.watched.sample
-	v, ok := r.chooseView(r.stacks, running)
+	chosen, ok := r.chooseThread(r.stacks, running)
 	if !ok {
 		// A rank whose stack can never be taken counts as still from the first attempt.
 		last.since = cmp.Or(last.since, time.Now())
-		return v, false
+		return nil, false
 	}
-	last.view = v
+	last.view = chosen.View
 	last.steps = r.watched.counters.Steps
 	if !r.Recorded {
-		last.noteMark(v.Mark, time.Now())
+		last.noteMark(chosen.View.Mark, time.Now())
 	}
-	return v, true
+	return chosen, true
 }
 
 // judgeStacks is the second step of the judging, in a survey that asks for stacks. It runs even if none could be had.
 func (r *surveyedRank) judgeStacks() {
 	r.confirmByStacks(r.stacks)
-	v, ok := r.updateSample()
+	var v stack.View
+	tid := r.program
+	chosen, ok := r.updateSample()
+	if ok {
+		v, tid = chosen.View, chosen.Tid
+	}
 	// An earlier survey's stack is still good for display if the rank has made no progress since.
 	last := r.watched.sample
 	if !ok && r.Recorded && last.steps == r.watched.counters.Steps && last.view.Outer != nil {
@@ -256,12 +270,22 @@ func (r *surveyedRank) judgeStacks() {
 	case ok && v.InMPI:
 		r.applyView(v, "")
 	case ok:
-		r.applyView(v, activityOf(r.program, r.program))
+		r.applyView(v, activityOf(r.program, tid))
 	case len(r.stacks) > 0:
 		r.noteStackError(r.stacks[0].Err)
 	}
+	if !r.ended && !r.Moving && r.Activity != "" {
+		// The rank is shown as its chosen thread, and not as a first thread that only waits for that one.
+		if tid != r.program && len(r.Waits) == 0 && !v.InMPI {
+			r.Activity = activityOf(r.program, tid)
+		}
+		r.Resource = resourceOf(r.program, tid)
+	}
 	// If no stack shows the call that the rank waits in, its location comes from the return address on record.
 	if waiters := r.currentWaiters(); len(waiters) > 0 && len(r.Waits) > 0 && (!ok || !v.InMPI) {
-		r.Location = cmp.Or(r.callers[waiters[0].Caller], r.Location)
+		if caller := r.callers[waiters[0].Caller]; caller != (evidence.Frame{}) && caller != r.Location {
+			r.Location = caller
+			r.Source = ""
+		}
 	}
 }

@@ -36,7 +36,7 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) ev
 		w.tryStacks(sampler, ranks, ask)
 	}
 	host := w.merge(hostname, ranks, ask, began.Add(timeout*4/5))
-	locateRuns(sampler, &host, ranks)
+	locateCollectives(sampler, &host, ranks)
 	if spawnedSteps > 0 {
 		host.Steps += spawnedSteps
 		host.Gaps = append(host.Gaps, evidence.Gap{Text: "ranks that were spawned are not looked at"})

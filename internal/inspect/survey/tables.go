@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"github.com/rankrun/rankrun/internal/inspect/stack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
@@ -38,12 +37,11 @@ func (r *surveyedRank) trim(room int) int {
 }
 
 // readTables reads the rank's communicators and flows. The location of each run of collectives is for now only the
-// address that it was called from, since few runs outlast the merge. locateRuns looks up those that do.
+// address that it was called from, since few runs outlast the merge. locateCollectives looks up those that do.
 func (r *surveyedRank) readTables(scope evidence.Scope) {
 	if !r.Recorded {
 		return
 	}
-	keepAddress := func(address uint64) evidence.Frame { return evidence.Frame{Offset: address} }
 	reading := r.watched.page.Read(r.watched.counters, scope, keepAddress)
 	r.Memberships = reading.Memberships
 	r.Flows = reading.Flows
@@ -56,33 +54,4 @@ func (r *surveyedRank) readTables(scope evidence.Scope) {
 func (r *surveyedRank) mergeInto(merger *evidence.Merger) {
 	merger.Add(r.Rank)
 	r.Memberships, r.Flows = nil, nil
-}
-
-// locateRuns turns the addresses that readTables has left in a host's runs into locations in the source. If sampler is
-// nil, it only clears them.
-func locateRuns(sampler *stack.Sampler, host *evidence.Host, ranks []*surveyedRank) {
-	byRank := map[int]*stack.Process{}
-	var processes []*stack.Process
-	for _, r := range ranks {
-		if !r.reading.SelfReported { // A rank of the Go package has given the locations itself.
-			byRank[r.Number] = stack.NewProcess(r.program, r.watched.code)
-			processes = append(processes, byRank[r.Number])
-		}
-	}
-	// The addresses of ranks that were merged are those of the first.
-	eachRun := func(do func(*stack.Process, *evidence.Run)) {
-		for _, comm := range host.Comms {
-			for _, members := range comm.Members {
-				p := byRank[members.Ranks[0].Lo]
-				for i := 0; p != nil && i < len(members.Runs); i++ {
-					do(p, &members.Runs[i])
-				}
-			}
-		}
-	}
-	if sampler != nil {
-		eachRun(func(p *stack.Process, run *evidence.Run) { p.Locations[run.Location.Offset] = evidence.Frame{} })
-		sampler.Sample(processes)
-	}
-	eachRun(func(p *stack.Process, run *evidence.Run) { run.Location = p.Locations[run.Location.Offset] })
 }

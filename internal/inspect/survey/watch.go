@@ -154,8 +154,8 @@ func whyUnrecorded(stop record.Stop, whyNoRecorder string, code stack.Map) strin
 	case !code.Has(recorderName):
 		return "the recorder was not loaded: a wrapper or a container may have dropped LD_PRELOAD"
 	}
-	return "the recorder stands aside where it cannot be sure of the MPI library, " +
-		"or where ulimit -f or -v leaves it no memory"
+	return "the recorder did not start: either it does not know this MPI library, " +
+		"or a limit such as ulimit -f or ulimit -v is too low for it"
 }
 
 // LastCalls returns a rank's latest calls, and the communicators that its page names.

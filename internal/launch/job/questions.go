@@ -19,8 +19,9 @@ import (
 
 // The questions, besides contact.Who. Their names are sent as text, and a newer rankrun may ask an older job.
 const (
-	Where contact.Question = "where" // answered by a diagnosis for which no rank is stopped
-	Why   contact.Question = "why"   // answered by a whole diagnosis
+	Where  contact.Question = "where"  // answered by a diagnosis for which no rank is stopped
+	Why    contact.Question = "why"    // answered by a whole diagnosis
+	Stacks contact.Question = "stacks" // answered by one that has the stacks of all threads
 )
 
 // answerers returns the function that answers each question with one line of JSON. It runs on a goroutine of its own,
@@ -32,6 +33,9 @@ func answerers() map[contact.Question]func(l *looks, deadline time.Time) string 
 		},
 		Why: func(l *looks, deadline time.Time) string {
 			return diagnosisJSON(l.observer(deadline).Look(evidence.StillStacks))
+		},
+		Stacks: func(l *looks, deadline time.Time) string {
+			return diagnosisJSON(l.observer(deadline).Look(evidence.AllThreads))
 		},
 	}
 }

@@ -13,16 +13,47 @@ import (
 )
 
 // This file holds all advice. Wrong advice is worse than none, so each sentence belongs to a cause that the evidence
-// shows.
+// shows. The comment of each function states any further conditions. Where none holds, there is no advice.
 
 func (e explainer) advice() []string {
-	advice := e.adviceForCause()
-	lacksLine := func(g Group) bool { return g.Line == 0 && g.Module != "" }
-	if e.Verdict != Running && slices.ContainsFunc(e.groups, lacksLine) {
-		advice = append(advice,
-			"For file names and line numbers, compile with -g and do not strip the program. That does not slow it.")
+	if e.Verdict == Running {
+		return nil
 	}
-	return advice
+	advice := append(e.adviceForCause(), e.libraryAdvice(), e.debugAdvice())
+	return slices.DeleteFunc(advice, func(text string) bool { return text == "" })
+}
+
+// libraryAdvice applies if ranks differ in their collectives, and a culprit is inside a library that hides those.
+func (e explainer) libraryAdvice() string {
+	differ := []verdict.Cause{
+		verdict.DifferentCalls, verdict.DifferentOperands, verdict.DifferentCommunicators, verdict.ShiftedCollectives,
+	}
+	switch {
+	case !slices.Contains(differ, e.Cause):
+	case e.usesLibrary("libhdf5"):
+		return "The ranks differ inside HDF5. In a file that was opened for parallel access, every rank must make " +
+			"each call that creates or changes a dataset, a group or an attribute, with the same arguments."
+	case e.usesLibrary("libpetsc"):
+		return "The ranks differ inside PETSc. Many of its calls are collective, such as norms, assembly and " +
+			"viewing, so every rank must make them, even if only one uses the result."
+	}
+	return ""
+}
+
+// debugAdvice applies if a compiled program's location has no line, and no rank's stack has any. One that has shows
+// that the program was built with -g or is a script, and that the location lies in a library.
+func (e explainer) debugAdvice() string {
+	hasLine := func(f evidence.Frame) bool { return f.Line > 0 }
+	showsLines := func(g Group) bool { return g.Line > 0 || slices.ContainsFunc(g.Stack, hasLine) }
+	i := slices.IndexFunc(e.groups, func(g Group) bool { return g.Module != "" })
+	switch {
+	case i < 0 || slices.ContainsFunc(e.groups, showsLines):
+		return ""
+	case e.Ranks[e.groups[i].Ranks[0].Lo].Location.Packaged:
+		return fmt.Sprintf("For file names and line numbers, install your system's debug symbols for %s.",
+			e.groups[i].Module)
+	}
+	return "For file names and line numbers, compile with -g and do not strip the program. That does not slow it."
 }
 
 func (e explainer) adviceForCause() []string {
@@ -50,17 +81,40 @@ func (e explainer) mismatchAdvice() string {
 			"Print the count on each rank to find where they part."
 	case verdict.DifferentRoots:
 		return "Give every rank the same root in that call."
+	case verdict.ConcurrentCollectives:
+		return "Give each thread its own communicator, made with MPI_Comm_dup before the threads start."
+	case verdict.DifferentOperands:
+		if m := e.Mismatch; e.LocationOf(m, m.Variants[0]) == e.LocationOf(m, m.Variants[1]) && e.Shift == nil {
+			return "Give every rank the same operator and datatype in that call."
+		}
 	}
-	return "Every rank of a communicator must make the same collective calls, in the same order. " +
-		"Look before these lines for an if, a loop bound or an early return that depends on the rank or on its data."
+	return sameCollectives
 }
 
+const sameCollectives = "Every rank of a communicator must make the same collective calls, in the same order. " +
+	"Look before these lines for an if, a loop bound or an early return that depends on the rank or on its data."
+
 func (e explainer) deadlockAdvice() string {
-	if e.Deadlock.NearMisses != nil {
+	if e.Deadlock.NearMisses != nil && e.Cause != verdict.RequestNotStarted {
 		// A message that nearly matches is a likelier fault than the order of the calls.
 		return "Make the send and the receive agree on ranks, tag and communicator."
 	}
+	if e.Repeats != nil {
+		return "Look at what ends the loop around that call. It must end after the same number of rounds on every " +
+			"rank, so it cannot depend on a rank's own data or clock."
+	}
 	switch e.Cause {
+	case verdict.ShiftedCollectives:
+		return sameCollectives
+	case verdict.DifferentCommunicators:
+		return e.communicatorsAdvice()
+	case verdict.RequestNotStarted:
+		return "Call MPI_Start or MPI_Startall for that request. Waiting for it does not start it."
+	case verdict.WildcardTookMessage:
+		return "A receive from MPI_ANY_SOURCE takes whichever message comes first. " +
+			"Name the source in it, or give the two kinds of message different tags."
+	case verdict.WindowLockHeld:
+		return fmt.Sprintf("Unlock the window on rank %d before its %s.", e.Deadlock.Lock.Holder, e.groups[0].Call)
 	case verdict.WaitForFinishedRank:
 		return fmt.Sprintf("A call is missing on %s, or there is one too many on the ranks that wait. "+
 			"Compare their loop bounds and conditions, and look for an early exit.", words.Ranks(e.Culprits))
@@ -68,13 +122,43 @@ func (e explainer) deadlockAdvice() string {
 		return "Check the rank that the call names. " +
 			"To exchange with itself, a rank needs MPI_Sendrecv or a nonblocking call."
 	case verdict.CycleWithSend:
-		return "Post the receive first, with MPI_Irecv, or exchange with MPI_Sendrecv."
+		return e.sendAdvice()
 	case verdict.CycleOfReceives:
-		return "Each of these ranks receives before it sends. " +
-			"Have one send first, or use MPI_Sendrecv, or MPI_Irecv with a later MPI_Wait."
+		return e.receivesAdvice()
 	}
-	return "These ranks make their calls in different orders. " +
-		"Have all make them in one order, and finish an exchange of messages before the next collective."
+	return "Some ranks are still exchanging messages, while others have gone on to a collective. Either they make " +
+		"their calls in different orders, or some have skipped an exchange. Compare the conditions before these lines."
+}
+
+// communicatorsAdvice takes two groups at the same call and location for one call with a wrong argument.
+func (e explainer) communicatorsAdvice() string {
+	a, b := e.Deadlock.Gatherings[0], e.Deadlock.Gatherings[1]
+	first, second := e.Ranks[a.Ranks[0].Lo], e.Ranks[b.Ranks[0].Lo]
+	if a.Op.Call == b.Op.Call && first.Location.Line > 0 && slices.Equal(first.Stack, second.Stack) {
+		return "Pass the same communicator to that call on every rank, or take the communicators in the same order. " +
+			"A duplicate is another communicator."
+	}
+	return sameCollectives
+}
+
+// sendAdvice applies only if the sender has no receive posted. One that has does what the advice says already.
+func (e explainer) sendAdvice() string {
+	isReceive := func(op evidence.Op) bool { return op.Kind == evidence.Receive }
+	if slices.ContainsFunc(e.Ranks[e.Deadlock.Sender].Posted, isReceive) {
+		return ""
+	}
+	return "Post the receive first, with MPI_Irecv, or exchange with MPI_Sendrecv."
+}
+
+// receivesAdvice applies only if every rank of the cycle is in a blocking receive or probe.
+func (e explainer) receivesAdvice() string {
+	for _, n := range e.Deadlock.Cycle {
+		if op, _, _ := e.AwaitedOp(n); op.Call != e.Ranks[n].Waits[0].Call || strings.Contains(op.Call, "Sendrecv") {
+			return ""
+		}
+	}
+	return "Each of these ranks receives before it sends. " +
+		"Have one send first, or use MPI_Sendrecv, or MPI_Irecv with a later MPI_Wait."
 }
 
 func (e explainer) stragglerAdvice() string {
@@ -92,11 +176,28 @@ func (e explainer) stragglerAdvice() string {
 	case verdict.RankWaitsForIO:
 		return fmt.Sprintf("Check the file system or device that it uses, on %s. "+
 			"If a large file is being read or written, the job is only slow.", host.Name)
+	case verdict.RankWaitsForFileLock:
+		return e.fileLockAdvice(e.Ranks[n])
+	case verdict.RankWaitsForChild:
+		return fmt.Sprintf("Look at what that child process does, on %s. If it is meant to take this long, "+
+			"the job is only slow.", host.Name)
+	case verdict.RankWaitsForPipe:
+		return "A pipe makes a process wait until another uses its other end. Check that the other one is running."
+	case verdict.RankWaitsForSocket:
+		return "Check the program at the other end of that connection, and the network on the way to it."
 	case verdict.RankWaitsForLock:
 		return "Look at that line for a lock that is never released, or a thread that never ends."
 	}
 	return "If that work is meant to take this long, the job is only slow. " +
 		"If not, look at that line for a loop that never ends. Run rankrun why again to see whether the line changes."
+}
+
+// fileLockAdvice blames the program only if the holder is a rank that waits in MPI.
+func (e explainer) fileLockAdvice(rank verdict.Rank) string {
+	if holder, isRank := e.RankOfPid(rank.Host, rank.Resource.Holder); isRank && e.Ranks[holder].IsWaiting() {
+		return fmt.Sprintf("Release the lock on rank %d before it waits for other ranks.", holder)
+	}
+	return "The job goes on when that lock is released. Look for another job or rank that uses the same file."
 }
 
 // pidOf returns the process id of rank n on its host, or a placeholder if the evidence lacks it.
@@ -146,6 +247,8 @@ func (e explainer) unknownAdvice() []string {
 	switch e.Cause {
 	case verdict.RanksNotSeen:
 		return []string{"Check that the hosts of those ranks are up, and not suspended or overloaded."}
+	case verdict.StuckInOwnCall:
+		return []string{"Check that call's buffer, count and displacement: a library may retry a bad copy for ever."}
 	case verdict.RanksNotRecorded:
 		return []string{
 			"Compare the lines above: does each receive have its send, and does every rank reach the same collective?",

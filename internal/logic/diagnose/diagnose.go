@@ -6,6 +6,7 @@
 //   - summary.go has the sentence that opens a report. Every verdict needs one.
 //   - findings.go has the facts that bear a verdict out, and why it is not proven.
 //   - advice.go has what to try, by verdict.Cause. A new sentence of advice goes there.
+//   - paths.go has what is said about stacks: callers, library calls, and where ranks' call paths part.
 //   - notes.go has what is said about the hosts and about gaps in the evidence.
 //
 // Nothing here decides who is to blame or why. If a sentence needs a new distinction, add that to verdict.Result.
@@ -50,9 +51,10 @@ type Diagnosis struct {
 	Notes    []string `json:"notes,omitempty"`    // about hosts, and evidence that is lacking
 	Library  string   `json:"library,omitempty"`
 
-	Cycle []int `json:"cycle,omitempty"` // culprits of which each waits for the next
+	Cycle []int `json:"cycle,omitempty"` // ranks of which each waits for the next
 
 	Provable bool               `json:"-"` // it is proven, or will be if the stacks that have not been taken agree
+	Likely   bool               `json:"-"` // it is an unproven deadlock or mismatch, with no data on their way
 	Still    time.Duration      `json:"-"` // how long no rank has made progress
 	TooSoon  bool               `json:"-"` // ranks wait, but have not been watched for long enough to tell why
 	Evidence *evidence.Snapshot `json:"evidence"`
@@ -84,6 +86,7 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 		TooSoon:  result.TooSoon,
 		Evidence: snapshot,
 	}
+	d.Likely = result.Doubt != nil && result.Doubt.Reason != verdict.DataInTransit && !result.TooSoon
 	if result.Deadlock != nil {
 		d.Cycle = result.Deadlock.Cycle
 	}

@@ -134,7 +134,7 @@ func TestSentences(t *testing.T) {
 	}, {
 		name:   "a barrier against a receive",
 		ranks:  []rank{inBarrier(), receiving(0)},
-		advice: "These ranks make their calls in different orders.",
+		advice: "others have gone on to a collective",
 	}, {
 		name:    "a receive from itself",
 		ranks:   []rank{receiving(0)},
@@ -270,7 +270,7 @@ func TestGroupsComeInTheOrderOfTheirRoles(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s %v, %s: %s", g.Role, g.Ranks, g.Doing, g.Detail))
 	}
 	want := []string{
-		"culprit 2-3, in MPI_Recv: rank 2, for one, waits for a message from rank 3, with tag 0",
+		"culprit 2-3, in MPI_Recv: for example, rank 2 waits for a message from rank 3, with tag 0",
 		"waiting 1, in MPI_Barrier: collective #1 on MPI_COMM_WORLD",
 		"waiting 4, in MPI_Recv: waits for a message from rank 2, with tag 0",
 		"other 0, computing: ",

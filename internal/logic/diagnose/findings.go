@@ -1,7 +1,9 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,9 +24,9 @@ const (
 func (e explainer) findings() (findings []string) {
 	switch e.Verdict {
 	case Mismatch:
-		for _, phrase := range e.variantPhrases(e.Mismatch) {
-			findings = append(findings, words.Capital(phrase)+".")
-		}
+		findings = e.mismatchFindings()
+	case Straggler:
+		findings = e.stragglerFindings()
 	case Deadlock:
 		findings = e.deadlockFindings()
 	case Transport:
@@ -32,10 +34,62 @@ func (e explainer) findings() (findings []string) {
 	case Unknown:
 		findings = e.unknownFindings()
 	}
+	if e.Shift != nil {
+		findings = append(findings, shiftFinding(e.Shift))
+	} else if parting := e.partingFinding(); parting != "" && e.Verdict != Running {
+		findings = append(findings, parting)
+	}
+	if e.Repeats != nil {
+		findings = append(findings, repeatsFinding(e.Repeats))
+	}
 	if e.Doubt != nil {
 		findings = append(findings, doubtFinding(e.Doubt))
 	}
 	return findings
+}
+
+func (e explainer) mismatchFindings() (findings []string) {
+	if e.Cause == verdict.ConcurrentCollectives {
+		return nil
+	}
+	for _, phrase := range e.variantPhrases(e.Mismatch) {
+		findings = append(findings, words.Capital(phrase)+".")
+	}
+	return findings
+}
+
+func shiftFinding(s *verdict.Shift) string {
+	one, other := partingOf(s.Path, s.OthersPath)
+	further := ""
+	if s.Extra > 1 {
+		further = ", and then " + words.Count(int(s.Extra-1), "further collective")
+	}
+	return fmt.Sprintf("As collective #%d on %s, %s called %s from %s%s. %s skipped that, and went on to the call "+
+		"from %s. The library has matched those two calls, so the results since then may be wrong.",
+		s.Number, commName(s.Comm), words.Ranks(s.Makers), cmp.Or(s.Call, "MPI"), one, further,
+		words.Capital(words.Ranks(s.Others)), other)
+}
+
+func repeatsFinding(r *verdict.Repeats) string {
+	return fmt.Sprintf("%s called %s %d times in a row%s, but %s only %s.",
+		words.Capital(ranksAndVerb(r.Waiting, "has", "have")), r.Run.Call, r.Times, atLine(r.Run.Location),
+		words.Ranks(r.Absent), words.Count(int(r.TimesLess), "time"))
+}
+
+// stragglerFindings names the rank that holds the file lock which the first culprit waits for.
+func (e explainer) stragglerFindings() []string {
+	rank := e.Ranks[e.Culprits[0].Lo]
+	if rank.Resource.Holder == 0 {
+		return nil
+	}
+	holder, isRank := e.RankOfPid(rank.Host, rank.Resource.Holder)
+	if !isRank {
+		return []string{fmt.Sprintf("The lock on %s is held by the process %d on %s, which is not a rank of this job.",
+			rank.Resource.Name, rank.Resource.Holder, e.Hosts[rank.Host].Name)}
+	}
+	i := slices.IndexFunc(e.groups, func(g Group) bool { return g.Ranks.Has(holder) })
+	doing := e.groups[i].Doing
+	return []string{fmt.Sprintf("Rank %d holds the lock on %s, and is %s.", holder, rank.Resource.Name, doing)}
 }
 
 func (e explainer) warnings() (warnings []string) {
@@ -52,8 +106,11 @@ func (e explainer) variantPhrases(m *verdict.CollectiveMismatch) (phrases []stri
 	for i, v := range m.Variants[:min(len(m.Variants), maxVariantsShown)] {
 		switch ranks := words.Ranks(v.Ranks); {
 		case !m.OffRecord:
-			call := withArguments(v.Call, arguments(m.Comm, evidence.Op{Bytes: v.Bytes}, int32(v.Root)))
-			phrases = append(phrases, ranks+" called "+call+atLine(e.variantLocation(m, v)))
+			parts := arguments(m.Comm, evidence.Op{Bytes: v.Bytes}, int32(v.Root))
+			if other := m.Variants[max(0, 1-i)]; v.Operator != "" && other.Operator != "" && !sameOperands(v, other) {
+				parts = append(parts, strings.TrimSuffix(v.Operator+" of "+string(v.Numbers), " of "))
+			}
+			phrases = append(phrases, ranks+" called "+withArguments(v.Call, parts)+variantPlace(e.LocationOf(m, v)))
 		case i == 0:
 			phrases = append(phrases, ranks+" made one call")
 		default:
@@ -66,21 +123,22 @@ func (e explainer) variantPhrases(m *verdict.CollectiveMismatch) (phrases []stri
 	return phrases
 }
 
-// variantLocation prefers the location of a rank that is still in the call. The record has only that of the run of
-// like calls, which may have begun at another line.
-func (e explainer) variantLocation(m *verdict.CollectiveMismatch, v verdict.Variant) evidence.Frame {
-	for n := range v.Ranks.All() {
-		rank := e.Ranks[n]
-		if rank.IsAt(m) && rank.Location.Line > 0 && len(rank.Waits) > 0 && rank.Waits[0].Call == v.Call {
-			return rank.Location
-		}
+func sameOperands(a, b verdict.Variant) bool {
+	return a.Operator == b.Operator && a.Numbers == b.Numbers
+}
+
+// variantPlace also names the function, since the ranks may have left it long ago and it is then in no stack.
+func variantPlace(f evidence.Frame) string {
+	if f.Line > 0 && f.Function != "" && f.Function != "main" && !strings.HasPrefix(f.Function, "<") {
+		return atLine(f) + ", in " + f.Function
 	}
-	return v.Location
+	return atPlace(f)
 }
 
 func (e explainer) deadlockFindings() (findings []string) {
 	d := e.Deadlock
-	if len(d.Cycle) > 2 {
+	findings = e.causeFindings()
+	if len(d.Cycle) > 2 && findings == nil {
 		findings = append(findings, cycleFinding(d.Cycle))
 	}
 	if e.Cause == verdict.CycleWithSend && d.Send.Kind == evidence.Send {
@@ -90,6 +148,33 @@ func (e explainer) deadlockFindings() (findings []string) {
 	}
 	for _, miss := range d.NearMisses {
 		findings = append(findings, e.nearMissFinding(miss))
+	}
+	return findings
+}
+
+// causeFindings states the mistake behind a deadlock, if one has been found.
+func (e explainer) causeFindings() (findings []string) {
+	switch d := e.Deadlock; e.Cause {
+	case verdict.DifferentCommunicators:
+		for _, g := range d.Gatherings[:min(len(d.Gatherings), maxVariantsShown)] {
+			findings = append(findings, fmt.Sprintf("%s in %s on %s.",
+				words.Capital(ranksAndVerb(g.Ranks, "waits", "wait")), g.Op.Call, commName(e.Comms[g.Op.Comm])))
+		}
+	case verdict.RequestNotStarted:
+		findings = []string{fmt.Sprintf("Rank %d has made a persistent request with %s%s, for %s, but has never "+
+			"started it.", d.Unstarted.Rank, d.Unstarted.Call, atLine(d.Unstarted.Location), tagName(d.Unstarted.Tag))}
+	case verdict.WildcardTookMessage:
+		t := d.Theft
+		findings = []string{fmt.Sprintf("Rank %d has sent its message already. Rank %d's earlier %s from "+
+			"MPI_ANY_SOURCE%s has probably taken it, and the message from rank %d has not been received.",
+			t.Sender, t.Wildcard.Rank, t.Wildcard.Call, atLine(t.Wildcard.Location), t.Unheard)}
+	case verdict.WindowLockHeld:
+		part := "all parts"
+		if d.Lock.Target >= 0 {
+			part = fmt.Sprintf("rank %d's part", d.Lock.Target)
+		}
+		findings = []string{fmt.Sprintf("Rank %d has locked %s of the window%s, and has not unlocked it. "+
+			"Rank %d waits for that lock.", d.Lock.Holder, part, atLine(d.Lock.Lock.Location), d.Lock.Waiter)}
 	}
 	return findings
 }
@@ -107,24 +192,26 @@ func cycleFinding(cycle []int) string {
 
 func (e explainer) nearMissFinding(miss verdict.NearMiss) string {
 	message, c := miss.Message, e.Comms[miss.Receive.Comm]
+	sentAt := atLine(message.SentAt)
 	switch miss.Difference {
 	case verdict.WrongTag:
 		sent := fmt.Sprint("a message with tag ", message.Tag)
 		if message.Tag == evidence.Any {
 			sent = "messages with other tags"
 		}
-		return fmt.Sprintf("The tags differ: rank %d waits for tag %d, and rank %d has sent it %s.",
-			miss.Rank, miss.Receive.Tag, message.Sender, sent)
+		return fmt.Sprintf("The tags differ: rank %d waits for tag %d, and rank %d has sent it %s%s.",
+			miss.Rank, miss.Receive.Tag, message.Sender, sent, sentAt)
 	case verdict.WrongComm:
-		return fmt.Sprintf("The communicators differ: rank %d waits on %s, and rank %d has sent its message on %s.",
-			miss.Rank, commName(c), message.Sender, commName(e.Comms[message.Comm]))
+		return fmt.Sprintf("The communicators differ: rank %d waits on %s, and rank %d has sent its message%s on %s.",
+			miss.Rank, commName(c), message.Sender, sentAt, commName(e.Comms[message.Comm]))
 	case verdict.WrongSource:
 		return fmt.Sprintf("The source may be wrong: rank %d waits for %s, "+
-			"and has a message with that tag from rank %d.", miss.Rank, peerName(c, miss.Source), message.Sender)
+			"and has a message with that tag from rank %d%s.",
+			miss.Rank, peerName(c, miss.Source), message.Sender, sentAt)
 	}
 	return fmt.Sprintf("The destination may be wrong: rank %d waits for rank %d, "+
-		"which has sent a message with that tag to rank %d, where it was never received.",
-		miss.Rank, message.Sender, message.Receiver)
+		"which has sent a message with that tag to rank %d%s, where it was never received.",
+		miss.Rank, message.Sender, message.Receiver, sentAt)
 }
 
 func (e explainer) transportFindings() (findings []string) {
@@ -156,7 +243,7 @@ func (e explainer) transportFindings() (findings []string) {
 
 func (e explainer) unknownFindings() (findings []string) {
 	const briefWatch = 10 * time.Second
-	if e.Cause == verdict.RanksNotSeen {
+	if e.Cause == verdict.RanksNotSeen || e.Cause == verdict.StuckInOwnCall {
 		return nil
 	}
 	if e.Culprits != nil {
@@ -207,6 +294,8 @@ func doubtFinding(d *verdict.Doubt) string {
 		reason = "in a Go program, another goroutine may yet send or receive"
 	case verdict.WatchedTooBriefly:
 		reason = "some ranks have not been watched for long enough. Ask again in a moment"
+	case verdict.LockNotOnRecord:
+		reason = "the MPI library does not show to which rank it has granted a lock"
 	case verdict.LibraryMayMatch:
 		return "It is not proven that the job cannot go on, since a library may match calls that MPI forbids it to."
 	}

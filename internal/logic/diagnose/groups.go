@@ -28,6 +28,12 @@ type Group struct {
 	WaitsFor idset.Set `json:"waits_for,omitempty"`
 	Recent   []string  `json:"recent,omitempty"` // the first rank's calls, the latest last
 	Hosts    []string  `json:"-"`
+
+	// These are of the first rank too.
+	Source       string           `json:"source,omitempty"`        // the text of the line
+	Stack        []evidence.Frame `json:"stack,omitempty"`         // the innermost first
+	LibraryCalls []string         `json:"library_calls,omitempty"` // through which the location leads to Call, in order
+	Callers      []string         `json:"-"`                       // a few, the innermost first
 }
 
 // A Role is a rank's part in a verdict.
@@ -40,7 +46,7 @@ const (
 	Bystander Role = "other"
 )
 
-// maxDetailedGroups is how many groups get their Detail, WaitsFor, Recent and Hosts, which take a pass over the job.
+// maxDetailedGroups is how many groups get more than a location, since some fields take a pass over the job.
 const maxDetailedGroups = 64
 
 // groupRanks returns the groups in the order of their roles, and within a role the largest first.
@@ -70,7 +76,12 @@ func groupRanks(r *verdict.Result) []Group {
 		g.WaitsFor = r.AwaitedBy(g.Ranks)
 		g.Recent = recentCalls(r.World, g.Ranks[0].Lo)
 		g.Hosts = hostsOf(r.Snapshot, g.Ranks)
+		// Ranks in one collective wait for those that have not come, and not for each other.
+		if op, _, ok := r.AwaitedOp(g.Ranks[0].Lo); ok && op.Kind.IsCollective() && g.WaitsFor.Without(g.Ranks) != nil {
+			g.WaitsFor = g.WaitsFor.Without(g.Ranks)
+		}
 	}
+	addStacks(r.World, groups[:min(len(groups), maxDetailedGroups)])
 	return groups
 }
 
@@ -135,7 +146,7 @@ func groupDetail(r *verdict.Result, g *Group) string {
 	first := g.Ranks[0].Lo
 	op, peer, ok := r.AwaitedOp(first)
 	if !ok {
-		return ""
+		return forExample(g, resourceDetail(r.Ranks[first].Resource))
 	}
 	if op.Kind.IsCollective() {
 		return collectiveDetail(r.World, g, op, peer)
@@ -143,12 +154,35 @@ func groupDetail(r *verdict.Result, g *Group) string {
 	c := r.Comms[op.Comm]
 	text := messageDetail(c, op, peer)
 	if op.Call != g.Call && !c.IsWindow() {
-		text += ", since its " + op.Call
+		text += "; that was posted by " + op.Call + atLine(op.Location)
 	}
-	if g.Ranks.Len() > 1 {
-		return fmt.Sprintf("rank %d, for one, %s", first, text)
+	return forExample(g, text)
+}
+
+// forExample marks what is known only of a group's first rank.
+func forExample(g *Group, text string) string {
+	if g.Ranks.Len() > 1 && text != "" {
+		return fmt.Sprintf("for example, rank %d %s", g.Ranks[0].Lo, text)
 	}
 	return text
+}
+
+func resourceDetail(r evidence.Resource) string {
+	switch {
+	case r.Kind == evidence.FileLock:
+		return "waits for a lock on the file " + r.Name
+	case r.Kind == evidence.File || r.Kind == evidence.NamedPipe:
+		return fmt.Sprintf("waits for the %s %s", r.Kind, r.Name)
+	case r.Kind == evidence.Child && r.Name != "":
+		return "waits for its child process " + r.Name
+	case r.Kind == evidence.Pipe && r.Name != "":
+		return "waits on a pipe to its child process " + r.Name
+	case r.Kind == evidence.Socket && r.Name != "":
+		return "waits on its network connection to " + r.Name
+	case r.Kind == evidence.Pipe || r.Kind == evidence.Socket:
+		return fmt.Sprint("waits on a ", r.Kind)
+	}
+	return ""
 }
 
 func messageDetail(c *verdict.Comm, op evidence.Op, peer int32) string {
@@ -181,7 +215,7 @@ func collectiveDetail(w *verdict.World, g *Group, op evidence.Op, root int32) st
 		text = fmt.Sprintf("collectives #%d to #%d", low, high)
 	}
 	if op.Call != g.Call {
-		text = op.Call + ", " + text
+		text = op.Call + atLine(op.Location) + ", " + text
 	}
 	c := w.Comms[op.Comm]
 	text += cmp.Or(onComm(c), " on "+evidence.World)

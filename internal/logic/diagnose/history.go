@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rankrun/rankrun/internal/logic/verdict"
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -47,9 +46,9 @@ func callPhrases(w *verdict.World, calls []evidence.Call) (phrases []string) {
 	return phrases
 }
 
-// isRepeat reports whether two calls differ in nothing but their numbers.
+// isRepeat reports whether two calls differ in nothing but their numbers and their locations.
 func isRepeat(a, b evidence.Call) bool {
-	a.Number = b.Number
+	a.Number, a.Location = b.Number, b.Location
 	return a == b
 }
 
@@ -68,7 +67,7 @@ func repeatPhrase(w *verdict.World, calls []evidence.Call) string {
 	c := w.Comms[first.Comm]
 	parts := arguments(c, first.Op, int32(first.Peer))
 	if c != nil && c.MadeBy != evidence.World {
-		parts = append(parts, "on "+strings.TrimPrefix(commName(c), "a communicator of "))
+		parts = append(parts, "on "+briefCommName(c))
 	}
 	return withArguments(name, parts)
 }

@@ -29,12 +29,25 @@ func commName(c *verdict.Comm) string {
 		return "a communicator that is not on record"
 	case c.MadeBy == evidence.World || c.MadeBy == evidence.Self:
 		return c.MadeBy
+	case c.Name != "" && c.IsWindow():
+		return fmt.Sprintf("the window %q", c.Name)
+	case c.Name != "":
+		return fmt.Sprintf("the communicator %q", c.Name)
 	case c.IsWindow():
-		return "a window from " + c.MadeBy
+		return "a window from " + c.MadeBy + atLine(c.MadeAt)
+	case c.IsFile() && c.MadeAt.Line > 0:
+		return "the file that was opened" + atLine(c.MadeAt)
 	case c.IsFile():
 		return "a file"
 	}
-	return fmt.Sprintf("a communicator of %s from %s", words.Count(c.Size, "rank"), c.MadeBy)
+	return fmt.Sprintf("a communicator of %s from %s%s", words.Count(c.Size, "rank"), c.MadeBy, atLine(c.MadeAt))
+}
+
+// briefCommName names a communicator in a list of calls, where the same one comes up again and again.
+func briefCommName(c *verdict.Comm) string {
+	unlocated := *c
+	unlocated.MadeAt = evidence.Frame{}
+	return strings.TrimPrefix(strings.TrimPrefix(commName(&unlocated), "a communicator of "), "the communicator ")
 }
 
 // onComm returns " on " and the communicator's name, or nothing if it is the world or is not known.
@@ -96,6 +109,14 @@ func atLine(f evidence.Frame) string {
 		return ""
 	}
 	return fmt.Sprintf(" at %s:%d", path.Base(f.File), f.Line)
+}
+
+// atPlace is atLine, but falls back on the name of the frame's function.
+func atPlace(f evidence.Frame) string {
+	if f.Line == 0 && f.Function != "" {
+		return " in " + f.Function
+	}
+	return atLine(f)
 }
 
 // mismatchName names the collective at which the members differ, or the range in which it lies.

@@ -46,7 +46,15 @@ func (e explainer) runningSummary() string {
 }
 
 func (e explainer) mismatchSummary() string {
-	const opening = "The job is stuck, and the program is at fault: "
+	opening := "The job is stuck, and the program is at fault: "
+	if !e.Proven {
+		opening = "The job looks stuck, and the program is at fault: "
+	}
+	if e.Cause == verdict.ConcurrentCollectives {
+		shared := e.Comms[e.Ranks[e.Culprits[0].Lo].SharedComm()]
+		return fmt.Sprintf(opening+"on %s, several threads are in collectives on %s at the same time.",
+			words.Ranks(e.Culprits), commName(shared))
+	}
 	culprits, collective := words.Ranks(e.Culprits), mismatchName(e.Mismatch)
 	largest := e.Mismatch.Variants[0].Ranks
 	blamesAll := e.Culprits.Len() > largest.Len() && e.Culprits.Intersect(largest) != nil
@@ -67,6 +75,24 @@ func (e explainer) deadlockSummary() string {
 	case verdict.WaitForFinishedRank:
 		return fmt.Sprintf("%s: %s for %s already reached MPI_Finalize.",
 			opening, ranksAndVerb(e.Deadlock.Blocked, "waits", "wait"), ranksWhich(e.Culprits, "has", "have"))
+	case verdict.DifferentCommunicators:
+		if most := e.Deadlock.Gatherings[0]; e.Culprits.Intersect(most.Ranks) == nil {
+			return fmt.Sprintf("%s: %s in %s for %s in another collective.", opening,
+				ranksAndVerb(most.Ranks, "waits", "wait"), most.Op.Call, ranksWhich(e.Culprits, "waits", "wait"))
+		}
+		return fmt.Sprintf("%s: %s wait for each other, on different communicators.", opening, words.Ranks(e.Culprits))
+	case verdict.ShiftedCollectives:
+		return fmt.Sprintf("%s: %s made a collective call that %s skipped.",
+			opening, words.Ranks(e.Shift.Makers), words.Ranks(e.Shift.Others))
+	case verdict.RequestNotStarted:
+		return fmt.Sprintf("%s: %s never started a persistent request that another rank waits for.",
+			opening, ranksAndVerb(e.Culprits, "has", "have"))
+	case verdict.WildcardTookMessage:
+		return fmt.Sprintf("%s: %s waits for a message that it has probably received already.",
+			opening, words.Ranks(e.Culprits))
+	case verdict.WindowLockHeld:
+		return fmt.Sprintf("%s: rank %d holds a lock that rank %d needs, and waits for that rank.",
+			opening, e.Deadlock.Lock.Holder, e.Deadlock.Lock.Waiter)
 	case verdict.WaitForSelf:
 		return fmt.Sprintf("%s: %s waits for itself.", opening, words.Ranks(e.Culprits))
 	}
@@ -111,6 +137,9 @@ func (e explainer) unknownSummary() string {
 	switch {
 	case e.Cause == verdict.RanksNotSeen:
 		return fmt.Sprintf("The cause cannot be told, because nothing is known of %s.", words.Ranks(e.Unknown.Unseen))
+	case e.Cause == verdict.StuckInOwnCall:
+		return fmt.Sprintf("The job waits for %s not returned from %s.",
+			ranksWhich(e.Culprits, "has", "have"), e.groups[0].Call)
 	case slices.ContainsFunc(e.groups, func(g Group) bool { return g.Call == "" }):
 		return "The job's ranks wait in MPI, and the evidence cannot say why."
 	}

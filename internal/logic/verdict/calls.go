@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -16,6 +17,7 @@ const (
 	movesNoData
 	makesWindow
 	opensFile
+	accessesWindow
 )
 
 // callSpellings lists the names that have each trait. It is never changed.
@@ -40,8 +42,12 @@ var callSpellings = []struct {
 	{movesNoData, strings.HasPrefix, "MPI_File_set_view"},
 
 	{makesWindow, strings.HasPrefix, "MPI_Win_"},
-	{opensFile, func(call, text string) bool { return call == text }, "MPI_File_open"},
+	{accessesWindow, isOneOf, "MPI_Get MPI_Put MPI_Accumulate MPI_Get_accumulate MPI_Fetch_and_op"},
+	{accessesWindow, isOneOf, "MPI_Rget MPI_Rput MPI_Raccumulate MPI_Rget_accumulate MPI_Compare_and_swap"},
+	{opensFile, isOneOf, "MPI_File_open"},
 }
+
+func isOneOf(call, list string) bool { return slices.Contains(strings.Fields(list), call) }
 
 func hasTrait(call string, trait callTrait) bool {
 	for _, spelling := range callSpellings {

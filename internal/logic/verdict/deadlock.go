@@ -11,13 +11,19 @@ import (
 type DeadlockDetails struct {
 	Blocked idset.Set // all ranks that wait and cannot go on, including those that only queue behind the culprits
 	Partial bool      // some rank still moves, or is busy outside MPI
-	Cycle   []int     // culprits of which each waits for the next; nil if the culprits have finished
+	Cycle   []int     // ranks of which each waits for the next; nil if the waits end at finished ranks
 
 	// With the cause CycleWithSend, Sender is the first rank of the cycle whose Send has no receive.
 	Sender int
 	Send   evidence.Op
 
 	NearMisses []NearMiss
+
+	// Each of these is set only with its cause.
+	Gatherings []Gathering   // DifferentCommunicators; the largest first
+	Unstarted  *RankOp       // RequestNotStarted
+	Theft      *Theft        // WildcardTookMessage
+	Lock       *LockConflict // WindowLockHeld
 }
 
 // tryStuck fits if some waiting ranks cannot go on, even when all ranks for which mayGoOn holds do. The verdict is
@@ -34,6 +40,10 @@ func (r *Result) tryStuck(mayGoOn func(rank int32) bool) bool {
 			r.setMismatch(m)
 			return true
 		}
+	}
+	if op, c := r.firstCollective(blocked); c != nil && c.operandMismatchBefore(op.Number) != nil {
+		r.setMismatch(c.operandMismatch)
+		return true
 	}
 	r.setDeadlock(blocked)
 	return true
@@ -55,6 +65,7 @@ func (r *Result) setDeadlock(blocked []int32) {
 		r.classifyCycle()
 	}
 	r.Deadlock.NearMisses = r.findNearMisses()
+	r.refineDeadlock(blocked)
 }
 
 // endsOfWaits follows the waits of the blocked ranks to their ends, which are cycles or ranks that have finished.

@@ -1,6 +1,9 @@
 package verdict
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
@@ -18,11 +21,14 @@ func Decide(snapshot *evidence.Snapshot) *Result {
 		r.tryProof,
 		r.tryProofWithoutStacks,
 		r.tryProgress,
+		r.tryConcurrentCollectives,
 		r.tryMismatch,
 		r.tryStuckDespiteDoubt,
+		r.tryWindowLock,
 		r.tryStartup,
 		r.tryStragglers,
 		r.tryTransport,
+		r.tryMismatchBeforeFailure,
 		r.tryUnknown,
 	}
 	if !applyFirst(rules) {
@@ -30,12 +36,12 @@ func Decide(snapshot *evidence.Snapshot) *Result {
 	}
 
 	if (r.Verdict == Deadlock || r.Verdict == Mismatch) && !r.Proven {
-		r.Doubt = r.findDoubt()
+		r.Doubt = cmp.Or(r.Doubt, r.findDoubt())
 		r.TooSoon = r.Doubt.mayPass(r.Still)
 	}
 	for _, c := range world.sortedComms() {
-		if c.mismatch != nil && c.mismatch != r.Mismatch {
-			r.OtherMismatches = append(r.OtherMismatches, c.mismatch)
+		if m := cmp.Or(c.mismatch, c.operandMismatch); m != nil && (r.Mismatch == nil || r.Mismatch.Comm != c) {
+			r.OtherMismatches = append(r.OtherMismatches, m)
 		}
 	}
 	return r
@@ -109,10 +115,52 @@ func (r *Result) tryMismatch() bool {
 }
 
 func (r *Result) setMismatch(m *CollectiveMismatch) {
+	if !m.OffRecord {
+		m = cmp.Or(m.Comm.operandMismatchBefore(m.Number), m)
+	}
 	r.Verdict = Mismatch
 	r.Cause = m.cause()
 	r.Culprits = m.minority()
 	r.Mismatch = m
+	r.Shift = m.Comm.findShift()
+	// Calls of other sizes at other places are other calls. A root, though, often has a line of its own.
+	if r.Cause == DifferentSizes && m.Variants[0].Root == evidence.Nobody && r.differInLocation(m) {
+		r.Cause = DifferentCalls
+	}
+}
+
+// tryMismatchBeforeFailure fits if ranks wait on a communicator whose members differed, before a collective failed
+// there and spoilt their counts. The mismatch has then most likely caused that failure.
+func (r *Result) tryMismatchBeforeFailure() bool {
+	_, c := r.firstCollective(r.nodesWhere(func(_ int32, rank Rank) bool { return rank.IsWaiting() }))
+	if c == nil || c.inconsistent || !c.miscounted || r.Any(Rank.isUnseen) {
+		return false
+	}
+	for _, number := range c.startsOfRuns() {
+		isSpoilt := func(history *evidence.Members) bool { return history.Miscounted && history.FailedAt < number }
+		if slices.ContainsFunc(c.histories, isSpoilt) {
+			break
+		}
+		if m := c.compareCalls(number); m != nil {
+			r.setMismatch(m)
+			return true
+		}
+	}
+	return false
+}
+
+// tryConcurrentCollectives fits if threads of one rank are in blocking collectives on one communicator. MPI forbids
+// that, because nothing says in which order the library takes them.
+func (r *Result) tryConcurrentCollectives() bool {
+	culprits := r.Where(func(rank Rank) bool { return rank.SharedComm() != 0 })
+	if culprits == nil {
+		return false
+	}
+	r.Verdict = Mismatch
+	r.Cause = ConcurrentCollectives
+	r.Culprits = culprits
+	r.Doubt = &Doubt{Reason: LibraryMayMatch}
+	return true
 }
 
 // tryStartup fits if ranks are in MPI_Init. If one of those is stopped, it is left to be found as a straggler.
@@ -157,7 +205,7 @@ func (r *Result) tryStragglers() bool {
 }
 
 func (r *Result) stragglerCause(n int32) Cause {
-	switch activity := r.Ranks[n].Activity; {
+	switch activity, resource := r.Ranks[n].Activity, r.Ranks[n].Resource.Kind; {
 	case activity == evidence.Stopped:
 		return RankStopped
 	case activity == evidence.Debugged:
@@ -166,6 +214,14 @@ func (r *Result) stragglerCause(n int32) Cause {
 		return RankReadsStdin
 	case activity == evidence.OnStdout:
 		return RankWritesStdout
+	case resource == evidence.FileLock:
+		return RankWaitsForFileLock
+	case activity == evidence.OnChild:
+		return RankWaitsForChild
+	case resource == evidence.Pipe || resource == evidence.NamedPipe:
+		return RankWaitsForPipe
+	case resource == evidence.Socket:
+		return RankWaitsForSocket
 	case activity == evidence.InIO || r.waits.state[n] == inFileIO:
 		return RankWaitsForIO
 	case activity == evidence.OnLock:

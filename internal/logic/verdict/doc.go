@@ -11,6 +11,7 @@
 //     matching.go), and for collectives by comparing how many each member has begun (collectives.go).
 //  3. It joins those dependencies into a wait graph (waits.go, graph.go).
 //  4. It tries the rules of decide.go in order. The first that fits gives the Verdict, the Cause and the culprits.
+//     For a deadlock, the rules of causes.go then look for the mistake behind it.
 //
 // # The proof
 //

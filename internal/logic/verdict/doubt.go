@@ -12,7 +12,7 @@ import (
 // A Doubt is why a Deadlock or a Mismatch is not proven.
 type Doubt struct {
 	Reason DoubtReason
-	Ranks  idset.Set // nil with WatchedTooBriefly and LibraryMayMatch, which concern the whole job
+	Ranks  idset.Set // nil with WatchedTooBriefly and the reasons after it, which concern the whole job
 }
 
 // A DoubtReason is a kind of Doubt.
@@ -31,6 +31,7 @@ const (
 	HasOtherGoroutines
 	WatchedTooBriefly
 	LibraryMayMatch // a library may match collectives that MPI forbids it to
+	LockNotOnRecord
 )
 
 // isInDoubt reports whether rank n may go on although it seems to be blocked. A rank that has stood still for less

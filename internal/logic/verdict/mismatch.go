@@ -21,7 +21,8 @@ type CollectiveMismatch struct {
 	// difference then lies after Number/2 and no later than Number, and the variants have no Run.
 	OffRecord bool
 
-	sizeOnly bool // the calls and roots agree; libraries often let that pass
+	sizeOnly     bool // the calls and roots agree; libraries often let that pass
+	operandsOnly bool // the sizes agree too
 }
 
 // A Variant is one of the calls of a mismatch, and the ranks that have made it.
@@ -38,19 +39,30 @@ func (r Rank) IsAt(m *CollectiveMismatch) bool {
 
 // minority returns the ranks of all variants but the largest. If the two largest are tied, it returns all ranks.
 func (m *CollectiveMismatch) minority() idset.Set {
-	variants := m.Variants
-	if variants[0].Ranks.Len() > variants[1].Ranks.Len() {
-		variants = variants[1:]
+	sets := make([]idset.Set, len(m.Variants))
+	for i, v := range m.Variants {
+		sets[i] = v.Ranks
+	}
+	return minorityOf(sets...)
+}
+
+// minorityOf returns the ranks of all sets but the largest. If no one set is the largest, it returns all ranks.
+func minorityOf(sets ...idset.Set) idset.Set {
+	slices.SortStableFunc(sets, func(a, b idset.Set) int { return b.Len() - a.Len() })
+	if sets[0].Len() > sets[1].Len() {
+		sets = sets[1:]
 	}
 	var ranks idset.Builder
-	for _, v := range variants {
-		ranks.AddSet(v.Ranks)
+	for _, set := range sets {
+		ranks.AddSet(set)
 	}
 	return ranks.Set()
 }
 
 func (m *CollectiveMismatch) cause() Cause {
 	switch {
+	case m.operandsOnly:
+		return DifferentOperands
 	case m.sizeOnly:
 		return DifferentSizes
 	case !m.OffRecord && m.Variants[0].Call == m.Variants[1].Call:
@@ -71,25 +83,77 @@ func signatureOf(r evidence.Run) signature { return signature{comparableCall(r.C
 func (w *World) findMismatches() {
 	for _, c := range w.Comms {
 		if !c.inconsistent && !c.miscounted {
-			c.mismatch = c.findMismatch()
+			starts := c.startsOfRuns()
+			c.mismatch = c.findMismatch(starts)
+			c.operandMismatch = c.findOperandMismatch(starts)
 		}
 	}
 }
 
-// findMismatch returns the first mismatch of calls or roots. Failing that, it returns one of sizes: the latest at
-// which some member still stands, or else the first. Failing that too, it compares the digests of older calls.
-func (c *Comm) findMismatch() *CollectiveMismatch {
-	// Members can begin to differ only where one of them begins a run.
-	var starts []uint64
+// startsOfRuns returns the numbers at which some member begins a run. Only there can members begin to differ.
+func (c *Comm) startsOfRuns() (starts []uint64) {
 	for _, history := range c.histories {
 		for _, run := range history.Runs {
 			starts = append(starts, run.From)
 		}
 	}
 	slices.Sort(starts)
+	return slices.Compact(starts)
+}
 
+// findOperandMismatch returns the first reduction that differs only in its operator or its numbers.
+func (c *Comm) findOperandMismatch(starts []uint64) *CollectiveMismatch {
+	type operands struct {
+		operator string
+		numbers  evidence.Numbers
+	}
+	for _, number := range starts {
+		variants := splitMembers(c, func(history *evidence.Members) (operands, evidence.Run, bool) {
+			run, onRecord := runAt(history, number)
+			return operands{run.Operator, run.Numbers}, run, onRecord && run.Operator != ""
+		})
+		if variants != nil && c.compareCalls(number) == nil {
+			return &CollectiveMismatch{Comm: c, Number: number, Variants: variants, operandsOnly: true}
+		}
+	}
+	return nil
+}
+
+// operandMismatchBefore returns the operandMismatch, if it is recent enough to explain a standstill at a collective.
+func (c *Comm) operandMismatchBefore(number uint64) *CollectiveMismatch {
+	if m := c.operandMismatch; m != nil && m.Number < number && number-m.Number <= maxCollectivesAfterMismatch {
+		return m
+	}
+	return nil
+}
+
+// LocationOf returns where a variant's ranks have made their call. It prefers the location of a rank that is still in
+// the call. The record has only the call's direct caller, which may be a wrapper, and nothing for Fortran or Python.
+func (w *World) LocationOf(m *CollectiveMismatch, v Variant) evidence.Frame {
+	for n := range v.Ranks.All() {
+		rank := w.Ranks[n]
+		if rank.IsAt(m) && rank.Location != (evidence.Frame{}) && len(rank.Waits) > 0 && rank.Waits[0].Call == v.Call {
+			return rank.Location
+		}
+	}
+	if commRank := slices.Index(m.Comm.worldRanks, int32(v.Ranks[0].Lo)); commRank >= 0 {
+		if path := pathAt(m.Comm.historyOf[commRank], m.Number); path != nil {
+			return path[len(path)-1]
+		}
+	}
+	return v.Location
+}
+
+func (w *World) differInLocation(m *CollectiveMismatch) bool {
+	a, b := w.LocationOf(m, m.Variants[0]), w.LocationOf(m, m.Variants[1])
+	return a != b && a != evidence.Frame{} && b != evidence.Frame{}
+}
+
+// findMismatch returns the first mismatch of calls or roots. Failing that, it returns one of sizes: the latest at
+// which some member still stands, or else the first. Failing that too, it compares the digests of older calls.
+func (c *Comm) findMismatch(starts []uint64) *CollectiveMismatch {
 	var ofSizes *CollectiveMismatch
-	for _, number := range slices.Compact(starts) {
+	for _, number := range starts {
 		endsHere := func(history *evidence.Members) bool { return history.Count == number }
 		switch m := c.compareCalls(number); {
 		case m == nil:

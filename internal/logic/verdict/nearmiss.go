@@ -19,7 +19,8 @@ type NearMiss struct {
 type Message struct {
 	Sender, Receiver int // ranks of the world
 	Comm             evidence.CommID
-	Tag              int // evidence.Any if they have several
+	Tag              int            // evidence.Any if they have several
+	SentAt           evidence.Frame // if that is known
 }
 
 // A Difference is what keeps a message from matching a receive.
@@ -91,11 +92,24 @@ func (r *Result) nearMissOf(n int32, receive evidence.Op, source int32) (NearMis
 		}
 		if difference != noNearMiss && !c.IsWindow() {
 			message := Message{Sender: int(sender), Receiver: int(receiver), Comm: b.Comm, Tag: b.tag}
+			message.SentAt = r.sentAt(message)
 			miss := NearMiss{Difference: difference, Rank: int(n), Receive: receive, Source: source, Message: message}
 			return miss, true
 		}
 	}
 	return NearMiss{}, false
+}
+
+// sentAt returns the location of the sender's latest send that fits a message.
+func (r *Result) sentAt(m Message) evidence.Frame {
+	if m.Sender == none {
+		return evidence.Frame{}
+	}
+	send, _ := lastCall(r.recentCalls(int32(m.Sender)), func(call evidence.Call) bool {
+		isToReceiver := int(r.Comms[m.Comm].WorldRank(int32(call.Peer))) == m.Receiver
+		return call.Kind.IsSend() && call.Comm == m.Comm && call.Tag == m.Tag && isToReceiver
+	})
+	return send.Location
 }
 
 // mayHaveSentEarly reports whether a sender's message may be correct and just not due yet, as when one rank receives

@@ -1,6 +1,9 @@
 package verdict
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
@@ -17,6 +20,10 @@ type Position struct {
 
 	Activity evidence.Activity
 	Stage    evidence.Stage // empty in a call or a callback, where the stage makes no difference
+
+	// These tell apart ranks that wait at one location.
+	callers string
+	comm    string
 }
 
 // RanksByPosition returns the ranks at each Position.
@@ -28,7 +35,7 @@ func (w *World) RanksByPosition() map[Position]idset.Set {
 	for n, rank := range w.Ranks {
 		if rank.Group != group {
 			group = rank.Group
-			position := rank.position()
+			position := w.positionOf(rank)
 			if builders[position] == nil {
 				builders[position] = &idset.Builder{}
 			}
@@ -43,8 +50,46 @@ func (w *World) RanksByPosition() map[Position]idset.Set {
 	return ranks
 }
 
-func (r Rank) position() Position {
+// Callers returns the frames outside the rank's location, the innermost first.
+func (r Rank) Callers() []evidence.Frame {
+	callers := slices.Clone(r.Stack[:max(0, r.LocationIndex())])
+	slices.Reverse(callers)
+	return callers
+}
+
+// LocationIndex returns where the rank's location is in its stack, or -1.
+func (r Rank) LocationIndex() int {
+	for i, f := range slices.Backward(r.Stack) {
+		if f == r.Location {
+			return i
+		}
+	}
+	return none
+}
+
+// commKey tells apart the communicators of collectives. Those that one call has made for parts of the job, such as
+// for each row of a grid, have the same key, since a report would otherwise list every one.
+func (w *World) commKey(r Rank) string {
+	if len(r.Waits) == 0 || len(r.Waits[0].Ops) == 0 {
+		return ""
+	}
+	op := r.Posted[r.Waits[0].Ops[0]]
+	switch c := w.Comms[op.Comm]; {
+	case c == nil || !op.Kind.IsCollective():
+		return ""
+	case c.Size == w.Size:
+		return fmt.Sprint(c.ID)
+	default:
+		return fmt.Sprint(c.MadeBy, c.Name, c.MadeAt)
+	}
+}
+
+func (w *World) positionOf(r Rank) Position {
 	p := Position{Location: r.Location, Waiting: r.IsWaiting()}
+	if p.Waiting {
+		p.callers = fmt.Sprint(r.Callers())
+		p.comm = w.commKey(r)
+	}
 	switch {
 	case len(r.Waits) > 0:
 		p.Call = r.Waits[0].Call

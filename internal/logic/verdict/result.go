@@ -38,6 +38,8 @@ const (
 	DifferentCalls
 	DifferentRoots
 	DifferentSizes
+	DifferentOperands     // the operator of a reduction, or its kind of numbers
+	ConcurrentCollectives // threads of one rank are in collectives on one communicator
 
 	// Deadlock
 	WaitForFinishedRank
@@ -45,6 +47,11 @@ const (
 	CycleWithSend
 	CycleOfReceives
 	CycleWithCollective
+	DifferentCommunicators // all wait in collectives, but not on the same communicator
+	ShiftedCollectives     // some ranks have made an extra collective, which was matched with the others' next one
+	RequestNotStarted
+	WildcardTookMessage
+	WindowLockHeld
 
 	// Straggler, by what the lowest of the culprits does
 	RankStopped
@@ -53,6 +60,10 @@ const (
 	RankWritesStdout
 	RankWaitsForIO
 	RankWaitsForLock
+	RankWaitsForFileLock
+	RankWaitsForChild
+	RankWaitsForPipe
+	RankWaitsForSocket
 	RankWorks
 
 	// Transport
@@ -67,6 +78,7 @@ const (
 	RanksNotSeen
 	RanksNotRecorded
 	PeersNotRecorded
+	StuckInOwnCall // others wait for a rank that is in a call which needs no other rank
 )
 
 // A Result is a verdict and the facts behind it.
@@ -83,11 +95,16 @@ type Result struct {
 	TooSoon  bool          // ranks wait, but have not been watched for long enough to tell why
 	Still    time.Duration // how long no rank has made progress
 
-	// The details of a verdict. Each is set only with the verdict that it is named after.
+	// The details of a verdict. Each is set only with the verdict that it is named after. Mismatch is nil with the
+	// cause ConcurrentCollectives.
 	Mismatch  *CollectiveMismatch
 	Deadlock  *DeadlockDetails
 	Transport *TransportDetails
 	Unknown   *UnknownDetails
+
+	// These may come with a Deadlock or a Mismatch.
+	Shift   *Shift
+	Repeats *Repeats
 
 	// OtherMismatches are those that the verdict is not about, in the order of their communicators' ids.
 	OtherMismatches []*CollectiveMismatch

@@ -36,10 +36,25 @@ func (r *Result) tryUnknown() bool {
 	}
 	if unseen != nil && unseen.Len() < len(r.Ranks) {
 		r.Culprits = unseen
+	} else if stuck := r.awaitedInOwnCalls(); stuck != nil && r.Cause == PeersNotRecorded {
+		r.Cause = StuckInOwnCall
+		r.Culprits = stuck
 	} else {
 		r.Culprits = r.outsideMajority()
 	}
 	return true
+}
+
+// awaitedInOwnCalls returns the ranks that others are known to wait for, and that are in a call which should return
+// without any other rank.
+func (r *Result) awaitedInOwnCalls() idset.Set {
+	waiting := r.nodesWhere(func(_ int32, rank Rank) bool { return rank.IsWaiting() && !rank.isInOwnCall() })
+	awaited := r.waits.graph.reachable(waiting, blames)
+	return setOf(r.nodesWhere(func(n int32, rank Rank) bool { return awaited[n] && rank.isInOwnCall() }))
+}
+
+func (r Rank) isInOwnCall() bool {
+	return r.IsWaiting() && len(r.Waits) == 1 && hasTrait(r.Waits[0].Call, accessesWindow)
 }
 
 // outsideMajority returns the remaining ranks if more than half of all share one Position, and otherwise nil.

@@ -156,6 +156,42 @@ func (r Rank) isHalted() bool {
 
 func (r Rank) lacksStack() bool { return r.Doubt == evidence.Unchecked }
 
+// SharedComm returns a communicator on which several of the rank's threads are in blocking collectives, or 0.
+func (r Rank) SharedComm() evidence.CommID {
+	var inUse []evidence.CommID
+	for _, wait := range r.Waits {
+		if len(wait.Ops) != 1 || len(r.Waits) == 1 {
+			continue
+		}
+		op := r.Posted[wait.Ops[0]]
+		if op.Call != wait.Call || !op.Kind.IsCollective() {
+			continue
+		}
+		if slices.Contains(inUse, op.Comm) {
+			return op.Comm
+		}
+		inUse = append(inUse, op.Comm)
+	}
+	return 0
+}
+
+// RankOfPid returns the rank that has a process id on a host, if any has.
+func (w *World) RankOfPid(host int32, pid int) (rank int, ok bool) {
+	h := w.Hosts[host]
+	if i := slices.Index(h.Pids, pid); i >= 0 && pid != 0 {
+		return slices.Collect(h.Ranks.All())[i], true
+	}
+	return 0, false
+}
+
+// recentCalls returns rank n's own recent calls, or nil if their peers are known only for another rank.
+func (w *World) recentCalls(n int32) []evidence.Call {
+	if rank := w.Ranks[n]; rank.Exact || !rank.isUnseen() && int(n) == rank.Ranks[0].Lo {
+		return rank.Recent
+	}
+	return nil
+}
+
 func (r Rank) waitsWithCounts() bool {
 	return r.IsWaiting() && slices.ContainsFunc(r.Posted, hasCountPerRank)
 }
@@ -171,6 +207,10 @@ type Comm struct {
 	inconsistent bool // its members contradict each other, so nothing about it is used
 	miscounted   bool // the numbers of its collectives cannot be compared
 	mismatch     *CollectiveMismatch
+
+	// operandMismatch is a reduction that differs only in its operator or its numbers. A library matches such calls, so
+	// it holds up no rank by itself.
+	operandMismatch *CollectiveMismatch
 }
 
 func newComm(part evidence.Comm) *Comm {

@@ -1,11 +1,14 @@
 // Package watchdog decides when to look at a job, how closely, and what to do about what is seen. It reads no clock and
 // does no I/O: its caller calls Tick at fixed intervals, and it acts only through the Job interface.
 //
-// It has two duties.
+// It has three duties.
 //
 // It looks for a proof of a deadlock soon after a rank has become blocked, and then at intervals that double. Such a
 // look reads only the ranks' records. Taking stacks stops the ranks for a moment, so it does that only if the stacks
 // are all that a proof still lacks.
+//
+// It reports a deadlock or a mismatch that it cannot prove, as likely, once no rank has made progress for LikelyAfter.
+// That never ends the job.
 //
 // It reports a stall once no rank has made progress for Policy.StallAfter, whether or not anything is proven, and says
 // so when the job resumes.
@@ -25,6 +28,9 @@ import (
 
 // TickEvery is how often Tick must be called.
 const TickEvery = evidence.BlockedAfter / 8
+
+// LikelyAfter is how long a job must have stood still before a deadlock that is not proven is reported.
+const LikelyAfter = 15 * evidence.BlockedAfter
 
 const (
 	minProofInterval = evidence.BlockedAfter
@@ -87,9 +93,11 @@ type Watchdog struct {
 	mismatchSeenAt time.Duration // 0 until a running job has shown one
 	hasWarned      bool
 
-	nextStallLook  time.Duration // how long the job must have been quiet for the next look for a stall
-	inStall        bool          // a stall has been reported, and has not ended
-	reportedStalls map[stallKey]bool
+	nextStallLook   time.Duration // how long the job must have been quiet for the next look for a stall
+	inStall         bool          // a stall has been reported, and has not ended
+	lookedForLikely bool          // since the last progress
+	inLikely        bool          // a likely deadlock has been reported, and has not ended
+	reportedStalls  map[stallKey]bool
 }
 
 // A stallKey is what stalls that count as the same have in common: the verdict, and the first group's location.
@@ -125,6 +133,11 @@ func (w *Watchdog) Tick(signs Signs) {
 	if w.now >= max(w.nextProofAt, w.restUntil) {
 		w.lookForProof()
 	}
+	// A stall that is reported sooner makes this needless, and a user who wants no stall reported wants no guess
+	// either.
+	if w.quiet >= LikelyAfter && w.StallAfter > LikelyAfter && w.proven == nil && !w.lookedForLikely {
+		w.lookForLikely()
+	}
 	// A reported stall needs no further look, unless ranks are unrecorded: then only a look can show that it has ended.
 	needsLook := w.proven == nil && (!w.inStall || signs.Unrecorded)
 	if needsLook && w.StallAfter > 0 && w.quiet >= w.nextStallLook {
@@ -133,10 +146,10 @@ func (w *Watchdog) Tick(signs Signs) {
 }
 
 func (w *Watchdog) noteProgress() {
-	if w.inStall {
+	if w.inStall || w.inLikely {
 		w.job.Say("the job has resumed, after a stall of " + words.About(w.quiet))
 	}
-	w.inStall = false
+	w.inStall, w.inLikely, w.lookedForLikely = false, false, false
 	w.quiet = 0
 	w.nextStallLook = w.StallAfter
 }
@@ -177,13 +190,36 @@ func (w *Watchdog) warnOfMismatch(d *diagnose.Diagnosis) {
 
 func (w *Watchdog) reportProof(d *diagnose.Diagnosis) {
 	w.proven = w.proven.Union(d.Culprits)
-	w.inStall = false
+	w.inStall, w.inLikely = false, false
 	w.job.Report(d, false)
 	if w.KillOn == Deadlock || w.KillOn == Stall {
 		w.job.Kill(fmt.Sprintf("ended the job over that %s, as --kill-on %s asks", d.Verdict, w.KillOn))
 	} else {
 		w.job.Say("the job is left running, and will never finish; --kill-on deadlock would end such a job")
 	}
+}
+
+// lookForLikely takes stacks only if the records alone suggest a deadlock.
+func (w *Watchdog) lookForLikely() {
+	w.lookedForLikely = true
+	if !w.job.LookOnce(evidence.NoStacks).Likely {
+		return
+	}
+	switch d := w.job.LookOnce(evidence.StillStacks); {
+	case d.Proven:
+		w.reportProof(d)
+	case d.Likely:
+		w.inLikely = true
+		w.reportOnce(d)
+	}
+}
+
+// reportOnce is brief about a standstill that is like an earlier one, since a job may have the same at every step.
+func (w *Watchdog) reportOnce(d *diagnose.Diagnosis) {
+	key := stallKey{d.Verdict, d.Groups[0].File, d.Groups[0].Line}
+	isRepeat := w.reportedStalls[key]
+	w.reportedStalls[key] = true
+	w.job.Report(d, isRepeat)
 }
 
 // lookForStall takes stacks, unless the records alone show that the job is running.
@@ -217,13 +253,9 @@ func (w *Watchdog) lookAgainSoon(d *diagnose.Diagnosis) {
 	}
 }
 
-// reportStall reports briefly a stall that is like an earlier one, since a job may have the same at every step.
 func (w *Watchdog) reportStall(d *diagnose.Diagnosis) {
-	key := stallKey{d.Verdict, d.Groups[0].File, d.Groups[0].Line}
-	isRepeat := w.reportedStalls[key]
-	w.reportedStalls[key] = true
 	w.inStall = true
-	w.job.Report(d, isRepeat)
+	w.reportOnce(d)
 	if w.KillOn == Stall {
 		w.job.Kill("ended the job over that stall, as --kill-on stall asks")
 	}

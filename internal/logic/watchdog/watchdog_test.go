@@ -45,6 +45,7 @@ func (j *fakeJob) LookOnce(stacks evidence.Stacks) *diagnose.Diagnosis {
 		Verdict:  j.verdict,
 		Provable: j.verdict == diagnose.Deadlock,
 		Proven:   j.verdict == diagnose.Deadlock && withStacks && !j.stacksRefute,
+		Likely:   j.verdict == diagnose.Mismatch,
 		Culprits: idset.Of(1),
 		Groups:   []diagnose.Group{{}},
 		Warnings: j.warnings,
@@ -114,6 +115,32 @@ func TestStacksCanRefuteAProof(t *testing.T) {
 	j.spend(time.Minute, diagnose.Deadlock)
 	j.log = slices.Compact(j.log) // it takes stacks again and again
 	j.expectLog(t, "takes stacks")
+}
+
+func TestLikelyDeadlockIsReportedEarlyButEndsNothing(t *testing.T) {
+	for _, killOn := range []KillOn{Never, Deadlock, Stall} {
+		j := healthyJob(killOn)
+		j.spend(29*time.Second, diagnose.Mismatch)
+		j.spend(time.Minute, diagnose.Running)
+		j.expectLog(t)
+		j.spend(4*time.Minute, diagnose.Mismatch)
+		j.spend(time.Second, diagnose.Running)
+		j.expectLog(t, "takes stacks", "reports a mismatch after 30s",
+			"prints: the job has resumed, after a stall of 4 min")
+	}
+}
+
+func TestLikelyDeadlockBecomesAStall(t *testing.T) {
+	j := healthyJob(Stall)
+	j.spend(6*time.Minute, diagnose.Mismatch)
+	j.expectLog(t, "takes stacks", "reports a mismatch after 30s", "takes stacks",
+		"reports a mismatch after 5m0s, briefly", "kills: ended the job over that stall, as --kill-on stall asks")
+}
+
+func TestNothingLikelyIsReportedIfStallsAreNot(t *testing.T) {
+	j := newJob(Policy{})
+	j.spend(time.Hour, diagnose.Mismatch)
+	j.expectLog(t)
 }
 
 func TestShortStallIsNotReported(t *testing.T) {

@@ -32,6 +32,9 @@ type Comm struct {
 	Size    int       `json:"size"`
 	Split   int       `json:"split,omitempty"` // the first comm rank of an intercommunicator's second group
 	Members []Members `json:"members"`
+
+	Name   string `json:"name,omitempty"`   // that the program has given it
+	MadeAt Frame  `json:"made_at,omitzero"` // on the first of its members
 }
 
 // The communicators that no call has made.
@@ -49,9 +52,14 @@ type Members struct {
 	Marks     []uint32  `json:"marks,omitempty"`  // digests of their first 1, 2, 4, 8 ... collectives
 	Counted   bool      `json:"counted"`          // the host's Flows have all their messages
 
+	// Paths are the call paths of the first rank's latest collectives, in order.
+	Paths []Path `json:"paths,omitempty"`
+
 	// Miscounted says that a collective has failed or escaped the recorder, so that the collectives of these members
 	// cannot be compared with the others'.
 	Miscounted bool `json:"miscounted,omitempty"`
+	// FailedAt is set if a failure was the first reason for that. The collectives up to this number can be compared.
+	FailedAt uint64 `json:"failed_at,omitempty"`
 }
 
 // A Run is a series of collectives that are alike. It lasts from the one numbered From up to the next Run.
@@ -61,4 +69,24 @@ type Run struct {
 	Root     int    `json:"root"`
 	Bytes    int64  `json:"bytes"`
 	Location Frame  `json:"place,omitzero"` // of the first rank
+
+	// These are set for a reduction. Numbers is known only for the operators that do arithmetic.
+	Operator string  `json:"operator,omitempty"` // such as MPI_SUM
+	Numbers  Numbers `json:"numbers,omitempty"`
+}
+
+// Numbers is the kind of data that a reduction works on. The datatypes themselves are not compared, because ranks in
+// different languages have different names for the same one.
+type Numbers string
+
+// The kinds of Numbers.
+const (
+	Integers      Numbers = "integers"
+	FloatingPoint Numbers = "floating-point numbers"
+)
+
+// A Path is the functions through which a rank has made a collective.
+type Path struct {
+	Number uint64  `json:"number"`
+	Stack  []Frame `json:"stack"` // the user's innermost frames, the outermost of them first
 }

@@ -190,11 +190,12 @@ func findOrAdd[K comparable, T any](list *[]T, index map[K]int, key K, fresh T) 
 // key is the same for memberships of one communicator with the same history, wherever their calls were made.
 func (m Membership) key() digest {
 	key := fmt.Append(nil, m.ID, m.History.Count, m.History.Marks, m.History.Counted, m.History.Miscounted)
+	key = binary.AppendUvarint(key, m.History.FailedAt)
 	for _, run := range m.History.Runs {
 		for _, n := range [...]int64{int64(run.From), int64(run.Root), run.Bytes, int64(len(run.Call))} {
 			key = binary.AppendVarint(key, n)
 		}
-		key = append(key, run.Call...)
+		key = fmt.Append(key, run.Call, run.Operator, "/", run.Numbers, "/")
 	}
 	return sha256.Sum256(key)
 }

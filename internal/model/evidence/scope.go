@@ -12,6 +12,7 @@ const (
 	NoStacks    Stacks = iota
 	StillStacks        // of ranks that are not known to make progress
 	AllStacks
+	AllThreads // as AllStacks, and those of every thread are kept
 )
 
 // A Scope says which communicators a survey covers, besides those that a host's own ranks wait on.

@@ -14,6 +14,41 @@ type State struct {
 	Waits    []Wait   `json:"waits,omitempty"`  // one for each thread that is in MPI
 	Stack    []Frame  `json:"stack,omitempty"`  // from the outermost frame to the MPI call, if it is in one
 	Location Frame    `json:"place,omitzero"`   // the innermost frame of the user's own code
+	Source   string   `json:"source,omitempty"` // the text of Location's line
+
+	Resource  Resource  `json:"resource,omitzero"`   // what it waits for outside MPI
+	Unstarted []Op      `json:"unstarted,omitempty"` // its persistent requests that have never been started
+	Locks     []Lock    `json:"locks,omitempty"`     // the locks on windows that it holds or is waiting for
+	Threads   [][]Frame `json:"threads,omitempty"`   // the distinct stacks of its threads; only with AllThreads
+}
+
+// A Resource is something outside MPI that a rank is blocked on.
+type Resource struct {
+	Kind   ResourceKind `json:"kind"`
+	Name   string       `json:"name,omitempty"`       // a path, an address, or the name of a program
+	Holder int          `json:"holder_pid,omitempty"` // the process that holds a FileLock, if it is on this host
+}
+
+// A ResourceKind is what a Resource is.
+type ResourceKind string
+
+// The kinds of Resource.
+const (
+	File      ResourceKind = "file"
+	NamedPipe ResourceKind = "named pipe"
+	Pipe      ResourceKind = "pipe" // Name is the child process at its other end, if there is one
+	Socket    ResourceKind = "socket"
+	FileLock  ResourceKind = "file lock"
+	Child     ResourceKind = "child"
+)
+
+// A Lock is a lock on a window. A library may return from MPI_Win_lock before it has the lock, so it is not known
+// which of two ranks that have asked for one holds it.
+type Lock struct {
+	Window    CommID `json:"window"`
+	Target    int    `json:"target"` // a comm rank, or Any for MPI_Win_lock_all
+	Exclusive bool   `json:"exclusive,omitempty"`
+	Location  Frame  `json:"place,omitzero"`
 }
 
 // A Stage is how far a rank has come.
@@ -79,6 +114,7 @@ type Wait struct {
 	Kind      Kind   `json:"kind"`
 	Ops       []int  `json:"ops,omitempty"`       // indexes into Posted
 	Untracked bool   `json:"strangers,omitempty"` // it also waits for requests that are not on record
+	Window    CommID `json:"window,omitempty"`    // of a call that locks, flushes or unlocks one
 }
 
 // A Kind is what an Op is, or what ends a Wait.
@@ -129,6 +165,8 @@ type Op struct {
 	Bytes  int64  `json:"bytes"`            // -1 if unknown
 	Number uint64 `json:"number,omitempty"` // of a collective on its communicator, from 1
 	Later  uint64 `json:"later,omitempty"`  // an upper bound on the later sends with this peer and tag
+
+	Location Frame `json:"place,omitzero"` // where the call was made, if that is known
 }
 
 // A Call is an entry in a rank's history of recent calls.
@@ -144,4 +182,7 @@ type Frame struct {
 	Line     int    `json:"line,omitempty"`
 	Module   string `json:"module,omitempty"` // the name of its program or library
 	Offset   uint64 `json:"offset,omitempty"` // the address within that, if there is no line
+
+	// Packaged says that the module has been installed with the system, so that the user has not compiled it.
+	Packaged bool `json:"packaged,omitempty"`
 }

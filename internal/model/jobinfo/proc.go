@@ -1,6 +1,6 @@
 // Package jobinfo holds the types that describe a job and its ranks: which worlds and programs it has, and what each
 // rank has been assigned. The launcher, the agents and the wire-up protocols all use them, and messages carry them.
-// It has no behaviour beyond printing.
+// It has no behaviour beyond printing and naming them.
 package jobinfo
 
 import "fmt"

@@ -36,6 +36,9 @@ func PathsBelow() []string {
 	})
 }
 
+// PathOf returns the file that one thread of any process is blocked on, or "".
+func PathOf(pid, tid int) string { return readCall(pid, strconv.Itoa(tid)).path }
+
 func pathsOf(processes func() []int) []string {
 	const recheckDelay = 100 * time.Millisecond
 	paths, _ := Within(pathsTimeout, "/proc", func() ([]string, error) { // After a timeout no path is known.

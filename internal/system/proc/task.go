@@ -2,11 +2,14 @@ package proc
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // This file reads the state of a process's threads. The kernel calls each thread a task.
@@ -64,10 +67,31 @@ func FineCPU(pid, tid int) time.Duration {
 	return time.Duration(nanoseconds)
 }
 
+// Sleeps returns how often a thread has gone to sleep. It reports false if the kernel does not say.
+func Sleeps(pid, tid int) (count uint64, ok bool) {
+	_, rest, _ := bytes.Cut(readTask(pid, tid, "status"), []byte("\nvoluntary_ctxt_switches:"))
+	_, err := fmt.Sscan(string(rest), &count)
+	return count, err == nil
+}
+
+// StartTime returns when a process has started, to within a tick. It is zero for one that has ended.
+func StartTime(pid int) time.Time {
+	const startTime, tick = 19, 10 * time.Millisecond
+	stat := Read(pid, "stat")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	var uptime unix.Timespec
+	if len(fields) <= startTime || unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
+		return time.Time{}
+	}
+	ticks, _ := strconv.ParseInt(fields[startTime], 10, 64) // The kernel writes only valid numbers.
+	return time.Now().Add(time.Duration(ticks+1)*tick - time.Duration(uptime.Nano()))
+}
+
 // A SystemCall is where a thread is blocked.
 type SystemCall struct {
 	Number int // -1 if it is blocked in none
 	First  int // its first argument, which is often a descriptor
+	Args   [6]uint64
 	SP, PC uint64
 }
 
@@ -84,6 +108,9 @@ func BlockedIn(pid, tid int) (call SystemCall, ok bool) {
 	}
 	call.Number, _ = strconv.Atoi(fields[0])
 	call.First = int(int32(number(1)))
+	for i := range min(len(call.Args), len(fields)-3) {
+		call.Args[i] = number(1 + i)
+	}
 	call.SP = number(len(fields) - 2)
 	call.PC = number(len(fields) - 1)
 	return call, true

@@ -21,7 +21,7 @@ type whyCommand struct{}
 func (whyCommand) describe() description {
 	return description{
 		name:     "why",
-		synopsis: "why [JOB] [--json] [--report FILE] [--from FILE]",
+		synopsis: "why [JOB] [--stacks] [--json] [--report FILE] [--from FILE]",
 		summary: "why explains one that is stuck, and ps lists jobs and their ranks. " +
 			"JOB is an id from ps, a scheduler's job id or a launcher's pid.",
 	}
@@ -53,6 +53,12 @@ func (whyCommand) evidence(in *invocation, name string) (*evidence.Snapshot, err
 		if err != nil {
 			return nil, err
 		}
+		if in.options.Watch.Stacks {
+			// A job of an older rankrun does not know this question, but its answer to Why has one stack for each rank.
+			if snapshot, err := target.Look(job.Stacks); err == nil {
+				return snapshot, nil
+			}
+		}
 		return target.Look(job.Why)
 	}
 	if name != "" {
@@ -76,9 +82,14 @@ func (whyCommand) explain(in *invocation, snapshot *evidence.Snapshot) (err erro
 	for _, path := range in.options.Job.Reports {
 		err = errors.Join(err, report.Save(path, diagnosis))
 	}
-	render := report.DiagnosisText
-	if in.options.Plan.Format == cmdline.JSON {
-		render = report.DiagnosisJSON
+	var text string
+	switch {
+	case in.options.Plan.Format == cmdline.JSON:
+		text = report.DiagnosisJSON(diagnosis)
+	case in.options.Watch.Stacks:
+		text = report.DiagnosisText(diagnosis) + "\n" + report.StacksText(diagnosis)
+	default:
+		text = report.DiagnosisText(diagnosis)
 	}
-	return errors.Join(in.print(render(diagnosis)), err)
+	return errors.Join(in.print(text), err)
 }

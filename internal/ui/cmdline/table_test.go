@@ -251,6 +251,7 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 	} {
 		each(c.name, c.value, func(line string) { expect(t, line, mustParse(t, line).Check, c.want) })
 	}
+	each("stacks", "", func(line string) { expect(t, line, mustParse(t, line).Watch.Stacks, true) })
 	each("from", "r.json", func(line string) { expect(t, line, mustParse(t, line).Watch.From, "r.json") })
 	for _, o := range AllOptions() {
 		for _, spelling := range o.Spellings() {

@@ -15,6 +15,7 @@ type WatchOptions struct {
 	NoRecord     bool
 	ReportsTyped bool   // the Spec's Reports are from the command line, and not from RANKRUN_REPORT
 	From         string // a saved report, for why
+	Stacks       bool   // for why
 }
 
 func watchRows() []Option {
@@ -41,6 +42,11 @@ func watchRows() []Option {
 			Names: "--from", Values: "FILE",
 			Help:  "For why: explain the job again from a report in JSON.",
 			apply: store(parsePath, func(p *parser) *string { return &p.Watch.From }),
+		},
+		{
+			Names: "--stacks",
+			Help:  "For why: also print the stacks of all threads, merged into one tree.",
+			apply: turnOn(func(p *parser) *bool { return &p.Watch.Stacks }),
 		},
 		{
 			Names: "--no-record", Variables: []string{"RANKRUN_NO_RECORD"},

@@ -14,6 +14,7 @@ import (
 	"github.com/rankrun/rankrun/internal/cluster/remote"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/launch/contact"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/report"
@@ -30,6 +31,7 @@ type foreignJob struct {
 	commands  string             // the command lines of the launcher and its descendants
 	listing   alloc.Listing      // if it was found through its scheduler
 	namedKey  string             // the key by which the user has named it, if any
+	stacks    evidence.Stacks    // that the present look is to take
 }
 
 func isLauncher(p proc.Process) bool {

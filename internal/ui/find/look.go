@@ -16,6 +16,7 @@ import (
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/launch/contact"
 	"github.com/rankrun/rankrun/internal/launch/fleet"
+	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -24,7 +25,11 @@ import (
 
 // This file gathers the evidence about another launcher's job.
 
-func (j foreignJob) look(contact.Question) (*evidence.Snapshot, error) {
+func (j foreignJob) look(question contact.Question) (*evidence.Snapshot, error) {
+	j.stacks = evidence.AllStacks
+	if question == job.Stacks {
+		j.stacks = evidence.AllThreads
+	}
 	if part := j.localPart; part.Key != "" && part.Ranks.Len() >= part.Size {
 		return j.lookHere()
 	}
@@ -148,7 +153,7 @@ func (j foreignJob) observe(
 		}
 		return s
 	}
-	d, err := observer.Look(evidence.AllStacks)
+	d, err := observer.Look(j.stacks)
 	if inconsistency != nil {
 		return nil, fmt.Errorf("the ranks that were found are not those of one job: %w", inconsistency)
 	}

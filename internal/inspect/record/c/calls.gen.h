@@ -28,6 +28,10 @@ enum role {
 	ROLE_END_EXPOSE, // It ends an exposure epoch.
 	ROLE_ACCESS, // It begins an access epoch.
 	ROLE_END_ACCESS, // It ends an access epoch.
+	ROLE_LOCK, // It locks a window.
+	ROLE_FLUSH, // It completes the accesses to a window that is locked.
+	ROLE_UNLOCK, // It unlocks a window.
+	ROLE_SET_NAME, // It names a communicator or a window.
 	ROLE_FREE_COMM, // It frees a communicator.
 	ROLE_FREE_TYPE, // It frees a datatype.
 	ROLE_FILE_OWN, // It reads or writes a file, independently of other ranks.
@@ -51,6 +55,8 @@ static inline int is_epoch_call(enum role role) { return role >= ROLE_EXPOSE && 
 		return open_session(in); \
 	case ROLE_CALLBACK: \
 		return register_callback(in); \
+	case ROLE_SET_NAME: \
+		return set_name(in); \
 	case ROLE_FREE_TYPE: \
 		return free_type(in);
 
@@ -74,7 +80,10 @@ static inline int is_epoch_call(enum role role) { return role >= ROLE_EXPOSE && 
 	case ROLE_END_EXPOSE: \
 	case ROLE_ACCESS: \
 	case ROLE_END_ACCESS: \
-		return record_epoch(in, t, call);
+		return record_epoch(in, t, call); \
+	case ROLE_LOCK: \
+	case ROLE_UNLOCK: \
+		return record_lock(in, t, call);
 
 enum parameter {
 	P_comm, // The communicator or the window that the call is made on.
@@ -89,6 +98,7 @@ enum parameter {
 	P_root_count, // What the root has in place of count.
 	P_root_type, // What the root has in place of type.
 	P_root, // The root of a collective.
+	P_operator, // The operator of a reduction.
 	P_other_count, // A number of elements or bytes that is not recorded.
 	P_peer_counts, // An array with a count or a displacement for each peer.
 	P_member_counts, // An array with a count for each member of the caller's own group.
@@ -99,6 +109,9 @@ enum parameter {
 	P_status, // A pointer to a status, or to an array of them.
 	P_group_tag, // The tag of MPI_Comm_create_group.
 	P_group, // The peers of an epoch.
+	P_lock_type, // Whether a lock is exclusive or shared.
+	P_target, // The rank whose part of a window is locked.
+	P_name, // The name that the call sets.
 	P_errhandler, // The error handler that the call sets.
 	P_request, // A pointer to the active request that the call returns.
 	P_persistent, // A pointer to the persistent request that the call returns.
@@ -116,25 +129,25 @@ enum parameter {
 enum op {
 	OP_Init, OP_Init_thread, OP_Finalize, OP_Session_init, OP_Comm_set_errhandler, OP_Win_set_errhandler,
 	OP_File_set_errhandler, OP_Errhandler_set, OP_Comm_create_keyval, OP_Keyval_create, OP_Grequest_start,
-	OP_Op_create, OP_Send, OP_Rsend, OP_Ssend, OP_Bsend, OP_Recv, OP_Sendrecv, OP_Sendrecv_replace, OP_Isend,
-	OP_Irsend, OP_Issend, OP_Ibsend, OP_Irecv, OP_Isendrecv, OP_Isendrecv_replace, OP_Send_init, OP_Rsend_init,
-	OP_Ssend_init, OP_Bsend_init, OP_Recv_init, OP_Probe, OP_Iprobe, OP_Mprobe, OP_Improbe, OP_Mrecv, OP_Start,
-	OP_Startall, OP_Wait, OP_Waitall, OP_Waitany, OP_Waitsome, OP_Test, OP_Testall, OP_Testany, OP_Testsome,
-	OP_Request_get_status, OP_Cancel, OP_Request_free, OP_Barrier, OP_Bcast, OP_Scatter, OP_Scatterv, OP_Gather,
-	OP_Gatherv, OP_Reduce, OP_Allreduce, OP_Allgather, OP_Allgatherv, OP_Alltoall, OP_Alltoallv, OP_Alltoallw,
-	OP_Reduce_scatter, OP_Reduce_scatter_block, OP_Scan, OP_Exscan, OP_Ibarrier, OP_Ibcast, OP_Iscatter,
-	OP_Iscatterv, OP_Igather, OP_Igatherv, OP_Ireduce, OP_Iallreduce, OP_Iallgather, OP_Iallgatherv,
-	OP_Ialltoall, OP_Ialltoallv, OP_Ialltoallw, OP_Ireduce_scatter, OP_Ireduce_scatter_block, OP_Iscan,
-	OP_Iexscan, OP_Neighbor_allgather, OP_Neighbor_allgatherv, OP_Neighbor_alltoall, OP_Neighbor_alltoallv,
-	OP_Neighbor_alltoallw, OP_Comm_dup, OP_Comm_dup_with_info, OP_Comm_idup, OP_Comm_idup_with_info,
-	OP_Comm_split, OP_Comm_split_type, OP_Comm_create, OP_Cart_create, OP_Cart_sub, OP_Graph_create,
-	OP_Dist_graph_create, OP_Dist_graph_create_adjacent, OP_Intercomm_merge, OP_Intercomm_create,
-	OP_Comm_create_group, OP_Comm_spawn, OP_Comm_spawn_multiple, OP_Comm_accept, OP_Comm_connect, OP_Comm_free,
-	OP_Comm_disconnect, OP_Type_free, OP_Win_create, OP_Win_allocate, OP_Win_allocate_shared,
-	OP_Win_create_dynamic, OP_Win_fence, OP_Win_free, OP_Win_post, OP_Win_wait, OP_Win_test, OP_Win_start,
-	OP_Win_complete, OP_Win_lock, OP_Win_lock_all, OP_Win_unlock, OP_Win_unlock_all, OP_Win_flush,
-	OP_Win_flush_all, OP_Win_flush_local, OP_Win_flush_local_all, OP_File_open, OP_File_close, OP_File_set_view,
-	OP_File_set_size, OP_File_preallocate, OP_File_sync, OP_File_read_all, OP_File_read_at_all,
+	OP_Op_create, OP_Comm_set_name, OP_Win_set_name, OP_Send, OP_Rsend, OP_Ssend, OP_Bsend, OP_Recv, OP_Sendrecv,
+	OP_Sendrecv_replace, OP_Isend, OP_Irsend, OP_Issend, OP_Ibsend, OP_Irecv, OP_Isendrecv, OP_Isendrecv_replace,
+	OP_Send_init, OP_Rsend_init, OP_Ssend_init, OP_Bsend_init, OP_Recv_init, OP_Probe, OP_Iprobe, OP_Mprobe,
+	OP_Improbe, OP_Mrecv, OP_Start, OP_Startall, OP_Wait, OP_Waitall, OP_Waitany, OP_Waitsome, OP_Test,
+	OP_Testall, OP_Testany, OP_Testsome, OP_Request_get_status, OP_Cancel, OP_Request_free, OP_Barrier, OP_Bcast,
+	OP_Scatter, OP_Scatterv, OP_Gather, OP_Gatherv, OP_Reduce, OP_Allreduce, OP_Allgather, OP_Allgatherv,
+	OP_Alltoall, OP_Alltoallv, OP_Alltoallw, OP_Reduce_scatter, OP_Reduce_scatter_block, OP_Scan, OP_Exscan,
+	OP_Ibarrier, OP_Ibcast, OP_Iscatter, OP_Iscatterv, OP_Igather, OP_Igatherv, OP_Ireduce, OP_Iallreduce,
+	OP_Iallgather, OP_Iallgatherv, OP_Ialltoall, OP_Ialltoallv, OP_Ialltoallw, OP_Ireduce_scatter,
+	OP_Ireduce_scatter_block, OP_Iscan, OP_Iexscan, OP_Neighbor_allgather, OP_Neighbor_allgatherv,
+	OP_Neighbor_alltoall, OP_Neighbor_alltoallv, OP_Neighbor_alltoallw, OP_Comm_dup, OP_Comm_dup_with_info,
+	OP_Comm_idup, OP_Comm_idup_with_info, OP_Comm_split, OP_Comm_split_type, OP_Comm_create, OP_Cart_create,
+	OP_Cart_sub, OP_Graph_create, OP_Dist_graph_create, OP_Dist_graph_create_adjacent, OP_Intercomm_merge,
+	OP_Intercomm_create, OP_Comm_create_group, OP_Comm_spawn, OP_Comm_spawn_multiple, OP_Comm_accept,
+	OP_Comm_connect, OP_Comm_free, OP_Comm_disconnect, OP_Type_free, OP_Win_create, OP_Win_allocate,
+	OP_Win_allocate_shared, OP_Win_create_dynamic, OP_Win_fence, OP_Win_free, OP_Win_post, OP_Win_wait,
+	OP_Win_test, OP_Win_start, OP_Win_complete, OP_Win_lock, OP_Win_lock_all, OP_Win_unlock, OP_Win_unlock_all,
+	OP_Win_flush, OP_Win_flush_all, OP_Win_flush_local, OP_Win_flush_local_all, OP_File_open, OP_File_close,
+	OP_File_set_view, OP_File_set_size, OP_File_preallocate, OP_File_sync, OP_File_read_all, OP_File_read_at_all,
 	OP_File_read_ordered, OP_File_write_all, OP_File_write_at_all, OP_File_write_ordered, OP_File_read,
 	OP_File_read_at, OP_File_write, OP_File_write_at,
 	OP_COUNT
@@ -171,6 +184,12 @@ static const struct signature signatures[OP_COUNT] = {
 	{"Keyval_create", OP_Keyval_create, ROLE_CALLBACK, 4, {0}},
 	{"Grequest_start", OP_Grequest_start, ROLE_CALLBACK, 5, {0}},
 	{"Op_create", OP_Op_create, ROLE_CALLBACK, 3, {0}},
+	{"Comm_set_name", OP_Comm_set_name, ROLE_SET_NAME, 2, {
+		[P_comm] = 1, [P_name] = 2,
+	}},
+	{"Win_set_name", OP_Win_set_name, ROLE_SET_NAME, 2, {
+		[P_comm] = 1, [P_name] = 2,
+	}},
 	{"Send", OP_Send, ROLE_MESSAGE, 6, {
 		[P_count] = 2, [P_type] = 3, [P_dest] = 4, [P_send_tag] = 5, [P_comm] = 6,
 	}},
@@ -305,10 +324,10 @@ static const struct signature signatures[OP_COUNT] = {
 		[P_other_count] = 2, [P_peer_counts] = 6, [P_root] = 8, [P_comm] = 9,
 	}},
 	{"Reduce", OP_Reduce, ROLE_TO_ROOT, 7, {
-		[P_count] = 3, [P_type] = 4, [P_root] = 6, [P_comm] = 7,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_root] = 6, [P_comm] = 7,
 	}},
 	{"Allreduce", OP_Allreduce, ROLE_OF_ALL, 6, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6,
 	}},
 	{"Allgather", OP_Allgather, ROLE_OF_ALL, 7, {
 		[P_other_count] = 2, [P_count] = 5, [P_type] = 6, [P_comm] = 7,
@@ -329,13 +348,13 @@ static const struct signature signatures[OP_COUNT] = {
 		[P_member_counts] = 3, [P_comm] = 6,
 	}},
 	{"Reduce_scatter_block", OP_Reduce_scatter_block, ROLE_OF_ALL, 6, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6,
 	}},
 	{"Scan", OP_Scan, ROLE_OF_SOME, 6, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6,
 	}},
 	{"Exscan", OP_Exscan, ROLE_OF_SOME, 6, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6,
 	}},
 	{"Ibarrier", OP_Ibarrier, ROLE_OF_ALL, 2, {
 		[P_comm] = 1, [P_request] = 2,
@@ -358,10 +377,10 @@ static const struct signature signatures[OP_COUNT] = {
 		[P_other_count] = 2, [P_peer_counts] = 6, [P_root] = 8, [P_comm] = 9, [P_request] = 10,
 	}},
 	{"Ireduce", OP_Ireduce, ROLE_TO_ROOT, 8, {
-		[P_count] = 3, [P_type] = 4, [P_root] = 6, [P_comm] = 7, [P_request] = 8,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_root] = 6, [P_comm] = 7, [P_request] = 8,
 	}},
 	{"Iallreduce", OP_Iallreduce, ROLE_OF_ALL, 7, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6, [P_request] = 7,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6, [P_request] = 7,
 	}},
 	{"Iallgather", OP_Iallgather, ROLE_OF_ALL, 8, {
 		[P_other_count] = 2, [P_count] = 5, [P_type] = 6, [P_comm] = 7, [P_request] = 8,
@@ -382,13 +401,13 @@ static const struct signature signatures[OP_COUNT] = {
 		[P_member_counts] = 3, [P_comm] = 6, [P_request] = 7,
 	}},
 	{"Ireduce_scatter_block", OP_Ireduce_scatter_block, ROLE_OF_ALL, 7, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6, [P_request] = 7,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6, [P_request] = 7,
 	}},
 	{"Iscan", OP_Iscan, ROLE_OF_SOME, 7, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6, [P_request] = 7,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6, [P_request] = 7,
 	}},
 	{"Iexscan", OP_Iexscan, ROLE_OF_SOME, 7, {
-		[P_count] = 3, [P_type] = 4, [P_comm] = 6, [P_request] = 7,
+		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6, [P_request] = 7,
 	}},
 	{"Neighbor_allgather", OP_Neighbor_allgather, ROLE_OTHER, 7, {
 		[P_comm] = 7,
@@ -494,28 +513,28 @@ static const struct signature signatures[OP_COUNT] = {
 	{"Win_complete", OP_Win_complete, ROLE_END_ACCESS, 1, {
 		[P_comm] = 1,
 	}},
-	{"Win_lock", OP_Win_lock, ROLE_OTHER, 4, {
-		[P_comm] = 4,
+	{"Win_lock", OP_Win_lock, ROLE_LOCK, 4, {
+		[P_lock_type] = 1, [P_target] = 2, [P_comm] = 4,
 	}},
-	{"Win_lock_all", OP_Win_lock_all, ROLE_OTHER, 2, {
+	{"Win_lock_all", OP_Win_lock_all, ROLE_LOCK, 2, {
 		[P_comm] = 2,
 	}},
-	{"Win_unlock", OP_Win_unlock, ROLE_OTHER, 2, {
-		[P_comm] = 2,
+	{"Win_unlock", OP_Win_unlock, ROLE_UNLOCK, 2, {
+		[P_target] = 1, [P_comm] = 2,
 	}},
-	{"Win_unlock_all", OP_Win_unlock_all, ROLE_OTHER, 1, {
+	{"Win_unlock_all", OP_Win_unlock_all, ROLE_UNLOCK, 1, {
 		[P_comm] = 1,
 	}},
-	{"Win_flush", OP_Win_flush, ROLE_OTHER, 2, {
+	{"Win_flush", OP_Win_flush, ROLE_FLUSH, 2, {
 		[P_comm] = 2,
 	}},
-	{"Win_flush_all", OP_Win_flush_all, ROLE_OTHER, 1, {
+	{"Win_flush_all", OP_Win_flush_all, ROLE_FLUSH, 1, {
 		[P_comm] = 1,
 	}},
-	{"Win_flush_local", OP_Win_flush_local, ROLE_OTHER, 2, {
+	{"Win_flush_local", OP_Win_flush_local, ROLE_FLUSH, 2, {
 		[P_comm] = 2,
 	}},
-	{"Win_flush_local_all", OP_Win_flush_local_all, ROLE_OTHER, 1, {
+	{"Win_flush_local_all", OP_Win_flush_local_all, ROLE_FLUSH, 1, {
 		[P_comm] = 1,
 	}},
 	{"File_open", OP_File_open, ROLE_FILE_ALL, 5, {

@@ -3,15 +3,15 @@
 /* count_collective gives a collective its number, and adds it to its communicator's runs. If is_compared is set, it
  * also goes into the hash by which members are compared. The hash is saved whenever the number is a power of two, so
  * that members whose counts differ still have hashes of the same calls. This needs the lock. */
-static void count_collective(struct call *call, int is_compared)
+static void count_collective(struct call *call, int operands, int is_compared)
 {
 	struct comm *comm = &page->comms[call->comm];
 	const struct run *last = &comm->runs[(comm->run_count - 1) % RECENT_RUNS];
 	call->number = comm->count + 1;
 	if (!comm->run_count || last->op != call->op || last->root != call->root || last->bytes != call->bytes ||
-	    last->caller != call->caller) {
+	    last->caller != call->caller || last->operands != operands) {
 		comm->runs[comm->run_count % RECENT_RUNS] =
-			(struct run){call->number, call->bytes, call->caller, call->root, call->op};
+			(struct run){call->number, call->bytes, call->caller, call->root, call->op, operands};
 		publish();
 		comm->run_count++;
 	}
@@ -47,6 +47,18 @@ static void note_root_and_size(const struct invocation *in, struct call *call)
 		call->bytes = as_root ? bytes_of(COUNT(root_count), ARG(root_type)) : bytes_of(COUNT(count), ARG(type));
 }
 
+/* operands_of returns what a run notes of a reduction, or 0 for any other call and for one that has no data. */
+static int operands_of(const struct invocation *in, const struct call *call)
+{
+	if (!HAS(operator) || call->bytes <= 0)
+		return OPERATOR_NONE;
+	int operator = OPERATOR_MAX;
+	while (operator < OPERATOR_OWN && mpi.operators[operator] != handle(ARG(operator)))
+		operator++;
+	int is_arithmetic = operator <= OPERATOR_PROD;
+	return operator | (is_arithmetic && cached_is_floating(handle(ARG(type))) ? FLOATING : 0);
+}
+
 /* record_generic serves a collective, and any call of which the record says only that it is under way. */
 static int record_generic(struct invocation *in, struct thread *t, struct call *call)
 {
@@ -59,10 +71,13 @@ static int record_generic(struct invocation *in, struct thread *t, struct call *
 	/* This may call the library, so the lock is not held. */
 	if (call->comm || !HAS(comm))
 		note_root_and_size(in, call);
+	int operands = operands_of(in, call);
 	if (!lock())
 		return forward_with_barrier(in);
-	if (call->comm && is_collective(role))
-		count_collective(call, role != ROLE_FILE_ALL);
+	if (call->comm && is_collective(role)) {
+		count_collective(call, operands, role != ROLE_FILE_ALL);
+		copy_stack(call);
+	}
 	if (HAS(freed_comm) || HAS(closed_file))
 		forget_comm(key);
 	/* If two threads make intercommunicators at once, their calls may end in another order on another rank. */
@@ -82,8 +97,10 @@ static int record_generic(struct invocation *in, struct thread *t, struct call *
 		track_request(in, call);
 	/* A collective that fails spoils the count, since the library may have refused it on this rank alone. The
 	 * exception is MPI_File_open, which fails on all members. */
-	if (error && is_collective(role) && !HAS(new_file))
+	if (error && is_collective(role) && !HAS(new_file) && !page->comms[call->comm].miscounted) {
+		page->comms[call->comm].failed_at = call->number;
 		page->comms[call->comm].miscounted = 1;
+	}
 	end_call(t);
 	unlock();
 	return error;

@@ -86,7 +86,10 @@ static uint32_t next_serial(uint64_t key)
 static void track_result(const struct invocation *in, const struct call *call)
 {
 	const struct comm *parent = &page->comms[call->comm];
-	struct comm comm = {.made_by = call->op, .size = parent->size, .rank = parent->rank, .split = parent->split};
+	struct comm comm = {
+		.made_by = call->op, .made_at = call->caller,
+		.size = parent->size, .rank = parent->rank, .split = parent->split,
+	};
 	word result = HAS(new_file) ? *(word *)ARG(new_file)
 				    : handle_at(HAS(duplicate) ? ARG(duplicate) : ARG(new_comm), 0);
 	if ((HAS(new_comm) && !describe_comm(result, &comm)) || !lock())

@@ -63,7 +63,10 @@ static void add_comm(uint64_t key, const struct comm *model)
 	struct comm *comm = &page->comms[slot];
 	comm->id = 0;
 	publish();
-	*comm = (struct comm){.made_by = model->made_by, .size = model->size, .rank = model->rank, .split = model->split};
+	*comm = (struct comm){
+		.made_by = model->made_by, .made_at = model->made_at,
+		.size = model->size, .rank = model->rank, .split = model->split,
+	};
 	publish();
 	comm->id = model->id;
 	*look_up(comm_map, key) = (struct entry){key, slot};

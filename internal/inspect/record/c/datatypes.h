@@ -1,24 +1,33 @@
-/* A cache of the sizes of datatypes. Each thread's slot has its own, so it needs no lock. */
+/* A cache of what is known about datatypes. Each thread's slot has its own, so it needs no lock. */
 
 enum { CACHED_TYPE_BITS = 3 };
 
 static struct type_cache {
 	uint32_t handles_freed; /* the value of that variable for which the cache holds */
-	struct {
+	struct cached_type {
 		word handle;
 		int64_t size;
+		enum { NOT_ASKED, IS_FLOATING, IS_NOT_FLOATING } numbers;
 	} types[1 << CACHED_TYPE_BITS];
 } type_caches[MAX_THREADS];
 
-static inline int64_t cached_type_size(word type)
+static inline struct cached_type *cached_type(word type)
 {
 	struct type_cache *cache = &type_caches[this_thread.slot - page->threads];
 	if (cache->handles_freed != LOAD(handles_freed))
 		*cache = (struct type_cache){.handles_freed = LOAD(handles_freed)};
-	int i = (type * GOLDEN_RATIO) >> (64 - CACHED_TYPE_BITS);
-	if (cache->types[i].handle != type) {
-		cache->types[i].size = type_size(type);
-		cache->types[i].handle = type;
-	}
-	return cache->types[i].size;
+	struct cached_type *cached = &cache->types[(type * GOLDEN_RATIO) >> (64 - CACHED_TYPE_BITS)];
+	if (cached->handle != type)
+		*cached = (struct cached_type){type, type_size(type), NOT_ASKED};
+	return cached;
+}
+
+static inline int64_t cached_type_size(word type) { return cached_type(type)->size; }
+
+static inline int cached_is_floating(word type)
+{
+	struct cached_type *cached = cached_type(type);
+	if (cached->numbers == NOT_ASKED)
+		cached->numbers = is_floating(type) ? IS_FLOATING : IS_NOT_FLOATING;
+	return cached->numbers == IS_FLOATING;
 }

@@ -14,7 +14,8 @@ static struct {
 	int bypassed; /* a reference to the library could not be redirected */
 	/* These are the library's constants, such as MPI_COMM_WORLD and MPI_STATUS_IGNORE. */
 	word world, self, comm_null, request_null, type_null, status_ignore, errors_are_fatal, errors_return;
-	int any_source, any_tag;
+	word operators[OPERATOR_OWN]; /* the predefined ones, by their enum operator */
+	int any_source, any_tag, lock_exclusive;
 	int serialized;   /* MPI_THREAD_SERIALIZED, the last level below MPI_THREAD_MULTIPLE */
 	int status_size;  /* in bytes */
 	int source_index; /* of MPI_SOURCE among the ints of a status; MPI_TAG is the next */
@@ -24,6 +25,10 @@ static struct {
 #define FIELD(name) word (*name)(int);
 	OPEN_MPI_UTILITIES(FIELD)
 #undef FIELD
+
+	/* The library may lack these two. */
+	function Type_get_name;
+	word (*Op_f2c)(int);
 } mpi;
 
 /* abi_of tells the ABI from the symbols that the object itself defines, and ignores what else is loaded. A translator
@@ -49,6 +54,8 @@ static void find_utilities(const struct object *library)
 #define FIND(name) mpi.name = (void *)find_function(library, "PMPI_" #name);
 	COMMON_UTILITIES(FIND)
 	OPEN_MPI_UTILITIES(FIND)
+	FIND(Type_get_name)
+	FIND(Op_f2c)
 #undef FIND
 }
 
@@ -70,6 +77,9 @@ static void find_constants(void)
 		mpi.any_tag = -1;
 		mpi.serialized = 2;
 		mpi.status_size = 24;
+		mpi.lock_exclusive = 1;
+		for (int i = OPERATOR_MAX; i < OPERATOR_OWN && mpi.Op_f2c; i++)
+			mpi.operators[i] = mpi.Op_f2c(i);
 		break;
 	case MPICH:
 		mpi.world = 0x44000000;
@@ -85,6 +95,11 @@ static void find_constants(void)
 		mpi.serialized = 2;
 		mpi.status_size = 20;
 		mpi.source_index = 2;
+		mpi.lock_exclusive = 234;
+		for (int i = OPERATOR_MAX; i <= OPERATOR_BXOR; i++)
+			mpi.operators[i] = 0x58000000 + i;
+		mpi.operators[OPERATOR_MINLOC] = 0x5800000b;
+		mpi.operators[OPERATOR_MAXLOC] = 0x5800000c;
 		break;
 	default: /* the standard ABI */
 		mpi.world = 0x101;
@@ -98,6 +113,14 @@ static void find_constants(void)
 		mpi.any_tag = -2;
 		mpi.serialized = 2048;
 		mpi.status_size = 32;
+		mpi.lock_exclusive = 301;
+		static const uint8_t operators[OPERATOR_OWN] = {
+			[OPERATOR_SUM] = 0x21, [OPERATOR_MIN] = 0x22, [OPERATOR_MAX] = 0x23, [OPERATOR_PROD] = 0x24,
+			[OPERATOR_BAND] = 0x28, [OPERATOR_BOR] = 0x29, [OPERATOR_BXOR] = 0x2a, [OPERATOR_LAND] = 0x30,
+			[OPERATOR_LOR] = 0x31, [OPERATOR_LXOR] = 0x32, [OPERATOR_MINLOC] = 0x38, [OPERATOR_MAXLOC] = 0x39,
+		};
+		for (int i = OPERATOR_MAX; i < OPERATOR_OWN; i++)
+			mpi.operators[i] = operators[i];
 	}
 }
 
@@ -124,6 +147,20 @@ static int64_t type_size(word type)
 	if (mpi.abi == MPICH && ((type >> 26 & 15) != MPICH_DATATYPE || !(type >> 30)))
 		return -1;
 	return mpi.Type_size_x(type, &size) ? -1 : size;
+}
+
+/* is_floating reports whether a valid datatype is one of the predefined real or complex ones. It goes by the name,
+ * because there are dozens of them, with other handles in each ABI. */
+static int is_floating(word type)
+{
+	char name[256] = ""; /* No library's MPI_MAX_OBJECT_NAME is larger. */
+	int length;
+	if (!mpi.Type_get_name || mpi.Type_get_name(type, name, &length))
+		return 0;
+	for (const char *c = name; *c; c++)
+		if (!strncmp(c, "FLOAT", 5) || !strncmp(c, "DOUBLE", 6) || !strncmp(c, "REAL", 4) || !strncmp(c, "COMPLEX", 7))
+			return 1;
+	return 0;
 }
 
 /* translate_members translates the members of a group to ranks of another group, and sets *n to their number. It

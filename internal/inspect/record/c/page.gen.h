@@ -3,7 +3,7 @@
 // The page that a rank shares with its agent. Its source is gen/page.go.
 
 enum {
-	PAGE_FORMAT = 2, // The first word of a page. It must change whenever the layout does.
+	PAGE_FORMAT = 3, // The first word of a page. It must change whenever the layout does.
 	MAX_THREADS = 64, // The number of slots for threads that call MPI.
 	MAX_INIT_THREADS = 32, // The number of threads that are noted as having appeared during MPI_Init.
 	RECENT_CALLS = 16, // The length of each thread's ring of calls.
@@ -15,6 +15,11 @@ enum {
 	MAX_CHANNELS = 16384, // The number of slots for channels.
 	TAG_BUCKETS = 8, // The number of channels to one peer. It must equal evidence.Buckets.
 	LIBRARY_BYTES = 256, // The room for the MPI library's description of itself.
+	NAME_BYTES = 32, // The room for the name of a communicator.
+	MAX_LOCKS = 16, // The number of locks on windows that are noted.
+	RECENT_STACKS = 8, // The length of the ring of the stacks from which collectives were called.
+	STACK_WORDS = 192, // The number of words that are kept of each of those stacks.
+	FLOATING = 256, // The flag in a run's operands for floating-point numbers.
 	WORLD_SLOT = 1, // The slot of MPI_COMM_WORLD, and also its id.
 	WILDCARD = -1, // Any source or any tag. It must equal evidence.Any.
 	NOBODY = -2, // No peer or no root. It must equal evidence.Nobody.
@@ -45,6 +50,24 @@ enum request_state {
 	REQUEST_CANCELLED = 3,
 };
 
+// The operator of a reduction. The predefined ones have the numbers of Open MPI's Fortran handles.
+enum operator {
+	OPERATOR_NONE = 0,
+	OPERATOR_MAX = 1,
+	OPERATOR_MIN = 2,
+	OPERATOR_SUM = 3,
+	OPERATOR_PROD = 4,
+	OPERATOR_LAND = 5,
+	OPERATOR_BAND = 6,
+	OPERATOR_LOR = 7,
+	OPERATOR_BOR = 8,
+	OPERATOR_LXOR = 9,
+	OPERATOR_BXOR = 10,
+	OPERATOR_MAXLOC = 11,
+	OPERATOR_MINLOC = 12,
+	OPERATOR_OWN = 13,
+};
+
 // The record of one MPI call. Peers are comm ranks. In an intercommunicator, the comm ranks of the second
 // group follow those of the first.
 struct call {
@@ -59,7 +82,8 @@ struct call {
 	int32_t root;
 	// The size of the data, or -1 if it is not known.
 	int64_t bytes;
-	// The number of a collective on its communicator, or of a send on its channel.
+	// The number of a collective on its communicator, or of a send on its channel. For a persistent receive it is
+	// 1 once that has been started.
 	uint64_t number;
 	// The header's steps when the call began.
 	uint64_t order;
@@ -103,14 +127,16 @@ struct request {
 	uint64_t waited_at;
 };
 
-// A series of collectives on one communicator that agree in call, root, size and caller.
+// A series of collectives on one communicator that agree in call, root, size, operands and caller.
 struct run {
 	// The number of the first.
 	uint64_t from;
 	int64_t bytes;
 	uint64_t caller;
 	int32_t root;
-	uint32_t op;
+	uint16_t op;
+	// The operator of a reduction, perhaps with the flag floating.
+	uint16_t operands;
 };
 
 // The slot of a communicator, a window or a file.
@@ -132,6 +158,12 @@ struct comm {
 	uint32_t hash;
 	// The number of collectives that have begun.
 	uint64_t count;
+	// The number of the collective whose failure has first set miscounted, or 0.
+	uint64_t failed_at;
+	// The address that the call which has made it returns to.
+	uint64_t made_at;
+	// The start of the name that the program has given it.
+	char name[NAME_BYTES];
 	uint64_t run_count;
 	// The hash after 1, 2, 4, 8 ... collectives.
 	uint32_t marks[MAX_MARKS];
@@ -156,6 +188,31 @@ struct channel {
 	int32_t peer;
 	struct tally sent;
 	struct tally received;
+};
+
+// A lock on a window that the rank has asked for and has not released.
+struct window_lock {
+	// The window's slot, or 0 if this entry is not in use.
+	uint16_t comm;
+	uint16_t exclusive;
+	// A comm rank, or wildcard for all.
+	int32_t target;
+	uint64_t caller;
+};
+
+// The top of the stack at the start of a collective, from which the agent can find its callers.
+struct stack_copy {
+	// The collective's number, or 0 while this entry is being filled.
+	uint64_t number;
+	// The communicator's id.
+	uint64_t comm;
+	// This and the next two are the registers of the innermost frame.
+	uint64_t pc;
+	uint64_t sp;
+	uint64_t fp;
+	uint64_t word_count;
+	// The stack from sp upward.
+	uint64_t words[STACK_WORDS];
 };
 
 // The start of the recorder's page.
@@ -202,6 +259,8 @@ struct header {
 // The recorder's page. Slot 0 stands for none in the tables of communicators, requests and channels.
 struct page {
 	struct header head;
+	struct window_lock locks[MAX_LOCKS];
+	struct stack_copy stacks[RECENT_STACKS];
 	struct thread threads[MAX_THREADS];
 	struct comm comms[MAX_COMMS];
 	struct request requests[MAX_REQUESTS];

@@ -20,6 +20,7 @@ static int record_request_change(struct invocation *in, struct thread *t, struct
 		if (in->signature->role == ROLE_START) {
 			request->state = REQUEST_ACTIVE;
 			request->call.order = ++page->head.steps;
+			request->call.number = 1;
 			count_send(&request->call);
 		} else if (in->signature->role == ROLE_CANCEL) {
 			request->state = request->state == REQUEST_IDLE ? REQUEST_IDLE : REQUEST_CANCELLED;

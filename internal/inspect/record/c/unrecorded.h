@@ -58,6 +58,20 @@ static int free_type(const struct invocation *in)
 	return error;
 }
 
+/* set_name keeps the name that the program gives to a communicator or a window, once the library has accepted it. */
+static int set_name(const struct invocation *in)
+{
+	int error = forward(in);
+	const char *name = (const char *)ARG(name);
+	if (error || !name || !lock())
+		return error;
+	char *kept = (char *)page->comms[find_comm(comm_key(handle(ARG(comm)), 0))].name;
+	for (int i = 0; i < NAME_BYTES; i++)
+		kept[i] = *name ? *name++ : 0;
+	unlock();
+	return 0;
+}
+
 /* register_callback notes that the program's own code may run within MPI calls, and so may leave one by an exception.
  * MPI's predefined error handlers do not count. */
 static int register_callback(const struct invocation *in)

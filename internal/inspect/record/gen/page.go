@@ -13,7 +13,7 @@ type constant struct {
 }
 
 var constants = []constant{
-	{"page_format", 2, "The first word of a page. It must change whenever the layout does."},
+	{"page_format", 3, "The first word of a page. It must change whenever the layout does."},
 	{"max_threads", 64, "The number of slots for threads that call MPI."},
 	{"max_init_threads", 32, "The number of threads that are noted as having appeared during MPI_Init."},
 	{"recent_calls", 16, "The length of each thread's ring of calls."},
@@ -25,6 +25,11 @@ var constants = []constant{
 	{"max_channels", 16384, "The number of slots for channels."},
 	{"tag_buckets", 8, "The number of channels to one peer. It must equal evidence.Buckets."},
 	{"library_bytes", 256, "The room for the MPI library's description of itself."},
+	{"name_bytes", 32, "The room for the name of a communicator."},
+	{"max_locks", 16, "The number of locks on windows that are noted."},
+	{"recent_stacks", 8, "The length of the ring of the stacks from which collectives were called."},
+	{"stack_words", 192, "The number of words that are kept of each of those stacks."},
+	{"floating", 0x100, "The flag in a run's operands for floating-point numbers."},
 	{"world_slot", 1, "The slot of MPI_COMM_WORLD, and also its id."},
 	{"wildcard", -1, "Any source or any tag. It must equal evidence.Any."},
 	{"nobody", -2, "No peer or no root. It must equal evidence.Nobody."},
@@ -50,6 +55,14 @@ var enumerations = []enumeration{
 	{
 		"request_state", 0, []string{"request_unused", "request_idle", "request_active", "request_cancelled"},
 		"The state of a request's slot. An idle request is persistent, and has not been started.",
+	},
+	{
+		"operator", 0, []string{
+			"operator_none", "operator_max", "operator_min", "operator_sum", "operator_prod", "operator_land",
+			"operator_band", "operator_lor", "operator_bor", "operator_lxor", "operator_bxor", "operator_maxloc",
+			"operator_minloc", "operator_own",
+		},
+		"The operator of a reduction. The predefined ones have the numbers of Open MPI's Fortran handles.",
 	},
 }
 
@@ -95,7 +108,8 @@ var structures = []structure{
 			{"recv_tag", "int32", ""},
 			{"root", "int32", ""},
 			{"bytes", "int64", "The size of the data, or -1 if it is not known."},
-			{"number", "uint64", "The number of a collective on its communicator, or of a send on its channel."},
+			{"number", "uint64", "The number of a collective on its communicator, or of a send on its channel. " +
+				"For a persistent receive it is 1 once that has been started."},
 			{"order", "uint64", "The header's steps when the call began."},
 			{"caller", "uint64", "The address that the call returns to."},
 		},
@@ -129,13 +143,14 @@ var structures = []structure{
 	},
 	{
 		name: "run",
-		doc:  "A series of collectives on one communicator that agree in call, root, size and caller.",
+		doc:  "A series of collectives on one communicator that agree in call, root, size, operands and caller.",
 		fields: []field{
 			{"from", "uint64", "The number of the first."},
 			{"bytes", "int64", ""},
 			{"caller", "uint64", ""},
 			{"root", "int32", ""},
-			{"op", "uint32", ""},
+			{"op", "uint16", ""},
+			{"operands", "uint16", "The operator of a reduction, perhaps with the flag floating."},
 		},
 	},
 	{
@@ -151,6 +166,9 @@ var structures = []structure{
 			{"miscounted", "uint16", "It is 1 if count may differ from the library's own count."},
 			{"hash", "uint32", "A hash of all collectives so far."},
 			{"count", "uint64", "The number of collectives that have begun."},
+			{"failed_at", "uint64", "The number of the collective whose failure has first set miscounted, or 0."},
+			{"made_at", "uint64", "The address that the call which has made it returns to."},
+			{"name", "byte[name_bytes]", "The start of the name that the program has given it."},
 			{"run_count", "uint64", ""},
 			{"marks", "uint32[max_marks]", "The hash after 1, 2, 4, 8 ... collectives."},
 			{"runs", "run[recent_runs]", "A ring of the latest runs."},
@@ -176,6 +194,29 @@ var structures = []structure{
 			{"peer", "int32", ""},
 			{"sent", "tally", ""},
 			{"received", "tally", ""},
+		},
+	},
+	{
+		name: "window_lock",
+		doc:  "A lock on a window that the rank has asked for and has not released.",
+		fields: []field{
+			{"comm", "uint16", "The window's slot, or 0 if this entry is not in use."},
+			{"exclusive", "uint16", ""},
+			{"target", "int32", "A comm rank, or wildcard for all."},
+			{"caller", "uint64", ""},
+		},
+	},
+	{
+		name: "stack_copy",
+		doc:  "The top of the stack at the start of a collective, from which the agent can find its callers.",
+		fields: []field{
+			{"number", "uint64", "The collective's number, or 0 while this entry is being filled."},
+			{"comm", "uint64", "The communicator's id."},
+			{"pc", "uint64", "This and the next two are the registers of the innermost frame."},
+			{"sp", "uint64", ""},
+			{"fp", "uint64", ""},
+			{"word_count", "uint64", ""},
+			{"words", "uint64[stack_words]", "The stack from sp upward."},
 		},
 	},
 	{
@@ -215,6 +256,8 @@ var structures = []structure{
 		doc:    "The recorder's page. Slot 0 stands for none in the tables of communicators, requests and channels.",
 		fields: []field{
 			{"head", "header", ""},
+			{"locks", "window_lock[max_locks]", ""},
+			{"stacks", "stack_copy[recent_stacks]", ""},
 			{"threads", "thread[max_threads]", ""},
 			{"comms", "comm[max_comms]", ""},
 			{"requests", "request[max_requests]", ""},

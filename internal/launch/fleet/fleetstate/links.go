@@ -42,7 +42,8 @@ func (l *links) silent(reporter *Host, m *msg.Silent) {
 		l.drop(reporter, h, timeout)
 	case m.Unreachable == 0 && !h.silenceReported:
 		h.silenceReported = true
-		l.Print.Always("the agent on %s has said nothing for %s, but its host answers, so the job goes on\n"+
+		l.Print.Always("rankrun's helper process on %s has said nothing for %s, "+
+			"but its host answers, so the job goes on\n"+
 			"The host may be overloaded. If the agent was stopped, resume it there with: pkill -CONT -x rankrun",
 			h.Name, words.Duration(timeout))
 	}

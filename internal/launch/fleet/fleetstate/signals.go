@@ -27,7 +27,7 @@ func (r receiver) String() string {
 	if r.host == nil {
 		return "rankrun"
 	}
-	return "the agent on " + r.host.Name
+	return "rankrun's helper process on " + r.host.Name
 }
 
 // A sending is one act of sending a signal. A scheduler may deliver it to every process of the job, and it must still

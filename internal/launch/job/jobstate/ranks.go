@@ -107,7 +107,7 @@ func (r *ranks) hints(w *world, m *msg.Exited) string {
 	var calls []string
 	r.reports.noteFault(observe.Contain(func() { calls = diagnose.History(m.LastCalls, w.Size, m.Comms) }))
 	if len(calls) > 0 {
-		text.WriteString("\nIts last MPI calls, the latest last:\n  ")
+		text.WriteString("\nIts last MPI calls, in the order in which it made them:\n  ")
 		text.WriteString(strings.Join(calls[max(0, len(calls)-maxCalls):], "\n  "))
 	}
 	return text.String()

@@ -1,9 +1,7 @@
 package jobstate
 
 import (
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
@@ -72,14 +70,11 @@ func (w *watch) surveyTarget(first *world) *fleetstate.SurveyTarget {
 	return target
 }
 
-// programName returns what to call a job. A Python job is called by its script.
+// programName returns what to call a job.
 func programName(programs []jobinfo.App) string {
 	var names []string
 	for _, program := range programs {
-		name := filepath.Base(program.Argv[0])
-		if len(program.Argv) > 1 && strings.HasPrefix(name, "python") && strings.HasSuffix(program.Argv[1], ".py") {
-			name = filepath.Base(program.Argv[1])
-		}
+		name := jobinfo.ProgramName(program.Argv)
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}

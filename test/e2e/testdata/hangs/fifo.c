@@ -1,6 +1,6 @@
 /* One rank opens a pipe that has no writer.
  * want: 2 ranks; straggler; culprits 1; outside MPI
- * says: waiting for I/O
+ * says: waiting for I/O.*waits for the named pipe
  */
 #include "hang.h"
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 /* One rank never starts a nonblocking collective.
  * want: 3 ranks; deadlock, proven; culprits 0; MPI_Finalize
- * says: MPI_Iallreduce, collective #1
+ * says: MPI_Iallreduce at iallreduce.c:\d+, collective #1
  */
 #include "hang.h"
 

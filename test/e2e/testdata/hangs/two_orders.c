@@ -1,6 +1,6 @@
 /* Ranks take two communicators in different orders.
  * want: 2 ranks; deadlock, proven; culprits 0-1; MPI_Barrier
- * says: different orders
+ * says: Rank 0 waits in MPI_Barrier on .* at two_orders.c:11\. - Rank 1 .* at two_orders.c:12\.
  */
 #include "hang.h"
 

@@ -1,6 +1,6 @@
 /* A halo exchange sends one way only.
  * want: 3 ranks; deadlock, proven; culprits 0-2; MPI_Waitall
- * says: with tag 2, since its MPI_Irecv
+ * says: with tag 2; that was posted by MPI_Irecv at waitall.c:\d+
  */
 #include "hang.h"
 

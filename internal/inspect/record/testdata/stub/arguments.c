@@ -33,7 +33,7 @@ static word argument(const char *name, int position)
 	static word memory[MAX_ARGUMENTS][8];
 	word high = (word)(0xa0 + position) << 56;
 	if (is_among(name, " request persistent requests duplicate new_comm new_file freed_comm closed_file status flag"
-			   " index outcount indices "))
+			   " index outcount indices name "))
 		return (word)memset(memory[position], 0, sizeof memory[position]);
 	if (is_among(name, " comm "))
 		return high | WORLD;

@@ -1,0 +1,83 @@
+package stack
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rankrun/rankrun/internal/model/evidence"
+	"github.com/rankrun/rankrun/internal/system/proc"
+)
+
+// This file reads the line of source code that a frame is at.
+
+// quote returns the text of a frame's line. It returns "" if the file is not there, or if it has been changed since
+// the program was built or started, because the line might then be another.
+func (p *addressSpace) quote(f evidence.Frame) string {
+	if f.Line == 0 {
+		return ""
+	}
+	text, known := p.quotes[f]
+	if !known {
+		text = p.readLine(f)
+		p.quotes[f] = text
+	}
+	return text
+}
+
+func (p *addressSpace) readLine(f evidence.Frame) string {
+	const maxFileSize, maxLetters = 16 << 20, 160
+	name := p.pathInProcess(f.File)
+	changed, err := p.modified(name)
+	if err != nil || changed.After(p.inUseSince(f)) {
+		return ""
+	}
+	file, err := p.files.open(name)
+	if err != nil {
+		return ""
+	}
+	lines := bufio.NewScanner(io.NewSectionReader(file, 0, maxFileSize))
+	lines.Buffer(make([]byte, 256<<10), maxFileSize)
+	for n := 1; lines.Scan(); n++ {
+		if n == f.Line {
+			return fmt.Sprintf("%.*s", maxLetters, strings.ToValidUTF8(strings.TrimSpace(lines.Text()), "?"))
+		}
+	}
+	return ""
+}
+
+// pathInProcess returns the path by which this process reaches a file as the other one sees it.
+func (p *addressSpace) pathInProcess(name string) string {
+	if path.IsAbs(name) {
+		return fmt.Sprintf("/proc/%d/root%s", p.pid, name)
+	}
+	return fmt.Sprintf("/proc/%d/cwd/%s", p.pid, name)
+}
+
+// inUseSince returns when a frame's source was read: at the build of its module, or for a script at its start.
+func (p *addressSpace) inUseSince(f evidence.Frame) time.Time {
+	i := slices.IndexFunc(p.mappings, func(m mapping) bool { return path.Base(m.path) == f.Module })
+	if i >= 0 {
+		if built, err := p.modified(p.pathInProcess(p.mappings[i].path)); err == nil {
+			return built
+		}
+	}
+	return proc.StartTime(p.pid)
+}
+
+func (p *addressSpace) modified(name string) (time.Time, error) {
+	var info os.FileInfo
+	err := p.files.try(func() (err error) {
+		info, err = os.Stat(name)
+		return err
+	})
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), nil
+}
