@@ -93,7 +93,12 @@ func (b *builder) exchange(c comm) {
 		from, to := b.pair(c)
 		m := b.newMessage(c, from, to)
 		sent, received := b.newNumber(), b.newNumber()
-		b.step(from, "%s %s mode=%s request=%d", send, m.sending(), b.sendMode(), sent)
+		mode := b.sendMode()
+		// Open MPI 4.1 can deliver wrong data when a large buffered send is started again, under its own launcher too.
+		if persistent && mode == "buffered" {
+			mode = "standard"
+		}
+		b.step(from, "%s %s mode=%s request=%d", send, m.sending(), mode, sent)
 		b.step(to, "%s %s request=%d%s", receive, m.receiving(), received, b.wildcard())
 		requests[from] = append(requests[from], sent)
 		requests[to] = append(requests[to], received)

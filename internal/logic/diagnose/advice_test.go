@@ -247,6 +247,17 @@ func TestOtherOperatorsAloneAreNoDeadlock(t *testing.T) {
 	}
 }
 
+func TestAMismatchIsNotSurvivedWhileARankStandsInIt(t *testing.T) {
+	moving := func(r *rank) { r.Moving, r.Posted, r.Peers, r.Waits = true, nil, nil, nil }
+	inBcast := inCollective("MPI_Bcast", 0, 4).doubted(evidence.Unconfirmed)
+	if d := Of(snapshotOf(inBarrier().with(moving), inBcast)); len(d.Warnings) != 1 || d.Survived {
+		t.Errorf("a rank is in the call, and got %+v", d)
+	}
+	if d := Of(snapshotOf(inBarrier().with(moving), inBcast.with(moving))); !d.Survived {
+		t.Errorf("all have left the call, and got %+v", d)
+	}
+}
+
 func TestGroupsAtOneWrapperAreToldApartByTheirCallers(t *testing.T) {
 	wrapper := line("exchange", 3)
 	library := evidence.Frame{Function: "VecScatterEnd", Module: "libpetsc.so"}

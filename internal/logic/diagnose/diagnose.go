@@ -55,6 +55,7 @@ type Diagnosis struct {
 
 	Provable bool               `json:"-"` // it is proven, or will be if the stacks that have not been taken agree
 	Likely   bool               `json:"-"` // it is an unproven deadlock or mismatch, with no data on their way
+	Survived bool               `json:"-"` // all ranks have got past the mismatch of the first warning
 	Still    time.Duration      `json:"-"` // how long no rank has made progress
 	TooSoon  bool               `json:"-"` // ranks wait, but have not been watched for long enough to tell why
 	Evidence *evidence.Snapshot `json:"evidence"`
@@ -87,6 +88,7 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 		Evidence: snapshot,
 	}
 	d.Likely = result.Doubt != nil && result.Doubt.Reason != verdict.DataInTransit && !result.TooSoon
+	d.Survived = len(result.OtherMismatches) > 0 && !result.MayYetFail(result.OtherMismatches[0])
 	if result.Deadlock != nil {
 		d.Cycle = result.Deadlock.Cycle
 	}

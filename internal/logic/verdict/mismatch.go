@@ -37,6 +37,19 @@ func (r Rank) IsAt(m *CollectiveMismatch) bool {
 	return !m.OffRecord && slices.ContainsFunc(r.Posted, isMismatched)
 }
 
+// MayYetFail reports whether a communicator's only mismatch is some rank's latest call. That rank's error handler may
+// be running there, and then the call will fail and will not count.
+func (w *World) MayYetFail(m *CollectiveMismatch) bool {
+	isEarlierMismatch := func(number uint64) bool { return number < m.Number && m.Comm.compareCalls(number) != nil }
+	if m.OffRecord || slices.ContainsFunc(m.Comm.startsOfRuns(), isEarlierMismatch) {
+		return false
+	}
+	return w.Any(func(rank Rank) bool {
+		last := len(rank.Recent) - 1
+		return rank.IsAt(m) || last >= 0 && rank.Recent[last].Comm == m.Comm.ID && rank.Recent[last].Number == m.Number
+	})
+}
+
 // minority returns the ranks of all variants but the largest. If the two largest are tied, it returns all ranks.
 func (m *CollectiveMismatch) minority() idset.Set {
 	sets := make([]idset.Set, len(m.Variants))

@@ -182,7 +182,7 @@ func (w *Watchdog) warnOfMismatch(d *diagnose.Diagnosis) {
 	case w.mismatchSeenAt == 0:
 		w.mismatchSeenAt = w.now
 		w.nextProofAt = w.now + minProofInterval
-	case lastProgress > w.mismatchSeenAt+evidence.BlockedAfter/2 && !w.hasWarned:
+	case lastProgress > w.mismatchSeenAt+evidence.BlockedAfter/2 && d.Survived && !w.hasWarned:
 		w.hasWarned = true
 		w.job.Say("WARNING: " + d.Warnings[0] + "\nThe job still advances, so it goes on.")
 	}

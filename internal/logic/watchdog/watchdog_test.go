@@ -17,10 +17,11 @@ type fakeJob struct {
 	watchdog *Watchdog
 	log      []string
 
-	verdict      diagnose.Verdict
-	still        time.Duration
-	warnings     []string
-	stacksRefute bool // the stacks disagree with a deadlock that the records show
+	verdict          diagnose.Verdict
+	still            time.Duration
+	warnings         []string
+	inMismatchedCall bool
+	stacksRefute     bool // the stacks disagree with a deadlock that the records show
 }
 
 func newJob(policy Policy) *fakeJob {
@@ -49,6 +50,7 @@ func (j *fakeJob) LookOnce(stacks evidence.Stacks) *diagnose.Diagnosis {
 		Culprits: idset.Of(1),
 		Groups:   []diagnose.Group{{}},
 		Warnings: j.warnings,
+		Survived: !j.inMismatchedCall,
 		Still:    j.still,
 		Evidence: &evidence.Snapshot{},
 	}
@@ -141,6 +143,16 @@ func TestNothingLikelyIsReportedIfStallsAreNot(t *testing.T) {
 	j := newJob(Policy{})
 	j.spend(time.Hour, diagnose.Mismatch)
 	j.expectLog(t)
+}
+
+func TestNoWarningWhileTheMismatchedCallMayStillFail(t *testing.T) {
+	j := healthyJob(Never)
+	j.warnings, j.inMismatchedCall = []string{"Calls differ."}, true
+	j.spend(time.Hour, diagnose.Running)
+	j.expectLog(t)
+	j.inMismatchedCall = false
+	j.spend(time.Hour, diagnose.Running)
+	j.expectLog(t, "prints: WARNING: Calls differ.\nThe job still advances, so it goes on.")
 }
 
 func TestShortStallIsNotReported(t *testing.T) {
