@@ -88,16 +88,17 @@ static int record_generic(struct invocation *in, struct thread *t, struct call *
 
 	int error = forward_with_barrier(in);
 
+	int has_failed = error || has_failed_silently(in, call);
 	if (!error && (HAS(duplicate) || HAS(new_comm) || HAS(new_file)))
 		track_result(in, call);
 	if (!lock())
 		return error;
 	intercomm_calls -= role == ROLE_INTERCOMM;
-	if (!error && HAS(request))
+	if (!has_failed && HAS(request))
 		track_request(in, call);
 	/* A collective that fails spoils the count, since the library may have refused it on this rank alone. The
 	 * exception is MPI_File_open, which fails on all members. */
-	if (error && is_collective(role) && !HAS(new_file) && !page->comms[call->comm].miscounted) {
+	if (has_failed && is_collective(role) && !HAS(new_file) && !page->comms[call->comm].miscounted) {
 		page->comms[call->comm].failed_at = call->number;
 		page->comms[call->comm].miscounted = 1;
 	}

@@ -45,7 +45,7 @@ INLINE int follow_route(int id, const word *a, word caller)
 	begin_call(t, call);
 	int error = receives ? originals[id](a[1], a[2], a[3], a[4], a[5], a[6], a[7])
 			     : originals[id](a[1], a[2], a[3], a[4], a[5], a[6]);
-	if (error)
+	if (error || call->bytes < 0) /* See has_failed_silently. */
 		page->comms[call->comm].lossy = 1;
 	else if (receives)
 		add_to_tally(tally, 1, call->recv_tag);

@@ -145,6 +145,19 @@ static inline int64_t bytes_of(int64_t count, word type)
 	return size < 0 || count < 0 ? -1 : (int64_t)((uint64_t)size * count);
 }
 
+/* has_failed_silently reports whether a call that has returned MPI_SUCCESS must have been refused. MPICH 5 returns it
+ * once an error handler of the program's has run, so the arguments have to tell. */
+static inline int has_failed_silently(const struct invocation *in, const struct call *call)
+{
+	if (LIKELY(!page->head.callbacks) || mpi.abi == OPEN_MPI || !call->comm)
+		return 0;
+	const struct comm *comm = &page->comms[call->comm];
+	int has_bad_size = HAS(count) && call->bytes < 0 && !(comm->split && is_collective(in->signature->role));
+	int has_bad_root = HAS(root) && !comm->split && call->root < 0;
+	int has_bad_rank = call->root >= comm->size || call->dest >= comm->size || call->source >= comm->size;
+	return has_bad_size || has_bad_root || has_bad_rank || (call->dest >= 0 && call->send_tag < 0);
+}
+
 /* record_message serves a point-to-point call. A send is counted before the library has it, and a receive after it has
  * completed, so that a message which is on its way always shows as sent and not received. */
 static int record_message(struct invocation *in, struct thread *t, struct call *call)
@@ -175,7 +188,7 @@ static int record_message(struct invocation *in, struct thread *t, struct call *
 
 	if (!lock())
 		return error;
-	if (error) {
+	if (error || has_failed_silently(in, call)) {
 		page->comms[call->comm].lossy = 1;
 	} else if (IS_POLL && (!*OUT(flag) || in->signature->role == ROLE_PROBE)) {
 		/* MPI_Iprobe is no progress even if it finds a message, since it leaves the message where it is. */
