@@ -200,7 +200,7 @@ func TestStoppedProcessesAreNoFault(t *testing.T) {
 		if victim == "launcher" {
 			r.ok()
 		} else {
-			r.fails(0, "agent on node2 has said nothing for 2 s, but its host answers")
+			r.fails(0, "process on node2 has said nothing for 2 s, but its host answers")
 		}
 	})
 }

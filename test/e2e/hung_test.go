@@ -148,7 +148,7 @@ func TestJobRunsInSpiteOfAHungHome(t *testing.T) {
 		bin/rankrun --sync-collectives 1 -n 1 sh -c 'echo $LD_PRELOAD; await 60 "test -e go"' >out &
 		await 60 'test -s out' && bin/rankrun ps && bin/rankrun why && touch go && wait $! && cat out`, hungDirectory).
 		exits(0).says("home directory .*/fs/home has not answered", "other hosts may be missed").
-		shows("MPI library: ", "rankrun-recorder")
+		shows(`Job \S+: `, "rankrun-recorder")
 }
 
 func TestJobRunsInSpiteOfAHungTempDirectory(t *testing.T) {

@@ -44,7 +44,7 @@ func (l *links) silent(reporter *Host, m *msg.Silent) {
 		h.silenceReported = true
 		l.Print.Always("rankrun's helper process on %s has said nothing for %s, "+
 			"but its host answers, so the job goes on\n"+
-			"The host may be overloaded. If the agent was stopped, resume it there with: pkill -CONT -x rankrun",
+			"The host may be overloaded. If that process was stopped, resume it there with: pkill -CONT -x rankrun",
 			h.Name, words.Duration(timeout))
 	}
 }
