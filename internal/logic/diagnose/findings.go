@@ -107,7 +107,7 @@ func (e explainer) variantPhrases(m *verdict.CollectiveMismatch) (phrases []stri
 		switch ranks := words.Ranks(v.Ranks); {
 		case !m.OffRecord:
 			parts := arguments(m.Comm, evidence.Op{Bytes: v.Bytes}, int32(v.Root))
-			if other := m.Variants[max(0, 1-i)]; v.Operator != "" && other.Operator != "" && !sameOperands(v, other) {
+			if other := m.Variants[max(0, 1-i)]; differInOperands(v, other) {
 				parts = append(parts, strings.TrimSuffix(v.Operator+" of "+string(v.Numbers), " of "))
 			}
 			phrases = append(phrases, ranks+" called "+withArguments(v.Call, parts)+variantPlace(e.LocationOf(m, v)))
@@ -123,8 +123,10 @@ func (e explainer) variantPhrases(m *verdict.CollectiveMismatch) (phrases []stri
 	return phrases
 }
 
-func sameOperands(a, b verdict.Variant) bool {
-	return a.Operator == b.Operator && a.Numbers == b.Numbers
+// differInOperands is false for calls of different names, which need nothing more to tell them apart.
+func differInOperands(a, b verdict.Variant) bool {
+	areReductions := a.Operator != "" && b.Operator != ""
+	return a.Call == b.Call && areReductions && (a.Operator != b.Operator || a.Numbers != b.Numbers)
 }
 
 // variantPlace also names the function, since the ranks may have left it long ago and it is then in no stack.
