@@ -1,6 +1,8 @@
 package survey
 
 import (
+	"sync"
+
 	"github.com/rankrun/rankrun/internal/inspect/record"
 	"github.com/rankrun/rankrun/internal/inspect/stack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -72,7 +74,7 @@ func (r *surveyedRank) fillInCallSites() {
 // A historyLookup is what is to be found out about the histories whose first rank is one process.
 type historyLookup struct {
 	process *stack.Process
-	copies  []record.StackCopy
+	copies  func() []record.StackCopy // reads the page at its first call, since few ranks are a history's first
 	sites   []*evidence.Frame
 	paths   []*evidence.Path // one for each of process.Past
 }
@@ -87,8 +89,9 @@ func locateCollectives(sampler *stack.Sampler, host *evidence.Host, ranks []*sur
 			continue
 		}
 		l := &historyLookup{process: stack.NewProcess(r.program, r.watched.code)}
+		l.copies = func() []record.StackCopy { return nil }
 		if sampler != nil && !r.Moving {
-			l.copies = r.watched.page.StackCopies()
+			l.copies = sync.OnceValue(r.watched.page.StackCopies)
 		}
 		lookups[r.Number] = l
 		processes = append(processes, l.process)
@@ -118,7 +121,7 @@ func (l *historyLookup) add(comm *evidence.Comm, index int) {
 	for i := range members.Runs {
 		l.addSite(&members.Runs[i].Location)
 	}
-	for _, c := range l.copies {
+	for _, c := range l.copies() {
 		if c.Comm == comm.ID && c.Number <= members.Count {
 			members.Paths = append(members.Paths, evidence.Path{Number: c.Number})
 			l.process.Past = append(l.process.Past, stack.PastStack{PC: c.PC, SP: c.SP, FP: c.FP, Top: c.Top})

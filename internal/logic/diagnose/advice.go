@@ -132,7 +132,7 @@ func (e explainer) deadlockAdvice() string {
 
 // communicatorsAdvice takes two groups at the same call and location for one call with a wrong argument.
 func (e explainer) communicatorsAdvice() string {
-	a, b := e.Deadlock.Gatherings[0], e.Deadlock.Gatherings[1]
+	a, b := e.Deadlock.WaitersByComm[0], e.Deadlock.WaitersByComm[1]
 	first, second := e.Ranks[a.Ranks[0].Lo], e.Ranks[b.Ranks[0].Lo]
 	if a.Op.Call == b.Op.Call && first.Location.Line > 0 && slices.Equal(first.Stack, second.Stack) {
 		return "Pass the same communicator to that call on every rank, or take the communicators in the same order. " +

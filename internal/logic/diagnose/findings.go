@@ -158,7 +158,7 @@ func (e explainer) deadlockFindings() (findings []string) {
 func (e explainer) causeFindings() (findings []string) {
 	switch d := e.Deadlock; e.Cause {
 	case verdict.DifferentCommunicators:
-		for _, g := range d.Gatherings[:min(len(d.Gatherings), maxVariantsShown)] {
+		for _, g := range d.WaitersByComm[:min(len(d.WaitersByComm), maxVariantsShown)] {
 			findings = append(findings, fmt.Sprintf("%s in %s on %s.",
 				words.Capital(ranksAndVerb(g.Ranks, "waits", "wait")), g.Op.Call, commName(e.Comms[g.Op.Comm])))
 		}
@@ -166,10 +166,10 @@ func (e explainer) causeFindings() (findings []string) {
 		findings = []string{fmt.Sprintf("Rank %d has made a persistent request with %s%s, for %s, but has never "+
 			"started it.", d.Unstarted.Rank, d.Unstarted.Call, atLine(d.Unstarted.Location), tagName(d.Unstarted.Tag))}
 	case verdict.WildcardTookMessage:
-		t := d.Theft
+		t := d.WildcardMatch
 		findings = []string{fmt.Sprintf("Rank %d has sent its message already. Rank %d's earlier %s from "+
 			"MPI_ANY_SOURCE%s has probably taken it, and the message from rank %d has not been received.",
-			t.Sender, t.Wildcard.Rank, t.Wildcard.Call, atLine(t.Wildcard.Location), t.Unheard)}
+			t.Sender, t.Wildcard.Rank, t.Wildcard.Call, atLine(t.Wildcard.Location), t.OtherSender)}
 	case verdict.WindowLockHeld:
 		part := "all parts"
 		if d.Lock.Target >= 0 {

@@ -76,7 +76,7 @@ func (e explainer) deadlockSummary() string {
 		return fmt.Sprintf("%s: %s for %s already reached MPI_Finalize.",
 			opening, ranksAndVerb(e.Deadlock.Blocked, "waits", "wait"), ranksWhich(e.Culprits, "has", "have"))
 	case verdict.DifferentCommunicators:
-		if most := e.Deadlock.Gatherings[0]; e.Culprits.Intersect(most.Ranks) == nil {
+		if most := e.Deadlock.WaitersByComm[0]; e.Culprits.Intersect(most.Ranks) == nil {
 			return fmt.Sprintf("%s: %s in %s for %s in another collective.", opening,
 				ranksAndVerb(most.Ranks, "waits", "wait"), most.Op.Call, ranksWhich(e.Culprits, "waits", "wait"))
 		}

@@ -16,29 +16,29 @@ type RankOp struct {
 	evidence.Op
 }
 
-// A Gathering is the culprits that wait in collectives on one communicator.
-type Gathering struct {
+// A CommWaiters is the culprits that wait in collectives on one communicator.
+type CommWaiters struct {
 	Ranks idset.Set
 	Op    evidence.Op // of the first of them
 }
 
-// A Theft is a message that a wildcard receive has probably taken from a later receive.
-type Theft struct {
-	Wildcard RankOp
-	Sender   int // of the message that it has taken
-	Unheard  int // the sender of a message that has not been received, which the wildcard was probably meant for
+// A WildcardMatch is a message that a wildcard receive has probably taken from a later receive.
+type WildcardMatch struct {
+	Wildcard    RankOp
+	Sender      int // of the message that it has taken
+	OtherSender int // the sender of a message that has not been received, which the wildcard was probably meant for
 }
 
 func (r *Result) refineDeadlock(blocked []int32) {
 	applyFirst([]func() bool{
 		func() bool { return r.tryUnstarted(blocked) },
-		func() bool { return r.tryTheft(blocked) },
+		func() bool { return r.tryWildcardMatch(blocked) },
 		func() bool { return r.tryShift(blocked) },
 		r.tryDifferentCommunicators,
 	})
 	op, c := r.firstCollective(blocked)
 	if r.Cause == DifferentCommunicators {
-		op = r.Deadlock.Gatherings[0].Op
+		op = r.Deadlock.WaitersByComm[0].Op
 		c = r.Comms[op.Comm]
 	}
 	if c != nil && (r.Cause == DifferentCommunicators || r.Cause == WaitForFinishedRank) {
@@ -95,9 +95,9 @@ func (r *Result) tryUnstarted(blocked []int32) bool {
 	return true
 }
 
-// tryTheft fits if a rank waits for a message that its peer has sent, after a wildcard receive that could have taken
-// it, while a like message from a third rank has not been received.
-func (r *Result) tryTheft(blocked []int32) bool {
+// tryWildcardMatch fits if a rank waits for a message that its peer has sent, after a wildcard receive that could have
+// taken it, while a like message from a third rank has not been received.
+func (r *Result) tryWildcardMatch(blocked []int32) bool {
 	const maxTried = 16 // Each takes a pass over all pending messages.
 	tried := 0
 	for _, n := range blocked {
@@ -110,22 +110,28 @@ func (r *Result) tryTheft(blocked []int32) bool {
 			return call.Kind == evidence.Receive && call.Peer == evidence.Any && call.Comm == op.Comm && tagsFit
 		})
 		_, hasSent := lastCall(r.recentCalls(peer), func(call evidence.Call) bool {
-			isToRank := call.Comm == op.Comm && r.Comms[op.Comm].WorldRank(int32(call.Peer)) == n
-			return call.Kind.IsSend() && isToRank && call.Tag == op.Tag
+			return r.isSendTo(call, op.Comm, n) && call.Tag == op.Tag
 		})
 		if !hasWildcard || !hasSent || tried == maxTried {
 			continue
 		}
 		tried++
-		if unheard := r.otherSender(n, peer, wildcard.Op); unheard != none {
+		if other := r.otherSender(n, peer, wildcard.Op); other != none {
 			r.Cause = WildcardTookMessage
 			r.Culprits = idset.Of(int(n))
-			r.Deadlock.Theft = &Theft{Wildcard: RankOp{int(n), wildcard.Op}, Sender: int(peer), Unheard: int(unheard)}
+			r.Deadlock.WildcardMatch = &WildcardMatch{
+				Wildcard: RankOp{int(n), wildcard.Op}, Sender: int(peer), OtherSender: int(other),
+			}
 			r.Deadlock.NearMisses = nil
 			return true
 		}
 	}
 	return false
+}
+
+// isSendTo reports whether a call is a send on a communicator to a rank of the world.
+func (w *World) isSendTo(call evidence.Call, comm evidence.CommID, receiver int32) bool {
+	return call.Kind.IsSend() && call.Comm == comm && w.Comms[comm].WorldRank(int32(call.Peer)) == receiver
 }
 
 func lastCall(calls []evidence.Call, fits func(evidence.Call) bool) (evidence.Call, bool) {
@@ -149,8 +155,7 @@ func (r *Result) otherSender(n, peer int32, receive evidence.Op) int32 {
 	}
 	// A rank that has only just moved has no counts of messages, so there its last calls must do.
 	isToRank := func(call evidence.Call) bool {
-		tagsFit := call.Tag == receive.Tag || receive.Tag == evidence.Any
-		return call.Kind.IsSend() && call.Comm == receive.Comm && tagsFit && c.WorldRank(int32(call.Peer)) == n
+		return r.isSendTo(call, receive.Comm, n) && (call.Tag == receive.Tag || receive.Tag == evidence.Any)
 	}
 	for sender, rank := range r.Ranks {
 		if rank.Moving && int32(sender) != peer && slices.ContainsFunc(r.recentCalls(int32(sender)), isToRank) {
@@ -179,7 +184,7 @@ func (r *Result) tryDifferentCommunicators() bool {
 	if r.Cause != CycleWithCollective {
 		return false
 	}
-	var gatherings []Gathering
+	var byComm []CommWaiters
 	ranksOn := map[evidence.CommID]*idset.Builder{}
 	for n := range r.Culprits.All() {
 		op, _, ok := r.AwaitedOp(n)
@@ -188,21 +193,21 @@ func (r *Result) tryDifferentCommunicators() bool {
 		}
 		if ranksOn[op.Comm] == nil {
 			ranksOn[op.Comm] = &idset.Builder{}
-			gatherings = append(gatherings, Gathering{Op: op})
+			byComm = append(byComm, CommWaiters{Op: op})
 		}
 		ranksOn[op.Comm].Add(n)
 	}
-	if len(gatherings) < 2 {
+	if len(byComm) < 2 {
 		return false
 	}
 	var sets []idset.Set
-	for i := range gatherings {
-		gatherings[i].Ranks = ranksOn[gatherings[i].Op.Comm].Set()
-		sets = append(sets, gatherings[i].Ranks)
+	for i := range byComm {
+		byComm[i].Ranks = ranksOn[byComm[i].Op.Comm].Set()
+		sets = append(sets, byComm[i].Ranks)
 	}
-	slices.SortStableFunc(gatherings, func(a, b Gathering) int { return b.Ranks.Len() - a.Ranks.Len() })
+	slices.SortStableFunc(byComm, func(a, b CommWaiters) int { return b.Ranks.Len() - a.Ranks.Len() })
 	r.Cause = DifferentCommunicators
 	r.Culprits = minorityOf(sets...)
-	r.Deadlock.Gatherings = gatherings
+	r.Deadlock.WaitersByComm = byComm
 	return true
 }

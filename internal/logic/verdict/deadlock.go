@@ -20,10 +20,10 @@ type DeadlockDetails struct {
 	NearMisses []NearMiss
 
 	// Each of these is set only with its cause.
-	Gatherings []Gathering   // DifferentCommunicators; the largest first
-	Unstarted  *RankOp       // RequestNotStarted
-	Theft      *Theft        // WildcardTookMessage
-	Lock       *LockConflict // WindowLockHeld
+	WaitersByComm []CommWaiters  // DifferentCommunicators; the largest first
+	Unstarted     *RankOp        // RequestNotStarted
+	WildcardMatch *WildcardMatch // WildcardTookMessage
+	Lock          *LockConflict  // WindowLockHeld
 }
 
 // tryStuck fits if some waiting ranks cannot go on, even when all ranks for which mayGoOn holds do. The verdict is

@@ -106,8 +106,7 @@ func (r *Result) sentAt(m Message) evidence.Frame {
 		return evidence.Frame{}
 	}
 	send, _ := lastCall(r.recentCalls(int32(m.Sender)), func(call evidence.Call) bool {
-		isToReceiver := int(r.Comms[m.Comm].WorldRank(int32(call.Peer))) == m.Receiver
-		return call.Kind.IsSend() && call.Comm == m.Comm && call.Tag == m.Tag && isToReceiver
+		return r.isSendTo(call, m.Comm, int32(m.Receiver)) && call.Tag == m.Tag
 	})
 	return send.Location
 }

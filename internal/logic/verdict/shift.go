@@ -124,7 +124,6 @@ func samePath(a, b []evidence.Frame) bool {
 
 // Repeats says that some members have left a series of like collectives earlier than others.
 type Repeats struct {
-	Comm             *Comm
 	Run              evidence.Run
 	Waiting, Absent  idset.Set
 	Times, TimesLess uint64 // how often each have made the call
@@ -156,7 +155,7 @@ func (c *Comm) findRepeats(number uint64) *Repeats {
 		return nil
 	}
 	return &Repeats{
-		Comm: c, Run: run, Waiting: waiting.Set(), Absent: absent.Set(),
+		Run: run, Waiting: waiting.Set(), Absent: absent.Set(),
 		Times: number - run.From + 1, TimesLess: fewer[0] - run.From + 1,
 	}
 }

@@ -43,9 +43,14 @@ func (t Task) Alive() bool { return t.State != 0 && t.State != 'Z' && t.State !=
 // TaskOf reads a thread's state.
 func TaskOf(pid, tid int) Task { return parseTask(readTask(pid, tid, "stat")) }
 
+// statFields returns the fields of a stat file that follow the name, which may itself hold spaces and brackets.
+func statFields(stat []byte) []string {
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+}
+
 func parseTask(stat []byte) Task {
 	const userTime, systemTime, processor, tick = 11, 12, 36, 10 * time.Millisecond
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	fields := statFields(stat)
 	if len(fields) <= processor {
 		return Task{}
 	}
@@ -77,8 +82,7 @@ func Sleeps(pid, tid int) (count uint64, ok bool) {
 // StartTime returns when a process has started, to within a tick. It is zero for one that has ended.
 func StartTime(pid int) time.Time {
 	const startTime, tick = 19, 10 * time.Millisecond
-	stat := Read(pid, "stat")
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	fields := statFields(Read(pid, "stat"))
 	var uptime unix.Timespec
 	if len(fields) <= startTime || unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
 		return time.Time{}

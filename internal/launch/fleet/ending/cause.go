@@ -88,8 +88,8 @@ func (e *Ending) Abort(m *msg.Abort, who string, surveyTimeout time.Duration) {
 		e.abort.callers[m.Proc] = true
 	}
 	e.awaitsSlowSurvey = e.awaitsSlowSurvey || surveyTimeout > 0
-	e.addCause(exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", who, m.Code))
-	e.transit(failure, msg.Stop{Delay: FailureDelay, SkipSurveys: e.phase == LastLook, SurveyTimeout: surveyTimeout})
+	cause := exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", who, m.Code)
+	e.fail(cause, msg.Stop{Delay: FailureDelay, SurveyTimeout: surveyTimeout})
 }
 
 // abortStatus keeps a code such as 256 from passing for success.

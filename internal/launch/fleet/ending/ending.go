@@ -84,9 +84,12 @@ func (e *Ending) Finish(delay time.Duration, listClaims bool) {
 }
 
 // Fail ends the job over a failure. The ranks get SIGTERM after delay.
-func (e *Ending) Fail(cause *exit.Error, delay time.Duration) {
+func (e *Ending) Fail(cause *exit.Error, delay time.Duration) { e.fail(cause, msg.Stop{Delay: delay}) }
+
+func (e *Ending) fail(cause *exit.Error, stop msg.Stop) {
 	e.addCause(cause)
-	e.transit(failure, msg.Stop{Delay: delay, SkipSurveys: e.phase == LastLook})
+	stop.SkipSurveys = e.phase == LastLook
+	e.transit(failure, stop)
 }
 
 // BeginLastLook notes that the time limit has come, and sets the deadline. Interrupt must follow within LookTimeout.
