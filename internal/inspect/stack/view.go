@@ -33,6 +33,8 @@ type View struct {
 	Mark     uint64           // the same as long as the thread stays in one call
 	Gap      string           // why Location says less than it might
 
+	OtherWait OtherWait // only if it is not InMPI
+
 	AwaitsThreads bool // the thread waits for other threads to end, or to reach a barrier
 	IdleWorker    bool // it belongs to a known pool of threads, and its whole stack shows that it has no work
 
@@ -83,6 +85,10 @@ func (p *addressSpace) view(t *backtrace) View {
 			}
 		}
 	}
+	if !v.InMPI {
+		v.OtherWait, at = t.findOtherWait()
+		outer = t.frames[at+1:]
+	}
 	named := p.nameFrames(t, outer)
 	v.Location = named.location
 	v.Outer = named.outermostFirst()
@@ -94,6 +100,9 @@ func (p *addressSpace) view(t *backtrace) View {
 	}
 	if v.InMPI && !v.Callback {
 		v.Outer = append(v.Outer, evidence.Frame{Function: cmp.Or(v.Call, "an MPI call")})
+	}
+	if v.OtherWait.Call != "" {
+		v.Outer = append(v.Outer, evidence.Frame{Function: v.OtherWait.Call})
 	}
 	return v
 }

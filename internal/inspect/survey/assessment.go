@@ -143,6 +143,9 @@ func (a *assessment) chooseThread(stacks []*stack.Thread, running []int) (*stack
 	if len(usable) == 0 {
 		return nil, false
 	}
+	if first := usable[0]; first.View.OtherWait.Activity != "" && len(a.premises.waiters) == 0 {
+		return first, true // The library's own threads may well be running.
+	}
 	worksForProgram := func(t *stack.Thread) bool {
 		return !t.View.IdleWorker && !t.View.AwaitsThreads && t.View.Location != evidence.Frame{}
 	}
@@ -207,6 +210,15 @@ func (a *assessment) applyCall(v stack.View, hasLeftCall bool) {
 		a.Waits = untracked
 	}
 	a.Activity = obstacleInMPI(a.Activity)
+}
+
+// applyOtherWait replaces what /proc shows of a rank that is in a call of another library, since spinning, sleeping and
+// taking locks are only how that library waits.
+func (a *assessment) applyOtherWait(wait stack.OtherWait) {
+	if wait.Activity != "" && len(a.Waits) == 0 && obstacleInMPI(a.Activity) == "" {
+		a.Activity = wait.Activity
+		a.Resource = evidence.Resource{Kind: evidence.LibraryCall, Name: wait.Call}
+	}
 }
 
 // isLocalCall reports whether a call waits for no other rank, so that a rank in it is only passing through.

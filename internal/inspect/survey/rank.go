@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"slices"
 	"syscall"
 	"time"
@@ -21,9 +22,10 @@ type surveyedRank struct {
 	watched watchedRank // a copy, so that the Watch's lock is not held while files are read
 	program int         // the pid of its MPI program, which may be a descendant of the process that was started
 
-	stacks  []*stack.Thread           // those that were last taken, in the order of their requests
-	callers map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its calls return to
-	trimmed bool                      // its open requests were too many to keep
+	stacks         []*stack.Thread           // those that were last taken, in the order of their requests
+	callers        map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its calls return to
+	hasStackOfWait bool                      // this survey's stacks have shown whether it is in a call of another library
+	trimmed        bool                      // its open requests were too many to keep
 }
 
 func newSurveyedRank(name jobinfo.Proc, watched watchedRank) *surveyedRank {
@@ -128,21 +130,30 @@ func (r *surveyedRank) conclude() {
 	}
 	r.fillInCallSites()
 	r.judgeMotion(still, r.watched.sample, now)
+	r.concludeStandstill(now)
 }
 
 // programOf returns the MPI program of a rank that may have been started through wrapper scripts. That is the nearest
-// process at or below pid that has an MPI library loaded, or else the last descendant found.
+// process at or below pid that has an MPI library loaded, or else a library such as gloo, or else the last descendant
+// found.
 func programOf(pid int) int {
 	const maxProcesses = 64
-	pids := []int{pid}
+	pids, withOtherLibrary := []int{pid}, 0
 	for i := 0; i < len(pids) && i < maxProcesses; i++ {
 		children := proc.Children(pids[i])
-		if len(pids) == 1 && len(children) == 0 || stack.ReadMap(pids[i]).MPILibrary() != "" {
+		if len(pids) == 1 && len(children) == 0 {
+			return pid
+		}
+		code := stack.ReadMap(pids[i])
+		if code.MPILibrary() != "" {
 			return pids[i]
+		}
+		if withOtherLibrary == 0 && code.MayWaitElsewhere() {
+			withOtherLibrary = pids[i]
 		}
 		pids = append(pids, children...)
 	}
-	return pids[len(pids)-1]
+	return cmp.Or(withOtherLibrary, pids[len(pids)-1])
 }
 
 // LibraryOf returns the MPI library that a rank has loaded, or "".

@@ -104,6 +104,7 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *m
 	locateCallers(sampler, ranks)
 	// If the files were slow to read, ranks that were passed over may have stood still for long enough by now.
 	sampleAll(sampler, those(ranks, func(r *surveyedRank) bool { return len(r.stacks) == 0 }), false)
+	watchOtherWaits(sampler, ranks)
 	if ask.Stacks == evidence.AllThreads {
 		sampleEveryThread(sampler, ranks)
 	}
@@ -228,17 +229,21 @@ func (r *surveyedRank) requestsForProof() (requests []stack.Request) {
 	return requests
 }
 
-// updateSample chooses the best of the stacks that were just taken, and keeps it as the rank's sample. It returns false
-// if there is none.
-func (r *surveyedRank) updateSample() (*stack.Thread, bool) {
+// chooseStack returns the best of the stacks that were just taken, or false if there is none.
+func (r *surveyedRank) chooseStack() (*stack.Thread, bool) {
 	var running []int
 	for _, t := range r.stacks {
 		if r.Recorded && t.Err == nil && !t.View.InMPI && r.runsProgram(t.Tid) {
 			running = append(running, t.Tid)
 		}
 	}
+	return r.chooseThread(r.stacks, running)
+}
+
+// updateSample keeps the result of chooseStack as the rank's sample, and returns it.
+func (r *surveyedRank) updateSample() (*stack.Thread, bool) {
 	last := &r.watched.sample
-	chosen, ok := r.chooseThread(r.stacks, running)
+	chosen, ok := r.chooseStack()
 	if !ok {
 		// A rank whose stack can never be taken counts as still from the first attempt.
 		last.since = cmp.Or(last.since, time.Now())
@@ -280,6 +285,7 @@ func (r *surveyedRank) judgeStacks() {
 			r.Activity = activityOf(r.program, tid)
 		}
 		r.Resource = resourceOf(r.program, tid)
+		r.applyOtherWait(v.OtherWait)
 	}
 	// If no stack shows the call that the rank waits in, its location comes from the return address on record.
 	if waiters := r.currentWaiters(); len(waiters) > 0 && len(r.Waits) > 0 && (!ok || !v.InMPI) {

@@ -36,6 +36,7 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) ev
 		w.tryStacks(sampler, ranks, ask)
 	}
 	host := w.merge(hostname, ranks, ask, began.Add(timeout*4/5))
+	w.keepStandstills(ranks)
 	locateCollectives(sampler, &host, ranks)
 	if spawnedSteps > 0 {
 		host.Steps += spawnedSteps
@@ -74,6 +75,7 @@ func (w *Watch) readRecords(ranks []*surveyedRank, scope evidence.Scope) {
 		r.readPage(waitsOnly(scope))
 		room = r.trim(room)
 		r.judgeRecord()
+		r.checkStandstill()
 	}
 }
 
@@ -102,7 +104,7 @@ func (w *Watch) merge(hostname string, ranks []*surveyedRank, ask *msg.Survey, h
 			r.Gaps = append(r.Gaps, "no calls are on record, because "+reason)
 		}
 		r.mergeInto(merger)
-		steps += r.watched.counters.Steps + r.watched.sample.moves
+		steps += r.watched.counters.Steps + r.watched.sample.moves + r.watched.standstill.moves
 		if ask.Stacks != evidence.NoStacks && !r.ended {
 			// A rank that has just ended has no list, and adds no CPUs.
 			allowed, _ := idset.Parse(proc.Status(r.program, "Cpus_allowed_list"))
@@ -116,6 +118,15 @@ func (w *Watch) merge(hostname string, ranks []*surveyedRank, ask *msg.Survey, h
 	host.CPUs = cpus.Len()
 	host.Memory = memory
 	return host
+}
+
+// keepStandstills lets the next survey see whether the ranks are still in the same waits.
+func (w *Watch) keepStandstills(ranks []*surveyedRank) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range ranks {
+		w.ranks[r.name].standstill = r.watched.standstill
+	}
 }
 
 // libraryName returns what the MPI library has called itself on a page, or else a name that goes by its file.

@@ -30,7 +30,8 @@ func (w *Watch) Tick(now time.Time) (activity msg.Activity) {
 		case r.page != nil && r.noticeProgress(now):
 			activity.Moving = true
 		case r.page == nil || r.counters.Stop != record.NotStopped:
-			activity.Unrecorded = activity.Unrecorded || r.stage == jobinfo.InMPI && !r.ended
+			isUnseen := r.stage == jobinfo.InMPI || r.stage == jobinfo.BeforeInit && r.checkLibraries(now)
+			activity.Unrecorded = activity.Unrecorded || isUnseen && !r.ended
 		case w.tracing.isStopping.Load():
 			// A survey may have stopped the rank, so its state says nothing now.
 		default:
@@ -44,6 +45,8 @@ func (w *Watch) Tick(now time.Time) (activity msg.Activity) {
 				r.stall.reported = true
 			}
 		}
+		isOutsideMPI := r.counters.Stage == evidence.Running && r.stall.hasWaiters && len(r.stall.waiters) == 0
+		activity.Unrecorded = activity.Unrecorded || isOutsideMPI && r.checkLibraries(now)
 	}
 	return activity
 }
@@ -62,6 +65,21 @@ func (r *watchedRank) noticeProgress(now time.Time) bool {
 		r.code = stack.ReadMap(r.page.Pid)
 	}
 	return true
+}
+
+// checkLibraries reports whether a rank that makes no MPI call may be waiting in another library, where only its stack
+// shows whether it makes progress. It reads the rank's map at intervals that double, up to a limit.
+func (r *watchedRank) checkLibraries(now time.Time) bool {
+	const maxInterval = 16 * evidence.BlockedAfter
+	still := now.Sub(r.lastProgress)
+	if r.ended || r.pid == 0 || still < evidence.BlockedAfter {
+		return false
+	}
+	if !r.mayWaitElsewhere && now.After(r.nextLibraryCheck) {
+		r.mayWaitElsewhere = stack.ReadMap(programOf(r.pid)).MayWaitElsewhere()
+		r.nextLibraryCheck = now.Add(min(still, maxInterval))
+	}
+	return r.mayWaitElsewhere
 }
 
 // observeStall reads the state of a rank whose page shows no progress. It reports whether the rank makes progress after

@@ -46,6 +46,10 @@ type watchedRank struct {
 	code         stack.Map
 	stall        stall
 	sample       sample
+	standstill   standstill
+
+	mayWaitElsewhere bool      // it has loaded a library such as gloo or NCCL
+	nextLibraryCheck time.Time // until it has
 }
 
 // NewWatch returns a Watch of no ranks. reaper is this process's, or nil if it has none.

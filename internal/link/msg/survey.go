@@ -12,7 +12,7 @@ type Activity struct {
 	sealed
 	Moving     bool // some rank has made progress since the last look
 	Blocked    bool // a further rank has come to stand still, in a call or at its end
-	Unrecorded bool // a rank is in MPI without the recorder
+	Unrecorded bool // a rank is in MPI without the recorder, or may be waiting in another library
 }
 
 // Unrecorded says that a rank has called MPI_Init without the recorder, in a job that depends on that.

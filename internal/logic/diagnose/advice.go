@@ -185,12 +185,19 @@ func (e explainer) stragglerAdvice() string {
 		return "A pipe makes a process wait until another uses its other end. Check that the other one is running."
 	case verdict.RankWaitsForSocket:
 		return "Check the program at the other end of that connection, and the network on the way to it."
+	case verdict.RankWaitsForGPU:
+		return gpuAdvice
+	case verdict.RankWaitsInOtherLibrary:
+		return ""
 	case verdict.RankWaitsForLock:
 		return "Look at that line for a lock that is never released, or a thread that never ends."
 	}
 	return "If that work is meant to take this long, the job is only slow. " +
 		"If not, look at that line for a loop that never ends. Run rankrun why again to see whether the line changes."
 }
+
+const gpuAdvice = "If the work on the GPU is meant to take this long, the job is only slow. " +
+	"If not, look at the kernels that were started before that line, and at the state of the GPU."
 
 // fileLockAdvice blames the program only if the holder is a rank that waits in MPI.
 func (e explainer) fileLockAdvice(rank verdict.Rank) string {
@@ -243,12 +250,31 @@ func (e explainer) startupAdvice() string {
 		"A slow file system can also hold up the loading of a program.", ranksAndVerb(e.Culprits, "does", "do"))
 }
 
+// outsideAdvice applies if ranks wait for each other at different places, or else if all wait for GPUs, or for files.
+func (e explainer) outsideAdvice() string {
+	all := func(test func(verdict.Rank) bool) bool {
+		return !e.Any(func(rank verdict.Rank) bool { return rank.Standstill != "" && !test(rank) })
+	}
+	switch {
+	case e.Cause == verdict.StuckInOtherLibrary && len(e.groups) > 1:
+		return "The ranks are at different places. Look before these lines for an if, a loop bound or an early " +
+			"return that makes some ranks skip a call which the others make."
+	case all(func(r verdict.Rank) bool { return r.Activity == evidence.OnGPU || r.Activity == evidence.OnGPUWithNCCL }):
+		return gpuAdvice
+	case all(func(r verdict.Rank) bool { return r.Resource.Kind == evidence.File }):
+		return "Check the file system that holds those files."
+	}
+	return ""
+}
+
 func (e explainer) unknownAdvice() []string {
 	switch e.Cause {
 	case verdict.RanksNotSeen:
 		return []string{"Check that the hosts of those ranks are up, and not suspended or overloaded."}
 	case verdict.StuckInOwnCall:
 		return []string{"Check that call's buffer, count and displacement: a library may retry a bad copy for ever."}
+	case verdict.StuckInOtherLibrary, verdict.NoRankWorks:
+		return []string{e.outsideAdvice()}
 	case verdict.RanksNotRecorded:
 		return []string{
 			"Compare the lines above: does each receive have its send, and does every rank reach the same collective?",

@@ -252,6 +252,13 @@ func (e explainer) unknownFindings() (findings []string) {
 		findings = append(findings, words.Capital(ranksAndVerb(e.Culprits, "is", "are"))+
 			" not where most ranks are, which makes that the place to look first.")
 	}
+	switch e.Cause {
+	case verdict.StuckInOtherLibrary:
+		return append(findings, "rankrun records only the calls of MPI, so it cannot show which ranks these calls "+
+			"wait for.")
+	case verdict.NoRankWorks:
+		return findings
+	}
 	if e.Unknown.MayHaveSkippedCall {
 		findings = append(findings,
 			"One candidate: a rank that is in MPI_Finalize has skipped a call that the others wait for.")

@@ -59,7 +59,7 @@ func groupRanks(r *verdict.Result) []Group {
 		}
 		switch {
 		case others == nil:
-		case position.Waiting && r.Verdict != Running:
+		case (position.Waiting || position.Activity.MayAwaitRanks()) && r.Verdict != Running:
 			groups = append(groups, newGroup(others, position, Waiting))
 		default:
 			groups = append(groups, newGroup(others, position, Bystander))
@@ -124,7 +124,9 @@ func doing(p verdict.Position) string {
 		return "polling with " + p.Call
 	case p.Call != "":
 		return "in " + p.Call
-	case p.Stage == evidence.Running:
+	case p.Activity.IsInLibrary() && p.OtherCall != "":
+		return activity + ", in " + p.OtherCall
+	case p.Stage == evidence.Running || p.Activity.IsInLibrary():
 		return cmp.Or(activity, "outside MPI")
 	case activity != "":
 		return activity + ", " + string(p.Stage)

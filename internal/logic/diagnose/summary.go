@@ -6,6 +6,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/logic/verdict"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
 // This file holds the sentence that opens the report of each verdict.
@@ -35,9 +36,13 @@ func (e explainer) runningSummary() string {
 	case e.Cause == verdict.NoRanksYet:
 		return "The job is starting: it has no ranks yet."
 	case e.Cause == verdict.NoRankInitialized:
-		return "The job is running: no rank has called MPI_Init, so none waits for another."
+		return "The job is running: no rank has called MPI_Init, and none was seen to wait for another."
+	case e.Cause == verdict.NotWatchedYet:
+		return "The job may be running: its ranks wait outside MPI, but have been watched only briefly."
 	case e.Cause == verdict.MakingProgress:
 		return "The job is running: its ranks make progress."
+	case !e.Any(func(rank verdict.Rank) bool { return rank.Activity == evidence.Computing }):
+		return "The job is not stuck in MPI: no rank waits there. But no rank is computing just now either."
 	case e.Any(func(rank verdict.Rank) bool { return rank.Recorded }):
 		return "The job is running: no rank waits in MPI, although none has made an MPI call for " +
 			words.About(e.Still) + "."
@@ -106,6 +111,12 @@ func (e explainer) stragglerSummary() string {
 	}
 	stragglers := ranksWhich(e.Culprits, "is", "are") + " " + doing
 	still := words.About(e.Still)
+	if e.Any(func(rank verdict.Rank) bool {
+		return rank.Standstill == evidence.Lasting && rank.Activity.MayAwaitRanks()
+	}) {
+		return fmt.Sprintf("The job seems to wait for %s. "+
+			"The others have stayed in one call for the %s that they were watched.", stragglers, still)
+	}
 	if e.Any(func(rank verdict.Rank) bool { return rank.IsWaiting() && !rank.Recorded }) {
 		return fmt.Sprintf("The job seems to wait for %s. "+
 			"The others have stayed in one MPI call for the %s that they were watched.", stragglers, still)
@@ -137,6 +148,12 @@ func (e explainer) unknownSummary() string {
 	switch {
 	case e.Cause == verdict.RanksNotSeen:
 		return fmt.Sprintf("The cause cannot be told, because nothing is known of %s.", words.Ranks(e.Unknown.Unseen))
+	case e.Cause == verdict.StuckInOtherLibrary:
+		return fmt.Sprintf("The job looks stuck: every rank waits, and none has left its call in the %s that they "+
+			"were watched.", words.About(e.Still))
+	case e.Cause == verdict.NoRankWorks:
+		return fmt.Sprintf("The job looks stuck outside MPI: every rank waits, and none has gone on in the %s that "+
+			"they were watched.", words.About(e.Still))
 	case e.Cause == verdict.StuckInOwnCall:
 		return fmt.Sprintf("The job waits for %s not returned from %s.",
 			ranksWhich(e.Culprits, "has", "have"), e.groups[0].Call)

@@ -26,12 +26,15 @@ func Decide(snapshot *evidence.Snapshot) *Result {
 		r.tryStuckDespiteDoubt,
 		r.tryWindowLock,
 		r.tryStartup,
+		r.tryOtherLibrary,
 		r.tryStragglers,
 		r.tryTransport,
 		r.tryMismatchBeforeFailure,
 		r.tryUnknown,
+		r.tryNoRankWorks,
 	}
 	if !applyFirst(rules) {
+		r.TooSoon = r.mayTurnOutStuckOutsideMPI()
 		r.setRunning()
 	}
 
@@ -93,10 +96,12 @@ func (r *Result) setRunning() {
 	switch {
 	case len(r.Ranks) == 0:
 		r.Cause = NoRanksYet
-	case !r.Any(hasInitialized):
-		r.Cause = NoRankInitialized
+	case r.Any(Rank.hasJustBegunToWait) && r.TooSoon:
+		r.Cause = NotWatchedYet
 	case r.Any(Rank.isMoving) || r.TooSoon:
 		r.Cause = MakingProgress
+	case !r.Any(hasInitialized):
+		r.Cause = NoRankInitialized
 	default:
 		r.Cause = NoRankWaits
 	}
@@ -214,6 +219,10 @@ func (r *Result) stragglerCause(n int32) Cause {
 		return RankReadsStdin
 	case activity == evidence.OnStdout:
 		return RankWritesStdout
+	case activity == evidence.OnGPU || activity == evidence.OnGPUWithNCCL:
+		return RankWaitsForGPU
+	case activity.IsInLibrary():
+		return RankWaitsInOtherLibrary
 	case resource == evidence.FileLock:
 		return RankWaitsForFileLock
 	case activity == evidence.OnChild:

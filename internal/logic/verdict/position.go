@@ -18,8 +18,9 @@ type Position struct {
 	Polling  bool   // it waits by repeating that call
 	Unseen   bool   // nothing is known of it
 
-	Activity evidence.Activity
-	Stage    evidence.Stage // empty in a call or a callback, where the stage makes no difference
+	Activity  evidence.Activity
+	OtherCall string         // the call of another library that it is in
+	Stage     evidence.Stage // empty in a call or a callback, where the stage makes no difference
 
 	// These tell apart ranks that wait at one location.
 	callers string
@@ -86,7 +87,7 @@ func (w *World) commKey(r Rank) string {
 
 func (w *World) positionOf(r Rank) Position {
 	p := Position{Location: r.Location, Waiting: r.IsWaiting()}
-	if p.Waiting {
+	if p.Waiting || r.staysInOneWait() {
 		p.callers = fmt.Sprint(r.Callers())
 		p.comm = w.commKey(r)
 	}
@@ -107,6 +108,9 @@ func (w *World) positionOf(r Rank) Position {
 	default:
 		p.Activity = r.Activity
 		p.Stage = r.Stage
+		if r.Resource.Kind == evidence.LibraryCall {
+			p.OtherCall = r.Resource.Name
+		}
 	}
 	return p
 }

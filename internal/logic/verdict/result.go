@@ -33,6 +33,7 @@ const (
 	NoRankInitialized
 	MakingProgress
 	NoRankWaits
+	NotWatchedYet // ranks are in waits outside MPI, and it is not yet known whether they stay in them
 
 	// Mismatch
 	DifferentCalls
@@ -64,6 +65,8 @@ const (
 	RankWaitsForChild
 	RankWaitsForPipe
 	RankWaitsForSocket
+	RankWaitsForGPU
+	RankWaitsInOtherLibrary
 	RankWorks
 
 	// Transport
@@ -78,7 +81,9 @@ const (
 	RanksNotSeen
 	RanksNotRecorded
 	PeersNotRecorded
-	StuckInOwnCall // others wait for a rank that is in a call which needs no other rank
+	StuckInOtherLibrary // such as gloo or NCCL
+	NoRankWorks         // all stay in waits for a GPU, a lock or I/O
+	StuckInOwnCall      // others wait for a rank that is in a call which needs no other rank
 )
 
 // A Result is a verdict and the facts behind it.

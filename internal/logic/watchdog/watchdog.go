@@ -222,11 +222,11 @@ func (w *Watchdog) reportOnce(d *diagnose.Diagnosis) {
 	w.job.Report(d, isRepeat)
 }
 
-// lookForStall takes stacks, unless the records alone show that the job is running.
+// lookForStall takes stacks, unless the records alone show that the job is running, or has not stood still for long.
 func (w *Watchdog) lookForStall(unrecorded bool) {
 	w.nextStallLook = w.quiet + w.StallAfter
 	if !unrecorded {
-		if d := w.job.LookOnce(evidence.NoStacks); d.Verdict == diagnose.Running {
+		if d := w.job.LookOnce(evidence.NoStacks); d.Verdict == diagnose.Running || d.Still < w.StallAfter {
 			w.lookAgainSoon(d)
 			return
 		}

@@ -16,11 +16,21 @@ type State struct {
 	Location Frame    `json:"place,omitzero"`   // the innermost frame of the user's own code
 	Source   string   `json:"source,omitempty"` // the text of Location's line
 
-	Resource  Resource  `json:"resource,omitzero"`   // what it waits for outside MPI
-	Unstarted []Op      `json:"unstarted,omitempty"` // its persistent requests that have never been started
-	Locks     []Lock    `json:"locks,omitempty"`     // the locks on windows that it holds or is waiting for
-	Threads   [][]Frame `json:"threads,omitempty"`   // the distinct stacks of its threads; only with AllThreads
+	Standstill Standstill `json:"standstill,omitempty"`
+	Resource   Resource   `json:"resource,omitzero"`   // what it waits for outside MPI
+	Unstarted  []Op       `json:"unstarted,omitempty"` // its persistent requests that have never been started
+	Locks      []Lock     `json:"locks,omitempty"`     // the locks on windows that it holds or is waiting for
+	Threads    [][]Frame  `json:"threads,omitempty"`   // the distinct stacks of its threads; only with AllThreads
 }
+
+// A Standstill says that a rank has stayed in one wait outside MPI for as long as it has been watched.
+type Standstill string
+
+// The lengths of a Standstill.
+const (
+	Brief   Standstill = "brief" // less than BlockedAfter, which any healthy job may wait
+	Lasting Standstill = "lasting"
+)
 
 // A Resource is something outside MPI that a rank is blocked on.
 type Resource struct {
@@ -40,6 +50,8 @@ const (
 	Socket    ResourceKind = "socket"
 	FileLock  ResourceKind = "file lock"
 	Child     ResourceKind = "child"
+
+	LibraryCall ResourceKind = "call" // Name is the function of a library other than MPI
 )
 
 // A Lock is a lock on a window. A library may return from MPI_Win_lock before it has the lock, so it is not known
@@ -81,7 +93,22 @@ const (
 	Stopped   Activity = "stopped"
 	Debugged  Activity = "stopped by a debugger"
 	Callback  Activity = "running the program's own function inside MPI"
+
+	OnGPU         Activity = "waiting for its GPU"
+	OnGPUWithNCCL Activity = "waiting for its GPU, which may be waiting in NCCL"
+	InNCCL        Activity = "waiting in NCCL"
+	InGloo        Activity = "waiting in gloo"
+	InRendezvous  Activity = "waiting in PyTorch's rendezvous"
+	InSHMEM       Activity = "waiting in OpenSHMEM"
 )
+
+// MayAwaitRanks reports whether a is a wait in a library, other than MPI, through which ranks communicate.
+func (a Activity) MayAwaitRanks() bool {
+	return a == OnGPUWithNCCL || a == InNCCL || a == InGloo || a == InRendezvous || a == InSHMEM
+}
+
+// IsInLibrary reports whether a is such a wait, or one for a GPU. Only a stack shows those.
+func (a Activity) IsInLibrary() bool { return a == OnGPU || a.MayAwaitRanks() }
 
 // A Doubt is a reason why a rank that waits might go on by itself.
 type Doubt string

@@ -43,6 +43,9 @@ func (t Task) Alive() bool { return t.State != 0 && t.State != 'Z' && t.State !=
 // TaskOf reads a thread's state.
 func TaskOf(pid, tid int) Task { return parseTask(readTask(pid, tid, "stat")) }
 
+// CPUOf returns the CPU time that all of a process's threads have used.
+func CPUOf(pid int) time.Duration { return parseTask(Read(pid, "stat")).CPU }
+
 // statFields returns the fields of a stat file that follow the name, which may itself hold spaces and brackets.
 func statFields(stat []byte) []string {
 	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))

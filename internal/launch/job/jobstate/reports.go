@@ -59,7 +59,7 @@ func (r *reports) atTimeLimit() {
 	const margin = time.Second / 4 // the look must end before the ranks are signalled
 	r.timeLimitCause = r.TimeLimitError(r.unfinishedRanks())
 	wantsTraces := r.rankOptions.WantsTraces && r.worlds.running > 0
-	if r.Ending.IsStopping() || !r.worlds.usesMPI() && !wantsTraces {
+	if r.Ending.IsStopping() || !r.worlds.canBeStuck() && !wantsTraces {
 		r.Ending.Interrupt(r.timeLimitCause)
 		return
 	}
@@ -85,7 +85,7 @@ func (r *reports) unfinishedRanks() string {
 // lookBeforeTerm surveys the hosts before they are told of a SIGTERM. It asks only once, since a scheduler may leave
 // them only a moment.
 func (r *reports) lookBeforeTerm() {
-	if r.Ending.RanksAreUndisturbed() && r.worlds.usesMPI() && r.pendingLooks == 0 {
+	if r.Ending.RanksAreUndisturbed() && r.worlds.canBeStuck() && r.pendingLooks == 0 {
 		r.survey(AtTerm, r.Queue.Now.Add(ending.LookTimeout))
 	}
 }
@@ -96,7 +96,7 @@ func (r *reports) lookBeforeTerm() {
 // It returns how long the hosts are to wait for that survey, or 0 for the usual time. Where ranks share CPUs, an agent
 // gets so little time beside those that spin that it needs longer.
 func (r *reports) lookBeforeAbort() (surveyTimeout time.Duration) {
-	if r.Ending.IsStopping() || !r.worlds.usesMPI() || r.printedProof != nil || r.worlds.first().Size == 1 {
+	if r.Ending.IsStopping() || !r.worlds.canBeStuck() || r.printedProof != nil || r.worlds.first().Size == 1 {
 		return 0
 	}
 	r.survey(AtAbort, time.Time{})

@@ -29,7 +29,7 @@ type watch struct {
 
 	signs      watchdog.Signs // since the last tick
 	advancing  map[int]bool   // the hosts whose ranks made progress at their last report
-	unrecorded map[int]bool   // the hosts with a rank that runs without the recorder
+	unrecorded map[int]bool   // the hosts with a rank whose progress is not on record
 
 	nextTick time.Time
 	isBusy   bool             // a tick, or the saving of its report, is under way
@@ -114,6 +114,7 @@ func (w *watch) handle(e step.Event) bool {
 func (w *watch) noteActivity(host int, m *msg.Activity) {
 	w.signs.Moving = w.signs.Moving || m.Moving
 	w.signs.Blocked = w.signs.Blocked || m.Blocked
+	w.worlds.hasUnrecordedRanks = w.worlds.hasUnrecordedRanks || m.Unrecorded
 	setMember(w.advancing, host, m.Moving)
 	setMember(w.unrecorded, host, m.Unrecorded)
 }
@@ -147,7 +148,7 @@ func (w *watch) tick() {
 	w.signs = watchdog.Signs{}
 	signs.Moving = signs.Moving || len(w.advancing) > 0
 	signs.Unrecorded = len(w.unrecorded) > 0
-	if w.worlds.usesMPI() {
+	if w.worlds.canBeStuck() {
 		w.isBusy = true
 		w.Queue.Add(TickWatchdog{Signs: signs})
 	}

@@ -54,6 +54,8 @@ type worlds struct {
 	running int         // ranks, in all worlds
 	busy    map[int]int // by host: the ranks that run on it
 	started map[int]int // by host: the ranks that it has ever been given
+
+	hasUnrecordedRanks bool // some host has ever said so
 }
 
 func newWorlds(f *fleetstate.Fleet) *worlds {
@@ -65,8 +67,11 @@ func newWorlds(f *fleetstate.Fleet) *worlds {
 // first returns the world of the command line, or nil before that has been placed.
 func (ws *worlds) first() *world { return ws.byID[jobinfo.FirstWorld] }
 
-// usesMPI reports whether any rank of the first world has called MPI_Init, so that there can be something to diagnose.
-func (ws *worlds) usesMPI() bool { return ws.first() != nil && ws.first().init.maxCount > 0 }
+// canBeStuck reports whether there can be something to diagnose: a rank of the first world has called MPI_Init, or has
+// loaded another library in which ranks wait.
+func (ws *worlds) canBeStuck() bool {
+	return ws.first() != nil && (ws.first().init.maxCount > 0 || ws.hasUnrecordedRanks)
+}
 
 // cluster describes the hosts with the ranks that run on them.
 func (ws *worlds) cluster() place.Cluster { return ws.fleet.Roster.Cluster(ws.busy) }
