@@ -16,7 +16,7 @@ build:
 demo: build
 	CGO_ENABLED=0 go build -o bin/ ./examples/heat ./examples/deadlock
 	bin/rankrun -n 4 --oversubscribe bin/heat
-	bin/rankrun -n 2 --oversubscribe --stall-after 3s --kill-on stall bin/deadlock || test $$? = 124
+	bin/rankrun -n 2 --oversubscribe --kill-on deadlock bin/deadlock || test $$? = 124
 
 packages:
 	scripts/install-deps packages

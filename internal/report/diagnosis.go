@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/words"
@@ -29,14 +30,28 @@ func groupHeading(g diagnose.Group, d *diagnose.Diagnosis) string {
 	if n := g.Ranks.Len(); n > few {
 		text += fmt.Sprintf(" (%d)", n)
 	}
+	if g.World != 0 {
+		text += fmt.Sprint(" of spawned job ", g.World)
+	}
 	switch {
-	case len(d.Evidence.Hosts) <= 1 || len(g.Hosts) == 0:
+	case len(d.Evidence.Hosts) <= 1 && d.Evidence.Spawned == nil || len(g.Hosts) == 0:
 	case len(g.Hosts) > few:
 		text += " on " + words.Count(len(g.Hosts), "host")
 	default:
 		text += " on " + words.List(g.Hosts)
 	}
 	return text + ": " + g.Doing
+}
+
+// firstWorld yields the groups of the ranks of the command line, with their indexes.
+func firstWorld(d *diagnose.Diagnosis) iter.Seq2[int, diagnose.Group] {
+	return func(yield func(int, diagnose.Group) bool) {
+		for i, g := range d.Groups {
+			if g.World == 0 && !yield(i, g) {
+				return
+			}
+		}
+	}
 }
 
 // groupLocation is empty if nothing is known of where a group is.

@@ -38,7 +38,7 @@ func boxesOf(d *diagnose.Diagnosis) (boxes []box) {
 			boxes = append(boxes, box{group: group, ranks: idset.Of(n), waitsFor: idset.Of(next)})
 		}
 	}
-	for i, g := range d.Groups {
+	for i, g := range firstWorld(d) {
 		if rest := g.Ranks.Without(inCycle); rest != nil && len(boxes) < maxBoxes {
 			boxes = append(boxes, box{group: i, ranks: rest, waitsFor: g.WaitsFor})
 		}

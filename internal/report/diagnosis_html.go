@@ -72,7 +72,7 @@ func roleName(d *diagnose.Diagnosis, role diagnose.Role) string {
 func rankGrid(d *diagnose.Diagnosis) markup {
 	const maxCells, maxHosts = 4096, 256
 	groupOf := make([]int32, d.Evidence.Size)
-	for i, g := range d.Groups {
+	for i, g := range firstWorld(d) {
 		for n := range g.Ranks.All() {
 			groupOf[n] = int32(i)
 		}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,9 +25,9 @@ type stackNode struct {
 }
 
 // mergeStacks returns the root, which has no frame. It takes every thread's stack where the evidence has them.
-func mergeStacks(d *diagnose.Diagnosis) *stackNode {
+func mergeStacks(world *evidence.Snapshot) *stackNode {
 	root := &stackNode{}
-	for _, h := range d.Evidence.Hosts {
+	for _, h := range world.Hosts {
 		for _, g := range h.Groups {
 			if len(g.Threads) == 0 {
 				root.add(g.Ranks, g.Stack, g.Inner)
@@ -82,13 +83,17 @@ func (n *stackNode) chain() []*stackNode {
 
 // StacksText returns the merged stacks for a terminal. It indents only where stacks part.
 func StacksText(d *diagnose.Diagnosis) string {
-	root := mergeStacks(d)
+	root := mergeStacks(d.Evidence)
 	if root.children == nil {
 		return "No stack was taken.\n"
 	}
 	var text strings.Builder
 	text.WriteString("The stacks of all threads, merged. Each function has called the one below it.\n")
 	root.writeChildren(&text, "  ")
+	for _, world := range d.Evidence.Spawned {
+		fmt.Fprintf(&text, "Spawned job %d:\n", world.Number)
+		mergeStacks(&world).writeChildren(&text, "  ")
+	}
 	return text.String()
 }
 
@@ -107,11 +112,14 @@ func (n *stackNode) writeChildren(text *strings.Builder, indent string) {
 }
 
 func stackTree(d *diagnose.Diagnosis) markup {
-	root := mergeStacks(d)
+	root := mergeStacks(d.Evidence)
 	if root.children == nil {
 		return "<p>No stack was taken.</p>\n"
 	}
-	return htmlf(`<div id="stacks">%s</div>`+"\n", root.render(d.Culprits))
+	spawned := each(d.Evidence.Spawned, func(_ int, world evidence.Snapshot) markup {
+		return htmlf("<h3>Spawned job %d</h3>%s", world.Number, mergeStacks(&world).render(nil))
+	})
+	return htmlf(`<div id="stacks">%s%s</div>`+"\n", root.render(d.Culprits), spawned)
 }
 
 // render lists the node's children. It marks a frame only where culprits' stacks part from the others', and folds the

@@ -42,7 +42,7 @@ func (l *Listed) Describe(d *diagnose.Diagnosis) {
 	l.Size = d.Evidence.Size
 	l.Program = cmp.Or(l.Program, d.Evidence.Program)
 	doing := make([]string, l.Size)
-	for _, g := range d.Groups {
+	for _, g := range firstWorld(d) {
 		for n := range g.Ranks.All() {
 			doing[n] = g.Doing
 		}

@@ -32,7 +32,7 @@ func TestLAMMPS(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
 	s, mpirun := here(t), library(t, rig.DebianOpenMPI).Launcher
-	lmp, input := need(t, "/usr/bin/lmp"), filepath.Join(work, "melt.lammps")
+	lmp, input := need(t, "/usr/bin/lmp"), filepath.Join(work, "applications/melt.lammps")
 	lammps := fmt.Sprintf("-n 4 %s -in %s -log none -screen none -var rounds", lmp, input)
 	s.run(`(await 200 '[ $(wc -l <energies) -ge 10 ] && [ $(grep -c recorded.:true answers) -ge 3 ]'
 		touch end) >/dev/null 2>&1 &`)

@@ -93,7 +93,7 @@ func TestGoRanksThatRunAhead(t *testing.T) {
 func TestGoHangs(t *testing.T) {
 	type want struct{ verdict, culprits, call, mark, says string }
 	wants := map[string]want{
-		"ring":    {"deadlock", "0-1", "MPI_Recv", "in ring", "another goroutine may yet"},
+		"ring":    {"deadlock", "0-1", "MPI_Recv", "in ring", "another goroutine, a timer"},
 		"sleeps":  {"straggler", "1", "", "in sleeps", "which is sleeping"},
 		"skips":   {"deadlock", "1", "MPI_Finalize", "in Finalize", ""},
 		"differs": {"mismatch", "2", "MPI_Bcast", "in differs", "same root"},
@@ -110,6 +110,21 @@ func TestGoHangs(t *testing.T) {
 		g := d.Groups[0]
 		isInCall := g.Call == w.call && strings.HasSuffix(g.File, "goranks/main.go")
 		d.check(isInCall && strings.HasSuffix(source[g.Line-1], w.mark), "%q, at the line %q", w.call, w.mark)
+	})
+}
+
+func TestGoDeadlockIsProvenIfNothingElseCanRun(t *testing.T) {
+	each(t, []string{"examples/deadlock", "test/e2e/testdata/gotimer"}, func(t *testing.T, pkg string) {
+		program, err := rig.BuildGo(t.TempDir(), pkg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := here(t).run("rankrun --oversubscribe --timeout 60 --kill-on deadlock -n 2 %s", program)
+		if pkg == "examples/deadlock" {
+			r.exits(124).says("The job is deadlocked: ranks 0-1", "as --kill-on deadlock")
+		} else {
+			r.ok()
+		}
 	})
 }
 

@@ -10,6 +10,7 @@ package observe
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
@@ -104,8 +105,10 @@ func (o Observer) Look(stacks evidence.Stacks) (*diagnose.Diagnosis, error) {
 
 // totalSteps returns a number that grows whenever any rank makes progress.
 func totalSteps(d *diagnose.Diagnosis) (sum uint64) {
-	for _, h := range d.Evidence.Hosts {
-		sum += h.Steps
+	for _, world := range append(slices.Clip(d.Evidence.Spawned), *d.Evidence) {
+		for _, h := range world.Hosts {
+			sum += h.Steps
+		}
 	}
 	return sum
 }

@@ -36,9 +36,14 @@ func (r *reader) frame(address uint64) (Frame, bool) {
 	if !started {
 		return Frame{}, false
 	}
-	line := r.findLine(r.bytes(r.word(code+r.lineTable)), int(r.int32(code+r.firstLine)), offset)
-	frame := Frame{Function: r.string(r.word(code + r.name)), File: r.string(r.word(code + r.file)), Line: max(line, 0)}
+	frame := r.frameOf(code, offset)
 	return frame, r.err == nil
+}
+
+// frameOf names the place that lies offset bytes into a code object's instructions.
+func (r *reader) frameOf(code uint64, offset int64) Frame {
+	line := r.findLine(r.bytes(r.word(code+r.lineTable)), int(r.int32(code+r.firstLine)), offset)
+	return Frame{Function: r.string(r.word(code + r.name)), File: r.string(r.word(code + r.file)), Line: max(line, 0)}
 }
 
 // position returns how many bytes into its code a frame is, and whether it has

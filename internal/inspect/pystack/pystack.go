@@ -15,7 +15,7 @@ import (
 	"io"
 )
 
-// This file holds the package's one entry point.
+// This file reads the stack of a thread.
 
 // A Frame is a call of a Python function. Line is 0 if it is not known.
 type Frame struct {

@@ -25,7 +25,7 @@ func FullPage(tb testing.TB, pid, rank, perHost int, f Filling) *Page {
 			c.id, c.size, c.rank = uint64(rank*maxComms+slot), 2, 0
 		}
 		for n := c.runCount - recentRuns; n < c.runCount; n++ {
-			c.runs[n%recentRuns] = run{from: n + 1, bytes: int64(n), caller: 4096 + n, op: opNamed("MPI_Bcast")}
+			c.runs[n%recentRuns] = run{from: n + 1, bytes: int64(n), place: 4096 + n, op: opNamed("MPI_Bcast")}
 		}
 	}
 	l.head.channelSlots = maxChannels

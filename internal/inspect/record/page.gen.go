@@ -5,7 +5,7 @@ package record
 // This file holds the layout of the page. Its source is gen/page.go.
 
 const (
-	pageFormat     = 3     // The first word of a page. It must change whenever the layout does.
+	pageFormat     = 4     // The first word of a page. It must change whenever the layout does.
 	maxThreads     = 64    // The number of slots for threads that call MPI.
 	maxInitThreads = 32    // The number of threads that are noted as having appeared during MPI_Init.
 	recentCalls    = 16    // The length of each thread's ring of calls.
@@ -99,6 +99,8 @@ type call struct {
 	order uint64
 	// The address that the call returns to.
 	caller uint64
+	// The program's own place, if caller is in a language's bindings, and otherwise 0.
+	site uint64
 }
 
 // The slot of a thread that has called MPI.
@@ -137,14 +139,15 @@ type request struct {
 	waitedAt uint64
 }
 
-// A series of collectives on one communicator that agree in call, root, size, operands and caller.
+// A series of collectives on one communicator that agree in call, root, size, operands and place.
 type run struct {
 	// The number of the first.
-	from   uint64
-	bytes  int64
-	caller uint64
-	root   int32
-	op     uint16
+	from  uint64
+	bytes int64
+	// The call's site, or else its caller.
+	place uint64
+	root  int32
+	op    uint16
 	// The operator of a reduction, perhaps with the flag floating.
 	operands uint16
 }
@@ -170,7 +173,7 @@ type comm struct {
 	count uint64
 	// The number of the collective whose failure has first set miscounted, or 0.
 	failedAt uint64
-	// The address that the call which has made it returns to.
+	// The place of the call that has made it, as in a run.
 	madeAt uint64
 	// The start of the name that the program has given it.
 	name     [nameBytes]byte
@@ -207,7 +210,8 @@ type windowLock struct {
 	exclusive uint16
 	// A comm rank, or wildcard for all.
 	target int32
-	caller uint64
+	// As in a run.
+	place uint64
 }
 
 // The top of the stack at the start of a collective, from which the agent can find its callers.

@@ -1,7 +1,7 @@
 package record
 
 import (
-	"os"
+	"io"
 	"unsafe"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -14,7 +14,13 @@ import (
 type Page struct {
 	Pid       int
 	InitCount int // which of the rank's MPI programs it belongs to, from 1; a wrapper script may run several
-	file      *os.File
+	file      pageFile
+}
+
+// A pageFile is the file that a rank has sent, or a copy of its contents.
+type pageFile interface {
+	io.ReaderAt
+	io.Closer
 }
 
 // Close frees the page.
@@ -55,7 +61,7 @@ func (p *Page) channels(h *header) []channel {
 // Counters is the part of a page that tells whether the rank makes progress.
 type Counters struct {
 	Steps uint64 // changes with any progress
-	Polls uint64 // the number of polls that have found nothing
+	Polls uint64 // the number of polls that have found nothing; a rank of the Go package polls at intervals
 	Stage evidence.Stage
 	Stop  Stop
 }

@@ -22,10 +22,11 @@ func pageOf(tb testing.TB, parts map[uintptr][]byte) *Page {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	page := &Page{InitCount: 1, file: os.NewFile(uintptr(fd), "page")}
+	file := os.NewFile(uintptr(fd), "page")
+	page := &Page{InitCount: 1, file: file}
 	tb.Cleanup(page.Close)
 	for offset, part := range parts {
-		if _, err := page.file.WriteAt(part, int64(offset)); err != nil {
+		if _, err := file.WriteAt(part, int64(offset)); err != nil {
 			tb.Fatal(err)
 		}
 	}

@@ -36,6 +36,7 @@ type Reading struct {
 	// A rank of the Go package reports the rest itself, because its threads do not show what its goroutines do.
 	SelfReported bool
 	Polling      bool
+	OnlyMPI      bool // it has one goroutine, and nothing but a message can end its wait
 	Stack        []evidence.Frame
 	Activity     evidence.Activity
 }
@@ -164,7 +165,7 @@ func (r *reader) at(address uint64) evidence.Frame {
 func (r *reader) operations(c call) (operations []evidence.Call) {
 	s := signatureOf(int(c.op))
 	op := r.opOf(c)
-	op.Location = r.at(c.caller)
+	op.Location = r.at(cmp.Or(c.site, c.caller))
 	if c.dest >= 0 {
 		op.Kind = s.meaning().send
 		op.Tag = int(c.sendTag)

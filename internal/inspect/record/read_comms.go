@@ -89,7 +89,7 @@ func (c *comm) history(locate Locator) evidence.Members {
 		kept := c.runs[n%recentRuns]
 		name := signatureOf(int(kept.op)).name
 		run := evidence.Run{From: kept.from, Call: name, Root: int(kept.root), Bytes: kept.bytes}
-		run.Location = locate(kept.caller)
+		run.Location = locate(kept.place)
 		run.Operator, run.Numbers = describeOperands(kept.operands)
 		history.Runs = append(history.Runs, run)
 	}

@@ -152,7 +152,7 @@ func (r *reader) readLocks(locks []windowLock) {
 	for _, l := range locks {
 		if id := r.commID(l.comm); id != 0 && l.target != nobody {
 			lock := evidence.Lock{Window: id, Target: int(l.target), Exclusive: l.exclusive != 0}
-			lock.Location = r.at(l.caller)
+			lock.Location = r.at(l.place)
 			r.Locks = append(r.Locks, lock)
 		}
 	}

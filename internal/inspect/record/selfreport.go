@@ -21,6 +21,7 @@ type selfReport struct {
 	Posted, Recent []evidence.Call
 	Waits          []evidence.Wait
 	Polls          bool
+	OnlyMPI        bool `json:"only_mpi"`
 	Memberships    []struct {
 		evidence.Comm
 		CommRank int32 `json:"place"`
@@ -35,6 +36,9 @@ type selfReport struct {
 	Stack    []evidence.Frame
 	Activity evidence.Activity
 }
+
+// IsSelfReported reports whether the page is that of a rank of the Go package.
+func (p *Page) IsSelfReported() bool { return p.header().format == goFormat }
 
 // readSelfReport is Read for a rank of the Go package. If the rank has made no report, or is just writing one, the
 // result has only what the header says.
@@ -54,6 +58,7 @@ func (p *Page) readSelfReport(scope evidence.Scope) Reading {
 	r.Stack = report.Stack
 	r.Activity = report.Activity
 	r.Polling = report.Polls
+	r.OnlyMPI = report.OnlyMPI
 
 	awaited := map[evidence.CommID]bool{}
 	for _, operation := range report.Posted {

@@ -39,7 +39,7 @@ func fullHost(tb testing.TB, ranks int, filling record.Filling) *survey.Watch {
 }
 
 func surveyAll(tb testing.TB, w *survey.Watch) evidence.Host {
-	return w.Survey(tb.Context(), "a", &msg.Survey{Scope: evidence.Scope{All: true}, Timeout: time.Hour})
+	return w.Survey(tb.Context(), "a", &msg.Survey{Scope: evidence.Scope{All: true}, Timeout: time.Hour}).Host
 }
 
 func TestSurveyLeavesOutWhatExceedsItsLimits(t *testing.T) {

@@ -26,14 +26,15 @@ type module struct {
 	symbols       func() *symbolTable
 	debugFile     func() *elfFile
 	source        func() *source
-	pythonRuntime func() uint64
+	pythonSymbols func() pythonSymbols
 
-	rows map[uint64]*row // by address
+	rows    map[uint64]*row   // by address
+	methods map[uint64]string // of mpi4py, by the addresses of their functions
 }
 
 // newModule takes the path as /proc/PID/maps has it. contents is nil if the file could not be opened.
 func newModule(u *unwinder, mapped string, isProgram bool, contents io.ReaderAt) *module {
-	m := &module{unwinder: u, isProgram: isProgram, rows: map[uint64]*row{}}
+	m := &module{unwinder: u, isProgram: isProgram, rows: map[uint64]*row{}, methods: map[uint64]string{}}
 	m.path = strings.TrimSuffix(mapped, deletedSuffix)
 	m.name = path.Base(m.path)
 	m.kind = kindOf(m.name)
@@ -44,7 +45,7 @@ func newModule(u *unwinder, mapped string, isProgram bool, contents io.ReaderAt)
 	m.symbols = sync.OnceValue(m.readSymbols)
 	m.debugFile = sync.OnceValue(m.findDebugFile)
 	m.source = sync.OnceValue(m.loadSource)
-	m.pythonRuntime = sync.OnceValue(m.findPythonRuntime)
+	m.pythonSymbols = sync.OnceValue(m.findPythonSymbols)
 	return m
 }
 

@@ -1,8 +1,8 @@
 package stack
 
 import (
-	"debug/elf"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -19,33 +19,68 @@ func (m *module) isPython() bool {
 
 // pythonFrames returns a thread's frames of Python code, the innermost first, if it runs an interpreter.
 func (p *addressSpace) pythonFrames(t *backtrace) (frames []evidence.Frame, err error) {
-	isInterpreter := func(f rawFrame) bool { return f.module.isPython() && f.module.pythonRuntime() != 0 }
+	isInterpreter := func(f rawFrame) bool { return f.module.isPython() && f.module.pythonSymbols().runtime != 0 }
 	i := slices.IndexFunc(t.frames, isInterpreter)
 	if i < 0 {
 		return nil, nil
 	}
 	interpreter := t.frames[i].module
-	var version pystack.Version
-	name := strings.TrimPrefix(interpreter.name, "lib")
-	if _, err := fmt.Sscanf(name, "python%d.%d", &version.Major, &version.Minor); err != nil {
-		return nil, fmt.Errorf("the name %s does not tell which Python it is", interpreter.name)
+	version, err := interpreter.pythonVersion()
+	if err != nil {
+		return nil, err
 	}
 	loadBias := t.frames[i].address - t.frames[i].offset
-	found, err := pystack.Read(p.memory, loadBias+interpreter.pythonRuntime(), version, t.Tid, t.Tid == p.pid)
+	found, err := pystack.Read(p.memory, loadBias+interpreter.pythonSymbols().runtime, version, t.Tid, t.Tid == p.pid)
 	for _, f := range found {
 		frames = append(frames, evidence.Frame{Function: f.Function, File: f.File, Line: f.Line})
 	}
 	return frames, err
 }
 
-// findPythonRuntime returns the address of the interpreter's state, or 0.
-func (m *module) findPythonRuntime() uint64 {
+func (m *module) pythonVersion() (version pystack.Version, err error) {
+	name := strings.TrimPrefix(m.name, "lib")
+	if _, err := fmt.Sscanf(name, "python%d.%d", &version.Major, &version.Minor); err != nil {
+		return version, fmt.Errorf("the name %s does not tell which Python it is", m.name)
+	}
+	return version, nil
+}
+
+// locateInPython returns the frame of a site that the recorder has noted. It is zero if that is in a library of
+// Python's, or cannot be read.
+func (p *addressSpace) locateInPython(site uint64) evidence.Frame {
+	for _, at := range p.mappings {
+		if !words.HasPrefix(path.Base(at.path), "python", "libpython") {
+			continue
+		}
+		m, offset := p.moduleAt(at.start)
+		version, err := m.pythonVersion()
+		if err != nil || m.pythonSymbols().codeType == 0 {
+			continue
+		}
+		f, err := pystack.Locate(p.memory, version, at.start-offset+m.pythonSymbols().codeType, site)
+		if err == nil && !isSystemSource(f.File) {
+			return evidence.Frame{Function: f.Function, File: f.File, Line: f.Line}
+		}
+	}
+	return evidence.Frame{}
+}
+
+// pythonSymbols are the addresses of an interpreter's state and of its type of code objects. They are 0 in any other
+// module.
+type pythonSymbols struct{ runtime, codeType uint64 }
+
+func (m *module) findPythonSymbols() (found pythonSymbols) {
 	if m.file == nil {
-		return 0
+		return found
 	}
 	symbols, _ := m.file.DynamicSymbols() // A module without them counts as no interpreter.
-	if i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "_PyRuntime" }); i >= 0 {
-		return symbols[i].Value
+	for _, s := range symbols {
+		switch s.Name {
+		case "_PyRuntime":
+			found.runtime = s.Value
+		case "PyCode_Type":
+			found.codeType = s.Value
+		}
 	}
-	return 0
+	return found
 }

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankrun/rankrun/internal/inspect/pystack"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
@@ -162,7 +164,7 @@ func (c *unwinderProcess) ask(
 // open. If that cannot be opened or passed, the unwinder has only the captured tops of the stacks.
 func (c *unwinderProcess) send(q *question) error {
 	var rights []byte
-	if len(q.Threads) > 0 {
+	if len(q.Threads) > 0 || slices.ContainsFunc(q.Addresses, pystack.IsSite) {
 		if memory, err := openMemory(q.Pid); err == nil {
 			defer memory.Close()
 			rights = unix.UnixRights(int(memory.Fd()))

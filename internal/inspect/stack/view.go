@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rankrun/rankrun/internal/inspect/pystack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
@@ -13,6 +14,8 @@ import (
 type Request struct {
 	Tid   int
 	Inner bool // name the frames inside the MPI call too, which reads more files
+
+	BeforeSignal bool // leave out the frames of a signal handler
 
 	// These describe the call that the recorder has on record for the thread. They are 0 if it has none.
 	Caller  uint64 // the address that the call returns to
@@ -65,9 +68,18 @@ func (t *backtrace) outermostMPIFrame() int {
 
 // view names a thread's frames.
 func (p *addressSpace) view(t *backtrace) View {
-	at := t.outermostMPIFrame()
-	v := View{InMPI: at >= 0, Complete: t.complete}
+	v := View{Complete: t.complete}
 	t.setProofFields(&v)
+	if t.BeforeSignal {
+		t.frames = t.frames[slices.IndexFunc(t.frames, func(f rawFrame) bool { return f.signal })+1:]
+	}
+	at := t.outermostMPIFrame()
+	// OpenSHMEM makes some of its calls out of MPI's, behind the recorder's back.
+	if wait, other := t.findOtherWait(); at < 0 || wait.Activity == evidence.InSHMEM && other > at && t.Caller == 0 {
+		v.OtherWait, at = wait, other
+	} else {
+		v.InMPI = true
+	}
 	outer := t.frames[at+1:]
 	if v.InMPI {
 		v.Call = p.nameCall(t.frames, at)
@@ -84,10 +96,6 @@ func (p *addressSpace) view(t *backtrace) View {
 				v.Inner = append(v.Inner, raw.sourceFrames()[0])
 			}
 		}
-	}
-	if !v.InMPI {
-		v.OtherWait, at = t.findOtherWait()
-		outer = t.frames[at+1:]
 	}
 	named := p.nameFrames(t, outer)
 	v.Location = named.location
@@ -168,6 +176,9 @@ func (p *addressSpace) nameFrames(t *backtrace, frames []rawFrame) (named namedF
 	python, err := p.pythonFrames(t)
 	if err != nil && len(python) == 0 {
 		named.gap = "Python's own stack could not be read: " + err.Error()
+	}
+	if method, ok := p.mpi4pyFrame(frames); ok && len(python) > 0 {
+		named.add(method, irrelevant)
 	}
 	for _, raw := range frames {
 		m := raw.module
@@ -271,6 +282,9 @@ func (raw rawFrame) sourceFrames() []evidence.Frame {
 
 // locate returns the user's frame that a call returns to. It is zero if that is a binding's or a library's.
 func (p *addressSpace) locate(returnTo uint64) evidence.Frame {
+	if pystack.IsSite(returnTo) {
+		return p.locateInPython(returnTo)
+	}
 	var raw rawFrame
 	raw.module, raw.offset = p.moduleAt(returnTo - 1)
 	if raw.module.kind != userModule {

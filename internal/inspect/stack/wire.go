@@ -28,7 +28,7 @@ type settings struct {
 	FileTimeout time.Duration // for one system call on a file
 }
 
-// A question is about one process. If it has Threads, a descriptor of the process's memory comes with its header.
+// A question is about one process. If it needs the process's memory, a descriptor of that comes with its header.
 type question struct {
 	Pid           int
 	Program, Maps string

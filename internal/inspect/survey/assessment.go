@@ -44,8 +44,8 @@ func (a *assessment) waiters(sincePolling time.Duration) []record.Waiter {
 }
 
 // judgeSelfReport takes over what a rank of the Go package has reported. main is what /proc shows of its first thread.
-// Such a rank is always in doubt, because another of its goroutines may yet call MPI.
-func (a *assessment) judgeSelfReport(main evidence.Activity) {
+// hadChance says that it has gone on polling, and has found nothing.
+func (a *assessment) judgeSelfReport(main evidence.Activity, hadChance bool) {
 	if a.Stage == evidence.Exited {
 		return
 	}
@@ -53,9 +53,13 @@ func (a *assessment) judgeSelfReport(main evidence.Activity) {
 	for _, w := range report.Waiters {
 		a.Waits = append(a.Waits, w.Wait)
 	}
-	a.Doubt = evidence.Goroutines
-	if report.Polling {
+	switch {
+	case report.Polling:
 		a.Doubt = evidence.Polls
+	case !report.OnlyMPI:
+		a.Doubt = evidence.Goroutines
+	case !hadChance:
+		a.Doubt = evidence.Starved
 	}
 	a.Stack = report.Stack
 	if len(report.Stack) > 0 {

@@ -120,7 +120,7 @@ func TestStackWinsOverTheRecord(t *testing.T) {
 	}
 }
 
-func TestSelfReportIsAlwaysInDoubt(t *testing.T) {
+func TestSelfReportIsInDoubtUnlessOnlyAMessageCanEndTheWait(t *testing.T) {
 	waiting := []record.Waiter{inRecv}
 	for _, c := range []struct {
 		report record.Reading
@@ -128,6 +128,8 @@ func TestSelfReportIsAlwaysInDoubt(t *testing.T) {
 		want   string
 	}{
 		{record.Reading{Waiters: waiting}, evidence.OnLock, "running||[MPI_Recv]|goroutines"},
+		{record.Reading{Waiters: waiting, OnlyMPI: true}, evidence.OnLock, "running||[MPI_Recv]|"},
+		{record.Reading{Waiters: waiting, OnlyMPI: true}, evidence.Stopped, "running|stopped|[MPI_Recv]|starved"},
 		{record.Reading{Waiters: waiting, Polling: true}, evidence.OnLock, "running||[MPI_Recv]|polls"},
 		{record.Reading{Waiters: waiting}, evidence.Stopped, "running|stopped|[MPI_Recv]|goroutines"},
 		{record.Reading{Activity: evidence.Sleeping}, evidence.OnLock, "running|sleeping|[]|goroutines"},
@@ -135,7 +137,7 @@ func TestSelfReportIsAlwaysInDoubt(t *testing.T) {
 	} {
 		a := recorded()
 		a.reading = c.report
-		a.judgeSelfReport(c.main)
+		a.judgeSelfReport(c.main, c.main != evidence.Stopped)
 		if got := a.outcome(); got != c.want {
 			t.Errorf("the rank is %q, not %q", got, c.want)
 		}

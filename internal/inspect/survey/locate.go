@@ -50,11 +50,17 @@ func locateCallers(sampler *stack.Sampler, ranks []*surveyedRank) {
 			}
 		}
 		r.callers = processes[i].Locations
+		if r.isRecalled && r.watched.earlier.stack.PC != 0 {
+			processes[i].Past = []stack.PastStack{r.watched.earlier.stack}
+		}
 	}
 	sampler.Sample(processes)
 	for i, r := range ranks {
 		if gap := processes[i].Gap; gap != "" {
 			r.Gaps = append(r.Gaps, gap)
+		}
+		for _, past := range processes[i].Past {
+			r.earlierCallers = past.Callers
 		}
 	}
 }

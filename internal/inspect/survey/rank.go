@@ -22,6 +22,10 @@ type surveyedRank struct {
 	watched watchedRank // a copy, so that the Watch's lock is not held while files are read
 	program int         // the pid of its MPI program, which may be a descendant of the process that was started
 
+	beforeSignal   bool             // the survey is about the time before a signal
+	isRecalled     bool             // watched is the rank's earlier state
+	earlierCallers []evidence.Frame // its stack of that time, if it was blocked outside MPI
+
 	stacks         []*stack.Thread           // those that were last taken, in the order of their requests
 	callers        map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its calls return to
 	hasStackOfWait bool                      // this survey's stacks have shown whether it is in a call of another library
@@ -85,7 +89,7 @@ func (r *surveyedRank) currentWaiters() []record.Waiter {
 // judgeRecord is the first step of the judging. It goes by the page and by /proc, before any stack is taken.
 func (r *surveyedRank) judgeRecord() {
 	if r.isSelfReported() {
-		r.judgeSelfReport(activityOf(r.program, r.program))
+		r.judgeSelfReport(activityOf(r.program, r.program), r.watched.stall.isBlocked())
 		return
 	}
 	r.premises = premises{reading: r.reading, waiters: r.currentWaiters(), hadChance: r.watched.stall.isBlocked()}
@@ -128,6 +132,10 @@ func (r *surveyedRank) conclude() {
 	if r.Recorded && r.watched.page.Counters().Steps != r.watched.counters.Steps {
 		still = 0
 	}
+	if r.Receiving {
+		still = 0
+	}
+	r.applyEarlierState()
 	r.fillInCallSites()
 	r.judgeMotion(still, r.watched.sample, now)
 	r.concludeStandstill(now)

@@ -79,7 +79,9 @@ func (w *Watch) keepSamples(ranks []*surveyedRank) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range ranks {
-		w.ranks[r.name].sample = r.watched.sample
+		if kept := w.ranks[r.name]; kept != nil {
+			kept.sample = r.watched.sample
+		}
 	}
 }
 
@@ -89,6 +91,7 @@ func those(ranks []*surveyedRank, keep func(*surveyedRank) bool) []*surveyedRank
 }
 
 func (w *Watch) takeStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *msg.Survey) {
+	observeNetwork(ranks)
 	ranks = those(ranks, func(r *surveyedRank) bool { return r.Stage != evidence.Exited && !r.isSelfReported() })
 	for _, r := range ranks {
 		if fresh := stack.ReadMap(r.program); !r.ended && !fresh.IsEmpty() {
@@ -96,10 +99,6 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *m
 		}
 	}
 	watchUnrecorded(sampler, ranks)
-	traffic := proc.ReadTraffic(evidence.BlockedAfter / 2)
-	for _, r := range ranks {
-		r.noteTraffic(traffic)
-	}
 	sampleAll(sampler, ranks, ask.Stacks >= evidence.AllStacks)
 	locateCallers(sampler, ranks)
 	// If the files were slow to read, ranks that were passed over may have stood still for long enough by now.
@@ -130,19 +129,6 @@ func watchUnrecorded(sampler *stack.Sampler, ranks []*surveyedRank) {
 			r.updateSample()
 		}
 		time.Sleep(minSampleSpan / samples)
-	}
-}
-
-// noteTraffic notes whether bytes may be on their way to or from the rank.
-func (r *surveyedRank) noteTraffic(traffic proc.Traffic) {
-	if r.ended || !r.Recorded {
-		return
-	}
-	switch busy, complete := traffic.Of(r.program); {
-	case busy:
-		r.Network = evidence.NetworkBusy
-	case complete:
-		r.Network = evidence.NetworkIdle
 	}
 }
 
@@ -206,7 +192,7 @@ func (r *surveyedRank) requests(movingToo bool) (requests []stack.Request) {
 		tids = slices.DeleteFunc(proc.Threads(r.program), r.premises.isInitThread)
 	}
 	for _, tid := range tids[:min(len(tids), maxThreads)] {
-		requests = append(requests, stack.Request{Tid: tid, Inner: true})
+		requests = append(requests, stack.Request{Tid: tid, Inner: true, BeforeSignal: r.beforeSignal})
 	}
 	return requests
 }
@@ -218,6 +204,7 @@ func (r *surveyedRank) requestsForProof() (requests []stack.Request) {
 	for i, w := range r.premises.calls() {
 		requests = append(requests, stack.Request{
 			Tid: r.watched.threadOf(w), Inner: i == 0, Caller: w.Caller, Frame: w.Frame, CleanUp: inCleanUp,
+			BeforeSignal: r.beforeSignal,
 		})
 	}
 	if r.Doubt != evidence.Unchecked {

@@ -18,6 +18,8 @@ type stall struct {
 	waiters    []record.Waiter
 	hasWaiters bool // waiters has been read, though it may be empty
 
+	isSelfReported bool // the rank is one of the Go package, which has no waiters
+
 	// idleTicks counts the ticks at which the rank had the chance to go on, and did not. Time alone would not show that
 	// a rank is blocked, since on an overloaded host it may not have run at all.
 	idleTicks int
@@ -53,6 +55,17 @@ func (s *stall) noteThread(state byte, cpu time.Duration) {
 		s.idleTicks++
 	}
 	s.cpu = cpu
+}
+
+// noteConfirmations takes how often a rank of the Go package has polled and found its own report still true. One that
+// has not done so since the last tick may have a message that it has had no time to look at.
+func (s *stall) noteConfirmations(polls uint64) {
+	if polls == s.polls {
+		s.restart()
+	} else {
+		s.idleTicks++
+	}
+	s.polls = polls
 }
 
 // notePolls tells a loop that only polls from one that computes between its polls. The first sleeps, or uses little CPU

@@ -3,6 +3,7 @@ package survey
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -17,16 +18,16 @@ import (
 
 // This file runs the steps of one survey, over all ranks of the host.
 
-// Survey returns the evidence about the ranks of the first world.
+// Survey returns the evidence about the ranks, without the ID of its question.
 //
 // It aims to answer within the question's timeout, with less evidence if need be. It does without the stacks that it
 // has not got after two thirds of that time, or when ctx is done. After four fifths, it reads only the communicators
 // that the remaining ranks wait on.
-func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) evidence.Host {
+func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) *msg.Surveyed {
 	const defaultTimeout = 15 * time.Second
 	began := time.Now()
 	timeout := cmp.Or(ask.Timeout, defaultTimeout)
-	ranks, spawnedSteps := w.copyRanks()
+	ranks, hasMoreWorlds := w.copyRanks(ask.BeforeSignal)
 	w.readRecords(ranks, ask.Scope)
 	var sampler *stack.Sampler
 	if ask.Stacks != evidence.NoStacks {
@@ -35,35 +36,63 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) ev
 		defer release()
 		w.tryStacks(sampler, ranks, ask)
 	}
-	host := w.merge(hostname, ranks, ask, began.Add(timeout*4/5))
-	w.keepStandstills(ranks)
-	locateCollectives(sampler, &host, ranks)
-	if spawnedSteps > 0 {
-		host.Steps += spawnedSteps
-		host.Gaps = append(host.Gaps, evidence.Gap{Text: "ranks that were spawned are not looked at"})
+	answer := &msg.Surveyed{Host: evidence.Host{Name: hostname}}
+	for _, world := range splitByWorld(ranks) {
+		host := w.merge(hostname, world, ask, began.Add(timeout*4/5))
+		locateCollectives(sampler, &host, world)
+		if first := world[0]; first.name.World == jobinfo.FirstWorld {
+			answer.Host = host
+		} else {
+			part := msg.SpawnedPart{World: first.name.World, Size: first.watched.worldSize, Host: host}
+			answer.Spawned = append(answer.Spawned, part)
+		}
 	}
-	return host
+	w.keepStandstills(ranks)
+	if hasMoreWorlds {
+		text := fmt.Sprintf("only the oldest %d spawned jobs are looked at", evidence.MaxSpawned)
+		answer.Host.Gaps = append(answer.Host.Gaps, evidence.Gap{Text: text})
+	}
+	return answer
 }
 
-// copyRanks returns the started ranks of the first world, in order. Of spawned ranks it returns only a sum that changes
-// with their progress, and is 0 only if there are none.
-func (w *Watch) copyRanks() (ranks []*surveyedRank, spawnedSteps uint64) {
+// copyRanks returns the started ranks, in order, and whether it has left out any spawned world.
+func (w *Watch) copyRanks(beforeSignal bool) (ranks []*surveyedRank, hasMoreWorlds bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	byNumber := func(a, b jobinfo.Proc) int { return a.Rank - b.Rank }
-	for _, name := range slices.SortedFunc(maps.Keys(w.ranks), byNumber) {
+	inOrder := func(a, b jobinfo.Proc) int { return cmp.Or(a.World-b.World, a.Rank-b.Rank) }
+	spawned := map[int]bool{}
+	for _, name := range slices.SortedFunc(maps.Keys(w.ranks), inOrder) {
 		watched := *w.ranks[name]
+		if watched.worldSize == 0 {
+			continue
+		}
+		if name.World != jobinfo.FirstWorld {
+			spawned[name.World] = true
+		}
+		if len(spawned) > evidence.MaxSpawned {
+			return ranks, true
+		}
 		// Progress since the last Tick is noted only in the copy, so that the next Tick still reports it.
 		if watched.page != nil && watched.page.Counters().Steps != watched.counters.Steps {
 			watched.noticeProgress(time.Now())
 		}
-		if name.World != jobinfo.FirstWorld {
-			spawnedSteps += watched.counters.Steps + 1
-		} else if watched.worldSize > 0 {
-			ranks = append(ranks, newSurveyedRank(name, watched))
-		}
+		isRecalled := beforeSignal && watched.recall(time.Now())
+		r := newSurveyedRank(name, watched)
+		r.beforeSignal, r.isRecalled = beforeSignal, isRecalled
+		ranks = append(ranks, r)
 	}
-	return ranks, spawnedSteps
+	return ranks, false
+}
+
+// splitByWorld takes ranks that are in order.
+func splitByWorld(ranks []*surveyedRank) (worlds [][]*surveyedRank) {
+	for i, r := range ranks {
+		if i == 0 || r.name.World != ranks[i-1].name.World {
+			worlds = append(worlds, nil)
+		}
+		worlds[len(worlds)-1] = append(worlds[len(worlds)-1], r)
+	}
+	return worlds
 }
 
 // readRecords reads and judges each rank's waits, while no other survey has any rank stopped.
@@ -125,7 +154,9 @@ func (w *Watch) keepStandstills(ranks []*surveyedRank) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range ranks {
-		w.ranks[r.name].standstill = r.watched.standstill
+		if kept := w.ranks[r.name]; kept != nil { // A spawned world may have ended meanwhile.
+			kept.standstill = r.watched.standstill
+		}
 	}
 }
 

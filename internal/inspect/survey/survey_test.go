@@ -105,7 +105,7 @@ func tickUntilBlocked(w *Watch) (reports []msg.Activity) {
 // surveyOne returns the evidence about a host of one rank, and that rank's group.
 func surveyOne(t *testing.T, w *Watch, stacks evidence.Stacks) (evidence.Host, evidence.Group) {
 	ask := &msg.Survey{Scope: evidence.Scope{All: true}, Stacks: stacks, Timeout: time.Hour}
-	host := w.Survey(t.Context(), "a", ask)
+	host := w.Survey(t.Context(), "a", ask).Host
 	if len(host.Groups) != 1 {
 		t.Fatalf("the host is %+v", host)
 	}

@@ -44,6 +44,7 @@ func (w *Watch) Tick(now time.Time) (activity msg.Activity) {
 				activity.Blocked = true
 				r.stall.reported = true
 			}
+			r.remember(now)
 		}
 		isOutsideMPI := r.counters.Stage == evidence.Running && r.stall.hasWaiters && len(r.stall.waiters) == 0
 		activity.Unrecorded = activity.Unrecorded || isOutsideMPI && r.checkLibraries(now)
@@ -86,6 +87,14 @@ func (r *watchedRank) checkLibraries(now time.Time) bool {
 // all, by moving data in a call of MPI-IO.
 func (r *watchedRank) observeStall(now time.Time) bool {
 	s := &r.stall
+	if !s.hasWaiters {
+		s.isSelfReported = r.page.IsSelfReported()
+	}
+	if s.isSelfReported && r.counters.Stage == evidence.Running {
+		s.hasWaiters = true
+		s.noteConfirmations(r.counters.Polls)
+		return false
+	}
 	if !s.hasWaiters || r.counters.Polls != s.polls {
 		s.waiters = r.page.Waiters()
 		s.hasWaiters = true

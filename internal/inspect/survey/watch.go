@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -47,6 +48,7 @@ type watchedRank struct {
 	stall        stall
 	sample       sample
 	standstill   standstill
+	earlier      earlierState
 
 	mayWaitElsewhere bool      // it has loaded a library such as gloo or NCCL
 	nextLibraryCheck time.Time // until it has
@@ -113,21 +115,33 @@ func (w *Watch) Adopt(rank jobinfo.Proc, page *record.Page) {
 		r.lastProgress = time.Now()
 		r.code = stack.Map{}
 		r.stall = stall{}
+		r.earlier = earlierState{}
 	})
 }
 
-// Ended notes a rank's end. A spawned rank is forgotten, since a job may spawn any number of them.
+// Ended notes a rank's end. A spawned world is forgotten once all its ranks on this host have ended, since a job may
+// spawn any number of them.
 func (w *Watch) Ended(rank jobinfo.Proc, killed bool) {
 	w.withRank(rank, func(r *watchedRank) {
 		r.ended = true
 		r.killed = killed
-		if rank.World == jobinfo.FirstWorld {
+		if rank.World != jobinfo.FirstWorld {
+			w.forgetIfEnded(rank.World)
+		}
+	})
+}
+
+func (w *Watch) forgetIfEnded(world int) {
+	for name, r := range w.ranks {
+		if name.World == world && !r.ended {
 			return
 		}
-		delete(w.ranks, rank)
-		if r.page != nil {
+	}
+	maps.DeleteFunc(w.ranks, func(name jobinfo.Proc, r *watchedRank) bool {
+		if name.World == world && r.page != nil {
 			r.page.Close()
 		}
+		return name.World == world
 	})
 }
 
@@ -155,6 +169,8 @@ func whyUnrecorded(stop record.Stop, whyNoRecorder string, code stack.Map) strin
 		return "the recorder was not loaded, as when a wrapper drops LD_PRELOAD, or does not know the MPI library"
 	case code.MPILibrary() == "":
 		return "the recorder has found no MPI library that it knows; it cannot see one that is linked statically"
+	case code.Has("/liboshmem"):
+		return "the program uses OpenSHMEM, whose calls the recorder does not follow"
 	case !code.Has(recorderName):
 		return "the recorder was not loaded: a wrapper or a container may have dropped LD_PRELOAD"
 	}

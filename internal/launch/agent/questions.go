@@ -26,7 +26,7 @@ func (a *answerer) answer(question msg.Question, stages agentstate.Stages) msg.A
 	defer a.monitor.Recover()
 	switch q := question.(type) {
 	case *msg.Survey:
-		return &msg.Surveyed{Host: a.monitor.Survey(q, stages)}
+		return a.monitor.Survey(q, stages)
 	case *msg.ListForeign:
 		return &msg.ForeignJobs{Jobs: a.monitor.ListForeign()}
 	case *msg.Examine:

@@ -100,12 +100,14 @@ type PathsTested struct {
 	Paths []facts.Path
 }
 
-// Survey asks for the evidence about the first world's ranks. Surveyed answers it.
+// Survey asks for the evidence about a host's ranks. Surveyed answers it.
 type Survey struct {
 	QuestionHeader
 	Scope   evidence.Scope
 	Stacks  evidence.Stacks
 	Foreign string // the Key of another launcher's job, if it is about that
+
+	BeforeSignal bool // the ranks may just have been signalled, and it is about what they did before
 
 	Timeout time.Duration // how long the launcher waits for the answer; 0 if it does not say
 }
@@ -113,7 +115,14 @@ type Survey struct {
 // Surveyed is one host's evidence.
 type Surveyed struct {
 	AnswerHeader
-	Host evidence.Host
+	Host    evidence.Host // of the first world
+	Spawned []SpawnedPart // in the order of their worlds
+}
+
+// A SpawnedPart is one host's ranks of a spawned world.
+type SpawnedPart struct {
+	World, Size int
+	Host        evidence.Host
 }
 
 // ListForeign asks for the MPI jobs that other launchers have started on a host. ForeignJobs answers it.

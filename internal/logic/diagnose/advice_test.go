@@ -193,6 +193,18 @@ func TestAdviceNeedsItsConditions(t *testing.T) {
 			[]rank{inBarrier(), blockedOn(evidence.InIO, evidence.Socket, 0)},
 			[]rank{inBarrier(), blockedOn(evidence.InIO, evidence.File, 0)},
 		},
+		"The ranks are at different places": {
+			[]rank{stayingIn(evidence.InGloo, 5), stayingIn(evidence.InGloo, 9)},
+			[]rank{stayingIn(evidence.InGloo, 5), stayingIn(evidence.InGloo, 5)},
+		},
+		"work on the GPU": {
+			[]rank{stayingIn(evidence.OnGPU, 5), stayingIn(evidence.OnGPU, 5)},
+			[]rank{stayingIn(evidence.OnGPU, 5), stayingIn(evidence.OnLock, 5)},
+		},
+		"holds those files": {
+			[]rank{stayingIn(evidence.InIO, 5).onFile(), stayingIn(evidence.InIO, 5).onFile()},
+			[]rank{stayingIn(evidence.InIO, 5).onFile(), stayingIn(evidence.InIO, 5)},
+		},
 		"that child process": {
 			[]rank{inBarrier(), blockedOn(evidence.OnChild, evidence.Child, 0)},
 			[]rank{inBarrier(), busy(evidence.Sleeping)},

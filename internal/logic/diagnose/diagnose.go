@@ -7,6 +7,7 @@
 //   - findings.go has the facts that bear a verdict out, and why it is not proven.
 //   - advice.go has what to try, by verdict.Cause. A new sentence of advice goes there.
 //   - paths.go has what is said about stacks: callers, library calls, and where ranks' call paths part.
+//   - spawned.go adds the ranks that the job has spawned.
 //   - notes.go has what is said about the hosts and about gaps in the evidence.
 //
 // Nothing here decides who is to blame or why. If a sentence needs a new distinction, add that to verdict.Result.
@@ -70,6 +71,13 @@ type explainer struct {
 // Of returns the Diagnosis of a snapshot, which must have passed its Check.
 func Of(snapshot *evidence.Snapshot) *Diagnosis {
 	result := verdict.Decide(snapshot)
+	d := describe(result)
+	d.addSpawned(result)
+	return d
+}
+
+// describe puts the result for one world in words.
+func describe(result *verdict.Result) *Diagnosis {
 	e := explainer{Result: result, groups: groupRanks(result)}
 	d := &Diagnosis{
 		Verdict:  result.Verdict,
@@ -85,7 +93,7 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 		Provable: result.Provable,
 		Still:    result.Still,
 		TooSoon:  result.TooSoon,
-		Evidence: snapshot,
+		Evidence: result.Snapshot,
 	}
 	d.Likely = result.Doubt != nil && result.Doubt.Reason != verdict.DataInTransit && !result.TooSoon
 	d.Survived = len(result.OtherMismatches) > 0 && !result.MayYetFail(result.OtherMismatches[0])

@@ -300,7 +300,7 @@ func doubtFinding(d *verdict.Doubt) string {
 		reason = ranks("is in a call", "are in calls") + " that MPI may end without the other ranks, " +
 			"and a slow network or library may be holding " + words.Plural(d.Ranks.Len(), "it", "them") + " up"
 	case verdict.HasOtherGoroutines:
-		reason = "in a Go program, another goroutine may yet send or receive"
+		reason = ranks("has", "have") + " another goroutine, a timer or a context, which may yet end the wait"
 	case verdict.WatchedTooBriefly:
 		reason = "some ranks have not been watched for long enough. Ask again in a moment"
 	case verdict.LockNotOnRecord:

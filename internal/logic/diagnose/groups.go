@@ -16,7 +16,8 @@ import (
 // A Group is ranks that do the same at the same location, and have the same Role.
 type Group struct {
 	Ranks    idset.Set `json:"ranks"`
-	Call     string    `json:"call"` // empty outside MPI
+	World    int       `json:"world,omitempty"` // the number of a spawned world, of which Ranks and WaitsFor then are
+	Call     string    `json:"call"`            // empty outside MPI
 	File     string    `json:"file"`
 	Line     int       `json:"line"`
 	Function string    `json:"function,omitempty"`

@@ -79,7 +79,7 @@ func libraryCalls(location evidence.Frame, inner []evidence.Frame) (calls []stri
 			continue
 		}
 		seen = append(seen, library)
-		if f.Module == "" {
+		if f.Module == "" || f.Module == evidence.Mpi4py {
 			calls = append(calls, library+"'s "+f.Function)
 		} else {
 			calls = append(calls, f.Function)

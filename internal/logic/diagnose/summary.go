@@ -39,6 +39,9 @@ func (e explainer) runningSummary() string {
 		return "The job is running: no rank has called MPI_Init, and none was seen to wait for another."
 	case e.Cause == verdict.NotWatchedYet:
 		return "The job may be running: its ranks wait outside MPI, but have been watched only briefly."
+	case e.Cause == verdict.Transferring:
+		return fmt.Sprintf("The job is running: a long transfer is under way, and data still arrive at %s.",
+			words.Ranks(e.Where(func(rank verdict.Rank) bool { return rank.Receiving })))
 	case e.Cause == verdict.MakingProgress:
 		return "The job is running: its ranks make progress."
 	case !e.Any(func(rank verdict.Rank) bool { return rank.Activity == evidence.Computing }):

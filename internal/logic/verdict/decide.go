@@ -47,6 +47,7 @@ func Decide(snapshot *evidence.Snapshot) *Result {
 			r.OtherMismatches = append(r.OtherMismatches, m)
 		}
 	}
+	r.decideSpawned()
 	return r
 }
 
@@ -85,7 +86,7 @@ func (r *Result) tryProgress() bool {
 	if !r.Any(Rank.isMoving) {
 		return false
 	}
-	r.TooSoon = r.Any(Rank.IsWaiting)
+	r.TooSoon = r.Any(Rank.IsWaiting) && !r.Any(Rank.isReceiving)
 	r.setRunning()
 	return true
 }
@@ -96,6 +97,8 @@ func (r *Result) setRunning() {
 	switch {
 	case len(r.Ranks) == 0:
 		r.Cause = NoRanksYet
+	case r.Any(Rank.isReceiving):
+		r.Cause = Transferring
 	case r.Any(Rank.hasJustBegunToWait) && r.TooSoon:
 		r.Cause = NotWatchedYet
 	case r.Any(Rank.isMoving) || r.TooSoon:

@@ -32,6 +32,7 @@ const (
 	NoRanksYet Cause = iota + 1
 	NoRankInitialized
 	MakingProgress
+	Transferring // a call lasts long, but data still arrive
 	NoRankWaits
 	NotWatchedYet // ranks are in waits outside MPI, and it is not yet known whether they stay in them
 
@@ -113,6 +114,11 @@ type Result struct {
 
 	// OtherMismatches are those that the verdict is not about, in the order of their communicators' ids.
 	OtherMismatches []*CollectiveMismatch
+
+	// Spawned are the results for the worlds that the job has spawned. If one of them is Blamed, its verdict is the
+	// job's.
+	Spawned []*Result
+	Blamed  *Result
 
 	waits *waits
 	stuck []bool // by node of the wait graph; nil unless a set of stuck ranks has been found

@@ -147,6 +147,8 @@ func (r Rank) isUnseen() bool { return r.Stage == "" }
 
 func (r Rank) isMoving() bool { return r.Moving }
 
+func (r Rank) isReceiving() bool { return r.Receiving }
+
 // isBusy reports whether the rank does something other than wait in MPI, and may yet call it.
 func (r Rank) isBusy() bool { return r.Activity != "" && r.Stage != evidence.Finalized }
 

@@ -89,6 +89,7 @@ type Watchdog struct {
 	proofInterval time.Duration
 	restUntil     time.Duration // no look for a proof begins sooner, which bounds their cost
 	proven        idset.Set     // the culprits of the proofs that have been reported
+	hasProof      bool          // also of one among spawned ranks, which has no such culprits
 
 	mismatchSeenAt time.Duration // 0 until a running job has shown one
 	hasWarned      bool
@@ -135,11 +136,11 @@ func (w *Watchdog) Tick(signs Signs) {
 	}
 	// A stall that is reported sooner makes this needless, and a user who wants no stall reported wants no guess
 	// either.
-	if w.quiet >= LikelyAfter && w.StallAfter > LikelyAfter && w.proven == nil && !w.lookedForLikely {
+	if w.quiet >= LikelyAfter && w.StallAfter > LikelyAfter && !w.hasProof && !w.lookedForLikely {
 		w.lookForLikely()
 	}
 	// A reported stall needs no further look, unless ranks are unrecorded: then only a look can show that it has ended.
-	needsLook := w.proven == nil && (!w.inStall || signs.Unrecorded)
+	needsLook := !w.hasProof && (!w.inStall || signs.Unrecorded)
 	if needsLook && w.StallAfter > 0 && w.quiet >= w.nextStallLook {
 		w.lookForStall(signs.Unrecorded)
 	}
@@ -163,7 +164,7 @@ func (w *Watchdog) lookForProof() {
 		w.restUntil = w.now + min(restFactor*d.Evidence.Took, maxProofInterval)
 	}
 	w.warnOfMismatch(d)
-	if !d.Provable || d.Culprits.Intersect(w.proven) != nil {
+	if !d.Provable || d.Culprits.Intersect(w.proven) != nil || d.Culprits == nil && w.hasProof {
 		return
 	}
 	if withStacks := w.job.LookOnce(evidence.StillStacks); withStacks.Proven {
@@ -190,6 +191,7 @@ func (w *Watchdog) warnOfMismatch(d *diagnose.Diagnosis) {
 
 func (w *Watchdog) reportProof(d *diagnose.Diagnosis) {
 	w.proven = w.proven.Union(d.Culprits)
+	w.hasProof = true
 	w.inStall, w.inLikely = false, false
 	w.job.Report(d, false)
 	if w.KillOn == Deadlock || w.KillOn == Stall {

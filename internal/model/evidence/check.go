@@ -13,6 +13,7 @@ import (
 // The limits on a Snapshot.
 const (
 	MaxRanks       = 1 << 24
+	MaxSpawned     = 64      // worlds
 	MaxMemberships = 1 << 26 // the sizes of all its communicators, added up
 )
 
@@ -29,6 +30,17 @@ func (s *Snapshot) Check() error {
 	}
 	if sumOfSizes(c.commSizes) > MaxMemberships {
 		return errors.New("its communicators have too many members")
+	}
+	if len(s.Spawned) > MaxSpawned {
+		return fmt.Errorf("it has %d spawned jobs, and the limit is %d", len(s.Spawned), MaxSpawned)
+	}
+	for _, spawned := range s.Spawned {
+		if spawned.Spawned != nil || spawned.Number == 0 {
+			return errors.New("a spawned job has no number, or has spawned jobs within it")
+		}
+		if err := spawned.Check(); err != nil {
+			return fmt.Errorf("in spawned job %d, %w", spawned.Number, err)
+		}
 	}
 	return nil
 }
@@ -107,6 +119,9 @@ func sumOfSizes(sizes map[CommID]int) (sum int) {
 func (s *Snapshot) Extent() int {
 	const membershipsPerItem = 8
 	items := s.Size
+	for _, spawned := range s.Spawned {
+		items += spawned.Extent()
+	}
 	memberships := 0
 	commSizes := map[CommID]int{}
 	for _, h := range s.Hosts {

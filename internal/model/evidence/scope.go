@@ -41,6 +41,11 @@ func (s *Snapshot) Needs() (scope Scope) {
 			}
 		}
 	}
+	for _, spawned := range s.Spawned {
+		needs := spawned.Needs()
+		scope.Comms = append(scope.Comms, needs.Comms...)
+		scope.Flows = append(scope.Flows, needs.Flows...)
+	}
 	slices.Sort(scope.Comms)
 	slices.Sort(scope.Flows)
 	return Scope{Comms: slices.Compact(scope.Comms), Flows: slices.Compact(scope.Flows)}

@@ -19,6 +19,10 @@ type Snapshot struct {
 	Hosts    []Host        `json:"hosts"`
 	Gaps     []Gap         `json:"gaps,omitempty"`
 	Checks   []string      `json:"checks,omitempty"` // what a check of the hosts has found
+
+	// Spawned are the further worlds of the job. They have only a Number, a Size, their Hosts and the times.
+	Spawned []Snapshot `json:"spawned,omitempty"`
+	Number  int        `json:"world,omitempty"` // of a spawned world, from 2
 }
 
 // A Gap says what evidence is missing, and why.

@@ -4,17 +4,18 @@ package evidence
 
 // A State is what a rank is doing. It leaves out the peers, so that ranks that do the same have equal states.
 type State struct {
-	Stage    Stage    `json:"stage"`
-	Recorded bool     `json:"recorded"`
-	Moving   bool     `json:"moving,omitempty"` // it has made progress within the last BlockedAfter
-	Activity Activity `json:"activity,omitempty"`
-	Doubt    Doubt    `json:"doubt,omitempty"`
-	Network  Network  `json:"network,omitempty"`
-	Posted   []Op     `json:"posted,omitempty"` // all that it has begun and not completed, the oldest first
-	Waits    []Wait   `json:"waits,omitempty"`  // one for each thread that is in MPI
-	Stack    []Frame  `json:"stack,omitempty"`  // from the outermost frame to the MPI call, if it is in one
-	Location Frame    `json:"place,omitzero"`   // the innermost frame of the user's own code
-	Source   string   `json:"source,omitempty"` // the text of Location's line
+	Stage     Stage    `json:"stage"`
+	Recorded  bool     `json:"recorded"`
+	Moving    bool     `json:"moving,omitempty"` // it has made progress within the last BlockedAfter
+	Activity  Activity `json:"activity,omitempty"`
+	Doubt     Doubt    `json:"doubt,omitempty"`
+	Network   Network  `json:"network,omitempty"`
+	Receiving bool     `json:"receiving,omitempty"` // a call of its has lasted long, but data still arrive over TCP
+	Posted    []Op     `json:"posted,omitempty"`    // all that it has begun and not completed, the oldest first
+	Waits     []Wait   `json:"waits,omitempty"`     // one for each thread that is in MPI
+	Stack     []Frame  `json:"stack,omitempty"`     // from the outermost frame to the MPI call, if it is in one
+	Location  Frame    `json:"place,omitzero"`      // the innermost frame of the user's own code
+	Source    string   `json:"source,omitempty"`    // the text of Location's line
 
 	Standstill Standstill `json:"standstill,omitempty"`
 	Resource   Resource   `json:"resource,omitzero"`   // what it waits for outside MPI
@@ -201,6 +202,9 @@ type Call struct {
 	Op
 	Peer int `json:"peer"`
 }
+
+// Mpi4py is the Module of a frame that is a method of that package.
+const Mpi4py = "mpi4py"
 
 // A Frame is a function on a stack.
 type Frame struct {

@@ -16,9 +16,17 @@ import (
 
 // This file tells whether a process has data on its way over a network, in which case it may not be stuck.
 
-// Traffic is the inodes of this host's TCP sockets that are being connected, that hold bytes which the other end has
-// not acknowledged, or that have carried data recently. It is nil where the kernel does not tell.
-type Traffic map[uint32]bool
+// Traffic is this host's TCP sockets, by their inodes. It is nil where the kernel does not tell.
+type Traffic map[uint32]Connections
+
+// Connections is what is known of one socket, or of all those of a process.
+type Connections struct {
+	// Busy says that one is being connected, holds bytes which the other end has not acknowledged, or has carried data
+	// recently.
+	Busy     bool
+	Received uint64 // the bytes that have arrived so far; 0 on a kernel that does not count them
+	Complete bool   // the process has nothing else open that may be a network, such as a fabric's device
+}
 
 // ReadTraffic asks the kernel which sockets are busy. Data counts as recent if it has moved within window.
 func ReadTraffic(window time.Duration) Traffic {
@@ -56,66 +64,71 @@ func (t Traffic) add(family byte, window time.Duration) error {
 				}
 				return nil
 			default:
-				t.addIfBusy(m.Data, window)
+				t.addSocket(m.Data, window)
 			}
 		}
 	}
 }
 
-// addIfBusy takes one socket's struct inet_diag_msg, with its attributes.
-func (t Traffic) addIfBusy(data []byte, window time.Duration) {
+// addSocket takes one socket's struct inet_diag_msg, with its attributes.
+func (t Traffic) addSocket(data []byte, window time.Duration) {
 	if len(data) < replyAttributesAt {
 		return
 	}
 	order := binary.NativeEndian
 	connecting := data[replyStateAt] == tcpSynSent || data[replyStateAt] == tcpSynReceived
 	unacknowledged := order.Uint32(data[replyWriteQueueAt:]) > 0
-	idle, known := idleTime(data[replyAttributesAt:])
-	if connecting || unacknowledged || known && idle < window {
-		t[order.Uint32(data[replyInodeAt:])] = true
+	socket := Connections{Busy: connecting || unacknowledged}
+	const lastSentAt, lastReceivedAt, receivedAt = 44, 52, 128
+	info := findTCPInfo(data[replyAttributesAt:])
+	if len(info) >= lastReceivedAt+4 {
+		milliseconds := min(order.Uint32(info[lastSentAt:]), order.Uint32(info[lastReceivedAt:]))
+		socket.Busy = socket.Busy || time.Duration(milliseconds)*time.Millisecond < window
 	}
+	if len(info) >= receivedAt+8 {
+		socket.Received = order.Uint64(info[receivedAt:])
+	}
+	t[order.Uint32(data[replyInodeAt:])] = socket
 }
 
-// idleTime finds the struct tcp_info among a socket's attributes, and returns the time since data last moved.
-func idleTime(attributes []byte) (idle time.Duration, known bool) {
-	const typeAt, lastSentAt, lastReceivedAt = 2, 44, 52
+// findTCPInfo returns the struct tcp_info among a socket's attributes, or nil.
+func findTCPInfo(attributes []byte) []byte {
+	const typeAt = 2
 	order := binary.NativeEndian
 	for len(attributes) >= unix.NLA_HDRLEN {
 		size := int(order.Uint16(attributes))
 		if size < unix.NLA_HDRLEN || size > len(attributes) {
 			break
 		}
-		info := attributes[unix.NLA_HDRLEN:size]
-		if order.Uint16(attributes[typeAt:]) == inetDiagInfo && len(info) >= lastReceivedAt+4 {
-			milliseconds := min(order.Uint32(info[lastSentAt:]), order.Uint32(info[lastReceivedAt:]))
-			return time.Duration(milliseconds) * time.Millisecond, true
+		if order.Uint16(attributes[typeAt:]) == inetDiagInfo {
+			return attributes[unix.NLA_HDRLEN:size]
 		}
 		padded := (size + unix.NLA_ALIGNTO - 1) &^ (unix.NLA_ALIGNTO - 1)
 		attributes = attributes[min(len(attributes), padded):]
 	}
-	return 0, false
+	return nil
 }
 
-// Of reports whether one of a process's sockets is busy. If none is, complete says whether
-// the process has nothing else open that may be a network, such as a fabric's device.
-func (t Traffic) Of(pid int) (busy, complete bool) {
+// Of sums up a process's sockets.
+func (t Traffic) Of(pid int) (all Connections) {
 	dir := fmt.Sprintf("/proc/%d/fd/", pid)
 	entries, err := os.ReadDir(dir)
-	complete = err == nil && t != nil && IsOnThisHost(pid)
+	all.Complete = err == nil && t != nil && IsOnThisHost(pid)
 	for _, entry := range entries {
 		target, _ := os.Readlink(dir + entry.Name()) // One that has just been closed matches no case.
 		number, isSocket := strings.CutPrefix(target, "socket:[")
 		inode, _ := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 32)
-		switch {
-		case isSocket && t[uint32(inode)]:
-			return true, false
+		switch socket, isTCP := t[uint32(inode)]; {
+		case isSocket && isTCP:
+			all.Busy = all.Busy || socket.Busy
+			all.Received += socket.Received
 		case isSocket:
-			complete = complete && isTCPOrLocal(dir+entry.Name())
+			all.Complete = all.Complete && isTCPOrLocal(dir+entry.Name())
 		case strings.HasPrefix(target, "/dev/"):
-			complete = complete && isLocalDevice(target)
+			all.Complete = all.Complete && isLocalDevice(target)
 		}
 	}
-	return false, complete
+	return all
 }
 
 // isLocalDevice reports whether a path in /dev is known not to lead to another host.

@@ -10,8 +10,8 @@ import (
 func TestTraffic(t *testing.T) {
 	want := func(when string, window time.Duration, wantBusy, wantComplete bool) {
 		t.Helper()
-		if busy, complete := ReadTraffic(window).Of(os.Getpid()); busy != wantBusy || complete != wantComplete {
-			t.Fatalf("%s: busy is %v, and complete is %v", when, busy, complete)
+		if got := ReadTraffic(window).Of(os.Getpid()); got.Busy != wantBusy || got.Complete != wantComplete {
+			t.Fatalf("%s: got %+v", when, got)
 		}
 	}
 	must := func(err error) {
@@ -35,12 +35,19 @@ func TestTraffic(t *testing.T) {
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	must(err)
 	defer conn.Close()
-	want("with a new connection", time.Hour, true, false)
+	want("with a new connection", time.Hour, true, true)
 	want("with an idle connection", 0, false, true)
 
 	must(conn.SetWriteDeadline(time.Now().Add(200 * time.Millisecond)))
 	for err == nil {
 		_, err = conn.Write(make([]byte, 1<<20))
 	}
-	want("with bytes that wait to be sent", 0, true, false)
+	want("with bytes that wait to be sent", 0, true, true)
+
+	accepted, err := listener.Accept()
+	must(err)
+	defer accepted.Close()
+	if got := ReadTraffic(0).Of(os.Getpid()); got.Received < 4<<10 {
+		t.Errorf("only %d bytes have arrived", got.Received)
+	}
 }

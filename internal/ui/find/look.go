@@ -58,7 +58,7 @@ func (j foreignJob) lookHere() (*evidence.Snapshot, error) {
 	hostname, _ := os.Hostname() // it is only shown
 	surveyHere := func(question msg.Survey) *evidence.Snapshot {
 		snapshot := &evidence.Snapshot{Time: time.Now()}
-		if host := watch.Survey(context.Background(), hostname, &question); host.Ranks != nil {
+		if host := watch.Survey(context.Background(), hostname, &question).Host; host.Ranks != nil {
 			snapshot.Hosts = append(snapshot.Hosts, host)
 		}
 		return snapshot

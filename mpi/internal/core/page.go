@@ -23,7 +23,7 @@ type pageHead struct {
 	format    uint32
 	stage     uint32
 	progress  uint64 // changes whenever the rank has made progress
-	_         uint64 // the C recorder's count of polls
+	polls     uint64 // the updates that have found the statement still true
 	_         int32  // the C recorder's pid
 	worldSize int32
 	length    uint32 // the bytes of the statement; 0 while there is none
@@ -166,5 +166,7 @@ func (e *Engine) updatePage() {
 		now.completions = last.completions // Completions are published only as progress.
 		e.published = now
 		e.nextStatement = time.Since(e.progressAt) + min(e.nextStatement, maxInterval)
+	case hasStatement:
+		atomic.AddUint64(&e.Page.head.polls, 1)
 	}
 }

@@ -27,6 +27,9 @@ type poller struct {
 	completions uint64 // requests and collectives that are done
 	bytesMoved  uint64
 
+	cancellableSleeps  int         // the goroutines that sleep until a message comes or their context ends
+	mayStartGoroutines func() bool // mayStartGoroutinesLater, which is slow, at most once
+
 	pollCount       uint
 	cpuShared       bool // another process ran during the last yield
 	startGoroutines int  // the number of goroutines when the engine started
@@ -38,6 +41,7 @@ type poller struct {
 func (e *Engine) openPoller() (err error) {
 	e.woken.L = &e.mu
 	e.handlers = map[int]func(){}
+	e.mayStartGoroutines = sync.OnceValue(mayStartGoroutinesLater)
 	if e.epollFD, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return err
 	}
@@ -195,6 +199,8 @@ func (e *Engine) sleep(ctx context.Context) {
 			e.wake()
 		})
 		defer stop()
+		e.cancellableSleeps++
+		defer func() { e.cancellableSleeps-- }()
 	}
 	if e.asleep {
 		e.woken.Wait()

@@ -25,6 +25,8 @@ type goroutine struct {
 	stack    []stackFrame // outermost first, without the frames of package mpi and of the standard library
 	call     string       // the function of package mpi that it is in, if any
 	activity string
+
+	isOnlyOne bool // the program has no other goroutine
 }
 
 const activityBlocked = "waiting for a lock or a thread"
@@ -59,6 +61,8 @@ func readDump(dump, stdlib string) (main goroutine) {
 	all := strings.Split(dump, "\n\n")[1:] // The first is the goroutine that took the dump.
 	if i := slices.IndexFunc(all, func(text string) bool { return strings.HasPrefix(text, "goroutine 1 ") }); i >= 0 {
 		main = readGoroutine(all[i], stdlib)
+		isEngines := func(text string) bool { return strings.Contains(text, "\ncreated by "+mpiPath()+"/internal/") }
+		main.isOnlyOne = len(slices.DeleteFunc(slices.Clone(all), isEngines)) == 1
 	}
 	waiting := slices.IndexFunc(all, func(text string) bool {
 		return strings.Contains(text, "/core.(*Engine).await(") || strings.Contains(text, "/core.(*Request).Test(")
@@ -69,20 +73,23 @@ func readDump(dump, stdlib string) (main goroutine) {
 	return readGoroutine(all[waiting], stdlib)
 }
 
+func mpiPath() string {
+	return strings.TrimSuffix(reflect.TypeFor[stackFrame]().PkgPath(), "/internal/core")
+}
+
 // readGoroutine parses a heading and then frames, innermost first, such as:
 //
 //	goroutine 1 [sleep]:
 //	main.f(...)
 //		/src/main.go:7 +0x1
 func readGoroutine(text, stdlib string) goroutine {
-	mpiPath := strings.TrimSuffix(reflect.TypeFor[stackFrame]().PkgPath(), "/internal/core")
 	heading, frames, _ := strings.Cut(text, "\n")
 	g := goroutine{activity: activityOf(heading)}
 	for _, match := range regexp.MustCompile(`(?m)^(\S+)\(.*\n\t(.+):(\d+)`).FindAllStringSubmatch(frames, -1) {
 		f := stackFrame{Function: match[1], File: match[2]}
 		f.Line, _ = strconv.Atoi(match[3]) // The pattern admits only digits.
 		switch {
-		case strings.HasPrefix(f.Function, mpiPath+".") || strings.HasPrefix(f.Function, mpiPath+"/internal/"):
+		case strings.HasPrefix(f.Function, mpiPath()+".") || strings.HasPrefix(f.Function, mpiPath()+"/internal/"):
 			name := strings.TrimSuffix(f.Function, "[...]")
 			g.call = name[strings.LastIndexByte(name, '.')+1:]
 			g.stack = nil // The frames so far were called by package mpi, and the stack is to end at the MPI call.

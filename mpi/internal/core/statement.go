@@ -20,6 +20,10 @@ type statement struct {
 	Flows       []flowJSON       `json:"flows"`
 	Stack       []stackFrame     `json:"stack"` // outermost first
 	Activity    string           `json:"activity"`
+
+	// OnlyMPI says that nothing but a message can end the rank's wait: it has one goroutine, no function is due to start
+	// another, and the call has no context that can end.
+	OnlyMPI bool `json:"only_mpi,omitempty"`
 }
 
 // An opJSON is a send, a receive, a probe or a collective.
@@ -136,7 +140,9 @@ func (e *Engine) newStatement(isTesting bool) *statement {
 	for _, p := range e.usedPeers {
 		s.addFlows(e, p)
 	}
-	s.setGoroutine(goroutineToShow())
+	g := goroutineToShow()
+	s.setGoroutine(g)
+	s.OnlyMPI = g.isOnlyOne && len(s.Waits) == 1 && e.asleep && e.cancellableSleeps == 0 && !e.mayStartGoroutines()
 	return s
 }
 

@@ -96,8 +96,8 @@ func TestDumpShowsTheGoroutineThatWaits(t *testing.T) {
 		"main.work()\n\t/src/main.go:30 +0x1\n" +
 		"sync.(*WaitGroup).Go.func1()\n\t/go/src/sync/waitgroup.go:3 +0x1\n"
 	for state, want := range map[string]goroutine{
-		"chan receive": {[]stackFrame{{"main.work", "/src/main.go", 30}}, "Recv", "waiting for I/O"},
-		"sleep":        {[]stackFrame{{"main.main", "/src/main.go", 9}}, "", "sleeping"},
+		"chan receive": {[]stackFrame{{"main.work", "/src/main.go", 30}}, "Recv", "waiting for I/O", false},
+		"sleep":        {[]stackFrame{{"main.main", "/src/main.go", 9}}, "", "sleeping", false},
 	} {
 		main := "goroutine 1 [" + state + "]:\nmain.main()\n\t/src/main.go:9 +0x1\n"
 		dump := "goroutine 9 [running]:\n\n" + main + "\n" + worker

@@ -9,9 +9,9 @@ static void count_collective(struct call *call, int operands, int is_compared)
 	const struct run *last = &comm->runs[(comm->run_count - 1) % RECENT_RUNS];
 	call->number = comm->count + 1;
 	if (!comm->run_count || last->op != call->op || last->root != call->root || last->bytes != call->bytes ||
-	    last->caller != call->caller || last->operands != operands) {
+	    last->place != place_of(call) || last->operands != operands) {
 		comm->runs[comm->run_count % RECENT_RUNS] =
-			(struct run){call->number, call->bytes, call->caller, call->root, call->op, operands};
+			(struct run){call->number, call->bytes, place_of(call), call->root, call->op, operands};
 		publish();
 		comm->run_count++;
 	}

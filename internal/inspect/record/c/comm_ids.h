@@ -87,7 +87,7 @@ static void track_result(const struct invocation *in, const struct call *call)
 {
 	const struct comm *parent = &page->comms[call->comm];
 	struct comm comm = {
-		.made_by = call->op, .made_at = call->caller,
+		.made_by = call->op, .made_at = place_of(call),
 		.size = parent->size, .rank = parent->rank, .split = parent->split,
 	};
 	word result = HAS(new_file) ? *(word *)ARG(new_file)

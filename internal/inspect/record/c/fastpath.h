@@ -26,7 +26,7 @@ INLINE int has_route(int id, const word *args)
 }
 
 /* follow_route does what record_message would, for an MPI_Send or an MPI_Recv that has a route. */
-INLINE int follow_route(int id, const word *a, word caller)
+INLINE int follow_route(int id, const word *a, word caller, word caller_stack)
 {
 	int receives = IS_CALL(id, Recv);
 	const struct route *route = route_for(id, a);
@@ -38,6 +38,8 @@ INLINE int follow_route(int id, const word *a, word caller)
 	*call = route->call;
 	call->bytes *= (int)a[COUNT_AT];
 	call->caller = caller;
+	if (!LIKELY(!call->site))
+		call->site = site_of(caller, caller_stack);
 	if (!receives) {
 		add_to_tally(tally, 1, route->tag);
 		call->number = tally->count;
@@ -97,7 +99,7 @@ INLINE int has_fast_path(int id, const word *args)
 				    : repeats_test(&cached_tests[0], 1, (char *)args[1]);
 }
 
-INLINE int take_fast_path(int id, const word *args, word caller)
+INLINE int take_fast_path(int id, const word *args, word caller, word caller_stack)
 {
-	return IS_TRANSFER(id) ? follow_route(id, args, caller) : repeat_test(id, args, caller);
+	return IS_TRANSFER(id) ? follow_route(id, args, caller, caller_stack) : repeat_test(id, args, caller);
 }

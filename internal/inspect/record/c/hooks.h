@@ -145,7 +145,7 @@ static struct {
 	int hooked;
 } scan;
 
-/* examine is called for each loaded object, and hooks the first MPI library. Calls to a second are not recorded. */
+/* examine is called for each loaded object. It hooks the first MPI library, and calls to a second are not recorded. */
 static int examine(struct dl_phdr_info *info, size_t size, void *visited)
 {
 	int position = ++*(int *)visited;
@@ -156,12 +156,17 @@ static int examine(struct dl_phdr_info *info, size_t size, void *visited)
 		scan.unloads = info->dlpi_subs;
 		scan.examined = scan.hooked = 0;
 	}
-	if (!scan.hooked && position > scan.examined) {
-		scan.examined = position;
-		/* The first object is the program. It cannot be hooked, since it calls its own functions directly. */
-		scan.hooked = position > 1 && read_object(info, &o) && hook(&o);
-	}
-	return scan.hooked;
+	if (position <= scan.examined)
+		return 0;
+	scan.examined = position;
+	if (!read_object(info, &o))
+		return 0;
+	/* The first object is the program. It cannot be hooked, since it calls its own functions directly. */
+	if (!scan.hooked && position > 1)
+		scan.hooked = hook(&o);
+	if (binding_at(o.base) < 0)
+		note_bindings(&o);
+	return 0;
 }
 
 /* find_library scans the objects that are new. It normally runs from __gmon_start__. It is also a constructor, for a

@@ -3,7 +3,7 @@
 // The page that a rank shares with its agent. Its source is gen/page.go.
 
 enum {
-	PAGE_FORMAT = 3, // The first word of a page. It must change whenever the layout does.
+	PAGE_FORMAT = 4, // The first word of a page. It must change whenever the layout does.
 	MAX_THREADS = 64, // The number of slots for threads that call MPI.
 	MAX_INIT_THREADS = 32, // The number of threads that are noted as having appeared during MPI_Init.
 	RECENT_CALLS = 16, // The length of each thread's ring of calls.
@@ -89,6 +89,8 @@ struct call {
 	uint64_t order;
 	// The address that the call returns to.
 	uint64_t caller;
+	// The program's own place, if caller is in a language's bindings, and otherwise 0.
+	uint64_t site;
 };
 
 // The slot of a thread that has called MPI.
@@ -127,12 +129,13 @@ struct request {
 	uint64_t waited_at;
 };
 
-// A series of collectives on one communicator that agree in call, root, size, operands and caller.
+// A series of collectives on one communicator that agree in call, root, size, operands and place.
 struct run {
 	// The number of the first.
 	uint64_t from;
 	int64_t bytes;
-	uint64_t caller;
+	// The call's site, or else its caller.
+	uint64_t place;
 	int32_t root;
 	uint16_t op;
 	// The operator of a reduction, perhaps with the flag floating.
@@ -160,7 +163,7 @@ struct comm {
 	uint64_t count;
 	// The number of the collective whose failure has first set miscounted, or 0.
 	uint64_t failed_at;
-	// The address that the call which has made it returns to.
+	// The place of the call that has made it, as in a run.
 	uint64_t made_at;
 	// The start of the name that the program has given it.
 	char name[NAME_BYTES];
@@ -197,7 +200,8 @@ struct window_lock {
 	uint16_t exclusive;
 	// A comm rank, or wildcard for all.
 	int32_t target;
-	uint64_t caller;
+	// As in a run.
+	uint64_t place;
 };
 
 // The top of the stack at the start of a collective, from which the agent can find its callers.

@@ -31,6 +31,7 @@ static inline struct call *new_call(const struct invocation *in, struct thread *
 {
 	*current_call(t) = (struct call){
 		.op = in->signature->op, .dest = NOBODY, .source = NOBODY, .root = NOBODY, .bytes = -1, .caller = in->caller,
+		.site = site_of(in->caller, in->caller_stack),
 	};
 	return current_call(t);
 }

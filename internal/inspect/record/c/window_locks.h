@@ -29,7 +29,7 @@ static int record_lock(struct invocation *in, struct thread *t, struct call *cal
 		.comm = find_comm(comm_key_of(in)),
 		.exclusive = HAS(lock_type) && INT(lock_type) == mpi.lock_exclusive,
 		.target = !HAS(target) ? WILDCARD : INT(target) < 0 ? NOBODY : INT(target),
-		.caller = in->caller,
+		.place = place_of(call),
 	};
 	int locks = in->signature->role == ROLE_LOCK;
 	if (locks)

@@ -51,7 +51,8 @@
 		if (IS_FREQUENT(form)) {                                                      \
 			const word args[MAX_ARGUMENTS + 1] = {ARGUMENTS_##arity};                 \
 			if (has_fast_path(form, args))                                            \
-				return take_fast_path(form, args, (word)__builtin_return_address(0)); \
+				return take_fast_path(form, args, (word)__builtin_return_address(0),  \
+						      (word)__builtin_dwarf_cfa());                               \
 		}                                                                             \
 		struct invocation in;                                                         \
 		in.id = form;                                                                 \

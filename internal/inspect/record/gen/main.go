@@ -6,6 +6,8 @@
 //	roles.go   the roles that a call can have, and the names of its parameters
 //	page.go    the layout of the page
 //
+// It also writes out the layouts of Python that package pystack knows.
+//
 // After a change to one of them, run "go generate ./internal/inspect/record", and commit the files that it writes.
 // TestGeneratedFilesAreCurrent fails until that is done.
 //
@@ -52,6 +54,7 @@ func generate() (map[string][]byte, error) {
 		"c/page.gen.h":      pageInC(),
 		"c/calls.gen.h":     callsInC(),
 		"c/call_list.gen.h": callListInC(),
+		"c/python.gen.h":    pythonInC(),
 	}
 	for path, text := range map[string][]byte{"page.gen.go": pageInGo(), "calls.gen.go": callsInGo()} {
 		formatted, err := format.Source(text)

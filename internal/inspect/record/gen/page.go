@@ -13,7 +13,7 @@ type constant struct {
 }
 
 var constants = []constant{
-	{"page_format", 3, "The first word of a page. It must change whenever the layout does."},
+	{"page_format", 4, "The first word of a page. It must change whenever the layout does."},
 	{"max_threads", 64, "The number of slots for threads that call MPI."},
 	{"max_init_threads", 32, "The number of threads that are noted as having appeared during MPI_Init."},
 	{"recent_calls", 16, "The length of each thread's ring of calls."},
@@ -112,6 +112,7 @@ var structures = []structure{
 				"For a persistent receive it is 1 once that has been started."},
 			{"order", "uint64", "The header's steps when the call began."},
 			{"caller", "uint64", "The address that the call returns to."},
+			{"site", "uint64", "The program's own place, if caller is in a language's bindings, and otherwise 0."},
 		},
 	},
 	{
@@ -143,11 +144,11 @@ var structures = []structure{
 	},
 	{
 		name: "run",
-		doc:  "A series of collectives on one communicator that agree in call, root, size, operands and caller.",
+		doc:  "A series of collectives on one communicator that agree in call, root, size, operands and place.",
 		fields: []field{
 			{"from", "uint64", "The number of the first."},
 			{"bytes", "int64", ""},
-			{"caller", "uint64", ""},
+			{"place", "uint64", "The call's site, or else its caller."},
 			{"root", "int32", ""},
 			{"op", "uint16", ""},
 			{"operands", "uint16", "The operator of a reduction, perhaps with the flag floating."},
@@ -167,7 +168,7 @@ var structures = []structure{
 			{"hash", "uint32", "A hash of all collectives so far."},
 			{"count", "uint64", "The number of collectives that have begun."},
 			{"failed_at", "uint64", "The number of the collective whose failure has first set miscounted, or 0."},
-			{"made_at", "uint64", "The address that the call which has made it returns to."},
+			{"made_at", "uint64", "The place of the call that has made it, as in a run."},
 			{"name", "byte[name_bytes]", "The start of the name that the program has given it."},
 			{"run_count", "uint64", ""},
 			{"marks", "uint32[max_marks]", "The hash after 1, 2, 4, 8 ... collectives."},
@@ -203,7 +204,7 @@ var structures = []structure{
 			{"comm", "uint16", "The window's slot, or 0 if this entry is not in use."},
 			{"exclusive", "uint16", ""},
 			{"target", "int32", "A comm rank, or wildcard for all."},
-			{"caller", "uint64", ""},
+			{"place", "uint64", "As in a run."},
 		},
 	},
 	{

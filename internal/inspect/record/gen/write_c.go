@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/rankrun/rankrun/internal/inspect/pystack"
 )
 
 // This file writes the generated C headers.
@@ -62,6 +64,25 @@ func (f field) inC() string {
 		return kind + " " + f.name
 	}
 	return fmt.Sprintf("%s %s[%s]", kind, f.name, strings.ToUpper(length))
+}
+
+func pythonInC() []byte {
+	o := newHeader("Where each version of Python keeps the place of a thread. The source is package pystack.")
+	o.line("\nenum { PYTHON_POSITION_BITS = %d, PYTHON_CODE_BITS = %d };",
+		pystack.SitePositionBits, pystack.SiteCodeBits)
+	o.line("\nstatic const struct python_layout {\n\tchar version[8];")
+	o.line("\tint links, to_frame[2], code, instruction, instruction_is_pointer;\n} python_layouts[] = {")
+	for _, l := range pystack.SiteLayouts() {
+		links := strings.ReplaceAll(strings.Trim(fmt.Sprint(l.ToFrame), "[]"), " ", ", ")
+		isPointer := 0
+		if l.InstructionIsPointer {
+			isPointer = 1
+		}
+		o.line("\t{\"%d.%d.\", %d, {%s}, %d, %d, %d},",
+			l.Version.Major, l.Version.Minor, len(l.ToFrame), links, l.Code, l.Instruction, isPointer)
+	}
+	o.line("};")
+	return o.bytes()
 }
 
 func roleInC(name string) string { return "ROLE_" + strings.ToUpper(name) }

@@ -27,7 +27,7 @@ func TestAPanicBecomesANotice(t *testing.T) {
 	m, sent := newMonitor()
 	m.watch = nil // Every use of it panics.
 	m.Exited(firstRank(), 0, jobinfo.InMPI)
-	if host := m.Survey(&msg.Survey{}, nil); host.Name != "" {
+	if host := m.Survey(&msg.Survey{}, nil).Host; host.Name != "" {
 		t.Errorf("the survey has returned %+v", host)
 	}
 	if _, ok := m.Sample(nil); ok {
@@ -76,7 +76,7 @@ func TestSurveysOfOwnAndForeignRanks(t *testing.T) {
 	defer release()
 	m.CancelSurveys()
 	for _, foreign := range []string{"", "no such job"} {
-		if host := m.Survey(&msg.Survey{Foreign: foreign}, nil); host.Name != "n0" {
+		if host := m.Survey(&msg.Survey{Foreign: foreign}, nil).Host; host.Name != "n0" {
 			t.Errorf("the survey of %q has returned %+v", foreign, host)
 		}
 	}

@@ -5,15 +5,15 @@ import (
 
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/link/msg"
-	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
 // This file runs surveys, of the agent's own ranks or of another launcher's.
 
-// Survey gathers the evidence that ask describes. After a fault it returns a Host of no ranks, so that the launcher
-// still gets an answer and need not wait for one.
-func (m *Monitor) Survey(ask *msg.Survey, stages map[jobinfo.Proc]jobinfo.Stage) evidence.Host {
+// Survey gathers the evidence that ask describes. After a fault its answer has no ranks, so that the launcher still
+// gets one and need not wait for it.
+func (m *Monitor) Survey(ask *msg.Survey, stages map[jobinfo.Proc]jobinfo.Stage) (answer *msg.Surveyed) {
+	answer = &msg.Surveyed{}
 	defer m.Recover()
 	m.noteStages(stages)
 	watch := m.watch

@@ -2,6 +2,7 @@ package fleetstate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,6 +19,7 @@ type SurveyTarget struct {
 	Job, Program string
 	Size         int
 	Agents       []Agent
+	OtherAgents  []Agent           // those with none of its ranks, which may have spawned ones
 	Ranks        map[int]idset.Set // by host; nil in another launcher's job, where only the hosts know
 	IsCrowded    bool              // some host has more ranks than CPUs
 }
@@ -29,7 +31,7 @@ func (t *SurveyTarget) Query(question msg.Survey, now, deadline time.Time) Query
 		timeout *= 4
 	}
 	question.Timeout = Shorten(timeout, now, deadline)
-	return Query{Hosts: HostsOf(t.Agents), Same: &question, Timeout: question.Timeout}
+	return Query{Hosts: HostsOf(slices.Concat(t.Agents, t.OtherAgents)), Same: &question, Timeout: question.Timeout}
 }
 
 // Snapshot joins the answers to Query, which was asked at began. The ranks of a host that has not answered are a gap.
@@ -47,8 +49,39 @@ func (t *SurveyTarget) Snapshot(answers []Answer, began, now time.Time) *evidenc
 			s.Hosts = append(s.Hosts, evidence.Host{Name: agent.Name, Ranks: ranks, Gaps: []evidence.Gap{gap}})
 		}
 	}
-	slices.SortFunc(s.Hosts, func(a, b evidence.Host) int { return cmp.Compare(a.Ranks[0].Lo, b.Ranks[0].Lo) })
+	sortHosts(s.Hosts)
+	s.Spawned = t.spawnedWorlds(answers, s)
 	return s
+}
+
+func sortHosts(hosts []evidence.Host) {
+	slices.SortFunc(hosts, func(a, b evidence.Host) int { return cmp.Compare(a.Ranks[0].Lo, b.Ranks[0].Lo) })
+}
+
+// spawnedWorlds joins the hosts' parts of the oldest spawned worlds.
+func (t *SurveyTarget) spawnedWorlds(answers []Answer, first *evidence.Snapshot) (worlds []evidence.Snapshot) {
+	byNumber := map[int]*evidence.Snapshot{}
+	for i, agent := range slices.Concat(t.Agents, t.OtherAgents) {
+		surveyed, hasAnswered := answers[i].Message.(*msg.Surveyed)
+		if !hasAnswered {
+			continue
+		}
+		for _, part := range surveyed.Spawned {
+			if byNumber[part.World] == nil {
+				byNumber[part.World] = &evidence.Snapshot{
+					Number: part.World, Size: part.Size, Time: first.Time, Took: first.Took,
+				}
+			}
+			part.Host.Name = agent.Name
+			byNumber[part.World].Hosts = append(byNumber[part.World].Hosts, part.Host)
+		}
+	}
+	numbers := slices.Sorted(maps.Keys(byNumber))
+	for _, number := range numbers[:min(len(numbers), evidence.MaxSpawned)] {
+		sortHosts(byNumber[number].Hosts)
+		worlds = append(worlds, *byNumber[number])
+	}
+	return worlds
 }
 
 // HostsOf returns the numbers of the agents' hosts.

@@ -112,6 +112,7 @@ const crowdedSurveyTimeout = 25 * time.Second
 func (r *reports) survey(occasion Occasion, deadline time.Time) {
 	began := r.Queue.Now
 	question := msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.StillStacks}
+	question.BeforeSignal = occasion == AtTerm
 	r.pendingLooks++
 	r.Questions.Ask(r.target.Query(question, began, deadline), func(answers []fleetstate.Answer) {
 		r.Queue.Add(Diagnose{Occasion: occasion, Evidence: r.target.Snapshot(answers, began, r.Queue.Now)})

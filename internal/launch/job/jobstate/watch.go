@@ -65,6 +65,8 @@ func (w *watch) surveyTarget(first *world) *fleetstate.SurveyTarget {
 			target.Agents = append(target.Agents, agent)
 			target.Ranks[agent.Host] = ranks
 			target.IsCrowded = target.IsCrowded || first.plan.Crowded[agent.Host]
+		} else {
+			target.OtherAgents = append(target.OtherAgents, agent)
 		}
 	}
 	return target

@@ -1,0 +1,63 @@
+package pystack
+
+import (
+	"fmt"
+	"io"
+)
+
+// This file serves the recorder, which notes in one word from which place in Python an MPI call was made.
+
+// A site has its highest bit set. Below that comes the position in a code object, and then that object's address,
+// without its three lowest bits.
+const (
+	SitePositionBits = 18
+	SiteCodeBits     = 45
+)
+
+// IsSite tells a site from the address of native code.
+func IsSite(word uint64) bool { return word>>(SitePositionBits+SiteCodeBits) != 0 }
+
+// A SiteLayout is the offsets that lead from a thread's state to its site.
+type SiteLayout struct {
+	Version           Version
+	ToFrame           []uint64 // the pointers to follow
+	Code, Instruction uint64   // within the frame
+
+	// InstructionIsPointer says that the position is the instruction's distance from the code object. Otherwise it is
+	// the 32 bits of Instruction as they are.
+	InstructionIsPointer bool
+}
+
+// SiteLayouts returns the layouts of all versions that can be read.
+func SiteLayouts() (layouts []SiteLayout) {
+	for v := (Version{3, 8}); ; v.Minor++ {
+		l, err := layoutOf(v)
+		if err != nil {
+			return layouts
+		}
+		layouts = append(layouts, SiteLayout{v, l.topFrame, l.code, l.instruction, l.lastiUnit == 0})
+	}
+}
+
+// Locate returns the frame of a site. codeType is the address of the symbol PyCode_Type, by which a code object that
+// has been freed since is mostly noticed.
+func Locate(memory io.ReaderAt, version Version, codeType, site uint64) (Frame, error) {
+	const objectType = 8 // PyObject.ob_type
+	l, err := layoutOf(version)
+	if err != nil {
+		return Frame{}, err
+	}
+	r := &reader{memory: memory, layout: l}
+	code := site & (1<<SiteCodeBits - 1) << 3
+	offset := int64(site >> SiteCodeBits & (1<<SitePositionBits - 1))
+	if l.lastiUnit != 0 {
+		offset *= l.lastiUnit
+	} else {
+		offset -= int64(l.bytecode)
+	}
+	if references := r.int32(code); references == 0 || r.word(code+objectType) != codeType {
+		return Frame{}, fmt.Errorf("there is no code object at %#x", code)
+	}
+	frame := r.frameOf(code, offset)
+	return frame, r.err
+}

@@ -1,0 +1,59 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rankrun/rankrun/internal/logic/verdict"
+)
+
+// This file adds the ranks that a job has spawned to the diagnosis of its first world.
+
+// addSpawned lists their groups. If the verdict is about one of their worlds, it takes the place of the first world's.
+func (d *Diagnosis) addSpawned(first *verdict.Result) {
+	if len(first.Spawned) == 0 {
+		return
+	}
+	if first.Blamed != nil {
+		clearBlame(d.Groups)
+	}
+	var culprits []Group
+	for _, result := range first.Spawned {
+		spawned := describe(result)
+		for i := range spawned.Groups {
+			spawned.Groups[i].World = result.World.Number
+		}
+		d.Still = min(d.Still, spawned.Still)
+		if result == first.Blamed {
+			d.takeVerdictOf(spawned)
+		} else {
+			clearBlame(spawned.Groups)
+		}
+		for _, g := range spawned.Groups {
+			if g.Role == Culprit {
+				culprits = append(culprits, g)
+			} else {
+				d.Groups = append(d.Groups, g)
+			}
+		}
+	}
+	d.Groups = slices.Concat(culprits, d.Groups)
+}
+
+func clearBlame(groups []Group) {
+	for i := range groups {
+		if groups[i].Role == Culprit {
+			groups[i].Role = Bystander
+		}
+	}
+}
+
+// takeVerdictOf leaves Culprits and Cycle empty, since those name ranks of the first world.
+func (d *Diagnosis) takeVerdictOf(spawned *Diagnosis) {
+	d.Verdict, d.Proven, d.Provable = spawned.Verdict, spawned.Proven, spawned.Provable
+	d.Likely, d.TooSoon, d.Still = spawned.Likely, spawned.TooSoon, spawned.Still
+	d.Culprits, d.Cycle = nil, nil
+	d.Findings, d.Advice = spawned.Findings, spawned.Advice
+	d.Summary = fmt.Sprintf("%s This is about the ranks of spawned job %d, which MPI_Comm_spawn has started.",
+		spawned.Summary, spawned.Evidence.Number)
+}
