@@ -55,6 +55,7 @@ linters:
             - fmt$
             - io$
             - io/fs$
+            - regexp$
             - iter$
             - maps$
             - math$

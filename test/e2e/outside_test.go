@@ -38,7 +38,8 @@ func TestWaitsForAGPU(t *testing.T) {
 			stalling, program, mode)
 		switch mode {
 		case "all":
-			r.exits(124).says("waiting for its GPU, in cudaStreamSynchronize", "only slow").diagnosis().is("unknown", "")
+			r.exits(124).says("waiting for its GPU, in cudaStreamSynchronize", "only slow").
+				diagnosis().is("unknown", "")
 		case "one":
 			r.exits(124).says("rank 1, which is waiting for its GPU").diagnosis().is("straggler", "1")
 		case "skips":
@@ -74,11 +75,12 @@ func TestRunningNeedsEvidenceOfProgress(t *testing.T) {
 func TestSpawnedRanksAreLookedAt(t *testing.T) {
 	each(t, []string{"slow", "deadlock"}, func(t *testing.T, task string) {
 		r := here(t).run("rankrun %s -n 1 %s %s %[3]s; cat r.json",
-			stalling, command(t, rig.DebianOpenMPI, "pool.py"), task).says(`ranks? 0\S* of spawned job 2`, "as --kill-on")
+			stalling, command(t, rig.DebianOpenMPI, "pool.py"), task).
+			says(`ranks? 0\S* of spawned job 2`, "as --kill-on")
 		if task == "slow" {
 			r.diagnosis().is("straggler", "").finds(1, "", "pool.py")
 		} else {
-			r.says("ranks 0-1 wait for each other").diagnosis().is("deadlock, proven", "")
+			r.says("spawned ranks 0-1 wait for each other").diagnosis().is("deadlock, proven", "")
 		}
 	})
 }

@@ -45,7 +45,7 @@ func realPrograms() map[string]realProgram {
 			result: "md5sum confout.gro; grep -A1 'Total Energy' md.log", sample: `Total Energy`,
 			beforeHang: "rm confout.gro; mkfifo confout.gro", hangs: mdrun, // as if its file system did not answer
 			verdict: "straggler", culprits: "0",
-			says:    []string{`in gmx_\w+ \(libgromacs`, "waits for the named pipe /.*/confout.gro", "uses its other end"},
+			says:    []string{`in gmx_\w+ \(libgromacs`, "the named pipe /.*/confout.gro", "uses its other end"},
 			saysNot: "compile with -g",
 		},
 		"Quantum ESPRESSO": {
@@ -68,7 +68,8 @@ func realPrograms() map[string]realProgram {
 			needs:   "/usr/lib/python3/dist-packages/h5py/_debian_h5py_mpi",
 			healthy: "-n 3 " + python + "traces.py", result: "cat out", sample: "0 10 20",
 			hangs: "-n 3 " + python + "traces.py alone", verdict: "deadlock", culprits: "0",
-			says:    []string{`traces.py:13, in <module> 13 \| .* HERE inside h5py's close, which calls H5`, "inside HDF5"},
+			says: []string{`traces.py:13, in <module> 13 \| .* HERE`, "inside h5py's close, which calls H5",
+				"differ inside HDF5"},
 			saysNot: "compile with -g|different orders",
 		},
 		"OpenCoarrays": {
@@ -108,8 +109,8 @@ func (p realProgram) runHealthy(s shell, mpirun string) {
 	s.t.Helper()
 	run := func(launcher string) result {
 		s.t.Helper()
-		const script = "%s --oversubscribe %s >out 2>err || cat err >&2; grep -A30 ^rankrun err | grep -v ' share ' | " +
-			"grep -A30 ^rankrun >&2; %s"
+		const script = "%s --oversubscribe %s >out 2>err || cat err >&2; " +
+			"grep -v ' share ' err | grep -A30 ^rankrun >&2; %s"
 		return s.run(script, launcher, p.healthy, p.result).ok()
 	}
 	theirs, ours := run(mpirun+" --allow-run-as-root"), run("rankrun --stall-after 4s --kill-on stall")

@@ -22,6 +22,7 @@ const (
 	recentStacks   = 8     // The length of the ring of the stacks from which collectives were called.
 	stackWords     = 192   // The number of words that are kept of each of those stacks.
 	floating       = 256   // The flag in a run's operands for floating-point numbers.
+	integers       = 512   // The flag in a run's operands for integers.
 	worldSlot      = 1     // The slot of MPI_COMM_WORLD, and also its id.
 	wildcard       = -1    // Any source or any tag. It must equal evidence.Any.
 	nobody         = -2    // No peer or no root. It must equal evidence.Nobody.

@@ -96,7 +96,7 @@ func (c *comm) history(locate Locator) evidence.Members {
 	return history
 }
 
-// describeOperands returns nothing for a run that is no reduction.
+// describeOperands returns no name for a run that is no reduction.
 func describeOperands(operands uint16) (name string, numbers evidence.Numbers) {
 	names := [...]string{
 		operatorMax: "MPI_MAX", operatorMin: "MPI_MIN", operatorSum: "MPI_SUM", operatorProd: "MPI_PROD",
@@ -104,16 +104,16 @@ func describeOperands(operands uint16) (name string, numbers evidence.Numbers) {
 		operatorLxor: "MPI_LXOR", operatorBxor: "MPI_BXOR", operatorMaxloc: "MPI_MAXLOC", operatorMinloc: "MPI_MINLOC",
 		operatorOwn: "an operator of the program's",
 	}
-	switch op := operator(operands &^ floating); {
-	case op == operatorNone || op > operatorOwn:
-		return "", ""
-	case op > operatorProd:
-		return names[op], ""
-	case operands&floating != 0:
-		return names[op], evidence.FloatingPoint
-	default:
-		return names[op], evidence.Integers
+	if op := operator(operands &^ (floating | integers)); op <= operatorOwn {
+		name = names[op]
 	}
+	switch {
+	case operands&floating != 0:
+		numbers = evidence.FloatingPoint
+	case operands&integers != 0:
+		numbers = evidence.Integers
+	}
+	return name, numbers
 }
 
 // readFlows gives two flows for each channel of the counted communicators: its sends, and its receives negated. Added

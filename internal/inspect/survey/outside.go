@@ -29,7 +29,8 @@ func (r *surveyedRank) waitOfStack(t *stack.Thread) outsideWait {
 		return outsideWait{}
 	}
 	// The other libraries poll, or sleep for a moment at a time, so that their wake-ups say nothing.
-	return outsideWait{activity: other.Activity, tid: t.Tid, mark: other.Mark, isAsleep: other.Activity == evidence.InGloo}
+	isAsleep := other.Activity == evidence.InGloo
+	return outsideWait{activity: other.Activity, tid: t.Tid, mark: other.Mark, isAsleep: isAsleep}
 }
 
 // watchOtherWaits takes a series of stacks of the threads that are in another library. A healthy job may spend nearly
@@ -108,7 +109,8 @@ func (r *surveyedRank) waitOfProc() outsideWait {
 		call, _ := proc.BlockedIn(r.program, tid)
 		return call.Number == unix.SYS_NANOSLEEP || call.Number == unix.SYS_CLOCK_NANOSLEEP
 	}
-	if !isKnown || hasTimeout || len(proc.Children(r.program)) > 0 || slices.ContainsFunc(proc.Threads(r.program), sleeps) {
+	hasChild := len(proc.Children(r.program)) > 0
+	if !isKnown || hasTimeout || hasChild || slices.ContainsFunc(proc.Threads(r.program), sleeps) {
 		return outsideWait{}
 	}
 	return outsideWait{activity: activityOf(r.program, r.program), tid: r.program, isAsleep: true}

@@ -28,7 +28,7 @@ type surveyedRank struct {
 
 	stacks         []*stack.Thread           // those that were last taken, in the order of their requests
 	callers        map[uint64]evidence.Frame // the user's frames, if any, at the addresses that its calls return to
-	hasStackOfWait bool                      // this survey's stacks have shown whether it is in a call of another library
+	hasStackOfWait bool                      // this survey has seen whether it is in another library
 	trimmed        bool                      // its open requests were too many to keep
 }
 

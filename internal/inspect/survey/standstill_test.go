@@ -27,7 +27,7 @@ func TestStandstill(t *testing.T) {
 		"gloo, never woken":               {gloo, gloo, time.Minute, 0, time.Minute, evidence.Lasting, false},
 		"gloo, woken just now":            {gloo, gloo, time.Second, 1, 0, "", true},
 		"gloo, woken at some time":        {gloo, gloo, time.Minute, 1, 0, evidence.Brief, false},
-		"a lock beside idle threads":      {lock, lock, time.Minute, 0, 100 * time.Millisecond, evidence.Lasting, false},
+		"a lock beside idle threads":      {lock, lock, time.Minute, 0, time.Second / 10, evidence.Lasting, false},
 		"a lock beside a thread at work":  {lock, lock, time.Minute, 0, 5 * time.Second, evidence.Brief, false},
 		"a lock that is no longer needed": {lock, outsideWait{}, time.Minute, 1, 0, "", false},
 	} {

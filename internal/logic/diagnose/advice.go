@@ -85,6 +85,9 @@ func (e explainer) mismatchAdvice() string {
 		return "Give each thread its own communicator, made with MPI_Comm_dup before the threads start."
 	case verdict.DifferentOperands:
 		if m := e.Mismatch; e.LocationOf(m, m.Variants[0]) == e.LocationOf(m, m.Variants[1]) && e.Shift == nil {
+			if m.Variants[0].Operator == "" {
+				return "Give every rank the same datatype in that call."
+			}
 			return "Give every rank the same operator and datatype in that call."
 		}
 	}

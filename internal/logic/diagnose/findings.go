@@ -108,7 +108,7 @@ func (e explainer) variantPhrases(m *verdict.CollectiveMismatch) (phrases []stri
 		case !m.OffRecord:
 			parts := arguments(m.Comm, evidence.Op{Bytes: v.Bytes}, int32(v.Root))
 			if other := m.Variants[max(0, 1-i)]; differInOperands(v, other) {
-				parts = append(parts, strings.TrimSuffix(v.Operator+" of "+string(v.Numbers), " of "))
+				parts = append(parts, operandsText(v))
 			}
 			phrases = append(phrases, ranks+" called "+withArguments(v.Call, parts)+variantPlace(e.LocationOf(m, v)))
 		case i == 0:
@@ -125,8 +125,15 @@ func (e explainer) variantPhrases(m *verdict.CollectiveMismatch) (phrases []stri
 
 // differInOperands is false for calls of different names, which need nothing more to tell them apart.
 func differInOperands(a, b verdict.Variant) bool {
-	areReductions := a.Operator != "" && b.Operator != ""
-	return a.Call == b.Call && areReductions && (a.Operator != b.Operator || a.Numbers != b.Numbers)
+	differ := func(one, other string) bool { return one != other && one != "" && other != "" }
+	return a.Call == b.Call && (differ(a.Operator, b.Operator) || differ(string(a.Numbers), string(b.Numbers)))
+}
+
+func operandsText(v verdict.Variant) string {
+	if v.Operator != "" && v.Numbers != "" {
+		return v.Operator + " of " + string(v.Numbers)
+	}
+	return v.Operator + string(v.Numbers)
 }
 
 // variantPlace also names the function, since the ranks may have left it long ago and it is then in no stack.

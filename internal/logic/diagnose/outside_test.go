@@ -46,7 +46,7 @@ func TestWaitsOutsideMPI(t *testing.T) {
 }
 
 func TestSpawnedWorlds(t *testing.T) {
-	waits := inCall("MPI_Recv", 0)
+	waits, works := inCall("MPI_Recv", 0), busy(evidence.Computing)
 	moving := busy(evidence.Computing).with(func(r *rank) { r.Moving = true })
 	for name, c := range map[string]struct {
 		parents, children []rank
@@ -57,7 +57,7 @@ func TestSpawnedWorlds(t *testing.T) {
 		"the children make progress":   {[]rank{waits}, []rank{moving, waits}, Running, ""},
 		"the children are deadlocked":  {[]rank{moving}, []rank{receiving(1), receiving(0)}, Deadlock, "0-1"},
 		"all wait":                     {[]rank{waits}, []rank{waits, waits}, Unknown, ""},
-		"nobody waits for the child":   {[]rank{busy(evidence.Computing)}, []rank{busy(evidence.Computing)}, Running, ""},
+		"nobody waits for the child":   {[]rank{works}, []rank{works}, Running, ""},
 		"the parents have a deadlock":  {[]rank{receiving(1), receiving(0)}, []rank{moving}, Deadlock, ""},
 		"a parent computes, and waits": {[]rank{waits, busy(evidence.Computing)}, []rank{moving}, Straggler, ""},
 	} {

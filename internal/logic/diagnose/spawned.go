@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/logic/verdict"
@@ -21,7 +22,7 @@ func (d *Diagnosis) addSpawned(first *verdict.Result) {
 	for _, result := range first.Spawned {
 		spawned := describe(result)
 		for i := range spawned.Groups {
-			spawned.Groups[i].World = result.World.Number
+			spawned.Groups[i].World = result.Number
 		}
 		d.Still = min(d.Still, spawned.Still)
 		if result == first.Blamed {
@@ -53,7 +54,17 @@ func (d *Diagnosis) takeVerdictOf(spawned *Diagnosis) {
 	d.Verdict, d.Proven, d.Provable = spawned.Verdict, spawned.Proven, spawned.Provable
 	d.Likely, d.TooSoon, d.Still = spawned.Likely, spawned.TooSoon, spawned.Still
 	d.Culprits, d.Cycle = nil, nil
-	d.Findings, d.Advice = spawned.Findings, spawned.Advice
-	d.Summary = fmt.Sprintf("%s This is about the ranks of spawned job %d, which MPI_Comm_spawn has started.",
-		spawned.Summary, spawned.Evidence.Number)
+	d.Summary = nameSpawned(spawned.Summary)[0]
+	d.Advice = nameSpawned(spawned.Advice...)
+	d.Findings = append(nameSpawned(spawned.Findings...), fmt.Sprintf("The spawned ranks are those of spawned job "+
+		"%d, which MPI_Comm_spawn has started. They have numbers of their own.", spawned.Evidence.Number))
+}
+
+// nameSpawned tells the ranks in some sentences from the first world's, which have the same numbers.
+func nameSpawned(sentences ...string) (named []string) {
+	lower, capital := regexp.MustCompile(`\branks? \d`), regexp.MustCompile(`\bR(anks? \d)`)
+	for _, text := range sentences {
+		named = append(named, capital.ReplaceAllString(lower.ReplaceAllString(text, "spawned $0"), "Spawned r$1"))
+	}
+	return named
 }

@@ -114,17 +114,19 @@ func (c *Comm) startsOfRuns() (starts []uint64) {
 	return slices.Compact(starts)
 }
 
-// findOperandMismatch returns the first reduction that differs only in its operator or its numbers.
+// findOperandMismatch returns the first collective that differs only in its operator or its numbers.
 func (c *Comm) findOperandMismatch(starts []uint64) *CollectiveMismatch {
-	type operands struct {
-		operator string
-		numbers  evidence.Numbers
-	}
 	for _, number := range starts {
-		variants := splitMembers(c, func(history *evidence.Members) (operands, evidence.Run, bool) {
-			run, onRecord := runAt(history, number)
-			return operands{run.Operator, run.Numbers}, run, onRecord && run.Operator != ""
-		})
+		splitBy := func(operand func(evidence.Run) string) []Variant {
+			return splitMembers(c, func(history *evidence.Members) (string, evidence.Run, bool) {
+				run, onRecord := runAt(history, number)
+				return operand(run), run, onRecord && operand(run) != ""
+			})
+		}
+		variants := splitBy(func(run evidence.Run) string { return run.Operator })
+		if variants == nil {
+			variants = splitBy(func(run evidence.Run) string { return string(run.Numbers) })
+		}
 		if variants != nil && c.compareCalls(number) == nil {
 			return &CollectiveMismatch{Comm: c, Number: number, Variants: variants, operandsOnly: true}
 		}
@@ -141,7 +143,7 @@ func (c *Comm) operandMismatchBefore(number uint64) *CollectiveMismatch {
 }
 
 // LocationOf returns where a variant's ranks have made their call. It prefers the location of a rank that is still in
-// the call. The record has only the call's direct caller, which may be a wrapper, and nothing for Fortran or Python.
+// the call. The record has only the call's direct caller, which may be a wrapper.
 func (w *World) LocationOf(m *CollectiveMismatch, v Variant) evidence.Frame {
 	for n := range v.Ranks.All() {
 		rank := w.Ranks[n]

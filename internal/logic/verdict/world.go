@@ -210,8 +210,8 @@ type Comm struct {
 	miscounted   bool // the numbers of its collectives cannot be compared
 	mismatch     *CollectiveMismatch
 
-	// operandMismatch is a reduction that differs only in its operator or its numbers. A library matches such calls, so
-	// it holds up no rank by itself.
+	// operandMismatch is a collective that differs only in its operator or its numbers. A library matches such calls,
+	// so it holds up no rank by itself.
 	operandMismatch *CollectiveMismatch
 }
 

@@ -70,12 +70,12 @@ type Run struct {
 	Bytes    int64  `json:"bytes"`
 	Location Frame  `json:"place,omitzero"` // of the first rank
 
-	// These are set for a reduction. Numbers is known only for the operators that do arithmetic.
+	// Operator is set for a reduction. Numbers is known for predefined types, unless the operator does no arithmetic.
 	Operator string  `json:"operator,omitempty"` // such as MPI_SUM
 	Numbers  Numbers `json:"numbers,omitempty"`
 }
 
-// Numbers is the kind of data that a reduction works on. The datatypes themselves are not compared, because ranks in
+// Numbers is the kind of data that a collective works on. The datatypes themselves are not compared, because ranks in
 // different languages have different names for the same one.
 type Numbers string
 

@@ -21,8 +21,8 @@ type statement struct {
 	Stack       []stackFrame     `json:"stack"` // outermost first
 	Activity    string           `json:"activity"`
 
-	// OnlyMPI says that nothing but a message can end the rank's wait: it has one goroutine, no function is due to start
-	// another, and the call has no context that can end.
+	// OnlyMPI says that nothing but a message can end the rank's wait: it has one goroutine, no function is due to
+	// start another, and the call has no context that can end.
 	OnlyMPI bool `json:"only_mpi,omitempty"`
 }
 

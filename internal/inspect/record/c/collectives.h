@@ -47,16 +47,21 @@ static void note_root_and_size(const struct invocation *in, struct call *call)
 		call->bytes = as_root ? bytes_of(COUNT(root_count), ARG(root_type)) : bytes_of(COUNT(count), ARG(type));
 }
 
-/* operands_of returns what a run notes of a reduction, or 0 for any other call and for one that has no data. */
+/* operands_of returns what a run notes of a collective's operator and of its kind of numbers. The members of a file may
+ * each write what they like. */
 static int operands_of(const struct invocation *in, const struct call *call)
 {
-	if (!HAS(operator) || call->bytes <= 0)
+	if (call->bytes <= 0 || in->signature->role == ROLE_FILE_ALL || !is_collective(in->signature->role))
 		return OPERATOR_NONE;
+	if (!HAS(operator)) {
+		int as_root = HAS(root_count) && call->root == page->comms[call->comm].rank;
+		return cached_numbers(handle(as_root ? ARG(root_type) : ARG(type)));
+	}
 	int operator = OPERATOR_MAX;
 	while (operator < OPERATOR_OWN && mpi.operators[operator] != handle(ARG(operator)))
 		operator++;
 	int is_arithmetic = operator <= OPERATOR_PROD;
-	return operator | (is_arithmetic && cached_is_floating(handle(ARG(type))) ? FLOATING : 0);
+	return operator | (is_arithmetic ? cached_numbers(handle(ARG(type))) : 0);
 }
 
 /* record_generic serves a collective, and any call of which the record says only that it is under way. */

@@ -1,13 +1,13 @@
 /* A cache of what is known about datatypes. Each thread's slot has its own, so it needs no lock. */
 
-enum { CACHED_TYPE_BITS = 3 };
+enum { CACHED_TYPE_BITS = 3, NOT_ASKED = -1 };
 
 static struct type_cache {
 	uint32_t handles_freed; /* the value of that variable for which the cache holds */
 	struct cached_type {
 		word handle;
 		int64_t size;
-		enum { NOT_ASKED, IS_FLOATING, IS_NOT_FLOATING } numbers;
+		int numbers; /* NOT_ASKED, or else as from numbers_of */
 	} types[1 << CACHED_TYPE_BITS];
 } type_caches[MAX_THREADS];
 
@@ -24,10 +24,10 @@ static inline struct cached_type *cached_type(word type)
 
 static inline int64_t cached_type_size(word type) { return cached_type(type)->size; }
 
-static inline int cached_is_floating(word type)
+static inline int cached_numbers(word type)
 {
 	struct cached_type *cached = cached_type(type);
 	if (cached->numbers == NOT_ASKED)
-		cached->numbers = is_floating(type) ? IS_FLOATING : IS_NOT_FLOATING;
-	return cached->numbers == IS_FLOATING;
+		cached->numbers = numbers_of(type);
+	return cached->numbers;
 }

@@ -149,18 +149,27 @@ static int64_t type_size(word type)
 	return mpi.Type_size_x(type, &size) ? -1 : size;
 }
 
-/* is_floating reports whether a valid datatype is one of the predefined real or complex ones. It goes by the name,
- * because there are dozens of them, with other handles in each ABI. */
-static int is_floating(word type)
+static int contains(const char *text, const char *part)
+{
+	while (*text && strncmp(text, part, strlen(part)))
+		text++;
+	return *text != 0;
+}
+
+/* numbers_of returns FLOATING or INTEGERS for a valid datatype that is predefined and holds such numbers, and otherwise
+ * 0. Characters and bytes may stand for any data, so they are neither. It goes by the name, because there are dozens of
+ * such types, with other handles in each ABI. */
+static int numbers_of(word type)
 {
 	char name[256] = ""; /* No library's MPI_MAX_OBJECT_NAME is larger. */
 	int length;
-	if (!mpi.Type_get_name || mpi.Type_get_name(type, name, &length))
+	if (!mpi.Type_get_name || mpi.Type_get_name(type, name, &length) || strncmp(name, "MPI_", 4))
 		return 0;
-	for (const char *c = name; *c; c++)
-		if (!strncmp(c, "FLOAT", 5) || !strncmp(c, "DOUBLE", 6) || !strncmp(c, "REAL", 4) || !strncmp(c, "COMPLEX", 7))
-			return 1;
-	return 0;
+	if (contains(name, "FLOAT") || contains(name, "DOUBLE") || contains(name, "REAL") || contains(name, "COMPLEX"))
+		return FLOATING;
+	if (contains(name, "CHAR") || contains(name, "INT8_T"))
+		return 0;
+	return contains(name, "INT") || contains(name, "LONG") || contains(name, "UNSIGNED") ? INTEGERS : 0;
 }
 
 /* translate_members translates the members of a group to ranks of another group, and sets *n to their number. It

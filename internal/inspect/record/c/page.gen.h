@@ -20,6 +20,7 @@ enum {
 	RECENT_STACKS = 8, // The length of the ring of the stacks from which collectives were called.
 	STACK_WORDS = 192, // The number of words that are kept of each of those stacks.
 	FLOATING = 256, // The flag in a run's operands for floating-point numbers.
+	INTEGERS = 512, // The flag in a run's operands for integers.
 	WORLD_SLOT = 1, // The slot of MPI_COMM_WORLD, and also its id.
 	WILDCARD = -1, // Any source or any tag. It must equal evidence.Any.
 	NOBODY = -2, // No peer or no root. It must equal evidence.Nobody.

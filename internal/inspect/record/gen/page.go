@@ -30,6 +30,7 @@ var constants = []constant{
 	{"recent_stacks", 8, "The length of the ring of the stacks from which collectives were called."},
 	{"stack_words", 192, "The number of words that are kept of each of those stacks."},
 	{"floating", 0x100, "The flag in a run's operands for floating-point numbers."},
+	{"integers", 0x200, "The flag in a run's operands for integers."},
 	{"world_slot", 1, "The slot of MPI_COMM_WORLD, and also its id."},
 	{"wildcard", -1, "Any source or any tag. It must equal evidence.Any."},
 	{"nobody", -2, "No peer or no root. It must equal evidence.Nobody."},
