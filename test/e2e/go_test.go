@@ -114,7 +114,8 @@ func TestGoHangs(t *testing.T) {
 }
 
 func TestGoDeadlockIsProvenIfNothingElseCanRun(t *testing.T) {
-	each(t, []string{"examples/deadlock", "test/e2e/testdata/gotimer"}, func(t *testing.T, pkg string) {
+	programs := []string{"examples/deadlock", "test/e2e/testdata/gotimer", "test/e2e/testdata/govalue"}
+	each(t, programs, func(t *testing.T, pkg string) {
 		program, err := rig.BuildGo(t.TempDir(), pkg)
 		if err != nil {
 			t.Fatal(err)
