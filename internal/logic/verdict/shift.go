@@ -92,6 +92,12 @@ func shiftOf(makers, others side, extra uint64) *Shift {
 	if !agreedBefore || !catchesUp || !agreeFrom(makers.Members, others.Members, number, extra) {
 		return nil
 	}
+	// One line may make different calls, as when the ranks take turns at being the root.
+	later, _ := runAt(makers.Members, number+extra)
+	theirs, _ := runAt(others.Members, number)
+	if later.Call != theirs.Call || later.Root != theirs.Root {
+		return nil
+	}
 	run, _ := runAt(makers.Members, number)
 	return &Shift{
 		Number: number, Extra: extra, Call: run.Call, Makers: makers.ranks, Others: others.ranks,
