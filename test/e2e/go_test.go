@@ -114,7 +114,7 @@ func TestGoHangs(t *testing.T) {
 }
 
 func TestGoDeadlockIsProvenIfNothingElseCanRun(t *testing.T) {
-	each(t, []string{"examples/deadlock", "test/e2e/testdata/gotimer"}, func(t *testing.T, pkg string) {
+	each(t, []string{"examples/deadlock", "test/e2e/testdata/gotimer", "test/e2e/testdata/govalue"}, func(t *testing.T, pkg string) {
 		program, err := rig.BuildGo(t.TempDir(), pkg)
 		if err != nil {
 			t.Fatal(err)

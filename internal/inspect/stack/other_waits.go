@@ -1,10 +1,13 @@
 package stack
 
 import (
+	"debug/elf"
+	"hash/crc32"
 	"slices"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/words"
+	"github.com/rankrun/rankrun/internal/inspect/pystack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
@@ -70,7 +73,7 @@ func (t *backtrace) findOtherWait() (wait OtherWait, at int) {
 			if !slices.ContainsFunc(t.frames[at+1:], isProgram) {
 				return OtherWait{}, -1
 			}
-			wait = OtherWait{Activity: library.activity, Call: t.calledName(at), Mark: t.digestFrame(t.frames[at+1])}
+			wait = OtherWait{Activity: library.activity, Call: t.calledName(at), Mark: t.digestVariables(at + 1)}
 			if wait.Activity == evidence.OnGPU && t.hasNCCL() {
 				wait.Activity = evidence.OnGPUWithNCCL
 			}
@@ -78,6 +81,29 @@ func (t *backtrace) findOtherWait() (wait OtherWait, at int) {
 		}
 	}
 	return OtherWait{}, -1
+}
+
+// digestVariables hashes what may count the rounds of a loop around the call that frames[caller] has made: the local
+// variables, and then Python's own, or else the start of the program's static ones.
+func (t *backtrace) digestVariables(caller int) uint64 {
+	const maxStatic = 1 << 20
+	digest := t.digestFrame(t.frames[caller])
+	if i := slices.IndexFunc(t.frames, rawFrame.isInterpreter); i >= 0 {
+		version, _ := t.frames[i].module.pythonVersion() // Counters returns 0 for a version that it does not know.
+		return digest ^ pystack.Counters(t.memory, t.frames[i].pythonRuntime(), version, t.Tid, t.Tid == t.pid)
+	}
+	i := slices.IndexFunc(t.frames, func(f rawFrame) bool { return f.module.isProgram && f.module.file != nil })
+	if i < 0 {
+		return digest
+	}
+	for _, segment := range t.frames[i].module.file.Progs {
+		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_W != 0 {
+			variables := make([]byte, min(segment.Memsz, maxStatic))
+			t.read(variables, t.frames[i].address-t.frames[i].offset+segment.Vaddr)
+			digest = digest<<1 ^ uint64(crc32.ChecksumIEEE(variables))
+		}
+	}
+	return digest
 }
 
 func (p *addressSpace) hasNCCL() bool {

@@ -17,10 +17,18 @@ func (m *module) isPython() bool {
 	return m.kind == systemModule && words.HasPrefix(m.name, "python", "libpython")
 }
 
+func (f rawFrame) isInterpreter() bool {
+	return f.module.isPython() && f.module.pythonSymbols().runtime != 0
+}
+
+// pythonRuntime returns where the state of the frame's interpreter is in the process.
+func (f rawFrame) pythonRuntime() uint64 {
+	return f.address - f.offset + f.module.pythonSymbols().runtime
+}
+
 // pythonFrames returns a thread's frames of Python code, the innermost first, if it runs an interpreter.
 func (p *addressSpace) pythonFrames(t *backtrace) (frames []evidence.Frame, err error) {
-	isInterpreter := func(f rawFrame) bool { return f.module.isPython() && f.module.pythonSymbols().runtime != 0 }
-	i := slices.IndexFunc(t.frames, isInterpreter)
+	i := slices.IndexFunc(t.frames, rawFrame.isInterpreter)
 	if i < 0 {
 		return nil, nil
 	}
@@ -29,12 +37,23 @@ func (p *addressSpace) pythonFrames(t *backtrace) (frames []evidence.Frame, err 
 	if err != nil {
 		return nil, err
 	}
-	loadBias := t.frames[i].address - t.frames[i].offset
-	found, err := pystack.Read(p.memory, loadBias+interpreter.pythonSymbols().runtime, version, t.Tid, t.Tid == p.pid)
+	found, err := pystack.Read(p.memory, t.frames[i].pythonRuntime(), version, t.Tid, t.Tid == p.pid)
 	for _, f := range found {
 		frames = append(frames, evidence.Frame{Function: f.Function, File: f.File, Line: f.Line})
 	}
 	return frames, err
+}
+
+// pythonHasEnded takes the thread's frames of Python code. After the script, Python waits for its other threads, and
+// then runs exit handlers, some of which are Python code too.
+func (t *backtrace) pythonHasEnded(python []evidence.Frame) bool {
+	finalizes := func(f rawFrame) bool {
+		return f.module.isPython() && slices.Contains(f.module.namesAt(f.offset), "Py_FinalizeEx")
+	}
+	if len(python) > 0 {
+		return python[len(python)-1].Function == "_shutdown" || slices.ContainsFunc(t.frames, finalizes)
+	}
+	return slices.ContainsFunc(t.frames, func(f rawFrame) bool { return f.module.isPython() })
 }
 
 func (m *module) pythonVersion() (version pystack.Version, err error) {

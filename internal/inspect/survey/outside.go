@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/rankrun/rankrun/internal/inspect/stack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -18,8 +16,13 @@ import (
 func (r *surveyedRank) checkStandstill() {
 	if s := &r.watched.standstill; s.isAsleep && !r.ended {
 		sleeps, _ := proc.Sleeps(r.program, s.tid) // A thread that has ended reads as 0, which counts as a change.
-		s.noteCounts(sleeps, proc.CPUOf(r.program), time.Now())
+		s.noteCounts(sleeps, workOf(r.program), time.Now())
 	}
+}
+
+func workOf(pid int) work {
+	bytes, _ := transferredBytes(pid) // Where that is not known, it is always 0.
+	return work{cpu: proc.CPUOf(pid), bytes: bytes}
 }
 
 // waitOfStack returns the wait in another library that a thread's stack shows, if any.
@@ -29,8 +32,10 @@ func (r *surveyedRank) waitOfStack(t *stack.Thread) outsideWait {
 		return outsideWait{}
 	}
 	// The other libraries poll, or sleep for a moment at a time, so that their wake-ups say nothing.
-	isAsleep := other.Activity == evidence.InGloo
-	return outsideWait{activity: other.Activity, tid: t.Tid, mark: other.Mark, isAsleep: isAsleep}
+	if other.Activity == evidence.InGloo {
+		return outsideWait{activity: other.Activity, tid: t.Tid, isAsleep: true}
+	}
+	return outsideWait{activity: other.Activity, tid: t.Tid, mark: other.Mark}
 }
 
 // watchOtherWaits takes a series of stacks of the threads that are in another library. A healthy job may spend nearly
@@ -85,7 +90,7 @@ func (r *surveyedRank) concludeStandstill(now time.Time) {
 	}
 	if s.isAsleep {
 		s.sleeps, _ = proc.Sleeps(r.program, s.tid)
-		s.cpu = proc.CPUOf(r.program)
+		s.work = workOf(r.program)
 		s.seenAt = now
 		if proc.TaskOf(r.program, s.tid).State == 'R' { // It is still on its way back to sleep.
 			s.sleeps++
@@ -97,21 +102,21 @@ func (r *surveyedRank) concludeStandstill(now time.Time) {
 }
 
 // waitOfProc returns the first thread's wait for a lock or for I/O, unless something else of the rank's may end it in
-// time: a timeout, a thread that sleeps, or a child process.
+// time: a timeout of any thread's, or a child process.
 func (r *surveyedRank) waitOfProc() outsideWait {
 	isBlocked := r.Activity == evidence.OnLock || r.Activity == evidence.InIO
 	if !isBlocked || r.ended || r.Moving || r.Stage != evidence.Running || len(r.Waits) > 0 || r.isSelfReported() {
 		return outsideWait{}
 	}
-	call, isKnown := proc.BlockedIn(r.program, r.program)
-	hasTimeout := call.Number == unix.SYS_FUTEX && call.Args[futexTimeout] != 0
-	sleeps := func(tid int) bool {
+	isTimed := func(tid int) bool {
 		call, _ := proc.BlockedIn(r.program, tid)
-		return call.Number == unix.SYS_NANOSLEEP || call.Number == unix.SYS_CLOCK_NANOSLEEP
+		return call.IsTimed() && !r.premises.isInitThread(tid)
 	}
-	hasChild := len(proc.Children(r.program)) > 0
-	if !isKnown || hasTimeout || hasChild || slices.ContainsFunc(proc.Threads(r.program), sleeps) {
+	activity := activityOf(r.program, r.program)
+	_, isKnown := proc.BlockedIn(r.program, r.program)
+	isBlocked = isKnown && (activity == evidence.OnLock || activity == evidence.InIO)
+	if !isBlocked || len(proc.AllChildren(r.program)) > 0 || slices.ContainsFunc(proc.Threads(r.program), isTimed) {
 		return outsideWait{}
 	}
-	return outsideWait{activity: activityOf(r.program, r.program), tid: r.program, isAsleep: true}
+	return outsideWait{activity: activity, tid: r.program, isAsleep: true}
 }

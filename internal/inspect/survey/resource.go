@@ -25,10 +25,16 @@ func resourceOf(pid, tid int) evidence.Resource {
 	}
 	switch call.Number {
 	case unix.SYS_WAIT4, unix.SYS_WAITID:
-		return evidence.Resource{Kind: evidence.Child, Name: namesOf(proc.Children(pid))}
+		return evidence.Resource{Kind: evidence.Child, Name: namesOf(proc.AllChildren(pid))}
 	case unix.SYS_FLOCK, unix.SYS_FCNTL:
 		path := proc.Descriptor(pid, call.First)
 		return evidence.Resource{Kind: evidence.FileLock, Name: path, Holder: proc.LockHolder(pid)}
+	}
+	for _, fd := range proc.Polled(pid, tid, call) {
+		// A library may poll descriptors of its own as a way to sleep, and those have no name.
+		if resource := describeDescriptor(pid, tid, proc.Descriptor(pid, fd)); resource.Name != "" {
+			return resource
+		}
 	}
 	name := hung.PathOf(pid, tid)
 	if name == "" && activityOfSystemCall(call) == evidence.InIO {
@@ -41,7 +47,7 @@ func describeDescriptor(pid, tid int, name string) evidence.Resource {
 	switch {
 	case strings.HasPrefix(name, "pipe:"):
 		lacksPipe := func(child int) bool { return !proc.HasOpen(child, name) }
-		return evidence.Resource{Kind: evidence.Pipe, Name: namesOf(slices.DeleteFunc(proc.Children(pid), lacksPipe))}
+		return evidence.Resource{Kind: evidence.Pipe, Name: namesOf(slices.DeleteFunc(proc.AllChildren(pid), lacksPipe))}
 	case strings.HasPrefix(name, "socket:"):
 		if peer, ok := proc.PeerOf(pid, name); ok {
 			return evidence.Resource{Kind: evidence.Socket, Name: peer.String()}

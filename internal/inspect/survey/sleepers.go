@@ -36,14 +36,11 @@ func sleepCounts(pid int, tids []int) (counts []uint64, ok bool) {
 	return counts, true
 }
 
-// futexTimeout is the position of that argument of the system call.
-const futexTimeout = 3
-
 // awaitsWakeUp reports whether a system call is a wait with no timeout, on a futex that no other process can reach.
 func awaitsWakeUp(call proc.SystemCall) bool {
 	const wait, waitBitset, private, realTime = 0, 9, 128, 256
-	operation, timeout := uint32(call.Args[1]), call.Args[futexTimeout]
+	operation := uint32(call.Args[1])
 	command := operation &^ (private | realTime)
 	isWait := call.Number == unix.SYS_FUTEX && (command == wait || command == waitBitset)
-	return isWait && operation&private != 0 && timeout == 0
+	return isWait && operation&private != 0 && !call.IsTimed()
 }

@@ -27,7 +27,13 @@ type standstill struct {
 
 	// These are from the end of the last survey, since taking a stack wakes the thread.
 	sleeps uint64
-	cpu    time.Duration
+	work   work
+}
+
+// A work is what all threads of a process have done so far.
+type work struct {
+	cpu   time.Duration
+	bytes int64 // read and written
 }
 
 // note takes the wait that the rank is in now, if any.
@@ -39,12 +45,12 @@ func (s *standstill) note(wait outsideWait, now time.Time) {
 	s.seenAt = now
 }
 
-// noteCounts takes how often the waiting thread has gone to sleep, and the CPU time of its whole process. Libraries'
+// noteCounts takes how often the waiting thread has gone to sleep, and the work of its whole process. Libraries'
 // own threads use a little time even in a job that hangs. The threads of gloo may spin while a rank waits in it.
-func (s *standstill) noteCounts(sleeps uint64, cpu time.Duration, now time.Time) {
+func (s *standstill) noteCounts(sleeps uint64, done work, now time.Time) {
 	const idleShare, clockTicks = 100, 20 * time.Millisecond
-	hasWorked := !s.activity.IsInLibrary() && cpu-s.cpu > now.Sub(s.seenAt)/idleShare+clockTicks
-	if s.isAsleep && (sleeps != s.sleeps || hasWorked) {
+	hasWorked := done.cpu-s.work.cpu > now.Sub(s.seenAt)/idleShare+clockTicks || done.bytes != s.work.bytes
+	if s.isAsleep && (sleeps != s.sleeps || hasWorked && !s.activity.IsInLibrary()) {
 		s.end(now)
 	}
 }

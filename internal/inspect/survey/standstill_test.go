@@ -35,7 +35,7 @@ func TestStandstill(t *testing.T) {
 		began := time.Now()
 		now := began.Add(c.after)
 		s.note(c.first, began)
-		s.noteCounts(c.sleeps, c.cpu, now)
+		s.noteCounts(c.sleeps, work{cpu: c.cpu}, now)
 		s.note(c.second, now)
 		var a assessment
 		a.judgeStandstill(s, now)

@@ -135,9 +135,18 @@ func KillAll(find func() Table) Table {
 
 // Children returns the processes that a process's main thread has started. It is much cheaper than a Table, but returns
 // none on kernels that keep no such list.
-func Children(pid int) []int {
-	var children []int
-	for field := range strings.FieldsSeq(string(Read(pid, "task/"+strconv.Itoa(pid)+"/children"))) {
+func Children(pid int) []int { return childrenOf(pid, pid) }
+
+// AllChildren is Children for all of the process's threads.
+func AllChildren(pid int) (children []int) {
+	for _, tid := range Threads(pid) {
+		children = append(children, childrenOf(pid, tid)...)
+	}
+	return children
+}
+
+func childrenOf(pid, tid int) (children []int) {
+	for field := range strings.FieldsSeq(string(readTask(pid, tid, "children"))) {
 		if child, err := strconv.Atoi(field); err == nil {
 			children = append(children, child)
 		}

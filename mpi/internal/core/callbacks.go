@@ -1,13 +1,15 @@
 package core
 
 import (
-	"context"
+	"bytes"
 	"encoding/binary"
+	"fmt"
+	"os"
 	"reflect"
 	"runtime"
+	"slices"
 	"sort"
 	"strings"
-	"time"
 	"unsafe"
 )
 
@@ -15,28 +17,37 @@ import (
 // does. No dump of the goroutines shows such a function, and it might call MPI. The runtime does not list its timers,
 // so the program's machine code is searched for a call that sets one.
 
-// mayStartGoroutinesLater reports whether any code outside the standard library and this package makes such a call. It
-// is true on a processor whose instructions it cannot read.
+// isStarter takes the name of a function. This file must not use any of them as a value, since it looks for that too.
+func isStarter(name string) bool {
+	return slices.Contains([]string{
+		"time.AfterFunc", "context.AfterFunc", "runtime.SetFinalizer", "runtime.AddCleanup[...]",
+	}, name)
+}
+
+// hasCalledC reports whether the program has called C code, which may have started a thread that will call back. The
+// runtime makes one such call itself.
+func hasCalledC() bool { return runtime.NumCgoCall() > 1 }
+
+// mayStartGoroutinesLater reports whether any code outside the standard library and this package calls a starter, or
+// whether any code has one as a value. It is true where that cannot be found out.
 func mayStartGoroutinesLater() bool {
-	starters := map[uintptr]bool{
-		reflect.ValueOf(time.AfterFunc).Pointer():       true,
-		reflect.ValueOf(context.AfterFunc).Pointer():    true,
-		reflect.ValueOf(runtime.SetFinalizer).Pointer(): true,
-	}
-	anchor := reflect.ValueOf(mayStartGoroutinesLater).UnsafePointer()
-	text, start := programText(anchor)
+	text, start := programText(reflect.ValueOf(mayStartGoroutinesLater).UnsafePointer())
 	stdlib, foundOwn := stdlibDirectory(), false
+	starters := map[uintptr]bool{} // of every address that seems to be called
 	for at := range text {
 		target, isCall := callTarget(text[at:], start+uintptr(at))
-		if !isCall || !starters[target] {
+		if !isCall || target-start >= uintptr(len(text)) {
 			continue
 		}
-		caller := runtime.FuncForPC(start + uintptr(at))
-		if caller == nil {
+		if _, isKnown := starters[target]; !isKnown {
+			called := runtime.FuncForPC(target)
+			starters[target] = called.Entry() == target && isStarter(called.Name())
+		}
+		if !starters[target] {
 			continue
 		}
-		// Entry is that of the function into which this one may have been inlined.
-		caller = runtime.FuncForPC(caller.Entry())
+		// Entry is that of the function into which the caller may have been inlined.
+		caller := runtime.FuncForPC(runtime.FuncForPC(start + uintptr(at)).Entry())
 		file, _ := caller.FileLine(caller.Entry())
 		switch frame := (stackFrame{Function: caller.Name(), File: file}); {
 		case strings.HasPrefix(frame.Function, mpiPath()+"/internal/"):
@@ -46,7 +57,37 @@ func mayStartGoroutinesLater() bool {
 		}
 	}
 	// This package makes such calls itself. If the search has missed those, it cannot be trusted.
-	return !foundOwn
+	return !foundOwn || hasValueOf(starters)
+}
+
+// hasValueOf reports whether the program's constant data may hold the address of a starter. The linker puts it there
+// for each function that is used as a value.
+func hasValueOf(starters map[uintptr]bool) bool {
+	program, errName := os.Executable()
+	mappings, errMaps := os.ReadFile("/proc/self/maps")
+	memory, errMemory := os.Open("/proc/self/mem")
+	if errName != nil || errMaps != nil || errMemory != nil {
+		return true
+	}
+	defer memory.Close()
+	hasRead := false
+	for line := range strings.Lines(string(mappings)) {
+		var from, to int64
+		if _, err := fmt.Sscanf(line, "%x-%x r--p", &from, &to); err != nil || !strings.Contains(line, program) {
+			continue
+		}
+		data := make([]byte, to-from)
+		if _, err := memory.ReadAt(data, from); err != nil {
+			return true
+		}
+		hasRead = true
+		for address, is := range starters {
+			if is && bytes.Contains(data, binary.NativeEndian.AppendUint64(nil, uint64(address))) {
+				return true
+			}
+		}
+	}
+	return !hasRead
 }
 
 // programText returns the machine code of all Go functions around one of them, and its address.

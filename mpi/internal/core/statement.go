@@ -142,7 +142,8 @@ func (e *Engine) newStatement(isTesting bool) *statement {
 	}
 	g := goroutineToShow()
 	s.setGoroutine(g)
-	s.OnlyMPI = g.isOnlyOne && len(s.Waits) == 1 && e.asleep && e.cancellableSleeps == 0 && !e.mayStartGoroutines()
+	s.OnlyMPI = g.isOnlyOne && len(s.Waits) == 1 && e.asleep && e.cancellableSleeps == 0 && !hasCalledC() &&
+		!e.mayStartGoroutines()
 	return s
 }
 

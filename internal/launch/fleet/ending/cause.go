@@ -3,6 +3,7 @@ package ending
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -45,6 +46,28 @@ func (e *Ending) HasFailed() bool { return e.cause != nil }
 // HasLostHost reports whether any host has been lost.
 func (e *Ending) HasLostHost() bool { return e.loss != nil }
 
+// IsCausedByLoss reports whether that is why the job has failed.
+func (e *Ending) IsCausedByLoss() bool { return e.loss != nil && e.loss.isCause }
+
+// WasInterrupted reports whether the job has failed because of a signal, the time limit or --kill-on.
+func (e *Ending) WasInterrupted() bool { return e.wasInterrupted }
+
+// Explain adds to the message about the cause. A headline that is not empty replaces its first line. afterHeadline goes
+// behind that line, and atEnd behind all that is said of the cause.
+func (e *Ending) Explain(headline, afterHeadline, atEnd string) {
+	if e.cause == nil {
+		return
+	}
+	text := e.cause.Text + "\n"
+	firstEnds := strings.Index(text, "\n")
+	causeEnds := len(e.cause.Text)
+	if later := strings.Index(text, "\nLater: "); later >= 0 {
+		causeEnds = later
+	}
+	e.cause = &exit.Error{Status: e.cause.Status, Text: cmp.Or(headline, text[:firstEnds]) + afterHeadline +
+		text[firstEnds:causeEnds] + atEnd + e.cause.Text[causeEnds:]}
+}
+
 // Message returns why the job has failed, or "".
 func (e *Ending) Message() string {
 	switch {
@@ -79,8 +102,8 @@ func (e *Ending) addCause(cause *exit.Error) {
 }
 
 // Abort ends the job because a rank has called MPI_Abort. who names that rank and its host. surveyTimeout is
-// how long the hosts are to wait for a survey that is under way, or 0 for the usual time.
-func (e *Ending) Abort(m *msg.Abort, who string, surveyTimeout time.Duration) {
+// how long the hosts are to wait for a survey that is under way, or 0 for the usual time. Abort returns its message.
+func (e *Ending) Abort(m *msg.Abort, who string, surveyTimeout time.Duration) (message string) {
 	if e.cause == nil {
 		e.abort = &abort{at: e.queue.Now, code: m.Code, callers: map[jobinfo.Proc]bool{}}
 	}
@@ -90,6 +113,7 @@ func (e *Ending) Abort(m *msg.Abort, who string, surveyTimeout time.Duration) {
 	e.awaitsSlowSurvey = e.awaitsSlowSurvey || surveyTimeout > 0
 	cause := exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", who, m.Code)
 	e.fail(cause, msg.Stop{Delay: FailureDelay, SurveyTimeout: surveyTimeout})
+	return cause.Text
 }
 
 // abortStatus keeps a code such as 256 from passing for success.

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/ending"
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
 // This file follows which ranks have reached MPI_Init.
@@ -19,7 +21,10 @@ import (
 // rank can never arrive there, and reports ranks that are late or have not connected at all.
 //
 // A rank may be a script that runs several MPI programs in turn, so the calls are counted.
-type arrivals struct{ shared }
+type arrivals struct {
+	shared
+	failures *failures
+}
 
 // An initState is what is known of one world's calls of MPI_Init.
 type initState struct {
@@ -67,6 +72,7 @@ func (a *arrivals) checkAllCanArrive(w *world) {
 	case missing.Status == 0:
 		text += "\nOther ranks have started a further MPI program, and would wait for this one for ever."
 	}
+	a.failures.add(missing.Proc, *cmp.Or(missing.Failure, &evidence.Failure{}), text)
 	a.Ending.Fail(exit.Errorf(exit.Failure, "%s", text), ending.FailureDelay)
 }
 

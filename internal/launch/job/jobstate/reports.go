@@ -26,6 +26,13 @@ type reports struct {
 	printedProof               *diagnose.Diagnosis // the latest, if any
 	hasReportedFault           bool
 
+	// These are kept for the explanation of the job's end.
+	latest              *evidence.Snapshot // of the last report, unless the job has gone on since
+	atFailure           *evidence.Snapshot
+	failureLookAt       time.Time // when that was last asked for
+	wallTime            *evidence.WallTime
+	hasAskedForWallTime bool
+
 	timeLimitCause *exit.Error
 	lookDeadline   time.Time // of the look at the time limit
 }
@@ -42,6 +49,9 @@ func (r *reports) handle(e step.Event) bool {
 		r.diagnosed(e)
 	case lastLookTimedOut: // the evidence is in by now, and its diagnosis needs no rank
 		r.Ending.Interrupt(r.timeLimitCause)
+	case WallTimeFound:
+		r.pendingLooks--
+		r.wallTime = e.WallTime
 	case SaveFailed:
 		if e.Fault != nil {
 			r.noteFault(e.Fault)
@@ -88,6 +98,33 @@ func (r *reports) lookBeforeTerm() {
 	if r.Ending.RanksAreUndisturbed() && r.worlds.canBeStuck() && r.pendingLooks == 0 {
 		r.survey(AtTerm, r.Queue.Now.Add(ending.LookTimeout))
 	}
+	if r.Options.Batch != nil && !r.hasAskedForWallTime {
+		r.hasAskedForWallTime = true
+		r.pendingLooks++
+		r.Queue.Add(FindWallTime{})
+	}
+}
+
+// lookAtFailure surveys the other ranks, unless that has just been done. It returns how long the hosts are to wait for
+// such a survey, or 0 for the usual time.
+func (r *reports) lookAtFailure() (surveyTimeout time.Duration) {
+	const staysFresh = 2 * evidence.FailureLookTime
+	hasOthers := r.worlds.canBeStuck() && r.worlds.running > 0 && (r.worlds.running > 1 || r.worlds.first().Size > 1)
+	if r.Queue.Since(r.failureLookAt) > staysFresh && hasOthers && r.pendingLooks == 0 && !r.Ending.IsStopping() {
+		r.failureLookAt = r.Queue.Now
+		r.survey(AtFailure, r.Queue.Now.Add(evidence.FailureLookTime))
+	}
+	if r.Queue.Since(r.failureLookAt) > staysFresh {
+		return 0
+	}
+	return max(time.Millisecond, evidence.FailureLookTime-r.Queue.Since(r.failureLookAt))
+}
+
+// noteProgress drops the last report's evidence. A part of the job may go on after a proof, and that still holds.
+func (r *reports) noteProgress() {
+	if r.printedProof == nil && r.Ending.Phase() == ending.Running {
+		r.latest = nil
+	}
 }
 
 // lookBeforeAbort surveys the hosts before they are told of an MPI_Abort. Libraries often abort over collectives that
@@ -96,7 +133,7 @@ func (r *reports) lookBeforeTerm() {
 // It returns how long the hosts are to wait for that survey, or 0 for the usual time. Where ranks share CPUs, an agent
 // gets so little time beside those that spin that it needs longer.
 func (r *reports) lookBeforeAbort() (surveyTimeout time.Duration) {
-	if r.Ending.IsStopping() || !r.worlds.canBeStuck() || r.printedProof != nil || r.worlds.first().Size == 1 {
+	if r.Ending.IsStopping() || !r.worlds.canBeStuck() || r.printedProof != nil {
 		return 0
 	}
 	r.survey(AtAbort, time.Time{})
@@ -111,11 +148,21 @@ const crowdedSurveyTimeout = 25 * time.Second
 // survey asks for evidence within the present step, so that the question reaches each host ahead of any Stop.
 func (r *reports) survey(occasion Occasion, deadline time.Time) {
 	began := r.Queue.Now
-	question := msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.StillStacks}
-	question.BeforeSignal = occasion == AtTerm
+	question := msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.AllStacks}
+	switch occasion {
+	case AtTerm:
+		question.Stacks, question.BeforeSignal = evidence.StillStacks, true
+	case AtFailure:
+		question.Scope, question.AfterFailure = evidence.Scope{}, true
+	}
 	r.pendingLooks++
 	r.Questions.Ask(r.target.Query(question, began, deadline), func(answers []fleetstate.Answer) {
-		r.Queue.Add(Diagnose{Occasion: occasion, Evidence: r.target.Snapshot(answers, began, r.Queue.Now)})
+		r.atFailure = r.target.Snapshot(answers, began, r.Queue.Now)
+		if occasion == AtFailure {
+			r.pendingLooks--
+		} else {
+			r.Queue.Add(Diagnose{Occasion: occasion, Evidence: r.atFailure})
+		}
 	})
 }
 
@@ -179,6 +226,9 @@ func (r *reports) print(report Report, isBrief bool) {
 // save saves a report. The exit waits for that, except for a report of the watchdog's: the job may go on to succeed,
 // and a report file that hangs must not delay it then, or make it run into its time limit.
 func (r *reports) save(effect SaveReport) {
+	if effect.Diagnosis != nil {
+		r.latest = effect.Diagnosis.Evidence
+	}
 	if !effect.ByWatchdog {
 		r.pendingSaves++
 	}
