@@ -10,8 +10,8 @@ import (
 
 // This file tells one round of a loop from the next, for a thread that is found at the same line each time.
 
-// Counters returns a digest of what may count a thread's loops: the integers and iterators that its frames hold, and the
-// versions of their dictionaries of globals. Its arguments are as for Read. It stays the same while the thread waits.
+// Counters returns a digest of what may count a thread's loops: the integers and iterators that its frames hold, and
+// the versions of their globals. Its arguments are as for Read. It stays the same while the thread waits.
 func Counters(memory io.ReaderAt, runtime uint64, version Version, tid int, isMain bool) uint64 {
 	const maxDigested = 16 // frames; a program's loops are in its outer ones
 	l, err := layoutOf(version)

@@ -47,7 +47,8 @@ func describeDescriptor(pid, tid int, name string) evidence.Resource {
 	switch {
 	case strings.HasPrefix(name, "pipe:"):
 		lacksPipe := func(child int) bool { return !proc.HasOpen(child, name) }
-		return evidence.Resource{Kind: evidence.Pipe, Name: namesOf(slices.DeleteFunc(proc.AllChildren(pid), lacksPipe))}
+		holders := slices.DeleteFunc(proc.AllChildren(pid), lacksPipe)
+		return evidence.Resource{Kind: evidence.Pipe, Name: namesOf(holders)}
 	case strings.HasPrefix(name, "socket:"):
 		if peer, ok := proc.PeerOf(pid, name); ok {
 			return evidence.Resource{Kind: evidence.Socket, Name: peer.String()}
