@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/rankrun/rankrun/internal/inspect/stack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -114,7 +112,7 @@ func (r *surveyedRank) waitOfProc() outsideWait {
 		call, _ := proc.BlockedIn(r.program, tid)
 		// Without the recorder, the MPI library's threads are not known. They use timeouts even in a job that hangs.
 		if r.watched.page == nil && tid != r.program {
-			return call.Number == unix.SYS_NANOSLEEP || call.Number == unix.SYS_CLOCK_NANOSLEEP
+			return call.IsSleep()
 		}
 		return call.IsTimed() && !r.premises.isInitThread(tid)
 	}

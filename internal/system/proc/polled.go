@@ -51,12 +51,17 @@ func Polled(pid, tid int, call SystemCall) (fds []int) {
 func (c SystemCall) IsTimed() bool {
 	const futexTimeout, selectTimeout = 3, 4
 	switch c.Number {
-	case unix.SYS_NANOSLEEP, unix.SYS_CLOCK_NANOSLEEP, unix.SYS_RESTART_SYSCALL:
+	case unix.SYS_RESTART_SYSCALL:
 		return true
 	case unix.SYS_FUTEX:
 		return c.Args[futexTimeout] != 0
 	case unix.SYS_PSELECT6, plainSelect:
 		return c.Args[selectTimeout] != 0
 	}
-	return false
+	return c.IsSleep()
+}
+
+// IsSleep reports whether a system call waits for nothing but the time to pass.
+func (c SystemCall) IsSleep() bool {
+	return c.Number == unix.SYS_NANOSLEEP || c.Number == unix.SYS_CLOCK_NANOSLEEP
 }
