@@ -1,7 +1,6 @@
 package survey
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -232,14 +231,13 @@ func (r *surveyedRank) updateSample() (*stack.Thread, bool) {
 	last := &r.watched.sample
 	chosen, ok := r.chooseStack()
 	if !ok {
-		// A rank whose stack can never be taken counts as still from the first attempt.
-		last.since = cmp.Or(last.since, time.Now())
+		last.noteMark(stack.View{}, time.Now())
 		return nil, false
 	}
 	last.view = chosen.View
 	last.steps = r.watched.counters.Steps
 	if !r.Recorded {
-		last.noteMark(chosen.View.Mark, time.Now())
+		last.noteMark(chosen.View, time.Now())
 	}
 	return chosen, true
 }

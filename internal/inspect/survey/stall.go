@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/record"
@@ -102,21 +103,27 @@ type sample struct {
 	steps uint64 // of the rank's page at the time
 
 	// A rank with no record has no steps. Changes of its stack's mark stand in for them.
-	mark  uint64
-	since time.Time // when the mark was first seen
-	moves uint64    // how often it has changed
+	mark    uint64
+	hasMark bool
+	since   time.Time // when the mark was first seen, or else when a stack was first asked for
+	moves   uint64    // how often it has changed
 }
 
-// noteMark takes the mark of a new stack of a rank with no record.
-func (s *sample) noteMark(mark uint64, now time.Time) {
+// noteMark takes a new stack of a rank with no record. v is zero if none could be taken. A stack that breaks off before
+// it reaches the program's code does not show whether the rank has moved.
+func (s *sample) noteMark(v stack.View, now time.Time) {
 	switch {
-	case s.since.IsZero():
-	case s.mark != mark:
+	case !v.Complete && v.Mark == 0 && v.Location == evidence.Frame{}:
+		s.since = cmp.Or(s.since, now) // A rank whose stack can never be taken counts as still from the first attempt.
+		return
+	case !s.hasMark:
+	case s.mark != v.Mark:
 		s.moves++
 	default:
 		return
 	}
-	s.mark = mark
+	s.mark = v.Mark
+	s.hasMark = true
 	s.since = now
 }
 

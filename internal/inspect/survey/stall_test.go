@@ -3,6 +3,9 @@ package survey
 import (
 	"testing"
 	"time"
+
+	"github.com/rankrun/rankrun/internal/inspect/stack"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
 func TestRankIsBlockedOnlyIfItHasHadTheChanceToGoOn(t *testing.T) {
@@ -56,9 +59,23 @@ func TestOnlyALargeTransferIsProgress(t *testing.T) {
 func TestSampleCountsChangesOfItsMark(t *testing.T) {
 	var s sample
 	for second, mark := range []uint64{7, 7, 8, 8} {
-		s.noteMark(mark, time.Unix(int64(second), 0))
+		s.noteMark(stack.View{Mark: mark}, time.Unix(int64(second), 0))
 	}
 	if still := s.stillFor(time.Unix(5, 0)); s.moves != 1 || still != 3*time.Second {
 		t.Errorf("it has moved %d times, and been still for %v", s.moves, still)
+	}
+}
+
+func TestStackThatIsMissingOrBreaksOffIsNoMove(t *testing.T) {
+	inCall, brokenOff := stack.View{InMPI: true, Complete: true, Mark: 7}, stack.View{InMPI: true}
+	var s sample
+	for second, v := range []stack.View{{}, inCall, brokenOff, {}, inCall} {
+		s.noteMark(v, time.Unix(int64(second), 0))
+	}
+	if still := s.stillFor(time.Unix(5, 0)); s.moves != 0 || still != 4*time.Second {
+		t.Errorf("it has moved %d times, and been still for %v", s.moves, still)
+	}
+	if s.noteMark(stack.View{Location: evidence.Frame{Function: "solve"}}, time.Unix(6, 0)); s.moves != 1 {
+		t.Error("a stack in the program's own code does not count as a move")
 	}
 }
