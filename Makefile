@@ -14,9 +14,10 @@ build:
 	CGO_ENABLED=0 go build -o bin/rankrun ./cmd/rankrun
 
 demo: build
-	CGO_ENABLED=0 go build -o bin/ ./examples/heat ./examples/deadlock
+	CGO_ENABLED=0 go build -o bin/ ./examples/heat ./examples/deadlock ./examples/panic
 	bin/rankrun -n 4 --oversubscribe bin/heat
 	bin/rankrun -n 2 --oversubscribe --kill-on deadlock bin/deadlock || test $$? = 124
+	bin/rankrun -n 3 --oversubscribe bin/panic || test $$? = 2
 
 packages:
 	scripts/install-deps packages

@@ -150,6 +150,9 @@ func isPanicking() bool {
 func Abort(status int) {
 	// Init may hold the lock for as long as it waits for other ranks. The exit alone then ends the job.
 	if process.TryLock() && process.launcher != nil {
+		if process.world != nil {
+			process.world.NoteAbort()
+		}
 		process.launcher.Abort(status)
 	}
 	os.Exit(status)

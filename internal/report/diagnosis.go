@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
@@ -17,6 +18,8 @@ func culpritHeading(v diagnose.Verdict) string {
 		return "Held up, though their calls match:"
 	case diagnose.Straggler, diagnose.Startup:
 		return "Waited for:"
+	case diagnose.Failed:
+		return "Failed:"
 	case diagnose.Unknown:
 		return "The odd ones out:"
 	}
@@ -34,7 +37,7 @@ func groupHeading(g diagnose.Group, d *diagnose.Diagnosis) string {
 		text += fmt.Sprint(" of spawned job ", g.World)
 	}
 	switch {
-	case len(d.Evidence.Hosts) <= 1 && d.Evidence.Spawned == nil || len(g.Hosts) == 0:
+	case len(d.Evidence.Hosts) <= 1 && d.Evidence.Spawned == nil && d.Verdict != diagnose.Failed || len(g.Hosts) == 0:
 	case len(g.Hosts) > few:
 		text += " on " + words.Count(len(g.Hosts), "host")
 	default:
@@ -54,40 +57,6 @@ func firstWorld(d *diagnose.Diagnosis) iter.Seq2[int, diagnose.Group] {
 	}
 }
 
-// groupLocation is empty if nothing is known of where a group is.
-func groupLocation(g diagnose.Group) string {
-	switch {
-	case g.Line > 0 && g.Function != "":
-		return fmt.Sprintf("at %s:%d, in %s", g.File, g.Line, g.Function)
-	case g.Line > 0:
-		return fmt.Sprintf("at %s:%d", g.File, g.Line)
-	case g.Module != "" && g.Function != "":
-		return fmt.Sprintf("in %s (%s+%#x)", g.Function, g.Module, g.Offset)
-	case g.Module != "":
-		return fmt.Sprintf("at %s+%#x", g.Module, g.Offset)
-	}
-	return ""
-}
-
-// groupSource quotes a group's line as a compiler does, after its number.
-func groupSource(g diagnose.Group) string {
-	if g.Source == "" {
-		return ""
-	}
-	return fmt.Sprintf("%d | %s", g.Line, g.Source)
-}
-
-// groupPath returns a line for the library calls inside a group's location, and one for its callers.
-func groupPath(g diagnose.Group) (lines []string) {
-	if len(g.LibraryCalls) > 0 {
-		lines = append(lines, "inside "+strings.Join(g.LibraryCalls, ", which calls "))
-	}
-	if len(g.Callers) > 0 {
-		lines = append(lines, "called from "+strings.Join(g.Callers, ", from "))
-	}
-	return lines
-}
-
 // groupDetail adds to a group's Detail whom it waits for, unless that is only itself or has been said already.
 func groupDetail(g diagnose.Group) string {
 	awaited := words.Ranks(g.WaitsFor)
@@ -105,8 +74,18 @@ func groupDetail(g diagnose.Group) string {
 // jobLines returns the lines that name the job and its MPI library.
 func jobLines(d *diagnose.Diagnosis) []string {
 	s := d.Evidence
-	text := fmt.Sprintf("Job %s: %s, %s on %s",
-		s.Job, s.Program, words.Count(s.Size, "rank"), words.Count(len(s.Hosts), "host"))
+	ranks, hosts := s.Size, len(s.Hosts)
+	if s.End != nil {
+		ranks, hosts = s.End.Ranks, s.End.Hosts
+	}
+	text := fmt.Sprintf("Job %s: %s", s.Job, s.Program)
+	if ranks > 0 || s.End == nil {
+		text += fmt.Sprintf(", %s on %s", words.Count(ranks, "rank"), words.Count(hosts, "host"))
+	}
+	if end := s.End; end != nil && !end.Time.IsZero() {
+		text += fmt.Sprintf(". It ended at %s, after %s, with status %d",
+			end.Time.Format(time.DateTime+" MST"), words.About(max(end.Time.Sub(end.Began), time.Second/10)), end.Status)
+	}
 	if s.Launcher != "" {
 		text += ", started by " + s.Launcher
 	}

@@ -22,6 +22,7 @@ func DiagnosisHTML(d *diagnose.Diagnosis) string {
 		bulletSection("A check of the hosts found", d.Evidence.Checks) +
 		bulletSection("Warning", d.Warnings) +
 		bulletSection("What to try", d.Advice) +
+		bulletSection("How it ended", d.Ending) +
 		"<h2>Stacks</h2>\n" + stackTree(d) +
 		"<h2>Where the ranks are</h2>\n" + groupTable(d) + waitGraph(d) +
 		"<h2>Ranks by host</h2>\n" + rankGrid(d) +
@@ -44,10 +45,10 @@ func groupTable(d *diagnose.Diagnosis) markup {
 			const format = "<details><summary>Last calls of rank %d</summary><ol>%s</ol></details>"
 			calls = htmlf(format, g.Ranks[0].Lo, listItems(g.Recent))
 		}
-		code := each([]string{groupLocation(g), groupSource(g)}, func(_ int, line string) markup {
+		code := each([]string{g.LocationText(), g.SourceText()}, func(_ int, line string) markup {
 			return htmlf("<div><code>%s</code></div>", line)
 		})
-		path := each(groupPath(g), func(_ int, line string) markup { return htmlf("<div>%s</div>", line) })
+		path := each(g.PathTexts(), func(_ int, line string) markup { return htmlf("<div>%s</div>", line) })
 		label := htmlf(`<span class="cell %s">%s</span>`, g.Role, groupLabel(i))
 		description := htmlf("<b>%s</b>%s%s<div>%s</div>%s",
 			groupHeading(g, d), code, path, groupDetail(g), calls)
@@ -100,5 +101,5 @@ func rankGrid(d *diagnose.Diagnosis) markup {
 func gridCell(d *diagnose.Diagnosis, group int, ranks idset.Span) markup {
 	g := d.Groups[group]
 	return htmlf(`<a class="cell %s" href="#group-%d" title="%s">%s<small>%s</small></a>`,
-		g.Role, group, g.Doing+" "+groupLocation(g), idset.Set{ranks}, groupLabel(group))
+		g.Role, group, g.Doing+" "+g.LocationText(), idset.Set{ranks}, groupLabel(group))
 }

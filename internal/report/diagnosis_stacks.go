@@ -27,13 +27,24 @@ type stackNode struct {
 // mergeStacks returns the root, which has no frame. It takes every thread's stack where the evidence has them.
 func mergeStacks(world *evidence.Snapshot) *stackNode {
 	root := &stackNode{}
+	var failed idset.Set
+	for i := 0; world.End != nil && i < len(world.End.Failures); i++ {
+		if f := world.End.Failures[i]; f.World == 0 && f.Place.Stack != nil {
+			root.add(f.Ranks, f.Place.Stack, nil)
+			failed = failed.Union(f.Ranks)
+		}
+	}
 	for _, h := range world.Hosts {
 		for _, g := range h.Groups {
+			ranks := g.Ranks.Without(failed)
+			if ranks == nil {
+				continue
+			}
 			if len(g.Threads) == 0 {
-				root.add(g.Ranks, g.Stack, g.Inner)
+				root.add(ranks, g.Stack, g.Inner)
 			}
 			for _, stack := range g.Threads {
-				root.add(g.Ranks, stack, nil)
+				root.add(ranks, stack, nil)
 			}
 		}
 	}

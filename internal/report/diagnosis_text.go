@@ -30,6 +30,7 @@ func DiagnosisText(d *diagnose.Diagnosis) string {
 	w.bullets("A check of the hosts found:", d.Evidence.Checks)
 	w.bullets("Warning:", d.Warnings)
 	w.bullets("What to try:", d.Advice)
+	w.bullets("How it ended:", d.Ending)
 	w.WriteString("\n")
 	for _, line := range append(jobLines(d), d.Notes...) {
 		w.paragraph("", line)
@@ -48,11 +49,11 @@ func (w *textWriter) groups(heading string, groups []diagnose.Group, d *diagnose
 	}
 	for _, g := range groups[:shown] {
 		w.paragraph("  ", groupHeading(g, d))
-		w.paragraph("      ", groupLocation(g))
-		if source := groupSource(g); source != "" {
+		w.paragraph("      ", g.LocationText())
+		if source := g.SourceText(); source != "" {
 			w.WriteString("        " + words.Printable(source) + "\n")
 		}
-		for _, line := range groupPath(g) {
+		for _, line := range g.PathTexts() {
 			w.paragraph("      ", line)
 		}
 		w.paragraph("      ", groupDetail(g))

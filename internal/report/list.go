@@ -27,6 +27,32 @@ type Listed struct {
 	Started  time.Time    `json:"started,omitzero"`
 	Trouble  string       `json:"trouble,omitempty"` // why it cannot be asked
 	Ranks    []ListedRank `json:"ranks,omitempty"`
+	End      *ListedEnd   `json:"end,omitempty"` // nil while it runs
+}
+
+// A ListedEnd is how a Listed job has ended.
+type ListedEnd struct {
+	Time             time.Time `json:"time,omitzero"`
+	Status           *int      `json:"status,omitempty"`
+	Verdict          string    `json:"verdict,omitempty"` // that of its last report
+	Cause            string    `json:"cause,omitempty"`
+	IsKilledOutright bool      `json:"killed_outright,omitempty"` // its time and its status are then not known
+}
+
+// state returns a word or two for the table of jobs.
+func (l Listed) state() string {
+	switch end := l.End; {
+	case end == nil:
+		return "running"
+	case end.IsKilledOutright && end.Verdict != "" && end.Verdict != string(diagnose.Running):
+		return "killed outright (" + end.Verdict + ")"
+	case end.IsKilledOutright:
+		return "killed outright"
+	case end.Verdict == string(diagnose.Finished):
+		return end.Verdict
+	default:
+		return fmt.Sprintf("%s, status %d", cmp.Or(end.Cause, end.Verdict), *end.Status)
+	}
 }
 
 // A ListedRank is a rank of a Listed job.
@@ -74,6 +100,10 @@ func ListText(jobs []Listed) string {
 		return "No MPI job of yours is running.\n"
 	}
 	rows := [][]string{{"JOB", "PROGRAM", "RANKS", "LAUNCHER", "HOST", "PID", "BATCH JOB", "AGE"}}
+	hasEnded := slices.ContainsFunc(jobs, func(j Listed) bool { return j.End != nil })
+	if hasEnded {
+		rows[0] = append(rows[0], "STATE")
+	}
 	var details strings.Builder
 	for _, j := range jobs {
 		age := ""
@@ -81,6 +111,9 @@ func ListText(jobs []Listed) string {
 			age = words.About(time.Since(j.Started))
 		}
 		row := []string{j.Job, j.Program, ifKnown(j.Size), j.Launcher, j.Host, ifKnown(j.Pid), j.Batch, age}
+		if hasEnded {
+			row = append(row, j.state())
+		}
 		rows = append(rows, row)
 		if j.Trouble != "" {
 			details.WriteString("\n" + words.Printable("Job "+j.Job+": "+j.Trouble) + "\n")

@@ -18,6 +18,11 @@ func Save(path string, d *diagnose.Diagnosis) error {
 	return Write(path, render(d))
 }
 
+// ExpandName puts a job's id in place of %j in the name of a report's file, and % in place of %%.
+func ExpandName(pattern, id string) string {
+	return strings.NewReplacer("%%", "%", "%j", id).Replace(pattern)
+}
+
 // Save replaces a file with the check, in the format that the file's extension asks for.
 func (c Check) Save(path string) error {
 	render := byExtension(path, c.Text, c.JSON, c.HTML)

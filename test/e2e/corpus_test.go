@@ -19,6 +19,7 @@ type diagnosis struct {
 	result
 	Format   int
 	Verdict  string
+	Cause    string
 	Proven   bool
 	Culprits idset.Set
 	Groups   []struct {

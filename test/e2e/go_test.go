@@ -68,7 +68,7 @@ func TestGoRankKilledInATransfer(t *testing.T) {
 func TestGoPanicPassesADeferredFinalize(t *testing.T) {
 	t.Parallel()
 	here(t).run("rankrun --oversubscribe -n 2 %s panics", goRanks(t)).
-		fails(2, "panic: the model has blown up", "rank 1 on .* status 2")
+		fails(2, "panic: the model has blown up", "rank 1 on .* ended with a panic: the model")
 	here(t).run("rankrun -n 1 %s recovers", goRanks(t)).ok().prints("recovered <nil>")
 }
 

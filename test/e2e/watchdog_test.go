@@ -77,5 +77,5 @@ func TestAbortOverAMismatchIsExplained(t *testing.T) {
 	const script = `sed 's/rank == 1 ? 0 : 8/rank == 1 ? 4 : 8/' %s/hangs/count.c >short.c; ` +
 		`mpicc.openmpi -g -I%[1]s/hangs -o short short.c
 		rankrun --oversubscribe -n 3 ./short 2>&1 | tr -s ' \n' ' '`
-	here(t).run(script, work).shows(`ank 1 called MPI_Allreduce \(16 bytes\) at short.c`, "called MPI_Abort")
+	here(t).run(script, work).shows(`ank 1 called MPI_Allreduce \(16 bytes\) at short.c`, "aborted by the MPI library")
 }

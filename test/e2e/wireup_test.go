@@ -156,7 +156,7 @@ func TestSingletonsDrawALoudReport(t *testing.T) {
 	python := need(t, library(t, rig.DebianOpenMPI).Python)
 	const script = `rankrun --oversubscribe -n 2 env -i PATH=$PATH %s -c 'from mpi4py import MPI; import time; ` +
 		`time.sleep(2); assert MPI.COMM_WORLD.size == 2'`
-	here(t).run(script, python).fails(1, "exited with status 1", "WARNING: its MPI program was a singleton")
+	here(t).run(script, python).fails(1, "AssertionError", "WARNING: its MPI program was a singleton")
 }
 
 func TestManyRanks(t *testing.T) {

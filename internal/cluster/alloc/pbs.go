@@ -37,6 +37,7 @@ func pbs() *Scheduler {
 		hostsVariable:  firstName("PBS_NODEFILE"),
 		defaultThreads: firstValue("NCPUS"),
 		readHosts:      readPBS,
+		wallTime:       torqueWallTime,
 
 		starters: func(env Env) []string {
 			home := cmp.Or(env("PBS_EXEC"), "/opt/pbs")

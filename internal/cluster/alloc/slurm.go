@@ -45,6 +45,7 @@ func slurm() *Scheduler {
 		launcher:      "srun",
 		rankOf:        srunRank,
 		readHosts:     readSlurm,
+		wallTime:      slurmWallTime,
 
 		starters:     func(Env) []string { return []string{"srun"} },
 		Command:      srunCommand,

@@ -9,9 +9,13 @@ import (
 
 // A site has its highest bit set. Below that comes the position in a code object, and then that object's address,
 // without its three lowest bits.
+//
+// The object may be freed, and another may take its address. So the position is scrambled with the addresses of the
+// object's file name and line table. For another object it then comes out far beyond the end, where there is no line.
 const (
 	SitePositionBits = 18
 	SiteCodeBits     = 45
+	SiteMultiplier   = 0x9e3779b97f4a7c15 // odd, and with its bits well mixed
 )
 
 // IsSite tells a site from the address of native code.
@@ -22,6 +26,7 @@ type SiteLayout struct {
 	Version           Version
 	ToFrame           []uint64 // the pointers to follow
 	Code, Instruction uint64   // within the frame
+	File, LineTable   uint64   // within the code object
 
 	// InstructionIsPointer says that the position is the instruction's distance from the code object. Otherwise it is
 	// the 32 bits of Instruction as they are.
@@ -35,7 +40,7 @@ func SiteLayouts() (layouts []SiteLayout) {
 		if err != nil {
 			return layouts
 		}
-		layouts = append(layouts, SiteLayout{v, l.topFrame, l.code, l.instruction, l.lastiUnit == 0})
+		layouts = append(layouts, SiteLayout{v, l.topFrame, l.code, l.instruction, l.file, l.lineTable, l.lastiUnit == 0})
 	}
 }
 
@@ -49,7 +54,8 @@ func Locate(memory io.ReaderAt, version Version, codeType, site uint64) (Frame, 
 	}
 	r := &reader{memory: memory, layout: l}
 	code := site & (1<<SiteCodeBits - 1) << 3
-	offset := int64(site >> SiteCodeBits & (1<<SitePositionBits - 1))
+	scramble := (r.word(code+l.file) ^ r.word(code+l.lineTable)*SiteMultiplier) * SiteMultiplier
+	offset := int64((site>>SiteCodeBits ^ scramble>>(64-SitePositionBits)) & (1<<SitePositionBits - 1))
 	if l.lastiUnit != 0 {
 		offset *= l.lastiUnit
 	} else {
@@ -59,5 +65,8 @@ func Locate(memory io.ReaderAt, version Version, codeType, site uint64) (Frame, 
 		return Frame{}, fmt.Errorf("there is no code object at %#x", code)
 	}
 	frame := r.frameOf(code, offset)
+	if frame.Line == 0 {
+		r.fail("the code object at %#x is another by now", code)
+	}
 	return frame, r.err
 }

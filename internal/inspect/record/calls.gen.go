@@ -10,37 +10,38 @@ const (
 	roleInit        role = 0  // It initializes MPI.
 	roleFinalize    role = 1  // It finalizes MPI.
 	roleSession     role = 2  // It opens a session, which stops the recording.
-	roleCallback    role = 3  // It may give the library a function to call.
-	roleMessage     role = 4  // It makes a standard send, a receive or both.
-	roleSynchronous role = 5  // Its send needs a receive.
-	roleBuffered    role = 6  // Its send needs no receive.
-	roleProbe       role = 7  // It finds a message, but leaves it.
-	roleStart       role = 8  // It starts requests.
-	roleWaitAll     role = 9  // It waits for all its requests.
-	roleWaitAny     role = 10 // It waits for any of its requests.
-	roleTest        role = 11 // It tests requests.
-	rolePeek        role = 12 // It tests a request, but leaves it.
-	roleCancel      role = 13 // It cancels a request.
-	roleFreeRequest role = 14 // It frees a request.
-	roleOfAll       role = 15 // It is a collective in which every member waits for all others.
-	roleFromRoot    role = 16 // It is a collective in which the other members wait for the root.
-	roleToRoot      role = 17 // It is a collective in which the root waits for all other members.
-	roleOfSome      role = 18 // It is a collective in which no member is sure to wait.
-	roleIntercomm   role = 19 // It is a collective that joins two groups, and so also waits for the other.
-	roleFileAll     role = 20 // It is a collective on a file.
-	roleExpose      role = 21 // It begins an exposure epoch.
-	roleEndExpose   role = 22 // It ends an exposure epoch.
-	roleAccess      role = 23 // It begins an access epoch.
-	roleEndAccess   role = 24 // It ends an access epoch.
-	roleLock        role = 25 // It locks a window.
-	roleFlush       role = 26 // It completes the accesses to a window that is locked.
-	roleUnlock      role = 27 // It unlocks a window.
-	roleSetName     role = 28 // It names a communicator or a window.
-	roleFreeComm    role = 29 // It frees a communicator.
-	roleFreeType    role = 30 // It frees a datatype.
-	roleFileOwn     role = 31 // It reads or writes a file, independently of other ranks.
-	roleOutside     role = 32 // It waits for processes of another job.
-	roleOther       role = 33 // It may wait, for ranks that the recorder cannot name.
+	roleAbort       role = 3  // It ends the job.
+	roleCallback    role = 4  // It may give the library a function to call.
+	roleMessage     role = 5  // It makes a standard send, a receive or both.
+	roleSynchronous role = 6  // Its send needs a receive.
+	roleBuffered    role = 7  // Its send needs no receive.
+	roleProbe       role = 8  // It finds a message, but leaves it.
+	roleStart       role = 9  // It starts requests.
+	roleWaitAll     role = 10 // It waits for all its requests.
+	roleWaitAny     role = 11 // It waits for any of its requests.
+	roleTest        role = 12 // It tests requests.
+	rolePeek        role = 13 // It tests a request, but leaves it.
+	roleCancel      role = 14 // It cancels a request.
+	roleFreeRequest role = 15 // It frees a request.
+	roleOfAll       role = 16 // It is a collective in which every member waits for all others.
+	roleFromRoot    role = 17 // It is a collective in which the other members wait for the root.
+	roleToRoot      role = 18 // It is a collective in which the root waits for all other members.
+	roleOfSome      role = 19 // It is a collective in which no member is sure to wait.
+	roleIntercomm   role = 20 // It is a collective that joins two groups, and so also waits for the other.
+	roleFileAll     role = 21 // It is a collective on a file.
+	roleExpose      role = 22 // It begins an exposure epoch.
+	roleEndExpose   role = 23 // It ends an exposure epoch.
+	roleAccess      role = 24 // It begins an access epoch.
+	roleEndAccess   role = 25 // It ends an access epoch.
+	roleLock        role = 26 // It locks a window.
+	roleFlush       role = 27 // It completes the accesses to a window that is locked.
+	roleUnlock      role = 28 // It unlocks a window.
+	roleSetName     role = 29 // It names a communicator or a window.
+	roleFreeComm    role = 30 // It frees a communicator.
+	roleFreeType    role = 31 // It frees a datatype.
+	roleFileOwn     role = 32 // It reads or writes a file, independently of other ranks.
+	roleOutside     role = 33 // It waits for processes of another job.
+	roleOther       role = 34 // It may wait, for ranks that the recorder cannot name.
 )
 
 // meanings says what the calls of each role mean to a diagnosis.
@@ -54,6 +55,10 @@ var meanings = [...]meaning{
 		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
 	},
 	roleSession: {
+		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
+		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
+	},
+	roleAbort: {
 		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
 		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
 	},
@@ -189,6 +194,7 @@ var signatures = [...]signature{
 	{name: "MPI_Init_thread", role: roleInit},
 	{name: "MPI_Finalize", role: roleFinalize},
 	{name: "MPI_Session_init", role: roleSession},
+	{name: "MPI_Abort", role: roleAbort},
 	{name: "MPI_Comm_set_errhandler", role: roleCallback},
 	{name: "MPI_Win_set_errhandler", role: roleCallback},
 	{name: "MPI_File_set_errhandler", role: roleCallback},

@@ -1,15 +1,17 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"syscall"
 
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// This file holds the socket to which ranks send the descriptors of their pages. c/page_setup.h is the other end.
+// This file holds the socket to which ranks send the descriptors of their pages, and their notices. c/page_setup.h is the other end.
 
 // Variable is the environment variable that tells the recorder where to send its page.
 const Variable = "RANKRUN_RECORDER"
@@ -51,52 +53,67 @@ func (l *Listener) Await() error {
 	})
 }
 
-// Take passes on the pages that have come, without waiting. keep must keep or close each.
-func (l *Listener) Take(keep func(world, rank int, page *Page)) {
-	text := make([]byte, 256)
-	control := make([]byte, syscall.CmsgSpace(syscall.SizeofUcred)+syscall.CmsgSpace(4))
+// A Receiver takes what ranks have sent. It must close each page and release each notice, at some time.
+type Receiver struct {
+	Page   func(rank jobinfo.Proc, page *Page)
+	Notice func(rank jobinfo.Proc, notice *Notice)
+}
+
+// Take passes on what has come, without waiting.
+func (l *Listener) Take(to Receiver) {
+	const maxDescriptors, descriptorSize = 2, 4
+	datagram := make([]byte, 1024)
+	control := make([]byte, syscall.CmsgSpace(syscall.SizeofUcred)+syscall.CmsgSpace(maxDescriptors*descriptorSize))
 	// Control fails only once the socket is closed, and then there is nothing to take.
 	_ = l.raw.Control(func(fd uintptr) {
 		for {
-			n, controlLength, _, _, err := syscall.Recvmsg(int(fd), text, control, syscall.MSG_CMSG_CLOEXEC)
+			n, controlLength, _, _, err := syscall.Recvmsg(int(fd), datagram, control, syscall.MSG_CMSG_CLOEXEC)
 			if err != nil {
 				return
 			}
-			page := pageIn(control[:controlLength])
-			var syncEvery, world, rank int
-			var name string
-			if _, err := fmt.Sscan(string(text[:n]), &syncEvery, &name, &world, &rank); err == nil && page != nil {
-				keep(world, rank, page)
-			} else if page != nil {
-				page.Close()
+			sender, files := parseControl(control[:controlLength])
+			isTaken := sender != nil && int(sender.Uid) == os.Getuid() && to.deliver(datagram[:n], int(sender.Pid), files)
+			for i := 0; !isTaken && i < len(files); i++ {
+				_ = files[i].Close()
 			}
 		}
 	})
 }
 
-// pageIn returns the page that a datagram's control messages hold. Unless this user has sent exactly one descriptor,
-// of a page in a known format, it closes all descriptors and returns nil.
-func pageIn(control []byte) *Page {
+func parseControl(control []byte) (sender *syscall.Ucred, files []*os.File) {
 	messages, _ := syscall.ParseSocketControlMessage(control) // The kernel wrote them, so they are well formed.
-	var sender *syscall.Ucred
-	var fds []int
 	for _, m := range messages {
 		if credentials, err := syscall.ParseUnixCredentials(&m); err == nil {
 			sender = credentials
 		}
-		rights, _ := syscall.ParseUnixRights(&m)
-		fds = append(fds, rights...)
-	}
-	if sender == nil || int(sender.Uid) != os.Getuid() || len(fds) != 1 {
+		fds, _ := syscall.ParseUnixRights(&m)
 		for _, fd := range fds {
-			syscall.Close(fd)
+			files = append(files, os.NewFile(uintptr(fd), "record"))
 		}
-		return nil
 	}
-	page := &Page{Pid: int(sender.Pid), InitCount: 1, file: os.NewFile(uintptr(fds[0]), "record")}
+	return sender, files
+}
+
+// deliver reports whether a datagram has held a notice, or a page in a known format.
+func (to Receiver) deliver(datagram []byte, pid int, files []*os.File) bool {
+	setting, data, _ := bytes.Cut(datagram, []byte{0})
+	var rank jobinfo.Proc
+	var syncEvery int
+	var name string
+	if _, err := fmt.Sscan(string(setting), &syncEvery, &name, &rank.World, &rank.Rank); err != nil {
+		return false
+	}
+	if notice := noticeIn(data, pid, files); notice != nil {
+		to.Notice(rank, notice)
+		return true
+	}
+	if len(files) != 1 || len(data) > 0 {
+		return false
+	}
+	page := &Page{Pid: pid, InitCount: 1, file: files[0]}
 	if format := page.header().format; format != pageFormat && format != goFormat {
-		page.Close()
-		return nil
+		return false
 	}
-	return page
+	to.Page(rank, page)
+	return true
 }

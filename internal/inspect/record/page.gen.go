@@ -21,6 +21,8 @@ const (
 	maxLocks       = 16    // The number of locks on windows that are noted.
 	recentStacks   = 8     // The length of the ring of the stacks from which collectives were called.
 	stackWords     = 192   // The number of words that are kept of each of those stacks.
+	maxRegisters   = 32    // The room for registers in a notice.
+	holdSeconds    = 3     // The longest that a rank waits for the agent after a notice.
 	floating       = 256   // The flag in a run's operands for floating-point numbers.
 	integers       = 512   // The flag in a run's operands for integers.
 	worldSlot      = 1     // The slot of MPI_COMM_WORLD, and also its id.
@@ -47,6 +49,15 @@ const (
 	stopSignal      stopReason = 2
 	stopStackSwitch stopReason = 3
 	stopBypass      stopReason = 4
+)
+
+// How a rank is about to fail.
+type noticeKind uint32
+
+const (
+	noticeSignal noticeKind = 1
+	noticeExit   noticeKind = 2
+	noticeAbort  noticeKind = 3
 )
 
 // The state of a request's slot. An idle request is persistent, and has not been started.
@@ -269,6 +280,30 @@ type header struct {
 	finalizeFrame uint64
 	// The start of what MPI_Get_library_version returns.
 	library [libraryBytes]byte
+}
+
+// What a rank that is about to fail sends to the agent. It is a message, and no part of the page.
+type notice struct {
+	// That of the page.
+	format        uint32
+	kind          noticeKind
+	tid           int32
+	isFirstThread uint32
+	// That of exit, or the code of MPI_Abort.
+	status int32
+	signal int32
+	// The signal's si_code.
+	code int32
+	// The other process that has sent the signal, if any, or -1 if it has no id here.
+	sender int32
+	// The address of a fault.
+	address uint64
+	// An address within the instruction that has failed, or that has made the call.
+	pc uint64
+	// A bit for each of the registers.
+	known uint64
+	// By their DWARF numbers.
+	registers [maxRegisters]uint64
 }
 
 // The start of the page of a rank of the Go package. It must agree with mpi/internal/core.

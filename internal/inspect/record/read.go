@@ -30,7 +30,7 @@ type Reading struct {
 	Recent      []evidence.Call
 	Memberships []evidence.Membership
 	Flows       []evidence.Flow
-	Unstarted   []evidence.Op
+	Unstarted   []evidence.Unstarted
 	Locks       []evidence.Lock
 
 	// A rank of the Go package reports the rest itself, because its threads do not show what its goroutines do.

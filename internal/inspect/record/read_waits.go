@@ -130,8 +130,7 @@ func (r *reader) addPending(p pending, sent uint64) {
 	}
 }
 
-// readUnstarted notes the persistent requests that have never been started. It leaves out their peers, so that ranks
-// which do the same still have equal states.
+// readUnstarted notes the persistent requests that have never been started.
 func (r *reader) readUnstarted(requests []request) {
 	const maxKept = 8
 	for _, q := range requests {
@@ -139,7 +138,10 @@ func (r *reader) readUnstarted(requests []request) {
 			continue
 		}
 		if operations := r.operations(q.call); len(operations) == 1 {
-			op := operations[0].Op
+			op := evidence.Unstarted{Op: operations[0].Op, FromAny: operations[0].Peer == evidence.Any}
+			if op.Comm != 0 && !op.FromAny {
+				op.PeerOffset = operations[0].Peer - int(r.comms[q.call.comm].rank)
+			}
 			op.Bytes = -1
 			if !slices.Contains(r.Unstarted, op) {
 				r.Unstarted = append(r.Unstarted, op)

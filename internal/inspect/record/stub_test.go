@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
 // A toolchain is one way to build and run the recorder, the stub library and the programs of testdata/stub.
@@ -69,9 +70,12 @@ func (g *toolchain) run(t *testing.T, program, argument string) (string, Reading
 		t.Fatalf("%s %s: %v\n%.6000s", program, argument, err, output)
 	}
 	var readings []Reading
-	listener.Take(func(_, _ int, page *Page) {
-		defer page.Close()
-		readings = append(readings, page.Read(page.Counters(), evidence.Scope{All: true}, nil))
+	listener.Take(Receiver{
+		Page: func(_ jobinfo.Proc, page *Page) {
+			defer page.Close()
+			readings = append(readings, page.Read(page.Counters(), evidence.Scope{All: true}, nil))
+		},
+		Notice: func(_ jobinfo.Proc, notice *Notice) { notice.Release() },
 	})
 	if len(readings) != 1 {
 		t.Fatalf("%s %s has sent %d pages", program, argument, len(readings))

@@ -44,6 +44,18 @@ func (p *addressSpace) pythonFrames(t *backtrace) (frames []evidence.Frame, err 
 	return frames, err
 }
 
+// pythonHasEnded takes the thread's frames of Python code. After the script, Python waits for its other threads, and
+// then runs exit handlers, some of which are Python code too.
+func (t *backtrace) pythonHasEnded(python []evidence.Frame) bool {
+	finalizes := func(f rawFrame) bool {
+		return f.module.isPython() && slices.Contains(f.module.namesAt(f.offset), "Py_FinalizeEx")
+	}
+	if len(python) > 0 {
+		return python[len(python)-1].Function == "_shutdown" || slices.ContainsFunc(t.frames, finalizes)
+	}
+	return slices.ContainsFunc(t.frames, func(f rawFrame) bool { return f.module.isPython() })
+}
+
 func (m *module) pythonVersion() (version pystack.Version, err error) {
 	name := strings.TrimPrefix(m.name, "lib")
 	if _, err := fmt.Sscanf(name, "python%d.%d", &version.Major, &version.Minor); err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
+	"github.com/rankrun/rankrun/internal/system/hung"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
@@ -31,7 +32,6 @@ func (p *addressSpace) quote(f evidence.Frame) string {
 }
 
 func (p *addressSpace) readLine(f evidence.Frame) string {
-	const maxFileSize, maxLetters = 16 << 20, 160
 	name := p.pathInProcess(f.File)
 	changed, err := p.modified(name)
 	if err != nil || changed.After(p.inUseSince(f)) {
@@ -41,10 +41,37 @@ func (p *addressSpace) readLine(f evidence.Frame) string {
 	if err != nil {
 		return ""
 	}
+	return lineOf(file, f.Line)
+}
+
+// Quote returns the text of a frame's line, without the help of an unwinder. It returns "" unless the file has an
+// absolute path, answers at once, and has not been changed since a given time.
+func Quote(f evidence.Frame, inUseSince time.Time) string {
+	const timeout = 200 * time.Millisecond
+	if !path.IsAbs(f.File) {
+		return ""
+	}
+	text, _ := hung.Within(timeout, f.File, func() (string, error) {
+		if info, err := os.Stat(f.File); err != nil || !info.Mode().IsRegular() || info.ModTime().After(inUseSince) {
+			return "", err
+		}
+		file, err := os.Open(f.File)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		return lineOf(file, f.Line), nil
+	})
+	return text
+}
+
+// lineOf returns the start of a line of a source file, without its indentation, or "".
+func lineOf(file io.ReaderAt, number int) string {
+	const maxFileSize, maxLetters = 16 << 20, 160
 	lines := bufio.NewScanner(io.NewSectionReader(file, 0, maxFileSize))
 	lines.Buffer(make([]byte, 256<<10), maxFileSize)
 	for n := 1; lines.Scan(); n++ {
-		if n == f.Line {
+		if n == number {
 			return fmt.Sprintf("%.*s", maxLetters, strings.ToValidUTF8(strings.TrimSpace(lines.Text()), "?"))
 		}
 	}

@@ -1,10 +1,12 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -19,12 +21,13 @@ import (
 // A Sampler takes the stacks for one look at a host. Its unwinder starts when first needed, and remembers the files
 // that it has read until Close.
 type Sampler struct {
-	Aliases  map[string]string // gives a path for files that have none, by a part of their name
-	Reaper   *proc.Reaper      // this process's, if it has one
-	Tracer   *Tracer           // it may outlast the Sampler, to finish a system call that a stop has cut short
-	Stopping sync.Locker       // if not nil, it is held while threads are stopped
-	Deadline time.Time         // whatever has not been read by then is left out
-	Context  context.Context   // when it is done, that has the effect of the deadline
+	Aliases   map[string]string // gives a path for files that have none, by a part of their name
+	Reaper    *proc.Reaper      // this process's, if it has one
+	Tracer    *Tracer           // it may outlast the Sampler, to finish a system call that a stop has cut short
+	Stopping  sync.Locker       // if not nil, it is held while threads are stopped
+	Deadline  time.Time         // whatever has not been read by then is left out
+	SecondTry time.Duration     // the time before Deadline that is kept for stacks without lines; 0 for the usual
+	Context   context.Context   // when it is done, that has the effect of the deadline
 
 	child   *unwinderProcess
 	noLines error // why debug information has been given up
@@ -43,6 +46,10 @@ type Process struct {
 	Past []PastStack
 
 	code Map
+
+	// These are set for a process whose one thread has sent its own registers.
+	given  *capture
+	memory *os.File // may be nil
 }
 
 // A Thread is one whose stack has been asked for. After Sample it has a View or an Err.
@@ -62,6 +69,9 @@ func NewProcess(pid int, code Map, requests ...Request) *Process {
 	}
 	return p
 }
+
+// HasGivenUp reports whether the Sampler takes no more stacks.
+func (s *Sampler) HasGivenUp() bool { return s.failure != nil }
 
 // Close kills the unwinder.
 func (s *Sampler) Close() {
@@ -149,7 +159,7 @@ func (s *Sampler) childDeadline() time.Time {
 	if s.noLines != nil {
 		return s.Deadline
 	}
-	return s.Deadline.Add(-min(forSecondTry, time.Until(s.Deadline)/2))
+	return s.Deadline.Add(-min(cmp.Or(s.SecondTry, forSecondTry), time.Until(s.Deadline)/2))
 }
 
 // abandonUnwinder kills an unwinder that has failed. The next one will read no debug information, which is the
@@ -166,7 +176,11 @@ func (s *Sampler) abandonUnwinder(err error) {
 func (s *Sampler) capture(processes []*Process) {
 	var targets []target
 	for _, p := range processes {
-		targets = append(targets, p.targetsOrFail()...)
+		if p.given != nil {
+			p.Threads[0].captured = p.given
+		} else {
+			targets = append(targets, p.targetsOrFail()...)
+		}
 	}
 	if len(targets) == 0 {
 		return
@@ -201,7 +215,7 @@ func (p *Process) targetsOrFail() (targets []target) {
 
 // question returns what the unwinder needs to know of a process.
 func (p *Process) question() *question {
-	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Past: p.Past}
+	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Past: p.Past, memory: p.memory}
 	q.Addresses = slices.Collect(maps.Keys(p.Locations))
 	for _, t := range p.Threads {
 		if t.captured != nil {

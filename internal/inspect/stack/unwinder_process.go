@@ -164,7 +164,9 @@ func (c *unwinderProcess) ask(
 // open. If that cannot be opened or passed, the unwinder has only the captured tops of the stacks.
 func (c *unwinderProcess) send(q *question) error {
 	var rights []byte
-	if len(q.Threads) > 0 || slices.ContainsFunc(q.Addresses, pystack.IsSite) {
+	if q.memory != nil {
+		rights = unix.UnixRights(int(q.memory.Fd()))
+	} else if len(q.Threads) > 0 || slices.ContainsFunc(q.Addresses, pystack.IsSite) {
 		if memory, err := openMemory(q.Pid); err == nil {
 			defer memory.Close()
 			rights = unix.UnixRights(int(memory.Fd()))

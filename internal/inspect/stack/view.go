@@ -3,6 +3,7 @@ package stack
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/rankrun/rankrun/internal/inspect/pystack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -15,7 +16,9 @@ type Request struct {
 	Tid   int
 	Inner bool // name the frames inside the MPI call too, which reads more files
 
-	BeforeSignal bool // leave out the frames of a signal handler
+	HasFailed    bool   // the thread is about to fail; see trimToFailure
+	FaultAddress uint64 // of the access that has failed, or 0
+	BeforeSignal bool   // leave out the frames of a signal handler
 
 	// These describe the call that the recorder has on record for the thread. They are 0 if it has none.
 	Caller  uint64 // the address that the call returns to
@@ -38,8 +41,15 @@ type View struct {
 
 	OtherWait OtherWait // only if it is not InMPI
 
-	AwaitsThreads bool // the thread waits for other threads to end, or to reach a barrier
-	IdleWorker    bool // it belongs to a known pool of threads, and its whole stack shows that it has no work
+	// These are set only for a thread that has failed.
+	InHandler    bool   // the frames of a signal handler have been left out
+	InOpenMP     bool   // OpenMP's runtime is among the callers
+	Overflow     bool   // the fault lies at the end of the thread's stack
+	StackPointer uint64 // of the outermost frame
+
+	PythonHasEnded bool // the thread is in an interpreter that runs no script any more
+	AwaitsThreads  bool // the thread waits for other threads to end, or to reach a barrier
+	IdleWorker     bool // it belongs to a known pool of threads, and its whole stack shows that it has no work
 
 	InRecordedCall bool // the stack leads from the innermost frame to the call that the Request describes
 	OnlyLibrary    bool // all frames inside that call, or else inside MPI's outermost frame, are library code
@@ -70,12 +80,16 @@ func (t *backtrace) outermostMPIFrame() int {
 func (p *addressSpace) view(t *backtrace) View {
 	v := View{Complete: t.complete}
 	t.setProofFields(&v)
-	if t.BeforeSignal {
+	if t.HasFailed {
+		t.trimToFailure(&v)
+	} else if t.BeforeSignal {
 		t.frames = t.frames[slices.IndexFunc(t.frames, func(f rawFrame) bool { return f.signal })+1:]
 	}
 	at := t.outermostMPIFrame()
 	// OpenSHMEM makes some of its calls out of MPI's, behind the recorder's back.
-	if wait, other := t.findOtherWait(); at < 0 || wait.Activity == evidence.InSHMEM && other > at && t.Caller == 0 {
+	if wait, other := t.findOtherWait(); t.HasFailed {
+		v.InMPI = at >= 0
+	} else if at < 0 || wait.Activity == evidence.InSHMEM && other > at && t.Caller == 0 {
 		v.OtherWait, at = wait, other
 	} else {
 		v.InMPI = true
@@ -102,6 +116,7 @@ func (p *addressSpace) view(t *backtrace) View {
 	v.Outer = named.outermostFirst()
 	v.Gap = named.gap
 	v.AwaitsThreads = !v.InMPI && t.awaitsThreads(named.frames)
+	v.PythonHasEnded = named.pythonHasEnded
 	v.IdleWorker = t.isIdleWorker()
 	if t.Inner {
 		v.Source = p.quote(v.Location)
@@ -148,6 +163,8 @@ type namedFrames struct {
 	location evidence.Frame
 	best     relevance // that of location
 	gap      string
+
+	pythonHasEnded bool
 }
 
 func (n *namedFrames) add(f evidence.Frame, r relevance) {
@@ -177,6 +194,7 @@ func (p *addressSpace) nameFrames(t *backtrace, frames []rawFrame) (named namedF
 	if err != nil && len(python) == 0 {
 		named.gap = "Python's own stack could not be read: " + err.Error()
 	}
+	named.pythonHasEnded = t.pythonHasEnded(python)
 	if method, ok := p.mpi4pyFrame(frames); ok && len(python) > 0 {
 		named.add(method, irrelevant)
 	}
@@ -269,6 +287,9 @@ func (raw rawFrame) sourceFrames() []evidence.Frame {
 	}
 	for i := range frames {
 		frames[i].Module = raw.module.name
+		if function, _, isRegion := strings.Cut(frames[i].Function, "._omp_fn."); isRegion {
+			frames[i].Function = "an OpenMP region of " + function
+		}
 		frames[i].Packaged = raw.module.kind == userModule && isPackaged(raw.module.path)
 		if frames[i].Line == 0 {
 			frames[i].File = ""

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -35,6 +36,8 @@ type question struct {
 	Threads       []capture
 	Addresses     []uint64
 	Past          []PastStack
+
+	memory *os.File // the descriptor to send, if the process has given one
 }
 
 // A capture is a thread's registers and the top of its stack, at one moment.

@@ -39,15 +39,19 @@ func (t *tracingLock) Unlock() {
 	t.states.Unlock()
 }
 
-// newSampler waits until fewer than maxUnwinders are at work. If that takes until the deadline, the sampler that it
-// returns takes no stacks, and gives that as the reason.
-func (w *Watch) newSampler(ctx context.Context, deadline time.Time) (sampler *stack.Sampler, release func()) {
+// NewSampler returns a Sampler for the host's ranks, which has no Deadline yet.
+func (w *Watch) NewSampler(ctx context.Context) *stack.Sampler {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	aliases := map[string]string{recorderName: w.recorderPath}
-	w.mu.Unlock()
-	sampler = &stack.Sampler{
-		Aliases: aliases, Reaper: w.reaper, Tracer: &w.tracer, Stopping: &w.tracing, Deadline: deadline, Context: ctx,
-	}
+	return &stack.Sampler{Aliases: aliases, Reaper: w.reaper, Tracer: &w.tracer, Stopping: &w.tracing, Context: ctx}
+}
+
+// awaitSampler waits until fewer than maxUnwinders are at work. If that takes until the deadline, the sampler that it
+// returns takes no stacks, and gives that as the reason.
+func (w *Watch) awaitSampler(ctx context.Context, deadline time.Time) (sampler *stack.Sampler, release func()) {
+	sampler = w.NewSampler(ctx)
+	sampler.Deadline = deadline
 	select {
 	case w.unwinders <- struct{}{}:
 		return sampler, func() {
@@ -71,6 +75,9 @@ func (w *Watch) tryStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *ms
 	}()
 	w.takeStacks(sampler, ranks, ask)
 	w.keepSamples(ranks)
+	for _, r := range ranks {
+		r.noteException(w.FindException)
+	}
 }
 
 // keepSamples lets the next survey compare its stacks with this one's.
@@ -91,6 +98,7 @@ func those(ranks []*surveyedRank, keep func(*surveyedRank) bool) []*surveyedRank
 
 func (w *Watch) takeStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *msg.Survey) {
 	observeNetwork(ranks)
+	quoteSelfReports(ranks, w.began)
 	ranks = those(ranks, func(r *surveyedRank) bool { return r.Stage != evidence.Exited && !r.isSelfReported() })
 	for _, r := range ranks {
 		if fresh := stack.ReadMap(r.program); !r.ended && !fresh.IsEmpty() {
@@ -111,6 +119,17 @@ func (w *Watch) takeStacks(sampler *stack.Sampler, ranks []*surveyedRank, ask *m
 	defer w.tracing.states.Unlock()
 	for _, r := range ranks {
 		r.judgeStacks()
+	}
+}
+
+// quoteSelfReports adds the text of their lines to the ranks of the Go package, which need no unwinder.
+func quoteSelfReports(ranks []*surveyedRank, began time.Time) {
+	texts := map[evidence.Frame]string{}
+	for _, r := range those(ranks, (*surveyedRank).isSelfReported) {
+		if _, isKnown := texts[r.Location]; !isKnown {
+			texts[r.Location] = stack.Quote(r.Location, began)
+		}
+		r.Source = texts[r.Location]
 	}
 }
 
@@ -270,6 +289,9 @@ func (r *surveyedRank) judgeStacks() {
 			r.Activity = activityOf(r.program, tid)
 		}
 		r.Resource = resourceOf(r.program, tid)
+		if r.Activity == evidence.Sleeping && r.Resource.Kind != "" { // It polls that.
+			r.Activity = evidence.InIO
+		}
 		r.applyOtherWait(v.OtherWait)
 	}
 	// If no stack shows the call that the rank waits in, its location comes from the return address on record.

@@ -75,7 +75,8 @@ func TestStackThatIsMissingOrBreaksOffIsNoMove(t *testing.T) {
 	if still := s.stillFor(time.Unix(5, 0)); s.moves != 0 || still != 4*time.Second {
 		t.Errorf("it has moved %d times, and been still for %v", s.moves, still)
 	}
-	if s.noteMark(stack.View{Location: evidence.Frame{Function: "solve"}}, time.Unix(6, 0)); s.moves != 1 {
+	s.noteMark(stack.View{Location: evidence.Frame{Function: "solve"}}, time.Unix(6, 0))
+	if s.moves != 1 {
 		t.Error("a stack in the program's own code does not count as a move")
 	}
 }

@@ -32,7 +32,7 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) *m
 	var sampler *stack.Sampler
 	if ask.Stacks != evidence.NoStacks {
 		var release func()
-		sampler, release = w.newSampler(ctx, began.Add(timeout*2/3))
+		sampler, release = w.awaitSampler(ctx, began.Add(timeout*2/3))
 		defer release()
 		w.tryStacks(sampler, ranks, ask)
 	}

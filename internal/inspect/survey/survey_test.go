@@ -90,7 +90,10 @@ func (f fixture) watch(t *testing.T, way string) (*Watch, *exec.Cmd) {
 	w.SetRecorder(f.recorder, "")
 	w.Started(firstRank, cmd.Process.Pid, 2)
 	w.Reached(firstRank, jobinfo.InMPI)
-	listener.Take(func(_, _ int, page *record.Page) { w.Adopt(firstRank, page) })
+	listener.Take(record.Receiver{
+		Page:   func(_ jobinfo.Proc, page *record.Page) { w.Adopt(firstRank, page) },
+		Notice: func(_ jobinfo.Proc, notice *record.Notice) { notice.Release() },
+	})
 	return w, cmd
 }
 

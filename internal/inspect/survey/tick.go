@@ -60,6 +60,9 @@ func (r *watchedRank) noticeProgress(now time.Time) bool {
 		return false
 	}
 	r.lastProgress = now
+	if r.counters.Stage == evidence.Running {
+		r.lastRunning = now
+	}
 	r.stall = stall{polls: r.counters.Polls}
 	// The map is read early, so that the rank's calls can be located in the source even after it has been killed.
 	if r.code.IsEmpty() && r.counters.Stage == evidence.Running {

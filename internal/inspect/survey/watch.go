@@ -19,6 +19,10 @@ const recorderName = "rankrun-recorder"
 
 // A Watch follows a host's ranks. It never stops one, except when asked for stacks. It is safe for concurrent use.
 type Watch struct {
+	// FindException must be set before the first survey, or not at all.
+	FindException ExceptionFinder
+
+	began  time.Time
 	reaper *proc.Reaper
 	tracer stack.Tracer
 	// tracing is held while ranks are stopped, and while a survey reads their states, which a stop would falsify.
@@ -44,6 +48,7 @@ type watchedRank struct {
 	page         *record.Page // nil if it has sent none
 	counters     record.Counters
 	lastProgress time.Time // when progress was last noticed, which is at most a tick after it was made
+	lastRunning  time.Time // the same, but not counting the call of MPI_Finalize
 	code         stack.Map
 	stall        stall
 	sample       sample
@@ -57,6 +62,7 @@ type watchedRank struct {
 // NewWatch returns a Watch of no ranks. reaper is this process's, or nil if it has none.
 func NewWatch(reaper *proc.Reaper) *Watch {
 	return &Watch{
+		began:     time.Now(),
 		reaper:    reaper,
 		unwinders: make(chan struct{}, maxUnwinders),
 		ranks:     map[jobinfo.Proc]*watchedRank{},
@@ -117,6 +123,20 @@ func (w *Watch) Adopt(rank jobinfo.Proc, page *record.Page) {
 		r.stall = stall{}
 		r.earlier = earlierState{}
 	})
+}
+
+// IsProgram reports whether a process is the one whose page the rank has.
+func (w *Watch) IsProgram(rank jobinfo.Proc, pid int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	r := w.ranks[rank]
+	return r != nil && r.page != nil && r.page.Pid == pid
+}
+
+// PidOf returns the process that was started for a rank.
+func (w *Watch) PidOf(rank jobinfo.Proc) (pid int) {
+	w.withRank(rank, func(r *watchedRank) { pid = r.pid })
+	return pid
 }
 
 // Ended notes a rank's end. A spawned world is forgotten once all its ranks on this host have ended, since a job may

@@ -222,7 +222,12 @@ func (w *worldStart) startRank(index int) error {
 		// The process group lets a signal reach the program behind a wrapper. Pdeathsig ends the rank with the agent.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	}
-	pid, err := p.Start(func(path string, argv []string) (int, error) {
+	started, err := w.withTool(assignment, p)
+	if err != nil {
+		files.CloseOurs()
+		return err
+	}
+	pid, err := started.Start(func(path string, argv []string) (int, error) {
 		return s.reaper.Start(path, argv, attr, func(status syscall.WaitStatus) { s.rankChanged(rank, status) })
 	})
 	if err != nil {
@@ -232,6 +237,17 @@ func (w *worldStart) startRank(index int) error {
 	s.programs.Store(rank, p)
 	w.connect(rank, pid, files)
 	return nil
+}
+
+// withTool returns the tool that --wrap puts in front of a rank's program, or else that program.
+func (w *worldStart) withTool(assignment jobinfo.Assignment, p *program.Program) (*program.Program, error) {
+	i := slices.IndexFunc(w.launch.Wraps, func(wrap jobinfo.Wrap) bool { return wrap.Ranks.Has(assignment.Rank) })
+	if i < 0 {
+		return p, nil
+	}
+	app := w.launch.Apps[assignment.App]
+	app.Argv = slices.Concat(w.launch.Wraps[i].Argv, []string{p.Path}, p.Argv[1:])
+	return program.Find(app, p.Dir, rankenv.Parse(p.Env))
 }
 
 // connect begins to serve a rank that has started. RankStarted comes after the other parts know of the rank, since

@@ -67,13 +67,14 @@ func (d *driver) prepare(welcome *msg.Welcome) {
 
 func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Space) *services {
 	reaper := c.newReaper()
+	output := rankio.NewOutput(c.link, c.linkFD, c.host, welcome.Window)
 	s := &services{
 		hostname: c.hostname,
 		post:     post,
 		space:    space,
 		claims:   cores.NewClaims(c.claimPrefix),
-		monitor:  monitor.New(c.hostname, reaper, post.send),
-		output:   rankio.NewOutput(c.link, c.linkFD, c.host, welcome.Window),
+		monitor:  monitor.New(c.hostname, reaper, output.Tails, post.send),
+		output:   output,
 		input:    rankio.NewInput(),
 		canary:   &canary{post: post, reaper: reaper},
 	}
@@ -152,6 +153,7 @@ func (s *services) inspectExit(e agentstate.InspectExit) agentstate.ExitInspecte
 		})
 	}
 	result.ShmIsLow = monitor.IsShmLow(e.Status)
-	result.LastCalls, result.Comms = s.monitor.Exited(e.Proc, e.Status, e.Stage)
+	exit := s.monitor.Exited(e.Proc, e.Status, e.Stage)
+	result.Failure, result.LastCalls, result.Comms = exit.Failure, exit.LastCalls, exit.Comms
 	return result
 }

@@ -9,6 +9,8 @@
 // A question is one line. Its answer is one line of JSON with a format number, since a job that has run for a week
 // may be asked by a newer rankrun. A job answers a question that it does not know as it answers Who.
 //
+// A job that ends leaves an EndedRecord there, by which it can be explained later.
+//
 // The home directory may hang, so every use of it has a timeout.
 package contact
 
@@ -79,8 +81,16 @@ func (r JobRecord) save() error {
 	return errors.Join(os.MkdirAll(directory(), 0o700), os.WriteFile(recordPath(r.Job), text, 0o600))
 }
 
-// Forget removes a job's record, unless its directory hangs.
-func (r JobRecord) Forget() { hung.Finishes(directoryTimeout, r.remove) }
+// Forget takes a job that has ended without removing its record, and counts it as killed outright. It does nothing if
+// the directory hangs.
+func (r JobRecord) Forget() {
+	hung.Finishes(directoryTimeout, func() {
+		if directory() != "" {
+			r.keepAsKilled()
+			r.remove()
+		}
+	})
+}
 
 func (r JobRecord) remove() {
 	if directory() != "" {

@@ -41,7 +41,9 @@ func Run(spec *Spec) int {
 		followTerminalSize(driver.Post)
 	}
 	machine := jobstate.New(&spec.HostOptions, driver.Launcher(), &rankOptions, stdio)
-	return driver.Run(machine, &executor{spec: spec, driver: driver, files: newReportFiles(spec.Reports)})
+	x := &executor{spec: spec, driver: driver}
+	x.files = newReportFiles(reportPaths(spec.Reports, x.newRecord()))
+	return driver.Run(machine, x)
 }
 
 // An executor is the fleet.Executor of a job.
@@ -50,11 +52,14 @@ type executor struct {
 	driver *fleet.Driver
 	files  *reportFiles
 	stdin  stdinReader
+	keeper keeper
+	end    *jobstate.KeepEnd // set before Close, unless the end could not be diagnosed
 
 	// These are set by ServeQuestions, which comes before any effect that needs them.
 	looks    *looks
 	watchdog *watchdogRunner
 	server   *contact.Server
+	record   contact.JobRecord
 }
 
 func (x *executor) Execute(effect step.Effect) {
@@ -91,6 +96,13 @@ func (x *executor) Execute(effect step.Effect) {
 		driver.Go(func() step.Event { return diagnoseEvidence(e) })
 	case jobstate.SaveReport:
 		driver.Go(func() step.Event { return x.files.save(e, driver.Post) })
+		if e.Diagnosis != nil {
+			go func() { _ = x.keep(x.record, e.Diagnosis) }() // If the home directory hangs, the job's end says so.
+		}
+	case jobstate.FindWallTime:
+		driver.Go(x.findWallTime)
+	case jobstate.KeepEnd:
+		x.end = &e
 	default:
 		panic(fmt.Sprintf("no code carries out the effect %T", effect))
 	}

@@ -1,18 +1,22 @@
 package job
 
 import (
+	"errors"
+	"os"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/launch/fleet"
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/fleet/hostcheck"
+	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/launch/job/jobstate"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/report"
+	"github.com/rankrun/rankrun/internal/system/hung"
 )
 
 // This file looks at the job and makes its reports. A panic in any of that comes back as an error.
@@ -46,6 +50,17 @@ func (l *looks) atTimeLimit(deadline time.Time) jobstate.Diagnosed {
 		err = fault
 	}
 	return jobstate.Diagnosed{Occasion: jobstate.AtTimeLimit, Report: newReport(d, err)}
+}
+
+func (x *executor) findWallTime() step.Event {
+	const timeout = 1500 * time.Millisecond
+	found, _ := hung.Within(timeout, "", func() (*evidence.WallTime, error) {
+		if t, isKnown := x.spec.Batch.WallTime(os.Getenv); isKnown {
+			return &evidence.WallTime{Limit: t.Limit, Used: t.Used}, nil
+		}
+		return nil, errors.ErrUnsupported
+	})
+	return jobstate.WallTimeFound{WallTime: found}
 }
 
 func diagnoseEvidence(e jobstate.Diagnose) jobstate.Diagnosed {

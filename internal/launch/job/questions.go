@@ -1,14 +1,10 @@
 package job
 
 import (
-	"fmt"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/launch/contact"
-	"github.com/rankrun/rankrun/internal/launch/fleet"
-	"github.com/rankrun/rankrun/internal/launch/fleet/ending"
 	"github.com/rankrun/rankrun/internal/launch/job/jobstate"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/evidence"
@@ -48,13 +44,9 @@ func diagnosisJSON(d *diagnose.Diagnosis, err error) string {
 }
 
 func (x *executor) serveQuestions(e jobstate.ServeQuestions) *contact.Server {
-	record := contact.JobRecord{
-		Job: e.Target.Job, Program: e.Target.Program, Ranks: e.Target.Size, Hosts: len(e.Target.Agents),
-		Started: e.Began, Host: x.driver.Launcher().Hostname,
-	}
-	if x.spec.Batch != nil {
-		record.Scheduler, record.Batch = x.spec.Batch.Name, x.spec.BatchID
-	}
+	x.record = x.newRecord()
+	x.record.Program, x.record.Ranks, x.record.Hosts = e.Target.Program, e.Target.Size, len(e.Target.Agents)
+	x.record.Started = e.Began
 	ready := time.Now().Add(jobstate.StartupDelay)
 	handlers := contact.Handlers{}
 	for question, answerer := range answerers() {
@@ -63,7 +55,7 @@ func (x *executor) serveQuestions(e jobstate.ServeQuestions) *contact.Server {
 			return x.answer(answerer)
 		}
 	}
-	return contact.Serve(record, handlers)
+	return contact.Serve(x.record, handlers)
 }
 
 // answer returns "" if the job has begun to end, since the answer would describe ranks that are being killed.
@@ -76,15 +68,4 @@ func (x *executor) answer(answerer func(*looks, time.Time) string) (text string)
 		return report.FailureJSON(fault)
 	}
 	return text
-}
-
-// Close stops answering, and removes the job's record.
-func (x *executor) Close() {
-	if x.server == nil {
-		return
-	}
-	if err := x.server.Close(); err != nil && !x.spec.Quiet {
-		text := fmt.Sprint("gave up on the job's entry for rankrun ps: ", err)
-		fleet.WriteStderr(words.Message(text), ending.ExitTimeout/4)
-	}
 }

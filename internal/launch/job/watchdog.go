@@ -63,4 +63,6 @@ func (r *watchdogRunner) Say(text string) {
 	}
 }
 
+func (r *watchdogRunner) Fail(d *diagnose.Diagnosis) { r.add(jobstate.WatchdogAction{Raised: d}) }
+
 func (r *watchdogRunner) Kill(reason string) { r.add(jobstate.WatchdogAction{Kill: reason}) }

@@ -36,6 +36,8 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[Lost](), reflect.TypeFor[Drop](), reflect.TypeFor[Activity](),
 		reflect.TypeFor[Unrecorded](), reflect.TypeFor[Loaded](), reflect.TypeFor[NoProcessesLeft](),
 		reflect.TypeFor[GiveUp](), reflect.TypeFor[GaveUp](), reflect.TypeFor[Forget](),
+		reflect.TypeFor[Failing](), reflect.TypeFor[Failed](), reflect.TypeFor[MemoryLow](),
+		reflect.TypeFor[InterruptDebuggers](),
 	}, questionKinds()...)
 }
 

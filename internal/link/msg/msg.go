@@ -66,6 +66,7 @@ type Launch struct {
 	sealed
 	World          jobinfo.World
 	Apps           []jobinfo.App
+	Wraps          []jobinfo.Wrap
 	Input          idset.Set         // the ranks that read the job's input
 	InputInherited bool              // they read the agent's own stdin, and no Input follows
 	Terminal       *jobinfo.Terminal // set if the job's stdout is a terminal; the ranks' stdout is then one too
@@ -140,9 +141,10 @@ type Exited struct {
 	InitCount int // how often it called MPI_Init
 	Library   jobinfo.Library
 
-	ShmIsLow  bool            // on the host of a rank that has failed
-	LastCalls []evidence.Call // of a rank that has crashed
-	Comms     []evidence.Comm // the communicators that those calls name, as that rank knew them
+	Failure   *evidence.Failure // nil if it has succeeded
+	ShmIsLow  bool              // on the host of a rank that has failed
+	LastCalls []evidence.Call   // of a rank that has crashed
+	Comms     []evidence.Comm   // the communicators that those calls name, as that rank knew them
 }
 
 // Signal is passed to every rank that has not just had it. From a host, it is
@@ -151,6 +153,12 @@ type Signal struct {
 	sealed
 	Signal syscall.Signal
 	Guard  bool // a guard has received it, and not an agent
+}
+
+// InterruptDebuggers passes Ctrl-C to the debuggers in front of some ranks of the first world.
+type InterruptDebuggers struct {
+	sealed
+	Ranks idset.Set
 }
 
 // Suspend stops the ranks, and says that the launcher stops too, until a Signal with SIGCONT.
@@ -167,7 +175,7 @@ type Stop struct {
 	ListClaims     bool // Done is to list the cores that other jobs have claimed
 	SkipSurveys    bool // the last look at the job is over, so no survey is waited for
 
-	SurveyTimeout time.Duration // how long a survey that is under way is waited for, if longer than usual
+	SurveyTimeout time.Duration // how long a survey that is under way is waited for; 0 for the usual time
 }
 
 // NoProcessesLeft says that all of a host's processes have ended after a Stop with AwaitScheduler. Its output and its

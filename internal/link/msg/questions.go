@@ -107,6 +107,7 @@ type Survey struct {
 	Stacks  evidence.Stacks
 	Foreign string // the Key of another launcher's job, if it is about that
 
+	AfterFailure bool // some rank has failed, so the model of the host's processor is wanted too
 	BeforeSignal bool // the ranks may just have been signalled, and it is about what they did before
 
 	Timeout time.Duration // how long the launcher waits for the answer; 0 if it does not say

@@ -1,6 +1,9 @@
 package msg
 
 import (
+	"time"
+
+	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -13,6 +16,29 @@ type Activity struct {
 	Moving     bool // some rank has made progress since the last look
 	Blocked    bool // a further rank has come to stand still, in a call or at its end
 	Unrecorded bool // a rank is in MPI without the recorder, or may be waiting in another library
+}
+
+// Failing says that a rank's MPI program is about to fail, and waits while its stack is taken. Failed follows.
+type Failing struct {
+	sealed
+	Proc          jobinfo.Proc
+	Aborts        bool // it has called MPI_Abort
+	ExitsWithZero bool // it has called exit with 0, which the user may allow
+}
+
+// Failed is the evidence about a process of a rank's that is about to fail. It comes before the rank's Exited or Abort.
+type Failed struct {
+	sealed
+	Proc    jobinfo.Proc
+	Failure evidence.Failure
+}
+
+// MemoryLow says that the host will soon run out of memory. It is sent at most once.
+type MemoryLow struct {
+	sealed
+	Memory evidence.OutOfMemory
+	Used   int64
+	Left   time.Duration
 }
 
 // Unrecorded says that a rank has called MPI_Init without the recorder, in a job that depends on that.

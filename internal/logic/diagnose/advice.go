@@ -27,6 +27,7 @@ func (e explainer) advice() []string {
 func (e explainer) libraryAdvice() string {
 	differ := []verdict.Cause{
 		verdict.DifferentCalls, verdict.DifferentOperands, verdict.DifferentCommunicators, verdict.ShiftedCollectives,
+		verdict.SkippedLibraryCall,
 	}
 	switch {
 	case !slices.Contains(differ, e.Cause):
@@ -46,12 +47,16 @@ func (e explainer) debugAdvice() string {
 	hasLine := func(f evidence.Frame) bool { return f.Line > 0 }
 	showsLines := func(g Group) bool { return g.Line > 0 || slices.ContainsFunc(g.Stack, hasLine) }
 	i := slices.IndexFunc(e.groups, func(g Group) bool { return g.Module != "" })
-	switch {
-	case i < 0 || slices.ContainsFunc(e.groups, showsLines):
+	if i < 0 || slices.ContainsFunc(e.groups, showsLines) {
 		return ""
-	case e.Ranks[e.groups[i].Ranks[0].Lo].Location.Packaged:
-		return fmt.Sprintf("For file names and line numbers, install your system's debug symbols for %s.",
-			e.groups[i].Module)
+	}
+	return linesAdvice(e.Ranks[e.groups[i].Ranks[0].Lo].Location)
+}
+
+// linesAdvice says how a frame that has no line can get one.
+func linesAdvice(f evidence.Frame) string {
+	if f.Packaged {
+		return fmt.Sprintf("For file names and line numbers, install your system's debug symbols for %s.", f.Module)
 	}
 	return "For file names and line numbers, compile with -g and do not strip the program. That does not slow it."
 }
@@ -102,12 +107,15 @@ func (e explainer) deadlockAdvice() string {
 		// A message that nearly matches is a likelier fault than the order of the calls.
 		return "Make the send and the receive agree on ranks, tag and communicator."
 	}
-	if e.Repeats != nil {
-		return "Look at what ends the loop around that call. It must end after the same number of rounds on every " +
-			"rank, so it cannot depend on a rank's own data or clock."
+	if e.Repeats != nil && !e.isOneCallOnTwoCommunicators() {
+		if !e.Repeats.IsLoop {
+			return sameCollectives
+		}
+		return "Look at what ends the loop around that call, and at any condition that skips it. The call must be " +
+			"made equally often on every rank, so neither can depend on a rank's own data or clock."
 	}
 	switch e.Cause {
-	case verdict.ShiftedCollectives:
+	case verdict.ShiftedCollectives, verdict.SkippedLibraryCall:
 		return sameCollectives
 	case verdict.DifferentCommunicators:
 		return e.communicatorsAdvice()
@@ -129,15 +137,37 @@ func (e explainer) deadlockAdvice() string {
 	case verdict.CycleOfReceives:
 		return e.receivesAdvice()
 	}
-	return "Some ranks are still exchanging messages, while others have gone on to a collective. Either they make " +
-		"their calls in different orders, or some have skipped an exchange. Compare the conditions before these lines."
+	return e.mixedAdvice()
 }
 
-// communicatorsAdvice takes two groups at the same call and location for one call with a wrong argument.
-func (e explainer) communicatorsAdvice() string {
+// mixedAdvice applies only if the cycle has both a rank that waits for a message and one that is in a collective.
+func (e explainer) mixedAdvice() string {
+	var hasMessage, hasCollective bool
+	for _, n := range e.Deadlock.Cycle {
+		if op, _, ok := e.AwaitedOp(n); ok {
+			hasCollective = hasCollective || op.Kind.IsCollective()
+			hasMessage = hasMessage || !op.Kind.IsCollective()
+		}
+	}
+	if !hasMessage || !hasCollective {
+		return ""
+	}
+	return "Some ranks still wait for a message, while others have gone on to a collective. Either they make their " +
+		"calls in different orders, or a send is missing. Compare the conditions before these lines."
+}
+
+// isOneCallOnTwoCommunicators takes two groups at the same call and location for one call with a wrong argument.
+func (e explainer) isOneCallOnTwoCommunicators() bool {
+	if e.Cause != verdict.DifferentCommunicators {
+		return false
+	}
 	a, b := e.Deadlock.WaitersByComm[0], e.Deadlock.WaitersByComm[1]
 	first, second := e.Ranks[a.Ranks[0].Lo], e.Ranks[b.Ranks[0].Lo]
-	if a.Op.Call == b.Op.Call && first.Location.Line > 0 && slices.Equal(first.Stack, second.Stack) {
+	return a.Op.Call == b.Op.Call && first.Location.Line > 0 && slices.Equal(first.Stack, second.Stack)
+}
+
+func (e explainer) communicatorsAdvice() string {
+	if e.isOneCallOnTwoCommunicators() {
 		return "Pass the same communicator to that call on every rank, or take the communicators in the same order. " +
 			"A duplicate is another communicator."
 	}
@@ -188,6 +218,9 @@ func (e explainer) stragglerAdvice() string {
 		return "A pipe makes a process wait until another uses its other end. Check that the other one is running."
 	case verdict.RankWaitsForSocket:
 		return "Check the program at the other end of that connection, and the network on the way to it."
+	case verdict.RankSleeps:
+		return "If it is meant to sleep this long, the job is only slow. If it sleeps in a loop, look at what that loop " +
+			"waits for."
 	case verdict.RankWaitsForGPU:
 		return gpuAdvice
 	case verdict.RankWaitsInOtherLibrary:
@@ -285,6 +318,6 @@ func (e explainer) unknownAdvice() []string {
 		}
 	}
 	return []string{
-		"The recorder does not follow whom these calls wait for. Compare the lines above, and each rank's last calls.",
+		"rankrun cannot see which ranks these calls wait for. Compare the lines above, and each rank's last calls.",
 	}
 }

@@ -63,8 +63,9 @@ func awaitingIrecv(from int) rank {
 	return r
 }
 
-func (r rank) withUnstartedSend(tag int) rank {
-	r.Unstarted = []evidence.Op{{Call: "MPI_Send_init", Kind: evidence.Send, Comm: worldID, Tag: tag}}
+func (r rank) withUnstartedSend(offset, tag int) rank {
+	send := evidence.Op{Call: "MPI_Send_init", Kind: evidence.Send, Comm: worldID, Tag: tag}
+	r.Unstarted = []evidence.Unstarted{{Op: send, PeerOffset: offset}}
 	return r
 }
 
@@ -104,6 +105,7 @@ func TestAdviceNeedsItsConditions(t *testing.T) {
 	packaged := evidence.Frame{Function: "solve", Module: "liblammps.so", Offset: 16, Packaged: true}
 	script := evidence.Frame{Function: "<module>", File: "run.py", Line: 4}
 	hdf5 := evidence.Frame{Function: "H5Fclose", Module: "libhdf5.so"}
+	allreduce := evidence.Frame{Function: "allreduce", Module: evidence.Mpi4py}
 	petsc := evidence.Frame{Function: "VecNorm", Module: "libpetsc.so"}
 	sum := func(bytes int64) rank { return inCollective("MPI_Allreduce", noRoot, bytes) }
 	sendsAfterIrecv := sending(1, 0).with(func(r *rank) {
@@ -120,8 +122,20 @@ func TestAdviceNeedsItsConditions(t *testing.T) {
 			[]rank{sendsAfterIrecv, sending(0, 0)},
 		},
 		"Call MPI_Start": {
-			[]rank{awaitingIrecv(1), awaitingIrecv(0).withUnstartedSend(0)},
-			[]rank{awaitingIrecv(1), awaitingIrecv(0).withUnstartedSend(7)},
+			[]rank{awaitingIrecv(1), awaitingIrecv(0).withUnstartedSend(-1, 0)},
+			[]rank{awaitingIrecv(1), awaitingIrecv(0).withUnstartedSend(-1, 7)},
+		},
+		"Waiting for it does not start it": {
+			[]rank{awaitingIrecv(1), awaitingIrecv(0).withUnstartedSend(-1, 0), finished},
+			[]rank{awaitingIrecv(1), awaitingIrecv(0).withUnstartedSend(1, 0), finished},
+		},
+		"in different orders": {
+			[]rank{receiving(1), inBarrier()},
+			[]rank{receiving(1).through(script, allreduce), inBarrier()},
+		},
+		"what that loop waits for": {
+			[]rank{inBarrier(), busy(evidence.Sleeping)},
+			[]rank{inBarrier(), busy(evidence.Computing)},
 		},
 		"MPI_ANY_SOURCE takes": {
 			[]rank{receiving(1).after("MPI_Recv", evidence.Receive, evidence.Any), hasSent, finished.havingSent(0, 0)},
@@ -186,7 +200,7 @@ func TestAdviceNeedsItsConditions(t *testing.T) {
 			[]rank{inBarrier(), blockedOn(evidence.InIO, evidence.NamedPipe, 0)},
 		},
 		"uses its other end": {
-			[]rank{inBarrier(), blockedOn(evidence.InIO, evidence.Pipe, 0)},
+			[]rank{inBarrier(), blockedOn(evidence.InIO, evidence.NamedPipe, 0)},
 			[]rank{inBarrier(), blockedOn(evidence.InIO, evidence.Socket, 0)},
 		},
 		"other end of that connection": {

@@ -8,6 +8,8 @@
 //   - advice.go has what to try, by verdict.Cause. A new sentence of advice goes there.
 //   - paths.go has what is said about stacks: callers, library calls, and where ranks' call paths part.
 //   - spawned.go adds the ranks that the job has spawned.
+//   - end.go turns all that into the diagnosis of a job that has ended, with failure.go for why a rank has failed, and
+//     closing.go for the job's last message.
 //   - notes.go has what is said about the hosts and about gaps in the evidence.
 //
 // Nothing here decides who is to blame or why. If a sentence needs a new distinction, add that to verdict.Result.
@@ -36,14 +38,17 @@ const (
 	Transport = verdict.Transport
 	Startup   = verdict.Startup
 	Unknown   = verdict.Unknown
+	Failed    = verdict.Failed
+	Finished  = verdict.Finished
 )
 
 // A Diagnosis is a verdict, with all that a report says about it.
 type Diagnosis struct {
-	Verdict  Verdict   `json:"verdict"`
-	Proven   bool      `json:"proven"` // the ranks that are blocked can never advance
-	Culprits idset.Set `json:"culprits"`
-	Groups   []Group   `json:"groups"` // those of the culprits first
+	Verdict  Verdict              `json:"verdict"`
+	Cause    verdict.FailureCause `json:"cause,omitempty"` // with Failed, and with a rank that has an uncaught exception
+	Proven   bool                 `json:"proven"`          // the ranks that are blocked can never advance
+	Culprits idset.Set            `json:"culprits"`
+	Groups   []Group              `json:"groups"` // those of the culprits first
 
 	Summary  string   `json:"summary"`            // the verdict in a sentence
 	Findings []string `json:"findings,omitempty"` // what bears it out
@@ -51,9 +56,12 @@ type Diagnosis struct {
 	Warnings []string `json:"warnings,omitempty"` // faults of the program's that have not stopped it
 	Notes    []string `json:"notes,omitempty"`    // about hosts, and evidence that is lacking
 	Library  string   `json:"library,omitempty"`
+	Ending   []string `json:"ending,omitempty"` // what else there is to say about the end of a job that has ended
 
 	Cycle []int `json:"cycle,omitempty"` // ranks of which each waits for the next
 
+	Closing  Closing            `json:"-"`
+	Raised   *evidence.Failure  `json:"-"` // the first uncaught exception, if that is the cause
 	Provable bool               `json:"-"` // it is proven, or will be if the stacks that have not been taken agree
 	Likely   bool               `json:"-"` // it is an unproven deadlock or mismatch, with no data on their way
 	Survived bool               `json:"-"` // all ranks have got past the mismatch of the first warning
@@ -73,6 +81,9 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 	result := verdict.Decide(snapshot)
 	d := describe(result)
 	d.addSpawned(result)
+	if snapshot.End != nil {
+		d.addEnd(result.World)
+	}
 	return d
 }
 
@@ -84,9 +95,6 @@ func describe(result *verdict.Result) *Diagnosis {
 		Proven:   result.Proven,
 		Culprits: result.Culprits,
 		Groups:   e.groups,
-		Summary:  e.summary(),
-		Findings: e.findings(),
-		Advice:   e.advice(),
 		Warnings: e.warnings(),
 		Notes:    e.notes(),
 		Library:  e.libraries(),
@@ -97,6 +105,11 @@ func describe(result *verdict.Result) *Diagnosis {
 	}
 	d.Likely = result.Doubt != nil && result.Doubt.Reason != verdict.DataInTransit && !result.TooSoon
 	d.Survived = len(result.OtherMismatches) > 0 && !result.MayYetFail(result.OtherMismatches[0])
+	if result.Cause == verdict.UncaughtException {
+		d.explainException(e)
+		return d
+	}
+	d.Summary, d.Findings, d.Advice = e.summary(), e.findings(), e.advice()
 	if result.Deadlock != nil {
 		d.Cycle = result.Deadlock.Cycle
 	}

@@ -315,7 +315,7 @@ func TestHistoryFoldsRepeatsAndTranslatesPeers(t *testing.T) {
 	got := History([]evidence.Call{barrier(1), barrier(2), send, send, barrier(3)}, 4, []evidence.Comm{split})
 	want := []string{
 		"MPI_Barrier #1-2",
-		"MPI_Send 2 times (to rank 3, tag 7, 8 bytes, on 2 ranks from MPI_Comm_split)",
+		"MPI_Send 2 times (to rank 3, tag 7, 8 bytes, on the 2 ranks of MPI_Comm_split)",
 		"MPI_Barrier #3",
 	}
 	if !slices.Equal(got, want) {

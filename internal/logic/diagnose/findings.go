@@ -73,7 +73,7 @@ func shiftFinding(s *verdict.Shift) string {
 func repeatsFinding(r *verdict.Repeats) string {
 	return fmt.Sprintf("%s called %s %d times in a row%s, but %s only %s.",
 		words.Capital(ranksAndVerb(r.Waiting, "has", "have")), r.Run.Call, r.Times, atLine(r.Run.Location),
-		words.Ranks(r.Absent), words.Count(int(r.TimesLess), "time"))
+		words.Ranks(r.Absent), words.Plural(int(r.TimesLess), "once", fmt.Sprint(r.TimesLess, " times")))
 }
 
 // stragglerFindings names the rank that holds the file lock which the first culprit waits for.

@@ -113,10 +113,14 @@ func newGroup(ranks idset.Set, p verdict.Position, role Role) Group {
 	}
 }
 
+const notSeen = "not seen"
+
 func doing(p verdict.Position) string {
 	switch activity := string(p.Activity); {
 	case p.Unseen:
-		return "not seen"
+		return notSeen
+	case p.HasRaised:
+		return "ended by an uncaught exception"
 	case p.Activity == evidence.Callback:
 		return "running the program's own function inside " + p.Call
 	case p.Call != "" && activity != "":
@@ -125,6 +129,8 @@ func doing(p verdict.Position) string {
 		return "polling with " + p.Call
 	case p.Call != "":
 		return "in " + p.Call
+	case p.OnFileLock:
+		return "waiting for a lock on a file"
 	case p.Activity.IsInLibrary() && p.OtherCall != "":
 		return activity + ", in " + p.OtherCall
 	case p.Stage == evidence.Running || p.Activity.IsInLibrary():
@@ -148,6 +154,9 @@ func hostsOf(s *evidence.Snapshot, ranks idset.Set) (names []string) {
 func groupDetail(r *verdict.Result, g *Group) string {
 	first := g.Ranks[0].Lo
 	op, peer, ok := r.AwaitedOp(first)
+	if r.Ranks[first].HasRaised() {
+		return ""
+	}
 	if !ok {
 		return forExample(g, resourceDetail(r.Ranks[first].Resource))
 	}

@@ -36,22 +36,61 @@ func isCython(f evidence.Frame) bool { return words.HasPrefix(f.Function, "__pyx
 // addStacks gives each group what the stack of its first rank shows.
 func addStacks(w *verdict.World, groups []Group) {
 	for i := range groups {
-		g := &groups[i]
-		rank := w.Ranks[g.Ranks[0].Lo]
-		g.Source = rank.Source
-		g.Stack = slices.Clone(rank.Stack)
-		slices.Reverse(g.Stack)
-		g.Callers = callerTexts(rank.Callers())
-		if at := rank.LocationIndex(); at >= 0 {
-			g.LibraryCalls = libraryCalls(rank.Location, rank.Stack[at+1:])
-		}
+		rank := w.Ranks[groups[i].Ranks[0].Lo]
+		groups[i].addStack(rank.Stack, rank.Location, rank.Source)
 	}
+}
+
+// addStack takes a stack whose outermost frame is first.
+func (g *Group) addStack(stack []evidence.Frame, location evidence.Frame, source string) {
+	g.Source = source
+	g.Stack = slices.Clone(stack)
+	slices.Reverse(g.Stack)
+	if at := slices.Index(g.Stack, location); at >= 0 {
+		g.Callers = callerTexts(g.Stack[at+1:])
+		g.LibraryCalls = libraryCalls(location, stack[len(stack)-at:])
+	}
+}
+
+// LocationText is empty if nothing is known of where the group is.
+func (g Group) LocationText() string {
+	switch {
+	case g.Line > 0 && g.Function != "":
+		return fmt.Sprintf("at %s:%d, in %s", g.File, g.Line, g.Function)
+	case g.Line > 0:
+		return fmt.Sprintf("at %s:%d", g.File, g.Line)
+	case g.Module != "" && g.Function != "":
+		return fmt.Sprintf("in %s (%s+%#x)", g.Function, g.Module, g.Offset)
+	case g.Module != "":
+		return fmt.Sprintf("at %s+%#x", g.Module, g.Offset)
+	}
+	return ""
+}
+
+// SourceText quotes the group's line as a compiler does, after its number.
+func (g Group) SourceText() string {
+	if g.Source == "" {
+		return ""
+	}
+	return fmt.Sprintf("%d | %s", g.Line, g.Source)
+}
+
+// PathTexts returns a line for the library calls inside the group's location, and one for its callers.
+func (g Group) PathTexts() (lines []string) {
+	if len(g.LibraryCalls) > 0 {
+		lines = append(lines, "inside "+strings.Join(g.LibraryCalls, ", which calls "))
+	}
+	if len(g.Callers) > 0 {
+		lines = append(lines, "called from "+strings.Join(g.Callers, ", from "))
+	}
+	return lines
 }
 
 // callerTexts leaves out frames that are only an address, and the start-up code of the system and of Python.
 func callerTexts(callers []evidence.Frame) (texts []string) {
 	for _, f := range callers {
 		isStartUp := words.HasPrefix(f.File, "<frozen ") || path.Base(f.File) == "runpy.py" ||
+			strings.HasSuffix(f.File, "/mpi4py/run.py") || strings.HasSuffix(f.File, "/mpi4py/__main__.py") ||
 			words.HasPrefix(f.Module, "libc.", "libc-", "libpthread", "libgomp", "libomp", "libiomp", "libstdc++",
 				"python", "libpython")
 		// A Fortran compiler adds a main of its own around the main program.

@@ -47,7 +47,8 @@ func commName(c *verdict.Comm) string {
 func briefCommName(c *verdict.Comm) string {
 	unlocated := *c
 	unlocated.MadeAt = evidence.Frame{}
-	return strings.TrimPrefix(strings.TrimPrefix(commName(&unlocated), "a communicator of "), "the communicator ")
+	return strings.NewReplacer("the communicator ", "", "a communicator of ", "the ", " from MPI_", " of MPI_").
+		Replace(commName(&unlocated))
 }
 
 // onComm returns " on " and the communicator's name, or nothing if it is the world or is not known.
@@ -68,7 +69,7 @@ func peerName(c *verdict.Comm, commRank int32) string {
 	case c != nil && c.MadeBy == evidence.World:
 		return fmt.Sprint("rank ", commRank)
 	}
-	return fmt.Sprint("its communicator's rank ", commRank)
+	return fmt.Sprintf("rank %d of its communicator", commRank)
 }
 
 func tagName(tag int) string {

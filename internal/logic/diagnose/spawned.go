@@ -54,6 +54,7 @@ func (d *Diagnosis) takeVerdictOf(spawned *Diagnosis) {
 	d.Verdict, d.Proven, d.Provable = spawned.Verdict, spawned.Proven, spawned.Provable
 	d.Likely, d.TooSoon, d.Still = spawned.Likely, spawned.TooSoon, spawned.Still
 	d.Culprits, d.Cycle = nil, nil
+	d.Cause, d.Raised = spawned.Cause, spawned.Raised
 	d.Summary = nameSpawned(spawned.Summary)[0]
 	d.Advice = nameSpawned(spawned.Advice...)
 	d.Findings = append(nameSpawned(spawned.Findings...), fmt.Sprintf("The spawned ranks are those of spawned job "+

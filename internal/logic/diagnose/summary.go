@@ -92,6 +92,12 @@ func (e explainer) deadlockSummary() string {
 	case verdict.ShiftedCollectives:
 		return fmt.Sprintf("%s: %s made a collective call that %s skipped.",
 			opening, words.Ranks(e.Shift.Makers), words.Ranks(e.Shift.Others))
+	case verdict.SkippedLibraryCall:
+		if e.Culprits.Len() == len(e.Ranks) {
+			return opening + ": its ranks are not at the same collective call."
+		}
+		return fmt.Sprintf("%s: %s not at the same collective call as the others.",
+			opening, ranksAndVerb(e.Culprits, "is", "are"))
 	case verdict.RequestNotStarted:
 		return fmt.Sprintf("%s: %s never started a persistent request that another rank waits for.",
 			opening, ranksAndVerb(e.Culprits, "has", "have"))

@@ -1,9 +1,12 @@
 package verdict
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
@@ -31,6 +34,7 @@ type WildcardMatch struct {
 
 func (r *Result) refineDeadlock(blocked []int32) {
 	applyFirst([]func() bool{
+		func() bool { return r.trySkippedLibraryCall(blocked) },
 		func() bool { return r.tryUnstarted(blocked) },
 		func() bool { return r.tryWildcardMatch(blocked) },
 		func() bool { return r.tryShift(blocked) },
@@ -67,6 +71,45 @@ func (r *Result) unmatchedOf(n int32) (op evidence.Op, peer int32) {
 	return op, r.Comms[op.Comm].WorldRank(r.Ranks[n].peer(i))
 }
 
+// trySkippedLibraryCall fits if a rank waits for a message that is a part of a library's collective call, and the ranks
+// are not all at one line. The messages are then the library's own affair, and the mistake lies in the program's calls.
+func (r *Result) trySkippedLibraryCall(blocked []int32) bool {
+	exchangesForLibrary := func(n int32) bool { return r.waits.unmatched[n] != none && r.Ranks[n].isInLibraryCollective() }
+	if !slices.ContainsFunc(blocked, exchangesForLibrary) {
+		return false
+	}
+	byPlace := map[string]*idset.Builder{}
+	var group *evidence.Group
+	var ranks *idset.Builder
+	for n, rank := range r.Ranks {
+		if rank.Group != group {
+			place := fmt.Sprint(rank.Location, rank.Callers())
+			byPlace[place] = cmp.Or(byPlace[place], &idset.Builder{})
+			group, ranks = rank.Group, byPlace[place]
+		}
+		ranks.Add(n)
+	}
+	if len(byPlace) == 1 {
+		return false
+	}
+	var sets []idset.Set
+	for _, ranks := range byPlace {
+		sets = append(sets, ranks.Set())
+	}
+	r.Cause = SkippedLibraryCall
+	r.Culprits = minorityOf(sets...)
+	r.Deadlock.NearMisses, r.Deadlock.Cycle = nil, nil
+	return true
+}
+
+// isInLibraryCollective knows the calls of mpi4py that are made of messages, and takes any of HDF5's or PETSc's for one.
+func (r Rank) isInLibraryCollective() bool {
+	return slices.ContainsFunc(r.Stack, func(f evidence.Frame) bool {
+		return f.Module == evidence.Mpi4py && isOneOf(f.Function, "allreduce reduce scan exscan") ||
+			words.HasPrefix(f.Module, "libhdf5", "libpetsc")
+	})
+}
+
 // tryUnstarted fits if the partner that a rank lacks exists, as a persistent request that was never started.
 func (r *Result) tryUnstarted(blocked []int32) bool {
 	var owners idset.Builder
@@ -75,16 +118,18 @@ func (r *Result) tryUnstarted(blocked []int32) bool {
 		if peer == none {
 			continue
 		}
-		i := slices.IndexFunc(r.Ranks[peer].Unstarted, func(other evidence.Op) bool {
+		i := slices.IndexFunc(r.Ranks[peer].Unstarted, func(other evidence.Unstarted) bool {
 			tagsFit := other.Tag == op.Tag || other.Tag == evidence.Any || op.Tag == evidence.Any
-			return other.Comm == op.Comm && tagsFit && other.Kind.IsSend() != op.Kind.IsSend()
+			c, own := r.membership(peer, op.Comm)
+			peerFits := other.FromAny || c.WorldRank(own+int32(other.PeerOffset)) == n
+			return other.Comm == op.Comm && tagsFit && peerFits && other.Kind.IsSend() != op.Kind.IsSend()
 		})
 		if i < 0 {
 			continue
 		}
 		owners.Add(int(peer))
 		if r.Deadlock.Unstarted == nil || int(peer) < r.Deadlock.Unstarted.Rank {
-			r.Deadlock.Unstarted = &RankOp{int(peer), r.Ranks[peer].Unstarted[i]}
+			r.Deadlock.Unstarted = &RankOp{int(peer), r.Ranks[peer].Unstarted[i].Op}
 		}
 	}
 	if r.Deadlock.Unstarted == nil {
@@ -167,7 +212,8 @@ func (r *Result) otherSender(n, peer int32, receive evidence.Op) int32 {
 
 // tryShift fits if the call paths show that the members of a communicator on which ranks wait are out of step.
 func (r *Result) tryShift(blocked []int32) bool {
-	if _, c := r.firstCollective(blocked); c != nil {
+	isWrongTag := func(miss NearMiss) bool { return miss.Difference == WrongTag }
+	if _, c := r.firstCollective(blocked); c != nil && !slices.ContainsFunc(r.Deadlock.NearMisses, isWrongTag) {
 		r.Shift = c.findShift()
 	}
 	if r.Shift == nil {

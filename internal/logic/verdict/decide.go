@@ -47,6 +47,9 @@ func Decide(snapshot *evidence.Snapshot) *Result {
 			r.OtherMismatches = append(r.OtherMismatches, m)
 		}
 	}
+	if raised := r.Where(Rank.HasRaised); raised != nil && r.Verdict != Running {
+		r.Cause, r.Culprits = UncaughtException, raised
+	}
 	r.decideSpawned()
 	return r
 }
@@ -228,7 +231,7 @@ func (r *Result) stragglerCause(n int32) Cause {
 		return RankWaitsInOtherLibrary
 	case resource == evidence.FileLock:
 		return RankWaitsForFileLock
-	case activity == evidence.OnChild:
+	case activity == evidence.OnChild || resource == evidence.Pipe && r.Ranks[n].Resource.Name != "":
 		return RankWaitsForChild
 	case resource == evidence.Pipe || resource == evidence.NamedPipe:
 		return RankWaitsForPipe
@@ -238,6 +241,8 @@ func (r *Result) stragglerCause(n int32) Cause {
 		return RankWaitsForIO
 	case activity == evidence.OnLock:
 		return RankWaitsForLock
+	case activity == evidence.Sleeping:
+		return RankSleeps
 	}
 	return RankWorks
 }

@@ -12,15 +12,17 @@ import (
 
 // A Position is where a rank is and what it does there. Ranks with equal positions look alike to a user.
 type Position struct {
-	Location evidence.Frame
-	Call     string // the MPI call that it is in, if any
-	Waiting  bool   // it waits in that call, and does nothing else
-	Polling  bool   // it waits by repeating that call
-	Unseen   bool   // nothing is known of it
+	Location  evidence.Frame
+	Call      string // the MPI call that it is in, if any
+	Waiting   bool   // it waits in that call, and does nothing else
+	Polling   bool   // it waits by repeating that call
+	HasRaised bool   // its Python script has ended with an exception, which was raised at Location
+	Unseen    bool   // nothing is known of it
 
-	Activity  evidence.Activity
-	OtherCall string         // the call of another library that it is in
-	Stage     evidence.Stage // empty in a call or a callback, where the stage makes no difference
+	Activity   evidence.Activity
+	OnFileLock bool
+	OtherCall  string         // the call of another library that it is in
+	Stage      evidence.Stage // empty in a call or a callback, where the stage makes no difference
 
 	// These tell apart ranks that wait at one location.
 	callers string
@@ -86,7 +88,7 @@ func (w *World) commKey(r Rank) string {
 }
 
 func (w *World) positionOf(r Rank) Position {
-	p := Position{Location: r.Location, Waiting: r.IsWaiting()}
+	p := Position{Location: r.Location, Waiting: r.IsWaiting(), HasRaised: r.HasRaised()}
 	if p.Waiting || r.staysInOneWait() {
 		p.callers = fmt.Sprint(r.Callers())
 		p.comm = w.commKey(r)
@@ -108,6 +110,7 @@ func (w *World) positionOf(r Rank) Position {
 	default:
 		p.Activity = r.Activity
 		p.Stage = r.Stage
+		p.OnFileLock = r.Resource.Kind == evidence.FileLock
 		if r.Resource.Kind == evidence.LibraryCall {
 			p.OtherCall = r.Resource.Name
 		}

@@ -51,6 +51,7 @@ const (
 	CycleWithCollective
 	DifferentCommunicators // all wait in collectives, but not on the same communicator
 	ShiftedCollectives     // some ranks have made an extra collective, which was matched with the others' next one
+	SkippedLibraryCall     // ranks wait for messages within a library's collective call, which others are not in
 	RequestNotStarted
 	WildcardTookMessage
 	WindowLockHeld
@@ -68,6 +69,7 @@ const (
 	RankWaitsForSocket
 	RankWaitsForGPU
 	RankWaitsInOtherLibrary
+	RankSleeps
 	RankWorks
 
 	// Transport
@@ -85,6 +87,9 @@ const (
 	StuckInOtherLibrary // such as gloo or NCCL
 	NoRankWorks         // all stay in waits for a GPU, a lock or I/O
 	StuckInOwnCall      // others wait for a rank that is in a call which needs no other rank
+
+	// Any verdict but Running
+	UncaughtException
 )
 
 // A Result is a verdict and the facts behind it.

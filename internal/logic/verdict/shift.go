@@ -133,6 +133,8 @@ type Repeats struct {
 	Run              evidence.Run
 	Waiting, Absent  idset.Set
 	Times, TimesLess uint64 // how often each have made the call
+
+	IsLoop bool // all those calls whose callers are known have come the same way, and so from a loop
 }
 
 // findRepeats returns nil unless all members that have not begun a collective have made the same call before it, and
@@ -162,6 +164,26 @@ func (c *Comm) findRepeats(number uint64) *Repeats {
 	}
 	return &Repeats{
 		Run: run, Waiting: waiting.Set(), Absent: absent.Set(),
-		Times: number - run.From + 1, TimesLess: fewer[0] - run.From + 1,
+		Times: number - run.From + 1, TimesLess: fewer[0] - run.From + 1, IsLoop: c.isLoopFrom(run.From),
 	}
+}
+
+// isLoopFrom needs paths that reach beyond the innermost frame, or that end at main, since the others may show no more
+// than a wrapper.
+func (c *Comm) isLoopFrom(number uint64) bool {
+	var first []evidence.Frame
+	for _, history := range c.histories {
+		for _, p := range history.Paths {
+			if p.Number < number || len(p.Stack) == 0 {
+				continue
+			}
+			if first == nil {
+				first = p.Stack
+			}
+			if !samePath(first, p.Stack) || len(p.Stack) == 1 && p.Stack[0].Function != "main" {
+				return false
+			}
+		}
+	}
+	return first != nil
 }

@@ -46,6 +46,7 @@ type KillOn string
 
 // The choices of --kill-on.
 const (
+	Default  KillOn = "" // only a job that is proven to wait for a rank with an uncaught exception
 	Never    KillOn = "never"
 	Deadlock KillOn = "deadlock" // any verdict that is proven
 	Stall    KillOn = "stall"    // any that is reported
@@ -73,6 +74,8 @@ type Job interface {
 	Report(d *diagnose.Diagnosis, brief bool)
 	// Say prints a message.
 	Say(text string)
+	// Fail ends the job because of the exception in a diagnosis.
+	Fail(d *diagnose.Diagnosis)
 	// Kill ends the job.
 	Kill(reason string)
 }
@@ -168,6 +171,7 @@ func (w *Watchdog) lookForProof() {
 		return
 	}
 	if withStacks := w.job.LookOnce(evidence.StillStacks); withStacks.Proven {
+		w.proven = w.proven.Union(d.Culprits) // The stacks may have shifted the blame.
 		w.reportProof(withStacks)
 	}
 }
@@ -193,6 +197,10 @@ func (w *Watchdog) reportProof(d *diagnose.Diagnosis) {
 	w.proven = w.proven.Union(d.Culprits)
 	w.hasProof = true
 	w.inStall, w.inLikely = false, false
+	if d.Raised != nil && w.KillOn == Default {
+		w.job.Fail(d)
+		return
+	}
 	w.job.Report(d, false)
 	if w.KillOn == Deadlock || w.KillOn == Stall {
 		w.job.Kill(fmt.Sprintf("ended the job over that %s, as --kill-on %s asks", d.Verdict, w.KillOn))

@@ -21,6 +21,7 @@ type fakeJob struct {
 	still            time.Duration
 	warnings         []string
 	inMismatchedCall bool
+	raised           *evidence.Failure
 	stacksRefute     bool // the stacks disagree with a deadlock that the records show
 }
 
@@ -52,6 +53,7 @@ func (j *fakeJob) LookOnce(stacks evidence.Stacks) *diagnose.Diagnosis {
 		Warnings: j.warnings,
 		Survived: !j.inMismatchedCall,
 		Still:    j.still,
+		Raised:   j.raised,
 		Evidence: &evidence.Snapshot{},
 	}
 }
@@ -63,6 +65,8 @@ func (j *fakeJob) Report(d *diagnose.Diagnosis, brief bool) {
 	}
 	j.log = append(j.log, line)
 }
+
+func (j *fakeJob) Fail(*diagnose.Diagnosis) { j.log = append(j.log, "fails the job") }
 
 func (j *fakeJob) Say(text string)    { j.log = append(j.log, "prints: "+text) }
 func (j *fakeJob) Kill(reason string) { j.log = append(j.log, "kills: "+reason) }
@@ -214,4 +218,26 @@ func TestOutputCountsAsProgressOfUnrecordedRanks(t *testing.T) {
 		j.watchdog.Tick(Signs{Unrecorded: true, Printed: true})
 	}
 	j.expectLog(t)
+}
+
+func TestWhatAProvenWaitForAnExceptionLeadsTo(t *testing.T) {
+	for killOn, want := range map[KillOn]string{
+		Default:  "fails the job",
+		Never:    "prints: the job is left running, and will never finish; --kill-on deadlock would end such a job",
+		Deadlock: "kills: ended the job over that deadlock, as --kill-on deadlock asks",
+		Stall:    "kills: ended the job over that deadlock, as --kill-on stall asks",
+	} {
+		j := healthyJob(killOn)
+		j.raised = &evidence.Failure{}
+		j.spend(3*time.Second, diagnose.Deadlock)
+		j.log = j.log[len(j.log)-1:]
+		j.expectLog(t, want)
+	}
+}
+
+func TestExceptionEndsNothingWithoutAProof(t *testing.T) {
+	j := healthyJob(Default)
+	j.raised = &evidence.Failure{}
+	j.spend(6*time.Minute, diagnose.Straggler)
+	j.expectLog(t, "takes stacks", "reports a straggler after 5m0s")
 }

@@ -3,6 +3,7 @@ package evidence
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
@@ -31,11 +32,14 @@ func (s *Snapshot) Check() error {
 	if sumOfSizes(c.commSizes) > MaxMemberships {
 		return errors.New("its communicators have too many members")
 	}
+	if s.End != nil && slices.ContainsFunc(s.End.Failures, c.isMalformed) {
+		return errors.New("a failure lacks its ranks or its hosts")
+	}
 	if len(s.Spawned) > MaxSpawned {
 		return fmt.Errorf("it has %d spawned jobs, and the limit is %d", len(s.Spawned), MaxSpawned)
 	}
 	for _, spawned := range s.Spawned {
-		if spawned.Spawned != nil || spawned.Number == 0 {
+		if spawned.Spawned != nil || spawned.End != nil || spawned.Number == 0 {
 			return errors.New("a spawned job has no number, or has spawned jobs within it")
 		}
 		if err := spawned.Check(); err != nil {
@@ -88,6 +92,10 @@ func (c *checker) checkComm(comm Comm, host string) error {
 		}
 	}
 	return nil
+}
+
+func (c *checker) isMalformed(f Failure) bool {
+	return len(f.Hosts) == 0 || !f.Ranks.Has(f.First) || f.World == 0 && !c.areInJob(f.Ranks)
 }
 
 // areInJob reports whether there are some ranks, and none is past the job's size.

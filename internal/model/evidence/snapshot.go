@@ -19,6 +19,7 @@ type Snapshot struct {
 	Hosts    []Host        `json:"hosts"`
 	Gaps     []Gap         `json:"gaps,omitempty"`
 	Checks   []string      `json:"checks,omitempty"` // what a check of the hosts has found
+	End      *End          `json:"end,omitempty"`    // nil while the job runs
 
 	// Spawned are the further worlds of the job. They have only a Number, a Size, their Hosts and the times.
 	Spawned []Snapshot `json:"spawned,omitempty"`
@@ -38,6 +39,7 @@ type Host struct {
 	Pids    []int     `json:"pids,omitempty"`         // in the order of Ranks; 0 for one that has ended
 	CPUs    int       `json:"cpus,omitempty"`         // how many its ranks may use between them
 	Library string    `json:"library,omitempty"`      // the MPI library's name and version
+	CPU     string    `json:"cpu_model,omitempty"`    // only in the look after a failure
 	Memory  int64     `json:"memory_bytes,omitempty"` // the most that one rank has written to; only with stacks
 	Steps   uint64    `json:"-" cbor:"steps"`         // changes with any progress
 	Groups  []Group   `json:"groups,omitempty"`       // none if the host has not answered

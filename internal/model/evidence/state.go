@@ -17,11 +17,23 @@ type State struct {
 	Location  Frame    `json:"place,omitzero"`      // the innermost frame of the user's own code
 	Source    string   `json:"source,omitempty"`    // the text of Location's line
 
-	Standstill Standstill `json:"standstill,omitempty"`
-	Resource   Resource   `json:"resource,omitzero"`   // what it waits for outside MPI
-	Unstarted  []Op       `json:"unstarted,omitempty"` // its persistent requests that have never been started
-	Locks      []Lock     `json:"locks,omitempty"`     // the locks on windows that it holds or is waiting for
-	Threads    [][]Frame  `json:"threads,omitempty"`   // the distinct stacks of its threads; only with AllThreads
+	// Exception is the uncaught one with which its Python script has ended. Stack and Location are then where that was
+	// raised.
+	Exception string `json:"exception,omitempty"`
+
+	Standstill Standstill  `json:"standstill,omitempty"`
+	Resource   Resource    `json:"resource,omitzero"`   // what it waits for outside MPI
+	Unstarted  []Unstarted `json:"unstarted,omitempty"` // its persistent requests that have never been started
+	Locks      []Lock      `json:"locks,omitempty"`     // the locks on windows that it holds or is waiting for
+	Threads    [][]Frame   `json:"threads,omitempty"`   // the distinct stacks of its threads; only with AllThreads
+}
+
+// An Unstarted is a persistent request. Its peer is relative to the rank's own comm rank, so that ranks which do the
+// same have equal states.
+type Unstarted struct {
+	Op
+	PeerOffset int  `json:"peer_offset,omitempty"`
+	FromAny    bool `json:"from_any,omitempty"`
 }
 
 // A Standstill says that a rank has stayed in one wait outside MPI for as long as it has been watched.

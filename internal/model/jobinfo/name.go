@@ -20,7 +20,10 @@ type frontEnd struct {
 func frontEnds() []frontEnd {
 	return []frontEnd{
 		{names: "env", valued: "-u --unset -C --chdir", inline: "-S", takesNames: true},
-		{names: "nice ionice nohup setsid stdbuf time", valued: "-n -c -i -o -e -f --format --output"},
+		{names: "nohup setsid"},
+		{names: "nsys", valued: "-o -t --output --trace", operands: 1},
+		{names: "ncu", valued: "-o -k --set"},
+		{names: "nice ionice stdbuf time", valued: "-n -c -i -o -e -f --format --output"},
 		{names: "timeout", valued: "-k -s --kill-after --signal", operands: 1},
 		{names: "taskset", operands: 1},
 		{names: "numactl", valued: "-i -m -N -C -p --interleave --membind --cpunodebind --physcpubind --preferred"},
@@ -35,7 +38,7 @@ func frontEnds() []frontEnd {
 		{names: "conda mamba micromamba uv pixi poetry", valued: "-n --name -p --prefix -e --with", operands: 1},
 		{names: "python pypy", valued: "-W -X", inline: "-c"},
 		{names: "sh bash dash zsh ksh", valued: "-o -O", inline: "-c"},
-		{names: "Rscript julia perl ruby", valued: "-t -p -J", inline: "-e -E"},
+		{names: "R Rscript julia perl ruby", valued: "-t -p -J", inline: "-e -E"},
 	}
 }
 

@@ -18,6 +18,14 @@ func (p Proc) String() string {
 	return fmt.Sprintf("rank %d of spawned job %d", p.Rank, p.World)
 }
 
+// SpawnedWorld returns the number of the rank's world, or 0 if that is the first.
+func (p Proc) SpawnedWorld() int {
+	if p.World == FirstWorld {
+		return 0
+	}
+	return p.World
+}
+
 // A Stage is how far a rank has come.
 type Stage int
 

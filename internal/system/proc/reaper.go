@@ -24,6 +24,7 @@ type Reaper struct {
 	// the Reaper takes the write lock before it concludes that a pid is unknown.
 	forking   sync.RWMutex
 	watchers  sync.Map    // pid → Watcher
+	peaks     sync.Map    // pid → bytes; see TakePeak
 	abandoned atomic.Bool // see AbandonUnwaited
 	started   chan struct{}
 	emptied   chan struct{}
@@ -65,18 +66,30 @@ func (r *Reaper) reap() {
 	<-r.started
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
+		var usage syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, &usage)
 		switch {
 		case errors.Is(err, syscall.ECHILD):
 			notify(r.emptied)
 			<-r.started
 		case err == nil && !isTraceStop(status):
+			if status.Signal() == syscall.SIGKILL || status.ExitStatus() == 128+int(syscall.SIGKILL) {
+				r.peaks.Store(pid, usage.Maxrss<<10)
+			}
 			r.callWatcher(pid, status)
 			if r.abandoned.Load() { // An abandoned child keeps wait4 from ever reporting ECHILD.
 				notify(r.emptied)
 			}
 		}
 	}
+}
+
+// TakePeak returns the most memory that a child has held which SIGKILL has ended, or whose own child it has. It returns
+// 0 for any other, and when asked again.
+func (r *Reaper) TakePeak(pid int) int64 {
+	peak, _ := r.peaks.LoadAndDelete(pid)
+	bytes, _ := peak.(int64)
+	return bytes
 }
 
 // isTraceStop reports whether a child has stopped for a tracer in this process, which will resume it. Such a stop names

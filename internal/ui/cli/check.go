@@ -91,7 +91,7 @@ func (checkCommand) readSaved(path string) ([]facts.Host, error) {
 // saveAndPrint prints the outcome even if it cannot be saved.
 func (checkCommand) saveAndPrint(in *invocation, outcome report.Check) (err error) {
 	for _, path := range in.options.Job.Reports {
-		err = errors.Join(err, outcome.Save(path))
+		err = errors.Join(err, outcome.Save(report.ExpandName(path, "check")))
 	}
 	if path := in.options.Check.Save; path != "" {
 		err = errors.Join(err, report.Write(path, outcome.JSON()))

@@ -14,7 +14,7 @@ import (
 type psCommand struct{}
 
 func (psCommand) describe() description {
-	return description{name: "ps", synopsis: "ps [JOB] [--json]"}
+	return description{name: "ps", synopsis: "ps [JOB] [--all] [--json]"}
 }
 
 func (c psCommand) run(in *invocation) (int, error) {
@@ -22,7 +22,7 @@ func (c psCommand) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	targets, err := newFinder(in).All(name)
+	targets, err := newFinder(in).All(name, in.options.Watch.All)
 	if err != nil {
 		return 0, err
 	}
@@ -38,7 +38,7 @@ func (psCommand) list(targets []find.Target) []report.Listed {
 	for i, target := range targets {
 		listed[i] = target.Listed
 	}
-	if len(targets) != 1 || listed[0].Trouble != "" {
+	if len(targets) != 1 || listed[0].Trouble != "" || listed[0].End != nil {
 		return listed
 	}
 	snapshot, err := targets[0].Look(job.Where)

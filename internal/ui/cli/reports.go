@@ -4,10 +4,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
 
@@ -16,11 +18,14 @@ import (
 // prepareReports checks that each path can be written, and makes it absolute in place.
 func prepareReports(paths []string, dir string) error {
 	for i, path := range paths {
-		if err := checkWritable(path); err != nil {
+		if strings.Contains(strings.ReplaceAll(filepath.Dir(path), "%%", ""), "%j") {
+			return exit.Errorf(exit.Usage, "cannot write the report %s: %%j may stand only in the file's own name", path)
+		}
+		if err := checkWritable(report.ExpandName(path, "ID")); err != nil {
 			return err
 		}
 		if !filepath.IsAbs(path) {
-			paths[i] = filepath.Join(dir, path)
+			paths[i] = filepath.Join(strings.ReplaceAll(dir, "%", "%%"), path)
 		}
 	}
 	return nil

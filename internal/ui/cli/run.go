@@ -61,6 +61,8 @@ func (runCommand) spec(o *cmdline.Options) (*job.Spec, error) {
 			o.Plan.LastGiven)
 	case o.Check.LastGiven != "":
 		return nil, fmt.Errorf("%s is an option of rankrun check; put the word check first", o.Check.LastGiven)
+	case o.Watch.All:
+		return nil, errors.New("--all is an option of rankrun ps; put the word ps first")
 	case o.Watch.From != "":
 		return nil, errors.New("--from is an option of rankrun why; put the word why first")
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
 
-// This file holds the subcommand why, which explains a job that is stuck, or one whose report was saved.
+// This file holds the subcommand why, which explains a job that is stuck or has ended, or one whose report was saved.
 
 type whyCommand struct{}
 
@@ -22,7 +23,7 @@ func (whyCommand) describe() description {
 	return description{
 		name:     "why",
 		synopsis: "why [JOB] [--stacks] [--json] [--report FILE] [--from FILE]",
-		summary: "why explains one that is stuck, and ps lists jobs and their ranks. " +
+		summary: "why explains one that is stuck or has ended, and ps lists jobs and their ranks. " +
 			"JOB is an id from ps, a scheduler's job id or a launcher's pid.",
 	}
 }
@@ -35,32 +36,37 @@ func (c whyCommand) run(in *invocation) (int, error) {
 	if err := prepareOwnReports(in.options); err != nil {
 		return 0, err
 	}
-	snapshot, err := c.evidence(in, name)
+	snapshot, batchID, err := c.evidence(in, name)
 	if err != nil {
 		return 0, err
 	}
-	if fault := observe.Contain(func() { err = c.explain(in, snapshot) }); fault != nil {
+	if fault := observe.Contain(func() { err = c.explain(in, cmp.Or(batchID, snapshot.Job), snapshot) }); fault != nil {
 		return 0, fmt.Errorf("no report could be made: %w", fault)
 	}
 	return 0, err
 }
 
-// evidence looks at the job, or reads what an earlier look has found.
-func (whyCommand) evidence(in *invocation, name string) (*evidence.Snapshot, error) {
-	from := in.options.Watch.From
-	if from == "" {
-		target, err := newFinder(in).One(name)
-		if err != nil {
-			return nil, err
-		}
-		if in.options.Watch.Stacks {
-			// A job of an older rankrun does not know this question, but its answer to Why has one stack for each rank.
-			if snapshot, err := target.Look(job.Stacks); err == nil {
-				return snapshot, nil
-			}
-		}
-		return target.Look(job.Why)
+// evidence looks at the job, or reads what an earlier look has found. It also returns the scheduler's id, if any.
+func (c whyCommand) evidence(in *invocation, name string) (snapshot *evidence.Snapshot, batchID string, err error) {
+	if from := in.options.Watch.From; from != "" {
+		snapshot, err = c.readSaved(from, name)
+		return snapshot, "", err
 	}
+	target, err := newFinder(in).One(name)
+	if err != nil {
+		return nil, "", err
+	}
+	if in.options.Watch.Stacks {
+		// A job of an older rankrun does not know this question, but its answer to Why has one stack for each rank.
+		if snapshot, err := target.Look(job.Stacks); err == nil {
+			return snapshot, target.Batch, nil
+		}
+	}
+	snapshot, err = target.Look(job.Why)
+	return snapshot, target.Batch, err
+}
+
+func (whyCommand) readSaved(from, name string) (*evidence.Snapshot, error) {
 	if name != "" {
 		return nil, exit.Errorf(exit.Usage,
 			"--from reads a saved report, so no job is to be named; leave out %.40q", name)
@@ -77,10 +83,10 @@ func (whyCommand) evidence(in *invocation, name string) (*evidence.Snapshot, err
 }
 
 // explain prints the diagnosis even if it cannot be saved.
-func (whyCommand) explain(in *invocation, snapshot *evidence.Snapshot) (err error) {
+func (whyCommand) explain(in *invocation, id string, snapshot *evidence.Snapshot) (err error) {
 	diagnosis := diagnose.Of(snapshot)
 	for _, path := range in.options.Job.Reports {
-		err = errors.Join(err, report.Save(path, diagnosis))
+		err = errors.Join(err, report.Save(report.ExpandName(path, id), diagnosis))
 	}
 	var text string
 	switch {

@@ -31,6 +31,9 @@ type Options struct {
 	hosts     hostOptions
 	remote    remoteOptions
 	placement placementOptions
+
+	wrapsTyped bool // the Job's Wraps are from the command line
+	inputGiven bool // --stdin
 }
 
 // A segment is one program with the options that apply to it alone. Colons separate the segments of a command line.

@@ -61,7 +61,7 @@ func defaults(process Process) *Options {
 				HostOptions: fleetstate.HostOptions{Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16},
 			},
 			RankOptions: jobstate.RankOptions{Input: idset.Of(0)},
-			Watch:       watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never},
+			Watch:       watchdog.Policy{StallAfter: 5 * time.Minute},
 		},
 	}
 }

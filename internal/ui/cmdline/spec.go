@@ -73,6 +73,9 @@ func newBuilder(o *Options) *builder {
 	spec := o.Job
 	spec.Notes = slices.Clone(spec.Notes)
 	spec.Shell = o.Shell()
+	if debugged := jobinfo.Debugged(spec.Wraps); debugged != nil && !o.inputGiven {
+		spec.Input = debugged
+	}
 	return &builder{options: o, spec: &spec}
 }
 

@@ -54,7 +54,7 @@ func Sections() []Section {
 		{"Input and output", outputRows()},
 		{"Other hosts", remoteRows()},
 		{"Ending", endingRows()},
-		{"Stuck jobs", watchRows()},
+		{"Stuck and failed jobs", slices.Concat(watchRows(), wrapRows())},
 		{"check", checkRows()},
 		{"rankrun itself", generalRows()},
 	}

@@ -63,8 +63,11 @@ func outputRows() []Option {
 		},
 		{
 			Names: "--stdin", Values: "RANK",
-			Help:  "Give stdin to this rank, to all or to none. The default is rank 0.",
-			apply: store(parseReaders, func(p *parser) *idset.Set { return &p.Job.Input }),
+			Help: "Give stdin to this rank, to all or to none. The default is rank 0.",
+			apply: store(parseReaders, func(p *parser) *idset.Set {
+				p.inputGiven = true
+				return &p.Job.Input
+			}),
 		},
 	}
 }

@@ -20,7 +20,7 @@ import (
 type effect func(*job.Spec)
 
 func plainSpec(env []string, change effect) *job.Spec {
-	spec := &job.Spec{Watch: watchdog.Policy{StallAfter: 5 * time.Minute, KillOn: watchdog.Never}}
+	spec := &job.Spec{Watch: watchdog.Policy{StallAfter: 5 * time.Minute}}
 	spec.Programs = []jobinfo.App{{Argv: []string{"prog"}, Dir: "/here", Env: env}}
 	spec.Request = place.Request{Apps: []place.App{{Hosts: hostlist.Localhost()}}}
 	spec.Shell = remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second}
@@ -38,6 +38,10 @@ func keepsToSlots(s *job.Spec)    { s.Request.NoOversubscribe = true }
 func avoidsLocal(s *job.Spec)     { s.Request.Mapping.NoLocal = true }
 func reportsBindings(s *job.Spec) { s.ReportBindings = true }
 func ranksByNode(s *job.Spec)     { s.Request.Ranking.Numbering = place.RoundHosts }
+
+func wrapsInValgrind(s *job.Spec) {
+	s.Wraps = []jobinfo.Wrap{{Ranks: idset.Range(2, 3), Argv: []string{"valgrind"}}}
+}
 
 func both(a, b effect) effect { return func(s *job.Spec) { a(s); b(s) } }
 
@@ -185,6 +189,9 @@ func optionEffects() []optionEffect {
 		{"get-stack-traces", "", func(s *job.Spec) { s.WantsTraces = true }},
 		{"stall-after", "90s", func(s *job.Spec) { s.Watch.StallAfter = 90 * time.Second }},
 		{"kill-on", "deadlock", func(s *job.Spec) { s.Watch.KillOn = watchdog.Deadlock }},
+		{"kill-on", "never", func(s *job.Spec) { s.Watch.KillOn = watchdog.Never }},
+		{"wrap", "2-3:valgrind", wrapsInValgrind},
+		{"gtool", "valgrind:2-3", wrapsInValgrind},
 		{"report", "r.html", func(s *job.Spec) { s.Reports = []string{"r.html"} }},
 		{"no-record", "", nothing}, // it counts when the recorder is fetched
 		{"sync-collectives", "10", func(s *job.Spec) { s.Recorder.SyncEvery = 10 }},
@@ -252,6 +259,7 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 		each(c.name, c.value, func(line string) { expect(t, line, mustParse(t, line).Check, c.want) })
 	}
 	each("stacks", "", func(line string) { expect(t, line, mustParse(t, line).Watch.Stacks, true) })
+	each("all", "", func(line string) { expect(t, line, mustParse(t, line).Watch.All, true) })
 	each("from", "r.json", func(line string) { expect(t, line, mustParse(t, line).Watch.From, "r.json") })
 	for _, o := range AllOptions() {
 		for _, spelling := range o.Spellings() {
@@ -283,6 +291,8 @@ func TestEveryVariable(t *testing.T) {
 		{"RANKRUN_STALL_AFTER", "0", func(s *job.Spec) { s.Watch.StallAfter = 0 }},
 		{"RANKRUN_KILL_ON", "stall", func(s *job.Spec) { s.Watch.KillOn = watchdog.Stall }},
 		{"RANKRUN_REPORT", "r.json", func(s *job.Spec) { s.Reports = []string{"r.json"} }},
+		{"RANKRUN_WRAP", "2-3:valgrind", wrapsInValgrind},
+		{"I_MPI_GTOOL", "valgrind:2-3", wrapsInValgrind},
 		{"RANKRUN_NO_TUNE", "1", func(s *job.Spec) { s.NoTune = true }},
 		{"RANKRUN_NO_RECORD", "1", nothing},
 		{"RANKRUN_SYNC_COLLECTIVES", "2", func(s *job.Spec) { s.Recorder.SyncEvery = 2 }},

@@ -16,6 +16,7 @@ type WatchOptions struct {
 	ReportsTyped bool   // the Spec's Reports are from the command line, and not from RANKRUN_REPORT
 	From         string // a saved report, for why
 	Stacks       bool   // for why
+	All          bool   // for ps
 }
 
 func watchRows() []Option {
@@ -29,13 +30,15 @@ func watchRows() []Option {
 		{
 			Names: "--kill-on", Values: "WHAT", Variables: []string{"RANKRUN_KILL_ON"},
 			Help: "End the job, with status 124, on a proven deadlock or mismatch (deadlock), or on any report " +
-				"(stall). The default is never.",
+				"(stall). By default only a job that waits for a Python rank with an uncaught exception is ended, " +
+				"with status 1. With never, that is left running too.",
 			apply: store(parseKillOn, func(p *parser) *watchdog.KillOn { return &p.Job.Watch.KillOn }),
 		},
 		{
 			Names: "--report", Values: "FILE", Variables: []string{"RANKRUN_REPORT"},
 			Help: "Also write each report, or that of why or check, to FILE: as JSON if it ends in .json, as a " +
-				"page if in .html, and else as text. It may be repeated.",
+				"page if in .html, and else as text. It may be repeated. In its name, %j is the " +
+				"scheduler's job id or else rankrun's, and %% is %.",
 			apply: oneValue((*parser).addReport),
 		},
 		{
@@ -47,6 +50,11 @@ func watchRows() []Option {
 			Names: "--stacks",
 			Help:  "For why: also print the stacks of all threads, merged into one tree.",
 			apply: turnOn(func(p *parser) *bool { return &p.Watch.Stacks }),
+		},
+		{
+			Names: "--all",
+			Help:  "For ps: also list the jobs that have ended, and how.",
+			apply: turnOn(func(p *parser) *bool { return &p.Watch.All }),
 		},
 		{
 			Names: "--no-record", Variables: []string{"RANKRUN_NO_RECORD"},

@@ -1,10 +1,11 @@
-// Package find finds the running job that a user means, for rankrun why and ps.
+// Package find finds the job that a user means, for rankrun why and ps.
 //
 // It searches, in order:
 //
 //  1. rankrun's own jobs, through package contact (own.go);
 //  2. other launchers' jobs that have a launcher or ranks on this host (foreign.go);
-//  3. if nothing has matched, jobs that are wholly elsewhere: on hosts that the user has named, or in a batch job.
+//  3. if nothing has matched, jobs that are wholly elsewhere: on hosts that the user has named, or in a batch job;
+//  4. if still nothing has, rankrun's jobs that have ended (ended.go).
 //
 // A job of rankrun's is asked for its evidence. Another launcher's job is surveyed from this process if all its ranks
 // are on this host, and else through a fleet of agents (look.go).
@@ -66,15 +67,40 @@ func (t Target) isBelow(name string) bool {
 	return err == nil && t.isLocal && slices.Contains(proc.AncestorsOf(t.Pid), pid)
 }
 
-// All returns the jobs that name may mean, or with no name all of the user's.
-func (f Finder) All(name string) ([]Target, error) { return f.search(name, true) }
-
-// One returns the job that name means, or with no name the user's only one.
-func (f Finder) One(name string) (Target, error) {
-	targets, err := f.search(name, false)
+// All returns the running jobs that name may mean, or with no name all of the user's. With endedToo, those that have
+// ended come before them.
+func (f Finder) All(name string, endedToo bool) ([]Target, error) {
+	targets := f.search(name, true)
+	if endedToo {
+		targets = append(f.Ended(name, targets), targets...)
+	}
 	switch {
-	case err != nil:
-		return Target{}, err
+	case len(targets) > 0 || name == "":
+		return targets, nil
+	case endedToo:
+		return nil, unknownName(name)
+	}
+	return nil, fmt.Errorf("no job of yours that is running is called %.80q; rankrun ps lists them, "+
+		"and rankrun ps --all those that have ended too", name)
+}
+
+func unknownName(name string) error {
+	return fmt.Errorf("no job of yours that is running or has lately ended is called %.80q; "+
+		"rankrun ps --all lists them", name)
+}
+
+// One returns the running job that name means, or with no name the user's only one. If there is none, it returns one
+// that has ended.
+func (f Finder) One(name string) (Target, error) {
+	targets := f.search(name, false)
+	if len(targets) == 0 && !f.HostsNamed {
+		if target, found := f.latestEnded(name); found {
+			return target, nil
+		}
+	}
+	switch {
+	case len(targets) == 0 && name != "":
+		return Target{}, unknownName(name)
 	case len(targets) == 0:
 		return Target{}, errors.New("no MPI job of yours was found; if one runs on other hosts, " +
 			"name its scheduler's job id, or its hosts with --host, or ask where it was started")
@@ -91,7 +117,7 @@ func (f Finder) One(name string) (Target, error) {
 
 // search returns the jobs that name may mean. With forListing, all are returned with their details. Without it, the
 // caller wants one job, and jobs are asked for their details only if that is needed to choose.
-func (f Finder) search(name string, forListing bool) ([]Target, error) {
+func (f Finder) search(name string, forListing bool) []Target {
 	wantsOnlyJob := name == "" && !forListing
 	candidates := f.candidates()
 	targets := f.ownJobs(candidates, wantsOnlyJob)
@@ -108,10 +134,7 @@ func (f Finder) search(name string, forListing bool) ([]Target, error) {
 	if len(targets) == 0 {
 		targets = f.jobsElsewhere(name)
 	}
-	if len(targets) == 0 && name != "" {
-		return nil, fmt.Errorf("no job of yours that is running is called %.80q; rankrun ps lists them", name)
-	}
-	return targets, nil
+	return targets
 }
 
 // selectByName returns the targets that have a name, or if none has, those below the process with that pid.

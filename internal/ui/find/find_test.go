@@ -36,7 +36,7 @@ func TestOwnJobIsFoundByIDAndByPid(t *testing.T) {
 	})
 	defer func() { _ = server.Close() }()
 	for _, name := range []string{id, strconv.Itoa(os.Getpid())} {
-		if targets, err := f.All(name); len(targets) != 1 || targets[0].Program != "solver" {
+		if targets, err := f.All(name, false); len(targets) != 1 || targets[0].Program != "solver" {
 			t.Errorf("%s: got %+v, %v", name, targets, err)
 		}
 	}

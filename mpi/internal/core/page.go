@@ -2,6 +2,7 @@ package core
 
 import (
 	"encoding/json"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -104,6 +105,19 @@ func (p *Page) write(s *statement) {
 	if len(text) <= len(p.text) {
 		atomic.StoreUint32(&p.head.length, uint32(copy(p.text, text)))
 	}
+}
+
+// NoteAbort leaves the calling goroutine's stack on the page, so that rankrun can say where the job was aborted. The
+// process must then exit: the engine stays locked, so that nothing replaces that statement.
+func (e *Engine) NoteAbort() {
+	const maxDump = 64 << 10
+	if e.Page == nil {
+		return
+	}
+	dump := make([]byte, maxDump)
+	g := readGoroutine(string(dump[:runtime.Stack(dump, false)]), stdlibDirectory())
+	e.mu.Lock()
+	e.Page.write(&statement{Stack: g.stack})
 }
 
 // A pageState is what an engine remembers from the last time that it wrote to its page.

@@ -46,8 +46,6 @@ static int note_python_if_there(struct dl_phdr_info *info, size_t size, void *un
 	return bindings.thread_state != NULL;
 }
 
-static int starts_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
-
 /* note_bindings is called for each loaded object, under the loader's lock. */
 static void note_bindings(const struct object *o)
 {
@@ -189,9 +187,11 @@ static word python_site(void)
 	}
 	word instruction = python_word(frame + layout->instruction);
 	word position = layout->instruction_is_pointer ? instruction - code : (uint32_t)instruction;
+	word scramble = python_word(code + layout->file) ^ python_word(code + layout->line_table) * python_multiplier;
 	bindings.layout_is_checked = 1;
 	if (position >> PYTHON_POSITION_BITS || code >> 3 >> PYTHON_CODE_BITS)
 		return 0;
+	position ^= scramble * python_multiplier >> (64 - PYTHON_POSITION_BITS);
 	return (word)1 << 63 | position << PYTHON_CODE_BITS | code >> 3;
 }
 

@@ -6,6 +6,7 @@ enum role {
 	ROLE_INIT, // It initializes MPI.
 	ROLE_FINALIZE, // It finalizes MPI.
 	ROLE_SESSION, // It opens a session, which stops the recording.
+	ROLE_ABORT, // It ends the job.
 	ROLE_CALLBACK, // It may give the library a function to call.
 	ROLE_MESSAGE, // It makes a standard send, a receive or both.
 	ROLE_SYNCHRONOUS, // Its send needs a receive.
@@ -53,6 +54,8 @@ static inline int is_epoch_call(enum role role) { return role >= ROLE_EXPOSE && 
 		return finalize(in); \
 	case ROLE_SESSION: \
 		return open_session(in); \
+	case ROLE_ABORT: \
+		return abort_job(in); \
 	case ROLE_CALLBACK: \
 		return register_callback(in); \
 	case ROLE_SET_NAME: \
@@ -112,6 +115,7 @@ enum parameter {
 	P_lock_type, // Whether a lock is exclusive or shared.
 	P_target, // The rank whose part of a window is locked.
 	P_name, // The name that the call sets.
+	P_error_code, // The code that the job is to end with.
 	P_errhandler, // The error handler that the call sets.
 	P_request, // A pointer to the active request that the call returns.
 	P_persistent, // A pointer to the persistent request that the call returns.
@@ -127,17 +131,17 @@ enum parameter {
 
 // An op is the index of a call in the table.
 enum op {
-	OP_Init, OP_Init_thread, OP_Finalize, OP_Session_init, OP_Comm_set_errhandler, OP_Win_set_errhandler,
-	OP_File_set_errhandler, OP_Errhandler_set, OP_Comm_create_keyval, OP_Keyval_create, OP_Grequest_start,
-	OP_Op_create, OP_Comm_set_name, OP_Win_set_name, OP_Send, OP_Rsend, OP_Ssend, OP_Bsend, OP_Recv, OP_Sendrecv,
-	OP_Sendrecv_replace, OP_Isend, OP_Irsend, OP_Issend, OP_Ibsend, OP_Irecv, OP_Isendrecv, OP_Isendrecv_replace,
-	OP_Send_init, OP_Rsend_init, OP_Ssend_init, OP_Bsend_init, OP_Recv_init, OP_Probe, OP_Iprobe, OP_Mprobe,
-	OP_Improbe, OP_Mrecv, OP_Start, OP_Startall, OP_Wait, OP_Waitall, OP_Waitany, OP_Waitsome, OP_Test,
-	OP_Testall, OP_Testany, OP_Testsome, OP_Request_get_status, OP_Cancel, OP_Request_free, OP_Barrier, OP_Bcast,
-	OP_Scatter, OP_Scatterv, OP_Gather, OP_Gatherv, OP_Reduce, OP_Allreduce, OP_Allgather, OP_Allgatherv,
-	OP_Alltoall, OP_Alltoallv, OP_Alltoallw, OP_Reduce_scatter, OP_Reduce_scatter_block, OP_Scan, OP_Exscan,
-	OP_Ibarrier, OP_Ibcast, OP_Iscatter, OP_Iscatterv, OP_Igather, OP_Igatherv, OP_Ireduce, OP_Iallreduce,
-	OP_Iallgather, OP_Iallgatherv, OP_Ialltoall, OP_Ialltoallv, OP_Ialltoallw, OP_Ireduce_scatter,
+	OP_Init, OP_Init_thread, OP_Finalize, OP_Session_init, OP_Abort, OP_Comm_set_errhandler,
+	OP_Win_set_errhandler, OP_File_set_errhandler, OP_Errhandler_set, OP_Comm_create_keyval, OP_Keyval_create,
+	OP_Grequest_start, OP_Op_create, OP_Comm_set_name, OP_Win_set_name, OP_Send, OP_Rsend, OP_Ssend, OP_Bsend,
+	OP_Recv, OP_Sendrecv, OP_Sendrecv_replace, OP_Isend, OP_Irsend, OP_Issend, OP_Ibsend, OP_Irecv, OP_Isendrecv,
+	OP_Isendrecv_replace, OP_Send_init, OP_Rsend_init, OP_Ssend_init, OP_Bsend_init, OP_Recv_init, OP_Probe,
+	OP_Iprobe, OP_Mprobe, OP_Improbe, OP_Mrecv, OP_Start, OP_Startall, OP_Wait, OP_Waitall, OP_Waitany,
+	OP_Waitsome, OP_Test, OP_Testall, OP_Testany, OP_Testsome, OP_Request_get_status, OP_Cancel, OP_Request_free,
+	OP_Barrier, OP_Bcast, OP_Scatter, OP_Scatterv, OP_Gather, OP_Gatherv, OP_Reduce, OP_Allreduce, OP_Allgather,
+	OP_Allgatherv, OP_Alltoall, OP_Alltoallv, OP_Alltoallw, OP_Reduce_scatter, OP_Reduce_scatter_block, OP_Scan,
+	OP_Exscan, OP_Ibarrier, OP_Ibcast, OP_Iscatter, OP_Iscatterv, OP_Igather, OP_Igatherv, OP_Ireduce,
+	OP_Iallreduce, OP_Iallgather, OP_Iallgatherv, OP_Ialltoall, OP_Ialltoallv, OP_Ialltoallw, OP_Ireduce_scatter,
 	OP_Ireduce_scatter_block, OP_Iscan, OP_Iexscan, OP_Neighbor_allgather, OP_Neighbor_allgatherv,
 	OP_Neighbor_alltoall, OP_Neighbor_alltoallv, OP_Neighbor_alltoallw, OP_Comm_dup, OP_Comm_dup_with_info,
 	OP_Comm_idup, OP_Comm_idup_with_info, OP_Comm_split, OP_Comm_split_type, OP_Comm_create, OP_Cart_create,
@@ -168,6 +172,9 @@ static const struct signature signatures[OP_COUNT] = {
 	{"Init_thread", OP_Init_thread, ROLE_INIT, 4, {0}},
 	{"Finalize", OP_Finalize, ROLE_FINALIZE, 0, {0}},
 	{"Session_init", OP_Session_init, ROLE_SESSION, 3, {0}},
+	{"Abort", OP_Abort, ROLE_ABORT, 2, {
+		[P_error_code] = 2,
+	}},
 	{"Comm_set_errhandler", OP_Comm_set_errhandler, ROLE_CALLBACK, 2, {
 		[P_errhandler] = 2,
 	}},

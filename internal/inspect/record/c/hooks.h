@@ -9,15 +9,6 @@
  * serial stubs. It would also let a program find functions that its library lacks.
  */
 
-/* The types of relocation by which an object can hold the address of a function. */
-#if defined __x86_64__
-enum { BINDS_CALL = R_X86_64_JUMP_SLOT, BINDS_ADDRESS = R_X86_64_GLOB_DAT, BINDS_DATA = R_X86_64_64 };
-#elif defined __aarch64__
-enum { BINDS_CALL = R_AARCH64_JUMP_SLOT, BINDS_ADDRESS = R_AARCH64_GLOB_DAT, BINDS_DATA = R_AARCH64_ABS64 };
-#else
-#error "the recorder knows only x86-64 and AArch64"
-#endif
-
 /* The names of the hooked functions, by id. They point into the library's own string table. */
 static const char *names[OP_COUNT * FORM_COUNT];
 
@@ -166,6 +157,10 @@ static int examine(struct dl_phdr_info *info, size_t size, void *visited)
 		scan.hooked = hook(&o);
 	if (binding_at(o.base) < 0)
 		note_bindings(&o);
+	if (fatal.is_armed)
+		watch_object(&o);
+	else if (scan.hooked)
+		watch_for_failures();
 	return 0;
 }
 

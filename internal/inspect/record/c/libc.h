@@ -6,6 +6,7 @@
  * if dl_iterate_phdr is missing.
  */
 #pragma weak dl_iterate_phdr
+#pragma weak on_exit
 __asm__(".weak __errno_location, calloc, close, closedir, free, ftruncate, getenv, getpagesize, getpid\n"
 	".weak getrlimit, malloc\n"
 	".weak memcpy, memset, mmap, mprotect, munmap, opendir, readdir, sched_yield, sendmsg, setsockopt, socket\n"

@@ -149,11 +149,18 @@ static int64_t type_size(word type)
 	return mpi.Type_size_x(type, &size) ? -1 : size;
 }
 
-static int contains(const char *text, const char *part)
+static int starts_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
+
+/* is_listed reports whether a name, apart from any digits at its end, is one of the words in a list. */
+static int is_listed(const char *name, const char *list)
 {
-	while (*text && strncmp(text, part, strlen(part)))
-		text++;
-	return *text != 0;
+	size_t length = strlen(name);
+	while (length && name[length - 1] >= '0' && name[length - 1] <= '9')
+		length--;
+	for (size_t n; *list; list += n + (list[n] == ' '))
+		if ((n = strcspn(list, " ")) == length && !strncmp(name, list, n))
+			return 1;
+	return 0;
 }
 
 /* numbers_of returns FLOATING or INTEGERS for a valid datatype that is predefined and holds such numbers, and otherwise
@@ -165,11 +172,13 @@ static int numbers_of(word type)
 	int length;
 	if (!mpi.Type_get_name || mpi.Type_get_name(type, name, &length) || strncmp(name, "MPI_", 4))
 		return 0;
-	if (contains(name, "FLOAT") || contains(name, "DOUBLE") || contains(name, "REAL") || contains(name, "COMPLEX"))
+	if (is_listed(name + 4, "FLOAT DOUBLE LONG_DOUBLE REAL DOUBLE_PRECISION COMPLEX DOUBLE_COMPLEX C_COMPLEX "
+				"C_FLOAT_COMPLEX C_DOUBLE_COMPLEX CXX_FLOAT_COMPLEX CXX_DOUBLE_COMPLEX"))
 		return FLOATING;
-	if (contains(name, "CHAR") || contains(name, "INT8_T"))
-		return 0;
-	return contains(name, "INT") || contains(name, "LONG") || contains(name, "UNSIGNED") ? INTEGERS : 0;
+	if (is_listed(name + 4, "INT UNSIGNED LONG UNSIGNED_LONG LONG_LONG LONG_LONG_INT UNSIGNED_LONG_LONG SHORT "
+				"UNSIGNED_SHORT INTEGER INT16_T INT32_T INT64_T UINT16_T UINT32_T UINT64_T"))
+		return INTEGERS;
+	return 0;
 }
 
 /* translate_members translates the members of a group to ranks of another group, and sets *n to their number. It

@@ -112,6 +112,8 @@ static int initialize(struct invocation *in)
 	saved = errno;
 	end_call(t);
 	if (!error) {
+		notices.pid = page->head.pid; /* The program may have forked since it was loaded. */
+		STORE(notices.is_in_mpi, *notices.setting != 0);
 		note_init_threads(threads, count);
 		find_constants();
 		watch_clean_up();
@@ -137,6 +139,7 @@ static int open_session(const struct invocation *in)
  * program's clean-up functions, which run within it, are recorded like any others. */
 static int finalize(struct invocation *in)
 {
+	STORE(notices.is_in_mpi, 0);
 	if (this_thread.sentinel)
 		abandon_call();
 	if (take_thread_slot() && lock()) {

@@ -175,3 +175,51 @@ static void protect(struct span span)
 	if (span.start && !(span.protection & PROT_WRITE))
 		mprotect((void *)span.start, span.end - span.start, span.protection);
 }
+
+/* The types of relocation by which an object can hold the address of a function. */
+#if defined __x86_64__
+enum { BINDS_CALL = R_X86_64_JUMP_SLOT, BINDS_ADDRESS = R_X86_64_GLOB_DAT, BINDS_DATA = R_X86_64_64 };
+#elif defined __aarch64__
+enum { BINDS_CALL = R_AARCH64_JUMP_SLOT, BINDS_ADDRESS = R_AARCH64_GLOB_DAT, BINDS_DATA = R_AARCH64_ABS64 };
+#else
+#error "the recorder knows only x86-64 and AArch64"
+#endif
+
+/* find_import returns the index of a symbol that the object takes from another, or 0. A GNU hash table leaves those
+ * out, and has them first. */
+static uint32_t find_import(const struct object *o, const char *name)
+{
+	uint32_t count = o->gnu_hash ? o->gnu_hash[1] : o->sysv_hash ? o->sysv_hash[1] : 0;
+	for (uint32_t i = 1; i < count; i++) {
+		const char *found = o->strings + o->symbols[i].st_name;
+		if (o->symbols[i].st_shndx == SHN_UNDEF && *found == *name && !strcmp(found, name))
+			return i;
+	}
+	return 0;
+}
+
+static void bind_symbol(const struct object *o, const ElfW(Rela) *table, size_t count, uint32_t symbol, function to)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t type = ELF64_R_TYPE(table[i].r_info);
+		if (ELF64_R_SYM(table[i].r_info) != symbol || (type != BINDS_CALL && type != BINDS_ADDRESS))
+			continue;
+		word slot = o->base + table[i].r_offset;
+		struct span span = span_at(o, slot);
+		if (unprotect(span)) {
+			STORE(*(function *)slot, to);
+			protect(span);
+		}
+	}
+}
+
+/* redirect_import has an object call another function in place of one that it imports, whether or not the loader has
+ * bound that yet. */
+static void redirect_import(const struct object *o, const char *name, function to)
+{
+	uint32_t symbol = find_import(o, name);
+	if (!symbol)
+		return;
+	bind_symbol(o, o->plt_relocations, o->plt_relocation_count, symbol, to);
+	bind_symbol(o, o->relocations + o->relative_count, o->relocation_count - o->relative_count, symbol, to);
+}

@@ -19,6 +19,8 @@ enum {
 	MAX_LOCKS = 16, // The number of locks on windows that are noted.
 	RECENT_STACKS = 8, // The length of the ring of the stacks from which collectives were called.
 	STACK_WORDS = 192, // The number of words that are kept of each of those stacks.
+	MAX_REGISTERS = 32, // The room for registers in a notice.
+	HOLD_SECONDS = 3, // The longest that a rank waits for the agent after a notice.
 	FLOATING = 256, // The flag in a run's operands for floating-point numbers.
 	INTEGERS = 512, // The flag in a run's operands for integers.
 	WORLD_SLOT = 1, // The slot of MPI_COMM_WORLD, and also its id.
@@ -41,6 +43,13 @@ enum stop_reason {
 	STOP_SIGNAL = 2,
 	STOP_STACK_SWITCH = 3,
 	STOP_BYPASS = 4,
+};
+
+// How a rank is about to fail.
+enum notice_kind {
+	NOTICE_SIGNAL = 1,
+	NOTICE_EXIT = 2,
+	NOTICE_ABORT = 3,
 };
 
 // The state of a request's slot. An idle request is persistent, and has not been started.
@@ -259,6 +268,30 @@ struct header {
 	uint64_t finalize_frame;
 	// The start of what MPI_Get_library_version returns.
 	char library[LIBRARY_BYTES];
+};
+
+// What a rank that is about to fail sends to the agent. It is a message, and no part of the page.
+struct notice {
+	// That of the page.
+	uint32_t format;
+	uint32_t kind;
+	int32_t tid;
+	uint32_t is_first_thread;
+	// That of exit, or the code of MPI_Abort.
+	int32_t status;
+	int32_t signal;
+	// The signal's si_code.
+	int32_t code;
+	// The other process that has sent the signal, if any, or -1 if it has no id here.
+	int32_t sender;
+	// The address of a fault.
+	uint64_t address;
+	// An address within the instruction that has failed, or that has made the call.
+	uint64_t pc;
+	// A bit for each of the registers.
+	uint64_t known;
+	// By their DWARF numbers.
+	uint64_t registers[MAX_REGISTERS];
 };
 
 // The recorder's page. Slot 0 stands for none in the tables of communicators, requests and channels.

@@ -15,27 +15,29 @@ static uint64_t read_number(const char **text)
 	return n;
 }
 
-/* send_page sends the page's descriptor to the socket whose name is the first word of name, and reports whether it
- * could. The datagram's text is the whole setting, which tells the agent whose page it is. */
-static int send_page(int fd, const char *name, const char *setting)
+/* send_to_agent sends one or two descriptors to the socket that the setting names, and reports whether it could within
+ * some seconds. The datagram holds the whole setting, which tells the agent whose they are, a zero byte, and the data. */
+static int send_to_agent(const char *setting, const void *data, size_t size, const int *fds, int fd_count, int seconds)
 {
 	enum { MAX_TRIES = 1000 };
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	size_t length = strcspn(name, " ");
+	const char *name = setting;
+	read_number(&name);
+	size_t length = strcspn(name, " "), fd_bytes = fd_count * sizeof *fds;
 	if (length >= sizeof address.sun_path)
 		return 0;
 	memcpy(address.sun_path + 1, name, length);
 	union {
 		struct cmsghdr header;
-		char room[CMSG_SPACE(sizeof fd)];
-	} control = {.header = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-	memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-	struct iovec text = {(void *)setting, strlen(setting)};
+		char room[CMSG_SPACE(2 * sizeof *fds)];
+	} control = {.header = {.cmsg_len = CMSG_LEN(fd_bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+	memcpy(CMSG_DATA(&control.header), fds, fd_bytes);
+	struct iovec parts[] = {{(void *)setting, strlen(setting) + 1}, {(void *)data, size}};
 	struct msghdr message = {
 		.msg_name = &address, .msg_namelen = offsetof(struct sockaddr_un, sun_path) + 1 + length,
-		.msg_iov = &text, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control,
+		.msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = CMSG_SPACE(fd_bytes),
 	};
-	struct timeval timeout = {.tv_sec = 10};
+	struct timeval timeout = {.tv_sec = seconds};
 	int out = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	int sent = 0;
 	if (out < 0)
@@ -70,7 +72,7 @@ static struct page *open_page(void)
 			.format = PAGE_FORMAT, .stage = STAGE_STARTING, .pid = getpid(),
 			.comm_slots = 1, .request_slots = 1, .channel_slots = 1, /* Slot 0 stands for none. */
 		};
-		if (!send_page(fd, name, setting)) {
+		if (!send_to_agent(setting, NULL, 0, &fd, 1, 10)) {
 			munmap(fresh, sizeof *fresh);
 			fresh = MAP_FAILED;
 		}

@@ -3,16 +3,17 @@
 // Where each version of Python keeps the place of a thread. The source is package pystack.
 
 enum { PYTHON_POSITION_BITS = 18, PYTHON_CODE_BITS = 45 };
+static const uint64_t python_multiplier = 0x9e3779b97f4a7c15;
 
 static const struct python_layout {
 	char version[8];
-	int links, to_frame[2], code, instruction, instruction_is_pointer;
+	int links, to_frame[2], code, instruction, file, line_table, instruction_is_pointer;
 } python_layouts[] = {
-	{"3.8.", 1, {24}, 32, 104, 0},
-	{"3.9.", 1, {24}, 32, 104, 0},
-	{"3.10.", 1, {24}, 32, 96, 0},
-	{"3.11.", 2, {56, 8}, 32, 56, 1},
-	{"3.12.", 2, {56, 0}, 0, 56, 1},
-	{"3.13.", 1, {72}, 0, 56, 1},
-	{"3.14.", 1, {72}, 0, 56, 1},
+	{"3.8.", 1, {24}, 32, 104, 104, 120, 0},
+	{"3.9.", 1, {24}, 32, 104, 104, 120, 0},
+	{"3.10.", 1, {24}, 32, 96, 104, 120, 0},
+	{"3.11.", 2, {56, 8}, 32, 56, 112, 136, 1},
+	{"3.12.", 2, {56, 0}, 0, 56, 112, 136, 1},
+	{"3.13.", 1, {72}, 0, 56, 112, 136, 1},
+	{"3.14.", 1, {72}, 0, 56, 112, 136, 1},
 };

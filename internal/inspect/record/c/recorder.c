@@ -8,6 +8,8 @@
  *   2. MPI_Init makes the page and sends it to the agent (lifecycle.h, page_setup.h).
  *   3. Each call goes through a wrapper (wrappers.h) to invoke, below, which picks the handler for the call's role.
  *      The most frequent calls take a shorter way (fastpath.h).
+ *   4. A rank that is about to die of a signal, to exit early or to abort tells the agent, and waits a moment for it
+ *      (fatal_signals.h, notices.h).
  *
  * A call that the recorder cannot follow is passed on unchanged, and the page is marked so that no proof rests on the
  * counts that are then incomplete.
@@ -23,8 +25,11 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
+#include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -34,6 +39,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 typedef uintptr_t word;
@@ -71,6 +78,8 @@ typedef int (*function)();
 #include "window_locks.h"
 #include "unrecorded.h"
 #include "page_setup.h"
+#include "notices.h"
+#include "fatal_signals.h"
 #include "lifecycle.h"
 
 /* record runs the handler of a call that gets a record in the thread's slot. */

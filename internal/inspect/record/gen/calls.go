@@ -38,6 +38,7 @@ var calls = []call{
 	{"Session_init", plain, "session", "_ _ _"},
 
 	// Calls that give the library a function of the program's.
+	{"Abort", plain, "abort", "_ error_code"},
 	{"Comm_set_errhandler", plain, "callback", "_ errhandler"},
 	{"Win_set_errhandler", plain, "callback", "_ errhandler"},
 	{"File_set_errhandler", plain, "callback", "_ errhandler"},

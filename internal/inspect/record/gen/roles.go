@@ -52,6 +52,7 @@ var roles = []role{
 	{name: "init", handler: direct("initialize"), doc: "It initializes MPI."},
 	{name: "finalize", handler: direct("finalize"), doc: "It finalizes MPI."},
 	{name: "session", handler: direct("open_session"), doc: "It opens a session, which stops the recording."},
+	{name: "abort", handler: direct("abort_job"), doc: "It ends the job."},
 	{name: "callback", handler: direct("register_callback"), doc: "It may give the library a function to call."},
 
 	{name: "message", handler: recorded("record_message"), doc: "It makes a standard send, a receive or both."},
@@ -139,6 +140,7 @@ var parameters = []parameter{
 	{"lock_type", "Whether a lock is exclusive or shared."},
 	{"target", "The rank whose part of a window is locked."},
 	{"name", "The name that the call sets."},
+	{"error_code", "The code that the job is to end with."},
 	{"errhandler", "The error handler that the call sets."},
 	{"request", "A pointer to the active request that the call returns."},
 	{"persistent", "A pointer to the persistent request that the call returns."},

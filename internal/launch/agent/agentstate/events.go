@@ -119,6 +119,7 @@ type (
 		Proc          jobinfo.Proc
 		LinkedLibrary string
 		ShmIsLow      bool
+		Failure       *evidence.Failure
 		LastCalls     []evidence.Call
 		Comms         []evidence.Comm
 	}

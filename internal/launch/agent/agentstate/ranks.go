@@ -5,6 +5,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -160,6 +161,7 @@ func (t *rankTable) sendExit(e ExitInspected) {
 		r.exit.Library.Path = e.LinkedLibrary
 	}
 	r.exit.ShmIsLow = e.ShmIsLow
+	r.exit.Failure = e.Failure
 	r.exit.LastCalls = e.LastCalls
 	r.exit.Comms = e.Comms
 	t.out.send(r.exit)
@@ -192,6 +194,20 @@ func (t *rankTable) signal(sig syscall.Signal) {
 	if len(pids) > 0 {
 		slices.Sort(pids)
 		t.out.add(SignalGroups{Signal: sig, Pids: pids})
+	}
+}
+
+// interruptDebuggers signals only the debuggers themselves, which then stop their programs.
+func (t *rankTable) interruptDebuggers(ranks idset.Set) {
+	var pids []int
+	for proc, r := range t.ranks {
+		if r.state == running && proc.World == jobinfo.FirstWorld && ranks.Has(proc.Rank) {
+			pids = append(pids, r.pid)
+		}
+	}
+	if len(pids) > 0 {
+		slices.Sort(pids)
+		t.out.add(SignalProcesses{Signal: syscall.SIGINT, Pids: pids})
 	}
 }
 

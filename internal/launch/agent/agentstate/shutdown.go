@@ -1,6 +1,7 @@
 package agentstate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"syscall"
@@ -119,7 +120,7 @@ func (l *lifecycle) giveUpLaunches(hungPaths string) {
 
 func (l *lifecycle) awaitSurveys() {
 	if !l.questions.noSurveys() {
-		l.setTimer(max(surveyTimeout, l.stop.first.SurveyTimeout))
+		l.setTimer(cmp.Or(l.stop.first.SurveyTimeout, surveyTimeout))
 	}
 }
 

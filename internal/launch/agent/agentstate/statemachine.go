@@ -172,6 +172,8 @@ func (m *StateMachine) receive(now time.Time, message msg.Message) {
 		m.out.add(FeedInput{Data: message.Data})
 	case *msg.Signal:
 		m.signals.forward(now, message.Signal)
+	case *msg.InterruptDebuggers:
+		m.ranks.interruptDebuggers(message.Ranks)
 	case *msg.Suspend:
 		m.ranks.signal(syscall.SIGSTOP)
 	case *msg.Stop:

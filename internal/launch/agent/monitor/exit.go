@@ -1,13 +1,70 @@
 package monitor
 
 import (
+	"context"
 	"slices"
 	"syscall"
+	"time"
 
+	"github.com/rankrun/rankrun/internal/inspect/failure"
 	"github.com/rankrun/rankrun/internal/inspect/probe"
+	"github.com/rankrun/rankrun/internal/inspect/record"
+	"github.com/rankrun/rankrun/internal/inspect/stack"
+	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-// This file interprets a rank's exit status.
+// This file gathers the evidence about a rank that fails.
+
+func (m *Monitor) newInspector(tails *failure.Tails) *failure.Inspector {
+	return &failure.Inspector{
+		Tails:      tails,
+		Began:      time.Now(),
+		NewSampler: func() *stack.Sampler { return m.watch.NewSampler(context.Background()) },
+		Report:     func(rank jobinfo.Proc, f evidence.Failure) { m.send(&msg.Failed{Proc: rank, Failure: f}) },
+		Recover:    m.Recover,
+	}
+}
+
+// takeNotice tells the launcher at once if the notice is from the rank's MPI program. Any other process that has
+// inherited the rank's variables may fail without consequence.
+func (m *Monitor) takeNotice(rank jobinfo.Proc, n *record.Notice) {
+	if m.watch.IsProgram(rank, n.Pid) {
+		isPlainExit := n.Kind == record.EarlyExit && n.Status == 0
+		m.send(&msg.Failing{Proc: rank, Aborts: n.Kind == record.AbortCall, ExitsWithZero: isPlainExit})
+	}
+	m.inspector.Take(rank, n)
+}
+
+// An Exit is what is found out about a rank that has ended. It is all zero for one that has succeeded.
+type Exit struct {
+	Failure   *evidence.Failure
+	LastCalls []evidence.Call // if it has crashed
+	Comms     []evidence.Comm // the communicators that those calls name
+}
+
+// Exited notes a rank's end.
+func (m *Monitor) Exited(rank jobinfo.Proc, status syscall.WaitStatus, stage jobinfo.Stage) (exit Exit) {
+	defer m.Recover()
+	defer m.watch.Ended(rank, status != 0)
+	defer m.inspector.Tails.Forget(rank)
+	defer m.memory().Forget(rank)
+	m.takePages()
+	m.checkSynced(rank, stage)
+	if status == 0 && stage != jobinfo.InMPI {
+		return exit
+	}
+	f := m.inspector.OfExit(rank, status)
+	exit.Failure = &f
+	if diedOf(status, syscall.SIGKILL) {
+		f.Memory = m.memory().ExplainKill(rank, m.reaper.TakePeak(m.watch.PidOf(rank)), time.Now())
+	}
+	if failure.IsCrash(syscall.Signal(f.Signal)) {
+		exit.LastCalls, exit.Comms = m.watch.LastCalls(rank)
+	}
+	return exit
+}
 
 // diedOf reports whether one of the signals has killed a rank, or the program behind its shell wrapper.
 func diedOf(status syscall.WaitStatus, signals ...syscall.Signal) bool {

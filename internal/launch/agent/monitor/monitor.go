@@ -2,7 +2,7 @@
 //
 // The first launch installs the recorder, and each rank is told how to load it. Ranks hand their pages to a listener,
 // from which they pass to a survey.Watch. The agent then samples that Watch regularly, surveys it when the launcher
-// asks, and reads the last calls of a rank that has crashed.
+// asks, and gathers the evidence about a rank that fails.
 //
 // The package writes the recorder's file, reads /proc and the ranks' files, and traces ranks. Most methods can block.
 // A fault here must never end a job, so they recover from a panic, tell the user, and return nothing.
@@ -13,12 +13,12 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/inspect/failure"
+	"github.com/rankrun/rankrun/internal/inspect/memory"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/link/msg"
-	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
@@ -32,19 +32,25 @@ type Monitor struct {
 	send     func(msg.Message)
 	watch    *survey.Watch
 
+	inspector *failure.Inspector
+	memory    func() *memory.Watch // made at its first call, which must come before any rank starts
+
 	installOnce sync.Once
 	recorder    atomic.Pointer[recorder] // a survey may read it while the first launch sets it
 	takingPages sync.Mutex               // held while pages pass from the listener to the Watch
 
 	surveyContext context.Context // done once surveys must do without stacks
 	cancelSurveys context.CancelFunc
-	memory        survey.Allowance
+	allowance     survey.Allowance
 	foreign       sync.Map // by the key of another launcher's job: its *survey.Watch
 }
 
 // New returns a Monitor of no ranks. send delivers a message to the launcher.
-func New(hostname string, reaper *proc.Reaper, send func(msg.Message)) *Monitor {
+func New(hostname string, reaper *proc.Reaper, tails *failure.Tails, send func(msg.Message)) *Monitor {
 	m := &Monitor{hostname: hostname, reaper: reaper, send: send, watch: survey.NewWatch(reaper)}
+	m.inspector = m.newInspector(tails)
+	m.watch.FindException = m.inspector.Exception
+	m.memory = sync.OnceValue(func() *memory.Watch { return memory.NewWatch(proc.KernelFiles{}) })
 	m.recorder.Store(&recorder{})
 	m.surveyContext, m.cancelSurveys = context.WithCancel(context.Background())
 	return m
@@ -61,12 +67,16 @@ func (m *Monitor) Recover() {
 // Started adds a rank of a world of the given size.
 func (m *Monitor) Started(rank jobinfo.Proc, pid, worldSize int) {
 	m.watch.Started(rank, pid, worldSize)
+	m.memory().Follow(rank, pid, time.Now())
 }
 
 // Sample reads the progress of all ranks. stages is how far wire-up has seen them come. ok is false after a fault.
 func (m *Monitor) Sample(stages map[jobinfo.Proc]jobinfo.Stage) (activity msg.Activity, ok bool) {
 	defer m.Recover()
 	m.noteStages(stages)
+	if low := m.memory().Sample(time.Now()); low != nil {
+		m.send(&msg.MemoryLow{Memory: low.OutOfMemory, Used: low.Used, Left: low.Left})
+	}
 	return m.watch.Tick(time.Now()), true
 }
 
@@ -88,18 +98,4 @@ func (m *Monitor) checkSynced(rank jobinfo.Proc, stage jobinfo.Stage) {
 	if reason := m.watch.WhyUnrecorded(rank); reason != "" {
 		m.send(&msg.Unrecorded{Proc: rank, Reason: reason})
 	}
-}
-
-// Exited notes a rank's end. If it has crashed, Exited returns its last calls and the communicators that they name.
-func (m *Monitor) Exited(
-	rank jobinfo.Proc, status syscall.WaitStatus, stage jobinfo.Stage,
-) (calls []evidence.Call, comms []evidence.Comm) {
-	defer m.Recover()
-	defer m.watch.Ended(rank, status != 0)
-	m.takePages()
-	m.checkSynced(rank, stage)
-	if diedOf(status, syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL) {
-		return m.watch.LastCalls(rank)
-	}
-	return nil, nil
 }

@@ -3,6 +3,7 @@ package monitor
 import (
 	"crypto/rand"
 	"fmt"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/record"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
@@ -24,6 +25,7 @@ type recorder struct {
 func (m *Monitor) InstallRecorder(source jobinfo.Recorder, space *scratch.Space) {
 	m.installOnce.Do(func() {
 		defer m.Recover()
+		m.memory()
 		r := &recorder{syncEvery: source.SyncEvery}
 		defer m.use(r)
 		if source.Image == nil {
@@ -80,9 +82,14 @@ func (m *Monitor) takePages() {
 	}
 	m.takingPages.Lock()
 	defer m.takingPages.Unlock()
-	listener.Take(func(world, rank int, page *record.Page) {
-		m.watch.Adopt(jobinfo.Proc{World: world, Rank: rank}, page)
-	})
+	listener.Take(record.Receiver{Page: m.takePage, Notice: m.takeNotice})
+}
+
+func (m *Monitor) takePage(rank jobinfo.Proc, page *record.Page) {
+	m.watch.Adopt(rank, page)
+	if m.watch.IsProgram(rank, page.Pid) {
+		m.memory().Follow(rank, page.Pid, time.Now())
+	}
 }
 
 // Preload adds the recorder to the environment of an app.

@@ -3,6 +3,7 @@ package monitor
 import (
 	"runtime/debug"
 
+	"github.com/rankrun/rankrun/internal/inspect/failure"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
@@ -20,13 +21,17 @@ func (m *Monitor) Survey(ask *msg.Survey, stages map[jobinfo.Proc]jobinfo.Stage)
 	if ask.Foreign != "" {
 		watch = m.foreignWatch(ask.Foreign)
 	}
-	return watch.Survey(m.surveyContext, m.hostname, ask)
+	surveyed := watch.Survey(m.surveyContext, m.hostname, ask)
+	if ask.AfterFailure {
+		surveyed.Host.CPU = failure.CPUModel()
+	}
+	return surveyed
 }
 
 // LimitMemory keeps the garbage of a survey from piling up, since the host's memory is the job's. release lifts the
 // limit, and returns the freed memory to the kernel.
 func (m *Monitor) LimitMemory() (release func()) {
-	lift := m.memory.Hold()
+	lift := m.allowance.Hold()
 	return func() {
 		lift()
 		debug.FreeOSMemory()

@@ -5,10 +5,13 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rankrun/rankrun/internal/inspect/failure"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
@@ -32,6 +35,8 @@ const (
 // An Output carries what ranks write to the launcher. When the window is spent it stops reading, and the ranks wait
 // in their own writes. It is safe for concurrent use.
 type Output struct {
+	Tails *failure.Tails // the end of what each rank has written
+
 	link     *tree.Link
 	linkFD   int
 	host     int
@@ -42,9 +47,10 @@ type Output struct {
 	copying   sync.Mutex
 	buffer    []byte
 	widePipes int
+	reads     atomic.Uint64 // twice the number of reads, plus one while one is under way
 
 	mu      sync.Mutex
-	readers map[*Reader]bool
+	readers map[*Reader]jobinfo.Proc
 }
 
 // A stream is one rank's stdout or stderr.
@@ -55,21 +61,26 @@ type stream struct {
 
 // NewOutput returns the Output of a host. linkFD is the descriptor that link writes to.
 func NewOutput(link *tree.Link, linkFD, host, window int) *Output {
-	return &Output{
+	o := &Output{
 		link:     link,
 		linkFD:   linkFD,
 		host:     host,
 		pipeSize: min(widePipe, window/2),
 		window:   newWindow(window),
-		readers:  map[*Reader]bool{},
+		readers:  map[*Reader]jobinfo.Proc{},
 	}
+	o.Tails = failure.NewTails(o.settle)
+	return o
 }
 
 // Forward starts copying one stream, and closes file at its end.
 func (o *Output) Forward(rank jobinfo.Proc, kind jobinfo.Stream, file *os.File) {
 	r := NewReader(file)
+	if kind == jobinfo.Stdout {
+		o.Tails.Follow(rank)
+	}
 	o.mu.Lock()
-	o.readers[r] = true
+	o.readers[r] = rank
 	o.mu.Unlock()
 	go func() {
 		s := &stream{header: msg.Output{Proc: rank, Stream: kind}}
@@ -86,6 +97,8 @@ func (o *Output) Forward(rank jobinfo.Proc, kind jobinfo.Stream, file *os.File) 
 func (o *Output) copySome(s *stream, fd int) (int, error) {
 	o.copying.Lock()
 	defer o.copying.Unlock()
+	o.reads.Add(1)
+	defer o.reads.Add(1)
 	if s.wide {
 		waiting, _ := unix.IoctlGetInt(fd, unix.TIOCINQ)
 		if waiting >= largeRead && o.window.spend(waiting) {
@@ -101,6 +114,7 @@ func (o *Output) copySome(s *stream, fd int) (int, error) {
 	if n <= 0 {
 		return n, err
 	}
+	o.Tails.Add(s.header.Proc, s.header.Stream, o.buffer[tree.OutputRoom:][:n])
 	if n >= largeRead && !s.wide && o.widePipes < maxWidePipes {
 		s.wide = true
 		o.widePipes++
@@ -111,6 +125,27 @@ func (o *Output) copySome(s *stream, fd int) (int, error) {
 		o.link.WriteOutput(o.host, &s.header, o.buffer[:tree.OutputRoom+n])
 	}
 	return n, nil
+}
+
+// settle waits until all that a rank has written so far has been read. A slow reader may keep that from happening, so
+// it gives up soon.
+func (o *Output) settle(rank jobinfo.Proc) {
+	const timeout, pause = 150 * time.Millisecond, time.Millisecond
+	deadline := time.Now().Add(timeout)
+	o.mu.Lock()
+	var own []*Reader
+	for r, owner := range o.readers {
+		if owner == rank {
+			own = append(own, r)
+		}
+	}
+	o.mu.Unlock()
+	for slices.ContainsFunc(own, (*Reader).hasUnread) && time.Now().Before(deadline) {
+		time.Sleep(pause)
+	}
+	for reads := o.reads.Load(); reads%2 == 1 && o.reads.Load() == reads && time.Now().Before(deadline); {
+		time.Sleep(pause)
+	}
 }
 
 // Log sends a text of an MPI library's. It does not wait, and so may overdraw the window.

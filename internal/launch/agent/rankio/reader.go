@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // This file reads a descriptor without holding a thread or a buffer while it is idle.
@@ -28,6 +30,15 @@ func (r *Reader) Drain() {
 func (r *Reader) Close() {
 	_ = r.file.Close()
 	close(r.done)
+}
+
+// hasUnread reports whether bytes wait to be read. It is false once the Reader is closed.
+func (r *Reader) hasUnread() bool {
+	waiting := 0
+	if conn, err := r.file.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	}
+	return waiting > 0
 }
 
 func (r *Reader) awaitClose() { <-r.done }

@@ -3,6 +3,7 @@ package ending
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // lostPeerCode is the code with which Open MPI 5 aborts when a peer's socket closes.
 const lostPeerCode = 14
+
+// CrowdedSurveyTimeout is how long hosts whose ranks share CPUs wait for the survey at a library's abort.
+const CrowdedSurveyTimeout = 25 * time.Second
 
 // An abort is a call of MPI_Abort.
 type abort struct {
@@ -44,6 +48,28 @@ func (e *Ending) HasFailed() bool { return e.cause != nil }
 
 // HasLostHost reports whether any host has been lost.
 func (e *Ending) HasLostHost() bool { return e.loss != nil }
+
+// IsCausedByLoss reports whether that is why the job has failed.
+func (e *Ending) IsCausedByLoss() bool { return e.loss != nil && e.loss.isCause }
+
+// WasInterrupted reports whether the job has failed because of a signal, the time limit or --kill-on.
+func (e *Ending) WasInterrupted() bool { return e.wasInterrupted }
+
+// Explain adds to the message about the cause. A headline that is not empty replaces its first line. afterHeadline goes
+// behind that line, and atEnd behind all that is said of the cause.
+func (e *Ending) Explain(headline, afterHeadline, atEnd string) {
+	if e.cause == nil {
+		return
+	}
+	text := e.cause.Text + "\n"
+	firstEnds := strings.Index(text, "\n")
+	causeEnds := len(e.cause.Text)
+	if later := strings.Index(text, "\nLater: "); later >= 0 {
+		causeEnds = later
+	}
+	e.cause = &exit.Error{Status: e.cause.Status, Text: cmp.Or(headline, text[:firstEnds]) + afterHeadline +
+		text[firstEnds:causeEnds] + atEnd + e.cause.Text[causeEnds:]}
+}
 
 // Message returns why the job has failed, or "".
 func (e *Ending) Message() string {
@@ -79,17 +105,18 @@ func (e *Ending) addCause(cause *exit.Error) {
 }
 
 // Abort ends the job because a rank has called MPI_Abort. who names that rank and its host. surveyTimeout is
-// how long the hosts are to wait for a survey that is under way, or 0 for the usual time.
-func (e *Ending) Abort(m *msg.Abort, who string, surveyTimeout time.Duration) {
+// how long the hosts are to wait for a survey that is under way, or 0 for the usual time. Abort returns its message.
+func (e *Ending) Abort(m *msg.Abort, who string, surveyTimeout time.Duration) (message string) {
 	if e.cause == nil {
 		e.abort = &abort{at: e.queue.Now, code: m.Code, callers: map[jobinfo.Proc]bool{}}
 	}
 	if e.abort != nil {
 		e.abort.callers[m.Proc] = true
 	}
-	e.awaitsSlowSurvey = e.awaitsSlowSurvey || surveyTimeout > 0
+	e.awaitsSlowSurvey = e.awaitsSlowSurvey || surveyTimeout == CrowdedSurveyTimeout
 	cause := exit.Errorf(abortStatus(m.Code), "%s called MPI_Abort with code %d", who, m.Code)
 	e.fail(cause, msg.Stop{Delay: FailureDelay, SurveyTimeout: surveyTimeout})
+	return cause.Text
 }
 
 // abortStatus keeps a code such as 256 from passing for success.

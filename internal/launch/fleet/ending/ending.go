@@ -37,6 +37,7 @@ type Ending struct {
 	abort *abort      // not nil while a call of MPI_Abort is the cause
 	loss  *loss       // the first host that was lost, if any
 
+	wasInterrupted   bool // the cause is a signal, the time limit or --kill-on
 	awaitsSlowSurvey bool // the hosts may wait for a survey for longer than an interrupt allows
 }
 
@@ -86,6 +87,12 @@ func (e *Ending) Finish(delay time.Duration, listClaims bool) {
 // Fail ends the job over a failure. The ranks get SIGTERM after delay.
 func (e *Ending) Fail(cause *exit.Error, delay time.Duration) { e.fail(cause, msg.Stop{Delay: delay}) }
 
+// FailAfterSurvey is Fail for a job whose hosts have just been asked for a survey, which they are to wait for no longer
+// than timeout.
+func (e *Ending) FailAfterSurvey(cause *exit.Error, timeout time.Duration) {
+	e.fail(cause, msg.Stop{Delay: FailureDelay, SurveyTimeout: timeout})
+}
+
 func (e *Ending) fail(cause *exit.Error, stop msg.Stop) {
 	e.addCause(cause)
 	stop.SkipSurveys = e.phase == LastLook
@@ -94,13 +101,14 @@ func (e *Ending) fail(cause *exit.Error, stop msg.Stop) {
 
 // BeginLastLook notes that the time limit has come, and sets the deadline. Interrupt must follow within LookTimeout.
 func (e *Ending) BeginLastLook(cause *exit.Error) {
-	e.RecordFailure(cause)
+	e.wasInterrupted = e.RecordFailure(cause)
 	e.transit(timeLimit, msg.Stop{})
 	e.setFullDeadline()
 }
 
 // Interrupt ends the job because the user has asked for that, by a signal, --timeout or --kill-on.
 func (e *Ending) Interrupt(cause *exit.Error) {
+	e.wasInterrupted = e.wasInterrupted || e.cause == nil
 	e.addCause(cause)
 	if e.phase == Failing && e.awaitsSlowSurvey {
 		e.stopHosts(&msg.Stop{SkipSurveys: true})
@@ -126,6 +134,7 @@ func (e *Ending) SchedulerTerm(cause *exit.Error) {
 		if e.cause == nil || e.phase == Failing { // a failure so recent was most likely caused by the same signal
 			e.cause = cause
 			e.abort = nil
+			e.wasInterrupted = true
 		}
 		e.transit(schedulerTerm, msg.Stop{})
 	}

@@ -64,6 +64,9 @@ func (s *signals) receive(sig syscall.Signal, by receiver) {
 	case syscall.SIGCONT:
 		s.Queue.Broadcast(&msg.Signal{Signal: sig})
 	default:
+		if sig == syscall.SIGINT && by.host == nil && s.work.PassInterrupt() {
+			return
+		}
 		_, wasSentBefore := s.latest[sig]
 		if s.latest.add(sig, by, s.Queue.Now) {
 			s.act(sig, by, wasSentBefore)

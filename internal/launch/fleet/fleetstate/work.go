@@ -26,6 +26,8 @@ type Work interface {
 	IsBusy() bool
 	// BeforeTerm is called on SIGTERM, before the hosts are told to stop.
 	BeforeTerm()
+	// PassInterrupt is called on SIGINT. It reports whether it has passed that on, so that it must not end the fleet.
+	PassInterrupt() bool
 	// AtTimeLimit must see to it that the fleet is interrupted.
 	AtTimeLimit()
 	// BeforeLastMessage may print warnings, after all output of the ranks.
@@ -44,6 +46,7 @@ type withoutRanks struct{ fleet *Fleet }
 func (withoutRanks) Handle(step.Event) bool { return false }
 func (withoutRanks) HasRanks() bool         { return false }
 func (withoutRanks) IsBusy() bool           { return false }
+func (withoutRanks) PassInterrupt() bool    { return false }
 func (withoutRanks) BeforeTerm()            {}
 func (withoutRanks) BeforeLastMessage()     {}
 

@@ -36,7 +36,10 @@ func Fill[T any](value T, fields []string) T {
 func setField(target reflect.Value, field string) {
 	path, text, _ := strings.Cut(field, "=")
 	for name := range strings.SplitSeq(path, ".") {
-		target = target.FieldByName(name)
+		if target.Kind() == reflect.Pointer && target.IsNil() {
+			target.Set(reflect.New(target.Type().Elem()))
+		}
+		target = reflect.Indirect(target).FieldByName(name)
 		if !target.IsValid() {
 			panic("there is no field " + path)
 		}
@@ -74,7 +77,7 @@ func parse(text string, typ reflect.Type) reflect.Value {
 	case reflect.TypeFor[*exit.Error]():
 		return reflect.ValueOf(&exit.Error{Status: exit.Failure, Text: text})
 	}
-	if typ.Kind() == reflect.Int {
+	if typ.Kind() == reflect.Int || typ.Kind() == reflect.Int64 {
 		return reflect.ValueOf(must(strconv.Atoi(text)))
 	}
 	return reflect.ValueOf(text)

@@ -19,7 +19,10 @@ import (
 // rank can never arrive there, and reports ranks that are late or have not connected at all.
 //
 // A rank may be a script that runs several MPI programs in turn, so the calls are counted.
-type arrivals struct{ shared }
+type arrivals struct {
+	shared
+	failures *failures
+}
 
 // An initState is what is known of one world's calls of MPI_Init.
 type initState struct {
@@ -67,6 +70,7 @@ func (a *arrivals) checkAllCanArrive(w *world) {
 	case missing.Status == 0:
 		text += "\nOther ranks have started a further MPI program, and would wait for this one for ever."
 	}
+	a.failures.add(missing.Proc, failureOf(missing), text)
 	a.Ending.Fail(exit.Errorf(exit.Failure, "%s", text), ending.FailureDelay)
 }
 

@@ -93,6 +93,7 @@ const (
 	AtTimeLimit Occasion = "time limit"
 	AtTerm      Occasion = "SIGTERM"
 	AtAbort     Occasion = "MPI_Abort"
+	AtFailure   Occasion = "failure" // Its evidence is diagnosed only when the job has ended.
 )
 
 // Diagnose diagnoses evidence that the state machine has gathered itself.
@@ -100,6 +101,16 @@ type Diagnose struct {
 	step.IsEffect
 	Occasion Occasion
 	Evidence *evidence.Snapshot
+}
+
+// FindWallTime asks the scheduler how long the job may run. It waits for the answer only briefly.
+type FindWallTime struct{ step.IsEffect }
+
+// KeepEnd has the diagnosis of the job's end kept in its record, before the launcher exits.
+type KeepEnd struct {
+	step.IsEffect
+	Diagnosis   *diagnose.Diagnosis
+	SavesReport bool // it also goes into the files of --report
 }
 
 // SaveReport writes the files of --report. It waits for them only for a while.

@@ -4,6 +4,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -64,13 +65,20 @@ type WatchdogSaid struct {
 	Message string
 }
 
-// A WatchdogAction is one thing that the watchdog wants done. Only one of Report, Message, Kill and Fault is set.
+// A WatchdogAction is one thing that the watchdog wants done. Only one of its fields is set, apart from IsBrief.
 type WatchdogAction struct {
 	Report  *Report
-	IsBrief bool   // with Report: a like report has been printed, so one line will do
-	Message string // to print
-	Kill    string // why the job is to be ended
-	Fault   error  // why a look has failed
+	IsBrief bool                // with Report: a like report has been printed, so one line will do
+	Message string              // to print
+	Kill    string              // why the job is to be ended
+	Raised  *diagnose.Diagnosis // the job is to be ended over the exception in this
+	Fault   error               // why a look has failed
+}
+
+// WallTimeFound answers FindWallTime.
+type WallTimeFound struct {
+	step.IsEvent
+	WallTime *evidence.WallTime // nil if the scheduler has not told
 }
 
 // SaveFailed says, during a SaveReport, that one file has not been written.

@@ -8,6 +8,8 @@
 //  3. The watchdog is ticked (watch.go), and the reports of the watchdog, of the time limit, of SIGTERM and of
 //     MPI_Abort are printed and saved (reports.go).
 //  4. Each rank's end is judged (ranks.go, arrivals.go). The first failure, or the last exit, ends the job.
+//  5. The evidence about failures is collected (order.go, failures.go), and explained in the last message
+//     (conclusion.go).
 //
 // Diagnosing may take seconds, so it is an effect. The state machine only decides when to look, and what to do with the
 // result.
@@ -18,6 +20,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/wireup/kvs"
 )
@@ -31,6 +34,7 @@ type RankOptions struct {
 	MergeStderr    bool
 	Input          idset.Set // the ranks that read stdin; it may reach past the last
 	Recorder       jobinfo.Recorder
+	Wraps          []jobinfo.Wrap
 	WantsTraces    bool // at the time limit, even if the ranks have not called MPI_Init
 
 	AllowNoFinalize bool // a rank may exit with 0 and without MPI_Finalize
@@ -63,6 +67,10 @@ type job struct {
 	builds   *builds
 	watch    *watch
 	reports  *reports
+	failures *failures
+	order    *order
+
+	hasWarnedOfMemory bool
 }
 
 // New returns the state machine of a job.
@@ -76,9 +84,11 @@ func New(
 		j.input = &input{shared: s}
 		j.builds = newBuilds(f)
 		j.reports = &reports{shared: s}
-		j.watch = newWatch(s, j.reports)
-		j.arrivals = &arrivals{shared: s}
-		j.ranks = &ranks{shared: s, arrivals: j.arrivals, reports: j.reports}
+		j.failures = newFailures(s)
+		j.arrivals = &arrivals{shared: s, failures: j.failures}
+		j.ranks = &ranks{shared: s, arrivals: j.arrivals, reports: j.reports, failures: j.failures}
+		j.order = &order{shared: s, deliver: j.ranks.take}
+		j.watch = newWatch(s, j.reports, j.ranks)
 		j.launches = &launches{shared: s, stdio: stdio, input: j.input, watch: j.watch}
 		j.spawns = &spawns{shared: s, launches: j.launches, resolving: map[msg.RequestID]*fleetstate.Wait{}}
 		return j
@@ -94,6 +104,20 @@ func (j *job) AtTimeLimit()   { j.reports.atTimeLimit() }
 func (j *job) BeforeLastMessage() {
 	j.arrivals.reportSingletons()
 	j.builds.compare()
+	j.order.release()
+	j.conclude()
+}
+
+// PassInterrupt gives Ctrl-C to the debuggers, for as long as any of them runs.
+func (j *job) PassInterrupt() bool {
+	if !j.HasRanks() || j.Ending.IsStopping() {
+		return false
+	}
+	debugged := jobinfo.Debugged(j.rankOptions.Wraps).Intersect(j.worlds.first().runningRanks())
+	if debugged != nil {
+		j.Queue.Broadcast(&msg.InterruptDebuggers{Ranks: debugged})
+	}
+	return debugged != nil
 }
 
 func (j *job) Handle(e step.Event) bool {
@@ -117,6 +141,10 @@ func (j *job) Handle(e step.Event) bool {
 		j.ranks.checkVanished(e)
 	case toleratedFailureDue:
 		j.ranks.reportToleratedFailure(e)
+	case noticeExpired:
+		j.order.expire(e.rank)
+	case causeOverdue:
+		j.order.release()
 	case buildsDue:
 		j.builds.compare()
 	default:
@@ -152,13 +180,49 @@ func (j *job) receive(h *fleetstate.Host, message msg.Message) bool {
 	case *msg.Unrecorded:
 		j.ranks.unrecorded(m)
 	case *msg.Abort:
-		j.ranks.aborted(m)
+		j.order.take(m.Proc, m)
 	case *msg.Vanished:
 		j.ranks.vanished(m.Proc)
 	case *msg.Exited:
-		j.ranks.exited(m)
+		j.takeExit(m)
+	case *msg.Failing:
+		j.takeFailing(m)
+	case *msg.Failed:
+		j.failures.noticed(m)
+	case *msg.MemoryLow:
+		j.warnOfMemory(h, m)
 	default:
 		return false
 	}
 	return true
+}
+
+func (j *job) takeExit(m *msg.Exited) {
+	if m.Failure == nil {
+		j.failures.forget(m.Proc)
+		j.ranks.exited(m)
+	} else {
+		j.order.take(m.Proc, m)
+	}
+}
+
+// takeFailing has the other ranks looked at while the rank that fails is, so that the two looks take the time of one.
+func (j *job) takeFailing(m *msg.Failing) {
+	if m.ExitsWithZero && j.rankOptions.AllowNoFinalize {
+		return
+	}
+	j.order.failing(m.Proc)
+	if m.Aborts {
+		j.reports.lookBeforeAbort(true)
+	} else {
+		j.reports.lookAtFailure()
+	}
+}
+
+// warnOfMemory warns once for the whole job, since its hosts are mostly alike.
+func (j *job) warnOfMemory(h *fleetstate.Host, m *msg.MemoryLow) {
+	if !j.hasWarnedOfMemory && !j.Ending.IsStopping() {
+		j.hasWarnedOfMemory = true
+		j.Print.Always("%s", diagnose.MemoryWarning(h.Name, m.Memory, m.Used, m.Left))
+	}
 }

@@ -38,9 +38,13 @@ func (l *launches) placeFirst() {
 		l.Queue.Add(PrintPlan{Plan: plan, Hosts: l.Roster.ListedHosts()})
 	}
 	w := l.worlds.add(l.rankOptions.Programs, plan, max(plan.Slots, len(plan.Hosts)))
+	all := idset.Range(0, w.Size-1)
+	unused := slices.IndexFunc(l.rankOptions.Wraps, func(wrap jobinfo.Wrap) bool { return wrap.Ranks[0].Lo >= w.Size })
 	switch asked := l.rankOptions.Input; {
+	case unused >= 0:
+		const format = "--wrap names %s, but the job's ranks are %v"
+		l.Ending.Fail(exit.Errorf(exit.Usage, format, words.Ranks(l.rankOptions.Wraps[unused].Ranks), all), 0)
 	case len(asked) > 0 && len(l.stdinReaders()) == 0:
-		all := idset.Range(0, w.Size-1)
 		l.Ending.Fail(exit.Errorf(exit.Usage, "--stdin names rank %v, but the job's ranks are %v", asked, all), 0)
 	case l.stdio.HasOutputFiles:
 		check := CheckOutputFiles{Source: l.source(l.Roster.Hosts[plan.Hosts[0]], w.ID)}
@@ -72,6 +76,9 @@ func (l *launches) launchFirst() {
 		if isLocal(rank) {
 			localRanks++
 		}
+	}
+	if jobinfo.Debugged(l.rankOptions.Wraps) != nil {
+		l.Print.Note("Ctrl-C goes to the debugger. To end the job, quit the debugger or press Ctrl-\\.")
 	}
 	l.Queue.Add(ReserveThreads{LocalRanks: localRanks})
 	l.watch.watchWorld(w) // before the launch, so that whoever has seen a rank's output can find the job
@@ -142,6 +149,9 @@ func (l *launches) launch(w *world, readers idset.Set, inheritsStdin bool) {
 		World: w.World, Apps: w.programs, Input: readers, InputInherited: inheritsStdin, Terminal: l.stdio.Terminal,
 		MergeStderr: l.rankOptions.MergeStderr, Recorder: l.rankOptions.Recorder, Tune: l.mayTune(),
 		Verbose: l.Options.Verbose,
+	}
+	if w.ID == jobinfo.FirstWorld {
+		launch.Wraps = l.rankOptions.Wraps
 	}
 	for _, group := range groups {
 		l.Queue.Send(l.withBinding(launch, group.machine, w.plan), group.hosts...)

@@ -14,6 +14,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleettest"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
@@ -71,10 +72,18 @@ func (s *scenario) from(host int, m msg.Message) {
 func (s *scenario) signal(sig syscall.Signal) { s.Deliver(fleetstate.Signal{Signal: sig}) }
 
 func (s *scenario) exit(rank int, status syscall.WaitStatus, stage jobinfo.Stage) {
+	var failure *evidence.Failure
+	if status != 0 || stage == jobinfo.InMPI {
+		failure = &evidence.Failure{}
+	}
+	s.exitWith(rank, status, stage, failure)
+}
+
+func (s *scenario) exitWith(rank int, status syscall.WaitStatus, stage jobinfo.Stage, failure *evidence.Failure) {
 	if i := slices.Index(s.running, rank); i >= 0 {
 		s.running = slices.Delete(s.running, i, i+1)
 		proc := jobinfo.Proc{World: jobinfo.FirstWorld, Rank: rank}
-		s.from(rank/2, &msg.Exited{Proc: proc, Status: status, Stage: stage, InitCount: min(1, int(stage))})
+		s.from(rank/2, &msg.Exited{Proc: proc, Status: status, Stage: stage, InitCount: min(1, int(stage)), Failure: failure})
 	}
 }
 
@@ -120,7 +129,7 @@ func drawMoves(t *rapid.T) []move {
 func drawMove(t *rapid.T) move {
 	rank := rapid.IntRange(0, 3).Draw(t, "rank")
 	host, proc := rank/2, jobinfo.Proc{World: jobinfo.FirstWorld, Rank: rank}
-	kinds := []string{"wait", "exit", "init", "abort", "signal", "done", "lose", "vanish"}
+	kinds := []string{"wait", "exit", "init", "abort", "signal", "done", "lose", "vanish", "notice", "lose a peer"}
 	switch rapid.SampledFrom(kinds).Draw(t, "kind") {
 	case "exit":
 		const crashed, terminated = syscall.WaitStatus(syscall.SIGSEGV), syscall.WaitStatus(syscall.SIGTERM)
@@ -143,6 +152,13 @@ func drawMove(t *rapid.T) move {
 			s.Deliver(fleetstate.FromHost{Host: msg.Root, Message: &msg.Lost{Host: host, Reason: "it has gone"}})
 			s.done[host] = true
 		}
+	case "notice":
+		aborts := rapid.Bool().Draw(t, "aborts")
+		return func(s *scenario) { s.from(host, &msg.Failing{Proc: proc, Aborts: aborts}) }
+	case "lose a peer":
+		return func(s *scenario) {
+			s.exitWith(rank, 1<<8, jobinfo.InMPI, &evidence.Failure{Code: 1, HasLostPeer: true})
+		}
 	case "vanish":
 		return func(s *scenario) { s.from(host, &msg.Vanished{Proc: proc}) }
 	}
@@ -157,6 +173,8 @@ func (s *scenario) answerReports() {
 		switch effect := e.Effect.(type) {
 		case Look:
 			s.Deliver(Diagnosed{Occasion: AtTimeLimit, Report: Report{Err: errors.New("no evidence")}})
+		case FindWallTime:
+			s.Deliver(WallTimeFound{})
 		case Diagnose:
 			s.Deliver(Diagnosed{Occasion: effect.Occasion, Report: Report{Err: errors.New("no evidence")}})
 		}
@@ -168,6 +186,7 @@ func (s *scenario) finish(t *rapid.T) int {
 	for rank := range 4 {
 		s.exit(rank, 0, jobinfo.Finalized)
 	}
+	s.Wait(3 * time.Second) // for news that is held back
 	s.finishHost(0)
 	s.finishHost(1)
 	s.answerReports()

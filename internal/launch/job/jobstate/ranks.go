@@ -1,16 +1,17 @@
 package jobstate
 
 import (
+	"cmp"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/inspect/observe"
-	"github.com/rankrun/rankrun/internal/launch/fleet/ending"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
@@ -21,20 +22,45 @@ type ranks struct {
 	shared
 	arrivals *arrivals
 	reports  *reports
+	failures *failures
+
+	hasNotStarted bool // the job has failed because a rank could not be started as it should
 }
 
 func (r *ranks) notStarted(m *msg.NotStarted) {
+	r.hasNotStarted = true
 	r.Ending.Fail(exit.Errorf(m.Status, "cannot start %s: %s", r.worlds.name(m.Proc), m.Reason), 0)
 }
 
 func (r *ranks) unrecorded(m *msg.Unrecorded) {
+	r.hasNotStarted = true
 	const format = "--sync-collectives needs the recorder, and %s runs without: %s"
 	r.Ending.Fail(exit.Errorf(exit.Failure, format, r.worlds.name(m.Proc), m.Reason), 0)
 }
 
-func (r *ranks) aborted(m *msg.Abort) {
-	surveyTimeout := r.reports.lookBeforeAbort()
-	r.Ending.Abort(m, r.worlds.name(m.Proc), surveyTimeout)
+// take takes an Abort or an Exited.
+func (r *ranks) take(message msg.Message) {
+	switch m := message.(type) {
+	case *msg.Abort:
+		surveyTimeout := r.reports.lookBeforeAbort(false)
+		text := r.Ending.Abort(m, r.worlds.name(m.Proc), surveyTimeout)
+		r.failures.add(m.Proc, evidence.Failure{Aborted: true, Code: m.Code}, text)
+	case *msg.Exited:
+		r.exited(m)
+	}
+}
+
+// raised ends the job over ranks whose Python script has ended with an exception, and for which the others wait.
+func (r *ranks) raised(d *diagnose.Diagnosis) {
+	f := *d.Raised
+	first := jobinfo.Proc{World: cmp.Or(f.World, jobinfo.FirstWorld), Rank: f.First}
+	text := r.worlds.name(first) + " ended with an uncaught exception\n" +
+		"The others would have waited for it for ever, so rankrun has ended the job."
+	for rank := range f.Ranks.All() {
+		r.failures.add(jobinfo.Proc{World: first.World, Rank: rank}, f, text)
+	}
+	r.reports.atFailure = d.Evidence
+	r.Ending.Fail(exit.Errorf(exit.Failure, "%s", text), 0)
 }
 
 func (r *ranks) exited(m *msg.Exited) {
@@ -44,6 +70,8 @@ func (r *ranks) exited(m *msg.Exited) {
 		causedAbort := r.Ending.WithdrawAbort(m, r.rankOptions.AllowNoFinalize)
 		if causedAbort {
 			r.judge(w, m)
+		} else {
+			r.failures.addLate(m, r.Ending.RanksAreUndisturbed())
 		}
 		return
 	}
@@ -58,7 +86,8 @@ func (r *ranks) exited(m *msg.Exited) {
 func (r *ranks) judge(w *world, m *msg.Exited) {
 	what := r.describeExit(m)
 	fail := func(status int, detail string) {
-		r.Ending.Fail(exit.Errorf(status, "%s%s", what, detail), ending.FailureDelay)
+		r.failures.add(m.Proc, failureOf(m), what+detail)
+		r.Ending.FailAfterSurvey(exit.Errorf(status, "%s%s", what, detail), r.reports.lookAtFailure())
 	}
 	isAwaitedByNone := m.Stage == jobinfo.Finalized || r.rankOptions.AllowFailure && m.Stage != jobinfo.InMPI
 	switch status := m.Status.ExitStatus(); {
@@ -69,6 +98,7 @@ func (r *ranks) judge(w *world, m *msg.Exited) {
 		}
 		fail(exit.Signal(m.Status.Signal()), r.hints(w, m))
 	case status != 0 && isAwaitedByNone: // the others may still be writing their results
+		r.failures.add(m.Proc, failureOf(m), what)
 		isFirst := r.Ending.RecordFailure(exit.Errorf(status, "%s", what))
 		if isFirst {
 			r.Queue.After(2*time.Second, toleratedFailureDue{what: what})
@@ -76,9 +106,11 @@ func (r *ranks) judge(w *world, m *msg.Exited) {
 	case status != 0:
 		fail(status, r.hints(w, m))
 	case m.Stage == jobinfo.InMPI && !r.rankOptions.AllowNoFinalize:
-		fail(exit.Failure, " without calling MPI_Finalize\n"+
-			"Every rank must call it before it exits, or the others wait for ever.\n"+
-			"If a script runs the program, it may have hidden a crash.")
+		detail := " without calling MPI_Finalize\nEvery rank must call MPI_Finalize before it exits, or the others wait for ever."
+		if r.failures.notices[m.Proc] == nil {
+			detail += "\nIf a script runs the program, it may have hidden a crash."
+		}
+		fail(exit.Failure, detail)
 	}
 }
 
@@ -90,10 +122,6 @@ func (s shared) describeExit(m *msg.Exited) string {
 // hints returns further lines for the message about a rank that has failed.
 func (r *ranks) hints(w *world, m *msg.Exited) string {
 	var text strings.Builder
-	if m.Status.Signal() == syscall.SIGKILL {
-		text.WriteString("\nrankrun did not send it. " +
-			"The usual cause is that the host, or the job's share of it, ran out of memory.")
-	}
 	if m.ShmIsLow {
 		text.WriteString("\n/dev/shm is full or small there, which is a likely cause. " +
 			"Make room in it; in a container, raise its size.")
@@ -107,7 +135,7 @@ func (r *ranks) hints(w *world, m *msg.Exited) string {
 	var calls []string
 	r.reports.noteFault(observe.Contain(func() { calls = diagnose.History(m.LastCalls, w.Size, m.Comms) }))
 	if len(calls) > 0 {
-		text.WriteString("\nIts last MPI calls, in the order in which it made them:\n  ")
+		text.WriteString("\n" + diagnose.LastCallsHeading + "\n  ")
 		text.WriteString(strings.Join(calls[max(0, len(calls)-maxCalls):], "\n  "))
 	}
 	return text.String()
@@ -147,6 +175,8 @@ func (r *ranks) checkVanished(e vanishedRankDue) {
 	const format = "the MPI program of %s ended without calling MPI_Finalize, and its wrapper went on"
 	w := e.world
 	if len(w.vanished) < w.Size && !w.exited[e.rank.Rank] && !r.rankOptions.AllowNoFinalize {
-		r.Ending.Fail(exit.Errorf(exit.Failure, format, r.worlds.name(e.rank)), 0)
+		cause := exit.Errorf(exit.Failure, format, r.worlds.name(e.rank))
+		r.failures.add(e.rank, evidence.Failure{}, cause.Text)
+		r.Ending.Fail(cause, 0)
 	}
 }

@@ -26,6 +26,14 @@ type reports struct {
 	printedProof               *diagnose.Diagnosis // the latest, if any
 	hasReportedFault           bool
 
+	// These are kept for the explanation of the job's end.
+	latest              *evidence.Snapshot // of the last report, unless the job has gone on since
+	atFailure           *evidence.Snapshot
+	failureLookAt       time.Time // when that was last asked for
+	abortLookAt         time.Time // likewise, for a look at an abort
+	wallTime            *evidence.WallTime
+	hasAskedForWallTime bool
+
 	timeLimitCause *exit.Error
 	lookDeadline   time.Time // of the look at the time limit
 }
@@ -42,6 +50,9 @@ func (r *reports) handle(e step.Event) bool {
 		r.diagnosed(e)
 	case lastLookTimedOut: // the evidence is in by now, and its diagnosis needs no rank
 		r.Ending.Interrupt(r.timeLimitCause)
+	case WallTimeFound:
+		r.pendingLooks--
+		r.wallTime = e.WallTime
 	case SaveFailed:
 		if e.Fault != nil {
 			r.noteFault(e.Fault)
@@ -88,34 +99,81 @@ func (r *reports) lookBeforeTerm() {
 	if r.Ending.RanksAreUndisturbed() && r.worlds.canBeStuck() && r.pendingLooks == 0 {
 		r.survey(AtTerm, r.Queue.Now.Add(ending.LookTimeout))
 	}
+	if r.Options.Batch != nil && !r.hasAskedForWallTime {
+		r.hasAskedForWallTime = true
+		r.pendingLooks++
+		r.Queue.Add(FindWallTime{})
+	}
 }
 
-// lookBeforeAbort surveys the hosts before they are told of an MPI_Abort. Libraries often abort over collectives that
-// do not match, with a message that does not say so.
-//
-// It returns how long the hosts are to wait for that survey, or 0 for the usual time. Where ranks share CPUs, an agent
-// gets so little time beside those that spin that it needs longer.
-func (r *reports) lookBeforeAbort() (surveyTimeout time.Duration) {
-	if r.Ending.IsStopping() || !r.worlds.canBeStuck() || r.printedProof != nil || r.worlds.first().Size == 1 {
+// lookAtFailure surveys the other ranks, unless that has just been done. It returns how long the hosts are to wait for
+// such a survey, or 0 for the usual time.
+func (r *reports) lookAtFailure() (surveyTimeout time.Duration) {
+	hasOthers := r.worlds.canBeStuck() && r.worlds.running > 0 && (r.worlds.running > 1 || r.worlds.first().Size > 1)
+	if !r.isFresh(r.failureLookAt) && hasOthers && r.pendingLooks == 0 && !r.Ending.IsStopping() {
+		r.failureLookAt = r.Queue.Now
+		r.survey(AtFailure, r.Queue.Now.Add(evidence.FailureLookTime))
+	}
+	return r.timeLeft(r.failureLookAt)
+}
+
+// isFresh reports whether a look that began at some time belongs to the failure at hand.
+func (r *reports) isFresh(began time.Time) bool {
+	return r.Queue.Since(began) <= 2*evidence.FailureLookTime
+}
+
+// timeLeft returns how long the hosts are still to wait for such a look, or 0 if there is none.
+func (r *reports) timeLeft(began time.Time) time.Duration {
+	if !r.isFresh(began) {
 		return 0
 	}
-	r.survey(AtAbort, time.Time{})
-	if r.target.IsCrowded {
-		return crowdedSurveyTimeout
-	}
-	return 0
+	return max(time.Millisecond, evidence.FailureLookTime-r.Queue.Since(began))
 }
 
-const crowdedSurveyTimeout = 25 * time.Second
+// noteProgress drops the last report's evidence. A part of the job may go on after a proof, and that still holds.
+func (r *reports) noteProgress() {
+	if r.printedProof == nil && r.Ending.Phase() == ending.Running {
+		r.latest = nil
+	}
+}
+
+// lookBeforeAbort surveys the hosts before they are told of an abort, unless that has just been done. Libraries often
+// abort over collectives that do not match, with a message that does not say so. It returns how long the hosts are to
+// wait for that survey, or 0 for the usual time.
+//
+// Where ranks share CPUs, an agent gets so little time beside those that spin that it may need much longer. It is given
+// that time only if the library has aborted, since the survey is then all that can explain the abort.
+func (r *reports) lookBeforeAbort(byProgram bool) (surveyTimeout time.Duration) {
+	if r.Ending.IsStopping() || !r.worlds.canBeStuck() || r.printedProof != nil || r.isFresh(r.abortLookAt) {
+		return r.timeLeft(r.abortLookAt)
+	}
+	if r.target.IsCrowded && !byProgram {
+		r.survey(AtAbort, time.Time{})
+		return ending.CrowdedSurveyTimeout
+	}
+	r.abortLookAt = r.Queue.Now
+	r.survey(AtAbort, r.Queue.Now.Add(evidence.FailureLookTime))
+	return evidence.FailureLookTime
+}
 
 // survey asks for evidence within the present step, so that the question reaches each host ahead of any Stop.
 func (r *reports) survey(occasion Occasion, deadline time.Time) {
 	began := r.Queue.Now
-	question := msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.StillStacks}
-	question.BeforeSignal = occasion == AtTerm
+	question := msg.Survey{Scope: evidence.Scope{All: true}, Stacks: evidence.AllStacks}
+	switch occasion {
+	case AtTerm:
+		question.Stacks, question.BeforeSignal = evidence.StillStacks, true
+	case AtFailure:
+		question.Scope, question.AfterFailure = evidence.Scope{}, true
+	}
 	r.pendingLooks++
 	r.Questions.Ask(r.target.Query(question, began, deadline), func(answers []fleetstate.Answer) {
-		r.Queue.Add(Diagnose{Occasion: occasion, Evidence: r.target.Snapshot(answers, began, r.Queue.Now)})
+		r.atFailure = r.target.Snapshot(answers, began, r.Queue.Now)
+		if occasion == AtFailure {
+			r.pendingLooks--
+		} else {
+			r.Queue.Add(Diagnose{Occasion: occasion, Evidence: r.atFailure})
+		}
 	})
 }
 
@@ -179,6 +237,9 @@ func (r *reports) print(report Report, isBrief bool) {
 // save saves a report. The exit waits for that, except for a report of the watchdog's: the job may go on to succeed,
 // and a report file that hangs must not delay it then, or make it run into its time limit.
 func (r *reports) save(effect SaveReport) {
+	if effect.Diagnosis != nil {
+		r.latest = effect.Diagnosis.Evidence
+	}
 	if !effect.ByWatchdog {
 		r.pendingSaves++
 	}

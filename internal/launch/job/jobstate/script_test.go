@@ -52,7 +52,8 @@ func (s scriptedReport) report() Report {
 		return Report{Err: errors.New("the look has failed")}
 	}
 	d := &diagnose.Diagnosis{Verdict: s.Verdict, Proven: s.Proven, Summary: "the summary"}
-	d.Evidence = &evidence.Snapshot{Hosts: []evidence.Host{{Groups: make([]evidence.Group, 1)}}}
+	rank := evidence.Rank{State: evidence.State{Stage: evidence.Running, Moving: true}}
+	d.Evidence = &evidence.Snapshot{Size: 1, Hosts: []evidence.Host{evidence.Merge("here", []evidence.Rank{rank})}}
 	if s.Warning != "" {
 		d.Warnings = []string{s.Warning}
 	}
@@ -71,6 +72,7 @@ func scriptEvents() map[string]func([]string) step.Event {
 		"WatchdogSaid":       eventOf[WatchdogSaid],
 		"SaveFailed":         eventOf[SaveFailed],
 		"ReportSaved":        eventOf[ReportSaved],
+		"WallTimeFound":      eventOf[WallTimeFound],
 		"Diagnosed": func(fields []string) step.Event {
 			s := fleettest.Fill(scriptedReport{}, fields)
 			return Diagnosed{Occasion: s.Occasion, Report: s.report()}

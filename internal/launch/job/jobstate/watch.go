@@ -26,6 +26,7 @@ const StartupDelay = 100 * time.Millisecond
 type watch struct {
 	shared
 	reports *reports
+	ranks   *ranks
 
 	signs      watchdog.Signs // since the last tick
 	advancing  map[int]bool   // the hosts whose ranks made progress at their last report
@@ -41,8 +42,8 @@ type (
 	watchdogDue      struct{ step.IsEvent }
 )
 
-func newWatch(s shared, r *reports) *watch {
-	return &watch{shared: s, reports: r, advancing: map[int]bool{}, unrecorded: map[int]bool{}}
+func newWatch(s shared, reports *reports, ranks *ranks) *watch {
+	return &watch{shared: s, reports: reports, ranks: ranks, advancing: map[int]bool{}, unrecorded: map[int]bool{}}
 }
 
 // watchWorld takes the first world, just before its launch.
@@ -114,6 +115,9 @@ func (w *watch) handle(e step.Event) bool {
 }
 
 func (w *watch) noteActivity(host int, m *msg.Activity) {
+	if m.Moving {
+		w.reports.noteProgress()
+	}
 	w.signs.Moving = w.signs.Moving || m.Moving
 	w.signs.Blocked = w.signs.Blocked || m.Blocked
 	w.worlds.hasUnrecordedRanks = w.worlds.hasUnrecordedRanks || m.Unrecorded
@@ -167,6 +171,8 @@ func (w *watch) act() {
 			w.reports.print(*action.Report, action.IsBrief)
 			w.reports.save(SaveReport{Diagnosis: action.Report.Diagnosis, ByWatchdog: true})
 			return
+		case action.Raised != nil:
+			w.ranks.raised(action.Raised)
 		case action.Kill != "":
 			w.Ending.Interrupt(&exit.Error{Status: exit.Timeout, Text: action.Kill})
 		case action.Fault != nil:

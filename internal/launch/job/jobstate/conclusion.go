@@ -1,0 +1,64 @@
+package jobstate
+
+import (
+	"strings"
+	"syscall"
+
+	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/inspect/observe"
+	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
+)
+
+// This file explains the end of a job, once all its hosts have ended.
+
+// conclude adds the explanation to the last message, and has it kept. Nothing else is left to do by now, so the
+// diagnosis is made here and is no effect. If it fails, the message stays as it is.
+func (j *job) conclude() {
+	snapshot := j.finalEvidence()
+	d, err := observe.Diagnose(snapshot)
+	if err != nil {
+		j.reports.noteFault(err)
+		return
+	}
+	afterHeadline, atEnd := d.Closing.Text()
+	j.Ending.Explain(d.Closing.Headline, afterHeadline, atEnd)
+	// A report that was made at the time limit or for --kill-on has been saved already.
+	isSaved := j.Ending.Status() == exit.Timeout && j.reports.latest != nil && j.Ending.WasInterrupted()
+	j.Queue.Add(KeepEnd{Diagnosis: d, SavesReport: d.Verdict == diagnose.Failed && !isSaved})
+}
+
+// finalEvidence returns the end, with the snapshot that goes with it if there is one.
+func (j *job) finalEvidence() *evidence.Snapshot {
+	end := &evidence.End{Status: j.Ending.Status(), Message: j.Ending.Message(), Began: j.Began, Time: j.Queue.Now}
+	headline, _, _ := strings.Cut(end.Message, "\n")
+	end.Failures = j.failures.list(headline)
+	var seen *evidence.Snapshot
+	switch {
+	case !j.Ending.HasFailed():
+		end.Kind = evidence.Finished
+	case end.Failures != nil:
+		end.Kind, seen = evidence.RankFailed, j.reports.atFailure
+	case j.Ending.IsCausedByLoss():
+		end.Kind = evidence.HostLost
+	case !j.Ending.WasInterrupted() && (!j.HasRanks() || j.ranks.hasNotStarted):
+		end.Kind = evidence.NotLaunched
+	default:
+		end.Kind, seen = evidence.Interrupted, j.reports.latest
+		if j.Options.Batch != nil && end.Status == exit.Signal(syscall.SIGTERM) {
+			end.Scheduler, end.WallTime = j.Options.Batch.Name, j.reports.wallTime
+		}
+	}
+	snapshot := evidence.Snapshot{Job: j.Launcher.JobID, Program: programName(j.rankOptions.Programs), Time: j.Queue.Now}
+	if seen != nil {
+		snapshot = *seen
+	}
+	if target := j.reports.target; target != nil {
+		end.Ranks, end.Hosts = target.Size, len(target.Agents)
+		if end.Failures != nil {
+			snapshot.Size = target.Size
+		}
+	}
+	snapshot.End = end
+	return &snapshot
+}
