@@ -80,6 +80,7 @@ func bench(budget time.Duration, filter string) error {
 		{"planning", benchPlan},
 		{"why", benchWhy},
 		{"recorder", benchRecorder},
+		{"failures", benchFailures},
 		{"diagnosis", benchDiagnosis},
 		{"simulation", func(string, string, time.Duration) error { return benchSimulation() }},
 	} {

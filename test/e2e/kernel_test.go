@@ -10,7 +10,8 @@ import (
 func TestRealKernel(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
-	machine := bootGuest(t, "await", "cpus", "every_call.c", "held.c", "hangs/ring.c")
+	machine := bootGuest(t, "await", "cpus", "every_call.c", "held.c", "hangs/ring.c", "grows.c",
+		"failures/null.c", "failures/recursion.c")
 	for _, test := range []struct {
 		name string
 		run  func(guest)
@@ -20,6 +21,9 @@ func TestRealKernel(t *testing.T) {
 		{"CPU quota", quotaLimitsSlots},
 		{"Yama scope 1", yamaScope1AdmitsStacks},
 		{"Yama scope 2", yamaScope2LeavesTheRecord},
+		{"crash on arm64", crashesAreExplainedWithoutPtrace},
+		{"OOM under cgroup v2", oomKillUnderVersion2},
+		{"OOM under cgroup v1", oomKillUnderVersion1}, // This must be the last, since it takes the controller away.
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(guest{t, machine}) })
 	}
@@ -62,6 +66,41 @@ func quotaLimitsSlots(g guest) {
 	g.inCgroup("quota/step", "rankrun cpus").ok().prints("0 0-1", "1 2-3")
 	g.inCgroup("quota/step", "rankrun -n 3 --oversubscribe true").
 		fails(0, "3 ranks on guest share a CPU quota of 2 cores")
+}
+
+// The emulator may be too slow for the first look, which has to read the program within two seconds.
+func crashesAreExplainedWithoutPtrace(g guest) {
+	g.setYamaScope(2)
+	const script = `for try in 1 2 3 4 5; do
+			rankrun -n 2 --report r.json %s 2>said; grep -q 'failures/.*, in ' said && break
+		done; cat r.json; cat said >&2`
+	g.asUser(script, "null").says("null pointer").diagnosis().failed("signal", "1").finds(1, "", "failures/null.c")
+	g.asUser(script, "recursion").diagnosis().failed("stack-overflow", "1")
+}
+
+// runOutOfMemory takes a script that puts the shell into a cgroup with a limit of 200 MiB.
+func (g guest) runOutOfMemory(enter string) {
+	g.t.Helper()
+	r := g.asRoot(`%s || exit
+		rankrun -n 2 --report r.json grows 400 100000 2>said; status=$?; cat r.json; tr -s ' \n' ' ' <said >&2; exit $status`, enter)
+	r.exits(137).says(`WARNING: at its present rate the job will run out of memory on guest.*rank 1 on guest was killed`,
+		`ran out of memory.*limit on that host is 200 MiB, for 2 ranks. The largest: rank 1 with 1\d\d MiB \(grown by`).
+		diagnosis().failed("out-of-memory", "1").check(strings.Count(r.stderr, "WARNING") == 1, "one warning")
+	// The kill that has just been counted must not explain a later one.
+	g.asRoot(`%s; rankrun -n 1 --report r.json sh -c 'kill -9 $$'; cat r.json`, enter).diagnosis().failed("signal", "0")
+}
+
+func oomKillUnderVersion2(g guest) {
+	g.asRoot("cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control; mkdir -p small/step; echo 200M >small/memory.max").ok()
+	g.runOutOfMemory("echo $$ >/sys/fs/cgroup/small/step/cgroup.procs")
+}
+
+func oomKillUnderVersion1(g guest) {
+	g.asRoot(`cd /sys/fs/cgroup; rmdir */*/ */ 2>/dev/null; echo -memory >cgroup.subtree_control; cd /
+		mount -t tmpfs tmpfs /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory && cd /sys/fs/cgroup &&
+		await 60 'mount -t cgroup -o memory cgroup memory' 2>/dev/null &&
+		mkdir -p memory/small/step && echo 200M >memory/small/memory.limit_in_bytes`).ok()
+	g.runOutOfMemory("echo $$ >/sys/fs/cgroup/memory/small/step/cgroup.procs")
 }
 
 // setYamaScope holds for the rest of a test.

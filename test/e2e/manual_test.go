@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,13 +33,45 @@ func (r result) asIn(page, name string) result {
 	return r.check(regexp.MustCompile(pattern).MatchString(output), "the example %q of %s", name, page)
 }
 
-const situations = "docs/situations.md"
+const (
+	situations = "docs/situations.md"
+	died       = "docs/died.md"
+)
 
 func TestFirstReport(t *testing.T) {
 	t.Parallel()
 	deadlock := build(t, rig.DebianOpenMPI, "deadlock.c")
 	here(t).run("rankrun --oversubscribe --kill-on deadlock -n 2 %s", deadlock).
 		asIn("README.md", "deadlock").asIn("docs/stuck.md", "deadlock")
+}
+
+// recipe returns a script that runs an example of "My job died" on examples/crash.c.
+func recipe(t *testing.T, name string) string {
+	return fmt.Sprintf("ulimit -c 0; export OMPI_MCA_rmaps_base_oversubscribe=1; cp %s crash\n%s",
+		build(t, rig.DebianOpenMPI, "crash.c", "-O0"), example(t, died, name))
+}
+
+func TestMyJobDied(t *testing.T) {
+	each(t, []string{"CI", "exception", "gdb", "gdb in a batch job", "valgrind"}, func(t *testing.T, name string) {
+		switch s := here(t); name {
+		case "CI":
+			s.run("%s", recipe(t, name)).exits(139).asIn(died, "crash").asIn("README.md", "crash")
+			s.run("cat rankrun-*.html").shows("update_boundary")
+		case "exception":
+			s.run("rankrun --oversubscribe -n 3 %s", command(t, rig.DebianOpenMPI, "failures/raises.py")).asIn(died, name)
+		case "gdb":
+			need(t, "/usr/bin/gdb")
+			s.run("printf 'run\\nbt\\nprint boundary\\nquit\\n' >commands; %s <commands", recipe(t, name)).
+				shows(`#1 .* main .*crash.c:17`, `= \(double \*\) 0x0`)
+		case "gdb in a batch job":
+			need(t, "/usr/bin/gdb")
+			s.run("%s", recipe(t, name)).shows(`#1 .* main .*crash.c:17\s+rank = 3`)
+		case "valgrind":
+			onlyInFull(t)
+			need(t, "/usr/bin/valgrind")
+			s.run("%s", recipe(t, name)).exits(139).says(`Invalid write of size 8\n.* update_boundary \(crash.c:7`)
+		}
+	})
 }
 
 func TestLAMAOnOppositeMachines(t *testing.T) {

@@ -1,0 +1,16 @@
+# An exception that was caught and printed is not why the rank has ended.
+import traceback
+
+from mpi4py import MPI
+
+
+def try_to_read() -> None:
+    try:
+        open("no such file")
+    except OSError:
+        traceback.print_exc()
+
+
+try_to_read()
+if MPI.COMM_WORLD.rank == 0:
+    MPI.COMM_WORLD.Barrier()
