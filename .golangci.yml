@@ -180,7 +180,7 @@ linters:
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [forbidigo]
-        text: "`(syscall\\.(SIG[A-Z0-9]+|Signal|WaitStatus)|unix\\.SignalName|observe\\.Contain)`"
+        text: "`(syscall\\.(SIG[A-Z0-9]+|Signal|WaitStatus)|unix\\.SignalName|observe\\.(Contain|Diagnose))`"
       - linters: [forbidigo]
         text: "`alloc\\.(Allocation|Scheduler|TaskCPUs)`"
       - linters: [forbidigo]

@@ -84,7 +84,8 @@ func jobLines(d *diagnose.Diagnosis) []string {
 	}
 	if end := s.End; end != nil && !end.Time.IsZero() {
 		text += fmt.Sprintf(". It ended at %s, after %s, with status %d",
-			end.Time.Format(time.DateTime+" MST"), words.About(max(end.Time.Sub(end.Began), time.Second/10)), end.Status)
+			end.Time.Format(time.DateTime+" MST"), words.About(max(end.Time.Sub(end.Began), time.Second/10)),
+			end.Status)
 	}
 	if s.Launcher != "" {
 		text += ", started by " + s.Launcher

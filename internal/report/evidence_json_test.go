@@ -19,7 +19,8 @@ func TestEvidenceIsCutToFitAndStillOpens(t *testing.T) {
 		if err != nil {
 			t.Fatalf("with %d bytes: %v", limit, err)
 		}
-		if len(text) > limit || s.End.Status != 130 || (len(s.Hosts) == whole.Size) != isWhole || (s.Gaps == nil) != isWhole {
+		if len(text) > limit || s.End.Status != 130 || (len(s.Hosts) == whole.Size) != isWhole ||
+			(s.Gaps == nil) != isWhole {
 			t.Errorf("with %d bytes: got %d, %d hosts and the gaps %v", limit, len(text), len(s.Hosts), s.Gaps)
 		}
 	}

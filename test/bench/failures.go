@@ -27,7 +27,8 @@ func benchFailures(rankrun, dir string, budget time.Duration) error {
 		// The pipe's status is that of grep, so a run counts only if the crash's line has been named.
 		job := func(program, output string) trial {
 			const script = `"$0" --oversubscribe -n "$1" "$2" 2>&1 | grep -c "$3"`
-			return trial{argv: []string{"sh", "-c", script, rankrun, strconv.Itoa(ranks), program, output}, env: rig.Env(dir)}
+			return trial{argv: []string{"sh", "-c", script, rankrun, strconv.Itoa(ranks), program, output},
+				env: rig.Env(dir)}
 		}
 		s, err := compare(job(crash, "crash.c:[0-9]*, in update_boundary"), job(hello, "."), budget)
 		if err != nil {

@@ -13,7 +13,8 @@ import (
 // why to give the same report afterwards.
 const dying = `ulimit -s 8192; ulimit -c 0
 	rankrun --oversubscribe --timeout 90 --report r.json --report r.txt %s >out 2>said; status=$?
-	cat r.json; tr -s ' \n' ' ' <said >&2; rankrun why $(ls -t .local/state/rankrun/ended | head -1 | cut -d. -f1) | diff - r.txt >&2 && exit $status`
+	cat r.json; tr -s ' \n' ' ' <said >&2
+	rankrun why $(ls -t .local/state/rankrun/ended | head -1 | cut -d. -f1) | diff - r.txt >&2 && exit $status`
 
 // failed wants that verdict.
 func (d diagnosis) failed(cause, culprits string) diagnosis {
@@ -78,7 +79,8 @@ func TestKillOnAndAPythonException(t *testing.T) {
 	each(t, []string{"deadlock", "never", "caught"}, func(t *testing.T, mode string) {
 		s, script := here(t), command(t, rig.DebianOpenMPI, "failures/raises.py")
 		const leftRunning = `rankrun --oversubscribe -n 2 %s 2>err & job=$!
-			await 60 'grep -q "left running" err' && sleep 1 && kill $job; wait $job; status=$?; cat err >&2; exit $status`
+			await 60 'grep -q "left running" err' && sleep 1 && kill $job; wait $job
+			status=$?; cat err >&2; exit $status`
 		switch mode {
 		case "deadlock":
 			s.run("rankrun --oversubscribe --kill-on deadlock -n 2 %s", script).exits(124).
@@ -94,7 +96,8 @@ func TestKillOnAndAPythonException(t *testing.T) {
 
 func TestSignalsAreAsWithoutTheRecorder(t *testing.T) {
 	each(t, someLibraries(), func(t *testing.T, name string) {
-		here(t).run("ulimit -c 0; rankrun -n 1 %s >ours && rankrun --no-record -n 1 %[1]s | diff - ours >&2 && cat ours",
+		here(t).run("ulimit -c 0; rankrun -n 1 %s >ours && rankrun --no-record -n 1 %[1]s | diff - ours >&2 && "+
+			"cat ours",
 			build(t, name, "unharmed/signals.c")).ok().shows("200 faults", "a child dies of 6", "leave mappings: 0")
 	})
 }
@@ -136,7 +139,8 @@ func TestACoreFileShowsTheFault(t *testing.T) {
 	if s.run("cat /proc/sys/kernel/core_pattern").stdout != "core\n" {
 		t.Skip("this host sends core files elsewhere")
 	}
-	s.run("ulimit -c unlimited; rankrun --oversubscribe -n 3 env UCX_HANDLE_ERRORS=none %s; %s -batch -ex 'frame 0' %[1]s core*",
+	s.run("ulimit -c unlimited; rankrun --oversubscribe -n 3 env UCX_HANDLE_ERRORS=none %s; "+
+		"%s -batch -ex 'frame 0' %[1]s core*",
 		build(t, rig.DebianMPICH, "failures/null.c"), need(t, "/usr/bin/gdb")).
 		says("and dumped core").shows(`#0 .* step \(\) at \S+null.c`)
 }
@@ -188,11 +192,13 @@ func TestWrap(t *testing.T) {
 		switch tool {
 		case "gdb":
 			need(t, "/usr/bin/gdb")
-			s.run(`mkfifo commands; set -m; rankrun --oversubscribe --wrap '1:gdb -q' -n 2 %s <commands >out 2>&1 & job=$!
+			s.run(`mkfifo commands; set -m
+				rankrun --oversubscribe --wrap '1:gdb -q' -n 2 %s <commands >out 2>&1 & job=$!
 				exec 3>commands; echo run >&3; await 90 'grep -q way out'; kill -INT $job
 				await 60 'grep -q "received signal SIGINT" out' && echo bt >&3 && await 60 'grep -q "main ()" out'
 				touch end; echo continue >&3; await 60 'grep -q "exited normally" out'; echo quit >&3; wait $job
-				status=$?; cat out; exit $status`, build(t, rig.DebianOpenMPI, "steps.c")).exits(0).shows("Ctrl-C goes to")
+				status=$?; cat out; exit $status`, build(t, rig.DebianOpenMPI, "steps.c")).
+				exits(0).shows("Ctrl-C goes to")
 		case "batch":
 			s.run(`rankrun --oversubscribe -gtool 'env WRAPPED=1:1-2' -n 4 sh -c 'echo $PMI_RANK$WRAPPED "$0"' 'a b'`).
 				ok().prints("0 a b", "11 a b", "21 a b", "3 a b")

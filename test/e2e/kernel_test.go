@@ -82,8 +82,10 @@ func crashesAreExplainedWithoutPtrace(g guest) {
 func (g guest) runOutOfMemory(enter string) {
 	g.t.Helper()
 	r := g.asRoot(`%s || exit
-		rankrun -n 2 --report r.json grows 400 100000 2>said; status=$?; cat r.json; tr -s ' \n' ' ' <said >&2; exit $status`, enter)
-	r.exits(137).says(`WARNING: at its present rate the job will run out of memory on guest.*rank 1 on guest was killed`,
+		rankrun -n 2 --report r.json grows 400 100000 2>said; status=$?
+		cat r.json; tr -s ' \n' ' ' <said >&2; exit $status`, enter)
+	r.exits(137).says(
+		`WARNING: at its present rate the job will run out of memory on guest.*rank 1 on guest was killed`,
 		`ran out of memory.*limit on that host is 200 MiB, for 2 ranks. The largest: rank 1 with 1\d\d MiB \(grown by`).
 		diagnosis().failed("out-of-memory", "1").check(strings.Count(r.stderr, "WARNING") == 1, "one warning")
 	// The kill that has just been counted must not explain a later one.
@@ -91,7 +93,8 @@ func (g guest) runOutOfMemory(enter string) {
 }
 
 func oomKillUnderVersion2(g guest) {
-	g.asRoot("cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control; mkdir -p small/step; echo 200M >small/memory.max").ok()
+	g.asRoot("cd /sys/fs/cgroup; echo +memory >cgroup.subtree_control; mkdir -p small/step; " +
+		"echo 200M >small/memory.max").ok()
 	g.runOutOfMemory("echo $$ >/sys/fs/cgroup/small/step/cgroup.procs")
 }
 

@@ -58,7 +58,8 @@ func TestMyJobDied(t *testing.T) {
 			s.run("%s", recipe(t, name)).exits(139).asIn(died, "crash").asIn("README.md", "crash")
 			s.run("cat rankrun-*.html").shows("update_boundary")
 		case "exception":
-			s.run("rankrun --oversubscribe -n 3 %s", command(t, rig.DebianOpenMPI, "failures/raises.py")).asIn(died, name)
+			s.run("rankrun --oversubscribe -n 3 %s", command(t, rig.DebianOpenMPI, "failures/raises.py")).asIn(died,
+				name)
 		case "gdb":
 			need(t, "/usr/bin/gdb")
 			s.run("printf 'run\\nbt\\nprint boundary\\nquit\\n' >commands; %s <commands", recipe(t, name)).

@@ -42,15 +42,16 @@ type Scheduler struct {
 	// The environment of its jobs.
 
 	variables      variables
-	jobID          func(Env) string                          // returns "" outside its jobs
-	inJob          func(Env) bool                            // optional: a further test, where the id's variable has a common name
-	hostsVariable  func(Env) string                          // returns the name of the variable that gives the hosts, or ""
-	defaultThreads func(Env) string                          // optional: the OMP_NUM_THREADS that it sets for every job
-	setsHydraArgs  func(Env) bool                            // optional: Hydra's variables for extra arguments are meant for its starter
-	taskBinding    func(Env) idset.Set                       // optional: the CPUs that it has given this one task
-	wallTime       func(env Env, id string) (WallTime, bool) // optional
-	launcher       string                                    // optional: its own program that starts MPI ranks
-	rankOf         func(Env) (Rank, bool)                    // with launcher: reads the variables by which that marks a rank
+	jobID          func(Env) string       // returns "" outside its jobs
+	inJob          func(Env) bool         // optional: a further test, where the id's variable has a common name
+	hostsVariable  func(Env) string       // returns the name of the variable that gives the hosts, or ""
+	defaultThreads func(Env) string       // optional: the OMP_NUM_THREADS that it sets for every job
+	setsHydraArgs  func(Env) bool         // optional: Hydra's variables for extra arguments are meant for its starter
+	taskBinding    func(Env) idset.Set    // optional: the CPUs that it has given this one task
+	launcher       string                 // optional: its own program that starts MPI ranks
+	rankOf         func(Env) (Rank, bool) // with launcher: reads the variables by which that marks a rank
+
+	wallTime func(env Env, id string) (WallTime, bool) // optional
 
 	// Reading its allocation.
 

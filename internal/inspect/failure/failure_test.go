@@ -12,7 +12,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
 
-const traceback = "Traceback (most recent call last):\n  File \"/src/a.py\", line 3, in <module>\n    f()\nKeyError: 1\n"
+const traceback = "Traceback (most recent call last):\n  File \"/src/a.py\", line 3, in <module>\n" +
+	"    f()\nKeyError: 1\n"
 
 func firstRank() jobinfo.Proc { return jobinfo.Proc{World: jobinfo.FirstWorld} }
 

@@ -72,7 +72,8 @@ func (t *Tails) Add(rank jobinfo.Proc, stream jobinfo.Stream, data []byte) {
 }
 
 // errorsOf returns the end of a rank's error messages, and when the last traceback among them was written. Those are
-// on its stderr, unless that is empty because it has been merged into stdout, or a living process has sent it to a file.
+// on its stderr, unless that is empty because it has been merged into stdout, or a living process has sent it to a
+// file.
 func (t *Tails) errorsOf(rank jobinfo.Proc, pid int) (text string, tracebackAt time.Time) {
 	if text, changed, ok := tailOfFile(pid); ok {
 		return text, changed

@@ -29,7 +29,8 @@ func (h host) set(anonymous, cache, kills int) host {
 		h.write("proc/self/cgroup", "4:memory:/job/step\n0::/other\n")
 		h.write(job+"memory.limit_in_bytes", fmt.Sprintln(gibibyte))
 		h.write(job+"memory.usage_in_bytes", all)
-		h.write(job+"memory.stat", fmt.Sprintf("total_cache %d\ntotal_rss %d\ntotal_shmem 0\n", cache<<20, anonymous<<20))
+		h.write(job+"memory.stat", fmt.Sprintf("total_cache %d\ntotal_rss %d\ntotal_shmem 0\n", cache<<20,
+			anonymous<<20))
 		h.write(job+"step/memory.limit_in_bytes", "9223372036854771712\n")
 		h.write(job+"step/memory.oom_control", fmt.Sprintf("oom_kill_disable 0\nunder_oom 0\noom_kill %d\n", kills))
 	case 2:

@@ -40,7 +40,8 @@ func SiteLayouts() (layouts []SiteLayout) {
 		if err != nil {
 			return layouts
 		}
-		layouts = append(layouts, SiteLayout{v, l.topFrame, l.code, l.instruction, l.file, l.lineTable, l.lastiUnit == 0})
+		layouts = append(layouts, SiteLayout{v, l.topFrame, l.code, l.instruction, l.file, l.lineTable,
+			l.lastiUnit == 0})
 	}
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
-// This file holds the socket to which ranks send the descriptors of their pages, and their notices. c/page_setup.h is the other end.
+// This file holds the socket to which ranks send the descriptors of their pages, and their notices. c/page_setup.h is
+// the other end.
 
 // Variable is the environment variable that tells the recorder where to send its page.
 const Variable = "RANKRUN_RECORDER"
@@ -72,7 +73,8 @@ func (l *Listener) Take(to Receiver) {
 				return
 			}
 			sender, files := parseControl(control[:controlLength])
-			isTaken := sender != nil && int(sender.Uid) == os.Getuid() && to.deliver(datagram[:n], int(sender.Pid), files)
+			isTaken := sender != nil && int(sender.Uid) == os.Getuid() &&
+				to.deliver(datagram[:n], int(sender.Pid), files)
 			for i := 0; !isTaken && i < len(files); i++ {
 				_ = files[i].Close()
 			}

@@ -59,7 +59,8 @@ func (r EndedRecord) Keep(report string) error {
 	}
 	return hung.Do(directoryTimeout, endedDirectory(), func() error {
 		partial := endedPath(r.Job) + ".partial"
-		err := errors.Join(os.MkdirAll(endedDirectory(), 0o700), os.WriteFile(partial, append(r.line(), report...), 0o600))
+		err := errors.Join(os.MkdirAll(endedDirectory(), 0o700),
+			os.WriteFile(partial, append(r.line(), report...), 0o600))
 		if err = errors.Join(err, os.Rename(partial, endedPath(r.Job))); err != nil {
 			_ = os.Remove(partial) // It may not be there.
 		}

@@ -219,8 +219,8 @@ func (e explainer) stragglerAdvice() string {
 	case verdict.RankWaitsForSocket:
 		return "Check the program at the other end of that connection, and the network on the way to it."
 	case verdict.RankSleeps:
-		return "If it is meant to sleep this long, the job is only slow. If it sleeps in a loop, look at what that loop " +
-			"waits for."
+		return "If it is meant to sleep this long, the job is only slow. If it sleeps in a loop, look at what " +
+			"that loop waits for."
 	case verdict.RankWaitsForGPU:
 		return gpuAdvice
 	case verdict.RankWaitsInOtherLibrary:

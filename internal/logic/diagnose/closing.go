@@ -54,7 +54,8 @@ func othersSentence(groups []Group) string {
 	ranksAt := map[string]idset.Set{}
 	hidden := 0
 	for _, g := range groups {
-		place := ofWorld(g.World) + " " + g.Doing + atPlace(evidence.Frame{Function: g.Function, File: g.File, Line: g.Line})
+		place := ofWorld(g.World) + " " + g.Doing +
+			atPlace(evidence.Frame{Function: g.Function, File: g.File, Line: g.Line})
 		if ranksAt[place] == nil && len(places) == maxShown {
 			hidden += g.Ranks.Len()
 			continue

@@ -45,7 +45,7 @@ const (
 // A Diagnosis is a verdict, with all that a report says about it.
 type Diagnosis struct {
 	Verdict  Verdict              `json:"verdict"`
-	Cause    verdict.FailureCause `json:"cause,omitempty"` // with Failed, and with a rank that has an uncaught exception
+	Cause    verdict.FailureCause `json:"cause,omitempty"` // with Failed, or after an uncaught exception
 	Proven   bool                 `json:"proven"`          // the ranks that are blocked can never advance
 	Culprits idset.Set            `json:"culprits"`
 	Groups   []Group              `json:"groups"` // those of the culprits first

@@ -20,17 +20,19 @@ import (
 // Those say more than the way in which it has ended.
 func (d *Diagnosis) addEnd(w *verdict.World) {
 	end, cause := w.End, w.CauseOfEnd()
-	wasStuck := d.Verdict != Running && slices.ContainsFunc(w.Hosts, func(h evidence.Host) bool { return h.Groups != nil })
+	wasStuck := d.Verdict != Running &&
+		slices.ContainsFunc(w.Hosts, func(h evidence.Host) bool { return h.Groups != nil })
 	headline, rest, _ := strings.Cut(end.Message, "\n")
 	isAbort := cause == verdict.ByAbort || cause == verdict.ByMPIError
 	switch {
 	case cause == verdict.ByCancellation && wasStuck:
 		d.Closing.Lines = cancellationFindings(end)
-		d.Ending = slices.Concat([]string{"The report is of the time before the job's end."}, endSentences(end), d.Closing.Lines)
+		d.Ending = slices.Concat([]string{"The report is of the time before the job's end."}, endSentences(end),
+			d.Closing.Lines)
 		return
 	case isAbort && d.Verdict == Mismatch:
 		failed := *d
-		failed.explainFailures(w, headline)
+		failed.explainFailures(w)
 		d.Closing = failed.Closing
 		d.Closing.Others = ""
 		d.Ending = []string{"The job has ended over that: " + cmp.Or(d.Closing.Headline, headline) + "."}
@@ -44,7 +46,7 @@ func (d *Diagnosis) addEnd(w *verdict.World) {
 	case cause == "":
 		d.Verdict, d.Summary = Finished, "The job has finished, and all its ranks have succeeded."
 	case len(end.Failures) > 0:
-		d.explainFailures(w, headline)
+		d.explainFailures(w)
 		d.Summary = "The job has failed: " + cmp.Or(d.Closing.Headline, headline) + "."
 	case end.Kind == evidence.KilledOutright:
 		d.Summary = "The job was killed outright."
@@ -119,17 +121,18 @@ func pastGroups(groups []Group) []Group {
 	return past
 }
 
-// explainFailures blames the ranks that have failed like the first. headline is the launcher's sentence about that one.
-func (d *Diagnosis) explainFailures(w *verdict.World, headline string) {
+// explainFailures blames the ranks that have failed like the first.
+func (d *Diagnosis) explainFailures(w *verdict.World) {
 	first := w.Complete(w.End.Failures[0])
 	a := accountOf(first, w, d.Library)
 	culprits := failureGroup(first, Culprit)
-	if at := slices.IndexFunc(d.Groups, func(g Group) bool { return g.World == first.World && g.Ranks.Has(first.First) }); at >= 0 &&
-		d.Groups[at].Ranks[0].Lo == first.First {
+	at := slices.IndexFunc(d.Groups, func(g Group) bool { return g.World == first.World && g.Ranks.Has(first.First) })
+	if at >= 0 && d.Groups[at].Ranks[0].Lo == first.First {
 		culprits.Recent = d.Groups[at].Recent
 	}
 	if a.headline != "" {
-		d.Closing.Headline = fmt.Sprintf("rank %d%s on %s %s", first.First, ofWorld(first.World), hostList(first.Hosts[:1]), a.headline)
+		d.Closing.Headline = fmt.Sprintf("rank %d%s on %s %s", first.First, ofWorld(first.World),
+			hostList(first.Hosts[:1]), a.headline)
 	}
 	d.Findings = slices.DeleteFunc([]string{a.reason, likeFailuresFinding(first)}, isEmpty)
 	d.Advice = slices.DeleteFunc([]string{a.advice, debugAdviceFor(first.Place)}, isEmpty)
@@ -174,8 +177,8 @@ func (d *Diagnosis) explainException(e explainer) {
 		opening, words.Ranks(e.Culprits), rank.Exception)
 	d.Findings = []string{"Such a rank does not exit. It waits for the other ranks while Python shuts down, and they " +
 		"may wait for it."}
-	d.Advice = []string{"Correct what has raised the exception. To have one end the job at once, start the script with: " +
-		"python -m mpi4py SCRIPT"}
+	d.Advice = []string{"Correct what has raised the exception. To have one end the job at once, start the " +
+		"script with: python -m mpi4py SCRIPT"}
 }
 
 func isEmpty(text string) bool { return text == "" }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,7 +41,8 @@ func accountOf(f evidence.Failure, w *verdict.World, library string) account {
 	case cause == verdict.BySignal:
 		return signalAccount(f)
 	case f.Place.InHandler:
-		return account{reason: "A signal interrupted it at that place, and the program's handler for that signal ended it."}
+		return account{reason: "A signal interrupted it at that place, and the program's handler for that " +
+			"signal ended it."}
 	case hasFunction(f, "_gfortran_stop_", "_gfortran_error_stop_", "for_stop_core"):
 		return account{reason: "It has reached a STOP statement.", advice: stopAdvice(f)}
 	case cause == verdict.ByExit && f.Place.Stack != nil && f.Place.Location == evidence.Frame{}:
@@ -91,7 +93,7 @@ func errorTextAccount(f evidence.Failure) account {
 }
 
 func memoryCheckAdvice(f evidence.Failure) string {
-	if strings.HasPrefix(strings.ToLower(f.Place.Location.File[strings.LastIndex(f.Place.Location.File, ".")+1:]), "f") {
+	if strings.HasPrefix(strings.ToLower(path.Ext(f.Place.Location.File)), ".f") {
 		return "Compile with -g -fcheck=bounds, which stops at the first index that is out of bounds."
 	}
 	return fmt.Sprintf("To find the first bad access, run that rank under valgrind: rankrun --wrap %d:valgrind ...",
@@ -100,13 +102,15 @@ func memoryCheckAdvice(f evidence.Failure) string {
 
 func missingLibraryAccount(f evidence.Failure, hosts int) account {
 	a := account{
-		reason: fmt.Sprintf("The program needs the library %s, which is not found on %s.", f.Error.Text, hostList(f.Hosts)),
+		reason: fmt.Sprintf("The program needs the library %s, which is not found on %s.", f.Error.Text,
+			hostList(f.Hosts)),
 		advice: "Load the module that provides it, or add its directory to LD_LIBRARY_PATH, before you call rankrun.",
 	}
 	if others := hosts - len(f.Hosts); others > 0 {
 		a.reason += fmt.Sprintf(" No rank on the %s has reported that.",
 			words.Plural(others, "other host", fmt.Sprint(others, " other hosts")))
-		a.advice = "Install it there too, or put it in a directory that all hosts share and add that to LD_LIBRARY_PATH."
+		a.advice = "Install it there too, or put it in a directory that all hosts share and add that " +
+			"to LD_LIBRARY_PATH."
 	}
 	return a
 }
@@ -123,7 +127,8 @@ func mpiErrorAccount(f evidence.Failure, library string) account {
 	const aborted = "was aborted by the MPI library, because "
 	call := f.Place.Call
 	if e, isKnown := findMPIError(library, f.Code); isKnown {
-		return account{headline: fmt.Sprintf(aborted+"%s failed with %s: %s", call, e.name, e.meaning), advice: e.advice}
+		return account{headline: fmt.Sprintf(aborted+"%s failed with %s: %s", call, e.name, e.meaning),
+			advice: e.advice}
 	}
 	return account{headline: fmt.Sprintf(aborted+"%s failed; the library's own message says why", call)}
 }
@@ -142,7 +147,8 @@ func overflowAccount(f evidence.Failure) account {
 	case !f.Place.InThread:
 		a.advice = "Raise the limit with ulimit -s before you call rankrun, or allocate large arrays on the heap."
 	case f.Place.InOpenMP:
-		a.advice = "Give OpenMP's threads larger stacks, as with OMP_STACKSIZE=256M, or allocate large arrays on the heap."
+		a.advice = "Give OpenMP's threads larger stacks, as with OMP_STACKSIZE=256M, or allocate large arrays " +
+			"on the heap."
 	default:
 		a.advice = "Give the thread a larger stack, or allocate large arrays on the heap. " +
 			"Unless the program sets its size, it is that of ulimit -s, or 2 MiB if that is unlimited."
@@ -171,7 +177,8 @@ func recursiveFunction(stack []evidence.Frame) string {
 func signalAccount(f evidence.Failure) account {
 	switch sig := syscall.Signal(f.Signal); {
 	case f.Fault.Sender != "":
-		return account{reason: fmt.Sprintf("The signal was sent by %s, and is no fault of the program's.", f.Fault.Sender)}
+		return account{reason: fmt.Sprintf("The signal was sent by %s, and is no fault of the program's.",
+			f.Fault.Sender)}
 	case sig == syscall.SIGKILL:
 		return account{reason: "rankrun did not send it, and nothing shows who did. " +
 			"It may have come from a user, or from the scheduler at one of the job's limits."}
@@ -183,8 +190,9 @@ func signalAccount(f evidence.Failure) account {
 	case sig == syscall.SIGFPE:
 		return arithmeticAccount(f.Fault.Code)
 	case sig == syscall.SIGBUS:
-		return account{reason: "It has used mapped memory that has nothing behind it. That happens when a mapped file " +
-			"has been cut short or its file system is full, or when the program's own file was rebuilt while it ran."}
+		return account{reason: "It has used mapped memory that has nothing behind it. That happens when a " +
+			"mapped file has been cut short or its file system is full, or when the program's own file was " +
+			"rebuilt while it ran."}
 	}
 	return account{}
 }
@@ -199,7 +207,8 @@ func badAccessAccount(f evidence.Failure) account {
 			f.Fault.Address)
 		a.advice = ""
 	case f.Fault.Code == readOnly:
-		a.reason = "It has used memory in a way that is not allowed, such as writing to a constant, or just past an array."
+		a.reason = "It has used memory in a way that is not allowed, such as writing to a constant, or just past " +
+			"an array."
 	}
 	if f.Place.Call != "" {
 		a.advice = fmt.Sprintf("Check the buffers, counts and handles that this %s is given.", f.Place.Call)
@@ -228,8 +237,8 @@ func arithmeticAccount(code int) account {
 // illegalInstructionAccount blames the build only if the instruction is not one that compilers put in on purpose.
 func illegalInstructionAccount(f evidence.Failure, otherCPU string) account {
 	if f.Fault.IsTrap && otherCPU == "" {
-		return account{reason: "It has reached a point that the compiler has marked as impossible, such as the end of " +
-			"a function that should have returned a value, or a use of a null pointer."}
+		return account{reason: "It has reached a point that the compiler has marked as impossible, such as the " +
+			"end of a function that should have returned a value, or a use of a null pointer."}
 	}
 	a := account{
 		reason: "It has met an instruction that its processor does not have",
@@ -270,7 +279,8 @@ func memoryAccount(f evidence.Failure) account {
 
 func limitSentence(m evidence.OutOfMemory) string {
 	if m.IsCgroup {
-		return fmt.Sprintf("The job's limit on that host is %s, for %s.", words.Size(m.Limit), words.Count(m.Ranks, "rank"))
+		return fmt.Sprintf("The job's limit on that host is %s, for %s.", words.Size(m.Limit),
+			words.Count(m.Ranks, "rank"))
 	}
 	return fmt.Sprintf("The host has %s, for %s.", words.Size(m.Limit), words.Count(m.Ranks, "rank"))
 }

@@ -60,24 +60,30 @@ func TestEachReasonAndAdviceNeedsItsEvidence(t *testing.T) {
 		{inThread, "stack-overflow", "Give the thread a larger stack", "OMP_STACKSIZE"},
 		{changed(inThread, func(f *f) { f.Place.InOpenMP = true }), "stack-overflow", "OMP_STACKSIZE", "ulimit"},
 		{fault(syscall.SIGFPE, 1, 0), "signal", "divided an integer by zero", "-ffpe-trap"},
-		{changed(illegal, func(f *f) { f.CPU = "Opteron" }), "signal", "hosts that have the model Xeon Gold", "impossible"},
+		{changed(illegal, func(f *f) { f.CPU = "Opteron" }), "signal",
+			"hosts that have the model Xeon Gold", "impossible"},
 		{changed(illegal, func(f *f) { f.CPU = "Xeon Gold" }), "signal", "-march=native", "No rank has failed so"},
 		{changed(illegal, func(f *f) { f.Fault.IsTrap = true }), "signal", "marked as impossible", "-march"},
 		{f{Signal: 9}, "signal", "rankrun did not send it", "memory"},
-		{f{Signal: 9, Memory: memory}, "out-of-memory", "(grown by 1 GiB in 60 s) and rank 2 with 1 GiB (not growing)", "scheduler"},
+		{f{Signal: 9, Memory: memory}, "out-of-memory", "(grown by 1 GiB in 60 s) and rank 2 with 1 GiB (not growing)",
+			"scheduler"},
 		{printed(evidence.CppException, "std::bad_alloc", 0), "exception", "more memory than it can get", "valgrind"},
 		{printed(evidence.CppException, "Bad: no mesh", 0), "exception", "nothing catches: Bad: no mesh", "memory"},
 		{printed(evidence.FortranStop, "STOP", 0), "exit", "call MPI_Abort", "runtime error"},
 		{printed(evidence.FortranStop, "STOP 3", 3), "exit", "the statement: STOP 3", "MPI_Abort"},
-		{printed(evidence.MissingLibrary, "libx.so", 127), "launch", "not found on n1. No rank on the other host", "module"},
+		{printed(evidence.MissingLibrary, "libx.so", 127), "launch", "not found on n1. No rank on the other host",
+			"module"},
 		{printed(evidence.GoPanic, "fatal error: stack overflow", 2), "stack-overflow", "with a fatal error", "ulimit"},
-		{f{Aborted: true, Code: 403327494, Place: evidence.Place{Call: "MPI_Send"}}, "mpi-error", "MPI_ERR_RANK", "4033"},
+		{f{Aborted: true, Code: 403327494, Place: evidence.Place{Call: "MPI_Send"}}, "mpi-error", "MPI_ERR_RANK",
+			"4033"},
 		{f{Aborted: true, Code: 6, Place: evidence.Place{Call: "MPI_Abort"}}, "abort", "", "MPI_ERR"},
 	} {
 		d := afterFailure(c.failure)
 		text := closingOf(d)
-		if d.Verdict != Failed || d.Cause != c.cause || !strings.Contains(text, c.says) || strings.Contains(text, c.lacks) {
-			t.Errorf("got the cause %s and %q; want %s, with %q and without %q", d.Cause, text, c.cause, c.says, c.lacks)
+		if d.Verdict != Failed || d.Cause != c.cause || !strings.Contains(text, c.says) ||
+			strings.Contains(text, c.lacks) {
+			t.Errorf("got the cause %s and %q; want %s, with %q and without %q", d.Cause, text, c.cause, c.says,
+				c.lacks)
 		}
 	}
 }

@@ -20,7 +20,8 @@ func mpiErrors() []mpiError {
 			"One that is negative may have overflowed, since an int holds only 2,147,483,647."},
 		{"TYPE", 3, 3, "an invalid datatype", "Check that the datatype is committed, and has not been freed."},
 		{"TAG", 4, 4, "an invalid tag", "A tag must not be negative. Only those up to 32,767 work with every library."},
-		{"COMM", 5, 5, "an invalid communicator", "Check that the communicator is not MPI_COMM_NULL, and has not been freed."},
+		{"COMM", 5, 5, "an invalid communicator",
+			"Check that the communicator is not MPI_COMM_NULL, and has not been freed."},
 		{"RANK", 6, 6, "an invalid rank", "Print the rank that the call names. It must be at least 0, and less than " +
 			"the communicator's size. For a neighbour that does not exist, pass MPI_PROC_NULL."},
 		{"REQUEST", 7, 19, "an invalid request", "Set each request that is not in use to MPI_REQUEST_NULL."},
@@ -50,7 +51,8 @@ func findMPIError(library string, code int) (mpiError, bool) {
 	const mpichClassBits = 0x7f
 	isOpenMPI := strings.HasPrefix(library, "Open MPI")
 	for _, e := range mpiErrors() {
-		if isOpenMPI && code == e.openMPI && code != 1 || library != "" && !isOpenMPI && code&mpichClassBits == e.mpich {
+		if isOpenMPI && code == e.openMPI && code != 1 ||
+			library != "" && !isOpenMPI && code&mpichClassBits == e.mpich {
 			e.name = "MPI_ERR_" + e.name
 			return e, true
 		}

@@ -127,15 +127,16 @@ func FortranStop(output string) (Message, bool) {
 
 // MissingLibrary finds the loader's message about a shared library.
 func MissingLibrary(output string) (Message, bool) {
-	_, match := lastMatch(linesOf(output), `error while loading shared libraries: (\S+): cannot open shared object file`)
+	const pattern = `error while loading shared libraries: (\S+): cannot open shared object file`
+	_, match := lastMatch(linesOf(output), pattern)
 	if match == nil {
 		return Message{}, false
 	}
 	return message(evidence.MissingLibrary, match[1]), true
 }
 
-// HasLostPeer reports whether the output ends with the complaint of a library that another rank has gone away. These are
-// the words of rankrun's Go package, of gloo and of NCCL.
+// HasLostPeer reports whether the output ends with the complaint of a library that another rank has gone away. These
+// are the words of rankrun's Go package, of gloo and of NCCL.
 func HasLostPeer(output string) bool {
 	const pattern = `a rank is lost: |gloo.*Connection (?:closed|reset) by peer|ncclRemoteError`
 	_, match := lastMatch(linesOf(output), pattern)

@@ -78,12 +78,15 @@ func examples() []example {
 		{FortranError, "At line 7 of file a.f90\nFortran runtime error: End of file\n", "End of file |  a.f90:7"},
 		{FortranError, "forrtl: severe (29): file not found, unit 10\n", "file not found, unit 10"},
 		{FortranStop, "ERROR STOP 3\n\nError termination. Backtrace:\n", "ERROR STOP 3"},
-		{MissingLibrary, "a: error while loading shared libraries: libx.so.1: cannot open shared object file\n", "libx.so.1"},
+		{MissingLibrary, "a: error while loading shared libraries: libx.so.1: cannot open shared object file\n",
+			"libx.so.1"},
 		{PythonException, traceback, tracebackSummary},
 		{PythonException, "[rank1]: " + strings.ReplaceAll(traceback, "\n", "\n[rank1]: "), tracebackSummary},
-		{PythonException, strings.ReplaceAll(traceback, "RuntimeError:", "\x1b[1;35mRuntimeError\x1b[0m:"), tracebackSummary},
+		{PythonException, strings.ReplaceAll(traceback, "RuntimeError:", "\x1b[1;35mRuntimeError\x1b[0m:"),
+			tracebackSummary},
 		{PythonException, caughtInFunction + "\nDuring handling, another occurred:\n\n" + traceback, tracebackSummary},
-		{PythonException, traceback + "Exception ignored in: <function A.__del__>\n" + caughtInFunction, tracebackSummary},
+		{PythonException, traceback + "Exception ignored in: <function A.__del__>\n" + caughtInFunction,
+			tracebackSummary},
 		{GoPanic, goPanic, "panic: runtime error: index out of range [1] with length 1 | " +
 			"main.main /src/main.go:16 | main.boundary /src/main.go:21"},
 	}

@@ -15,7 +15,8 @@ import (
 // been caught there, or is of a thread, or has been ignored during the interpreter's shutdown.
 func PythonException(output string) (found Message, ok bool) {
 	// PyTorch puts the rank in front of each line.
-	prefix, frameLine := regexp.MustCompile(`^\[rank\d+\]: ?`), regexp.MustCompile(`^  File "(.*)", line (\d+)(?:, in (.*))?$`)
+	prefix := regexp.MustCompile(`^\[rank\d+\]: ?`)
+	frameLine := regexp.MustCompile(`^  File "(.*)", line (\d+)(?:, in (.*))?$`)
 	var m Message
 	isCutOff := true // the output may begin in the middle of a traceback
 	for _, line := range linesOf(output) {
@@ -50,7 +51,8 @@ func GoPanic(output string) (Message, bool) {
 			start = i
 		}
 	}
-	heading := slices.IndexFunc(lines[start+1:], func(line string) bool { return strings.HasPrefix(line, "goroutine ") })
+	isHeading := func(line string) bool { return strings.HasPrefix(line, "goroutine ") }
+	heading := slices.IndexFunc(lines[start+1:], isHeading)
 	if start < 0 || heading < 0 {
 		return Message{}, false
 	}

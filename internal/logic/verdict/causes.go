@@ -74,7 +74,9 @@ func (r *Result) unmatchedOf(n int32) (op evidence.Op, peer int32) {
 // trySkippedLibraryCall fits if a rank waits for a message that is a part of a library's collective call, and the ranks
 // are not all at one line. The messages are then the library's own affair, and the mistake lies in the program's calls.
 func (r *Result) trySkippedLibraryCall(blocked []int32) bool {
-	exchangesForLibrary := func(n int32) bool { return r.waits.unmatched[n] != none && r.Ranks[n].isInLibraryCollective() }
+	exchangesForLibrary := func(n int32) bool {
+		return r.waits.unmatched[n] != none && r.Ranks[n].isInLibraryCollective()
+	}
 	if !slices.ContainsFunc(blocked, exchangesForLibrary) {
 		return false
 	}
@@ -102,7 +104,8 @@ func (r *Result) trySkippedLibraryCall(blocked []int32) bool {
 	return true
 }
 
-// isInLibraryCollective knows the calls of mpi4py that are made of messages, and takes any of HDF5's or PETSc's for one.
+// isInLibraryCollective knows the calls of mpi4py that are made of messages, and takes any of HDF5's or PETSc's for
+// one.
 func (r Rank) isInLibraryCollective() bool {
 	return slices.ContainsFunc(r.Stack, func(f evidence.Frame) bool {
 		return f.Module == evidence.Mpi4py && isOneOf(f.Function, "allreduce reduce scan exscan") ||

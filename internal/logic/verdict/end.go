@@ -90,10 +90,11 @@ func CauseOf(f evidence.Failure) FailureCause {
 	return ByExit
 }
 
-// IsNullPointer reports whether a failure was an access so near to the address 0 that the pointer was null, and the rest
-// an index or the offset of a field. Linux maps nothing below 64 KiB.
+// IsNullPointer reports whether a failure was an access so near to the address 0 that the pointer was null, and the
+// rest an index or the offset of a field. Linux maps nothing below 64 KiB.
 func IsNullPointer(f evidence.Failure) bool {
-	const lowestMapped, noAddress = 64 << 10, 0x80 // SI_KERNEL, as for an address that the processor cannot even look up
+	const lowestMapped = 64 << 10
+	const noAddress = 0x80 // SI_KERNEL, as for an address that the processor cannot even look up
 	return f.Signal == int(syscall.SIGSEGV) && f.Fault.Code > 0 && f.Fault.Code != noAddress &&
 		f.Fault.Address < lowestMapped
 }

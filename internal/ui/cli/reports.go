@@ -19,7 +19,8 @@ import (
 func prepareReports(paths []string, dir string) error {
 	for i, path := range paths {
 		if strings.Contains(strings.ReplaceAll(filepath.Dir(path), "%%", ""), "%j") {
-			return exit.Errorf(exit.Usage, "cannot write the report %s: %%j may stand only in the file's own name", path)
+			return exit.Errorf(exit.Usage, "cannot write the report %s: %%j may stand only in the file's own name",
+				path)
 		}
 		if err := checkWritable(report.ExpandName(path, "ID")); err != nil {
 			return err

@@ -14,7 +14,8 @@ func TestToolsAndWhoReadsStdin(t *testing.T) {
 		{[]string{"--wrap", "2:gdb -q"}, nil, `2 ["gdb" "-q" "--args"]; stdin 2`},
 		{[]string{"--wrap", "2:gdb", "--stdin", "0"}, nil, `2 ["gdb" "--args"]; stdin 0`},
 		{[]string{"--wrap", "2:gdb -batch -ex 'bt 3'"}, nil, `2 ["gdb" "-batch" "-ex" "bt 3" "--args"]; stdin 0`},
-		{[]string{"--wrap", "1:perf stat -e a:u", "--wrap", "0:env"}, nil, `1 ["perf" "stat" "-e" "a:u"]; 0 ["env"]; stdin 0`},
+		{[]string{"--wrap", "1:perf stat -e a:u", "--wrap", "0:env"}, nil,
+			`1 ["perf" "stat" "-e" "a:u"]; 0 ["env"]; stdin 0`},
 		{[]string{"-gtool", "perf stat -e a:u:1;env:0;"}, nil, `1 ["perf" "stat" "-e" "a:u"]; 0 ["env"]; stdin 0`},
 		{[]string{"--wrap", "1:env"}, []string{"RANKRUN_WRAP=1:gdb"}, `1 ["env"]; stdin 0`},
 	} {

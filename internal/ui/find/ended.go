@@ -25,7 +25,8 @@ func (f Finder) Ended(name string, running []Target) (targets []Target) {
 	}
 	for _, r := range records {
 		runs := slices.ContainsFunc(running, func(t Target) bool { return t.Job == r.Job })
-		isMeant := name == "" || r.Job == name || alloc.IsCalled(r.Batch, name) || r.Batch == "" && strconv.Itoa(r.Pid) == name
+		isMeant := name == "" || r.Job == name || alloc.IsCalled(r.Batch, name) ||
+			r.Batch == "" && strconv.Itoa(r.Pid) == name
 		if isMeant && !runs {
 			targets = append(targets, endedTarget(r))
 		}
@@ -51,14 +52,16 @@ func (f Finder) latestEnded(name string) (target Target, found bool) {
 		}
 	}
 	if len(targets) > 1 {
-		f.Warn(fmt.Sprintf("%d runs are called %s, and this is %s; rankrun ps --all lists them", len(targets), name, target.Job))
+		f.Warn(fmt.Sprintf("%d runs are called %s, and this is %s; rankrun ps --all lists them", len(targets), name,
+			target.Job))
 	}
 	return target, true
 }
 
 func endedTarget(r contact.EndedRecord) Target {
 	listed := listedOf(r.JobRecord)
-	listed.End = &report.ListedEnd{Time: r.Ended, Verdict: r.Verdict, Cause: r.Cause, IsKilledOutright: r.Ended.IsZero()}
+	listed.End = &report.ListedEnd{Time: r.Ended, Verdict: r.Verdict, Cause: r.Cause,
+		IsKilledOutright: r.Ended.IsZero()}
 	if !r.Ended.IsZero() {
 		listed.End.Status = &r.Status
 	}

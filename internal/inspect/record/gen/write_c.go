@@ -72,7 +72,8 @@ func pythonInC() []byte {
 		pystack.SitePositionBits, pystack.SiteCodeBits)
 	o.line("static const uint64_t python_multiplier = %#x;", uint64(pystack.SiteMultiplier))
 	o.line("\nstatic const struct python_layout {\n\tchar version[8];")
-	o.line("\tint links, to_frame[2], code, instruction, file, line_table, instruction_is_pointer;\n} python_layouts[] = {")
+	o.line("\tint links, to_frame[2], code, instruction, file, line_table, " +
+		"instruction_is_pointer;\n} python_layouts[] = {")
 	for _, l := range pystack.SiteLayouts() {
 		links := strings.ReplaceAll(strings.Trim(fmt.Sprint(l.ToFrame), "[]"), " ", ", ")
 		isPointer := 0
@@ -80,7 +81,8 @@ func pythonInC() []byte {
 			isPointer = 1
 		}
 		o.line("\t{\"%d.%d.\", %d, {%s}, %d, %d, %d, %d, %d},",
-			l.Version.Major, l.Version.Minor, len(l.ToFrame), links, l.Code, l.Instruction, l.File, l.LineTable, isPointer)
+			l.Version.Major, l.Version.Minor, len(l.ToFrame), links, l.Code, l.Instruction, l.File, l.LineTable,
+			isPointer)
 	}
 	o.line("};")
 	return o.bytes()

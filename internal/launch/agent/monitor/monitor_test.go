@@ -19,7 +19,8 @@ func firstRank() jobinfo.Proc { return jobinfo.Proc{World: jobinfo.FirstWorld} }
 // newMonitor returns a Monitor whose first rank is the test's own process, and the messages that it sends.
 func newMonitor() (*Monitor, *[]msg.Message) {
 	var sent []msg.Message
-	m := New("n0", nil, failure.NewTails(func(jobinfo.Proc) {}), func(message msg.Message) { sent = append(sent, message) })
+	m := New("n0", nil, failure.NewTails(func(jobinfo.Proc) {}),
+		func(message msg.Message) { sent = append(sent, message) })
 	m.Started(firstRank(), os.Getpid(), 1)
 	return m, &sent
 }

@@ -49,7 +49,8 @@ func (j *job) finalEvidence() *evidence.Snapshot {
 			end.Scheduler, end.WallTime = j.Options.Batch.Name, j.reports.wallTime
 		}
 	}
-	snapshot := evidence.Snapshot{Job: j.Launcher.JobID, Program: programName(j.rankOptions.Programs), Time: j.Queue.Now}
+	snapshot := evidence.Snapshot{Job: j.Launcher.JobID, Program: programName(j.rankOptions.Programs),
+		Time: j.Queue.Now}
 	if seen != nil {
 		snapshot = *seen
 	}

@@ -53,7 +53,8 @@ func (fs *failures) intern(f evidence.Failure) *evidence.Failure {
 
 func (fs *failures) noticed(m *msg.Failed) { fs.notices[m.Proc] = fs.intern(m.Failure) }
 
-// add takes a rank's end or abort, whichever comes first. message is what the launcher has to say about it, if anything.
+// add takes a rank's end or abort, whichever comes first. message is what the launcher has to say about it, if
+// anything.
 func (fs *failures) add(rank jobinfo.Proc, f evidence.Failure, message string) {
 	host, isKnown := fs.worlds.hostOf(rank)
 	if isKnown && !fs.hasEnded[rank] {
@@ -130,7 +131,8 @@ func (fs *failures) list(headline string) (list []evidence.Failure) {
 		if !isKnown {
 			i = len(list)
 			indexOf[likeness(f)] = i
-			list, ranks, hasHost = append(list, f), append(ranks, &idset.Builder{}), append(hasHost, map[int]bool{r.host: true})
+			list, ranks = append(list, f), append(ranks, &idset.Builder{})
+			hasHost = append(hasHost, map[int]bool{r.host: true})
 		}
 		ranks[i].Add(r.proc.Rank)
 		if !hasHost[i][r.host] {

@@ -83,7 +83,8 @@ func (s *scenario) exitWith(rank int, status syscall.WaitStatus, stage jobinfo.S
 	if i := slices.Index(s.running, rank); i >= 0 {
 		s.running = slices.Delete(s.running, i, i+1)
 		proc := jobinfo.Proc{World: jobinfo.FirstWorld, Rank: rank}
-		s.from(rank/2, &msg.Exited{Proc: proc, Status: status, Stage: stage, InitCount: min(1, int(stage)), Failure: failure})
+		s.from(rank/2, &msg.Exited{Proc: proc, Status: status, Stage: stage, InitCount: min(1, int(stage)),
+			Failure: failure})
 	}
 }
 

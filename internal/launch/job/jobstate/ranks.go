@@ -106,7 +106,8 @@ func (r *ranks) judge(w *world, m *msg.Exited) {
 	case status != 0:
 		fail(status, r.hints(w, m))
 	case m.Stage == jobinfo.InMPI && !r.rankOptions.AllowNoFinalize:
-		detail := " without calling MPI_Finalize\nEvery rank must call MPI_Finalize before it exits, or the others wait for ever."
+		detail := " without calling MPI_Finalize\nEvery rank must call MPI_Finalize before it exits, or the " +
+			"others wait for ever."
 		if r.failures.notices[m.Proc] == nil {
 			detail += "\nIf a script runs the program, it may have hidden a crash."
 		}
