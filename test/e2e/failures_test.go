@@ -59,6 +59,14 @@ func TestAFailureOnAnotherHostAndBehindAWrapper(t *testing.T) {
 		says("rank 2 on node2 exited with status 9 at .*null pointer").diagnosis().failed("signal", "2")
 }
 
+func TestAChildThatCrashesIsNoFailureOfItsRank(t *testing.T) {
+	t.Parallel()
+	r := here(t).run(dying, "-n 2 "+build(t, rig.DebianOpenMPI, "failing_child.c")).exits(134).
+		says(`rank 0 on \S+ was killed by SIGABRT`)
+	r.diagnosis().failed("signal", "0").finds(0, "", "failing_child.c")
+	r.check(!strings.Contains(r.stderr, "An assertion has failed"), "no word of the child's assertion")
+}
+
 func TestALibraryThatOneHostLacks(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -98,16 +106,19 @@ func TestSignalsAreAsWithoutTheRecorder(t *testing.T) {
 	each(t, someLibraries(), func(t *testing.T, name string) {
 		here(t).run("ulimit -c 0; rankrun -n 1 %s >ours && rankrun --no-record -n 1 %[1]s | diff - ours >&2 && "+
 			"cat ours",
-			build(t, name, "unharmed/signals.c")).ok().shows("200 faults", "a child dies of 6", "leave mappings: 0")
+			build(t, name, "unharmed/signals.c")).ok().shows("200 faults", "a child dies of 6", "leave mappings: 0",
+			"16 threads fit")
 	})
 }
 
 func TestOtherHandlersStillSpeak(t *testing.T) {
-	each(t, []string{"Open MPI", "gfortran", "AddressSanitizer"}, func(t *testing.T, whose string) {
+	each(t, []string{"Open MPI", "UCX", "gfortran", "AddressSanitizer"}, func(t *testing.T, whose string) {
 		run := func(program string) result { return here(t).run("rankrun --oversubscribe -n 3 %s", program) }
 		switch whose {
 		case "Open MPI":
 			run(build(t, rig.DebianOpenMPI, "failures/null.c")).exits(139).says(`Failing at address: 0x28`)
+		case "UCX":
+			run(build(t, rig.DebianMPICH, "failures/null.c")).exits(139).says(`Caught signal 11 .* at address 0x28`)
 		case "gfortran":
 			run(command(t, rig.DebianOpenMPI, "failures/trap.f90")).exits(136).says("Program received signal SIGFPE")
 		default:

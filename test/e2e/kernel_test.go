@@ -23,7 +23,6 @@ func TestRealKernel(t *testing.T) {
 		{"Yama scope 2", yamaScope2LeavesTheRecord},
 		{"crash on arm64", crashesAreExplainedWithoutPtrace},
 		{"OOM under cgroup v2", oomKillUnderVersion2},
-		{"OOM under cgroup v1", oomKillUnderVersion1}, // This must be the last, since it takes the controller away.
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(guest{t, machine}) })
 	}
@@ -98,10 +97,14 @@ func oomKillUnderVersion2(g guest) {
 	g.runOutOfMemory("echo $$ >/sys/fs/cgroup/small/step/cgroup.procs")
 }
 
-func oomKillUnderVersion1(g guest) {
-	g.asRoot(`cd /sys/fs/cgroup; rmdir */*/ */ 2>/dev/null; echo -memory >cgroup.subtree_control; cd /
+// This needs a guest of its own, since a controller cannot leave version 2 once a cgroup has used it.
+func TestRealKernelWithCgroupVersion1(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	g := guest{t, bootGuest(t, "await", "grows.c")}
+	g.asRoot(`echo -memory >/sys/fs/cgroup/cgroup.subtree_control
 		mount -t tmpfs tmpfs /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory && cd /sys/fs/cgroup &&
-		await 60 'mount -t cgroup -o memory cgroup memory' 2>/dev/null &&
+		await 60 'mount -t cgroup -o memory cgroup memory' &&
 		mkdir -p memory/small/step && echo 200M >memory/small/memory.limit_in_bytes`).ok()
 	g.runOutOfMemory("echo $$ >/sys/fs/cgroup/memory/small/step/cgroup.procs")
 }

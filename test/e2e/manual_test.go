@@ -63,10 +63,11 @@ func TestMyJobDied(t *testing.T) {
 		case "gdb":
 			need(t, "/usr/bin/gdb")
 			s.run("printf 'run\\nbt\\nprint boundary\\nquit\\n' >commands; %s <commands", recipe(t, name)).
-				shows(`#1 .* main .*crash.c:17`, `= \(double \*\) 0x0`)
+				says("debugger of rank 3 .* has quit").shows(`#1 .* main .*\s+at \S+crash.c:17`, `= \(double \*\) 0x0`)
 		case "gdb in a batch job":
 			need(t, "/usr/bin/gdb")
-			s.run("%s", recipe(t, name)).shows(`#1 .* main .*crash.c:17\s+rank = 3`)
+			s.run("%s", recipe(t, name)).says("debugger of rank 3 .* has quit").
+				shows(`#1 .* main .*\s+at \S+crash.c:17\s+rank = 3`)
 		case "valgrind":
 			onlyInFull(t)
 			need(t, "/usr/bin/valgrind")

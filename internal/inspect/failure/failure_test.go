@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rankrun/rankrun/internal/inspect/record"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -23,7 +24,7 @@ func inspectorAfter(stream jobinfo.Stream, writes ...string) *Inspector {
 	for _, text := range writes {
 		tails.Add(firstRank(), stream, []byte(text))
 	}
-	return &Inspector{Tails: tails}
+	return &Inspector{Tails: tails, ScriptEnd: func(jobinfo.Proc) record.ScriptEnd { return record.ScriptEnd{} }}
 }
 
 func TestTailIsTheEndOfAllThatWasWritten(t *testing.T) {
@@ -65,10 +66,10 @@ func TestMessageMustFitTheWayInWhichTheRankHasEnded(t *testing.T) {
 func TestExceptionFromBeforeTheLastProgressIsNotTheEnd(t *testing.T) {
 	before := time.Now()
 	in := inspectorAfter(jobinfo.Stderr, traceback)
-	if text, place, _ := in.Exception(firstRank(), 0, before); text != "KeyError: 1" || place.Source != "f()" {
-		t.Errorf("got %q at %+v", text, place)
+	if e, _ := in.Exception(firstRank(), 0, before); e.Text != "KeyError: 1" || e.Place.Source != "f()" {
+		t.Errorf("got %+v", e)
 	}
-	if text, _, ok := in.Exception(firstRank(), 0, time.Now().Add(time.Second)); ok {
-		t.Errorf("got %q", text)
+	if e, ok := in.Exception(firstRank(), 0, time.Now().Add(time.Second)); ok {
+		t.Errorf("got %+v", e)
 	}
 }

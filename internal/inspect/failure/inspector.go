@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/inspect/record"
 	"github.com/rankrun/rankrun/internal/inspect/stack"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
@@ -26,6 +27,8 @@ type Inspector struct {
 	NewSampler func() *stack.Sampler
 	// Report takes what has been found out after a notice, while the rank still waits.
 	Report func(rank jobinfo.Proc, failure evidence.Failure)
+	// ScriptEnd returns what a rank's Python has said at its exit.
+	ScriptEnd func(jobinfo.Proc) record.ScriptEnd
 	// Recover is deferred on the Inspector's own goroutine.
 	Recover func()
 

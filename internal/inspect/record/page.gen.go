@@ -5,7 +5,7 @@ package record
 // This file holds the layout of the page. Its source is gen/page.go.
 
 const (
-	pageFormat     = 4     // The first word of a page. It must change whenever the layout does.
+	pageFormat     = 5     // The first word of a page. It must change whenever the layout does.
 	maxThreads     = 64    // The number of slots for threads that call MPI.
 	maxInitThreads = 32    // The number of threads that are noted as having appeared during MPI_Init.
 	recentCalls    = 16    // The length of each thread's ring of calls.
@@ -16,6 +16,7 @@ const (
 	maxRequests    = 8192  // The number of slots for requests.
 	maxChannels    = 16384 // The number of slots for channels.
 	tagBuckets     = 8     // The number of channels to one peer. It must equal evidence.Buckets.
+	scriptEndBytes = 16384 // The room for how a Python script has ended.
 	libraryBytes   = 256   // The room for the MPI library's description of itself.
 	nameBytes      = 32    // The room for the name of a communicator.
 	maxLocks       = 16    // The number of locks on windows that are noted.
@@ -332,4 +333,6 @@ type pageLayout struct {
 	comms    [maxComms]comm
 	requests [maxRequests]request
 	channels [maxChannels]channel
+	// Python writes this at its exit. See script_end.h.
+	scriptEnd [scriptEndBytes]byte
 }

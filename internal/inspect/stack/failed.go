@@ -3,6 +3,8 @@ package stack
 import (
 	"cmp"
 	"os"
+	"path"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -34,6 +36,25 @@ func NewFailingProcess(f Failing) *Process {
 	p.given = &capture{Request: request, PC: f.PC & addressBits, Known: f.Known & allRegisters}
 	copy(p.given.Registers[:], f.Registers)
 	return p
+}
+
+// undoWildCall takes the registers of a thread that has failed. If it has called an address at which there is no code,
+// such as a null pointer, it returns those of the caller.
+func (t *backtrace) undoWildCall(r registers) registers {
+	if m, _ := t.moduleAt(r.pc); m.kind != noModule {
+		return r
+	}
+	caller := r
+	returnTo := r.values[returnAddress]
+	if runtime.GOARCH == "amd64" { // A call puts that on the stack there.
+		returnTo, _ = t.load(r.values[stackPointer])
+		caller.set(stackPointer, r.values[stackPointer]+wordSize)
+	}
+	caller.pc = returnTo&addressBits - 1
+	if m, _ := t.moduleAt(caller.pc); m.kind == noModule {
+		return r
+	}
+	return caller
 }
 
 // trimToFailure leaves out the frames that only deal with the failure: those of signal handlers, and the recorder's
@@ -72,7 +93,8 @@ func ChooseLocation(outermostFirst []evidence.Frame) int {
 	best := -1
 	rate := func(i int) relevance {
 		f := outermostFirst[i]
-		f.Packaged = isPackaged(f.File)
+		// Cython gives the frames of a compiled module the names of its own sources, without their directory.
+		f.Packaged = isPackaged(f.File) || words.HasPrefix(path.Ext(f.File), ".pyx", ".pxi", ".pxd")
 		f.Function = cmp.Or(f.Function, "?")
 		return relevanceOf(f, false)
 	}

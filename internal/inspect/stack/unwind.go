@@ -61,6 +61,9 @@ func (t *backtrace) load(address uint64) (uint64, bool) {
 // unwind fills in t.frames and t.complete.
 func (t *backtrace) unwind() {
 	r := registers{pc: t.PC, values: t.Registers, known: t.Known}
+	if t.HasFailed {
+		r = t.undoWildCall(r)
+	}
 	interrupted := true // the frame was stopped at r.pc, and has not made a call that returns there
 	for len(t.frames) < maxFrames && r.pc != 0 {
 		f := rawFrame{registers: r, address: r.pc}

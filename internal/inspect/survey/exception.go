@@ -12,8 +12,9 @@ import (
 // This file finds the ranks whose Python script has ended with an uncaught exception. Such a rank does not exit,
 // because mpi4py calls MPI_Finalize for it.
 
-// An ExceptionFinder returns the exception that a rank has printed since some time, and its place.
-type ExceptionFinder func(rank jobinfo.Proc, pid int, since time.Time) (text string, place evidence.Place, ok bool)
+// An ExceptionFinder returns the exception with which a script has ended, if that is sure or was printed since some
+// time.
+type ExceptionFinder func(rank jobinfo.Proc, pid int, since time.Time) (evidence.Exception, bool)
 
 // noteException puts the place of the exception in place of the rank's stack, which shows only the shutdown.
 //
@@ -25,9 +26,8 @@ func (r *surveyedRank) noteException(find ExceptionFinder) {
 	if find == nil || r.ended || !slices.ContainsFunc(r.stacks, hasEnded) {
 		return
 	}
-	text, place, ok := find(r.name, r.program, r.watched.lastRunning.Add(-cleanUpTime))
-	if ok {
-		r.Exception = text
-		r.Stack, r.Location, r.Source = place.Stack, place.Location, place.Source
+	if e, ok := find(r.name, r.program, r.watched.lastRunning.Add(-cleanUpTime)); ok {
+		r.Exception, r.RaisedAt = e.Text, e.Time
+		r.Stack, r.Location, r.Source = e.Place.Stack, e.Place.Location, e.Place.Source
 	}
 }

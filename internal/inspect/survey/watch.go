@@ -133,6 +133,24 @@ func (w *Watch) IsProgram(rank jobinfo.Proc, pid int) bool {
 	return r != nil && r.page != nil && r.page.Pid == pid
 }
 
+// IsBystander reports whether a process is another than the rank's MPI program, while that still runs.
+func (w *Watch) IsBystander(rank jobinfo.Proc, pid int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	r := w.ranks[rank]
+	return r != nil && r.page != nil && r.page.Pid != pid && proc.Alive(r.page.Pid)
+}
+
+// ScriptEnd returns what a rank's Python has said at its exit.
+func (w *Watch) ScriptEnd(rank jobinfo.Proc) record.ScriptEnd {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if r := w.ranks[rank]; r != nil && r.page != nil {
+		return r.page.ScriptEnd()
+	}
+	return record.ScriptEnd{}
+}
+
 // PidOf returns the process that was started for a rank.
 func (w *Watch) PidOf(rank jobinfo.Proc) (pid int) {
 	w.withRank(rank, func(r *watchedRank) { pid = r.pid })

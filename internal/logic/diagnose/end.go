@@ -152,7 +152,10 @@ func (d *Diagnosis) explainFailures(w *verdict.World) {
 
 	d.Closing.Lines = placeLines(culprits)
 	if verdict.CauseOf(first) == verdict.ByMPIError && culprits.Recent != nil {
-		d.Closing.Lines = append(d.Closing.Lines, "The call was: "+culprits.Recent[len(culprits.Recent)-1])
+		// The recorder does not note every call, so the last on record may be an earlier one.
+		if last := culprits.Recent[len(culprits.Recent)-1]; strings.Contains(last, first.Place.Call) {
+			d.Closing.Lines = append(d.Closing.Lines, "The call was: "+last)
+		}
 	}
 	d.Closing.Lines = slices.Concat(d.Closing.Lines, d.Findings, d.Advice)
 	d.Closing.Others = othersSentence(d.Groups[1:])
@@ -160,7 +163,9 @@ func (d *Diagnosis) explainFailures(w *verdict.World) {
 
 // explainException is for a job that still runs, and has ranks whose Python script has ended with an exception.
 func (d *Diagnosis) explainException(e explainer) {
-	n := e.Culprits[0].Lo
+	n := slices.MinFunc(slices.Collect(e.Culprits.All()), func(a, b int) int {
+		return e.Ranks[a].RaisedAt.Compare(e.Ranks[b].RaisedAt)
+	})
 	rank := e.Ranks[n]
 	d.Cause = verdict.ByException
 	d.Raised = &evidence.Failure{
@@ -174,7 +179,7 @@ func (d *Diagnosis) explainException(e explainer) {
 		opening = "The job is deadlocked"
 	}
 	d.Summary = fmt.Sprintf("%s: the Python script of %s has ended with an uncaught exception: %s",
-		opening, words.Ranks(e.Culprits), rank.Exception)
+		opening, words.Ranks(d.Raised.Ranks), rank.Exception)
 	d.Findings = []string{"Such a rank does not exit. It waits for the other ranks while Python shuts down, and they " +
 		"may wait for it."}
 	d.Advice = []string{"Correct what has raised the exception. To have one end the job at once, start the " +

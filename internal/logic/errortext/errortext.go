@@ -54,6 +54,15 @@ func message(kind evidence.ErrorKind, text string) Message {
 	return Message{ErrorText: evidence.ErrorText{Kind: kind, Text: string(runes)}}
 }
 
+// continued completes an error whose own text begins with a line break.
+func continued(text string, later []string) string {
+	next := slices.IndexFunc(later, func(line string) bool { return strings.TrimSpace(line) != "" })
+	if text = strings.TrimSpace(text); strings.HasSuffix(text, ":") && next >= 0 {
+		return text + " " + strings.TrimSpace(later[next])
+	}
+	return text
+}
+
 func frame(function, file, line string) evidence.Frame {
 	number, _ := strconv.Atoi(line) // The patterns admit only digits, and too many of them give some large number.
 	return evidence.Frame{Function: function, File: strings.ToValidUTF8(file, "?"), Line: number}
@@ -92,7 +101,7 @@ func CppException(output string) (Message, bool) {
 	text := match[1] + match[2]
 	if i+1 < len(lines) {
 		if what, found := strings.CutPrefix(strings.TrimSpace(lines[i+1]), "what():"); found {
-			text += ": " + strings.TrimSpace(what)
+			text = continued(text+": "+strings.TrimSpace(what), lines[i+2:])
 		}
 	}
 	return message(evidence.CppException, text), true

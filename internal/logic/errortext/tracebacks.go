@@ -19,7 +19,8 @@ func PythonException(output string) (found Message, ok bool) {
 	frameLine := regexp.MustCompile(`^  File "(.*)", line (\d+)(?:, in (.*))?$`)
 	var m Message
 	isCutOff := true // the output may begin in the middle of a traceback
-	for _, line := range linesOf(output) {
+	lines := linesOf(output)
+	for i, line := range lines {
 		line = prefix.ReplaceAllString(line, "")
 		match := frameLine.FindStringSubmatch(line)
 		switch last := len(m.Stack) - 1; {
@@ -30,8 +31,8 @@ func PythonException(output string) (found Message, ok bool) {
 			m.Sources = append(m.Sources, "")
 		case last < 0 || line == "":
 		case !strings.HasPrefix(line, " "):
-			m.ErrorText = message(evidence.PythonException, line).ErrorText
-			if isCutOff || slices.Contains([]string{"<module>", "_run_module_as_main", ""}, m.Stack[0].Function) {
+			m.ErrorText = message(evidence.PythonException, continued(line, lines[i+1:])).ErrorText
+			if isCutOff || IsScript(m.Stack[0]) {
 				found, ok = m, true
 			}
 			m, isCutOff = Message{}, false
@@ -40,6 +41,11 @@ func PythonException(output string) (found Message, ok bool) {
 		}
 	}
 	return found, ok
+}
+
+// IsScript reports whether the outermost frame of a Python stack is that of the script itself.
+func IsScript(f evidence.Frame) bool {
+	return slices.Contains([]string{"<module>", "_run_module_as_main", ""}, f.Function)
 }
 
 // GoPanic finds a panic or a fatal error of Go's runtime, with the stack of the goroutine that has met it.

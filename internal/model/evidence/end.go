@@ -129,3 +129,10 @@ type RankMemory struct {
 	Growth int64         `json:"growth_bytes"`
 	Over   time.Duration `json:"over_ns"`
 }
+
+// An Exception is one with which a Python script has ended, while its rank lives on.
+type Exception struct {
+	Text  string
+	Place Place
+	Time  time.Time
+}

@@ -18,6 +18,7 @@ type Rank struct {
 	State
 	Peers       []int32
 	Still       time.Duration
+	RaisedAt    time.Time
 	Recent      []Call
 	Inner       []Frame
 	Memberships []Membership
@@ -174,6 +175,9 @@ func groupRanks(ranks []Rank, exact bool) (groups []Group) {
 		g.Ranks = g.Ranks.Union(idset.Of(r.Number))
 		g.Peers = append(g.Peers, r.Peers...)
 		g.Still = min(g.Still, r.Still)
+		if g.RaisedAt.IsZero() || r.RaisedAt.Before(g.RaisedAt) {
+			g.RaisedAt = r.RaisedAt
+		}
 	}
 	return groups
 }

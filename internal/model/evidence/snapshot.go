@@ -55,6 +55,8 @@ type Group struct {
 	Peers []int32       `json:"peers,omitempty"` // comm ranks: for each rank in turn, one for each of Posted
 	Still time.Duration `json:"still_ns"`        // how long none of them has made progress
 
+	RaisedAt time.Time `json:"raised_at,omitzero"` // when the first of them has ended with its Exception
+
 	// Recent and Inner are those of the group's first rank. The others have made the same calls, and if Exact, also
 	// with the same peers and sizes.
 	Exact  bool    `json:"exact,omitempty"`

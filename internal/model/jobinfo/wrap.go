@@ -14,6 +14,7 @@ type Wrap struct {
 	Ranks idset.Set
 	Argv  []string // the rank's own command line follows it
 
+	IsDebugger    bool
 	IsInteractive bool // it is a debugger that reads the user's commands
 }
 
@@ -25,11 +26,13 @@ func NewWrap(ranks idset.Set, argv []string) Wrap {
 	w := Wrap{Ranks: ranks, Argv: argv}
 	switch path.Base(argv[0]) {
 	case "gdb", "gdb-multiarch", "gdb-oneapi", "cuda-gdb", "rocgdb":
+		w.IsDebugger = true
 		w.IsInteractive = !has("-batch", "--batch", "-batch-silent", "--batch-silent")
 		if !has("--args", "-args") {
 			w.Argv = append(slices.Clip(argv), "--args")
 		}
 	case "lldb":
+		w.IsDebugger = true
 		w.IsInteractive = !has("-b", "--batch")
 		if !has("--") {
 			w.Argv = append(slices.Clip(argv), "--")

@@ -3,14 +3,9 @@ import traceback
 
 from mpi4py import MPI
 
-
-def try_to_read() -> None:
-    try:
-        open("no such file")
-    except OSError:
-        traceback.print_exc()
-
-
-try_to_read()
+try:
+    open("no such file")
+except OSError:
+    traceback.print_exc()
 if MPI.COMM_WORLD.rank == 0:
     MPI.COMM_WORLD.Barrier()

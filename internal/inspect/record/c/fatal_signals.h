@@ -10,7 +10,7 @@
  * alternate stack.
  */
 
-enum { MAX_REPORTERS = 8, ALTERNATE_STACK_BYTES = 1 << 20 }; /* Those pages take no memory until they are used. */
+enum { MAX_REPORTERS = 8 };
 
 typedef void (*signal_handler)(int);
 
@@ -20,6 +20,7 @@ static struct {
 	int (*sigaction)(int, const struct sigaction *, struct sigaction *);
 	signal_handler (*signal)(int, signal_handler);
 	int (*pthread_create)(void *thread, const void *attributes, void *(*start)(void *), void *argument);
+	int (*pthread_attr_getstacksize)(const void *attributes, size_t *size);
 	int (*pthread_key_create)(unsigned *key, void (*destructor)(void *));
 	int (*pthread_setspecific)(unsigned key, const void *value);
 
@@ -137,64 +138,39 @@ static signal_handler hiding_signal(int sig, signal_handler handler)
 	return old;
 }
 
-/* add_alternate_stack gives one to the calling thread unless it has one, and returns it or NULL. */
-static void *add_alternate_stack(void)
+static RARE struct alternate_stack prepare_thread(struct alternate_stack *stack)
 {
-	stack_t stack;
-	if (syscall(SYS_sigaltstack, NULL, &stack) || !(stack.ss_flags & SS_DISABLE))
-		return NULL;
-	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
-	stack = (stack_t){.ss_size = ALTERNATE_STACK_BYTES};
-	stack.ss_sp = mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE, flags, -1, 0);
-	if (stack.ss_sp == MAP_FAILED)
-		return NULL;
-	syscall(SYS_sigaltstack, &stack, NULL);
-	return stack.ss_sp;
-}
-
-/* remove_alternate_stack runs when a thread ends. It cannot free a stack on which the thread is still running. */
-static void remove_alternate_stack(void *memory)
-{
-	stack_t stack;
-	if (syscall(SYS_sigaltstack, NULL, &stack))
-		return;
-	if (stack.ss_sp != memory || !syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL))
-		munmap(memory, ALTERNATE_STACK_BYTES);
-}
-
-struct thread_start {
-	void *(*function)(void *);
-	void *argument;
-};
-
-static RARE struct thread_start prepare_thread(struct thread_start *given)
-{
-	struct thread_start start = *given;
+	struct alternate_stack given = *stack;
 	int saved = errno;
-	free(given);
-	void *memory = add_alternate_stack();
-	if (memory && fatal.pthread_setspecific(fatal.stack_key, memory))
-		remove_alternate_stack(memory);
+	use_alternate_stack(stack);
+	if (fatal.pthread_setspecific(fatal.stack_key, stack))
+		stop_using_alternate_stack(stack);
 	errno = saved;
-	return start;
+	return given;
 }
 
 /* start_thread ends in a tail call, so that no frame of the recorder's stays on the thread's stack. */
-static void *start_thread(void *given)
+static void *start_thread(void *stack)
 {
-	struct thread_start start = prepare_thread(given);
-	return start.function(start.argument);
+	struct alternate_stack given = prepare_thread(stack);
+	return given.function(given.argument);
 }
 
 static int guarding_pthread_create(void *thread, const void *attributes, void *(*function)(void *), void *argument)
 {
-	struct thread_start *start = LOAD(fatal.handles_segv) ? malloc(sizeof *start) : NULL;
-	if (!start)
+	size_t size = MAX_ALTERNATE_STACK;
+	if (attributes)
+		fatal.pthread_attr_getstacksize(attributes, &size);
+	int saved = errno;
+	struct alternate_stack *stack = LOAD(fatal.handles_segv) && is_address_space_free() ? new_alternate_stack(size) : NULL;
+	errno = saved;
+	if (!stack)
 		return fatal.pthread_create(thread, attributes, function, argument);
-	*start = (struct thread_start){function, argument};
-	int error = fatal.pthread_create(thread, attributes, start_thread, start);
+	stack->function = function;
+	stack->argument = argument;
+	int error = fatal.pthread_create(thread, attributes, start_thread, stack);
 	if (error)
-		free(start);
+		free_alternate_stack(stack);
 	return error;
 }
 
@@ -241,6 +217,7 @@ static int find_signal_functions(struct dl_phdr_info *info, size_t size, void *u
 	if (!fatal.name && (fatal.name = (void *)find_function(&o, #name)) && !is_libc) \
 		return 1;
 	FIND(sigaction) FIND(signal) FIND(pthread_create) FIND(pthread_key_create) FIND(pthread_setspecific)
+	FIND(pthread_attr_getstacksize)
 #undef FIND
 	return 0;
 }
@@ -257,16 +234,16 @@ static void watch_for_failures(void)
 		on_exit(exit_early, NULL);
 	if (dl_iterate_phdr(find_signal_functions, NULL) || !fatal.sigaction || !fatal.signal)
 		return;
-	/* Under ulimit -v, the alternate stacks of many threads might take address space that the program needs. */
-	struct rlimit space;
-	if (getrlimit(RLIMIT_AS, &space) || space.rlim_cur != RLIM_INFINITY || !fatal.pthread_setspecific ||
-	    !fatal.pthread_key_create || fatal.pthread_key_create(&fatal.stack_key, remove_alternate_stack))
+	if (!fatal.pthread_setspecific || !fatal.pthread_attr_getstacksize ||
+	    !fatal.pthread_key_create || fatal.pthread_key_create(&fatal.stack_key, stop_using_alternate_stack))
 		fatal.pthread_create = NULL;
 	fatal.is_armed = 1;
 	dl_iterate_phdr(watch_loaded_object, NULL);
 	for (int sig = 1; sig <= SIGSEGV; sig++)
 		if (is_fatal_signal(sig))
 			guard_signal(sig);
-	if (fatal.handles_segv)
-		add_alternate_stack();
+	size_t size = is_address_space_free() ? MAX_ALTERNATE_STACK : MAX_ALTERNATE_STACK / 8;
+	struct alternate_stack *stack = fatal.handles_segv ? new_alternate_stack(size) : NULL;
+	if (stack)
+		use_alternate_stack(stack);
 }

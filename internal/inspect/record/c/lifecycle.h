@@ -101,6 +101,7 @@ static int initialize(struct invocation *in)
 		errno = saved;
 		return forward(in);
 	}
+	watch_script_end(in->caller);
 	int count = list_threads(threads);
 	struct thread *t = this_thread.slot = &page->threads[page->head.thread_slots++];
 	t->tid = syscall(SYS_gettid);

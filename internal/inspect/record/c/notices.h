@@ -1,7 +1,8 @@
 /*
  * Tells the agent that the rank is about to fail, and waits while the agent reads its stack.
  *
- * This code runs in signal handlers of a process whose heap may be ruined, so it makes only system calls.
+ * This code runs in signal handlers of a process whose heap may be ruined, so it makes only system calls. It makes
+ * them directly, since the C library would carry out a pending pthread_cancel in some, and the signal would be lost.
  */
 
 static struct {
@@ -24,14 +25,14 @@ static void await_agent(const struct notice *notice)
 	if (fds[1] < 0)
 		fds[1] = syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
 	int is_sent = send_to_agent(notices.setting, notice, sizeof *notice, fds, fds[1] < 0 ? 1 : 2, 1);
-	close(ends[1]);
+	syscall(SYS_close, ends[1]);
 	if (fds[1] >= 0)
-		close(fds[1]);
+		syscall(SYS_close, fds[1]);
 	struct pollfd end = {.fd = ends[0]};
 	struct timespec timeout = {.tv_sec = HOLD_SECONDS}; /* The system call leaves what remains of it here. */
 	while (is_sent && syscall(SYS_ppoll, &end, 1L, &timeout, NULL, 0L) < 0 && errno == EINTR)
 		continue;
-	close(ends[0]);
+	syscall(SYS_close, ends[0]);
 }
 
 /* send_notice keeps a second thread that fails from ending the process while the first one is being looked at. */

@@ -3,7 +3,7 @@
 // The page that a rank shares with its agent. Its source is gen/page.go.
 
 enum {
-	PAGE_FORMAT = 4, // The first word of a page. It must change whenever the layout does.
+	PAGE_FORMAT = 5, // The first word of a page. It must change whenever the layout does.
 	MAX_THREADS = 64, // The number of slots for threads that call MPI.
 	MAX_INIT_THREADS = 32, // The number of threads that are noted as having appeared during MPI_Init.
 	RECENT_CALLS = 16, // The length of each thread's ring of calls.
@@ -14,6 +14,7 @@ enum {
 	MAX_REQUESTS = 8192, // The number of slots for requests.
 	MAX_CHANNELS = 16384, // The number of slots for channels.
 	TAG_BUCKETS = 8, // The number of channels to one peer. It must equal evidence.Buckets.
+	SCRIPT_END_BYTES = 16384, // The room for how a Python script has ended.
 	LIBRARY_BYTES = 256, // The room for the MPI library's description of itself.
 	NAME_BYTES = 32, // The room for the name of a communicator.
 	MAX_LOCKS = 16, // The number of locks on windows that are noted.
@@ -303,4 +304,6 @@ struct page {
 	struct comm comms[MAX_COMMS];
 	struct request requests[MAX_REQUESTS];
 	struct channel channels[MAX_CHANNELS];
+	// Python writes this at its exit. See script_end.h.
+	char script_end[SCRIPT_END_BYTES];
 };

@@ -45,8 +45,8 @@ static int send_to_agent(const char *setting, const void *data, size_t size, con
 	/* The send is tried again after a signal, such as that of a profiler's timer. */
 	if (!setsockopt(out, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout))
 		for (int tries = 0; !sent && tries < MAX_TRIES && (!tries || errno == EINTR); tries++)
-			sent = sendmsg(out, &message, MSG_NOSIGNAL) >= 0;
-	close(out);
+			sent = syscall(SYS_sendmsg, (long)out, &message, (long)MSG_NOSIGNAL) >= 0;
+	syscall(SYS_close, out);
 	return sent;
 }
 

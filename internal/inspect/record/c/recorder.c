@@ -79,7 +79,9 @@ typedef int (*function)();
 #include "unrecorded.h"
 #include "page_setup.h"
 #include "notices.h"
+#include "alternate_stacks.h"
 #include "fatal_signals.h"
+#include "script_end.h"
 #include "lifecycle.h"
 
 /* record runs the handler of a call that gets a record in the thread's slot. */

@@ -13,7 +13,7 @@ type constant struct {
 }
 
 var constants = []constant{
-	{"page_format", 4, "The first word of a page. It must change whenever the layout does."},
+	{"page_format", 5, "The first word of a page. It must change whenever the layout does."},
 	{"max_threads", 64, "The number of slots for threads that call MPI."},
 	{"max_init_threads", 32, "The number of threads that are noted as having appeared during MPI_Init."},
 	{"recent_calls", 16, "The length of each thread's ring of calls."},
@@ -24,6 +24,7 @@ var constants = []constant{
 	{"max_requests", 8192, "The number of slots for requests."},
 	{"max_channels", 16384, "The number of slots for channels."},
 	{"tag_buckets", 8, "The number of channels to one peer. It must equal evidence.Buckets."},
+	{"script_end_bytes", 16384, "The room for how a Python script has ended."},
 	{"library_bytes", 256, "The room for the MPI library's description of itself."},
 	{"name_bytes", 32, "The room for the name of a communicator."},
 	{"max_locks", 16, "The number of locks on windows that are noted."},
@@ -285,6 +286,7 @@ var structures = []structure{
 			{"comms", "comm[max_comms]", ""},
 			{"requests", "request[max_requests]", ""},
 			{"channels", "channel[max_channels]", ""},
+			{"script_end", "byte[script_end_bytes]", "Python writes this at its exit. See script_end.h."},
 		},
 	},
 }

@@ -23,6 +23,7 @@ func (m *Monitor) newInspector(tails *failure.Tails) *failure.Inspector {
 		Began:      time.Now(),
 		NewSampler: func() *stack.Sampler { return m.watch.NewSampler(context.Background()) },
 		Report:     func(rank jobinfo.Proc, f evidence.Failure) { m.send(&msg.Failed{Proc: rank, Failure: f}) },
+		ScriptEnd:  m.watch.ScriptEnd,
 		Recover:    m.Recover,
 	}
 }
@@ -30,6 +31,10 @@ func (m *Monitor) newInspector(tails *failure.Tails) *failure.Inspector {
 // takeNotice tells the launcher at once if the notice is from the rank's MPI program. Any other process that has
 // inherited the rank's variables may fail without consequence.
 func (m *Monitor) takeNotice(rank jobinfo.Proc, n *record.Notice) {
+	if m.watch.IsBystander(rank, n.Pid) {
+		n.Release()
+		return
+	}
 	if m.watch.IsProgram(rank, n.Pid) {
 		isPlainExit := n.Kind == record.EarlyExit && n.Status == 0
 		m.send(&msg.Failing{Proc: rank, Aborts: n.Kind == record.AbortCall, ExitsWithZero: isPlainExit})

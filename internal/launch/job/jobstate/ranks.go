@@ -2,6 +2,7 @@ package jobstate
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -105,14 +106,23 @@ func (r *ranks) judge(w *world, m *msg.Exited) {
 		}
 	case status != 0:
 		fail(status, r.hints(w, m))
+	case m.Stage == jobinfo.InMPI && r.isInDebugger(m.Proc):
+		r.Ending.Fail(exit.Errorf(exit.Failure, "the debugger of %s has quit before the program had "+
+			"called MPI_Finalize, so rankrun has ended the job", r.worlds.name(m.Proc)), 0)
 	case m.Stage == jobinfo.InMPI && !r.rankOptions.AllowNoFinalize:
-		detail := " without calling MPI_Finalize\nEvery rank must call MPI_Finalize before it exits, or the " +
-			"others wait for ever."
+		detail := " without calling MPI_Finalize\n" +
+			"Every rank must call MPI_Finalize before it exits, or the others wait for ever."
 		if r.failures.notices[m.Proc] == nil {
 			detail += "\nIf a script runs the program, it may have hidden a crash."
 		}
 		fail(exit.Failure, detail)
 	}
+}
+
+func (r *ranks) isInDebugger(rank jobinfo.Proc) bool {
+	return rank.World == jobinfo.FirstWorld && slices.ContainsFunc(r.rankOptions.Wraps, func(w jobinfo.Wrap) bool {
+		return w.IsDebugger && w.Ranks.Has(rank.Rank)
+	})
 }
 
 // describeExit returns a phrase such as "rank 2 on node1 exited with status 1".

@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "../hangs/hang.h"
@@ -36,6 +37,48 @@ static void *touch(void *unused)
 
 static void *nothing(void *result) { pthread_exit(result); }
 
+/* With no alternate stack of the program's, this has the thread's own stack. */
+static void use_much_stack(int sig)
+{
+	volatile char room[3 << 20];
+	for (size_t i = sizeof room; i > 0; i -= 1024)
+		room[i - 1] = sig;
+}
+
+static void *raise_signal(void *unused)
+{
+	raise(SIGUSR1);
+	return unused;
+}
+
+static long data_size(void)
+{
+	long pages = 0;
+	FILE *statm = fopen("/proc/self/statm", "r");
+	fscanf(statm, "%*d %*d %*d %*d %*d %ld", &pages);
+	fclose(statm);
+	return pages * sysconf(_SC_PAGESIZE);
+}
+
+static void *wait_for_ever(void *unused) { return pause() ? unused : NULL; }
+
+/* count_threads_that_fit starts threads with stacks of 1 MiB, under a limit that leaves room for 20 of those. */
+static int count_threads_that_fit(void)
+{
+	pthread_t thread;
+	pthread_attr_t attributes;
+	struct rlimit before;
+	int count = 0;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 1 << 20);
+	getrlimit(RLIMIT_DATA, &before);
+	setrlimit(RLIMIT_DATA, &(struct rlimit){data_size() + (20 << 20), before.rlim_max});
+	while (count < 16 && !pthread_create(&thread, &attributes, wait_for_ever, NULL))
+		count++;
+	setrlimit(RLIMIT_DATA, &before);
+	return count;
+}
+
 static int count_mappings(void)
 {
 	int count = 0;
@@ -63,6 +106,11 @@ int main(void)
 		if (pthread_create(&thread, NULL, nothing, (void *)i) || pthread_join(thread, &result) || result != (void *)i)
 			return 1;
 	printf("threads leave mappings: %d\n", count_mappings() > mappings + 20);
+
+	printf("%d threads fit\n", count_threads_that_fit());
+
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = use_much_stack, .sa_flags = SA_ONSTACK}, NULL);
+	pthread_create(&thread, NULL, raise_signal, NULL), pthread_join(thread, NULL);
 
 	fflush(stdout);
 	if (!fork())
