@@ -105,3 +105,6 @@ func List(items []string) string {
 func Unanswering(paths []string) string {
 	return List(paths) + ", which " + Plural(len(paths), "does", "do") + " not answer"
 }
+
+// Percent returns a share such as 0.384 as "38%".
+func Percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 0, 64) + "%" }

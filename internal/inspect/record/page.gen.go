@@ -322,6 +322,15 @@ type goHeader struct {
 	// The length of the rank's report of its state, or 0 while there is none.
 	reportLength uint32
 	_            uint32
+	// It is 1 if the rest is kept up. mpi/internal/core/waits.go explains that.
+	showsWaits  uint32
+	waiters     uint32
+	peer        int32
+	hasPolled   uint32
+	calls       uint64
+	failedTests uint64
+	caller      uint64
+	call        [nameBytes]byte
 }
 
 // The recorder's page. Slot 0 stands for none in the tables of communicators, requests and channels.

@@ -9,8 +9,8 @@ import (
 
 // This file copies the parts of a page out of its file, and reads the counters in its header.
 
-// A Page is the record of one MPI program, and can still be read after that program has ended. It is read with pread
-// and never mapped, so that nothing a rank does to it can crash the agent.
+// A Page is the record of one MPI program, and can still be read after that program has ended. It is read with pread,
+// so that nothing a rank does to it can crash the agent. Only a Live maps it.
 type Page struct {
 	Pid       int
 	InitCount int // which of the rank's MPI programs it belongs to, from 1; a wrapper script may run several

@@ -66,6 +66,16 @@ func dwarfRegisters(k *unix.PtraceRegs) registers {
 	}}
 }
 
+// A perf event gives the general registers and the program counter, in the order of registersOfEvent.
+const eventRegisterMask, eventRegisterCount = 0xff01ff, 17
+
+func registersOfEvent(v [eventRegisterCount]uint64) registers {
+	return dwarfRegisters(&unix.PtraceRegs{
+		Rax: v[0], Rbx: v[1], Rcx: v[2], Rdx: v[3], Rsi: v[4], Rdi: v[5], Rbp: v[6], Rsp: v[7], Rip: v[8],
+		R8: v[9], R9: v[10], R10: v[11], R11: v[12], R12: v[13], R13: v[14], R14: v[15], R15: v[16],
+	})
+}
+
 // repairsCalls says that a system call which a stop has cut short can be finished or made again.
 const repairsCalls = true
 

@@ -48,6 +48,13 @@ func dwarfRegisters(k *unix.PtraceRegs) registers {
 	return r
 }
 
+// A perf event gives the general registers, the stack pointer and the program counter, in that order.
+const eventRegisterMask, eventRegisterCount = 1<<33 - 1, 33
+
+func registersOfEvent(v [eventRegisterCount]uint64) registers {
+	return dwarfRegisters(&unix.PtraceRegs{Regs: [31]uint64(v[:31]), Sp: v[31], Pc: v[32]})
+}
+
 // repairsCalls is false, because the result of a system call takes the register of its first argument. No tracer can
 // learn that argument afterwards, so a call that a stop has cut short can be neither finished nor made again.
 const repairsCalls = false

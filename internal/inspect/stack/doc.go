@@ -13,6 +13,8 @@
 //  4. The unwinder follows each stack by the modules' .eh_frame tables (unwind.go, cfi_*.go), names the frames from
 //     symbols and DWARF (symbols.go, source.go), and answers with a [View] of each thread (view.go, proof.go).
 //
+// For a profile, the Sampler first tries perf events in step 2, which need no stop (events.go).
+//
 // The package reads /proc, the memory of other processes, their programs and libraries, and the clock. It never writes
 // to a process's memory. It writes a thread's registers only to repair a system call.
 //

@@ -24,6 +24,7 @@ type Sampler struct {
 	Aliases   map[string]string // gives a path for files that have none, by a part of their name
 	Reaper    *proc.Reaper      // this process's, if it has one
 	Tracer    *Tracer           // it may outlast the Sampler, to finish a system call that a stop has cut short
+	Events    *Events           // if not nil, it is tried before the Tracer
 	Stopping  sync.Locker       // if not nil, it is held while threads are stopped
 	Deadline  time.Time         // whatever has not been read by then is left out
 	SecondTry time.Duration     // the time before Deadline that is kept for stacks without lines; 0 for the usual
@@ -72,6 +73,14 @@ func NewProcess(pid int, code Map, requests ...Request) *Process {
 
 // HasGivenUp reports whether the Sampler takes no more stacks.
 func (s *Sampler) HasGivenUp() bool { return s.failure != nil }
+
+// CPUTime returns what the present unwinder has used, if there is one.
+func (s *Sampler) CPUTime() time.Duration {
+	if s.child == nil {
+		return 0
+	}
+	return proc.ClockOf(s.child.pid)
+}
 
 // Close kills the unwinder.
 func (s *Sampler) Close() {
@@ -181,6 +190,9 @@ func (s *Sampler) capture(processes []*Process) {
 		} else {
 			targets = append(targets, p.targetsOrFail()...)
 		}
+	}
+	if s.Events != nil {
+		targets = s.Events.capture(targets)
 	}
 	if len(targets) == 0 {
 		return

@@ -169,3 +169,14 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		}
 	}
 }
+
+func TestThreadPoolsAreKnownByTheirFiles(t *testing.T) {
+	for name, want := range map[string]bool{
+		"libgomp-a34b3233.so.1": true, "libopenblasp-r0.3.21.so": true, "libmkl_intel_thread.so.2": true,
+		"libiomp5.so": true, "libtbb.so.12": true, "libompitrace.so.40": false, "libtbbuser.so": false,
+	} {
+		if isThreadPool(name) != want {
+			t.Errorf("%s: want %v", name, want)
+		}
+	}
+}

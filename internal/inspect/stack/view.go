@@ -177,8 +177,9 @@ func (n *namedFrames) add(f evidence.Frame, r relevance) {
 
 // outermostFirst returns the frames in reverse. If any is the user's, it leaves out the start-up code before main.
 func (n *namedFrames) outermostFirst() (frames []evidence.Frame) {
+	const maxShown = 128 // A recursion may have many more, and would fill the record of an ended job.
 	started := n.best == irrelevant
-	for _, f := range slices.Backward(n.frames) {
+	for _, f := range slices.Backward(n.frames[:min(len(n.frames), maxShown)]) {
 		started = started || f.File != "" || kindOf(f.Module) == userModule && f.Function != "_start"
 		if started {
 			frames = append(frames, f)

@@ -27,7 +27,7 @@ func (r *surveyedRank) noteException(find ExceptionFinder) {
 		return
 	}
 	if e, ok := find(r.name, r.program, r.watched.lastRunning.Add(-cleanUpTime)); ok {
-		r.Exception, r.RaisedAt = e.Text, e.Time
+		r.Exception, r.RaisedAt = e.Text, e.Time.UnixNano()
 		r.Stack, r.Location, r.Source = e.Place.Stack, e.Place.Location, e.Place.Source
 	}
 }

@@ -41,11 +41,11 @@ func ListForeign() (jobs []jobinfo.ForeignJob) {
 			if !members[pid].byScheduler {
 				return true
 			}
-			program := programOf(pid)
+			program := ProgramOf(pid)
 			return members[program].Key == key && stack.ReadMap(program).MPILibrary() != ""
 		}
 		job := jobOf(pids, members)
-		argv := proc.Strings(programOf(job.Pids[0]), "cmdline")
+		argv := proc.Strings(ProgramOf(job.Pids[0]), "cmdline")
 		if len(argv) > 0 && slices.ContainsFunc(pids, usesMPI) {
 			job.Program = jobinfo.ProgramName(argv)
 			jobs = append(jobs, job)

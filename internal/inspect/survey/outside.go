@@ -21,7 +21,7 @@ func (r *surveyedRank) checkStandstill() {
 }
 
 func workOf(pid int) work {
-	bytes, _ := transferredBytes(pid) // Where that is not known, it is always 0.
+	bytes, _ := proc.Transferred(pid) // Where that is not known, it is always 0.
 	return work{cpu: proc.CPUOf(pid), bytes: bytes}
 }
 

@@ -53,7 +53,7 @@ func (r *surveyedRank) readPage(scope evidence.Scope) {
 	if r.Recorded && (r.watched.killed || proc.Alive(page.Pid)) {
 		r.program = page.Pid
 	} else if !r.ended {
-		r.program = programOf(r.watched.pid)
+		r.program = ProgramOf(r.watched.pid)
 	}
 	r.Stage = stageOfWireUp(r.watched.stage)
 	if r.Recorded {
@@ -141,10 +141,10 @@ func (r *surveyedRank) conclude() {
 	r.concludeStandstill(now)
 }
 
-// programOf returns the MPI program of a rank that may have been started through wrapper scripts. That is the nearest
+// ProgramOf returns the MPI program of a rank that may have been started through wrapper scripts. That is the nearest
 // process at or below pid that has an MPI library loaded, or else a library such as gloo, or else the last descendant
 // found.
-func programOf(pid int) int {
+func ProgramOf(pid int) int {
 	const maxProcesses = 64
 	pids, withOtherLibrary := []int{pid}, 0
 	for i := 0; i < len(pids) && i < maxProcesses; i++ {
@@ -165,4 +165,4 @@ func programOf(pid int) int {
 }
 
 // LibraryOf returns the MPI library that a rank has loaded, or "".
-func LibraryOf(pid int) string { return stack.ReadMap(programOf(pid)).MPILibrary() }
+func LibraryOf(pid int) string { return stack.ReadMap(ProgramOf(pid)).MPILibrary() }

@@ -1,8 +1,6 @@
 package survey
 
 import (
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/record"
@@ -80,7 +78,7 @@ func (r *watchedRank) checkLibraries(now time.Time) bool {
 		return false
 	}
 	if !r.mayWaitElsewhere && now.After(r.nextLibraryCheck) {
-		r.mayWaitElsewhere = stack.ReadMap(programOf(r.pid)).MayWaitElsewhere()
+		r.mayWaitElsewhere = stack.ReadMap(ProgramOf(r.pid)).MayWaitElsewhere()
 		r.nextLibraryCheck = now.Add(min(still, maxInterval))
 	}
 	return r.mayWaitElsewhere
@@ -118,7 +116,7 @@ func (r *watchedRank) observeStall(now time.Time) bool {
 	if !waiter.FileIO {
 		return false
 	}
-	total, known := transferredBytes(r.page.Pid)
+	total, known := proc.Transferred(r.page.Pid)
 	if !known || !s.noteTransfer(total) {
 		return false
 	}
@@ -133,15 +131,4 @@ func (r *watchedRank) threadOf(waiter record.Waiter) int {
 		return r.page.Pid
 	}
 	return waiter.Tid
-}
-
-// transferredBytes returns how much a process has read and written. Its file io begins "rchar: N wchar: N".
-func transferredBytes(pid int) (total int64, known bool) {
-	fields := strings.Fields(string(proc.Read(pid, "io")))
-	if len(fields) < 4 {
-		return 0, false
-	}
-	read, _ := strconv.ParseInt(fields[1], 10, 64) // The kernel wrote these, so they are numbers.
-	written, _ := strconv.ParseInt(fields[3], 10, 64)
-	return read + written, true
 }

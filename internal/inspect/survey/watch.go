@@ -141,6 +141,12 @@ func (w *Watch) IsBystander(rank jobinfo.Proc, pid int) bool {
 	return r != nil && r.page != nil && r.page.Pid != pid && proc.Alive(r.page.Pid)
 }
 
+// HasFinalized reports whether a rank's page says that MPI_Finalize has returned.
+func (w *Watch) HasFinalized(rank jobinfo.Proc) (has bool) {
+	w.withRank(rank, func(r *watchedRank) { has = r.page != nil && r.page.Counters().Stage == evidence.Finalized })
+	return has
+}
+
 // ScriptEnd returns what a rank's Python has said at its exit.
 func (w *Watch) ScriptEnd(rank jobinfo.Proc) record.ScriptEnd {
 	w.mu.Lock()
@@ -149,6 +155,23 @@ func (w *Watch) ScriptEnd(rank jobinfo.Proc) record.ScriptEnd {
 		return r.page.ScriptEnd()
 	}
 	return record.ScriptEnd{}
+}
+
+// CodeOf returns where a rank had its code early in its run, which is of use even after it has ended.
+func (w *Watch) CodeOf(rank jobinfo.Proc) (code stack.Map) {
+	w.withRank(rank, func(r *watchedRank) { code = r.code })
+	return code
+}
+
+// Pids returns the process that was started for each rank.
+func (w *Watch) Pids() map[jobinfo.Proc]int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	pids := map[jobinfo.Proc]int{}
+	for name, r := range w.ranks {
+		pids[name] = r.pid
+	}
+	return pids
 }
 
 // PidOf returns the process that was started for a rank.
@@ -188,7 +211,7 @@ func (w *Watch) forgetIfEnded(world int) {
 func (w *Watch) WhyUnrecorded(rank jobinfo.Proc) (reason string) {
 	w.withRank(rank, func(r *watchedRank) {
 		if r.page == nil {
-			reason = whyUnrecorded(record.NotStopped, w.whyNoRecorder, stack.ReadMap(programOf(r.pid)))
+			reason = whyUnrecorded(record.NotStopped, w.whyNoRecorder, stack.ReadMap(ProgramOf(r.pid)))
 		} else if stop := r.page.Counters().Stop; stop == record.ByBypass {
 			reason = stop.String()
 		}

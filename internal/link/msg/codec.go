@@ -37,7 +37,7 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[Unrecorded](), reflect.TypeFor[Loaded](), reflect.TypeFor[NoProcessesLeft](),
 		reflect.TypeFor[GiveUp](), reflect.TypeFor[GaveUp](), reflect.TypeFor[Forget](),
 		reflect.TypeFor[Failing](), reflect.TypeFor[Failed](), reflect.TypeFor[MemoryLow](),
-		reflect.TypeFor[InterruptDebuggers](),
+		reflect.TypeFor[InterruptDebuggers](), reflect.TypeFor[Denied](),
 	}, questionKinds()...)
 }
 

@@ -74,6 +74,7 @@ type Launch struct {
 	Recorder       jobinfo.Recorder
 	Tune           bool // no host has a fabric or a GPU, and the user has not forbidden it
 	Verbose        bool
+	Profile        bool // the ranks' stacks are to be sampled
 
 	Topology       *topo.Machine // nil if no rank is bound and nothing is to be reported
 	Claim          bool          // the ranks' cores are to be claimed against other jobs

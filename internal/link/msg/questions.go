@@ -8,6 +8,7 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/model/profile"
 )
 
 // This file holds the questions that the launcher can put to an agent, and their answers.
@@ -20,6 +21,7 @@ func questionKinds() []reflect.Type {
 		reflect.TypeFor[TestPaths](), reflect.TypeFor[PathsTested](),
 		reflect.TypeFor[Survey](), reflect.TypeFor[Surveyed](),
 		reflect.TypeFor[ListForeign](), reflect.TypeFor[ForeignJobs](),
+		reflect.TypeFor[Profile](), reflect.TypeFor[EndWatch](), reflect.TypeFor[Profiled](),
 	}
 }
 
@@ -135,4 +137,25 @@ type ListForeign struct {
 type ForeignJobs struct {
 	AnswerHeader
 	Jobs []jobinfo.ForeignJob
+}
+
+// Profile asks where the time of a host's ranks goes. Profiled answers it.
+type Profile struct {
+	QuestionHeader
+	profile.Request
+	Foreign string // as in a Survey
+	IsLast  bool   // the job is about to be stopped
+	Token   uint64 // by which an EndWatch may name it
+}
+
+// EndWatch cuts a Profile short, for which nobody waits any more. An empty Profiled answers it.
+type EndWatch struct {
+	QuestionHeader
+	Token uint64
+}
+
+// Profiled is one host's samples.
+type Profiled struct {
+	AnswerHeader
+	Samples *profile.Samples // nil after a fault
 }

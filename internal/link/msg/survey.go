@@ -41,6 +41,9 @@ type MemoryLow struct {
 	Left   time.Duration
 }
 
+// Denied says that a rank has been denied its CPU for a while. It is repeated now and then while that lasts.
+type Denied struct{ sealed }
+
 // Unrecorded says that a rank has called MPI_Init without the recorder, in a job that depends on that.
 type Unrecorded struct {
 	sealed

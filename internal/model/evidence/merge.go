@@ -18,7 +18,7 @@ type Rank struct {
 	State
 	Peers       []int32
 	Still       time.Duration
-	RaisedAt    time.Time
+	RaisedAt    int64
 	Recent      []Call
 	Inner       []Frame
 	Memberships []Membership
@@ -175,7 +175,7 @@ func groupRanks(ranks []Rank, exact bool) (groups []Group) {
 		g.Ranks = g.Ranks.Union(idset.Of(r.Number))
 		g.Peers = append(g.Peers, r.Peers...)
 		g.Still = min(g.Still, r.Still)
-		if g.RaisedAt.IsZero() || r.RaisedAt.Before(g.RaisedAt) {
+		if g.RaisedAt == 0 || r.RaisedAt < g.RaisedAt {
 			g.RaisedAt = r.RaisedAt
 		}
 	}

@@ -18,8 +18,9 @@ type Snapshot struct {
 	Took     time.Duration `json:"took_ns"` // from the first question to the last answer
 	Hosts    []Host        `json:"hosts"`
 	Gaps     []Gap         `json:"gaps,omitempty"`
-	Checks   []string      `json:"checks,omitempty"` // what a check of the hosts has found
-	End      *End          `json:"end,omitempty"`    // nil while the job runs
+	Checks   []string      `json:"checks,omitempty"`   // what a check of the hosts has found
+	End      *End          `json:"end,omitempty"`      // nil while the job runs
+	TimeUse  string        `json:"time_use,omitempty"` // the main line of the whole run's profile
 
 	// Spawned are the further worlds of the job. They have only a Number, a Size, their Hosts and the times.
 	Spawned []Snapshot `json:"spawned,omitempty"`
@@ -55,7 +56,8 @@ type Group struct {
 	Peers []int32       `json:"peers,omitempty"` // comm ranks: for each rank in turn, one for each of Posted
 	Still time.Duration `json:"still_ns"`        // how long none of them has made progress
 
-	RaisedAt time.Time `json:"raised_at,omitzero"` // when the first of them has ended with its Exception
+	// RaisedAt is when the first of them has ended with its Exception, in nanoseconds since 1970.
+	RaisedAt int64 `json:"raised_at_ns,omitempty"`
 
 	// Recent and Inner are those of the group's first rank. The others have made the same calls, and if Exact, also
 	// with the same peers and sizes.

@@ -3,6 +3,7 @@ package proc
 import (
 	"fmt"
 	"math/bits"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -42,4 +43,22 @@ func SetAffinity(cpus idset.Set) error {
 		return errno
 	}
 	return nil
+}
+
+// CurrentCPU returns the CPU on which the calling thread runs.
+func CurrentCPU() int {
+	var cpu uint32
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0) // It fails only for a bad pointer.
+	return int(cpu)
+}
+
+// MoveTo moves the calling thread to a CPU, if it may run there. Its mask stays as it was.
+func MoveTo(cpu int) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed, one unix.CPUSet
+	one.Set(cpu)
+	if unix.SchedGetaffinity(0, &allowed) == nil && allowed.IsSet(cpu) && unix.SchedSetaffinity(0, &one) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // The kernel has just given this mask.
+	}
 }

@@ -16,7 +16,7 @@ func FuzzStat(f *testing.F) {
 		if p, alive := parseStat(7, stat); !alive || p != (Process{7, 3, 5, name}) {
 			t.Fatalf("got %+v", p)
 		}
-		if task := parseTask(stat); task != (Task{'S', 40 * time.Millisecond, 20 * time.Millisecond, 2}) {
+		if task := parseTask(stat); task != (Task{'S', 40 * time.Millisecond, 20 * time.Millisecond, 2, 2, 2}) {
 			t.Fatalf("got %+v", task)
 		}
 		p, alive := parseStat(7, []byte(name))

@@ -13,7 +13,7 @@ import (
 
 // Read returns one of a process's files in /proc, or nil if it has gone or is another user's.
 func Read(pid int, file string) []byte {
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file)
+	data, _ := KernelFiles{}.ReadFile("proc/" + strconv.Itoa(pid) + "/" + file)
 	return data
 }
 
@@ -39,6 +39,18 @@ func WrittenMemory(pid int) (total int64) {
 		}
 	}
 	return total
+}
+
+// Resident returns the memory that a process holds, and the most that it has held. Both are 0 once it has ended.
+func Resident(pid int) (now, peak int64) {
+	status := string(Read(pid, "status"))
+	field := func(name string) int64 {
+		_, rest, _ := strings.Cut(status, name)
+		number, _, _ := strings.Cut(rest, "kB")
+		kibibytes, _ := strconv.ParseInt(strings.TrimSpace(number), 10, 64) // The kernel writes only valid numbers.
+		return kibibytes << 10
+	}
+	return field("\nVmRSS:"), field("\nVmHWM:")
 }
 
 // Catches reports whether a process has a handler for a signal.
@@ -69,3 +81,13 @@ func IsOnThisHost(pid int) bool {
 
 // IsInContainer reports whether a process is in a pid namespace below this one's.
 func IsInContainer(pid int) bool { return len(strings.Fields(statusLine(pid, "NSpid"))) > 1 }
+
+// MemoryKills returns how many processes the kernel has killed on this host for lack of memory, or 0 if it keeps no
+// count.
+func MemoryKills() (count int) {
+	text, _ := KernelFiles{}.ReadFile("proc/vmstat")
+	_, rest, _ := strings.Cut(string(text), "\noom_kill ")
+	number, _, _ := strings.Cut(rest, "\n")
+	count, _ = strconv.Atoi(number)
+	return count
+}

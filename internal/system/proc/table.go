@@ -22,20 +22,27 @@ type Process struct {
 // A Table is the living processes at one moment.
 type Table []Process
 
-// ReadTable lists the processes that this one can see.
-func ReadTable() Table {
+// Pids lists the processes that this one can see.
+func Pids() (pids []int) {
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0) // After an error, the names so far are still of use.
-	var table Table
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil {
-			if p, alive := parseStat(pid, Read(pid, "stat")); alive {
-				table = append(table, p)
-			}
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// ReadTable describes those of them that have not ended.
+func ReadTable() (table Table) {
+	for _, pid := range Pids() {
+		if p, alive := parseStat(pid, Read(pid, "stat")); alive {
+			table = append(table, p)
 		}
 	}
 	return table

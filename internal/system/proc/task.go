@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,6 +36,9 @@ type Task struct {
 	CPU     time.Duration // that it has used
 	System  time.Duration // the part of CPU that it has spent in the kernel
 	LastCPU int
+
+	MajorFaults int // the pages that it has had to wait for
+	Threads     int // of its process
 }
 
 // Alive reports whether the thread has not ended.
@@ -43,8 +47,22 @@ func (t Task) Alive() bool { return t.State != 0 && t.State != 'Z' && t.State !=
 // TaskOf reads a thread's state.
 func TaskOf(pid, tid int) Task { return parseTask(readTask(pid, tid, "stat")) }
 
+// Transferred returns how much a process has read and written. Its file io begins "rchar: N wchar: N".
+func Transferred(pid int) (total int64, known bool) {
+	fields := strings.Fields(string(Read(pid, "io")))
+	if len(fields) < 4 {
+		return 0, false
+	}
+	read, _ := strconv.ParseInt(fields[1], 10, 64) // The kernel wrote these, so they are numbers.
+	written, _ := strconv.ParseInt(fields[3], 10, 64)
+	return read + written, true
+}
+
+// ProcessTask reads the state of a process's first thread, with the times and the faults of all its threads.
+func ProcessTask(pid int) Task { return parseTask(Read(pid, "stat")) }
+
 // CPUOf returns the CPU time that all of a process's threads have used.
-func CPUOf(pid int) time.Duration { return parseTask(Read(pid, "stat")).CPU }
+func CPUOf(pid int) time.Duration { return ProcessTask(pid).CPU }
 
 // statFields returns the fields of a stat file that follow the name, which may itself hold spaces and brackets.
 func statFields(stat []byte) []string {
@@ -52,7 +70,8 @@ func statFields(stat []byte) []string {
 }
 
 func parseTask(stat []byte) Task {
-	const userTime, systemTime, processor, tick = 11, 12, 36, 10 * time.Millisecond
+	const majorFaults, userTime, systemTime, threadCount, processor = 9, 11, 12, 17, 36
+	const tick = 10 * time.Millisecond
 	fields := statFields(stat)
 	if len(fields) <= processor {
 		return Task{}
@@ -60,19 +79,50 @@ func parseTask(stat []byte) Task {
 	user, _ := strconv.Atoi(fields[userTime])
 	system, _ := strconv.Atoi(fields[systemTime])
 	last, _ := strconv.Atoi(fields[processor])
+	faults, _ := strconv.Atoi(fields[majorFaults])
+	threads, _ := strconv.Atoi(fields[threadCount])
 	return Task{
 		State:   fields[0][0],
 		CPU:     time.Duration(user+system) * tick,
 		System:  time.Duration(system) * tick,
 		LastCPU: last,
+
+		MajorFaults: faults,
+		Threads:     threads,
 	}
 }
 
 // FineCPU returns the time that a thread has run, to less than a tick. It is 0 on kernels that do not keep that.
-func FineCPU(pid, tid int) time.Duration {
-	text, _, _ := strings.Cut(string(readTask(pid, tid, "schedstat")), " ")
-	nanoseconds, _ := strconv.ParseInt(text, 10, 64)
-	return time.Duration(nanoseconds)
+func FineCPU(pid, tid int) time.Duration { return ScheduleOf(pid, tid).Run }
+
+// A Schedule is how the kernel has treated a thread since its start. It is zero on kernels that do not keep that.
+type Schedule struct {
+	Run   time.Duration
+	Delay time.Duration // for which it was ready to run, and had no CPU
+}
+
+// ScheduleOf reads a thread's.
+func ScheduleOf(pid, tid int) Schedule {
+	run, rest, _ := strings.Cut(string(readTask(pid, tid, "schedstat")), " ")
+	delay, _, _ := strings.Cut(rest, " ")
+	parse := func(text string) time.Duration {
+		nanoseconds, _ := strconv.ParseInt(text, 10, 64) // A thread that has ended gives nothing.
+		return time.Duration(nanoseconds)
+	}
+	return Schedule{Run: parse(run), Delay: parse(delay)}
+}
+
+// ClockOf returns the CPU time that all of a process's threads have used, in one system call. It is 0 once the process
+// has ended. The pid 0 stands for this one.
+func ClockOf(pid int) time.Duration {
+	const schedulerClock = 2 // This is how clock_getcpuclockid names a process's clock.
+	var t unix.Timespec
+	_, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(^pid<<3|schedulerClock), uintptr(unsafe.Pointer(&t)),
+		0)
+	if errno != 0 {
+		return 0
+	}
+	return time.Duration(t.Nano())
 }
 
 // Sleeps returns how often a thread has gone to sleep. It reports false if the kernel does not say.

@@ -178,7 +178,7 @@ func (c *communicator) waitSteps() {
 		}
 		c.failure = cmp.Or(c.failure, c.checkUnexpected())
 	}
-	if err := c.await(c.callCtx, isDone, beforeSleep); err != nil {
+	if err := c.await(c.callCtx, peerOf(steps), isDone, beforeSleep); err != nil {
 		c.failure = err
 	}
 	for _, r := range steps {

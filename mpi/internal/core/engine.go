@@ -63,6 +63,7 @@ type Engine struct {
 	poller
 	callLog
 	pageState
+	waitState
 }
 
 // A peer is the state of the traffic with one rank. A rank is also its own peer.
@@ -105,6 +106,7 @@ func Start(config Config) (*Comm, error) {
 		peers:       make([]*peer, size),
 		creditLimit: min(max(totalCredit/size, minCredit), maxCredit),
 		comms:       map[uint64]*communicator{},
+		waitState:   newWaitState(config.Page),
 	}
 	_, _ = rand.Read(e.secret[:]) // rand.Read never fails.
 	if err := e.open(); err != nil {
@@ -168,6 +170,7 @@ func (c *Comm) Finalize() error {
 	}
 	e.finalizing = true
 	e.completions++
+	e.updatePage()
 	final := &Comm{e.newCommunicator(finalizeID, "", c.members), c.ctx}
 	e.mu.Unlock()
 

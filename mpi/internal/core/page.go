@@ -28,6 +28,8 @@ type pageHead struct {
 	_         int32  // the C recorder's pid
 	worldSize int32
 	length    uint32 // the bytes of the statement; 0 while there is none
+	_         uint32
+	shownWait
 }
 
 const (

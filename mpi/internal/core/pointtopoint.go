@@ -85,10 +85,10 @@ func (c *Comm) complete(r *Request) (Status, error) {
 		r.waiter = waiter{call: r.callName}
 		isDone := func() bool { return c.checkDone(r) }
 		beforeSleep := func() { c.watchPeer(r) }
-		if err := c.await(c.ctx, isDone, beforeSleep); err != nil {
+		if err := c.await(c.ctx, r.rank, isDone, beforeSleep); err != nil {
 			_, stillPosted := c.posted.find(func(other *Request) bool { return other == r })
 			if r.role == roleRecv && stillPosted == nil {
-				_ = c.await(context.Background(), isDone, beforeSleep)
+				_ = c.await(context.Background(), r.rank, isDone, beforeSleep)
 			} else {
 				c.abandon(r, err)
 				c.abandonedCount++
@@ -216,7 +216,7 @@ func Await(ctx context.Context, call string, forAny bool, requests []*Request) (
 			e.watchPeer(r)
 		}
 	}
-	err = e.await(ctx, isDone, beforeSleep)
+	err = e.await(ctx, peerOf(requests), isDone, beforeSleep)
 	for _, r := range requests {
 		r.waiter = waiter{}
 	}
@@ -246,6 +246,7 @@ func (r *Request) Test() bool {
 			e.yield()
 		}
 	}
+	e.showTest(r)
 	return r.done
 }
 

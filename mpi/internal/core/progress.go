@@ -126,10 +126,11 @@ func (e *Engine) pollDescriptors() {
 }
 
 // await polls until isDone reports true, or ctx ends. It calls beforeSleep each time that it is about to sleep.
+// peer is the world rank that is waited for, or Any.
 //
 // While nothing arrives it goes through three phases: it spins for the lowest latency, then yields the CPU between
 // polls, and then sleeps. The mutex is released during a yield or a sleep. readDump looks for this function by name.
-func (e *Engine) await(ctx context.Context, isDone func() bool, beforeSleep func()) error {
+func (e *Engine) await(ctx context.Context, peer int, isDone func() bool, beforeSleep func()) error {
 	const (
 		maxSpins      = 1000
 		maxTCPSpins   = maxSpins / 10 // Each poll of a socket is a system call.
@@ -138,7 +139,12 @@ func (e *Engine) await(ctx context.Context, isDone func() bool, beforeSleep func
 	)
 	var idlePolls int
 	var yieldingSince time.Time
-	for !isDone() {
+	if isDone() {
+		return nil
+	}
+	e.beginWait(peer)
+	defer e.endWait()
+	for isFirst := true; isFirst || !isDone(); isFirst = false {
 		if e.poll() {
 			idlePolls = 0
 			if ctx.Done() == nil {
@@ -161,6 +167,7 @@ func (e *Engine) await(ctx context.Context, isDone func() bool, beforeSleep func
 		case idlePolls < maxSpins || isDone():
 		case idlePolls == maxSpins:
 			yieldingSince = time.Now()
+			e.showCaller()
 			e.yield()
 		case idlePolls < maxSpins+minYields || time.Since(yieldingSince) < yieldDuration && !e.InProcess:
 			e.yield()

@@ -272,6 +272,14 @@ var structures = []structure{
 		fields: slices.Concat(commonHeader, []field{
 			{"report_length", "uint32", "The length of the rank's report of its state, or 0 while there is none."},
 			{"padding", "uint32", ""},
+			{"shows_waits", "uint32", "It is 1 if the rest is kept up. mpi/internal/core/waits.go explains that."},
+			{"waiters", "uint32", ""},
+			{"peer", "int32", ""},
+			{"has_polled", "uint32", ""},
+			{"calls", "uint64", ""},
+			{"failed_tests", "uint64", ""},
+			{"caller", "uint64", ""},
+			{"call", "byte[name_bytes]", ""},
 		}),
 	},
 	{
