@@ -21,10 +21,14 @@ func (s *Scheduler) WallTime(env Env) (t WallTime, isKnown bool) {
 	return s.wallTime(env, s.jobID(env))
 }
 
-func slurmWallTime(_ Env, id string) (WallTime, bool) {
-	// The launcher's reaper may take the command's status, so its output alone counts.
-	output, _ := query("squeue", "--noheader", "--states=all", "--format=%l %M", "--jobs="+id)
-	return parseSlurmWallTime(output)
+// slurmWallTime asks twice, because the signal with which Slurm ends the job may reach the command too.
+func slurmWallTime(_ Env, id string) (t WallTime, ok bool) {
+	for tries := 0; tries < 2 && !ok; tries++ {
+		// The launcher's reaper may take the command's status, so its output alone counts.
+		output, _ := query("squeue", "--noheader", "--states=all", "--format=%l %M", "--jobs="+id)
+		t, ok = parseSlurmWallTime(output)
+	}
+	return t, ok
 }
 
 // parseSlurmWallTime reads a line such as "1-00:00:00 5:03", whose first word may be UNLIMITED.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/link/tree"
 	"github.com/rankrun/rankrun/internal/system/proc"
 )
@@ -56,7 +57,10 @@ func (s *Starter) StartAgent(host int) error {
 	if err := s.startChild(agent, proc.Self, argv, attr); err != nil {
 		return err
 	}
-	s.work.Go(func() { s.cleanUpAfter(agent) })
+	s.work.Go(func() {
+		agent.memoryKills.Store(new(proc.MemoryKills()))
+		s.cleanUpAfter(agent)
+	})
 	s.attach(host, agent, tree.Peer{
 		Conn:        tree.NewLink(fromAgent.Ours, toAgent.Ours),
 		IsReachable: func() bool { return true },
@@ -68,9 +72,20 @@ func (s *Starter) StartAgent(host int) error {
 // explainLossOfAgent is explainLoss for an agent, whose exit status says more than a closed pipe does.
 func (c *child) explainLossOfAgent(err error) string {
 	if isClosed(err) && c.endsWithin(time.Second) {
-		return "its agent " + exit.Describe(c.status) + c.lastOutput()
+		return "its agent " + exit.Describe(c.status) + c.memoryHint() + c.lastOutput()
 	}
 	return c.explainLoss(err)
+}
+
+// memoryHint only states a fact, because the count is of the whole host. When memory runs out, the kernel may kill the
+// agent right after a rank.
+func (c *child) memoryHint() string {
+	before := c.memoryKills.Load()
+	if c.status.Signal() != syscall.SIGKILL || before == nil || proc.MemoryKills() <= *before {
+		return ""
+	}
+	return "\nSince the job began, the kernel there has killed " + words.Plural(proc.MemoryKills()-*before,
+		"a process", "several processes") + " for lack of memory."
 }
 
 // cleanUpAfter waits for an agent to end. One that exits with status 0 has cleaned up by itself. Any other leaves its

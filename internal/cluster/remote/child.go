@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,6 +23,8 @@ type child struct {
 	ended      chan struct{}      // closed once it has
 	status     syscall.WaitStatus // valid once it has ended
 	output     *tail              // nil if it shares our stderr
+
+	memoryKills atomic.Pointer[int] // the host's count when an agent was started
 }
 
 func newChild() *child { return &child{ended: make(chan struct{})} }
