@@ -14,10 +14,11 @@ build:
 	CGO_ENABLED=0 go build -o bin/rankrun ./cmd/rankrun
 
 demo: build
-	CGO_ENABLED=0 go build -o bin/ ./examples/heat ./examples/deadlock ./examples/panic
+	CGO_ENABLED=0 go build -o bin/ ./examples/heat ./examples/deadlock ./examples/panic ./examples/unbalanced
 	bin/rankrun -n 4 --oversubscribe bin/heat
 	bin/rankrun -n 2 --oversubscribe --kill-on deadlock bin/deadlock || test $$? = 124
 	bin/rankrun -n 3 --oversubscribe bin/panic || test $$? = 2
+	bin/rankrun -n 2 --oversubscribe --profile bin/unbalanced
 
 packages:
 	scripts/install-deps packages

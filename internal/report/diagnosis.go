@@ -71,6 +71,13 @@ func groupDetail(g diagnose.Group) string {
 	return g.Detail + "; waiting for " + awaited
 }
 
+func timeUseText(d *diagnose.Diagnosis) string {
+	if d.TimeUse == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s rankrun profile %s shows more.", d.TimeUse, d.Evidence.Job)
+}
+
 // jobLines returns the lines that name the job and its MPI library.
 func jobLines(d *diagnose.Diagnosis) []string {
 	s := d.Evidence

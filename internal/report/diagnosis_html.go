@@ -17,6 +17,7 @@ import (
 func DiagnosisHTML(d *diagnose.Diagnosis) string {
 	seenAt := d.Evidence.Time.Format(time.DateTime + " MST")
 	content := htmlf("<h1>%s</h1>\n", d.Summary) +
+		htmlf("<p>%s</p>\n", timeUseText(d)) +
 		htmlf(`<p class="setting">%s Seen at %s.</p>`+"\n", strings.Join(jobLines(d), " "), seenAt) +
 		bulletSection("Why", d.Findings) +
 		bulletSection("A check of the hosts found", d.Evidence.Checks) +

@@ -18,6 +18,7 @@ const maxGroupsShown = 4
 func DiagnosisText(d *diagnose.Diagnosis) string {
 	var w textWriter
 	w.paragraph("", d.Summary)
+	w.paragraph("", timeUseText(d))
 	isInnocent := func(g diagnose.Group) bool { return g.Role != diagnose.Culprit }
 	culprits := slices.DeleteFunc(slices.Clone(d.Groups), isInnocent)
 	if len(culprits) > 0 {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/words"
@@ -11,11 +12,16 @@ import (
 const textWidth = 100
 
 // A textWriter collects a report for a terminal, line by line.
-type textWriter struct{ strings.Builder }
+type textWriter struct {
+	strings.Builder
+	width int // 0 for the usual
+}
+
+func (w *textWriter) lineWidth() int { return cmp.Or(w.width, textWidth) }
 
 // paragraph wraps text. Its first line starts with prefix, and further ones with as many spaces.
 func (w *textWriter) paragraph(prefix, text string) {
-	for _, line := range words.Wrap(text, textWidth-len(prefix)) {
+	for _, line := range words.Wrap(text, w.lineWidth()-len(prefix)) {
 		w.WriteString(prefix + words.Printable(line) + "\n")
 		prefix = strings.Repeat(" ", len(prefix))
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/profile"
 )
 
 // This file saves reports. It is the only one of the package that touches files.
@@ -16,6 +17,18 @@ import (
 func Save(path string, d *diagnose.Diagnosis) error {
 	render := byExtension(path, DiagnosisText, DiagnosisJSON, DiagnosisHTML)
 	return Write(path, render(d))
+}
+
+// SaveProfile replaces a file with the profile, in the format that the file's ending asks for.
+func SaveProfile(path string, p *profile.Profile) error {
+	render := byExtension(path, ProfileText, ProfileJSON, ProfileHTML)
+	switch name := strings.ToLower(path); {
+	case strings.HasSuffix(name, ".pb.gz"):
+		render = ProfilePprof
+	case strings.HasSuffix(name, ".folded"):
+		render = ProfileFolded
+	}
+	return Write(path, render(p))
 }
 
 // ExpandName puts a job's id in place of %j in the name of a report's file, and % in place of %%.

@@ -76,6 +76,7 @@ func (s *rankStarter) takeProgram(rank jobinfo.Proc) *program.Program {
 func (s *rankStarter) launch(e agentstate.StartRanks) {
 	proc.ReserveThreads(len(e.Launch.Ranks))
 	s.canary.awaitStart()
+	s.monitor.Configure(e.Launch)
 	s.monitor.InstallRecorder(e.Launch.Recorder, s.space)
 	w := &worldStart{
 		rankStarter: s,

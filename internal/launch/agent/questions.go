@@ -27,6 +27,11 @@ func (a *answerer) answer(question msg.Question, stages agentstate.Stages) msg.A
 	switch q := question.(type) {
 	case *msg.Survey:
 		return a.monitor.Survey(q, stages)
+	case *msg.Profile:
+		return a.monitor.Profile(q)
+	case *msg.EndWatch:
+		a.monitor.EndWatch(q.Token)
+		return &msg.Profiled{}
 	case *msg.ListForeign:
 		return &msg.ForeignJobs{Jobs: a.monitor.ListForeign()}
 	case *msg.Examine:

@@ -155,5 +155,6 @@ func (s *services) inspectExit(e agentstate.InspectExit) agentstate.ExitInspecte
 	result.ShmIsLow = monitor.IsShmLow(e.Status)
 	exit := s.monitor.Exited(e.Proc, e.Status, e.Stage)
 	result.Failure, result.LastCalls, result.Comms = exit.Failure, exit.LastCalls, exit.Comms
+	result.HasFinalized = exit.HasFinalized
 	return result
 }

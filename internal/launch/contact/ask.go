@@ -87,7 +87,8 @@ func (c Candidate) askHere(question Question) (string, error) {
 // errors before the read need no check.
 func exchange(conn net.Conn, question Question) (string, error) {
 	defer conn.Close()
-	timeout := answerTimeout
+	_, span := question.split()
+	timeout := span + answerTimeout
 	if question == Who {
 		timeout = 2 * connectTimeout
 	}

@@ -1,6 +1,7 @@
 package contact
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ func serveTestJob(t *testing.T, answer string) Candidate {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	hostname, _ := os.Hostname()
 	record := JobRecord{Job: "test-" + rand.Text(), Program: "solver", Host: hostname}
-	server := Serve(record, Handlers{"how": func() string { return answer }})
+	server := Serve(record, Handlers{"how": func(context.Context, time.Duration) string { return answer }})
 	server.Announce(true, nil)
 	server.announced <- <-server.announced // waits for the record
 	t.Cleanup(func() { _ = server.Close() })

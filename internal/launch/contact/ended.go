@@ -1,6 +1,7 @@
 package contact
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,13 +20,15 @@ import (
 
 // The bounds on those records. The oldest are removed by about one job in pruneEvery, and by whoever reads them.
 const (
-	MaxEnded      = 500
-	MaxEndedAge   = 30 * 24 * time.Hour
-	MaxReportSize = 256 << 10 // of the report in one record
-	pruneEvery    = 16
+	MaxEnded        = 500
+	MaxEndedAge     = 30 * 24 * time.Hour
+	MaxContentsSize = 256 << 10 // of the report and the profile in one record
+	MaxProfileSize  = 96 << 10
+	pruneEvery      = 16
 )
 
-// An EndedRecord is what is kept of a job. Its file has it on the first line, and any report on the second.
+// An EndedRecord is what is kept of a job. Its file has it on the first line, any report on the second, and any
+// profile on the third.
 //
 // A job that is still running saves one with each report, in case it is killed outright. Such a record has no Ended.
 type EndedRecord struct {
@@ -52,15 +55,16 @@ func (r EndedRecord) line() []byte {
 	return append(text, '\n')
 }
 
-// Keep saves the record with a report, which is one line of JSON. An error of hung.Is says that the directory hangs.
-func (r EndedRecord) Keep(report string) error {
+// Keep saves the record with a report and a profile, each of which is one line of JSON or empty. An error of
+// hung.Is says that the directory hangs.
+func (r EndedRecord) Keep(report, profile string) error {
 	if endedDirectory() == "" {
 		return errors.ErrUnsupported
 	}
 	return hung.Do(directoryTimeout, endedDirectory(), func() error {
 		partial := endedPath(r.Job) + ".partial"
 		err := errors.Join(os.MkdirAll(endedDirectory(), 0o700),
-			os.WriteFile(partial, append(r.line(), report...), 0o600))
+			os.WriteFile(partial, append(r.line(), cmp.Or(report, "\n")+profile...), 0o600))
 		if err = errors.Join(err, os.Rename(partial, endedPath(r.Job))); err != nil {
 			_ = os.Remove(partial) // It may not be there.
 		}
@@ -128,13 +132,14 @@ func EndedRecords() (records []EndedRecord, err error) {
 	return records, err
 }
 
-// Report returns the job's last report, or "" if it has left none.
-func (r EndedRecord) Report() (string, error) {
+// Contents returns the job's last report and its profile. Either is "" if it has left none.
+func (r EndedRecord) Contents() (report, profile string, err error) {
 	path := endedPath(r.Job)
 	text, err := hung.Within(directoryTimeout, path, func() ([]byte, error) { return os.ReadFile(path) })
 	if err != nil {
-		return "", fmt.Errorf("cannot read its record: %w", err)
+		return "", "", fmt.Errorf("cannot read its record: %w", err)
 	}
-	_, report, _ := strings.Cut(string(text), "\n")
-	return report, nil
+	_, contents, _ := strings.Cut(string(text), "\n")
+	report, profile, _ = strings.Cut(contents, "\n")
+	return report, profile, nil
 }

@@ -10,7 +10,7 @@ import (
 func keep(t *testing.T, job string, age time.Duration) {
 	t.Helper()
 	record := EndedRecord{JobRecord: JobRecord{Job: job, Key: []byte("secret")}, Ended: time.Now(), Status: 3}
-	if err := record.Keep("the report of " + job); err != nil {
+	if err := record.Keep("the report of "+job+"\n", "a profile\n"); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.Chtimes(endedPath(job), time.Time{}, time.Now().Add(-age)); err != nil {
@@ -37,8 +37,8 @@ func TestEndedRecordComesBackWithoutTheJobsKey(t *testing.T) {
 	if len(records) != 1 || records[0].Status != 3 || records[0].Key != nil {
 		t.Fatalf("got %+v", records)
 	}
-	if report, err := records[0].Report(); err != nil || report != "the report of a" {
-		t.Errorf("got %q, %v", report, err)
+	if report, profile, err := records[0].Contents(); report != "the report of a" || profile != "a profile\n" {
+		t.Errorf("got %q, %q, %v", report, profile, err)
 	}
 }
 
@@ -68,14 +68,14 @@ func TestJobsBoundTheNumberOfRecordsThemselves(t *testing.T) {
 func TestJobThatWasKilledKeepsItsLastReport(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	reported, silent := JobRecord{Format: recordFormat, Job: "reported"}, JobRecord{Format: recordFormat, Job: "silent"}
-	if err := (EndedRecord{JobRecord: reported}).Keep("a deadlock"); err != nil {
+	if err := (EndedRecord{JobRecord: reported}).Keep("a deadlock\n", ""); err != nil {
 		t.Fatal(err)
 	}
 	reported.Forget()
 	silent.Forget()
 	reports := map[string]string{}
 	for _, r := range mustReadEnded(t) {
-		reports[r.Job], _ = r.Report()
+		reports[r.Job], _, _ = r.Contents()
 	}
 	if len(reports) != 2 || reports["reported"] != "a deadlock" {
 		t.Errorf("got %q", reports)

@@ -50,7 +50,8 @@ func (c Candidate) askThroughRelay(question Question, shell remote.Shell) (strin
 		return "", err
 	}
 	self, _ := os.Executable() // without it, only the job's own rankrun is tried
-	ctx, cancel := context.WithTimeout(context.Background(), shell.Timeout+answerTimeout)
+	_, span := question.split()
+	ctx, cancel := context.WithTimeout(context.Background(), shell.Timeout+span+answerTimeout)
 	defer cancel()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)

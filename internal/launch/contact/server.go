@@ -2,6 +2,7 @@ package contact
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -21,12 +22,22 @@ import (
 // A Question is what a job can be asked. Package job defines all but Who.
 type Question string
 
+// For returns the question for one that the job is to answer after it has been watched for some time.
+func (q Question) For(span time.Duration) Question { return q + "=" + Question(span.String()) }
+
+// split undoes For.
+func (q Question) split() (name Question, span time.Duration) {
+	text, after, _ := strings.Cut(strings.TrimSpace(string(q)), "=")
+	span, _ = time.ParseDuration(after) // A question without a time has the span 0.
+	return Question(text), max(span, 0)
+}
+
 // Who is answered by the public part of the job's record.
 const Who Question = "who"
 
 // Handlers has the function that answers each question. It is called on a goroutine of its own. It returns one line,
-// or "" if the job is ending.
-type Handlers map[Question]func() string
+// or "" if the job is ending. asker ends when the client has gone.
+type Handlers map[Question]func(asker context.Context, span time.Duration) string
 
 // token is what a client on another host presents to the job's listener.
 const token = "question"
@@ -122,8 +133,15 @@ func (s *Server) serve(conn net.Conn) {
 	if err != nil {
 		return
 	}
-	if handler := s.handlers[Question(strings.TrimSpace(line))]; handler != nil {
-		_, _ = io.WriteString(conn, handler())
+	question, span := Question(line).split()
+	if handler := s.handlers[question]; handler != nil {
+		_ = conn.SetDeadline(time.Now().Add(span + 2*answerTimeout))
+		asker, hasGone := context.WithCancel(context.Background())
+		go func() {
+			defer hasGone()
+			_, _ = io.Copy(io.Discard, conn)
+		}()
+		_, _ = io.WriteString(conn, handler(asker, span))
 	} else {
 		_ = json.NewEncoder(conn).Encode(s.record.Public())
 	}

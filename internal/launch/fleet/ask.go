@@ -10,9 +10,11 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/hostcheck"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/logic/timeuse"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
+	"github.com/rankrun/rankrun/internal/model/profile"
 )
 
 // This file lets other goroutines put questions to the hosts, and wait for the answers.
@@ -65,6 +67,13 @@ func Survey(
 	return target.Snapshot(answers, began, time.Now())
 }
 
+// Profile has a world's hosts watch it, and returns where its time goes.
+func Profile(ask hostcheck.Asker, target *fleetstate.SurveyTarget, question msg.Profile) *profile.Profile {
+	began := time.Now()
+	answers := ask(target.ProfileQuery(question))
+	return timeuse.Of(target.ProfileInput(answers, question.Span, began, time.Now()))
+}
+
 // Hosts are those of a Visit, on which another launcher's job may run.
 type Hosts struct {
 	ask       hostcheck.Asker
@@ -94,6 +103,14 @@ func (h Hosts) ListJobs() (parts []jobinfo.ForeignJob, gaps []evidence.Gap) {
 // Survey returns the evidence about the job that the question names.
 func (h Hosts) Survey(question msg.Survey) *evidence.Snapshot {
 	return Survey(h.ask, &fleetstate.SurveyTarget{Agents: h.agents}, question, time.Time{})
+}
+
+// Profile returns where the time goes of the job that the question names.
+func (h Hosts) Profile(job profile.Subject, question msg.Profile) *profile.Profile {
+	p := Profile(h.ask, &fleetstate.SurveyTarget{Job: job.Job, Program: job.Program, Size: job.Size, Agents: h.agents},
+		question)
+	p.Launcher, p.Hosts = job.Launcher, job.Hosts
+	return p
 }
 
 // CheckStuck returns what is wrong with the hosts of such a job.

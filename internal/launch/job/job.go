@@ -26,6 +26,9 @@ type Spec struct {
 	Format  console.Format
 	Watch   watchdog.Policy
 	Reports []string // the files to save each report in
+
+	PrintsProfile bool
+	ProfileFiles  []string
 }
 
 // Run runs a job, prints why it has failed if it has, and returns its exit status. It takes over the process's signals
@@ -33,6 +36,7 @@ type Spec struct {
 func Run(spec *Spec) int {
 	driver := fleet.NewDriver(&spec.Config, spec.Format)
 	rankOptions := spec.RankOptions
+	rankOptions.Profile = spec.PrintsProfile || spec.ProfileFiles != nil
 	if spec.HomeHangs { // tuning must know the libraries' parameter files, which are there
 		rankOptions.NoTune = true
 	}
@@ -101,6 +105,10 @@ func (x *executor) Execute(effect step.Effect) {
 		}
 	case jobstate.FindWallTime:
 		driver.Go(x.findWallTime)
+	case jobstate.MakeProfile:
+		driver.Go(func() step.Event { return x.makeProfile(e) })
+	case jobstate.CheckDenial:
+		driver.Go(func() step.Event { return x.looks.checkDenial() })
 	case jobstate.KeepEnd:
 		x.end = &e
 	default:

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/words"
@@ -24,9 +25,14 @@ import (
 
 // A keeper writes the job's record. It is safe for concurrent use.
 type keeper struct {
+	profile atomic.Pointer[string] // in JSON
+
 	mu      sync.Mutex // held during a write, so that an earlier report cannot replace the end
+	latest  *diagnose.Diagnosis
 	isFinal bool
 }
+
+func (k *keeper) setProfile(text string) { k.profile.Store(&text) }
 
 // newRecord describes the job, as far as that is known before its ranks are placed.
 func (x *executor) newRecord() contact.JobRecord {
@@ -38,26 +44,29 @@ func (x *executor) newRecord() contact.JobRecord {
 	return record
 }
 
-// keep saves a diagnosis in the record. It returns an error only if the home directory hangs, since a job can do
-// without a record.
+// keep saves a diagnosis in the record, or for nil the latest one, together with any profile. It returns an error only
+// if the home directory hangs, since a job can do without a record.
 func (x *executor) keep(record contact.JobRecord, d *diagnose.Diagnosis) error {
-	end := d.Evidence.End
-	kept := contact.EndedRecord{JobRecord: record, Verdict: string(d.Verdict), Cause: string(d.Cause)}
-	if end != nil {
-		kept.Program, kept.Ranks, kept.Hosts = d.Evidence.Program, end.Ranks, end.Hosts
-		kept.Started, kept.Ended, kept.Status = end.Began, end.Time, end.Status
-	}
-	var text string
-	if observe.Contain(func() { text = report.EvidenceJSON(d.Evidence, contact.MaxReportSize) }) != nil {
+	k := &x.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if x.spec.HomeHangs || k.isFinal {
 		return nil
 	}
-	x.keeper.mu.Lock()
-	defer x.keeper.mu.Unlock()
-	if x.spec.HomeHangs || x.keeper.isFinal {
-		return nil
+	kept, text, profile := contact.EndedRecord{JobRecord: record}, "", *cmp.Or(k.profile.Load(), new(string))
+	if d = cmp.Or(d, k.latest); d != nil {
+		k.latest, kept.Verdict, kept.Cause = d, string(d.Verdict), string(d.Cause)
+		if end := d.Evidence.End; end != nil {
+			kept.Program, kept.Ranks, kept.Hosts = d.Evidence.Program, end.Ranks, end.Hosts
+			kept.Started, kept.Ended, kept.Status = end.Began, end.Time, end.Status
+			k.isFinal = true
+		}
+		room := contact.MaxContentsSize - len(profile)
+		if observe.Contain(func() { text = report.EvidenceJSON(d.Evidence, room) }) != nil {
+			return nil
+		}
 	}
-	x.keeper.isFinal = end != nil
-	if err := kept.Keep(text); hung.Is(err) {
+	if err := kept.Keep(text, profile); hung.Is(err) {
 		return err
 	}
 	return nil

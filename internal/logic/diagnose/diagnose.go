@@ -51,6 +51,7 @@ type Diagnosis struct {
 	Groups   []Group              `json:"groups"` // those of the culprits first
 
 	Summary  string   `json:"summary"`            // the verdict in a sentence
+	TimeUse  string   `json:"time_use,omitempty"` // where the time goes, of a job that is not stuck and has not failed
 	Findings []string `json:"findings,omitempty"` // what bears it out
 	Advice   []string `json:"advice,omitempty"`
 	Warnings []string `json:"warnings,omitempty"` // faults of the program's that have not stopped it
@@ -83,6 +84,9 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 	d.addSpawned(result)
 	if snapshot.End != nil {
 		d.addEnd(result.World)
+	}
+	if d.Verdict == Running || d.Verdict == Finished || d.Cause == verdict.ByCancellation {
+		d.TimeUse = snapshot.TimeUse
 	}
 	return d
 }

@@ -164,7 +164,7 @@ func (d *Diagnosis) explainFailures(w *verdict.World) {
 // explainException is for a job that still runs, and has ranks whose Python script has ended with an exception.
 func (d *Diagnosis) explainException(e explainer) {
 	n := slices.MinFunc(slices.Collect(e.Culprits.All()), func(a, b int) int {
-		return e.Ranks[a].RaisedAt.Compare(e.Ranks[b].RaisedAt)
+		return cmp.Compare(e.Ranks[a].RaisedAt, e.Ranks[b].RaisedAt)
 	})
 	rank := e.Ranks[n]
 	d.Cause = verdict.ByException

@@ -17,7 +17,8 @@ import (
 	"github.com/rankrun/rankrun/internal/ui/find"
 )
 
-// This file holds what why and ps share: reading the name of a job, and giving package find the means to reach it.
+// This file holds what why, profile, top and ps share: reading the name of a job, and giving package find the means to
+// reach it.
 
 // takeJobName returns the JOB of a subcommand's command line, or "". Options may follow it.
 func takeJobName(o *cmdline.Options, subcommand string) (string, error) {
@@ -27,14 +28,17 @@ func takeJobName(o *cmdline.Options, subcommand string) (string, error) {
 		return "", asUsageError(err)
 	case len(o.Operands()) > 0 || len(o.Commands()) > 1:
 		return "", exit.Errorf(exit.Usage, "%s takes one job; write it as: rankrun %[1]s [JOB] [--json]", subcommand)
+	case o.Watch.For != nil && subcommand != "profile" && subcommand != "top":
+		return "", exit.Errorf(exit.Usage, "--for is no option of rankrun %s", subcommand)
 	case foreign != "" && foreign != "--json":
 		return "", exit.Errorf(exit.Usage, "%s is no option of rankrun %s", foreign, subcommand)
 	}
 	return name, nil
 }
 
-func newFinder(in *invocation) find.Finder {
+func newFinder(in *invocation, subcommand string) find.Finder {
 	return find.Finder{
+		Subcommand: subcommand,
 		Shell:      in.options.Shell(),
 		HomeHangs:  in.options.Job.HomeHangs,
 		HostsNamed: in.options.NamesHosts(),

@@ -45,7 +45,7 @@ func TestFinderStartsAQuietFleetOnTheListedHosts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	config, err := newFinder(&invocation{options: options}).FleetOn(alloc.Listing{Hosts: []string{"n1"}})
+	config, err := newFinder(&invocation{options: options}, "why").FleetOn(alloc.Listing{Hosts: []string{"n1"}})
 	if err != nil || !config.Quiet || config.Request.Apps[0].Hosts.Entries[0].Name != "n1" {
 		t.Errorf("got %+v, %v", config, err)
 	}

@@ -18,6 +18,8 @@ func subcommands() []subcommand {
 		runCommand{},
 		whyCommand{},
 		psCommand{},
+		profileCommand{},
+		topCommand{},
 		checkCommand{},
 		planCommand{},
 		topoCommand{},

@@ -22,7 +22,7 @@ func (c psCommand) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	targets, err := newFinder(in).All(name, in.options.Watch.All)
+	targets, err := newFinder(in, "ps").All(name, in.options.Watch.All)
 	if err != nil {
 		return 0, err
 	}

@@ -10,10 +10,12 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/report"
+	"github.com/rankrun/rankrun/internal/system/textfile"
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
 
 // This file checks the files that reports go to, so that a bad path is refused before the work and not after it.
+// It also reads saved ones back.
 
 // prepareReports checks that each path can be written, and makes it absolute in place.
 func prepareReports(paths []string, dir string) error {
@@ -32,8 +34,8 @@ func prepareReports(paths []string, dir string) error {
 	return nil
 }
 
-// prepareOwnReports is prepareReports for why and check. They drop the file of RANKRUN_REPORT, which is meant for
-// jobs and must not be overwritten.
+// prepareOwnReports is prepareReports for why, profile and check. They drop the file of RANKRUN_REPORT, which is meant
+// for jobs and must not be overwritten.
 func prepareOwnReports(o *cmdline.Options) error {
 	if !o.Watch.ReportsTyped {
 		o.Job.Reports = nil
@@ -55,4 +57,21 @@ func checkWritable(path string) error {
 			"cannot write the report %s: %v; name a file in a directory that you may write to", path, err)
 	}
 	return nil
+}
+
+// readSaved reads the file of --from. kind is what that should hold, and job is any job that the user has named too.
+func readSaved[T any](kind, path, job string, parse func(string) (*T, error)) (*T, error) {
+	if job != "" {
+		return nil, exit.Errorf(exit.Usage, "--from reads a saved %s, so no job is to be named; leave out %.40q", kind,
+			job)
+	}
+	text, err := textfile.ReadUpTo(kind, path, report.MaxSaved)
+	if err != nil {
+		return nil, asUsageError(err)
+	}
+	saved, err := parse(text)
+	if err != nil {
+		return nil, exit.Errorf(exit.Usage, "cannot read the %s %s: %v", kind, path, err)
+	}
+	return saved, nil
 }

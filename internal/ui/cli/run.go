@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,8 @@ func (c runCommand) run(in *invocation) (int, error) {
 		if spec, err = c.spec(in.options); err != nil {
 			return asUsageError(err)
 		}
-		return prepareReports(spec.Reports, in.options.Process.Dir)
+		dir := in.options.Process.Dir
+		return cmp.Or(prepareReports(spec.Reports, dir), prepareReports(spec.ProfileFiles, dir))
 	})
 	if err != nil {
 		return 0, err
@@ -63,6 +65,8 @@ func (runCommand) spec(o *cmdline.Options) (*job.Spec, error) {
 		return nil, fmt.Errorf("%s is an option of rankrun check; put the word check first", o.Check.LastGiven)
 	case o.Watch.All:
 		return nil, errors.New("--all is an option of rankrun ps; put the word ps first")
+	case o.Watch.For != nil:
+		return nil, errors.New("--for is an option of rankrun profile; to profile a whole run, give --profile")
 	case o.Watch.From != "":
 		return nil, errors.New("--from is an option of rankrun why; put the word why first")
 	}

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/report"
-	"github.com/rankrun/rankrun/internal/system/textfile"
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
 
@@ -47,12 +45,12 @@ func (c whyCommand) run(in *invocation) (int, error) {
 }
 
 // evidence looks at the job, or reads what an earlier look has found. It also returns the scheduler's id, if any.
-func (c whyCommand) evidence(in *invocation, name string) (snapshot *evidence.Snapshot, batchID string, err error) {
+func (whyCommand) evidence(in *invocation, name string) (snapshot *evidence.Snapshot, batchID string, err error) {
 	if from := in.options.Watch.From; from != "" {
-		snapshot, err = c.readSaved(from, name)
+		snapshot, err = readSaved("report", from, name, report.ReadEvidence)
 		return snapshot, "", err
 	}
-	target, err := newFinder(in).One(name)
+	target, err := newFinder(in, "why").One(name)
 	if err != nil {
 		return nil, "", err
 	}
@@ -64,22 +62,6 @@ func (c whyCommand) evidence(in *invocation, name string) (snapshot *evidence.Sn
 	}
 	snapshot, err = target.Look(job.Why)
 	return snapshot, target.Batch, err
-}
-
-func (whyCommand) readSaved(from, name string) (*evidence.Snapshot, error) {
-	if name != "" {
-		return nil, exit.Errorf(exit.Usage,
-			"--from reads a saved report, so no job is to be named; leave out %.40q", name)
-	}
-	text, err := textfile.ReadUpTo("report", from, report.MaxSaved)
-	if err != nil {
-		return nil, asUsageError(err)
-	}
-	snapshot, err := report.ReadEvidence(text)
-	if err != nil {
-		return nil, exit.Errorf(exit.Usage, "cannot read the report %s: %v", from, err)
-	}
-	return snapshot, nil
 }
 
 // explain prints the diagnosis even if it cannot be saved.

@@ -32,8 +32,9 @@ type Options struct {
 	remote    remoteOptions
 	placement placementOptions
 
-	wrapsTyped bool // the Job's Wraps are from the command line
-	inputGiven bool // --stdin
+	wrapsTyped        bool // the Job's Wraps are from the command line
+	profileFilesTyped bool // likewise its ProfileFiles
+	inputGiven        bool // --stdin
 }
 
 // A segment is one program with the options that apply to it alone. Colons separate the segments of a command line.

@@ -55,6 +55,7 @@ func Sections() []Section {
 		{"Other hosts", remoteRows()},
 		{"Ending", endingRows()},
 		{"Stuck and failed jobs", slices.Concat(watchRows(), wrapRows())},
+		{"Slow jobs", profileRows()},
 		{"check", checkRows()},
 		{"rankrun itself", generalRows()},
 	}

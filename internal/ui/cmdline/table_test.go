@@ -189,6 +189,8 @@ func optionEffects() []optionEffect {
 		{"get-stack-traces", "", func(s *job.Spec) { s.WantsTraces = true }},
 		{"stall-after", "90s", func(s *job.Spec) { s.Watch.StallAfter = 90 * time.Second }},
 		{"kill-on", "deadlock", func(s *job.Spec) { s.Watch.KillOn = watchdog.Deadlock }},
+		{"profile", "", func(s *job.Spec) { s.PrintsProfile = true }},
+		{"profile-file", "p.json", func(s *job.Spec) { s.ProfileFiles = []string{"p.json"} }},
 		{"kill-on", "never", func(s *job.Spec) { s.Watch.KillOn = watchdog.Never }},
 		{"wrap", "2-3:valgrind", wrapsInValgrind},
 		{"gtool", "valgrind:2-3", wrapsInValgrind},
@@ -259,6 +261,7 @@ func TestEveryOptionInEveryForm(t *testing.T) {
 		each(c.name, c.value, func(line string) { expect(t, line, mustParse(t, line).Check, c.want) })
 	}
 	each("stacks", "", func(line string) { expect(t, line, mustParse(t, line).Watch.Stacks, true) })
+	each("for", "3", func(line string) { expect(t, line, *mustParse(t, line).Watch.For, 3*time.Second) })
 	each("all", "", func(line string) { expect(t, line, mustParse(t, line).Watch.All, true) })
 	each("from", "r.json", func(line string) { expect(t, line, mustParse(t, line).Watch.From, "r.json") })
 	for _, o := range AllOptions() {
@@ -290,6 +293,8 @@ func TestEveryVariable(t *testing.T) {
 		{"HYDRA_BINDING", "core", binds(topo.Core)},
 		{"RANKRUN_STALL_AFTER", "0", func(s *job.Spec) { s.Watch.StallAfter = 0 }},
 		{"RANKRUN_KILL_ON", "stall", func(s *job.Spec) { s.Watch.KillOn = watchdog.Stall }},
+		{"RANKRUN_PROFILE", "1", func(s *job.Spec) { s.PrintsProfile = true }},
+		{"RANKRUN_PROFILE_FILE", "p", func(s *job.Spec) { s.ProfileFiles = []string{"p"} }},
 		{"RANKRUN_REPORT", "r.json", func(s *job.Spec) { s.Reports = []string{"r.json"} }},
 		{"RANKRUN_WRAP", "2-3:valgrind", wrapsInValgrind},
 		{"I_MPI_GTOOL", "valgrind:2-3", wrapsInValgrind},

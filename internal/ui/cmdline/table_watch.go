@@ -13,10 +13,11 @@ import (
 // WatchOptions is those of the options about stuck jobs that are not in the job's Spec.
 type WatchOptions struct {
 	NoRecord     bool
-	ReportsTyped bool   // the Spec's Reports are from the command line, and not from RANKRUN_REPORT
-	From         string // a saved report, for why
-	Stacks       bool   // for why
-	All          bool   // for ps
+	ReportsTyped bool           // the Spec's Reports are from the command line, and not from RANKRUN_REPORT
+	From         string         // a saved report or profile
+	Stacks       bool           // for why
+	All          bool           // for ps
+	For          *time.Duration // for profile and top; nil if it is not given
 }
 
 func watchRows() []Option {
@@ -36,14 +37,15 @@ func watchRows() []Option {
 		},
 		{
 			Names: "--report", Values: "FILE", Variables: []string{"RANKRUN_REPORT"},
-			Help: "Also write each report, or that of why or check, to FILE: as JSON if it ends in .json, as a " +
+			Help: "Also write each report, or that of why, profile or check, to FILE: as JSON if it ends in " +
+				".json, as a " +
 				"page if in .html, and else as text. It may be repeated. In its name, %j is the " +
 				"scheduler's job id or else rankrun's, and %% is %.",
 			apply: oneValue((*parser).addReport),
 		},
 		{
 			Names: "--from", Values: "FILE",
-			Help:  "For why: explain the job again from a report in JSON.",
+			Help:  "For why and profile: show a report or a profile again, from its file in JSON.",
 			apply: store(parsePath, func(p *parser) *string { return &p.Watch.From }),
 		},
 		{

@@ -72,12 +72,12 @@ func endedTarget(r contact.EndedRecord) Target {
 		}
 		return snapshot, nil
 	}
-	return Target{Listed: listed, Look: look}
+	return Target{Listed: listed, Look: look, Watch: endedWatcher(r)}
 }
 
 func endedEvidence(r contact.EndedRecord) (*evidence.Snapshot, error) {
 	snapshot := &evidence.Snapshot{Job: r.Job, Program: r.Program, Time: r.Started}
-	text, err := r.Report()
+	text, _, err := r.Contents()
 	if err == nil && text != "" {
 		snapshot, err = report.ReadEvidence(text)
 	}

@@ -1,4 +1,4 @@
-// Package find finds the job that a user means, for rankrun why and ps.
+// Package find finds the job that a user means, for rankrun why, profile, top and ps.
 //
 // It searches, in order:
 //
@@ -31,6 +31,7 @@ import (
 
 // A Finder holds what the command line has to say about other hosts.
 type Finder struct {
+	Subcommand string // that the user has typed
 	Shell      remote.Shell
 	HomeHangs  bool
 	HostsNamed bool // the user has said where another launcher's ranks are
@@ -48,6 +49,8 @@ type Target struct {
 	// Look returns the job's evidence. The question matters only to a job of rankrun's. Another launcher's job may need
 	// a fleet, so a process may look at one only once.
 	Look func(contact.Question) (*evidence.Snapshot, error)
+	// Watch gets the job's profiles. It too may be called only once.
+	Watch Watcher
 	// Ask returns the job's answer to any question. It is nil for another launcher's job.
 	Ask func(contact.Question) (string, error)
 
@@ -109,8 +112,8 @@ func (f Finder) One(name string) (Target, error) {
 		for _, t := range targets {
 			listed = append(listed, t.Listed)
 		}
-		return Target{}, fmt.Errorf("there are %d jobs; name one, as in: rankrun why %s\n%s",
-			len(targets), targets[0].Job, strings.TrimSpace(report.ListText(listed)))
+		return Target{}, fmt.Errorf("there are %d jobs; name one, as in: rankrun %s %s\n%s",
+			len(targets), f.Subcommand, targets[0].Job, strings.TrimSpace(report.ListText(listed)))
 	}
 	return targets[0], nil
 }

@@ -1,6 +1,7 @@
 package find
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
@@ -32,7 +34,7 @@ func newFinder(t *testing.T) Finder {
 func TestOwnJobIsFoundByIDAndByPid(t *testing.T) {
 	f, id := newFinder(t), "test-"+rand.Text()
 	server := contact.Serve(contact.JobRecord{Job: id, Program: "solver"}, contact.Handlers{
-		"why": func() string { return report.FailureJSON(errors.New("no look")) },
+		"why": func(context.Context, time.Duration) string { return report.FailureJSON(errors.New("no look")) },
 	})
 	defer func() { _ = server.Close() }()
 	for _, name := range []string{id, strconv.Itoa(os.Getpid())} {

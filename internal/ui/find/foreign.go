@@ -107,7 +107,7 @@ func (j foreignJob) owns(part jobinfo.ForeignJob) bool {
 
 func (j foreignJob) target() Target {
 	part := j.localPart
-	t := Target{Look: j.look, Listed: report.Listed{
+	t := Target{Look: j.look, Watch: j.watch, Listed: report.Listed{
 		Job:      cmp.Or(part.Key, j.namedKey, j.listing.ID, "named hosts"),
 		Program:  part.Program,
 		Launcher: cmp.Or(j.launcher.Name, part.Launcher),

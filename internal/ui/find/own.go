@@ -53,7 +53,8 @@ func (f Finder) ownTarget(c contact.Candidate) Target {
 		}
 		return snapshot, nil
 	}
-	return Target{Listed: listedOf(c.JobRecord), Look: look, Ask: ask, isLocal: c.IsHere(), candidate: &c}
+	return Target{Listed: listedOf(c.JobRecord), Look: look, Watch: f.ownWatcher(c), Ask: ask, isLocal: c.IsHere(),
+		candidate: &c}
 }
 
 func listedOf(r contact.JobRecord) report.Listed {

@@ -122,6 +122,7 @@ type (
 		Failure       *evidence.Failure
 		LastCalls     []evidence.Call
 		Comms         []evidence.Comm
+		HasFinalized  bool // its page says so, although wire-up has not seen that
 	}
 
 	// ClientExited is the result of AwaitClient.

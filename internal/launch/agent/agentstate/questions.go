@@ -34,7 +34,11 @@ func (q *questions) answered(e Answered) {
 
 func (q *questions) noSurveys() bool { return q.surveys == 0 }
 
+// isSurvey counts the job's last profile as one.
 func isSurvey(question msg.Question) bool {
+	if profile, is := question.(*msg.Profile); is {
+		return profile.IsLast
+	}
 	_, is := question.(*msg.Survey)
 	return is
 }

@@ -160,6 +160,9 @@ func (t *rankTable) sendExit(e ExitInspected) {
 	if e.LinkedLibrary != "" {
 		r.exit.Library.Path = e.LinkedLibrary
 	}
+	if e.HasFinalized {
+		r.exit.Stage = jobinfo.Finalized
+	}
 	r.exit.ShmIsLow = e.ShmIsLow
 	r.exit.Failure = e.Failure
 	r.exit.LastCalls = e.LastCalls

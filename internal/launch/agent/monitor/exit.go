@@ -42,11 +42,15 @@ func (m *Monitor) takeNotice(rank jobinfo.Proc, n *record.Notice) {
 	m.inspector.Take(rank, n)
 }
 
-// An Exit is what is found out about a rank that has ended. It is all zero for one that has succeeded.
+// An Exit is what is found out about a rank that has ended. One that has succeeded has no Failure.
 type Exit struct {
 	Failure   *evidence.Failure
 	LastCalls []evidence.Call // if it has crashed
 	Comms     []evidence.Comm // the communicators that those calls name
+
+	// HasFinalized is set if only the rank's page says so. MPICH 5 does not tell wire-up of an MPI_Finalize that is
+	// called from an exit handler.
+	HasFinalized bool
 }
 
 // Exited notes a rank's end.
@@ -56,8 +60,12 @@ func (m *Monitor) Exited(rank jobinfo.Proc, status syscall.WaitStatus, stage job
 	defer m.inspector.Tails.Forget(rank)
 	defer m.memory().Forget(rank)
 	m.takePages()
+	if rank.World == jobinfo.FirstWorld {
+		m.sampler.Ended(rank.Rank)
+	}
 	m.checkSynced(rank, stage)
-	if status == 0 && stage != jobinfo.InMPI {
+	exit.HasFinalized = stage == jobinfo.InMPI && m.watch.HasFinalized(rank)
+	if status == 0 && (stage != jobinfo.InMPI || exit.HasFinalized) {
 		return exit
 	}
 	f := m.inspector.OfExit(rank, status)

@@ -2,7 +2,7 @@
 //
 // The first launch installs the recorder, and each rank is told how to load it. Ranks hand their pages to a listener,
 // from which they pass to a survey.Watch. The agent then samples that Watch regularly, surveys it when the launcher
-// asks, and gathers the evidence about a rank that fails.
+// asks, and gathers the evidence about a rank that fails. A usage.Sampler finds out where the ranks' time goes.
 //
 // The package writes the recorder's file, reads /proc and the ranks' files, and traces ranks. Most methods can block.
 // A fault here must never end a job, so they recover from a panic, tell the user, and return nothing.
@@ -18,6 +18,7 @@ import (
 	"github.com/rankrun/rankrun/internal/inspect/failure"
 	"github.com/rankrun/rankrun/internal/inspect/memory"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
+	"github.com/rankrun/rankrun/internal/inspect/usage"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -32,6 +33,7 @@ type Monitor struct {
 	send     func(msg.Message)
 	watch    *survey.Watch
 
+	sampler   *usage.Sampler
 	inspector *failure.Inspector
 	memory    func() *memory.Watch // made at its first call, which must come before any rank starts
 
@@ -39,15 +41,18 @@ type Monitor struct {
 	recorder    atomic.Pointer[recorder] // a survey may read it while the first launch sets it
 	takingPages sync.Mutex               // held while pages pass from the listener to the Watch
 
-	surveyContext context.Context // done once surveys must do without stacks
-	cancelSurveys context.CancelFunc
-	allowance     survey.Allowance
-	foreign       sync.Map // by the key of another launcher's job: its *survey.Watch
+	surveyContext   context.Context // done once surveys must do without stacks
+	cancelSurveys   context.CancelFunc
+	allowance       survey.Allowance
+	foreign         sync.Map // by the key of another launcher's job: its *survey.Watch
+	foreignSamplers sync.Map // likewise: its *usage.Sampler
+	watches         sync.Map // by the Token of a msg.Profile that is under way: its context.CancelFunc
 }
 
 // New returns a Monitor of no ranks. send delivers a message to the launcher.
 func New(hostname string, reaper *proc.Reaper, tails *failure.Tails, send func(msg.Message)) *Monitor {
 	m := &Monitor{hostname: hostname, reaper: reaper, send: send, watch: survey.NewWatch(reaper)}
+	m.sampler = m.newSampler()
 	m.inspector = m.newInspector(tails)
 	m.watch.FindException = m.inspector.Exception
 	m.memory = sync.OnceValue(func() *memory.Watch { return memory.NewWatch(proc.KernelFiles{}) })
@@ -68,6 +73,9 @@ func (m *Monitor) Recover() {
 func (m *Monitor) Started(rank jobinfo.Proc, pid, worldSize int) {
 	m.watch.Started(rank, pid, worldSize)
 	m.memory().Follow(rank, pid, time.Now())
+	if rank.World == jobinfo.FirstWorld {
+		m.sampler.Started(rank.Rank, pid)
+	}
 }
 
 // Sample reads the progress of all ranks. stages is how far wire-up has seen them come. ok is false after a fault.

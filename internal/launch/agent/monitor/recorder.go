@@ -87,8 +87,13 @@ func (m *Monitor) takePages() {
 
 func (m *Monitor) takePage(rank jobinfo.Proc, page *record.Page) {
 	m.watch.Adopt(rank, page)
-	if m.watch.IsProgram(rank, page.Pid) {
-		m.memory().Follow(rank, page.Pid, time.Now())
+	if !m.watch.IsProgram(rank, page.Pid) {
+		return
+	}
+	m.memory().Follow(rank, page.Pid, time.Now())
+	if rank.World == jobinfo.FirstWorld {
+		live, err := page.Map()
+		m.sampler.Recorded(rank.Rank, page.Pid, live, err)
 	}
 }
 

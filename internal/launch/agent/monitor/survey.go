@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/inspect/failure"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
+	"github.com/rankrun/rankrun/internal/inspect/usage"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -57,6 +58,9 @@ func (m *Monitor) foreignWatch(key string) *survey.Watch {
 
 // DetachForeign lets go of the ranks of other launchers, which outlast this agent.
 func (m *Monitor) DetachForeign() {
+	for _, sampler := range m.foreignSamplers.Range {
+		sampler.(*usage.Sampler).Close()
+	}
 	for _, watch := range m.foreign.Range {
 		watch.(*survey.Watch).Close()
 	}

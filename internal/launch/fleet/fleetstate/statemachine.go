@@ -41,10 +41,14 @@ func New(options *HostOptions, launcher Launcher, needs Needs, newWork func(*Fle
 	f.Questions = newQuestions(f.Queue)
 	f.Roster = newRoster(options, launcher, needs.Hosts, f.Questions.hostEnded)
 	f.Questions.roster = f.Roster
-	f.Ending = ending.New(f.Queue, options.Grace, f.stopHosts)
+	m := &StateMachine{fleet: f, giveUp: &giveUp{Fleet: f}}
+	f.Ending = ending.New(f.Queue, options.Grace, func(order *msg.Stop) {
+		m.work.BeforeStop()
+		f.stopHosts(order)
+	})
 	f.Output = newOutput(f.Queue, f.Roster.active)
 
-	m := &StateMachine{fleet: f, work: newWork(f), giveUp: &giveUp{Fleet: f}}
+	m.work = newWork(f)
 	m.startup = newStartup(f, needs, m.work.Begin)
 	m.links = &links{Fleet: f, giveUp: m.giveUp}
 	m.signals = &signals{Fleet: f, work: m.work, latest: sendings{}}

@@ -26,6 +26,8 @@ type Work interface {
 	IsBusy() bool
 	// BeforeTerm is called on SIGTERM, before the hosts are told to stop.
 	BeforeTerm()
+	// BeforeStop is called just before each order to stop is sent to the hosts.
+	BeforeStop()
 	// PassInterrupt is called on SIGINT. It reports whether it has passed that on, so that it must not end the fleet.
 	PassInterrupt() bool
 	// AtTimeLimit must see to it that the fleet is interrupted.
@@ -48,6 +50,7 @@ func (withoutRanks) HasRanks() bool         { return false }
 func (withoutRanks) IsBusy() bool           { return false }
 func (withoutRanks) PassInterrupt() bool    { return false }
 func (withoutRanks) BeforeTerm()            {}
+func (withoutRanks) BeforeStop()            {}
 func (withoutRanks) BeforeLastMessage()     {}
 
 func (w withoutRanks) AtTimeLimit() {

@@ -60,6 +60,6 @@ func (j *job) finalEvidence() *evidence.Snapshot {
 			snapshot.Size = target.Size
 		}
 	}
-	snapshot.End = end
+	snapshot.End, snapshot.TimeUse = end, j.reports.timeUse
 	return &snapshot
 }

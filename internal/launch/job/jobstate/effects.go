@@ -8,6 +8,7 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
 	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/logic/timeuse"
 	"github.com/rankrun/rankrun/internal/logic/watchdog"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
@@ -119,3 +120,13 @@ type SaveReport struct {
 	Diagnosis  *diagnose.Diagnosis
 	ByWatchdog bool
 }
+
+// MakeProfile makes the profile of the whole run, and saves it. ProfileMade answers it.
+type MakeProfile struct {
+	step.IsEffect
+	Input       timeuse.Input
+	MayBeKilled bool // the launcher may not live to write the job's record, so that is to be done now
+}
+
+// CheckDenial watches whether ranks wait for one that is denied its CPU. DenialChecked answers it.
+type CheckDenial struct{ step.IsEffect }

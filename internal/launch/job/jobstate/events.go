@@ -93,3 +93,17 @@ type ReportSaved struct {
 	step.IsEvent
 	ByWatchdog bool
 }
+
+// ProfileMade answers MakeProfile.
+type ProfileMade struct {
+	step.IsEvent
+	Summary string // empty if there are too few samples for one
+	Text    string // empty unless it is to be printed
+	Err     error
+}
+
+// DenialChecked answers CheckDenial.
+type DenialChecked struct {
+	step.IsEvent
+	Warning string // empty if there is nothing to warn of
+}

@@ -9,7 +9,7 @@
 //     MPI_Abort are printed and saved (reports.go).
 //  4. Each rank's end is judged (ranks.go, arrivals.go). The first failure, or the last exit, ends the job.
 //  5. The evidence about failures is collected (order.go, failures.go), and explained in the last message
-//     (conclusion.go).
+//     (conclusion.go). The hosts are asked for the job's profile just before they are stopped (profiles.go).
 //
 // Diagnosing may take seconds, so it is an effect. The state machine only decides when to look, and what to do with the
 // result.
@@ -35,6 +35,7 @@ type RankOptions struct {
 	Input          idset.Set // the ranks that read stdin; it may reach past the last
 	Recorder       jobinfo.Recorder
 	Wraps          []jobinfo.Wrap
+	Profile        bool // the user wants a profile of the whole run
 	WantsTraces    bool // at the time limit, even if the ranks have not called MPI_Init
 
 	AllowNoFinalize bool // a rank may exit with 0 and without MPI_Finalize
@@ -69,6 +70,7 @@ type job struct {
 	reports  *reports
 	failures *failures
 	order    *order
+	profiles *profiles
 
 	hasWarnedOfMemory bool
 }
@@ -84,6 +86,7 @@ func New(
 		j.input = &input{shared: s}
 		j.builds = newBuilds(f)
 		j.reports = &reports{shared: s}
+		j.profiles = &profiles{shared: s, reports: j.reports}
 		j.failures = newFailures(s)
 		j.arrivals = &arrivals{shared: s, failures: j.failures}
 		j.ranks = &ranks{shared: s, arrivals: j.arrivals, reports: j.reports, failures: j.failures}
@@ -97,14 +100,21 @@ func New(
 
 func (j *job) Begin()         { j.launches.placeFirst() }
 func (j *job) HasRanks() bool { return j.worlds.first() != nil }
-func (j *job) IsBusy() bool   { return j.reports.arePending() }
+func (j *job) IsBusy() bool   { return j.reports.arePending() || j.profiles.isPending }
 func (j *job) BeforeTerm()    { j.reports.lookBeforeTerm() }
-func (j *job) AtTimeLimit()   { j.reports.atTimeLimit() }
+func (j *job) BeforeStop()    { j.profiles.askForLast() }
+
+// AtTimeLimit asks for the profile first, because the hosts wait for no question after the last look.
+func (j *job) AtTimeLimit() {
+	j.profiles.askForLast()
+	j.reports.atTimeLimit()
+}
 
 func (j *job) BeforeLastMessage() {
 	j.arrivals.reportSingletons()
 	j.builds.compare()
 	j.order.release()
+	j.profiles.print()
 	j.conclude()
 }
 
@@ -148,7 +158,7 @@ func (j *job) Handle(e step.Event) bool {
 	case buildsDue:
 		j.builds.compare()
 	default:
-		return j.watch.handle(e) || j.reports.handle(e)
+		return j.watch.handle(e) || j.reports.handle(e) || j.profiles.handle(e)
 	}
 	return true
 }
@@ -189,6 +199,8 @@ func (j *job) receive(h *fleetstate.Host, message msg.Message) bool {
 		j.takeFailing(m)
 	case *msg.Failed:
 		j.failures.noticed(m)
+	case *msg.Denied:
+		j.profiles.noteDenied()
 	case *msg.MemoryLow:
 		j.warnOfMemory(h, m)
 	default:

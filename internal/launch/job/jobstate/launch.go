@@ -151,7 +151,7 @@ func (l *launches) launch(w *world, readers idset.Set, inheritsStdin bool) {
 		Verbose: l.Options.Verbose,
 	}
 	if w.ID == jobinfo.FirstWorld {
-		launch.Wraps = l.rankOptions.Wraps
+		launch.Wraps, launch.Profile = l.rankOptions.Wraps, l.rankOptions.Profile
 	}
 	for _, group := range groups {
 		l.Queue.Send(l.withBinding(launch, group.machine, w.plan), group.hosts...)

@@ -20,7 +20,8 @@ import (
 // is being made, unless its deadline has passed.
 type reports struct {
 	shared
-	target *fleetstate.SurveyTarget // nil before the launch
+	target     *fleetstate.SurveyTarget // nil before the launch
+	launchedAt time.Time
 
 	pendingLooks, pendingSaves int
 	printedProof               *diagnose.Diagnosis // the latest, if any
@@ -33,6 +34,7 @@ type reports struct {
 	abortLookAt         time.Time // likewise, for a look at an abort
 	wallTime            *evidence.WallTime
 	hasAskedForWallTime bool
+	timeUse             string // the main line of the profile
 
 	timeLimitCause *exit.Error
 	lookDeadline   time.Time // of the look at the time limit

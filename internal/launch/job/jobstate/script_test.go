@@ -73,6 +73,8 @@ func scriptEvents() map[string]func([]string) step.Event {
 		"SaveFailed":         eventOf[SaveFailed],
 		"ReportSaved":        eventOf[ReportSaved],
 		"WallTimeFound":      eventOf[WallTimeFound],
+		"ProfileMade":        eventOf[ProfileMade],
+		"DenialChecked":      eventOf[DenialChecked],
 		"Diagnosed": func(fields []string) step.Event {
 			s := fleettest.Fill(scriptedReport{}, fields)
 			return Diagnosed{Occasion: s.Occasion, Report: s.report()}

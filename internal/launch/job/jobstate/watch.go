@@ -48,7 +48,7 @@ func newWatch(s shared, reports *reports, ranks *ranks) *watch {
 
 // watchWorld takes the first world, just before its launch.
 func (w *watch) watchWorld(first *world) {
-	w.reports.target = w.surveyTarget(first)
+	w.reports.target, w.reports.launchedAt = w.surveyTarget(first), w.Queue.Now
 	w.Queue.Add(ServeQuestions{Target: w.reports.target, Began: w.Began})
 	w.Queue.After(StartupDelay, startupDelayOver{})
 }
