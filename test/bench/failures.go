@@ -13,7 +13,7 @@ import (
 
 func benchFailures(rankrun, dir string, budget time.Duration) error {
 	const target = 2000 // ms
-	crash, err := rig.Libraries()[0].Compile("examples/crash.c", dir)
+	crash, err := rig.Libraries()[0].Compile("examples/crash.c", dir, "-O0")
 	if err != nil {
 		return err
 	}

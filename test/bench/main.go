@@ -81,6 +81,10 @@ func bench(budget time.Duration, filter string) error {
 		{"why", benchWhy},
 		{"recorder", benchRecorder},
 		{"failures", benchFailures},
+		{"profile shares", benchShares},
+		{"profile blame", benchBlame},
+		{"profile costs", benchSamplingCosts},
+		{"profile at scale", benchLargeProfile},
 		{"diagnosis", benchDiagnosis},
 		{"simulation", func(string, string, time.Duration) error { return benchSimulation() }},
 	} {

@@ -111,6 +111,12 @@ func TestSignalsAreAsWithoutTheRecorder(t *testing.T) {
 	})
 }
 
+func TestFinalizingInAnExitHandlerIsNoFailure(t *testing.T) {
+	each(t, []string{rig.DebianOpenMPI, rig.MPICH5}, func(t *testing.T, name string) {
+		here(t).run("rankrun -q --oversubscribe -n 2 %s", build(t, name, "unharmed/late_finalize.c")).ok()
+	})
+}
+
 func TestOtherHandlersStillSpeak(t *testing.T) {
 	each(t, []string{"Open MPI", "UCX", "gfortran", "AddressSanitizer"}, func(t *testing.T, whose string) {
 		run := func(program string) result { return here(t).run("rankrun --oversubscribe -n 3 %s", program) }

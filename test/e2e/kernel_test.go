@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/rankrun/rankrun/internal/model/profile"
 )
 
 // TestRealKernel boots one arm64 guest for all the tests that need a kernel of their own.
@@ -11,7 +13,7 @@ func TestRealKernel(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
 	machine := bootGuest(t, "await", "cpus", "every_call.c", "held.c", "hangs/ring.c", "grows.c",
-		"failures/null.c", "failures/recursion.c")
+		"failures/null.c", "failures/recursion.c", "slow.c")
 	for _, test := range []struct {
 		name string
 		run  func(guest)
@@ -22,6 +24,7 @@ func TestRealKernel(t *testing.T) {
 		{"Yama scope 1", yamaScope1AdmitsStacks},
 		{"Yama scope 2", yamaScope2LeavesTheRecord},
 		{"crash on arm64", crashesAreExplainedWithoutPtrace},
+		{"profile", profilesOnArm64},
 		{"OOM under cgroup v2", oomKillUnderVersion2},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(guest{t, machine}) })
@@ -77,11 +80,30 @@ func crashesAreExplainedWithoutPtrace(g guest) {
 	g.asUser(script, "recursion").diagnosis().failed("stack-overflow", "1")
 }
 
+// Debian's kernel refuses an ordinary user all perf events at level 3.
+func profilesOnArm64(g guest) {
+	const script = "rankrun --profile-file p.json -x EXTRA=3 -n 2 slow work 1 25 200 >out; cat p.json"
+	for level, isStopped := range map[int]bool{2: false, 3: true} {
+		g.asRoot("echo %d >/proc/sys/kernel/perf_event_paranoid", level).ok()
+		p := g.asUser(script).profile()
+		p.blames("1", profile.Work, "")
+		p.check(strings.Contains(p.stdout, `"function":"extra_work"`), "stacks")
+		p.check(strings.Contains(p.stdout, "by stopping a rank") == isStopped, "stops only without perf events")
+	}
+	g.asRoot("cd /sys/fs/cgroup; mkdir half; echo 50000 100000 >half/cpu.max").ok()
+	g.inCgroup("half", "rankrun -q --profile-file p.txt -n 1 slow even 0 15 >out; cat p.txt").
+		shows(`denied its CPU by a CPU quota`)
+}
+
 // runOutOfMemory takes a script that puts the shell into a cgroup with a limit of 200 MiB.
 func (g guest) runOutOfMemory(enter string) {
 	g.t.Helper()
+	// Now and then the kernel kills the agent as well, before the rank's memory has come free.
 	r := g.asRoot(`%s || exit
-		rankrun -n 2 --report r.json grows 400 100000 2>said; status=$?
+		for try in 1 2; do
+			rankrun -n 2 --report r.json grows 400 100000 2>said; status=$?
+			grep -q 'killed several processes for lack of memory' said || break
+		done
 		cat r.json; tr -s ' \n' ' ' <said >&2; exit $status`, enter)
 	r.exits(137).says(
 		`WARNING: at its present rate the job will run out of memory on guest.*rank 1 on guest was killed`,

@@ -177,7 +177,7 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 	r := head.run(script, job, program).
 		says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`,
 			`3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
-	if !strings.Contains(r.stderr, "called MPI_Abort") { // MPICH 5 may notice by itself
+	if !strings.Contains(r.stderr, "aborted by the MPI library") { // MPICH 5 may notice by itself
 		r.exits(124).diagnosis().is("mismatch, proven", "3,7-8")
 		if report := head.run("cat r.txt; [ $(wc -l <r.txt) -le 50 ]").ok(); ranks == 9 {
 			report.asIn(situations, "split collectives")

@@ -25,8 +25,9 @@ import (
 const role = "RANKRUN_SIMULATION"
 
 type setup struct {
-	Socket      string
-	Hosts, Each int
+	Socket       string
+	Hosts, Each  int
+	ProfileFiles []string
 }
 
 // ServeAsFirstHost returns at once, unless Run has started this process. A program that calls Run must call it first.
@@ -45,6 +46,7 @@ func ServeAsFirstHost() {
 	spec.Request = place.Request{Apps: []place.App{{Hosts: list}}}
 	spec.Shell = remote.Shell{Commands: [][]string{{"false"}}, Timeout: time.Minute}
 	spec.Fanout = Fanout
+	spec.ProfileFiles = s.ProfileFiles
 	spec.LinkTimeout = time.Minute
 	spec.NewStarter = func(hub *tree.Hub) tree.Starter {
 		m.hub = hub

@@ -19,7 +19,8 @@ import (
 // A cluster is all hosts but the first.
 type cluster struct {
 	machine *topo.Machine
-	toRank  atomic.Int64 // the most bytes that one has been sent
+	toRank  atomic.Int64              // the most bytes that one has been sent
+	askedAt atomic.Pointer[time.Time] // for a profile
 }
 
 // boot runs a host's guard until its parent closes the link.
@@ -73,6 +74,7 @@ func (a *agent) serve() {
 	defer a.wire.Close()
 	store := kvs.NewStore(a.host, hostname(a.host), a.send)
 	var assignments []jobinfo.Assignment
+	var hasSamples bool
 	for {
 		f, err := a.wire.Next()
 		if err != nil {
@@ -83,7 +85,7 @@ func (a *agent) serve() {
 		case *msg.Assignments:
 			assignments = m.Ranks
 		case *msg.Launch:
-			m.Ranks, m.HostID = assignments, a.host
+			m.Ranks, m.HostID, hasSamples = assignments, a.host, m.Profile
 			store.Add(m)
 			for _, own := range assignments {
 				proc := jobinfo.Proc{World: m.World.ID, Rank: own.Rank}
@@ -92,6 +94,14 @@ func (a *agent) serve() {
 		case *msg.FenceOut:
 			store.Handle(m)
 			a.finishRanks(store)
+		case *msg.Profile:
+			a.askedAt.CompareAndSwap(nil, new(time.Now()))
+			answer := &msg.Profiled{AnswerHeader: msg.AnswerHeader{ID: m.ID}}
+			if hasSamples {
+				answer.Samples = samplesOf(a.host, assignments, m.Request)
+				answer.Samples.Clock = time.Now().UnixNano()
+			}
+			a.send(answer)
 		case *msg.Stop:
 			a.send(&msg.Done{})
 			return

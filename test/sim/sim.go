@@ -34,10 +34,12 @@ type Figures struct {
 	Memory                                     int64 // at its peak, resident
 	ToRank                                     int64 // the most bytes that any rank was sent
 	Time                                       time.Duration
+	ProfileTime                                time.Duration // from the question for the profile to the end
 }
 
 // Run starts, fences and finishes a job with each ranks on each host. It fails if any rank reads a wrong address.
-func Run(hosts, each int) (f Figures, err error) {
+// It saves the job's profile in any files that are given.
+func Run(hosts, each int, profileFiles ...string) (f Figures, err error) {
 	c := &cluster{}
 	if c.machine, err = topo.Parse(fmt.Sprintf("package:1 core:%d pu:1", each)); err != nil {
 		return f, err
@@ -57,7 +59,7 @@ func Run(hosts, each int) (f Figures, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	first := exec.CommandContext(ctx, proc.Self)
-	text, _ := json.Marshal(setup{listener.Addr().String(), hosts, each}) // cannot fail
+	text, _ := json.Marshal(setup{listener.Addr().String(), hosts, each, profileFiles}) // cannot fail
 	first.Env, first.Stderr = []string{role + "=" + string(text), "PATH=/usr/bin:/bin"}, os.Stderr
 	began := time.Now()
 	output, err := first.Output()
@@ -66,6 +68,9 @@ func Run(hosts, each int) (f Figures, err error) {
 	}
 	err = json.Unmarshal(output, &f)
 	f.Time, f.ToRank = time.Since(began), c.toRank.Load()
+	if asked := c.askedAt.Load(); asked != nil {
+		f.ProfileTime = time.Since(*asked)
+	}
 	return f, err
 }
 

@@ -89,15 +89,12 @@ static int count_mappings(void)
 	return count;
 }
 
-static void finalize(void) { MPI_Finalize(); }
-
 int main(void)
 {
 	pthread_t thread;
 	void *result;
 	int status;
 	show_defaults();
-	atexit(finalize);
 	start(MPI_THREAD_FUNNELED);
 	show_defaults();
 
@@ -126,5 +123,5 @@ int main(void)
 	sigaction(SIGSEGV, &old, NULL);
 	printf("%d faults\n", faults);
 	show_defaults();
-	return 0;
+	return MPI_Finalize();
 }
