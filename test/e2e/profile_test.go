@@ -103,6 +103,9 @@ func TestProfileOfGo(t *testing.T) {
 
 func TestProfileOfAnotherLaunchersJob(t *testing.T) {
 	each(t, []string{"head:3", "node1:2,node2:1"}, func(t *testing.T, hosts string) {
+		if hosts != "head:3" {
+			onlyInFull(t)
+		}
 		job := fmt.Sprintf("%s --oversubscribe -x SLEEP=1 -x EXTRA=3 -H %s -n 3 %s work 2 300",
 			library(t, rig.DebianOpenMPI).Launcher, hosts, slowProgram(t, rig.DebianOpenMPI))
 		p := newLab(t).user("head").run(whileSlow, job, "rankrun profile --for 4 --json $job").profile()
@@ -112,19 +115,23 @@ func TestProfileOfAnotherLaunchersJob(t *testing.T) {
 }
 
 func TestAProfileIsMadeHoweverTheJobEnds(t *testing.T) {
+	statuses := map[string]int{"INT": 130, "TERM": 143, "crash": 134, "limit": 124}
 	each(t, []string{"INT", "TERM", "crash", "limit"}, func(t *testing.T, end string) {
+		if end == "INT" || end == "limit" {
+			onlyInFull(t)
+		}
 		const script = `set -m; %s --profile --profile-file p.json %s -n 2 %s work 1 300 & job=$!
 			await 90 'test -e running'; sleep 2; %s; wait $job`
 		options, command := "", "kill -"+end+" $job"
 		switch end {
 		case "crash":
-			command = "kill -ABRT $(pgrep -n -P $(pgrep -P $job))"
+			command = "kill -ABRT $(pgrep -n -P $(pgrep -P $job) slow)"
 		case "limit":
 			options, command = "--timeout 12", "true"
 		}
 		s := here(t)
 		s.run("ulimit -c 0;"+script, sleeping, options, slowProgram(t, rig.DebianOpenMPI), command).
-			says("waiting for rank 1, which has more work")
+			exits(statuses[end]).says("waiting for rank 1, which has more work")
 		s.run("rankrun profile --from p.json --json").profile().blames("1", profile.Work, "extra_work")
 	})
 }
@@ -163,6 +170,7 @@ func TestTop(t *testing.T) {
 }
 
 func TestSamplingEndsWithItsAsker(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	const commands = `export agent=$(pgrep -P $job); rankrun profile --for 10m $job & asker=$!
 		await 60 'pgrep -P $agent rankrun' >/dev/null && kill $asker && await 60 '! pgrep -P $agent rankrun' >/dev/null`
