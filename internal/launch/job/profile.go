@@ -42,7 +42,7 @@ func (l *looks) profileFor(asker context.Context, request profile.Request) *prof
 func (l *looks) timeUse() string {
 	const moment = 500 * time.Millisecond
 	whole := l.profile(profile.Request{})
-	if whole.Efficiency == nil || !timeuse.HasVerdict(whole) {
+	if !timeuse.HasVerdict(whole) {
 		return ""
 	}
 	if len(whole.WaitedFor) == 0 || whole.WaitedFor[0].Function != "" || whole.WaitedFor[0].Cause == profile.CPU {
@@ -76,7 +76,7 @@ func (l *looks) checkDenial() (checked jobstate.DenialChecked) {
 func (x *executor) makeProfile(e jobstate.MakeProfile) (made jobstate.ProfileMade) {
 	made.Err = observe.Contain(func() {
 		p := timeuse.Of(e.Input)
-		if p.Efficiency != nil && timeuse.HasVerdict(p) {
+		if timeuse.HasVerdict(p) {
 			made.Summary = p.Summary
 		}
 		if x.spec.PrintsProfile {

@@ -41,8 +41,8 @@ func (j *job) explain(p *profile.Profile) {
 	p.Notes = j.notes(p)
 }
 
-// HasVerdict reports whether the span is long enough for the summary to say anything.
-func HasVerdict(p *profile.Profile) bool { return p.Seconds >= minSeconds }
+// HasVerdict reports whether the summary says where the time goes, which takes a long enough span and known MPI shares.
+func HasVerdict(p *profile.Profile) bool { return p.Efficiency != nil && p.Seconds >= minSeconds }
 
 // Warning returns the unasked warning about ranks that are denied their CPU.
 func Warning(p *profile.Profile, b profile.Blame) string {

@@ -144,8 +144,6 @@ const (
 	FirstWait
 	// Lasting says that the rank's calls take long enough to be compared with what other hosts saw.
 	Lasting Instant = 1 << 7
-
-	MaxWaits = int(Lasting - FirstWait)
 )
 
 // WaitIndex returns the index of the Wait, or a negative number if the rank did not wait.
