@@ -88,6 +88,10 @@ func otherLauncherError(variable string) error {
 func (c *Client) request(command string) (map[string]string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.requestLocked(command)
+}
+
+func (c *Client) requestLocked(command string) (map[string]string, error) {
 	_, _ = fmt.Fprintf(c.socket, "cmd=%s\n", command) // If this fails, so does the read.
 	reply, err := c.replies.ReadString('\n')
 	if err != nil {
@@ -132,9 +136,12 @@ func (c *Client) Barrier() error {
 	return err
 }
 
-// Finalize tells the launcher that this rank may exit, and closes the connection.
+// Finalize tells the launcher that this rank may exit, and closes the connection. Requests that other goroutines make
+// meanwhile fail without being sent, since a launcher takes a request after finalize for an error.
 func (c *Client) Finalize() error {
-	_, err := c.request("finalize")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, err := c.requestLocked("finalize")
 	return cmp.Or(err, c.socket.Close())
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // An exchange is the start of a request that the launcher expects, and its reply.
@@ -103,5 +104,36 @@ func TestConnectWithoutPMI(t *testing.T) {
 		if client, err := Connect(c.env.get); client != nil || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%v gave %v, %v; want %s", c.env, client, err, c.want)
 		}
+	}
+}
+
+// A link is set up in the background, so its Get may wait for its turn while the rank finalizes.
+func TestNoRequestFollowsFinalize(t *testing.T) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, err := Connect(environment{"PMI_FD": strconv.Itoa(fds[0]), "PMI_RANK": "0", "PMI_SIZE": "1"}.get)
+	if err != nil {
+		t.Fatal(err)
+	}
+	socket := os.NewFile(uintptr(fds[1]), "launcher")
+	defer socket.Close()
+	for range 8 {
+		go func() {
+			for err := error(nil); err == nil; {
+				_, err = client.Get("key")
+			}
+		}()
+	}
+	time.AfterFunc(50*time.Millisecond, func() { _ = client.Finalize() })
+	hasFinalized := false
+	for requests := bufio.NewScanner(socket); requests.Scan(); {
+		if hasFinalized {
+			t.Fatalf("got %q after finalize", requests.Text())
+		}
+		hasFinalized = requests.Text() == "cmd=finalize"
+		time.Sleep(2 * time.Millisecond) // A mutex that has long been waited for goes straight to the next in line.
+		_, _ = fmt.Fprintln(socket, "cmd=result")
 	}
 }
