@@ -239,7 +239,7 @@ func (s *Sampler) tickAt(t time.Time) int64 {
 
 // stride returns the ticks from one sample to the next.
 func (s *Sampler) stride() int64 {
-	const usual, withoutPages, manyRanks = 4, 64, 48
+	const usual, withoutPages, manyRanks = 8, 64, 48
 	switch {
 	case len(s.collectors) > 1 || s.lastTick < s.fastUntil && len(s.ranks) <= manyRanks:
 		return 1
