@@ -30,6 +30,7 @@ func labCases() []labCase {
 		{"hello, 8 hosts under Slurm", "slurm", 8, strings.Fields("sbatch --wait -o log -N8")},
 		{"tuning over TCP", "ssh", 2, []string{"sh"}},
 		{"Go over TCP", "ssh", 2, []string{"sh"}},
+		{"profile blame of a host", "ssh", 2, []string{"sh"}},
 		{"`check`, 32 hosts by ssh", "ssh", 32, []string{"sh"}},
 	}
 }
@@ -80,6 +81,9 @@ func (c labCase) runInJob(dir string, budget time.Duration) error {
 	if strings.HasPrefix(c.name, "Go") {
 		fmt.Println("\n" + goPackageHeading)
 		return benchGoPackageOverTCP(dir, budget)
+	}
+	if strings.HasPrefix(c.name, "profile") {
+		return benchHostBlame(dir, budget)
 	}
 	if strings.HasPrefix(c.name, "`check`") {
 		return benchCheck(trial{

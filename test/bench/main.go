@@ -54,7 +54,8 @@ func bench(budget time.Duration, filter string) error {
 		return err
 	}
 	all, err := launchCases(dir)
-	if err := errors.Join(err, buildLoops(dir)); err != nil {
+	_, errSlow := newProfiler(rankrun, dir) // A lab needs its program.
+	if err := errors.Join(err, errSlow, buildLoops(dir)); err != nil {
 		return err
 	}
 	picked := func(name string) bool { return strings.Contains(name, filter) }

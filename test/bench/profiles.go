@@ -23,7 +23,7 @@ import (
 type profiler struct{ rankrun, dir, slow string }
 
 func newProfiler(rankrun, dir string) (profiler, error) {
-	slow, err := rig.Libraries()[0].Compile("test/e2e/testdata/slow.c", dir, "-O2")
+	slow, err := rig.Libraries()[0].Compile("test/e2e/testdata/slow.c", dir)
 	return profiler{rankrun, dir, slow}, err
 }
 
@@ -122,7 +122,7 @@ func benchBlame(rankrun, dir string, budget time.Duration) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("\n| One of two ranks is slowed by 30% | Trials | Right | Target | |\n|---|---|---|---|---|")
+	fmt.Println("\n| One of two ranks is slowed by 30%" + trialColumns)
 	// The script in front of the program gives one rank a rival whose weight takes 24% of their CPU.
 	const withRival = `[ $OMPI_COMM_WORLD_RANK != $2 ] || nice -n 5 timeout 4.2 sh -c 'while :; do :; done' &
 		exec "$0" "$@"`
@@ -138,23 +138,49 @@ func benchBlame(rankrun, dir string, budget time.Duration) error {
 		{"by paging", "paging", profile.Paging, nil},
 		{"neither is, and none is blamed", "even", "", nil},
 	} {
-		const minTrials, target = 5, 0.95
-		trials, right := 0, 0
-		for began := time.Now(); trials < minTrials || time.Since(began) < budget; trials++ {
-			who, step := strconv.Itoa(trials%2), []string{"1", "5", "10", "20", "100"}[trials%5]
+		err := countTrials(c.name, budget, func(trial int, step string) (bool, error) {
+			who := strconv.Itoa(trial % 2)
 			_, kept, err := p.run("EXTRA=0.3 CPU_TIME=1", slices.Concat([]string{"-n", "2"}, c.wrapper,
 				[]string{p.slow, c.how, who, "4", step})...)
-			if err != nil {
-				return err
-			}
-			blamed := kept.WaitedFor
-			isNamed := len(blamed) == 1 && blamed[0].Cause == c.cause && blamed[0].Ranks.String() == who
-			if isNamed || c.cause == "" && len(blamed) == 0 {
-				right++
-			}
+			return err == nil && (blamesOnly(kept, who, c.cause) || c.cause == "" && len(kept.WaitedFor) == 0), err
+		})
+		if err != nil {
+			return err
 		}
-		fmt.Printf("| %s | %d | %d | 95%% | %s |\n", c.name, trials, right,
-			metOrMissed(float64(right) >= target*float64(trials)))
 	}
 	return nil
+}
+
+// benchHostBlame runs in a lab. Its four ranks sleep in place of computing, since the lab's hosts share their CPUs.
+func benchHostBlame(dir string, budget time.Duration) error {
+	p := profiler{dir + "/rankrun", os.Getenv("HOME"), dir + "/slow-c-" + rig.DebianOpenMPI}
+	fmt.Println("\n| One of two hosts is slowed by 30%" + trialColumns)
+	return countTrials("by more work", budget, func(_ int, step string) (bool, error) {
+		_, kept, err := p.run("EXTRA=0.3 SLEEP=1 OMPI_MCA_mpi_yield_when_idle=1", "-H", "node1:2,node2:2",
+			p.slow, "from", "2", "4", step)
+		return err == nil && blamesOnly(kept, "2-3", profile.Work) && len(kept.WaitedFor[0].Hosts) == 1, err
+	})
+}
+
+const trialColumns = " | Trials | Right | Target | |\n|---|---|---|---|---|"
+
+// countTrials prints a row. isRight takes the trial's number, and the milliseconds of a step.
+func countTrials(name string, budget time.Duration, isRight func(trial int, step string) (bool, error)) error {
+	const minTrials, target = 5, 0.95
+	trials, right := 0, 0
+	for began := time.Now(); trials < minTrials || time.Since(began) < budget; trials++ {
+		is, err := isRight(trials, []string{"1", "5", "10", "20", "100"}[trials%5])
+		if err != nil {
+			return err
+		} else if is {
+			right++
+		}
+	}
+	fmt.Printf("| %s | %d | %d | 95%% | %s |\n", name, trials, right,
+		metOrMissed(float64(right) >= target*float64(trials)))
+	return nil
+}
+
+func blamesOnly(p *profile.Profile, ranks string, cause profile.Cause) bool {
+	return len(p.WaitedFor) == 1 && p.WaitedFor[0].Cause == cause && p.WaitedFor[0].Ranks.String() == ranks
 }

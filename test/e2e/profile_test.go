@@ -205,6 +205,9 @@ func TestRivalsAndPaging(t *testing.T) {
 	const script = "rankrun -q --profile-file p.json -n 2 %s >out; cat p.json"
 	p := s.run(script, "--bind-to none taskset -c 0 "+slow+" even 0 4").profile()
 	p.check(strings.Contains(p.stdout, "by another rank on the same core"), "the other rank as the rival")
+	p = s.run(script, "--bind-to core -x CPU_TIME=1 -x SPINNING_THREAD=1 "+slow+" even 1 4").profile()
+	p.blames("1", profile.CPU, "")
+	p.check(strings.Contains(p.stdout, "its own threads"), "its own threads as the rival")
 	s.run("cd $(mktemp -dp %s); "+script, work, slow+" paging 1 4").profile().blames("1", profile.Paging, "page_in")
 }
 

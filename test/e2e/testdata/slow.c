@@ -5,6 +5,7 @@
  * them fit on few CPUs. With CPU_TIME=1, work takes longer for a rank that is denied its CPU. EXTRA is the chosen
  * rank's further work, in steps. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -72,6 +73,12 @@ static APART void page_in(double seconds)
 	}
 }
 
+static void *spin(void *unused)
+{
+	for (;;)
+		sum++;
+}
+
 static void pass_on(MPI_Comm comm, int *value, int polls)
 {
 	int me, count, done = 0, received;
@@ -94,7 +101,9 @@ int main(int argc, char **argv)
 	MPI_Comm backwards;
 	if (getenv("CPU_TIME"))
 		work_clock = CLOCK_THREAD_CPUTIME_ID;
-	start(MPI_THREAD_SINGLE);
+	start(MPI_THREAD_FUNNELED);
+	if (getenv("SPINNING_THREAD") && rank == who)
+		pthread_create(&(pthread_t){0}, NULL, spin, NULL);
 	double began = MPI_Wtime();
 	TIMED(MPI_Comm_split(WORLD, 0, -rank, &backwards));
 	close(creat("running", 0600));
