@@ -156,8 +156,8 @@ func benchHostBlame(dir string, budget time.Duration) error {
 	p := profiler{dir + "/rankrun", os.Getenv("HOME"), dir + "/slow-c-" + rig.DebianOpenMPI}
 	fmt.Println("\n| One of two hosts is slowed by 30%" + trialColumns)
 	return countTrials("by more work", budget, func(_ int, step string) (bool, error) {
-		_, kept, err := p.run("EXTRA=0.3 SLEEP=1 OMPI_MCA_mpi_yield_when_idle=1", "-H", "node1:2,node2:2",
-			p.slow, "from", "2", "4", step)
+		const env = "EXTRA=0.3 SLEEP=1 OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_btl_tcp_if_include="
+		_, kept, err := p.run(env, "-H", "node1:2,node2:2", p.slow, "from", "2", "4", step)
 		return err == nil && blamesOnly(kept, "2-3", profile.Work) && len(kept.WaitedFor[0].Hosts) == 1, err
 	})
 }
