@@ -79,7 +79,7 @@ func (t *stackTaker) offer(now time.Time, ranks []*rank, means profile.StackMean
 	if samples == nil {
 		return
 	}
-	pauses := time.Duration(120)
+	pauses := time.Duration(180)
 	if isWatched {
 		pauses = 25
 	}
