@@ -1,18 +1,27 @@
 package words
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // This file finds the name that a user probably meant to type.
 
-// Nearest returns the choice that takes the fewest edits to reach from word,
-// the earliest among equals.
-func Nearest(word string, choices []string) string {
+// Mistyped returns the choice that takes the fewest edits to reach from word, the earliest among equals. It returns ""
+// if that takes more edits than a typing slip makes in a word of this length.
+func Mistyped(word string, choices []string) string {
 	const maxLength = 64 // This bounds the work. No real name is as long.
+	const minLength, longLength = 3, 8
 	word = strings.ToLower(word[:min(len(word), maxLength)])
-	best, minDistance := "", 0
+	best, tooFar := "", 1
+	if len(word) >= longLength {
+		tooFar = 3
+	} else if len(word) >= minLength {
+		tooFar = 2
+	}
 	for _, choice := range choices {
-		if d := distance(word, strings.ToLower(choice)); best == "" || d < minDistance {
-			best, minDistance = choice, d
+		if d := distance(word, strings.ToLower(choice)); d < tooFar {
+			best, tooFar = choice, d
 		}
 	}
 	return best
@@ -38,4 +47,17 @@ func distance(a, b string) int {
 		}
 	}
 	return cost[len(a)][len(b)]
+}
+
+// Expand returns the only one of some choices that begins with an abbreviation, or else the abbreviation. The choices
+// are in lower case and separated by spaces, and the result is in lower case too.
+func Expand(abbreviation, choices string) string {
+	word := strings.ToLower(abbreviation)
+	found := slices.DeleteFunc(strings.Fields(choices), func(choice string) bool {
+		return !strings.HasPrefix(choice, word)
+	})
+	if len(found) == 1 {
+		return found[0]
+	}
+	return word
 }

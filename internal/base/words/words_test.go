@@ -87,18 +87,21 @@ func TestPrintableLeavesNoControlCharacter(t *testing.T) {
 	})
 }
 
-func TestNearest(t *testing.T) {
+func TestMistyped(t *testing.T) {
 	for _, c := range []struct{ why, word, choices, want string }{
 		{"a missing letter", "hostfle", "host hostfile", "hostfile"},
 		{"an extra letter", "hosts", "hostfile host", "host"},
 		{"a swap is one edit", "hsot", "hint host", "host"},
 		{"the word's case is ignored", "WDIR", "x wdir", "wdir"},
 		{"the choice's case is ignored", "path", "bath PATH", "PATH"},
-		{"the earliest among equals", "nq", "np nx", "np"},
-		{"a huge word", strings.Repeat("x", 1<<20), "np xx", "xx"},
+		{"the earliest among equals", "npq", "np nq", "np"},
+		{"a huge word", strings.Repeat("x", 1<<20), "np xx", ""},
+		{"a short word is like too many others", "z", "n x", ""},
+		{"two edits in a word that is not long", "depth", "path", ""},
+		{"two edits in a long word", "ovresubscibe", "oversubscribe", "oversubscribe"},
 		{"no choices", "np", "", ""},
 	} {
-		if got := Nearest(c.word, strings.Fields(c.choices)); got != c.want {
+		if got := Mistyped(c.word, strings.Fields(c.choices)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.why, got, c.want)
 		}
 	}

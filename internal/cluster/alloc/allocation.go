@@ -17,6 +17,8 @@ type Allocation struct {
 	Hosts *hostlist.List
 	Self  string // the scheduler's name for this host, if it gives one
 
+	TaskSize place.TaskSize
+
 	Remark string // a note for the user, about something in the allocation that they may not expect
 
 	Bound    bool // the scheduler has bound the job's script to cores

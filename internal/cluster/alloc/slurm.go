@@ -140,6 +140,7 @@ func readSlurm(env Env, a *Allocation) error {
 	a.Self = env(slurmNodeVariable)
 	a.Outside = a.Self == "" // This is a shell from salloc.
 	a.Stepless = env("SLURM_STEP_ID") == ""
+	a.TaskSize = slurmTaskSize(env)
 	a.MoreSlots = func(s place.Shortage) string { return sbatchLine(env, s) }
 	switch tasks := env("SLURM_STEP_NUM_TASKS"); {
 	case tasks != "" && tasks != "1" && env("SLURM_PROCID") == "0":
@@ -149,6 +150,20 @@ func readSlurm(env Env, a *Allocation) error {
 		a.Remark = "this job is heterogeneous, and only its first component is used"
 	}
 	return readSlurmNodes(env, a)
+}
+
+// slurmTaskSize takes a variable that cannot be read for one that is not set.
+func slurmTaskSize(env Env) (size place.TaskSize) {
+	size.CPUs, _ = hostlist.ParseCount(env("SLURM_CPUS_PER_TASK"))
+	if env("SLURM_THREADS_PER_CORE") == "1" || env("SLURM_HINT") == "nomultithread" {
+		return size
+	}
+	counts, _ := expandCounts(env("SLURM_JOB_CPUS_PER_NODE"))
+	for _, count := range counts {
+		cpus, _ := hostlist.ParseCount(count)
+		size.CPUsPerHost = max(size.CPUsPerHost, cpus)
+	}
+	return size
 }
 
 // readSlurmNodes takes the first pair of variables that has a count for each node. Inside a step, the tasks per node

@@ -19,12 +19,15 @@ type Format struct {
 	Timestamp bool
 
 	Directory string     // gets a copy, as Directory/1/rank.0/stdout
+	Stem      string     // files whose names begin so get a copy, as Stem.1.0.out
 	Files     [2]Pattern // by stream; these replace the console
-	OnlyCopy  bool       // with Directory, nothing goes to the console
+	OnlyCopy  bool       // with Directory or Stem, nothing goes to the console
 }
 
 // Redirected reports whether ranks' stdout goes to files.
-func (f Format) Redirected() bool { return f.Directory != "" || f.Files[jobinfo.Stdout] != "" }
+func (f Format) Redirected() bool { return f.copies() || f.Files[jobinfo.Stdout] != "" }
+
+func (f Format) copies() bool { return f.Directory != "" || f.Stem != "" }
 
 // An Origin is where some output comes from.
 type Origin struct {
@@ -96,15 +99,19 @@ func (f Format) tagger(o Origin) func() string {
 
 // paths returns the files that get o's output, and whether the console does too.
 func (f Format) paths(o Origin, start time.Time) (paths []string, console bool) {
+	world, rank := strconv.Itoa(o.Proc.World), fmt.Sprintf("%0*d", len(strconv.Itoa(o.WorldSize)), o.Proc.Rank)
 	if f.Directory != "" {
-		rank := fmt.Sprintf("rank.%0*d", len(strconv.Itoa(o.WorldSize)), o.Proc.Rank)
-		paths = append(paths, filepath.Join(f.Directory, strconv.Itoa(o.Proc.World), rank, o.Stream.String()))
+		paths = append(paths, filepath.Join(f.Directory, world, "rank."+rank, o.Stream.String()))
+	}
+	if f.Stem != "" {
+		ending := strings.TrimPrefix(o.Stream.String(), "std")
+		paths = append(paths, filepath.Clean(strings.Join([]string{f.Stem, world, rank, ending}, ".")))
 	}
 	if pattern := f.Files[o.Stream]; pattern != "" {
 		return append(paths, filepath.Clean(pattern.expand(o, start))), false
 	}
-	return paths, f.Directory == "" || !f.OnlyCopy
+	return paths, !f.copies() || !f.OnlyCopy
 }
 
 // HasFiles reports whether any output goes to files.
-func (f Format) HasFiles() bool { return f.Directory != "" || f.Files != [2]Pattern{} }
+func (f Format) HasFiles() bool { return f.copies() || f.Files != [2]Pattern{} }

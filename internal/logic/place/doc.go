@@ -15,7 +15,8 @@
 //  5. The app's ranks get their numbers (numbering.go). Steps 4 and 5 repeat for
 //     each app.
 //  6. If no option speaks of CPUs, step 4 has bound nothing. The cores of each host
-//     are now divided evenly among its ranks (shares.go).
+//     are now divided evenly among its ranks (shares.go), or into domains of a
+//     size that another launcher's options or the scheduler give (domains.go).
 //  7. The plan gets warnings about ranks that share CPUs (warnings.go).
 //
 // A request that does not fit gets an error that names the limit and a way out

@@ -1,6 +1,8 @@
 package place
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,7 +21,7 @@ func (m *mapper) putOnNamedCPUs(s *hostSlots) bool {
 	var cpus idset.Set
 	switch {
 	case m.Binding.Sets != nil:
-		cpus, m.badCPUs = s.nextUserSet(m.Binding.Sets)
+		cpus, m.badCPUs = s.nextUserSet(m.Binding.Sets, cmp.Or(m.Binding.SetsFrom, "--bind-to"))
 	case s.ranks < len(m.Mapping.List) || m.rules.overload:
 		cpus, m.badCPUs = s.nextListedCores(m.Mapping.List, m.Mapping.Ordered)
 	default: // A host takes one rank for each core in the list.
@@ -33,15 +35,15 @@ func (m *mapper) putOnNamedCPUs(s *hostSlots) bool {
 }
 
 // nextUserSet returns the CPUs of the host's next rank under Binding.Sets.
-func (h *hostState) nextUserSet(sets []idset.Set) (idset.Set, error) {
+func (h *hostState) nextUserSet(sets []idset.Set, source string) (idset.Set, error) {
 	if len(sets) == 0 {
 		granted := slices.Collect(h.Granted.All())
 		return idset.Of(granted[h.ranks%len(granted)]), nil
 	}
 	cpus := sets[h.ranks%len(sets)]
 	if cpus.Intersect(h.Granted).Len() < cpus.Len() {
-		return nil, fmt.Errorf("--bind-to names CPUs %v, but on %s the job may use only %v; name those",
-			cpus, h.info.Name, h.Granted)
+		return nil, fmt.Errorf("%s names CPUs %v, but on %s the job may use only %v; name those",
+			source, cpus, h.info.Name, h.Granted)
 	}
 	return cpus, nil
 }
@@ -88,7 +90,11 @@ func (m *mapper) putPinned(pin Pin) error {
 	}
 	var cpus idset.Set
 	for _, path := range pin.Paths {
-		objects, err := s.follow(path)
+		follow := s.follow
+		if m.Mapping.Physical {
+			follow = s.followPhysical
+		}
+		objects, err := follow(path)
 		if err != nil {
 			return err
 		}
@@ -147,6 +153,24 @@ func (h *hostState) follow(path Path) ([]topo.Object, error) {
 		reached = inner
 	}
 	return reached, nil
+}
+
+// followPhysical returns the units that hold the CPUs with a path's numbers.
+func (h *hostState) followPhysical(path Path) ([]topo.Object, error) {
+	if len(path) > 1 {
+		return nil, errors.New("with physical numbering a slot is a list of CPUs, as in slot=0,2, and names " +
+			"no socket; " +
+			"write it so, or leave out the parameter rmaps_rank_file_physical")
+	}
+	var units []int
+	for _, cpu := range path[0] {
+		holding := h.whole.Holding(idset.Of(cpu))[h.unit]
+		if holding == nil {
+			return nil, fmt.Errorf("there is no CPU %d on %s; rankrun topo shows them", cpu, h.info.Name)
+		}
+		units = append(units, holding[0])
+	}
+	return h.pick(h.whole.Whole(), h.unit, units)
 }
 
 // pick returns the objects of a level that have these numbers inside outer. Each

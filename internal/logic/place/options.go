@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
@@ -15,13 +16,19 @@ import (
 
 const levelNames = "socket, numa, l3cache, l2cache, l1cache, core or hwthread"
 
+// Open MPI admits abbreviations of these words.
+const (
+	levelWords   = "numa socket package l3cache l2cache l1cache core hwthread "
+	patternWords = levelWords + "slot node seq rankfile ppr"
+)
+
 // parseLevel returns the level with one of Open MPI's or Hydra's names. For any
 // other name it returns Host and false.
 func parseLevel(name string) (topo.Level, bool) {
-	switch strings.ToLower(name) {
-	case "numa":
+	switch name {
+	case "numa", "numanode":
 		return topo.NUMA, true
-	case "socket", "package":
+	case "socket", "package", "skt":
 		return topo.Socket, true
 	case "l3cache", "l3ucache":
 		return topo.L3, true
@@ -41,25 +48,26 @@ func parseLevel(name string) (topo.Level, bool) {
 // them, and so do commas, as in Open MPI 4. A comma does not separate if it belongs
 // to a list of numbers or to a file's name.
 func splitOption(text string) (head string, modifiers []string) {
-	var words []string
+	var fields []string
 	for part := range strings.SplitSeq(text, ":") {
 		isFile := strings.HasPrefix(strings.ToLower(part), "file=")
 		for i, piece := range strings.Split(part, ",") {
 			startsWord := piece != "" && piece[0] > '9'
 			if i == 0 || startsWord && !isFile {
-				words = append(words, piece)
+				fields = append(fields, piece)
 			} else {
-				words[len(words)-1] += "," + piece
+				fields[len(fields)-1] += "," + piece
 			}
 		}
 	}
-	return strings.ToLower(words[0]), words[1:]
+	return strings.ToLower(fields[0]), fields[1:]
 }
 
 // MapBy applies a value of --map-by. A value that starts with a colon keeps the pattern.
 func (r *Request) MapBy(text string) error {
 	m := &r.Mapping
 	head, modifiers := splitOption(text)
+	head = words.Expand(head, patternWords)
 	if head != "" { // A new pattern discards the settings of an earlier one.
 		m.Level = topo.Host
 		m.Span = false
@@ -103,8 +111,9 @@ func (r *Request) MapBy(text string) error {
 
 // setPerObject applies "ppr:COUNT:OBJECT".
 func (m *Mapping) setPerObject(count, object string) (err error) {
-	level, ok := parseLevel(object)
-	if !ok && !strings.EqualFold(object, "node") {
+	word := words.Expand(object, levelWords+"node")
+	level, ok := parseLevel(word)
+	if !ok && word != "node" {
 		return fmt.Errorf("%.40q is not an object; choose node, %s", object, levelNames)
 	}
 	m.Pattern, m.Level = PerObject, level
@@ -114,8 +123,9 @@ func (m *Mapping) setPerObject(count, object string) (err error) {
 
 // modifyMapping applies one modifier of --map-by.
 func (r *Request) modifyMapping(word string) (err error) {
-	switch name, value, _ := strings.Cut(word, "="); strings.ToLower(name) {
-	case "":
+	const names = "pe pe-list span oversubscribe nooversubscribe hwtcpus corecpus nolocal ordered file inherit"
+	switch name, value, _ := strings.Cut(word, "="); words.Expand(name, names) {
+	case "", "inherit": // Spawned ranks always inherit the mapping.
 	case "pe":
 		r.Mapping.Width, err = hostlist.ParseCount(value)
 	case "span":
@@ -167,6 +177,7 @@ func ParseCores(text string) (cores []int, err error) {
 // BindTo applies a value of --bind-to. A value that starts with a colon keeps the level.
 func (r *Request) BindTo(text string) error {
 	head, modifiers := splitOption(strings.ToLower(text))
+	head = words.Expand(head, levelWords+"none")
 	b := Binding{Given: true}
 	switch level, isLevel := parseLevel(head); {
 	case head == "":
@@ -212,8 +223,9 @@ func parseUserSets(text string) (sets []idset.Set, err error) {
 
 // modifyBinding applies one modifier of --bind-to.
 func (r *Request) modifyBinding(word string) error {
+	word = words.Expand(word, "overload-allowed no-overload if-supported ordered")
 	switch count, err := hostlist.ParseCount(word); {
-	case word == "overload-allowed" || word == "overload":
+	case word == "overload-allowed":
 		r.Binding.Overload = true
 	case word == "no-overload":
 		r.Binding.Overload = false
@@ -232,8 +244,9 @@ func (r *Request) modifyBinding(word string) error {
 
 // RankBy applies a value of --rank-by.
 func (r *Request) RankBy(text string) error {
-	value := strings.ToLower(text)
-	head, modifier, _ := strings.Cut(value, ":")
+	head, modifier, _ := strings.Cut(text, ":")
+	head, modifier = words.Expand(head, levelWords+"slot node fill span"), words.Expand(modifier, "fill span")
+	value := strings.TrimSuffix(head+":"+modifier, ":")
 	level, isLevel := parseLevel(head)
 	var numbering Numbering
 	switch {

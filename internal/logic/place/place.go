@@ -65,7 +65,7 @@ func attempt(request Request, cluster Cluster, rules rules) (*Plan, error) {
 	p.rules.bind = p.rules.bindLevel(request, size)
 	p.assignments = make([]assignment, 0, size)
 
-	plan := &Plan{Claim: p.rules.claim(request.Policy)}
+	plan := &Plan{Claim: p.rules.claim(request)}
 	for _, pool := range p.pools {
 		plan.Slots += pool.totalSlots()
 	}
@@ -81,7 +81,9 @@ func attempt(request Request, cluster Cluster, rules rules) (*Plan, error) {
 		plan.AppSizes = append(plan.AppSizes, app.Count)
 	}
 	if request.isDefault() {
-		p.bindToEvenShares()
+		if err := p.bindToShares(); err != nil {
+			return nil, err
+		}
 	}
 
 	plan.Hosts = make([]int, len(p.assignments))

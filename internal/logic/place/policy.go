@@ -16,7 +16,8 @@ type Policy struct {
 	Mapping Mapping
 	Binding Binding
 	Ranking Ranking
-	LAMA    *LAMA // if set, LAMA maps the ranks, and the other fields supply its defaults
+	Domains *Domains // if set, they replace even shares
+	LAMA    *LAMA    // if set, LAMA maps the ranks, and the other fields supply its defaults
 }
 
 // A Pattern is the order in which ranks are mapped to hosts and objects.
@@ -50,6 +51,8 @@ type Mapping struct {
 	NoLocal bool       // no rank runs on the launcher's host
 	File    string     // of InSequence and ByRankfile
 	Pins    []Pin      // the rankfile's lines, by rank
+	// Physical says that the rankfile has the kernel's CPU numbers.
+	Physical bool
 
 	List    []int // pe-list, the only cores to use, by logical number
 	Ordered bool  // each rank gets one core of List, and not all
@@ -65,6 +68,8 @@ type Binding struct {
 	// Sets is Hydra's "user:", the CPUs of each of a host's ranks. If it is empty but
 	// not nil, it is Hydra's "rr", which gives each rank the next granted CPU.
 	Sets []idset.Set
+	// SetsFrom names the option or variable that Sets is from, if that is not --bind-to.
+	SetsFrom string
 }
 
 // A Numbering is the order in which mapped ranks get their numbers.
@@ -121,7 +126,7 @@ func (r *Request) Check() error {
 	return nil
 }
 
-// isDefault reports whether no option speaks of CPUs, so that ranks get even shares.
+// isDefault reports whether no option speaks of CPUs, so that ranks get even shares or domains.
 func (p Policy) isDefault() bool {
 	m := p.Mapping
 	return m.Pattern == Unmapped && m.Width == 0 && m.List == nil && !p.Binding.Given && p.LAMA == nil

@@ -102,7 +102,7 @@ func (p *rankfileParser) parsePin(line string) (Pin, error) {
 		return Pin{}, fmt.Errorf("%.40q is not one host; %s", hostText, pinExample)
 	}
 	pin := Pin{Rank: rank, Host: hosts[0].Host}
-	for text := range strings.SplitSeq(pathsText, ";") {
+	for _, text := range splitPaths(pathsText) {
 		path, err := p.parsePath(text)
 		if err != nil {
 			return Pin{}, err
@@ -112,13 +112,44 @@ func (p *rankfileParser) parsePin(line string) (Pin, error) {
 	return pin, nil
 }
 
+// splitPaths cuts at each semicolon. It also cuts at a comma that a second socket follows, as in "0:0-1,1:0".
+func splitPaths(text string) (paths []string) {
+	for part := range strings.SplitSeq(text, ";") {
+		path := ""
+		for item := range strings.SplitSeq(part, ",") {
+			if strings.Contains(path, ":") && strings.Contains(item, ":") {
+				paths, path = append(paths, path), ""
+			}
+			path += "," + item
+		}
+		paths = append(paths, path)
+	}
+	for i := range paths {
+		paths[i] = paths[i][1:]
+	}
+	return paths
+}
+
+// parsePath admits the letters of "S1:C2:H0", which only repeat what each step's position says.
 func (p *rankfileParser) parsePath(text string) (path Path, err error) {
-	if strings.Count(text, ":") > 2 {
+	steps := strings.Split(text, ":")
+	if len(steps) > 3 {
 		return nil, errors.New("a slot has more than socket:core:thread; part several with ';', as in slot=0:1;1:2")
 	}
-	for word := range strings.SplitSeq(text, ":") {
+	if word := strings.ToUpper(strings.TrimSpace(text)); len(steps) == 1 && strings.HasPrefix(word, "S") {
+		steps = append(steps, "*") // It names whole sockets.
+	}
+	letters := []string{"S", "C", "H"}
+	if len(steps) == 1 {
+		letters = letters[1:]
+	}
+	for i, word := range steps {
+		word = strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(word)), letters[i])
 		var step []int
-		if strings.TrimSpace(word) != "*" {
+		if strings.HasPrefix(word, "P") {
+			return nil, errors.New("a P before a slot is an old way to ask for physical numbers; " +
+				"leave it out, and give --mca rmaps_rank_file_physical 1")
+		} else if word != "*" {
 			if step, err = ParseCores(word); err != nil {
 				return nil, err
 			}

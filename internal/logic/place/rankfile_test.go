@@ -16,6 +16,9 @@ func TestRankfiles(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{"# mine\n\nRank 1 = +n1\tslots = 3 # last\nrank 0=a slot=1:0-1", "[0 1] [4-7 6-7]"},
 		{"rank 0=a slot=0:1;1:*\nrank 1=a slot=0:0:1", "[0 0] [2-7 1]"},
+		{"rank 0=a slot=0:0,0:1\nrank 1=a slot=0:0,1,1:1", "[0 0] [0-3 0-3,6-7]"},
+		{"rank 0=a slot=S1:C1\nrank 1=a slot=s0\nrank 2=a slot=C2", "[0 0 0] [6-7 0-3 4-5]"},
+		{first + "rank 1=a slot=p1", "ranks:2: a P before a slot is an old way"},
 		{"rank 0=b slot=*", "[1] [4-7]"},
 
 		{"# nothing\n", "the rankfile ranks places no rank"},

@@ -45,7 +45,15 @@ func (m *mapper) explainSlots(headline string, hosts []*hostSlots, shortage Shor
 		lines = append(lines, advice)
 	}
 	lines = append(lines, "Add --oversubscribe to run more ranks than there are slots.")
-	return errors.New(strings.Join(lines, "\n"))
+	if m.SlotsRemark != nil {
+		lines = append(lines, m.SlotsRemark())
+	}
+	return errors.New(strings.TrimSpace(strings.Join(lines, "\n")))
+}
+
+func (h *hostState) allExcluded() error {
+	return fmt.Errorf("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST leaves none of the CPUs that the job may use on %s, %v; "+
+		"exclude fewer", h.info.Name, h.Granted)
 }
 
 // adviseOnSlots returns the best way to get more slots, or "" if the hosts have no CPU to spare.

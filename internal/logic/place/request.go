@@ -44,9 +44,12 @@ type Request struct {
 	Oversubscribe   bool
 	NoOversubscribe bool // the user has forbidden it, which also holds for LAMA
 	ThreadsAsCores  bool
+	TaskSize        TaskSize
 
 	// MoreSlots returns the line that asks the scheduler for enough slots. It is nil outside an allocation.
 	MoreSlots func(Shortage) string
+	// SlotsRemark, if set, returns a last line for the refusal of too many ranks, or "".
+	SlotsRemark func() string
 }
 
 // A Shortage describes a request for more ranks than there are slots.

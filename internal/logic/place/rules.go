@@ -120,10 +120,16 @@ func (r *rules) bindLevel(request Request, ranks int) topo.Level {
 }
 
 // claim returns how the plan reserves its cores.
-func (r *rules) claim(p Policy) Claim {
+func (r *rules) claim(p Request) Claim {
 	bind := r.bind
-	if r.lama != nil {
+	switch {
+	case r.lama != nil:
 		bind = r.lama.bind
+	case !p.isDefault():
+	case p.Domains != nil && p.Domains.Size > 0:
+		bind = p.Domains.Level
+	case p.Domains == nil && p.TaskSize.CPUs > 0:
+		bind = topo.Core
 	}
 	switch {
 	case r.pattern == ByRankfile || p.Mapping.List != nil || len(p.Binding.Sets) > 0:

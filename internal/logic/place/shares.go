@@ -8,12 +8,19 @@ import (
 
 // This file holds the default binding, which divides a host's cores evenly among its ranks.
 
-// bindToEvenShares gives the ranks of each host one share each, in the order of their numbers.
-func (p *planner) bindToEvenShares() {
+// bindToShares gives the ranks of each host one share each, in the order of their numbers.
+func (p *planner) bindToShares() error {
 	unused := make([][]*binding, len(p.hosts)) // by host: the shares that no rank has yet
 	for i, h := range p.hosts {
-		if h != nil {
+		if h == nil || h.ranks == 0 || h.info.Busy > 0 { // The ranks that run there already have all the shares.
+			continue
+		}
+		if domains, exist := p.domainsOn(h); !exist {
 			unused[i] = h.defaultBindings()
+		} else if err := h.checkDomains(domains); err != nil {
+			return err
+		} else {
+			unused[i] = h.domainBindings(domains, h.ranks)
 		}
 	}
 	for rank := range p.assignments {
@@ -23,6 +30,7 @@ func (p *planner) bindToEvenShares() {
 			unused[a.host.index] = shares[1:]
 		}
 	}
+	return nil
 }
 
 // defaultBindings returns a share for each of the host's ranks, or nil if they stay
@@ -30,7 +38,6 @@ func (p *planner) bindToEvenShares() {
 // Otherwise a host's only rank stays unbound, and so do ranks that outnumber its units.
 func (h *hostState) defaultBindings() (shares []*binding) {
 	switch {
-	case h.info.Busy > 0: // The ranks that run there already have all the shares.
 	case h.ranks == len(h.info.Shares):
 		for _, cpus := range h.info.Shares {
 			shares = append(shares, h.bindToCPUs(cpus))

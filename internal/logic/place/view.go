@@ -28,6 +28,7 @@ type view struct {
 	around   [topo.Levels][]*binding // by unit
 	orders   [topo.Levels][]int
 	shares   map[int][]*binding // by the number of ranks
+	domains  map[domainKey][]*binding
 }
 
 func newView(whole *topo.Machine, unit topo.Level) *view {
@@ -37,6 +38,7 @@ func newView(whole *topo.Machine, unit topo.Level) *view {
 		unit:     unit,
 		bindings: map[topo.Object]*binding{},
 		shares:   map[int][]*binding{},
+		domains:  map[domainKey][]*binding{},
 	}
 	for _, u := range v.Objects[unit] {
 		v.slow = append(v.slow, v.Slow.Has(v.CPUs[u.Lo]))

@@ -69,6 +69,9 @@ func (p *planner) unitsWanted() int {
 	if lama := p.rules.lama; lama != nil && lama.bind >= topo.Core {
 		return lama.width
 	}
+	if d := p.Domains; d != nil && d.Level >= topo.Core {
+		return max(1, d.Size)
+	}
 	return max(1, p.Mapping.Width)
 }
 

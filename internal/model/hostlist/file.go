@@ -1,6 +1,7 @@
 package hostlist
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -109,6 +110,10 @@ func (e *Entry) set(key, value string) (err error) {
 			return fmt.Errorf("%.40q is not a port number", value)
 		}
 		e.Port = int(port)
+	case "binding":
+		return errors.New("a host cannot have a binding of its own; give --bind-to for all hosts, or use a rankfile")
+	case "ifhn":
+		return errors.New("a host cannot have an interface of its own; name the host by that address, or give -iface")
 	default:
 		return fmt.Errorf("%.40q is not a setting of a host; use slots, max_slots, user or port", key)
 	}

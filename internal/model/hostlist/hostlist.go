@@ -113,3 +113,24 @@ func (s Style) Total(mentions []Entry) (slots, limit int) {
 	}
 	return slots, limit
 }
+
+// Turns returns the hosts in the order in which they get ranks, each with the Total of its mentions. In Hydra's style a
+// host that is named again after others has another turn.
+func (l *List) Turns() (turns []Entry) {
+	var groups [][]Entry
+	groupOf := map[string]int{}
+	for _, entry := range l.Entries {
+		group, isSeen := groupOf[entry.Key()]
+		if !isSeen || l.Style == Hydra && group != len(groups)-1 {
+			group, groups = len(groups), append(groups, nil)
+			groupOf[entry.Key()] = group
+		}
+		groups[group] = append(groups[group], entry)
+	}
+	for _, mentions := range groups {
+		turn := Entry{Host: mentions[0].Host}
+		turn.Slots, turn.Max = l.Style.Total(mentions)
+		turns = append(turns, turn)
+	}
+	return turns
+}

@@ -57,11 +57,12 @@ func parseLstopo(text string) (*Machine, error) {
 }
 
 // read takes one word. An object begins where a logical number (L#) or a physical
-// one (P#) follows the name of a kind.
+// one (P#) follows the name of a kind. With -p, lstopo gives some objects no number, so
+// a cache also begins where its size follows, and a socket or core where another object does.
 func (p *lstopoParser) read(previous, word string) error {
 	level, isKind := levelOf(previous)
 	logical, isLogical := strings.CutPrefix(word, "L#")
-	if isKind && (isLogical || strings.HasPrefix(word, "P#")) {
+	if isKind && (isLogical || strings.HasPrefix(word, "P#") || isUnnumbered(previous, word)) {
 		if p.awaitsNumber {
 			return errors.New("the PU before has no (P#n); " +
 				"copy lstopo's output whole, made with no option such as --logical")
@@ -81,6 +82,18 @@ func (p *lstopoParser) read(previous, word string) error {
 		return p.readCPU(word)
 	}
 	return nil
+}
+
+func isUnnumbered(kind, next string) bool {
+	_, isKind := levelOf(next)
+	switch level, _ := levelOf(kind); {
+	case kind[0] > 'Z': // lstopo writes kinds with a capital, and this may be a word of an email.
+		return false
+	case level >= L3 && level <= L1:
+		return strings.HasPrefix(next, "(") && strings.HasSuffix(next, "B)")
+	default:
+		return (level == Socket || level == Core) && (next == "+" || isKind)
+	}
 }
 
 // readCPU completes a PU, if word has the form "(P#3)" or "P#3".

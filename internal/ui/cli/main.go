@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
-	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
 
@@ -68,7 +67,7 @@ func (in *invocation) main() int {
 }
 
 func (in *invocation) dispatch() (int, error) {
-	if len(in.args) == 0 || isStandIn(in.calledAs) {
+	if len(in.args) == 0 || cmdline.IsStandIn(in.calledAs) {
 		return in.parseAndRun(runCommand{}.run)
 	}
 	first := in.args[0]
@@ -88,12 +87,9 @@ func (in *invocation) dispatch() (int, error) {
 	return in.parseAndRun(runCommand{}.run)
 }
 
-// isStandIn reports whether rankrun was called through a link that has another launcher's name.
-func isStandIn(name string) bool { return words.HasPrefix(name, "mpirun", "mpiexec") }
-
 // parseAndRun parses the arguments, and calls run unless they ask for help.
 func (in *invocation) parseAndRun(run func(*invocation) (int, error)) (status int, err error) {
-	in.options, err = cmdline.Parse(in.args, cmdline.ThisProcess())
+	in.options, err = cmdline.Parse(in.args, cmdline.ThisProcess(in.calledAs))
 	if err == nil && in.options.AppFile != "" {
 		err = in.interruptibly(readingSlack, func(context.Context) error { return in.options.ReadAppFile() })
 	}

@@ -46,6 +46,12 @@ func reference() string {
 	for _, p := range cmdline.Parameters() {
 		fmt.Fprintf(&page, "| %s | %s |\n", asCode(strings.Fields(p.Names)...), cell(p.Help))
 	}
+	for _, section := range cmdline.OtherSections() {
+		fmt.Fprintf(&page, "\n## %s\n\n| Option | Remark |\n|---|---|\n", section.Title)
+		for _, o := range section.Options {
+			fmt.Fprintf(&page, "| %s | %s |\n", asCode(heading(o)), cell(o.Help))
+		}
+	}
 	return page.String()
 }
 
@@ -60,7 +66,7 @@ const parametersIntroduction = "rankrun reads these from the following places. A
 	"1. `openmpi-mca-params.conf` and `prte-mca-params.conf` of the Open MPI whose `ompi_info` is on PATH.\n" +
 	"2. `~/.openmpi/mca-params.conf` and `~/.prte/mca-params.conf`.\n" +
 	"3. Variables that start with `OMPI_MCA_` or `PRTE_MCA_`.\n" +
-	"4. `--mca` and `--prtemca`.\n\n" +
+	"4. `--tune`, `--mca` and `--prtemca`.\n\n" +
 	"`HYDRA_HOST_FILE` names a default host file too, which is read as for `-f`; or else\n" +
 	"`I_MPI_HYDRA_HOST_FILE`, in which a bare name has `I_MPI_PERHOST` slots. " +
 	"Outside Slurm, `HYDRA_LAUNCH_EXTRA_ARGS`,\n" +

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/system/proc"
+	"github.com/rankrun/rankrun/internal/ui/cmdline"
 )
 
 // This file answers --version, and asks other launchers for theirs.
@@ -32,7 +33,7 @@ func banner(calledAs string) string {
 	switch {
 	case os.Getenv(askedByRankrun) != "":
 		return ""
-	case !isStandIn(calledAs):
+	case !cmdline.IsStandIn(calledAs):
 		return own + "\n"
 	}
 	own += ", standing in for " + calledAs

@@ -16,7 +16,7 @@ import (
 // command line are the defaults of every program.
 func (o *Options) ReadAppFile() error {
 	path := o.AppFile
-	if path == "" {
+	if path == "" || o.Help || o.Version || o.Document != NoDocument {
 		return nil
 	}
 	outer := o.segments[0]
@@ -59,8 +59,13 @@ func (p *parser) readAppLine(words []string) error {
 	if err := p.readArgs(words); err != nil {
 		return err
 	}
-	if p.AppFile != "" {
+	switch {
+	case p.AppFile != "":
 		return errors.New("one app file cannot name another; copy its lines here")
+	case p.Help:
+		return errors.New("-h and --help make no sense in an app file; if a host is meant, write -host")
+	case p.Version || p.Document != NoDocument:
+		return errors.New("--version and --print make no sense in an app file; leave them out")
 	}
 	return nil
 }
@@ -86,4 +91,5 @@ func (s *segment) takeDefaults(outer *segment) {
 	}
 	s.path = append(s.path, outer.path...)
 	s.env.set = slices.Concat(outer.env.set, s.env.set)
+	s.env.omitted = slices.Concat(outer.env.omitted, s.env.omitted)
 }

@@ -1,6 +1,6 @@
-// Package cmdline reads a command line in the dialects of Open MPI's mpirun and MPICH's mpiexec (Hydra), and builds
-// the Spec of the job that it asks for. All subcommands share its one table of options, which also drives the help
-// text and the reference page.
+// Package cmdline reads a command line in the dialects of Open MPI's mpirun and of the mpiexec of MPICH (Hydra), Intel
+// and Cray (PALS), and builds the Spec of the job that it asks for. All subcommands share its one table of options,
+// which also drives the help text and the reference page.
 //
 // There are two steps:
 //

@@ -69,11 +69,16 @@ func (p *parser) inheritParameter(source, key, value string) error {
 func (p *parser) inheritFromHydra() error {
 	getenv := p.Process.Getenv
 	if path := getenv("HYDRA_HOST_FILE"); path != "" {
-		p.hosts.defaultFile = hostFile{path, hostlist.Hydra}
+		p.hosts.defaultFile = hostFile{path: path, style: hostlist.Hydra}
 	} else if path := getenv("I_MPI_HYDRA_HOST_FILE"); path != "" {
-		p.hosts.defaultFile = hostFile{path, hostlist.File}
+		p.hosts.defaultFile = hostFile{path: path, style: hostlist.File}
 		// A word such as allcores is no count, and leaves the default.
 		p.hosts.defaultSlots, _ = hostlist.ParseCount(getenv("I_MPI_PERHOST"))
+	}
+
+	if p.Dialect == Intel {
+		p.hosts.perHost, _ = hostlist.ParseCount(getenv("I_MPI_PERHOST"))
+		p.Job.Timeout, _ = parseDuration(getenv("I_MPI_JOB_TIMEOUT"))
 	}
 
 	// The extra arguments are for whatever Hydra would start hosts with. They apply only if that is a remote shell.

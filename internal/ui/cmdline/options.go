@@ -17,6 +17,7 @@ type Options struct {
 	// Job holds the fields of the Spec that single options decide. The Spec method works out the rest.
 	Job job.Spec
 
+	Dialect  Dialect
 	Help     bool
 	Version  bool
 	Document Document // to be printed in place of running a job

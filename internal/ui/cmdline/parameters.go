@@ -85,19 +85,23 @@ func (p *parser) applyParameter(key, value string) (known bool, err error) {
 // whether or not rankrun acts on it.
 func setParameter(prefix string) action {
 	return func(p *parser, values []string) error {
-		key, value := values[0], values[1]
-		if err := checkName(key); err != nil {
-			return err
-		}
-		known, err := p.applyParameter(key, value)
-		forLauncher := prefix == prtePrefix || prefix == ompiPrefix && isForLauncher(key)
-		switch {
-		case errors.Is(err, errNoEffect), forLauncher && !known:
-			p.Note(fmt.Sprintf("the parameter %s has no effect: %v", key, errNoEffect))
-		case err != nil:
-			return fmt.Errorf("%s: %w", key, err)
-		}
-		p.env.shared.set = append(p.env.shared.set, prefix+key+"="+value)
-		return nil
+		p.env.typedParameters[values[0]] = true
+		return p.passParameter(prefix, values[0], values[1])
 	}
+}
+
+func (p *parser) passParameter(prefix, key, value string) error {
+	if err := checkName(key); err != nil {
+		return err
+	}
+	known, err := p.applyParameter(key, value)
+	forLauncher := prefix == prtePrefix || prefix == ompiPrefix && isForLauncher(key)
+	switch {
+	case errors.Is(err, errNoEffect), forLauncher && !known:
+		p.Note(fmt.Sprintf("the parameter %s has no effect: %v", key, errNoEffect))
+	case err != nil:
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	p.env.shared.set = append(p.env.shared.set, prefix+key+"="+value)
+	return nil
 }

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,12 +29,16 @@ type parser struct {
 	// onCommandLine is false while parameter files and variables are read, and true for the arguments and an app
 	// file. Some options treat what the user has typed more strictly than what was inherited.
 	onCommandLine bool
+
+	isPreview bool   // no option but --dialect is applied
+	spelled   string // the option that is being applied, as it was typed
 }
 
 // Parse reads parameter files, then variables, then the arguments, so that each wins over the one before. It does
 // not read an app file.
 func Parse(args []string, process Process) (*Options, error) {
 	p := &parser{Options: defaults(process), table: AllOptions()}
+	p.chooseDialect(args)
 	if err := p.inheritParameters(); err != nil {
 		return nil, err
 	}
@@ -54,6 +59,7 @@ func defaults(process Process) *Options {
 	return &Options{
 		Process:  process,
 		segments: []*segment{{}},
+		env:      envOptions{typedParameters: map[string]bool{}},
 		remote:   remoteOptions{disabled: map[string]bool{}, starterArgs: map[string][]string{}},
 		Job: job.Spec{
 			Config: fleet.Config{
@@ -138,14 +144,15 @@ func (p *parser) readProgram(args []string) (rest []string) {
 // readOption applies the option in args[0], and returns the words after its values.
 func (p *parser) readOption(args []string) (rest []string, err error) {
 	spelled, attached, hasAttached := strings.Cut(args[0], "=")
-	name := strings.TrimPrefix(strings.TrimPrefix(spelled, "-"), "-")
-	i := slices.IndexFunc(p.table, func(o Option) bool { return o.isNamed(name) })
-	if i < 0 {
-		return nil, p.unknownOption(spelled)
+	option, err := p.findOption(spelled)
+	if err != nil {
+		return nil, err
 	}
-	option := p.table[i]
 	count := option.ValueCount()
 	rest = args[1:]
+	if option.isValue != nil && !hasAttached && (len(rest) == 0 || !option.isValue(rest[0])) {
+		count = 0
+	}
 	if hasAttached {
 		if count == 0 {
 			return nil, fmt.Errorf("%s takes no value; write it alone", spelled)
@@ -160,28 +167,58 @@ func (p *parser) readOption(args []string) (rest []string, err error) {
 	if len(rest) < count {
 		return nil, fmt.Errorf("%s needs a value; write it as: %s %s", spelled, spelled, option.Values)
 	}
+	if p.isPreview && option.Names != dialectOption {
+		return rest[count:], nil
+	}
+	p.spelled = spelled
 	if err := option.apply(p, rest[:count]); err != nil {
 		return nil, fmt.Errorf("%s: %w", spelled, err)
 	}
 	return rest[count:], nil
 }
 
-// unknownOption returns an error that suggests the option with the most similar name.
-func (p *parser) unknownOption(spelled string) error {
+// findOption returns the row of an option that is not refused.
+func (p *parser) findOption(spelled string) (Option, error) {
+	name := strings.TrimPrefix(strings.TrimPrefix(spelled, "-"), "-")
+	isIt := func(o Option) bool { return o.isNamed(name) }
+	if i := slices.IndexFunc(p.table, isIt); i >= 0 {
+		return p.table[i], nil
+	}
+	others := otherOptions()
+	switch i, longer := slices.IndexFunc(others, isIt), expansions(spelled); {
+	case i >= 0 && others[i].refusal != "":
+		return Option{}, fmt.Errorf("%s is not supported: %s", spelled, others[i].refusal)
+	case i >= 0:
+		return others[i], nil
+	case len(longer) == 1:
+		return p.findOption(longer[0])
+	case len(longer) > 1:
+		return Option{}, fmt.Errorf("%s is short for several options, %s; write one in full", spelled,
+			words.List(longer))
+	}
+	return Option{}, unknownOption(spelled, slices.Concat(p.table, others))
+}
+
+// unknownOption returns an error that suggests another option, if that is probably the one that was meant.
+func unknownOption(spelled string, table []Option) error {
 	var names []string
 	spellings := map[string]string{}
-	for _, option := range p.table {
+	for _, option := range table {
 		for _, spelling := range option.Spellings() {
 			name := strings.TrimLeft(spelling, "-")
 			names = append(names, name)
 			spellings[name] = spelling
 		}
 	}
-	nearest := spellings[words.Nearest(strings.TrimLeft(spelled, dashes), names)]
+	name := strings.TrimLeft(spelled, dashes)
+	nearest := spellings[words.Mistyped(name, names)]
 	if spelled[0] != '-' {
-		return fmt.Errorf("%.80s starts with a typographic dash; type it again with a plain one, as in %s",
-			spelled, nearest)
+		return fmt.Errorf("%.80s starts with a typographic dash; type it again with a plain one, as in %.80s",
+			spelled, cmp.Or(nearest, "-"+name))
 	}
-	return fmt.Errorf("unknown option %.80s; the nearest known one is %s\n"+
-		"rankrun --help lists them all; a program's own options go after its name", spelled, nearest)
+	if nearest != "" {
+		nearest = "; the nearest known one is " + nearest
+	}
+	return fmt.Errorf("unknown option %.80s%s\n"+
+		"rankrun --help lists the options; a program's own options go after its name", spelled, nearest)
 }

@@ -38,9 +38,9 @@ func TestBadCommandLines(t *testing.T) {
 		"-x -n 2 prog":               `"-n" is not a name`,
 		"-genv =1 prog":              "is not a name",
 		"-mca plm_rsh_args ' prog":   "plm_rsh_args: a ' quote is never closed",
-		"--map-by nod prog":          `cannot be mapped by "nod"`,
-		"--bind-to cor prog":         `cannot be bound to "cor"`,
-		"--display all prog":         "choose bind or map",
+		"--map-by nde prog":          `cannot be mapped by "nde"`,
+		"--bind-to cre prog":         `cannot be bound to "cre"`,
+		"--display none prog":        "choose bind, map or allocation",
 		"-rf absent prog":            "cannot read the rankfile absent",
 		"-H +n1 prog":                "counts the hosts of an allocation, and there is none",
 		"--topology a= prog":         "the path is empty",
@@ -136,7 +136,7 @@ func TestWhereProgramsRun(t *testing.T) {
 // anyWord draws mostly words that mean something to the parser.
 func anyWord() *rapid.Generator[string] {
 	var spellings []string
-	for _, o := range AllOptions() {
+	for _, o := range slices.Concat(AllOptions(), otherOptions()) {
 		spellings = append(spellings, o.Spellings()...)
 	}
 	values := []string{

@@ -16,15 +16,17 @@ type Process struct {
 	Env []string
 	Dir string // the working directory; empty if it has been removed
 
+	CalledAs string // the name by which rankrun was started; empty if the programs' files are not to be looked at
+
 	// Other says that it is not this process. Files with relative paths are then opened below Dir, and not below
 	// this process's own working directory.
 	Other bool
 }
 
 // ThisProcess returns rankrun's own process.
-func ThisProcess() Process {
+func ThisProcess(calledAs string) Process {
 	dir, _ := hung.Getwd() // A removed directory is an error only for a program that is to start in it.
-	return Process{Env: os.Environ(), Dir: dir}
+	return Process{Env: os.Environ(), Dir: dir, CalledAs: calledAs}
 }
 
 // Getenv returns the value of a variable, or "" if it is not set.

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -97,6 +98,12 @@ func (b *builder) finish() (*job.Spec, error) {
 	if err := b.chooseStarter(); err != nil {
 		return nil, err
 	}
+	if b.options.hosts.isDisplayed {
+		b.displayHosts()
+	}
+	if b.options.Process.CalledAs != "" {
+		b.spec.Request.SlotsRemark = b.options.remarkOnSlots
+	}
 	if err := b.spec.Request.Check(); err != nil {
 		return nil, err
 	}
@@ -120,8 +127,8 @@ func (b *builder) program(s *segment, exported []string) (jobinfo.App, error) {
 	process, env := b.options.Process, b.options.env
 	app := jobinfo.App{
 		Argv:       s.argv,
-		Dir:        s.dir,
-		DirGiven:   s.dir != "",
+		Dir:        cmp.Or(s.dir, env.dir),
+		DirGiven:   s.dir != "" || env.dir != "",
 		Prefix:     env.prefix,
 		Env:        process.Env,
 		Set:        slices.Concat(env.shared.set, exported, s.env.set),
@@ -131,30 +138,46 @@ func (b *builder) program(s *segment, exported []string) (jobinfo.App, error) {
 	if len(s.argv) > 0 && s.argv[0] == "" {
 		return app, errors.New("the program's name is empty; check the variable that should hold it")
 	}
+	if err := process.checkForRshForm(s, app); err != nil {
+		return app, err
+	}
 	if !filepath.IsAbs(app.Dir) {
 		if process.Dir == "" {
 			return app, errors.New("the present directory no longer exists; change to another")
 		}
 		app.Dir = filepath.Join(process.Dir, app.Dir)
 	}
-	for _, directory := range s.path {
+	for _, directory := range slices.Concat(s.path, filepath.SplitList(env.path)) {
 		if !filepath.IsAbs(directory) {
 			directory = filepath.Join(process.Dir, directory)
 		}
 		app.Path = append(app.Path, directory)
 	}
-	deciding := s.env
+	app.Env, app.EnvOnly = process.passedOn(s.env, env.shared)
+	return app, nil
+}
+
+// passedOn returns the variables that a program's ranks inherit, and whether an option has listed them.
+func (p Process) passedOn(own, shared variables) (env []string, isListed bool) {
+	deciding := own
 	if deciding.passing == passDefault {
-		deciding = env.shared
+		deciding = shared
 	}
-	if deciding.passing == passListed {
-		app.EnvOnly = true
-		app.Env = nil
+	env, isListed = p.Env, deciding.passing == passListed
+	if isListed {
+		env = nil
 		for _, name := range deciding.listed {
-			if value, ok := process.lookupEnv(name); ok {
-				app.Env = append(app.Env, name+"="+value)
+			if value, ok := p.lookupEnv(name); ok {
+				env = append(env, name+"="+value)
 			}
 		}
 	}
-	return app, nil
+	for _, name := range slices.Concat(own.omitted, shared.omitted) {
+		prefix, isWildcard := strings.CutSuffix(name, "*")
+		if !isWildcard {
+			prefix += "="
+		}
+		env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, prefix) })
+	}
+	return env, isListed
 }

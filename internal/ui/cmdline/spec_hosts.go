@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
@@ -16,13 +17,15 @@ import (
 // same list, and so share its slots.
 type hostChooser struct {
 	options    *Options
+	note       func(string)
 	request    *place.Request
 	allocation *alloc.Allocation // may be nil
 	allocated  *hostlist.List    // the allocation's hosts; nil if there are none, or the user has turned them down
 	localHost  func() *alloc.LocalHost
 
-	files map[hostFile]*hostlist.List // those that have been read
-	first chosenHosts                 // of the first segment
+	files   map[hostFile]*hostlist.List // those that have been read
+	adapted map[*hostlist.List]bool     // those that inDialect has seen
+	first   chosenHosts                 // of the first segment
 }
 
 // chosenHosts is one segment's hosts.
@@ -34,10 +37,12 @@ type chosenHosts struct {
 func newHostChooser(b *builder, allocated *hostlist.List) *hostChooser {
 	return &hostChooser{
 		options:    b.options,
+		note:       b.note,
 		request:    &b.spec.Request,
 		allocation: b.spec.Allocation,
 		allocated:  allocated,
 		localHost:  sync.OnceValue(alloc.NewLocalHost),
+		adapted:    map[*hostlist.List]bool{},
 		files:      map[hostFile]*hostlist.List{},
 	}
 }
@@ -58,7 +63,8 @@ func (c *hostChooser) hostsOf(s *segment) (chosenHosts, error) {
 	}
 	list, allLocal := chosen.list, c.options.remote.allLocal()
 	// Hydra's options go round the list again when ranks are left, unless oversubscribing is forbidden.
-	if c.options.hosts.perHost > 0 || allLocal || lists[len(lists)-1].Style == hostlist.Hydra {
+	if c.options.hosts.perHost > 0 || allLocal || c.options.Dialect.wraps() ||
+		lists[len(lists)-1].Style == hostlist.Hydra {
 		list.Style = hostlist.Hydra
 	}
 	if c.request.NoOversubscribe && list.Style == hostlist.Hydra && list.Source != "" {
@@ -89,27 +95,44 @@ func (c *hostChooser) listsOf(s *segment) (lists []*hostlist.List, err error) {
 	}
 	file := s.hostFile
 	if mapping := c.request.Mapping; mapping.Pattern == place.InSequence && mapping.File != "" {
-		file = hostFile{mapping.File, hostlist.Option}
+		file = hostFile{path: mapping.File, style: hostlist.Option}
 	}
 	if file.path != "" {
 		list, err := c.read(file)
 		if err != nil {
 			return nil, err
 		}
-		lists = append(lists, list)
+		lists = append(lists, c.inDialect(s, list, file.isMachineFile))
 	}
 	if s.hostOption != nil {
 		option := &hostlist.List{Source: "--host", Style: s.hostStyle, Entries: s.hostOption}
 		if s.hostStyle == hostlist.Hydra {
 			option.Source = "-hosts"
 		}
-		lists = append(lists, option)
+		lists = append(lists, c.inDialect(s, option, false))
 	}
 	if lists != nil {
 		return lists, nil
 	}
 	list, err := c.defaultList()
-	return []*hostlist.List{list}, err
+	if err != nil {
+		return nil, err
+	}
+	return []*hostlist.List{c.options.Dialect.reading(list, c.options.hosts.defaultSlots > 0)}, nil
+}
+
+// inDialect returns a list that the user has named, as the job's dialect reads it. Segments that name the same file
+// still get the same list.
+func (c *hostChooser) inDialect(s *segment, list *hostlist.List, isMachineFile bool) *hostlist.List {
+	if c.request.Mapping.Pattern == place.InSequence || c.adapted[list] {
+		return list
+	}
+	if text := c.options.otherReading(s, list, isMachineFile); text != "" {
+		c.note(text)
+	}
+	c.adapted[list] = true
+	*list = *c.options.Dialect.reading(list, isMachineFile)
+	return list
 }
 
 // defaultList returns the hosts of a job that has no allocation and no host option.
@@ -205,4 +228,19 @@ func (c *hostChooser) read(file hostFile) (*hostlist.List, error) {
 	}
 	c.files[file] = list
 	return list, nil
+}
+
+// displayHosts serves --display-allocation.
+func (b *builder) displayHosts() {
+	for _, list := range b.spec.Lists() {
+		text := "the hosts of " + cmp.Or(list.Source, "the job") + ":"
+		for _, turn := range list.Turns() {
+			slots := words.Count(turn.Slots, "slot")
+			if turn.Slots == hostlist.AllCores {
+				slots = "a slot for each core"
+			}
+			text += fmt.Sprintf("\n  %s: %s", turn.Name, slots)
+		}
+		b.note(text)
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/model/topo"
 	"github.com/rankrun/rankrun/internal/system/textfile"
@@ -21,6 +22,9 @@ func (b *builder) combinePolicy() error {
 	options, request := b.options.placement, &b.spec.Request
 	mapping := &request.Mapping
 
+	if isReplaced, err := b.applyPinning(); isReplaced || err != nil {
+		return err
+	}
 	// A request for several CPUs, or for particular ones, wins over an inherited binding that is wider than a core.
 	if (mapping.Width > 1 || mapping.List != nil) && !options.bindingTyped && request.Binding.Level < topo.Core {
 		request.Binding = place.Binding{}
@@ -45,6 +49,7 @@ func (b *builder) combinePolicy() error {
 	if err != nil {
 		return err
 	}
+	mapping.Physical = options.isPhysical
 	mapping.Pins, err = place.ParseRankfile(mapping.File, text)
 	return err
 }
@@ -88,9 +93,28 @@ func (b *builder) addApps(chooser *hostChooser) error {
 		if app.Count == 0 && app.PerHost == 0 && len(segments) > 1 && !hasOwnHosts {
 			app.Count = 1
 		}
+		if b.options.Dialect == PALS && app.PerHost == 0 && len(segments) == 1 {
+			app.PerHost = blockSize(app)
+		}
 		b.spec.Request.Apps = append(b.spec.Request.Apps, app)
 	}
 	return nil
+}
+
+// blockSize returns the ranks for each host with which an app that outnumbers its slots needs only one turn of them,
+// as under PALS, whose lists name each host once. It returns 0 for an app that fits.
+func blockSize(app place.App) int {
+	turns, slots := app.Hosts.Turns(), 0
+	for _, turn := range turns {
+		if turn.Slots == hostlist.AllCores {
+			return 0
+		}
+		slots += turn.Slots
+	}
+	if app.Count <= slots {
+		return 0
+	}
+	return (app.Count + len(turns) - 1) / len(turns)
 }
 
 // threadsOf returns the threads of a program's outermost OpenMP regions, or 0 if the user has not set their number.

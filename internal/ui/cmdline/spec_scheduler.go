@@ -25,6 +25,7 @@ func (b *builder) findAllocation() (hosts *hostlist.List, err error) {
 	case allocation != nil:
 		hosts = allocation.Hosts
 		b.spec.Request.MoreSlots = allocation.MoreSlots
+		b.spec.Request.TaskSize = allocation.TaskSize
 		if allocation.Remark != "" {
 			b.note(allocation.Remark)
 		}

@@ -17,6 +17,10 @@ type Option struct {
 
 	joinable bool // its two values may be written as one, joined by "="
 	apply    action
+	refusal  string // if not empty, the option is refused with this advice
+
+	// isValue is set if the one value may be left out, and reports whether a word is that value.
+	isValue func(word string) bool
 }
 
 // An action applies an option. For a variable it gets one value, even if the option takes none.

@@ -13,6 +13,10 @@ import (
 type envOptions struct {
 	shared variables
 	prefix string
+	dir    string // of programs that name none
+	path   string // directories in which to look for all programs
+
+	typedParameters map[string]bool // by key: the command line has set it
 
 	// The parameter files reach the ranks' library by themselves. These record what they set, so that rankrun's own
 	// defaults do not override it.
@@ -24,6 +28,7 @@ type envOptions struct {
 type variables struct {
 	set      []string // as NAME=VALUE
 	exported []string // those that -x has set, which hold for later programs too
+	omitted  []string // names that are not passed on
 	passing  passing
 	listed   []string // the names for passListed
 }
@@ -112,6 +117,11 @@ func libraryRows() []Option {
 			apply: setParameter(pmixPrefix),
 		},
 		{
+			Names: "--tune", Values: "FILE",
+			Help:  "Read --mca and -x options from FILE. For Intel MPI, it is the library's tuning file.",
+			apply: oneValue((*parser).useTuneFiles),
+		},
+		{
 			Names: "-iface", Values: "NAME",
 			Help: "Have the TCP transports of Open MPI, libfabric and MPICH's ch3 use this network interface. " +
 				"For UCX, set UCX_NET_DEVICES.",
@@ -181,6 +191,15 @@ func pass(in scope, how passing) action {
 		}
 		return nil
 	}
+}
+
+// omit makes the action of an option that lists variables which are not to be passed on.
+func omit(in scope) action {
+	return oneValue(func(p *parser, list string) error {
+		v := in(p)
+		v.omitted = append(v.omitted, strings.Split(list, ",")...)
+		return checkName(list)
+	})
 }
 
 // export takes NAME=VALUE, NAME or PREFIX*. The last two pass on values from the launcher's environment.

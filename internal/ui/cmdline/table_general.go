@@ -14,8 +14,25 @@ const (
 	Completion Document = "completion"
 )
 
+const dialectOption, dialectVariable = "--dialect", "RANKRUN_DIALECT"
+
+// useDialect only checks a variable, since chooseDialect has read it and the command line wins over it.
+func (p *parser) useDialect(name string) error {
+	dialect, err := parseDialect(name)
+	if p.isPreview || p.onCommandLine {
+		p.Dialect = dialect
+	}
+	return err
+}
+
 func generalRows() []Option {
 	return []Option{
+		{
+			Names: dialectOption, Values: "NAME", Variables: []string{dialectVariable},
+			Help: "Where launchers differ, give options the meaning of openmpi, hydra (MPICH and MVAPICH), intel or " +
+				"pals (Cray). Called as mpirun or mpiexec, rankrun follows the program's MPI.",
+			apply: oneValue((*parser).useDialect),
+		},
 		{
 			Names: "--allow-run-as-root",
 			Help:  "Not needed: root may run jobs.",

@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
@@ -13,12 +14,15 @@ type hostOptions struct {
 	defaultFile  hostFile
 	defaultSlots int // of a bare name in a host file; 0 for one slot for each core
 	perHost      int // from -ppn
+	isDisplayed  bool
 }
 
 // A hostFile is a file of hosts that has been named, with the launcher's style in which it is to be read.
 type hostFile struct {
 	path  string
 	style hostlist.Style
+
+	isMachineFile bool // -machinefile has named it, which to Intel's launcher is not the same as -hostfile
 }
 
 func hostRows() []Option {
@@ -41,7 +45,7 @@ func hostRows() []Option {
 		{
 			Names: "-ppn -perhost", Values: "N",
 			Help:  "Deal ranks round the hosts N at a time, whatever their slots.",
-			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.hosts.perHost }),
+			apply: oneValue((*parser).setPerHost),
 		},
 		{
 			Names: "-H --host", Values: "LIST",
@@ -75,6 +79,16 @@ func hostRows() []Option {
 			apply: store(parsePath, func(p *parser) *string { return &p.AppFile }),
 		},
 		{
+			Names: "-usize", Values: "N",
+			Help:  "Give MPI_UNIVERSE_SIZE this value. The default is the number of slots.",
+			apply: store(parseUniverse, func(p *parser) *int { return &p.Job.Universe }),
+		},
+		{
+			Names: "--display-allocation",
+			Help:  "Print the job's hosts and their slots.",
+			apply: noValue(func(p *parser) { p.hosts.isDisplayed = true }),
+		},
+		{
 			Names: "--oversubscribe",
 			Help:  "Allow more ranks than slots.",
 			apply: mapAs(":oversubscribe"),
@@ -97,6 +111,23 @@ func hostRows() []Option {
 	}
 }
 
+// setPerHost also takes Intel's word for one rank for each core, which is the default.
+func (p *parser) setPerHost(text string) (err error) {
+	p.hosts.perHost = 0
+	if text != "allcores" {
+		p.hosts.perHost, err = hostlist.ParseCount(text)
+	}
+	return err
+}
+
+// parseUniverse also takes Hydra's words. No universe is infinite, so both stand for the default.
+func parseUniverse(text string) (int, error) {
+	if strings.EqualFold(text, "system") || strings.EqualFold(text, "infinite") {
+		return 0, nil
+	}
+	return hostlist.ParseCount(text)
+}
+
 func addHosts(style hostlist.Style) action {
 	return oneValue(func(p *parser, list string) error {
 		entries, err := hostlist.ParseOption(list)
@@ -114,14 +145,14 @@ func useHostFile(style hostlist.Style) action {
 			return fmt.Errorf("the host file %s is named already; put all hosts in one file", earlier)
 		}
 		path, err := parsePath(value)
-		s.hostFile = hostFile{path, style}
+		s.hostFile = hostFile{path: path, style: style, isMachineFile: strings.Contains(p.spelled, "-machine")}
 		return err
 	})
 }
 
 func (p *parser) useDefaultHostFile(value string) error {
 	path, err := parsePath(value)
-	p.hosts.defaultFile = hostFile{path, hostlist.File}
+	p.hosts.defaultFile = hostFile{path: path, style: hostlist.File}
 	return err
 }
 
@@ -156,7 +187,7 @@ func hostParameters() []Parameter {
 			Names: "orte_default_hostfile prte_default_hostfile",
 			Help:  "As --default-hostfile.",
 			apply: func(p *parser, value string) error {
-				p.hosts.defaultFile = hostFile{value, hostlist.File}
+				p.hosts.defaultFile = hostFile{path: value, style: hostlist.File}
 				if value == "none" {
 					p.hosts.defaultFile = hostFile{}
 				}

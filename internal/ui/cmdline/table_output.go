@@ -2,10 +2,10 @@ package cmdline
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/launch/console"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
@@ -23,7 +23,12 @@ func outputRows() []Option {
 		{
 			Names: "-l -prepend-rank",
 			Help:  "Start each line with its rank, as in [0].",
-			apply: noValue(func(p *parser) { p.Job.Format.Prefix = "[%r] " }),
+			apply: noValue(func(p *parser) {
+				p.Job.Format.Prefix = "[%r] "
+				if p.Dialect == PALS {
+					labelLines(p)
+				}
+			}),
 		},
 		{
 			Names: "-prepend-pattern", Values: "PATTERN",
@@ -37,7 +42,7 @@ func outputRows() []Option {
 			apply: noValue(func(p *parser) { p.Job.Format.Timestamp = true }),
 		},
 		{
-			Names: "--output-filename", Values: "DIR",
+			Names: "--output-directory --output-filename", Values: "DIR",
 			Help:  "Also write each rank's output to DIR/1/rank.N/stdout and stderr. DIR:nocopy writes only there.",
 			apply: oneValue((*parser).useOutputDirectory),
 		},
@@ -58,12 +63,13 @@ func outputRows() []Option {
 		},
 		{
 			Names: "--output", Values: "A,B",
-			Help:  "Open MPI 5's spelling of these: tag, timestamp, merge-stderr-to-stdout, dir=DIR.",
+			Help: "Open MPI 5's spelling of these: tag, timestamp, merge-stderr-to-stdout, dir=DIR. " +
+				"file=NAME also writes each rank's output to NAME.1.RANK.out and .err.",
 			apply: oneValue((*parser).useOutputDirectives),
 		},
 		{
-			Names: "--stdin", Values: "RANK",
-			Help: "Give stdin to this rank, to all or to none. The default is rank 0.",
+			Names: "--stdin", Values: "RANKS",
+			Help: "Give stdin to these ranks, to all or to none. The default is rank 0.",
 			apply: store(parseReaders, func(p *parser) *idset.Set {
 				p.inputGiven = true
 				return &p.Job.Input
@@ -103,37 +109,70 @@ func (p *parser) useOutputDirectory(text string) (err error) {
 	return err
 }
 
-func (p *parser) useOutputDirectives(directives string) error {
+func labelLines(p *parser) { p.Job.Format.Prefix = "%h %r: " }
+
+func (p *parser) useOutputDirectives(directives string) (err error) {
+	format := &p.Job.Format
 	for directive := range strings.SplitSeq(directives, ",") {
-		name, value, _ := strings.Cut(directive, "=")
-		switch strings.ToLower(name) {
-		case "tag":
-			p.Job.Format.Tag = true
+		name, value, _ := strings.Cut(p.cutOutputQualifiers(directive), "=")
+		const names = "tag tag-detailed tag-fullname rank timestamp merge-stderr-to-stdout directory filename"
+		switch words.Expand(name, names) {
+		case "": // It had only qualifiers.
+		case "tag", "tag-fullname":
+			format.Tag = true
+		case "tag-detailed":
+			format.Tag, format.Prefix = true, "[%h]"
+		case "rank":
+			format.Prefix = "[%r] "
 		case "timestamp":
-			p.Job.Format.Timestamp = true
-		case "merge", "merge-stderr-to-stdout":
+			format.Timestamp = true
+		case "merge-stderr-to-stdout":
 			p.Job.MergeStderr = true
-		case "dir", "directory":
-			if err := p.useOutputDirectory(value); err != nil {
-				return err
-			}
+		case "directory":
+			format.Directory, err = parsePath(value)
+		case "filename":
+			format.Stem, err = parsePath(value)
 		default:
-			return fmt.Errorf("%.40q is not known; choose from tag, timestamp, merge-stderr-to-stdout and dir=DIR",
-				directive)
+			err = fmt.Errorf("%.40q is not known; "+
+				"choose from tag, rank, timestamp, merge-stderr-to-stdout, dir=DIR and file=NAME", directive)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// cutOutputQualifiers applies and removes the words that may end a directive, each after a colon.
+func (p *parser) cutOutputQualifiers(directive string) string {
+	for {
+		colon := strings.LastIndexByte(directive, ':')
+		switch qualifier := strings.ToLower(directive[colon+1:]); qualifier {
+		case "copy", "nocopy":
+			p.Job.Format.OnlyCopy = qualifier == "nocopy"
+		case "raw":
+			p.Note("raw output is not offered: rankrun keeps the lines of different ranks apart")
+		default:
+			return directive
+		}
+		directive = directive[:max(colon, 0)]
+	}
+}
+
+func isReaders(word string) bool {
+	_, err := parseReaders(word)
+	return err == nil
+}
+
 // parseReaders returns the ranks that get stdin.
 func parseReaders(text string) (idset.Set, error) {
-	switch rank, err := strconv.Atoi(text); {
+	switch ranks, err := idset.Parse(text); {
 	case text == "all":
 		return idset.Range(0, place.MaxRanks-1), nil
 	case text == "none":
 		return nil, nil
-	case err == nil && rank >= 0 && rank < place.MaxRanks:
-		return idset.Of(rank), nil
+	case err == nil && len(ranks) > 0 && ranks[len(ranks)-1].Hi < place.MaxRanks:
+		return ranks, nil
 	}
-	return nil, fmt.Errorf("%.40q is not a rank; write a number, all or none", text)
+	return nil, fmt.Errorf("%.40q is not a rank; write a number, a list such as 0,2-3, all or none", text)
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
 // This file holds the options and parameters that map ranks to CPUs, bind them and number them.
@@ -15,6 +17,9 @@ import (
 type placementOptions struct {
 	inherited    place.Mapping // from variables and files
 	bindingTyped bool          // the binding is from the command line
+	isPhysical   bool          // a rankfile has the kernel's CPU numbers
+	cpuBind      string
+	depth        int
 	useLAMA      bool
 	lama         place.LAMA
 }
@@ -46,6 +51,18 @@ func placementRows() []Option {
 			apply: oneValue((*parser).useRankfile),
 		},
 		{
+			Names: "--cpu-bind", Values: "HOW",
+			Help: "Bind as PALS does: to none, numa, socket, core, thread or depth, or to the CPUs of " +
+				"list:0-3:4-7 or " +
+				"mask:0xf,0xf0. Put verbose, in front to see the outcome.",
+			apply: oneValue((*parser).setCPUBind),
+		},
+		{
+			Names: "-d --depth", Values: "N", isValue: func(word string) bool { return word != "" && isDigit(word[0]) },
+			Help:  "Give each rank N CPUs with consecutive numbers, as PALS does.",
+			apply: (*parser).setDepth,
+		},
+		{
 			Names: "--report-bindings",
 			Help:  "Print each rank's CPUs, as the kernel gives them.",
 			apply: noValue(func(p *parser) { p.Job.ReportBindings = true }),
@@ -58,7 +75,7 @@ func placementRows() []Option {
 		},
 		{
 			Names: "--display", Values: "A,B",
-			Help:  "Open MPI 5's spelling of these two: bind, map.",
+			Help:  "Open MPI 5's spelling of these: bind, map, allocation.",
 			apply: oneValue((*parser).display),
 		},
 	}
@@ -119,6 +136,11 @@ func placementParameters() []Parameter {
 			Names: "rmaps_rank_file_path orte_rankfile",
 			Help:  "As --rankfile.",
 			apply: (*parser).useRankfile,
+		},
+		{
+			Names: "rmaps_rank_file_physical",
+			Help:  "A rankfile's slots are the kernel's CPU numbers.",
+			apply: boolean(func(p *parser, on bool) { p.placement.isPhysical = on }),
 		},
 		{
 			Names: "rmaps_base_no_schedule_local",
@@ -192,6 +214,9 @@ func (p *parser) mapBy(policy string) error {
 
 // bindTo changes the job's binding, with a note like that of mapBy.
 func (p *parser) bindTo(policy string) error {
+	if strings.Contains(policy, "=") && !strings.Contains(policy, ":") || strings.Contains(policy, ";") {
+		return p.setPinVariables(policy)
+	}
 	before := p.Job.Request.Binding
 	err := p.Job.Request.BindTo(policy)
 	changed := !before.Given || before.Level != p.Job.Request.Binding.Level
@@ -199,6 +224,56 @@ func (p *parser) bindTo(policy string) error {
 		p.Note(fmt.Sprintf("a job has one binding, so %.40q holds for all its ranks", policy))
 	}
 	p.placement.bindingTyped = p.onCommandLine
+	return err
+}
+
+// setPinVariables takes Intel's "-binding domain=omp;order=compact".
+func (p *parser) setPinVariables(settings string) error {
+	variables := map[string]string{
+		"pin": "I_MPI_PIN", "cell": "I_MPI_PIN_CELL", "domain": "I_MPI_PIN_DOMAIN", "order": "I_MPI_PIN_ORDER",
+		"map": "I_MPI_PIN_PROCESSOR_LIST",
+	}
+	for setting := range strings.FieldsFuncSeq(settings, func(r rune) bool { return r == ';' }) {
+		key, value, _ := strings.Cut(strings.TrimSpace(setting), "=")
+		if variables[key] == "" {
+			return fmt.Errorf("%.40q is not one of Intel's settings; choose pin, cell, domain, order or map", key)
+		}
+		if key == "map" && value != "" && !isDigit(value[0]) {
+			value = "map=" + value
+		}
+		p.env.shared.set = append(p.env.shared.set, variables[key]+"="+value)
+	}
+	return nil
+}
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+func (p *parser) setCPUBind(text string) error {
+	if how, isVerbose := strings.CutPrefix(text, "verbose"); isVerbose {
+		p.Job.ReportBindings = true
+		if text = strings.TrimPrefix(how, ","); text == "" {
+			return nil
+		}
+	}
+	p.placement.cpuBind = text
+	_, err := place.ParseCPUBind(text, 1)
+	return err
+}
+
+// setDepth gets no value for Open MPI's -d.
+func (p *parser) setDepth(values []string) error {
+	switch {
+	case len(values) == 0 && p.spelled == "-d":
+		p.Note("-d has no effect without a number: in Open MPI it is for debugging the launcher")
+		return nil
+	case len(values) == 0:
+		return errors.New("it needs a number of CPUs; write it as: --depth 4")
+	}
+	depth, err := hostlist.ParseCount(values[0])
+	if p.placement.depth > 0 && depth != p.placement.depth {
+		p.Note(fmt.Sprintf("a job has one depth, so %d holds for all its ranks", depth))
+	}
+	p.placement.depth = depth
 	return err
 }
 
@@ -227,13 +302,17 @@ func (p *parser) useMapper(name string) error {
 
 func (p *parser) display(items string) error {
 	for item := range strings.SplitSeq(strings.ToLower(items), ",") {
-		switch item {
-		case "bind", "bindings":
+		name, _, _ := strings.Cut(item, "=") // topo and cpus may name hosts.
+		name, _, _ = strings.Cut(name, ":")
+		switch words.Expand(name, "bindings map map-devel allocation topo cpus") {
+		case "bindings":
 			p.Job.ReportBindings = true
-		case "map":
+		case "map", "map-devel", "topo", "cpus":
 			p.Job.ShowPlan = true
+		case "allocation":
+			p.hosts.isDisplayed = true
 		default:
-			return fmt.Errorf("%.40q cannot be displayed; choose bind or map", item)
+			return fmt.Errorf("%.40q cannot be displayed; choose bind, map or allocation", item)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -110,6 +111,8 @@ func (o *Options) Shell() remote.Shell {
 }
 
 func (p *parser) useLauncher(name string) error {
+	// Intel's launcher also knows a scheduler by the name of its command.
+	name = cmp.Or(map[string]string{"srun": "slurm", "pbsdsh": "pbs", "blaunch": "lsf", "qrsh": "sge"}[name], name)
 	switch name {
 	case "ssh", "rsh":
 		p.Job.Shell.Commands = [][]string{{name}}

@@ -163,7 +163,18 @@ func optionEffects() []optionEffect {
 		{"l prepend-rank", "", func(s *job.Spec) { s.Format.Prefix = "[%r] " }},
 		{"prepend-pattern", "%h:", func(s *job.Spec) { s.Format.Prefix = "%h:" }},
 		{"timestamp-output", "", func(s *job.Spec) { s.Format.Timestamp = true }},
-		{"output-filename", "log", func(s *job.Spec) { s.Format.Directory = "log" }},
+		{"output", "file=f:nocopy", func(s *job.Spec) { s.Format.Stem, s.Format.OnlyCopy = "f", true }},
+		{"usize", "9", func(s *job.Spec) { s.Universe = 9 }},
+		{"dialect", "openmpi", nothing},
+		{"tune", "empty", nothing},
+		{"cpu-bind", "verbose,none", both(reportsBindings, binds(topo.Host))},
+		{"d depth", "2", func(s *job.Spec) {
+			s.Request.Domains = &place.Domains{Level: topo.Thread, Size: 2, Order: place.Numbered}
+		}},
+		{"display-allocation", "", func(s *job.Spec) {
+			s.Notes = []string{"the hosts of the job:\n  localhost: a slot for each core"}
+		}},
+		{"output-filename output-directory", "log", func(s *job.Spec) { s.Format.Directory = "log" }},
 		{"output-filename", "log:nocopy", func(s *job.Spec) { s.Format.Directory, s.Format.OnlyCopy = "log", true }},
 		{"outfile-pattern outfile", "o.%r", func(s *job.Spec) { s.Format.Files[jobinfo.Stdout] = "o.%r" }},
 		{"errfile-pattern errfile", "e.%r", func(s *job.Spec) { s.Format.Files[jobinfo.Stderr] = "e.%r" }},
@@ -215,7 +226,7 @@ func forms(name, values string) []string {
 }
 
 func TestEveryOptionInEveryForm(t *testing.T) {
-	inDirectory(t, map[string]string{"hosts": "a slots=4\n", "app": "-n 3 prog\n", "ranks": rankfile})
+	inDirectory(t, map[string]string{"hosts": "a slots=4\n", "app": "-n 3 prog\n", "ranks": rankfile, "empty": ""})
 	env := []string{"A=1", "AB=2", "C=3"}
 	var tested []string
 	each := func(names, values string, check func(line string)) {
@@ -286,6 +297,7 @@ func TestEveryVariable(t *testing.T) {
 		{"MPIEXEC_TIMEOUT RANKRUN_TIMEOUT", "60", func(s *job.Spec) { s.Timeout = time.Minute }},
 		{"RANKRUN_START_TIMEOUT", "5", func(s *job.Spec) { s.Shell.Timeout = 5 * time.Second }},
 		{"RANKRUN_LINK_TIMEOUT", "1h", func(s *job.Spec) { s.LinkTimeout = time.Hour }},
+		{"RANKRUN_DIALECT", "openmpi", nothing},
 		{"HYDRA_RMK", "user", nothing},
 		{"MPIEXEC_PORT_RANGE RANKRUN_PORTS", "50000:50100", listensOn(idset.Range(50000, 50100))},
 		{"RANKRUN_FANOUT", "4", func(s *job.Spec) { s.Fanout = 4 }},
@@ -322,7 +334,7 @@ func TestEveryVariable(t *testing.T) {
 
 func TestNoSpellingIsShared(t *testing.T) {
 	var names []string
-	for _, o := range AllOptions() {
+	for _, o := range slices.Concat(AllOptions(), otherOptions()) {
 		names = slices.Concat(names, o.Variables, o.Spellings())
 	}
 	for _, s := range Parameters() {

@@ -72,7 +72,7 @@ func Find(app jobinfo.App, dir string, env rankenv.Env) (*Program, error) {
 		case !info.Mode().IsRegular(): // Opening a FIFO would block.
 			refusal = cmp.Or(refusal, fmt.Errorf("%s is a FIFO, a socket or a device, not a program", path))
 		case unix.Access(path, unix.X_OK) == nil:
-			linkage := sync.OnceValue(func() Linkage { return readLinkage(path) })
+			linkage := sync.OnceValue(func() Linkage { return ReadLinkage(path) })
 			return &Program{Path: path, Argv: app.Argv, Dir: dir, Env: env.List(), Linkage: linkage}, nil
 		case info.Mode()&0o111 == 0o111:
 			refusal = fmt.Errorf(

@@ -17,7 +17,8 @@ type Linkage struct {
 	RunPath    []string // the directories in which it tells the loader to look
 }
 
-func readLinkage(path string) Linkage {
+// ReadLinkage reads a file, with no time limit.
+func ReadLinkage(path string) Linkage {
 	var linkage Linkage
 	file, err := elf.Open(path)
 	if err != nil {

@@ -28,6 +28,7 @@ import (
 // RankOptions are what the user has asked of the ranks.
 type RankOptions struct {
 	Programs       []jobinfo.App
+	Universe       int // MPI_UNIVERSE_SIZE; 0 for the number of slots
 	ShowPlan       bool
 	ReportBindings bool
 	NoTune         bool

@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
@@ -37,7 +38,7 @@ func (l *launches) placeFirst() {
 	if l.rankOptions.ShowPlan {
 		l.Queue.Add(PrintPlan{Plan: plan, Hosts: l.Roster.ListedHosts()})
 	}
-	w := l.worlds.add(l.rankOptions.Programs, plan, max(plan.Slots, len(plan.Hosts)))
+	w := l.worlds.add(l.rankOptions.Programs, plan, cmp.Or(l.rankOptions.Universe, max(plan.Slots, len(plan.Hosts))))
 	all := idset.Range(0, w.Size-1)
 	unused := slices.IndexFunc(l.rankOptions.Wraps, func(wrap jobinfo.Wrap) bool { return wrap.Ranks[0].Lo >= w.Size })
 	switch asked := l.rankOptions.Input; {
