@@ -140,6 +140,8 @@ func TestHostsInEachDialect(t *testing.T) {
 	}
 	ranks, _ := planOf(t, "core:8", "-n 5 --hostfile hostlist --dialect pals")
 	expect(t, "PALS", hostsOf(ranks), "a3 b2")
+	ranks, _ = planOf(t, "core:8", "-n 5 --hostfile hostlist --dialect intel -genv I_MPI_PERHOST 2")
+	expect(t, "I_MPI_PERHOST", hostsOf(ranks), "a2 b2 a1")
 }
 
 func TestTheDialectOfAScriptIsThatOfTheMPIOnPath(t *testing.T) {

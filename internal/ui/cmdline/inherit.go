@@ -77,7 +77,6 @@ func (p *parser) inheritFromHydra() error {
 	}
 
 	if p.Dialect == Intel {
-		p.hosts.perHost, _ = hostlist.ParseCount(getenv("I_MPI_PERHOST"))
 		p.Job.Timeout, _ = parseDuration(getenv("I_MPI_JOB_TIMEOUT"))
 	}
 

@@ -144,6 +144,9 @@ func (p *parser) readProgram(args []string) (rest []string) {
 // readOption applies the option in args[0], and returns the words after its values.
 func (p *parser) readOption(args []string) (rest []string, err error) {
 	spelled, attached, hasAttached := strings.Cut(args[0], "=")
+	if digits := spelled[min(len(spelled), 2):]; !hasAttached && takesJoinedCount(spelled, digits) {
+		spelled, attached, hasAttached = spelled[:2], digits, true
+	}
 	option, err := p.findOption(spelled)
 	if err != nil {
 		return nil, err
@@ -175,6 +178,11 @@ func (p *parser) readOption(args []string) (rest []string, err error) {
 		return nil, fmt.Errorf("%s: %w", spelled, err)
 	}
 	return rest[count:], nil
+}
+
+// takesJoinedCount reports whether a word is like -n4, which Open MPI 5 and PALS read as -n 4.
+func takesJoinedCount(word, digits string) bool {
+	return digits != "" && strings.Trim(digits, "0123456789") == "" && words.HasPrefix(word, "-n", "-N", "-c", "-d")
 }
 
 // findOption returns the row of an option that is not refused.

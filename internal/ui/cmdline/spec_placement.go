@@ -70,6 +70,9 @@ func withModifiers(m, modifiers place.Mapping) place.Mapping {
 // addApps gives the request each program's hosts and counts.
 func (b *builder) addApps(chooser *hostChooser) error {
 	segments, ppn := b.options.segments, b.options.hosts.perHost
+	if ppn == 0 && segments[0].perHost == 0 {
+		ppn = b.intelsPerHost()
+	}
 	for i, s := range segments {
 		if s.perHost > 0 && ppn > 0 && s.perHost != ppn {
 			return errors.New("-N and -ppn give different counts for each host; leave out one of the two")
@@ -101,6 +104,35 @@ func (b *builder) addApps(chooser *hostChooser) error {
 	return nil
 }
 
+// intelsPerHost returns I_MPI_PERHOST under Intel's dialect, and otherwise 0. As Intel's launcher does, it lets an
+// allocation win unless another variable says not to.
+func (b *builder) intelsPerHost() int {
+	if len(b.spec.Programs) == 0 {
+		return 0
+	}
+	variable := func(name string) string { return variableOf(b.spec.Programs[0], name) }
+	count, _ := hostlist.ParseCount(variable("I_MPI_PERHOST")) // A word such as allcores leaves the default.
+	respects, _ := parseBool(cmp.Or(variable("I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"), "1"))
+	switch {
+	case count == 0 || respects && b.spec.Request.MoreSlots != nil:
+	case b.options.Dialect == Intel:
+		return count
+	case b.options.hosts.defaultSlots == 0 && b.options.programsDialect() == Intel:
+		b.note("I_MPI_PERHOST has no effect without --dialect intel")
+	}
+	return 0
+}
+
+// variableOf returns the value that a program's ranks get, or "".
+func variableOf(program jobinfo.App, name string) (value string) {
+	for _, entry := range slices.Concat(program.Env, program.Set) {
+		if text, isIt := strings.CutPrefix(entry, name+"="); isIt {
+			value = text
+		}
+	}
+	return value
+}
+
 // blockSize returns the ranks for each host with which an app that outnumbers its slots needs only one turn of them,
 // as under PALS, whose lists name each host once. It returns 0 for an app that fits.
 func blockSize(app place.App) int {
@@ -119,12 +151,8 @@ func blockSize(app place.App) int {
 
 // threadsOf returns the threads of a program's outermost OpenMP regions, or 0 if the user has not set their number.
 func (b *builder) threadsOf(program jobinfo.App) (threads int) {
-	for _, entry := range slices.Concat(program.Env, program.Set) {
-		if value, ok := strings.CutPrefix(entry, "OMP_NUM_THREADS="); ok {
-			outermost, _, _ := strings.Cut(value, ",")
-			threads, _ = strconv.Atoi(strings.TrimSpace(outermost))
-		}
-	}
+	outermost, _, _ := strings.Cut(variableOf(program, "OMP_NUM_THREADS"), ",")
+	threads, _ = strconv.Atoi(strings.TrimSpace(outermost))
 	if alloc.IsDefaultThreads(b.options.Process.Getenv, threads) {
 		return 0
 	}

@@ -111,10 +111,14 @@ func hostRows() []Option {
 	}
 }
 
-// setPerHost also takes Intel's word for one rank for each core, which is the default.
+// setPerHost also takes Intel's words for a rank on each core, which is the default, and on each hardware thread.
 func (p *parser) setPerHost(text string) (err error) {
 	p.hosts.perHost = 0
-	if text != "allcores" {
+	switch text {
+	case "allcores":
+	case "all":
+		p.Job.Request.ThreadsAsCores = true
+	default:
 		p.hosts.perHost, err = hostlist.ParseCount(text)
 	}
 	return err

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -119,6 +120,11 @@ func otherRankRows() []Option {
 			apply: oneValue((*parser).usePMI),
 		},
 		{
+			Names: "--runtime-options --rtos", Values: "A,B",
+			Help:  "Each is taken for the option of that name, as timeout=60 is for --timeout.",
+			apply: oneValue((*parser).useRuntimeOptions),
+		},
+		{
 			Names: "--with-ft", Values: "KIND",
 			Help: "Anything but no is refused.",
 			apply: oneValue(func(_ *parser, kind string) error {
@@ -137,6 +143,23 @@ func (p *parser) setStreamBuffering(mode string) error {
 	}
 	p.env.shared.set = append(p.env.shared.set,
 		ompiPrefix+"ess_base_stream_buffering="+mode, ompiPrefix+"ompi_stream_buffering="+mode)
+	return nil
+}
+
+func (p *parser) useRuntimeOptions(list string) (err error) {
+	otherNames := strings.NewReplacer("donotlaunch", "do-not-launch", "recoverable", "enable-recovery",
+		"notifyerrors", "enable-recovery", "autorestart", "enable-recovery", "default-exec-agent", "exec-agent",
+		"aggregate-help=false", "no-aggregate-help", "=true", "")
+	for item := range strings.SplitSeq(strings.ToLower(list), ",") {
+		if name, value, _ := strings.Cut(item, "="); name == "error-nonzero-status" {
+			_, err = p.applyParameter("prte_abort_on_non_zero_status", cmp.Or(value, "1"))
+		} else {
+			_, err = p.readOption([]string{"--" + otherNames.Replace(item)})
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

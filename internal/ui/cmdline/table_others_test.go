@@ -19,6 +19,8 @@ func TestOtherOptionsThatStandForOurs(t *testing.T) {
 		"-print-rank-map": "--display-map", "-gwdir /x": "-wdir /x", "-gpath /x": "--path /x", "-s 1,3": "--stdin 1,3",
 		"-s all": "--stdin all", "-am tune": "--mca btl self",
 		"--dialect pals --label": "--dialect pals -l", "--with-ft no": "",
+		"-n2 -d1": "-n 2 --depth 1", "--bind-to core:REPORT": "--bind-to core --report-bindings",
+		"--rtos timeout=5,get-stack-traces=true": "--timeout 5 --get-stack-traces", "-ppn all": "--use-hwthread-cpus",
 		"--oversub": "--oversubscribe", "--tag": "--tag-output", "--output rank": "-l", "-usize INFINITE": "",
 		"--output directory=d:nocopy": "--output-directory d:nocopy", "--display alloc": "--display-allocation",
 		"-tune a.dat": "-genv I_MPI_TUNING_BIN a.dat", "--dialect intel -tune a": "--dialect intel " +

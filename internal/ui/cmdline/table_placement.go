@@ -217,6 +217,10 @@ func (p *parser) bindTo(policy string) error {
 	if strings.Contains(policy, "=") && !strings.Contains(policy, ":") || strings.Contains(policy, ";") {
 		return p.setPinVariables(policy)
 	}
+	if end := len(policy) - len(":report"); end >= 0 && slices.Contains([]string{":report", ",report"},
+		strings.ToLower(policy[end:])) {
+		policy, p.Job.ReportBindings = policy[:end], true
+	}
 	before := p.Job.Request.Binding
 	err := p.Job.Request.BindTo(policy)
 	changed := !before.Given || before.Level != p.Job.Request.Binding.Level

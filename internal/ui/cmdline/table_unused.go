@@ -33,7 +33,7 @@ func unneededRows() []Option {
 			"it is for debugging another launcher; --verbose tells of each host's start"),
 		unneeded("--noprefix --no-app-prefix -disable-x -enable-auto-cleanup --abort-on-failure --no-transfer "+
 			"--no-label --line-buffer -ordered-output --disable-recovery --hetero-nodes -hybrid-hosts "+
-			"--fwd-environment -noconf", "", usual),
+			"--fwd-environment -noconf -envuser -genvuser", "", usual),
 		unneeded("--novm --fwd-mpirun-port --use-regexp --do-not-resolve --enable-instant-on-support --no-ready-msg "+
 			"--parseable --parsable -pmi-port -pmi-aggregate -pmi-noaggregate -prefork -disable-hostname-propagation "+
 			"-enable-hostname-propagation --sstartup --no-sstartup --no-vni --single-node-vni --no-line-buffer "+
@@ -71,7 +71,7 @@ func refusedRows() []Option {
 		refused("--exec-agent -gtoolfile", "write the tool before the program, or use --wrap RANKS:COMMAND"),
 		refused("-aps -mps -trace -t -trace-imbalance -trace-pt2pt -trace-collectives -check_mpi -check -ilp64",
 			"rankrun loads none of Intel's libraries; name the library in -genv LD_PRELOAD, or try --profile"),
-		refused("--dvm --hnp --ompi-server -nameserver --report-uri --report-events --keepalive --singleton",
+		refused("--dvm --hnp --ompi-server -nameserver --report-uri --report-events --keepalive --singleton --dvm-uri",
 			"rankrun connects no separate jobs or tools; start all programs in one job, with ':' between them"),
 		refused("--report-pid --procinfo-file", "use the shell's $!, or rankrun ps"),
 		refused("--do-not-launch", "use rankrun plan, with the same options"),
@@ -94,8 +94,6 @@ func refusedRows() []Option {
 		refused("--memory-alloc-kinds", "pass mpi_memory_alloc_kinds in the info of MPI_Session_init"),
 		refused("--pset", "rankrun names no sets of processes; split MPI_COMM_WORLD by MPI_APPNUM"),
 		refused("--app-pmix-prefix", "put that PMIx on the program's LD_LIBRARY_PATH, with -x"),
-		refused("--runtime-options --rtos",
-			"use --timeout, --get-stack-traces, --wrap, -disable-auto-cleanup or rankrun plan in its place"),
 		refused("-rdma -RDMA -dapl -DAPL -ib -IB -tmi -TMI -mx -MX -psm -PSM -psm2 -PSM2 -ofi -OFI",
 			"choose the fabric with -genv FI_PROVIDER NAME"),
 		refused("-export -export-all -ssh -config -sg -show -legacy", forRsh),

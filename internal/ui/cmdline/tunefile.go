@@ -46,7 +46,7 @@ func (p *parser) readTuneLine(line string) error {
 		return p.tune(setting[0].Key, setting[0].Value)
 	}
 	lines, err := splitLines(line)
-	if err != nil {
+	if err != nil || len(lines) == 0 {
 		return err
 	}
 	for words := lines[0].words; len(words) > 0 && err == nil; {
