@@ -2,10 +2,8 @@ package job
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/observe"
@@ -17,7 +15,6 @@ import (
 	"github.com/rankrun/rankrun/internal/logic/timeuse"
 	"github.com/rankrun/rankrun/internal/model/profile"
 	"github.com/rankrun/rankrun/internal/report"
-	"github.com/rankrun/rankrun/internal/system/hung"
 )
 
 // This file makes the job's profiles. The callers of its functions contain any panic.
@@ -92,18 +89,7 @@ func (x *executor) makeProfile(e jobstate.MakeProfile) (made jobstate.ProfileMad
 }
 
 func (x *executor) saveProfile(p *profile.Profile) {
-	const timeout = 10 * time.Second
-	var saves sync.WaitGroup
-	for _, path := range reportPaths(x.spec.ProfileFiles, x.record) {
-		saves.Go(func() {
-			var err, fault error
-			save := func() { fault = observe.Contain(func() { err = report.SaveProfile(path, p) }) }
-			if !hung.Finishes(timeout, save) {
-				x.driver.Post(jobstate.SaveFailed{Message: "the profile is still not written to " + path})
-			} else if fault != nil || err != nil {
-				x.driver.Post(jobstate.SaveFailed{Fault: fault, Message: fmt.Sprint(err)})
-			}
-		})
-	}
-	saves.Wait()
+	saveAll("profile", reportPaths(x.spec.ProfileFiles, x.record), x.driver.Post, func(path string) error {
+		return report.SaveProfile(path, p)
+	})
 }

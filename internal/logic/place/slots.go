@@ -2,6 +2,7 @@ package place
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/topo"
@@ -61,26 +62,15 @@ func (p *planner) newPool(list *hostlist.List) (*pool, error) {
 	return pl, nil
 }
 
-// groupMentions groups a list's entries by host, in the order of their first
-// mention. In a list that wraps, only consecutive mentions form a group, because
-// Hydra gives a host another turn when it is named again after others.
-func (p *planner) groupMentions(list *hostlist.List) (groups [][]hostlist.Entry) {
-	wraps := p.Wraps(list)
-	groupOf := map[int]int{}
-	for _, entry := range list.Entries {
-		host := p.cluster.Index(entry.Host)
-		if p.Mapping.NoLocal && p.cluster.Hosts[host].Local {
-			continue
-		}
-		group, seen := groupOf[host]
-		if !seen || wraps && group != len(groups)-1 {
-			group = len(groups)
-			groupOf[host] = group
-			groups = append(groups, nil)
-		}
-		groups[group] = append(groups[group], entry)
+// groupMentions groups a list's entries by host, without those that -nolocal rules out.
+func (p *planner) groupMentions(list *hostlist.List) [][]hostlist.Entry {
+	entries := list.Entries
+	if p.Mapping.NoLocal {
+		entries = slices.DeleteFunc(slices.Clone(entries), func(entry hostlist.Entry) bool {
+			return p.cluster.Hosts[p.cluster.Index(entry.Host)].Local
+		})
 	}
-	return groups
+	return hostlist.Group(entries, p.Wraps(list), p.cluster.Index)
 }
 
 // sum adds up a figure over the pool's hosts.

@@ -114,20 +114,25 @@ func (s Style) Total(mentions []Entry) (slots, limit int) {
 	return slots, limit
 }
 
-// Turns returns the hosts in the order in which they get ranks, each with the Total of its mentions. In Hydra's style a
-// host that is named again after others has another turn.
-func (l *List) Turns() (turns []Entry) {
-	var groups [][]Entry
-	groupOf := map[string]int{}
-	for _, entry := range l.Entries {
-		group, isSeen := groupOf[entry.Key()]
-		if !isSeen || l.Style == Hydra && group != len(groups)-1 {
+// Group groups entries by their host's key, in the order of their first mention. If the list wraps, only consecutive
+// mentions form a group, because Hydra gives a host another turn when it is named again after others.
+func Group[K comparable](entries []Entry, wraps bool, key func(Host) K) (groups [][]Entry) {
+	groupOf := map[K]int{}
+	for _, entry := range entries {
+		host := key(entry.Host)
+		group, isSeen := groupOf[host]
+		if !isSeen || wraps && group != len(groups)-1 {
 			group, groups = len(groups), append(groups, nil)
-			groupOf[entry.Key()] = group
+			groupOf[host] = group
 		}
 		groups[group] = append(groups[group], entry)
 	}
-	for _, mentions := range groups {
+	return groups
+}
+
+// Turns returns an entry for each Group of the list, with the Total of its mentions.
+func (l *List) Turns() (turns []Entry) {
+	for _, mentions := range Group(l.Entries, l.Style == Hydra, Host.Key) {
 		turn := Entry{Host: mentions[0].Host}
 		turn.Slots, turn.Max = l.Style.Total(mentions)
 		turns = append(turns, turn)

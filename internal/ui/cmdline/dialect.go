@@ -95,10 +95,12 @@ func (d Dialect) reading(list *hostlist.List, isMachineFile bool) *hostlist.List
 
 // otherReading returns a note if the program's own launcher would put ranks on other hosts of a list, and else "".
 func (o *Options) otherReading(s *segment, list *hostlist.List, isMachineFile bool) string {
+	if o.Dialect != NoDialect || s.perHost+o.hosts.perHost > 0 {
+		return ""
+	}
 	ours := list.Turns()
-	isDecided := s.perHost+o.hosts.perHost > 0 || s.count > 0 && len(ours) == 1
 	differs := func(d Dialect) bool { return !slices.Equal(d.reading(list, isMachineFile).Turns(), ours) }
-	if o.Dialect != NoDialect || isDecided || !differs(Hydra) && !differs(Intel) {
+	if s.count > 0 && len(ours) == 1 || !differs(Hydra) && !differs(Intel) {
 		return ""
 	}
 	d := o.programsDialect()

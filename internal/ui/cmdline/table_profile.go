@@ -32,15 +32,8 @@ func profileRows() []Option {
 	}
 }
 
-// addProfileFile adds a file for the profile. The first on the command line replaces the variable's.
 func (p *parser) addProfileFile(value string) error {
-	if p.onCommandLine && !p.profileFilesTyped {
-		p.Job.ProfileFiles = nil
-		p.profileFilesTyped = true
-	}
-	path, err := parsePath(value)
-	p.Job.ProfileFiles = append(p.Job.ProfileFiles, path)
-	return err
+	return p.addFile(&p.Job.ProfileFiles, &p.profileFilesTyped, value)
 }
 
 func (p *parser) setSpan(value string) error {

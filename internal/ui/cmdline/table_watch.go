@@ -72,14 +72,17 @@ func watchRows() []Option {
 	}
 }
 
-// addReport adds a file for reports. The first on the command line replaces the variable's.
 func (p *parser) addReport(value string) error {
-	if p.onCommandLine && !p.Watch.ReportsTyped {
-		p.Job.Reports = nil
-		p.Watch.ReportsTyped = true
+	return p.addFile(&p.Job.Reports, &p.Watch.ReportsTyped, value)
+}
+
+// addFile adds a path to a list. The first on the command line replaces the variable's.
+func (p *parser) addFile(paths *[]string, areTyped *bool, value string) error {
+	if p.onCommandLine && !*areTyped {
+		*paths, *areTyped = nil, true
 	}
 	path, err := parsePath(value)
-	p.Job.Reports = append(p.Job.Reports, path)
+	*paths = append(*paths, path)
 	return err
 }
 
