@@ -46,10 +46,14 @@ func (p *planner) domainsOn(h *hostState) (d Domains, exist bool) {
 	if p.Domains != nil {
 		return *p.Domains, true
 	}
-	// A user who runs fewer ranks than tasks, with more threads in each, must not lose those threads' CPUs.
 	cpus := p.TaskSize.CPUs
 	for _, app := range p.Apps {
 		cpus = max(cpus, app.Threads)
+	}
+	// A user who runs fewer ranks than tasks probably has threads or children for the other tasks' CPUs.
+	isSmall := func(share *binding) bool { return share.cpus.Len() < p.TaskSize.CPUs }
+	if p.TaskSize.CPUs == 0 || !p.fillsSlots && !slices.ContainsFunc(h.defaultBindings(), isSmall) {
+		return d, false
 	}
 	cores, threads := h.Count(topo.Core), h.Count(topo.Thread)
 	d = Domains{Level: topo.Core, Size: cpus}
@@ -59,7 +63,7 @@ func (p *planner) domainsOn(h *hostState) (d Domains, exist bool) {
 			d = Domains{Level: topo.Thread, Size: cpus}
 		}
 	}
-	return d, p.TaskSize.CPUs > 0 && h.ranks*d.Size <= h.Count(d.Level) && d.Size < h.Count(d.Level)
+	return d, h.ranks*d.Size <= h.Count(d.Level) && d.Size < h.Count(d.Level)
 }
 
 // checkDomains refuses domains that a host cannot have.

@@ -63,7 +63,8 @@ func TestRanksGetTheirTasksCPUsIfTheHostHasThem(t *testing.T) {
 // The input is a value of --cpu-bind, or else a line with the values of Intel's variables.
 func FuzzPinning(f *testing.F) {
 	for _, seed := range []string{
-		"list:0-1:3", "mask:0x3,c", "depth", "numa", "omp:scatter  core 1 spread", "[3,c]", " allcores:map=bunch", " 1,0-2",
+		"list:0-1:3", "mask:0x3,c", "depth", "numa", "omp:scatter  core 1 " +
+			"spread", "[3,c]", " allcores:map=bunch", " 1,0-2",
 	} {
 		f.Add(seed, uint8(3))
 	}
@@ -74,7 +75,7 @@ func FuzzPinning(f *testing.F) {
 			for i, value := range strings.SplitN(text, " ", 5) {
 				values[[]string{pinDomain, pinList, pinCell, pinExcluded, pinOrder}[i]] = value
 			}
-			policy, _, err = ParsePinning(values, int(count/16))
+			policy, err = ParsePinning(values, int(count/16))
 		}
 		m := machine(t, "package:2 core:2 pu:2").Grant(idset.Range(0, 6))
 		plan, errPlace := planOnOneHost(m, 1+int(count%16), func(r *Request) { r.Policy = policy })

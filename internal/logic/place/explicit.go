@@ -21,7 +21,7 @@ func (m *mapper) putOnNamedCPUs(s *hostSlots) bool {
 	var cpus idset.Set
 	switch {
 	case m.Binding.Sets != nil:
-		cpus, m.badCPUs = s.nextUserSet(m.Binding.Sets, cmp.Or(m.Binding.SetsFrom, "--bind-to"))
+		cpus, m.badCPUs = s.nextUserSet(&m.Binding)
 	case s.ranks < len(m.Mapping.List) || m.rules.overload:
 		cpus, m.badCPUs = s.nextListedCores(m.Mapping.List, m.Mapping.Ordered)
 	default: // A host takes one rank for each core in the list.
@@ -35,7 +35,15 @@ func (m *mapper) putOnNamedCPUs(s *hostSlots) bool {
 }
 
 // nextUserSet returns the CPUs of the host's next rank under Binding.Sets.
-func (h *hostState) nextUserSet(sets []idset.Set, source string) (idset.Set, error) {
+func (h *hostState) nextUserSet(b *Binding) (idset.Set, error) {
+	if h.ranks == 0 {
+		h.userSets = b.Sets
+		isUngranted := func(cpus idset.Set) bool { return len(cpus.Without(h.Granted)) > 0 }
+		if b.SkipsUngranted && slices.ContainsFunc(b.Sets, func(cpus idset.Set) bool { return !isUngranted(cpus) }) {
+			h.userSets = slices.DeleteFunc(slices.Clone(b.Sets), isUngranted)
+		}
+	}
+	sets := h.userSets
 	if len(sets) == 0 {
 		granted := slices.Collect(h.Granted.All())
 		return idset.Of(granted[h.ranks%len(granted)]), nil
@@ -43,7 +51,7 @@ func (h *hostState) nextUserSet(sets []idset.Set, source string) (idset.Set, err
 	cpus := sets[h.ranks%len(sets)]
 	if cpus.Intersect(h.Granted).Len() < cpus.Len() {
 		return nil, fmt.Errorf("%s names CPUs %v, but on %s the job may use only %v; name those",
-			source, cpus, h.info.Name, h.Granted)
+			cmp.Or(b.SetsFrom, "--bind-to"), cpus, h.info.Name, h.Granted)
 	}
 	return cpus, nil
 }

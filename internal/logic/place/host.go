@@ -3,6 +3,7 @@ package place
 import (
 	"slices"
 
+	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
@@ -16,9 +17,10 @@ type hostState struct {
 	order int // sorts the hosts by when they got their first rank; 0 if it has none
 	ranks int // of this request
 
-	used       []bool // by unit
-	nextObject int    // the position in objectOrder, modulo its length, of the object to try next
-	unbound    bool   // the default binding is dropped here, because the ranks outnumber the units
+	userSets   []idset.Set // those of Binding.Sets that its ranks get
+	used       []bool      // by unit
+	nextObject int         // the position in objectOrder, modulo its length, of the object to try next
+	unbound    bool        // the default binding is dropped here, because the ranks outnumber the units
 }
 
 // host returns the state of the host at an index of the cluster, and makes it on first use.

@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -67,7 +68,7 @@ func splitOption(text string) (head string, modifiers []string) {
 func (r *Request) MapBy(text string) error {
 	m := &r.Mapping
 	head, modifiers := splitOption(text)
-	head = words.Expand(head, patternWords)
+	head = cmp.Or(map[string]string{"s": "slot", "n": "node"}[head], words.Expand(head, patternWords))
 	if head != "" { // A new pattern discards the settings of an earlier one.
 		m.Level = topo.Host
 		m.Span = false
@@ -113,7 +114,7 @@ func (r *Request) MapBy(text string) error {
 func (m *Mapping) setPerObject(count, object string) (err error) {
 	word := words.Expand(object, levelWords+"node")
 	level, ok := parseLevel(word)
-	if !ok && word != "node" {
+	if !ok && word != "node" && word != "n" {
 		return fmt.Errorf("%.40q is not an object; choose node, %s", object, levelNames)
 	}
 	m.Pattern, m.Level = PerObject, level
@@ -148,7 +149,9 @@ func (r *Request) modifyMapping(word string) (err error) {
 		r.Mapping.File = value
 	default:
 		mapsByCore := r.Mapping.Pattern == ByObject && r.Mapping.Level == topo.Core
-		if stride, err := hostlist.ParseCount(word); err == nil && mapsByCore {
+		if stride, err := hostlist.ParseCount(word); stride == 1 && !mapsByCore {
+			return nil
+		} else if err == nil && mapsByCore {
 			// Hydra's "core:4" starts a rank at every fourth core.
 			r.Mapping.Pattern, r.Mapping.Level = BySlot, topo.Host
 			r.Mapping.Stride = stride
@@ -187,7 +190,7 @@ func (r *Request) BindTo(text string) error {
 	case head == "rr":
 		b.Level = topo.Thread
 		b.Sets = []idset.Set{}
-	case head == "cpu-list":
+	case head == "cpu-list" || head == "cpulist":
 		b.Level = topo.Core
 	case head == "user" && len(modifiers) == 1:
 		sets, err := parseUserSets(modifiers[0])
@@ -196,10 +199,10 @@ func (r *Request) BindTo(text string) error {
 		}
 		b.Sets = sets
 		modifiers = nil
-	case head != "none":
+	case head != "none" && head != "machine" && head != "board":
 		return fmt.Errorf("ranks cannot be bound to %.40q; choose none, %s", head, levelNames)
 	}
-	r.Binding = b
+	r.Binding, r.Domains = b, nil
 	for _, word := range modifiers {
 		if err := r.modifyBinding(word); err != nil {
 			return err
@@ -235,9 +238,11 @@ func (r *Request) modifyBinding(word string) error {
 		r.Mapping.Ordered = true
 	case err == nil && r.Binding.Level >= topo.Core: // Hydra's "core:2" gives each rank two cores.
 		r.Mapping.Width = count
+	case count > 1 && r.Binding.Level != topo.Host:
+		r.Domains, r.Binding = &Domains{Level: r.Binding.Level, Size: count, Order: Compact}, Binding{}
 	case word != "" && count != 1:
 		return fmt.Errorf("%.40q is not a modifier; "+
-			"choose overload-allowed or if-supported, or a count after core or hwthread", word)
+			"choose overload-allowed or if-supported, or a count after an object", word)
 	}
 	return nil
 }

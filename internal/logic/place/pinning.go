@@ -97,10 +97,10 @@ func IsPinVariable(name string) bool {
 }
 
 // ParsePinning reads Intel's variables. threads is OMP_NUM_THREADS, or 0. The Policy is zero if they ask for nothing.
-func ParsePinning(values map[string]string, threads int) (policy Policy, notes []string, err error) {
+func ParsePinning(values map[string]string, threads int) (policy Policy, err error) {
 	value := func(name string) string { return strings.ToLower(strings.TrimSpace(values[name])) }
 	if slices.Contains([]string{"0", "off", "no", "disable", "false"}, value(pinSwitch)) {
-		return Policy{Binding: Binding{Given: true}}, nil, nil
+		return Policy{Binding: Binding{Given: true}}, nil
 	}
 	p := &pinning{threads: threads}
 	p.Level = topo.Thread
@@ -120,25 +120,24 @@ func ParsePinning(values map[string]string, threads int) (policy Policy, notes [
 			continue
 		}
 		if err := step.apply(step.value); err != nil {
-			return policy, nil, fmt.Errorf("%s: %w", step.name, err)
+			return policy, fmt.Errorf("%s: %w", step.name, err)
 		}
 		policy = Policy{Domains: &p.Domains}
 	}
-	if list != "" && value(pinDomain) != "" {
-		notes = append(notes, pinDomain+" has no effect, since "+pinList+" is set too")
-	}
 	if p.sets != nil {
 		policy = bindingToSets(p.sets, p.setsFrom)
+		policy.Binding.SkipsUngranted = true
 	}
-	return policy, notes, nil
+	return policy, nil
 }
 
 // A pinning is what Intel's variables have said so far.
 type pinning struct {
 	Domains
-	threads  int
-	sets     []idset.Set // if not nil, they replace the Domains
-	setsFrom string
+	threads   int
+	hasDomain bool
+	sets      []idset.Set // if not nil, they replace the Domains
+	setsFrom  string
 }
 
 func (p *pinning) setCell(text string) error {
@@ -167,6 +166,7 @@ func (p *pinning) setOrder(text string) error {
 }
 
 func (p *pinning) setDomain(text string) (err error) {
+	p.hasDomain = true
 	if masks, isList := strings.CutPrefix(text, "["); isList {
 		p.sets, err = parseSets(strings.TrimSuffix(masks, "]"), ",", parseMask)
 		p.setsFrom = pinDomain
@@ -195,11 +195,20 @@ func (p *pinning) setDomain(text string) (err error) {
 	return nil
 }
 
-// setList gives each rank one CPU.
+// setList gives each rank one CPU. Beside a domain, it only says which CPUs the domains are made of.
 func (p *pinning) setList(text string) error {
-	if text[0] <= '9' {
+	isNumbers := text[0] <= '9'
+	switch {
+	case p.hasDomain && isNumbers:
+		cpus, err := parseCPUs(text)
+		p.Excluded = p.Excluded.Union(idset.Range(0, topo.MaxCPUs-1).Without(cpus))
+		return err
+	case p.hasDomain:
+		p.FirstThreads = p.FirstThreads || strings.HasPrefix(text, "allcores")
+		return nil
+	case isNumbers:
 		cpus, err := ParseCores(text)
-		p.sets, p.setsFrom = nil, pinList
+		p.setsFrom = pinList
 		for _, cpu := range slices.DeleteFunc(cpus, p.Excluded.Has) {
 			p.sets = append(p.sets, idset.Of(cpu))
 		}
@@ -213,7 +222,7 @@ func (p *pinning) setList(text string) error {
 		kind, pattern = "allcores", text
 	}
 	order, isMap := strings.CutPrefix(cmp.Or(pattern, "map=compact"), "map=")
-	p.sets, p.Level, p.Size, p.FirstThreads = nil, topo.Thread, 1, kind == "allcores"
+	p.Level, p.Size, p.FirstThreads = topo.Thread, 1, kind == "allcores"
 	switch {
 	case !isMap:
 		return fmt.Errorf("rankrun cannot follow %.40q; list the CPUs, as in 0,2,4-7, or use map=", pattern)

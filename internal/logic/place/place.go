@@ -26,6 +26,8 @@ type planner struct {
 	cluster Cluster
 	rules   rules
 
+	fillsSlots bool // every slot gets a rank
+
 	hosts       []*hostState // by index in the cluster; nil for a host that no list names
 	views       map[*topo.Machine]*view
 	pools       map[*hostlist.List]*pool
@@ -65,10 +67,12 @@ func attempt(request Request, cluster Cluster, rules rules) (*Plan, error) {
 	p.rules.bind = p.rules.bindLevel(request, size)
 	p.assignments = make([]assignment, 0, size)
 
-	plan := &Plan{Claim: p.rules.claim(request)}
+	plan := &Plan{}
 	for _, pool := range p.pools {
 		plan.Slots += pool.totalSlots()
 	}
+	p.fillsSlots = size >= plan.Slots
+	plan.Claim = p.rules.claim(request, p.fillsSlots)
 	for _, app := range request.Apps {
 		first := len(p.assignments)
 		if app.Count == 0 {

@@ -70,6 +70,8 @@ type Binding struct {
 	Sets []idset.Set
 	// SetsFrom names the option or variable that Sets is from, if that is not --bind-to.
 	SetsFrom string
+	// SkipsUngranted leaves out those of Sets that the job may not use, which are otherwise refused.
+	SkipsUngranted bool
 }
 
 // A Numbering is the order in which mapped ranks get their numbers.
@@ -109,6 +111,8 @@ func (r *Request) Check() error {
 	switch {
 	case needsCores && b.Given && b.Level < topo.Core:
 		return errors.New("PE and pe-list bind ranks to cores; leave out --bind-to, or make it core or hwthread")
+	case r.Domains != nil && !r.isDefault():
+		return errors.New("a binding to several sockets, NUMA nodes or caches goes with no mapping; leave out --map-by")
 	case m.Pattern.fixesCounts() && hasPerHost:
 		return errors.New("a count for each host cannot be added to ppr, seq or a rankfile; leave out -N or -ppn")
 	case m.Ordered && m.List == nil:

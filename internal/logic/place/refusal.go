@@ -52,8 +52,8 @@ func (m *mapper) explainSlots(headline string, hosts []*hostSlots, shortage Shor
 }
 
 func (h *hostState) allExcluded() error {
-	return fmt.Errorf("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST leaves none of the CPUs that the job may use on %s, %v; "+
-		"exclude fewer", h.info.Name, h.Granted)
+	return fmt.Errorf("I_MPI_PIN_PROCESSOR_LIST or I_MPI_PIN_PROCESSOR_EXCLUDE_LIST leaves none of the CPUs "+
+		"that the job may use on %s, %v; change that variable", h.info.Name, h.Granted)
 }
 
 // adviseOnSlots returns the best way to get more slots, or "" if the hosts have no CPU to spare.

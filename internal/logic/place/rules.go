@@ -120,7 +120,7 @@ func (r *rules) bindLevel(request Request, ranks int) topo.Level {
 }
 
 // claim returns how the plan reserves its cores.
-func (r *rules) claim(p Request) Claim {
+func (r *rules) claim(p Request, fillsSlots bool) Claim {
 	bind := r.bind
 	switch {
 	case r.lama != nil:
@@ -128,7 +128,7 @@ func (r *rules) claim(p Request) Claim {
 	case !p.isDefault():
 	case p.Domains != nil && p.Domains.Size > 0:
 		bind = p.Domains.Level
-	case p.Domains == nil && p.TaskSize.CPUs > 0:
+	case p.Domains == nil && p.TaskSize.CPUs > 0 && fillsSlots:
 		bind = topo.Core
 	}
 	switch {

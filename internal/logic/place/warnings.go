@@ -108,19 +108,25 @@ func (p *planner) warnOfOverlap(h *hostState, loads []float32) (warning string, 
 	ranks := h.ranks + h.info.Busy
 	if wanted, units := p.unitsWanted(), h.Count(h.unit); ranks*wanted > units {
 		noun := h.unit.String()
-		return fmt.Sprintf("%d ranks of %s each on %s share %s (CPU %v)\n"+
-			"For full speed, run at most %d there, or give each fewer.",
-			ranks, words.Count(wanted, noun), h.info.Name, words.Count(units, noun), h.Granted, units/wanted), crowded
+		each, fix := words.Count(wanted, noun), "give each fewer"
+		if p.Domains != nil && p.Domains.Level == topo.Thread {
+			each = words.Count(wanted, "CPU")
+		}
+		if units >= wanted {
+			fix = fmt.Sprintf("run at most %d there, or %s", units/wanted, fix)
+		}
+		return fmt.Sprintf("%d ranks of %s each on %s share %s (CPU %v)\nFor full speed, %s.",
+			ranks, each, h.info.Name, words.Count(units, noun), h.Granted, fix), crowded
 	}
 	return fmt.Sprintf("%s on %s are bound so that they share a %v (CPU %v), though the host has one for each\n"+
 		"Change the mapping, or the cores that you name; rankrun plan shows the outcome.",
-		words.Ranks(p.ranksBoundTo(h, h.CPUs[o.Lo])), h.info.Name, h.unit, h.Set(o)), crowded
+		words.Ranks(p.ranksBoundTo(h, unit)), h.info.Name, h.unit, h.Set(o)), crowded
 }
 
-func (p *planner) ranksBoundTo(h *hostState, cpu int) idset.Set {
+func (p *planner) ranksBoundTo(h *hostState, unit int) idset.Set {
 	var ranks idset.Builder
 	for rank, a := range p.assignments {
-		if a.host == h && a.binding != nil && a.binding.cpus.Has(cpu) {
+		if a.host == h && a.binding != nil && slices.Contains(a.binding.units, unit) {
 			ranks.Add(rank)
 		}
 	}

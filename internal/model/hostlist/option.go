@@ -55,7 +55,7 @@ func parseHost(word string) (Entry, error) {
 		count := name[colon+1:]
 		name = name[:colon]
 		entry.Slots = AllCores
-		if count != "*" {
+		if count != "*" && count != "auto" {
 			var err error
 			if entry.Slots, err = ParseCount(count); err != nil {
 				return entry, fmt.Errorf("in %.80q, %w", word, err)

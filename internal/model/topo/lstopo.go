@@ -58,7 +58,7 @@ func parseLstopo(text string) (*Machine, error) {
 
 // read takes one word. An object begins where a logical number (L#) or a physical
 // one (P#) follows the name of a kind. With -p, lstopo gives some objects no number, so
-// a cache also begins where its size follows, and a socket or core where another object does.
+// a cache also begins where its size follows, and a socket, core or group where another object does.
 func (p *lstopoParser) read(previous, word string) error {
 	level, isKind := levelOf(previous)
 	logical, isLogical := strings.CutPrefix(word, "L#")
@@ -92,7 +92,7 @@ func isUnnumbered(kind, next string) bool {
 	case level >= L3 && level <= L1:
 		return strings.HasPrefix(next, "(") && strings.HasSuffix(next, "B)")
 	default:
-		return (level == Socket || level == Core) && (next == "+" || isKind)
+		return (level == Socket || level == Core || level == ignored) && (next == "+" || isKind)
 	}
 }
 

@@ -187,6 +187,8 @@ func TestIntelsPinning(t *testing.T) {
 		{4, "ORDER=scatter", "0-7;16-23;8-15;24-31"},
 		{2, "DOMAIN=4 CELL=core", "0,2,4,6;16,18,20,22"},
 		{3, "PROCESSOR_LIST=allcores", "0;2;4"},
+		{2, "PROCESSOR_LIST=0-1 DOMAIN=socket", "0-1;0-1"},
+		{2, "PROCESSOR_LIST=30-47", "30;31"},
 		{2, "PROCESSOR_EXCLUDE_LIST=0,2", "1,3-15;16-31"},
 		{5, "PROCESSOR_LIST=3,1,5-6", "3;1;5;6;3"}, // by Intel's manual; that launcher sorts the list
 		{2, "DOMAIN=[3,c]", "0-1;2-3"},             // by Intel's manual
@@ -214,6 +216,7 @@ func TestOtherWaysToPin(t *testing.T) {
 		"--cpu-bind thread":                  "0;1",
 		"--cpu-bind socket":                  "0-7;8-15",
 		"--cpu-bind mask:0x3,f0":             "0-1;4-7",
+		"-bind-to socket:2":                  "0-15;0-15",
 		"--depth 3":                          "0-2;3-5",
 		"--depth 99":                         "0-15;0-15",
 		"--map-by sock --bind-to hwt":        "0;8",
@@ -222,7 +225,9 @@ func TestOtherWaysToPin(t *testing.T) {
 		ranks, _ := planOf(t, "package:2 core:4 pu:2", "-n 2 "+options+" ./program")
 		expect(t, options, cpusOf(ranks), want)
 	}
-	_, r := planOf(t, "core:2", "-genv I_MPI_PIN_DOMAIN core --bind-to none ./program")
+	_, r := planOf(t, "core:2 pu:2", "-n 2 --cpu-bind list:1 ./program")
+	r.warns("ranks 0-1 on", "share a core")
+	_, r = planOf(t, "core:2", "-genv I_MPI_PIN_DOMAIN core --bind-to none ./program")
 	r.warns("I_MPI_PIN_DOMAIN has no effect, since the command line")
 	rankrun(t, "plan --topology core:2 --cpu-bind list:0:7 -n 2 x").exits(1).warns("--cpu-bind names CPUs 7")
 	rankrun(t, "plan --topology core:2 -genv I_MPI_PIN_PROCESSOR_EXCLUDE_LIST 0-1 x").exits(1).warns("leaves none")
@@ -242,6 +247,8 @@ func TestSlurmsCPUsPerTask(t *testing.T) {
 		{"package:2 core:4 pu:2", "2", "16", "2", "SLURM_HINT=nomultithread", "-n 2", "0-3;8-11"},
 		{"core:2 pu:2", "4", "4", "1", "", "-n 4", "0;1;2;3"},
 		{"package:2 core:8", "8", "16", "2", "OMP_NUM_THREADS=8", "-n 2", "0-7;8-15"},
+		{"package:2 core:4", "8", "8", "1", "", "-n 2", "0-3;4-7"},
+		{"numa:2 core:7", "4", "14", "4", "", "-n 3", "0-3;4-7;8-11"},
 		{"package:2 core:4", "2", "16", "8", "", "-n 2", "0-3;4-7"},
 		{"package:2 core:4", "2", "8", "2", "", "-n 2 --bind-to socket", "0-3;4-7"},
 	} {
@@ -252,7 +259,7 @@ func TestSlurmsCPUsPerTask(t *testing.T) {
 			if name, value, isSet := strings.Cut(c.more, "="); isSet {
 				t.Setenv(name, value)
 			}
-			ranks, _ := planOf(t, c.topology, c.options+" ./program")
+			ranks, _ := planOf(t, c.topology, "-H alpha:* "+c.options+" ./program")
 			expect(t, "CPUs", cpusOf(ranks), c.want)
 		})
 	}
@@ -286,6 +293,8 @@ func TestLstopoWithPhysicalNumbers(t *testing.T) {
 	expect(t, "CPUs", cpusOf(ranks), "0-1;2-3")
 	ranks, _ = planOf(t, machine, "--map-by socket --bind-to core")
 	expect(t, "CPUs", cpusOf(ranks), "0;1;2;3")
+	ranks, _ = planOf(t, "Group0 NUMANode P#0 Core P#0 + PU P#0 Group0 NUMANode P#1 Core P#0 + PU P#1", "--map-by numa")
+	expect(t, "CPUs", cpusOf(ranks), "0;1")
 }
 
 func TestWhatOtherLaunchersTakeIsRefusedByName(t *testing.T) {

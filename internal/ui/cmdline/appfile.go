@@ -46,6 +46,7 @@ func (o *Options) ReadAppFile() error {
 		}
 		o.segments = o.segments[:len(o.segments)-1]
 	}
+	o.firstCommand = o.segments[0].argv
 	for _, s := range o.segments {
 		s.takeDefaults(outer)
 	}

@@ -50,10 +50,11 @@ func IsStandIn(calledAs string) bool { return words.HasPrefix(calledAs, "mpirun"
 func (p *parser) chooseDialect(args []string) {
 	preview := &parser{Options: defaults(p.Process), table: p.table, isPreview: true}
 	_ = preview.readArgs(args)
+	p.firstCommand = preview.segments[0].argv
 	inherited, _ := parseDialect(p.Process.Getenv(dialectVariable))
 	p.Dialect = cmp.Or(preview.Dialect, inherited)
 	if p.Dialect == NoDialect && IsStandIn(p.Process.CalledAs) {
-		p.Dialect = p.Process.dialectOf(preview.segments[0].argv)
+		p.Dialect = p.Process.dialectOf(p.firstCommand)
 	}
 }
 
@@ -62,7 +63,7 @@ func (o *Options) programsDialect() Dialect {
 	if o.Dialect != NoDialect || o.Process.CalledAs == "" {
 		return o.Dialect
 	}
-	return o.Process.dialectOf(o.segments[0].argv)
+	return o.Process.dialectOf(o.firstCommand)
 }
 
 // remarkOnSlots is for a job with more ranks than slots.

@@ -16,15 +16,6 @@ import (
 // dialectOf returns the dialect of a command's MPI library or, if it names none, of the MPI on PATH. It returns
 // NoDialect if there is neither, or if a file hangs.
 func (p Process) dialectOf(argv []string) Dialect {
-	if dialect := p.linkedDialect(argv); dialect != NoDialect {
-		return dialect
-	}
-	dialect, _ := hung.Within(parameterTimeout, "", func() (Dialect, error) { return p.dialectOnPath(), nil })
-	return dialect
-}
-
-// linkedDialect is dialectOf without regard to the MPI on PATH.
-func (p Process) linkedDialect(argv []string) Dialect {
 	const maxWords = 16 // A wrapper, such as numactl with its options, may stand before the program.
 	dialect, _ := hung.Within(parameterTimeout, "", func() (Dialect, error) {
 		for _, word := range argv[:min(len(argv), maxWords)] {
@@ -32,7 +23,7 @@ func (p Process) linkedDialect(argv []string) Dialect {
 				return p.dialectOfLibrary(linkage), nil
 			}
 		}
-		return NoDialect, nil
+		return p.dialectOnPath(), nil
 	})
 	return dialect
 }
@@ -60,7 +51,7 @@ func (p Process) dialectOfLibrary(linkage program.Linkage) Dialect {
 		"libmpi_amd", "libmpi_aocc", "libmpi_gtl"):
 		return PALS
 	case words.HasPrefix(name, "libmpi_abi"): // Any library may stand behind the standard ABI.
-		return NoDialect
+		return p.dialectOnPath()
 	case !strings.HasSuffix(name, ".so.12") && !strings.HasSuffix(name, ".so.0"):
 		return OpenMPI
 	}

@@ -27,6 +27,8 @@ type Options struct {
 	Check CheckOptions
 	Watch WatchOptions
 
+	firstCommand []string // that of the first program on the command line, known before the options are applied
+
 	segments  []*segment // at least one
 	env       envOptions
 	hosts     hostOptions

@@ -70,7 +70,8 @@ func isForLauncher(key string) bool {
 // applyParameter acts on a parameter if it is in the table, and reports whether it is.
 func (p *parser) applyParameter(key, value string) (known bool, err error) {
 	// Most of a site's parameters are for the library. This test spares building the table for each of them.
-	if !isForLauncher(key) && !slices.Contains([]string{"mapby", "bindto", "rankby", "mca_base_env_list"}, key) {
+	others := []string{"mapby", "bindto", "rankby", "mca_base_env_list", envarFilesParameter}
+	if !isForLauncher(key) && !slices.Contains(others, key) {
 		return false, nil
 	}
 	for _, parameter := range Parameters() {

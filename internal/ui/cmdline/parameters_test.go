@@ -38,6 +38,7 @@ func TestEveryParameterFromEverySource(t *testing.T) {
 		{"rmaps_rank_file_path orte_rankfile", "ranks", usesRankfile},
 		{"rmaps_base_no_schedule_local", "1", avoidsLocal},
 		{"rmaps_rank_file_physical", "1", nothing},
+		{"mca_base_envar_file_prefix", "/dev/null", nothing},
 		{"hwloc_base_report_bindings", "1", reportsBindings},
 		{
 			"rmaps", "seq", both(mapsBy(place.InSequence, topo.Host), func(s *job.Spec) {

@@ -127,7 +127,8 @@ func (c *hostChooser) inDialect(s *segment, list *hostlist.List, isMachineFile b
 	if c.request.Mapping.Pattern == place.InSequence || c.adapted[list] {
 		return list
 	}
-	if text := c.options.otherReading(s, list, isMachineFile); text != "" {
+	fillsHosts := c.request.Wraps(&hostlist.List{Style: hostlist.Hydra})
+	if text := c.options.otherReading(s, list, isMachineFile); fillsHosts && text != "" {
 		c.note(text)
 	}
 	c.adapted[list] = true

@@ -34,9 +34,7 @@ func (b *builder) applyPinning() (isReplaced bool, err error) {
 		b.note(settings.noEffect() + " on a program of another MPI than Intel's; add --dialect intel if that is meant")
 		return false, nil
 	default:
-		var notes []string
-		policy, notes, err = place.ParsePinning(settings.values, b.threadsOf(b.spec.Programs[0]))
-		b.spec.Notes = append(b.spec.Notes, notes...)
+		policy, err = place.ParsePinning(settings.values, b.threadsOf(b.spec.Programs[0]))
 	}
 	if policy.Domains == nil && !policy.Binding.Given {
 		return false, err
@@ -47,10 +45,7 @@ func (b *builder) applyPinning() (isReplaced bool, err error) {
 
 // isForIntel reports whether Intel's variables may be meant for this job, and are not just left from some module.
 func (b *builder) isForIntel() bool {
-	d := b.options.Dialect
-	if d == NoDialect && b.options.Process.CalledAs != "" {
-		d = b.options.Process.linkedDialect(b.options.segments[0].argv)
-	}
+	d := b.options.programsDialect()
 	return d == NoDialect || d == Intel
 }
 

@@ -34,7 +34,7 @@ func (b *builder) combinePolicy() error {
 	if inherited.Pattern >= place.PerObject && b.options.segments[0].perHost+b.options.hosts.perHost > 0 {
 		inherited = place.Mapping{}
 	}
-	if mapping.Pattern == place.Unmapped {
+	if mapping.Pattern == place.Unmapped && request.Domains == nil {
 		*mapping = withModifiers(inherited, *mapping)
 	}
 	if options.useLAMA {

@@ -170,6 +170,7 @@ func envParameters() []Parameter {
 			Help:  "Variables to set, parted by semicolons, each as for -x.",
 			apply: (*parser).exportList,
 		},
+		{Names: envarFilesParameter, Help: "As --tune.", apply: (*parser).useEnvarFiles},
 	}
 }
 

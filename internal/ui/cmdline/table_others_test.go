@@ -23,7 +23,9 @@ func TestOtherOptionsThatStandForOurs(t *testing.T) {
 		"--rtos timeout=5,get-stack-traces=true": "--timeout 5 --get-stack-traces", "-ppn all": "--use-hwthread-cpus",
 		"--oversub": "--oversubscribe", "--tag": "--tag-output", "--output rank": "-l", "-usize INFINITE": "",
 		"--output directory=d:nocopy": "--output-directory d:nocopy", "--display alloc": "--display-allocation",
-		"-tune a.dat": "-genv I_MPI_TUNING_BIN a.dat", "--dialect intel -tune a": "--dialect intel " +
+		"--map-by ppr:2:n": "--map-by ppr:2:node", "-H localhost:auto": "-H localhost:*",
+		"-map-by numa:1": "--map-by numa",
+		"--dialect intel -tune a": "--dialect intel " +
 			"-genv I_MPI_TUNING_BIN a",
 	} {
 		expect(t, other, mustSpec(t, other+" prog"), mustSpec(t, ours+" prog"))
@@ -64,13 +66,16 @@ func TestTuneFiles(t *testing.T) {
 	inDirectory(t, map[string]string{
 		"a":   "# mine\r\n--mca pml ob1 -x A='1 2' -x B\r\n\r\nbtl = self,tcp # no shared memory\r\n",
 		"b":   "-mca hwloc_base_report_bindings 1",
-		"cut": "-x A=1\n--mca pml\n", "word": "pml ob1",
+		"cut": "-x A=1\n--mca pml\n", "word": "pml ob1", "spaced": "-x X = a",
+		"loop": "mca_base_envar_file_prefix = loop",
 	})
 	spec := mustSpec(t, "--mca pml cm --tune a,b prog", "B=3")
 	expect(t, "variables", spec.Programs[0].Set, []string{
 		"OMPI_MCA_pml=cm", "A=1 2", "B=3", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_hwloc_base_report_bindings=1",
 	})
 	expect(t, "a parameter for the launcher", spec.ReportBindings, true)
+	expect(t, "the parameter", mustSpec(t, "--mca mca_base_envar_file_prefix spaced prog").Programs[0].Set[0], "X=a")
+	expectError(t, "cannot name another", "--tune loop prog")
 	expectError(t, `cut:2: "--mca pml" is cut short or mistyped`, "--tune cut prog")
 	expectError(t, `word:1: "pml ob1" is cut short or mistyped`, "--tune word prog")
 	expectError(t, "cannot read the tune file absent", "--tune absent prog")

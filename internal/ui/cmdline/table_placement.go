@@ -259,6 +259,9 @@ func (p *parser) setCPUBind(text string) error {
 			return nil
 		}
 	}
+	if before := p.placement.cpuBind; before != "" && before != text {
+		p.Note(fmt.Sprintf("a job has one binding, so %.40q holds for all its ranks", text))
+	}
 	p.placement.cpuBind = text
 	_, err := place.ParseCPUBind(text, 1)
 	return err

@@ -33,7 +33,7 @@ func unneededRows() []Option {
 			"it is for debugging another launcher; --verbose tells of each host's start"),
 		unneeded("--noprefix --no-app-prefix -disable-x -enable-auto-cleanup --abort-on-failure --no-transfer "+
 			"--no-label --line-buffer -ordered-output --disable-recovery --hetero-nodes -hybrid-hosts "+
-			"--fwd-environment -noconf -envuser -genvuser", "", usual),
+			"--fwd-environment -noconf -envuser -genvuser -cleanup", "", usual),
 		unneeded("--novm --fwd-mpirun-port --use-regexp --do-not-resolve --enable-instant-on-support --no-ready-msg "+
 			"--parseable --parsable -pmi-port -pmi-aggregate -pmi-noaggregate -prefork -disable-hostname-propagation "+
 			"-enable-hostname-propagation --sstartup --no-sstartup --no-vni --single-node-vni --no-line-buffer "+
@@ -69,7 +69,8 @@ func refusedRows() []Option {
 		refused("--debug --debugger -tv -tva -gdb -gdba -gdb-args -idb --xterm --stop-on-exec --stop-in-init "+
 			"--stop-in-app", "rankrun has no interface for debuggers; use --wrap 0:gdb, or rankrun why --stacks"),
 		refused("--exec-agent -gtoolfile", "write the tool before the program, or use --wrap RANKS:COMMAND"),
-		refused("-aps -mps -trace -t -trace-imbalance -trace-pt2pt -trace-collectives -check_mpi -check -ilp64",
+		refused("-aps -mps -trace -t -trace-imbalance -trace-pt2pt -trace-collectives -check_mpi -check-mpi "+
+			"-check -ilp64",
 			"rankrun loads none of Intel's libraries; name the library in -genv LD_PRELOAD, or try --profile"),
 		refused("--dvm --hnp --ompi-server -nameserver --report-uri --report-events --keepalive --singleton --dvm-uri",
 			"rankrun connects no separate jobs or tools; start all programs in one job, with ':' between them"),

@@ -1,7 +1,9 @@
 package cmdline
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -12,13 +14,29 @@ import (
 
 // This file reads the files of --tune, which hold Open MPI parameters and variables.
 
+const envarFilesParameter = "mca_base_envar_file_prefix"
+
 // useTuneFiles takes a list of files. Under Intel's launcher, the option names one file for the library to read.
 func (p *parser) useTuneFiles(list string) error {
-	const timeout = 30 * time.Second
-	if p.Dialect == Intel || p.Dialect == NoDialect && strings.HasSuffix(list, ".dat") {
+	if p.programsDialect() == Intel {
 		p.env.shared.set = append(p.env.shared.set, "I_MPI_TUNING_BIN="+list)
 		return nil
 	}
+	return p.readTuneFiles(list)
+}
+
+// useEnvarFiles serves the parameter that --tune stands for. Like Open MPI, it goes on without a file that is missing.
+func (p *parser) useEnvarFiles(list string) error {
+	err := p.readTuneFiles(list)
+	if errors.Is(err, fs.ErrNotExist) {
+		p.Note(err.Error())
+		return nil
+	}
+	return err
+}
+
+func (p *parser) readTuneFiles(list string) error {
+	const timeout = 30 * time.Second
 	for path := range strings.SplitSeq(list, ",") {
 		text, err := hung.Within(timeout, path, func() (string, error) {
 			return textfile.Read("tune file", p.Process.resolve(path))
@@ -45,7 +63,7 @@ func (p *parser) readTuneLine(line string) error {
 	if setting := mca.Parse(line); !isOption(line) && setting != nil {
 		return p.tune(setting[0].Key, setting[0].Value)
 	}
-	lines, err := splitLines(line)
+	lines, err := splitLines(strings.ReplaceAll(line, " = ", "="))
 	if err != nil || len(lines) == 0 {
 		return err
 	}
@@ -65,7 +83,9 @@ func (p *parser) readTuneLine(line string) error {
 
 // tune sets a parameter unless the command line has done so.
 func (p *parser) tune(key, value string) error {
-	if p.env.typedParameters[key] {
+	if key == envarFilesParameter {
+		return errors.New("one tune file cannot name another; give both to --tune, with a comma between them")
+	} else if p.env.typedParameters[key] {
 		return nil
 	}
 	return p.passParameter(ompiPrefix, key, value)
