@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"sort"
 	"strings"
+	"syscall"
 )
 
 // This file gives the unwinder a process's memory, and finds the module that is mapped at an address.
@@ -19,6 +20,9 @@ type addressSpace struct {
 	memory   io.ReaderAt
 	program  string // as the mappings name it
 	mappings []mapping
+
+	hasOwnMounts bool
+	kept         map[string]string
 }
 
 // wordSize is the size of an address.
@@ -48,14 +52,46 @@ func (p *addressSpace) moduleAt(address uint64) (m *module, offset uint64) {
 
 // loadModule opens the module of a mapping, unless that has been done for any process.
 func (p *addressSpace) loadModule(at mapping) *module {
-	m := p.modules[at.identity]
+	if m := p.modules[at.identity]; m != nil {
+		return m
+	}
+	shared := p.identityInImage(at)
+	m := p.modules[shared]
 	if m == nil {
 		contents, err := p.openMapped(at)
 		m = newModule(p.unwinder, at.path, at.path == p.program, contents)
 		m.recordError(err)
-		p.modules[at.identity] = m
+		if p.hasOwnMounts {
+			m.root = p.pathInProcess("/")
+		}
 	}
+	p.modules[at.identity], p.modules[shared] = m, m
 	return m
+}
+
+// identityInImage returns an identity that a file has in all containers of its image, so that it is read only once.
+func (p *addressSpace) identityInImage(at mapping) string {
+	if !p.hasOwnMounts {
+		return at.identity
+	}
+	if lasting := p.kept[at.path]; lasting != "" {
+		return lasting
+	}
+	info, err := p.stat(p.pathInProcess(at.path))
+	if err != nil {
+		return at.identity
+	}
+	return fmt.Sprint(imageFileOf(at.path, info))
+}
+
+// isOnHost reports whether a mapping's path names its file outside any container too. The host may well have another
+// build at the same path.
+func (p *addressSpace) isOnHost(at mapping) bool {
+	if !p.hasOwnMounts {
+		return true
+	}
+	info, err := p.stat(at.path)
+	return err == nil && info.Sys().(*syscall.Stat_t).Ino == at.inode
 }
 
 // openMapped opens the file of a mapping, by the first of several paths that works. It usually fails for a library that
@@ -68,6 +104,9 @@ func (p *addressSpace) openMapped(at mapping) (io.ReaderAt, error) {
 		return bytes.NewReader(image), nil
 	}
 	var paths []string
+	if lasting := p.kept[at.path]; lasting != "" { // It comes first, because the others end with the container.
+		paths = append(paths, lasting)
+	}
 	if at.path == p.program {
 		paths = append(paths, fmt.Sprintf("/proc/%d/exe", p.pid))
 	}
@@ -78,7 +117,10 @@ func (p *addressSpace) openMapped(at mapping) (io.ReaderAt, error) {
 	}
 	isNamed := strings.HasPrefix(at.path, "/") && !strings.HasSuffix(at.path, deletedSuffix)
 	if isNamed && !strings.HasPrefix(at.path, "/dev/zero") {
-		paths = append(paths, fmt.Sprintf("/proc/%d/root%s", p.pid, at.path), at.path)
+		paths = append(paths, p.pathInProcess(at.path))
+		if p.isOnHost(at) {
+			paths = append(paths, at.path)
+		}
 	}
 	failure := fs.ErrNotExist
 	for _, path := range append(paths, fmt.Sprintf("/proc/%d/map_files/%x-%x", p.pid, at.start, at.end)) {

@@ -43,6 +43,16 @@ func (m *module) findDebugFile() *elfFile {
 	return m.parseELF(file)
 }
 
+// openDebugFile looks in the module's container, and then on the host.
+func (m *module) openDebugFile(name string) (io.ReaderAt, error) {
+	if m.root != "" {
+		if file, err := m.unwinder.files.open(m.root + name); err == nil {
+			return file, nil
+		}
+	}
+	return m.unwinder.files.open(name)
+}
+
 func (m *module) openByBuildID() io.ReaderAt {
 	const noteHeaderSize = 16
 	note := m.smallSection(".note.gnu.build-id")
@@ -50,7 +60,7 @@ func (m *module) openByBuildID() io.ReaderAt {
 		return nil
 	}
 	id := note[noteHeaderSize:]
-	file, err := m.unwinder.files.open(fmt.Sprintf("%s/.build-id/%x/%x.debug", debugStore, id[:1], id[1:]))
+	file, err := m.openDebugFile(fmt.Sprintf("%s/.build-id/%x/%x.debug", debugStore, id[:1], id[1:]))
 	m.recordError(err)
 	return file
 }
@@ -66,7 +76,7 @@ func (m *module) openByDebugLink() io.ReaderAt {
 	wantSum := binary.LittleEndian.Uint32(link[len(link)-crc32.Size:])
 	beside := path.Dir(m.path)
 	for _, directory := range []string{beside, beside + "/.debug", debugStore + beside} {
-		file, err := m.unwinder.files.open(directory + "/" + string(name))
+		file, err := m.openDebugFile(directory + "/" + string(name))
 		if err != nil {
 			m.recordError(err)
 			continue

@@ -16,10 +16,13 @@ import (
 type Map struct {
 	program string // the path of its executable
 	text    string // the lines of /proc/PID/maps that are executable
+
+	hasOwnMounts bool // as in a container
 }
 
 // ReadMap returns the Map of a process. It is empty if that cannot be read.
 func ReadMap(pid int) Map {
+	isApart := hasOwnMounts(pid) // This comes first, so that it is known whenever the mappings are.
 	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 	var code strings.Builder
 	for line := range strings.Lines(string(proc.Read(pid, "maps"))) {
@@ -29,7 +32,7 @@ func ReadMap(pid int) Map {
 			code.WriteString(line)
 		}
 	}
-	return Map{program, code.String()}
+	return Map{program, code.String(), isApart}
 }
 
 // IsEmpty reports whether nothing could be read.
@@ -55,6 +58,7 @@ func (m Map) Has(part string) bool { return strings.Contains(m.text, part) }
 type mapping struct {
 	start, end, offset uint64
 	identity           string // the device, inode and path, which are the same in all processes that map the file
+	inode              uint64
 	path               string
 }
 
@@ -68,9 +72,10 @@ func parseMappings(text string) (mappings []mapping) {
 		}
 		start, end, _ := strings.Cut(fields[addresses], "-")
 		path := strings.TrimLeft(fields[name], " ")
+		number, _ := strconv.ParseUint(fields[inode], 10, 64) // The kernel writes only valid numbers.
 		mappings = append(mappings, mapping{
 			start: parseHex(start), end: parseHex(end), offset: parseHex(fields[offset]),
-			identity: fields[device] + fields[inode] + path, path: path,
+			identity: fields[device] + fields[inode] + path, inode: number, path: path,
 		})
 	}
 	return mappings

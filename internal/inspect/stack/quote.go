@@ -2,8 +2,10 @@ package stack
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -33,8 +35,12 @@ func (p *addressSpace) quote(f evidence.Frame) string {
 
 func (p *addressSpace) readLine(f evidence.Frame) string {
 	name := p.pathInProcess(f.File)
-	changed, err := p.modified(name)
-	if err != nil || changed.After(p.inUseSince(f)) {
+	info, err := p.stat(name)
+	if errors.Is(err, fs.ErrNotExist) && p.hasOwnMounts && path.IsAbs(f.File) { // Few images hold the source.
+		name = f.File
+		info, err = p.stat(name)
+	}
+	if err != nil || info.ModTime().After(p.inUseSince(f)) {
 		return ""
 	}
 	file, err := p.files.open(name)
@@ -90,21 +96,21 @@ func (p *addressSpace) pathInProcess(name string) string {
 func (p *addressSpace) inUseSince(f evidence.Frame) time.Time {
 	i := slices.IndexFunc(p.mappings, func(m mapping) bool { return path.Base(m.path) == f.Module })
 	if i >= 0 {
-		if built, err := p.modified(p.pathInProcess(p.mappings[i].path)); err == nil {
-			return built
+		if built, err := p.stat(p.pathInProcess(p.mappings[i].path)); err == nil {
+			return built.ModTime()
 		}
 	}
 	return proc.StartTime(p.pid)
 }
 
-func (p *addressSpace) modified(name string) (time.Time, error) {
+func (p *addressSpace) stat(name string) (os.FileInfo, error) {
 	var info os.FileInfo
 	err := p.files.try(func() (err error) {
 		info, err = os.Stat(name)
 		return err
 	})
 	if err != nil {
-		return time.Time{}, err
+		return nil, err
 	}
-	return info.ModTime(), nil
+	return info, nil
 }

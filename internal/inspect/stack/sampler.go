@@ -46,6 +46,8 @@ type Process struct {
 
 	Past []PastStack
 
+	Kept *KeptFiles // if set, these are read where the process is gone
+
 	code Map
 
 	// These are set for a process whose one thread has sent its own registers.
@@ -228,6 +230,7 @@ func (p *Process) targetsOrFail() (targets []target) {
 // question returns what the unwinder needs to know of a process.
 func (p *Process) question() *question {
 	q := &question{Pid: p.Pid, Program: p.code.program, Maps: p.code.text, Past: p.Past, memory: p.memory}
+	q.HasOwnMounts, q.Kept = p.code.hasOwnMounts, p.Kept.lastingPaths()
 	q.Addresses = slices.Collect(maps.Keys(p.Locations))
 	for _, t := range p.Threads {
 		if t.captured != nil {

@@ -86,6 +86,7 @@ func receive[M message](socket *os.File, into *M) (file *os.File, err error) {
 // answer unwinds the threads of a question and looks up its addresses. memory is nil if no descriptor has come.
 func (u *unwinder) answer(q *question, memory *os.File) *answer {
 	p := &addressSpace{unwinder: u, pid: q.Pid, program: q.Program, mappings: parseMappings(q.Maps), memory: memory}
+	p.hasOwnMounts, p.kept = q.HasOwnMounts, q.Kept
 	if memory == nil {
 		p.memory = strings.NewReader("")
 	}

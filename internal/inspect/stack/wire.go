@@ -33,6 +33,8 @@ type settings struct {
 type question struct {
 	Pid           int
 	Program, Maps string
+	HasOwnMounts  bool
+	Kept          map[string]string // lasting paths of files, by their paths in a container
 	Threads       []capture
 	Addresses     []uint64
 	Past          []PastStack

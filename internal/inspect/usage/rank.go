@@ -134,6 +134,9 @@ func (r *rank) indexOf(s site) int {
 	case len(r.sites) >= 2*maxSites: // Only a damaged page has so many names of calls.
 		return 0
 	}
+	if s.program != nil {
+		s.program.kept.Keep(s.address)
+	}
 	r.siteIndex[s] = len(r.sites)
 	r.sites = append(r.sites, s)
 	return len(r.sites) - 1

@@ -121,6 +121,7 @@ func (s *Sampler) Recorded(number, pid int, page *record.Live, err error) {
 			}
 		}
 		r.recorded(pid, page, err)
+		r.program.kept = s.stacks.images.For(pid)
 		if s.fastUntil == 0 {
 			s.lastTick = s.tickAt(time.Now())
 			s.fastUntil = s.lastTick + fastTicks

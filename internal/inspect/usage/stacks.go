@@ -27,6 +27,7 @@ type program struct {
 	code      stack.Map
 	codeAt    time.Time
 	locations map[uint64]evidence.Frame
+	kept      *stack.KeptFiles // nil outside a container
 }
 
 // A stackTaker keeps one unwinder for as long as it has work.
@@ -36,6 +37,7 @@ type stackTaker struct {
 	turn       chan struct{}
 	hasStopped atomic.Bool
 	isClosed   atomic.Bool
+	images     stack.ImageCache
 
 	// These belong to the Sampler's goroutine.
 	isBusy            bool
@@ -187,7 +189,9 @@ func (t *stackTaker) process(p *program, requests ...stack.Request) *stack.Proce
 	if p.locations == nil {
 		p.locations = map[uint64]evidence.Frame{}
 	}
-	return stack.NewProcess(p.pid, p.code, requests...)
+	question := stack.NewProcess(p.pid, p.code, requests...)
+	question.Kept = p.kept
+	return question
 }
 
 // want adds an address to a question, unless it has been looked up.
