@@ -94,6 +94,15 @@ func describeHost(h facts.Host) string {
 	for _, port := range h.Ports {
 		parts = append(parts, port.String())
 	}
+	for _, f := range h.Files {
+		switch {
+		case f.Trouble != "":
+		case f.Role == facts.Image:
+			parts = append(parts, "the image "+f.Name)
+		case f.Image != "" && f.Role != facts.Library:
+			parts = append(parts, fmt.Sprintf("in it the %s %s", f.Role, f.Path))
+		}
+	}
 	return strings.Join(parts, "; ")
 }
 

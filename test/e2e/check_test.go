@@ -155,6 +155,10 @@ func TestSameBridgeOnTwoHosts(t *testing.T) {
 		head.run("rankrun -H node1,node2 %s", build(t, name, "hello.c")).
 			prints(greetings("node1", "node2")...).fails(0, "ranks are kept off docker0")
 	}
+	const devices = "rankrun -H node1,node2 sh -c 'echo ${UCX_NET_DEVICES-unset}'"
+	head.run(devices).prints("eth0", "eth0")
+	head.run("mkdir site; echo UCX_NET_DEVICES=lo >site/ucx.conf; UCX_CONFIG_DIR=~/site "+devices).
+		prints("unset", "unset")
 	head.run(checkAll+" --mca btl_tcp_if_exclude lo").
 		finding("fault", "your settings let Open MPI use it", "node1", "node2")
 	head.run("rankrun --mca btl_tcp_if_exclude lo -H node1,node2 true").fails(0, "your settings let Open MPI use it")

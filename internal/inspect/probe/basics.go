@@ -83,12 +83,17 @@ func Ports(root fs.FS) (ports []facts.Port) {
 	directories, _ := fs.Glob(root, "sys/class/infiniband/*/ports/*") // It fails only for an invalid pattern.
 	for _, directory := range directories {
 		read := func(name string) string {
-			text, _ := fs.ReadFile(root, directory+"/"+name) // A port that is down may have no rate.
+			text, _ := fs.ReadFile(root, path.Join(directory, name)) // A port that is down may have no rate.
 			return strings.TrimSpace(string(text))
 		}
 		_, state, _ := strings.Cut(read("state"), ": ")
 		device := path.Base(path.Dir(path.Dir(directory)))
-		ports = append(ports, facts.Port{Name: device + ":" + path.Base(directory), State: state, Rate: read("rate")})
+		_, driver, _ := strings.Cut(read("../../device/uevent"), "DRIVER=")
+		driver, _, _ = strings.Cut(driver, "\n")
+		ports = append(ports, facts.Port{
+			Name: device + ":" + path.Base(directory), State: state, Rate: read("rate"),
+			LinkLayer: read("link_layer"), Driver: driver,
+		})
 	}
 	return ports
 }

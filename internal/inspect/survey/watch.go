@@ -147,6 +147,12 @@ func (w *Watch) HasFinalized(rank jobinfo.Proc) (has bool) {
 	return has
 }
 
+// IsInInit reports whether a rank's page says that MPI_Init has not returned.
+func (w *Watch) IsInInit(rank jobinfo.Proc) (is bool) {
+	w.withRank(rank, func(r *watchedRank) { is = r.page != nil && r.page.Counters().Stage == evidence.InInit })
+	return is
+}
+
 // ScriptEnd returns what a rank's Python has said at its exit.
 func (w *Watch) ScriptEnd(rank jobinfo.Proc) record.ScriptEnd {
 	w.mu.Lock()

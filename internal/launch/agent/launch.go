@@ -12,6 +12,7 @@ import (
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/inspect/probe"
 	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
+	"github.com/rankrun/rankrun/internal/launch/agent/container"
 	"github.com/rankrun/rankrun/internal/launch/agent/cores"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/launch/agent/program"
@@ -52,7 +53,8 @@ type worldStart struct {
 	launch      *msg.Launch
 	wireupEnv   [][]string
 	binder      *cores.Binder
-	programs    map[int]*program.Program // by app; complete before the first rank starts
+	programs    map[int]*program.Program  // by app; complete before the first rank starts
+	containers  map[int]*container.Launch // likewise, for the apps that run in one
 	inherited   []uintptr
 	null        *os.File
 
@@ -84,6 +86,7 @@ func (s *rankStarter) launch(e agentstate.StartRanks) {
 		wireupEnv:   e.WireupEnv,
 		binder:      cores.NewBinder(e.Launch, s.hostname, s.post.notice),
 		programs:    map[int]*program.Program{},
+		containers:  map[int]*container.Launch{},
 		inherited:   proc.Inherited(rankio.PMIFD),
 	}
 	w.run()
@@ -151,10 +154,15 @@ func (w *worldStart) prepareApp(index int) error {
 		return err
 	}
 	w.programs[index] = p
+	if c := container.Find(proc.KernelFiles{}, p.Path, p.Argv, dir, env); c != nil {
+		w.prepareContainer(index, c, env)
+		return nil
+	}
+	w.adapt(app, p, env)
 	if w.launch.Tune {
 		tuner{post: s.post, reaper: s.reaper, shmDir: s.space.Shm, verbose: w.launch.Verbose}.tune(p, env)
 	}
-	w.identifyProgram(index, p.Path)
+	w.identify(index, facts.Program, p.Path)
 	return nil
 }
 
@@ -180,12 +188,12 @@ func (w *worldStart) rankEnv(index int) []string {
 	return slices.Concat(rankenv.ForRank(assignment), w.wireupEnv[index], recorderEnv)
 }
 
-// identifyProgram tells the launcher a program's build, which it compares across hosts. The system's own programs,
-// such as shells, are left out, since those may well differ.
-func (w *worldStart) identifyProgram(app int, path string) {
+// identify tells the launcher the build of a program or an image, which it compares across hosts. The system's own
+// programs, such as shells, are left out, since those may well differ.
+func (w *worldStart) identify(app int, role facts.Role, path string) {
 	world := w.launch.World
 	if world.ID == jobinfo.FirstWorld && world.Hosts > 1 && !words.HasPrefix(path, "/bin/", "/usr/bin/") {
-		file := facts.File{App: app, Role: facts.Program, Path: path, Build: probe.Build(path)}
+		file := facts.File{App: app, Role: role, Path: path, Build: probe.Build(path)}
 		w.rankStarter.post.send(&msg.Loaded{File: file})
 	}
 }
@@ -216,9 +224,14 @@ func (w *worldStart) startRank(index int) error {
 		return program.ExplainShortage(err)
 	}
 	defer files.CloseTheirs()
+	own := w.rankEnv(index)
+	if c := w.containers[assignment.App]; c != nil {
+		own = append(own, c.Pass(own)...)
+		s.monitor.Contain(rank, c.KnownImage(), c.SharingNote(len(w.launch.Ranks)))
+	}
 	attr := &syscall.ProcAttr{
 		Dir:   p.Dir,
-		Env:   slices.Concat(p.Env, w.rankEnv(index)),
+		Env:   slices.Concat(p.Env, own),
 		Files: files.Files[:],
 		// The process group lets a signal reach the program behind a wrapper. Pdeathsig ends the rank with the agent.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},

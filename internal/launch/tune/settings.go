@@ -141,11 +141,21 @@ func ucxChoice(root fs.FS, p Program) string {
 			return name
 		}
 	}
+	return inUCXFiles(root, p, func(key, _ string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// UCXDevicesChoice says which of UCX's files in root chooses its network devices, or returns "" if none does.
+func UCXDevicesChoice(root fs.FS, p Program) string {
+	return inUCXFiles(root, p, func(key, value string) bool { return key == "UCX_NET_DEVICES" && value != "all" })
+}
+
+// inUCXFiles names the first setting that matches in the files that UCX may read, and its file.
+func inUCXFiles(root fs.FS, p Program, matches func(key, value string) bool) string {
 	usual := []string{"/etc/ucx", p.Env["HOME"], p.Env["UCX_CONFIG_DIR"], p.Dir}
 	for _, directory := range slices.Concat(usual, p.beside("etc/ucx")) {
 		file := directory + "/ucx.conf"
 		for _, line := range mca.Parse(read(root, file)) {
-			if strings.HasPrefix(line.Key, prefix) {
+			if matches(line.Key, line.Value) {
 				return fmt.Sprintf("%s in %s", line.Key, file)
 			}
 		}

@@ -87,7 +87,7 @@ func (l *findingList) comparePorts(was, is facts.Host) {
 		}
 		return cmp.Or(strings.Join(ports, ", "), "absent")
 	}
-	l.addChange(Warning, change{"InfiniBand", describe(was), describe(is)}, fix, is.Name)
+	l.addChange(Warning, change{"The RDMA hardware", describe(was), describe(is)}, fix, is.Name)
 }
 
 func (l *findingList) compareFiles(was, is facts.Host) {

@@ -153,11 +153,35 @@ func TestInfiniBandPorts(t *testing.T) {
 		for i, port := range c.ports {
 			state, rate, _ := strings.Cut(port, " at ")
 			cluster.Hosts[i].Ports = probe.Ports(fstest.MapFS{
-				"sys/class/infiniband/mlx5_0/ports/1/state": {Data: []byte(state + "\n")},
-				"sys/class/infiniband/mlx5_0/ports/1/rate":  {Data: []byte(rate + "\n")},
+				"sys/class/infiniband/mlx5_0/ports/1/state":      {Data: []byte(state + "\n")},
+				"sys/class/infiniband/mlx5_0/ports/1/rate":       {Data: []byte(rate + "\n")},
+				"sys/class/infiniband/mlx5_0/ports/1/link_layer": {Data: []byte("InfiniBand\n")},
 			})
 		}
 		expectFindings(t, Of(cluster), c.want...)
+	}
+}
+
+func TestPortsAreCalledByTheirNetwork(t *testing.T) {
+	for _, c := range []struct{ linkLayer, driver, kind, fix string }{
+		{"InfiniBand", "mlx5_core", "InfiniBand", "subnet manager"},
+		{"Ethernet", "mlx5_core", "Ethernet RDMA", "Ethernet interface"},
+		{"Unknown", "efa", "EFA", "fi_info"},
+		{"InfiniBand", "hfi1", "Omni-Path", "fabric manager"},
+		{"Unknown", "", "RDMA", "driver"},
+	} {
+		cluster := soundCluster(1)
+		cluster.Hosts[0].Ports = probe.Ports(fstest.MapFS{
+			"sys/class/infiniband/d/ports/1/state":      {Data: []byte("1: DOWN\n")},
+			"sys/class/infiniband/d/ports/1/link_layer": {Data: []byte(c.linkLayer + "\n")},
+			"sys/class/infiniband/d/device/uevent":      {Data: []byte("DRIVER=" + c.driver + "\nPCI_CLASS=20000\n")},
+		})
+		findings := Of(cluster)
+		expectFindings(t, findings, "warning [n0] The "+c.kind+" port d:1 is DOWN")
+		fix := findings[0].Fix
+		if !strings.Contains(fix, c.fix) || c.kind != "InfiniBand" && strings.Contains(fix, "subnet manager") {
+			t.Errorf("%s: got the fix %q", c.kind, fix)
+		}
 	}
 }
 

@@ -76,12 +76,13 @@ func hasActivePort(h facts.Host) bool { return slices.ContainsFunc(h.Ports, fact
 
 // addPorts reports RDMA ports that are missing, are not active, or run at another rate than on most hosts.
 func (l *findingList) addPorts(hosts []facts.Host) {
-	const fix = "Have the cable, the switch port and the subnet manager checked; ibstat shows the port."
-	var active distributions[string, facts.Port]
+	var active distributions[string, string] // the rates, by the ports' names
+	named := map[string]facts.Port{}
 	for _, h := range hosts {
 		for _, p := range h.Ports {
 			if p.IsActive() {
-				active.add(p.Name, h.Name, p)
+				active.add(p.Name, h.Name, p.Rate)
+				named[p.Name] = p
 			}
 		}
 	}
@@ -92,20 +93,35 @@ func (l *findingList) addPorts(hosts []facts.Host) {
 		}
 		for _, p := range h.Ports {
 			if !p.IsActive() {
-				message := fmt.Sprintf("The InfiniBand port %s is %s on %s.", p.Name, p.State, theHosts)
-				l.add(inactivePortSeverity(p, h, active.of[p.Name] != nil), message, fix, h.Name)
+				message := fmt.Sprintf("The %s port %s is %s on %s.", p.Kind(), p.Name, p.State, theHosts)
+				l.add(inactivePortSeverity(p, h, active.of[p.Name] != nil), message, portFix(p), h.Name)
 			}
 		}
 	}
 	for _, name := range active.keys {
 		d := active.of[name]
 		usual, unusual := d.split()
-		for _, p := range unusual {
-			message := fmt.Sprintf("The InfiniBand port %s runs at %s on %s, and at %s on %s.",
-				name, p.Rate, theHosts, usual.Rate, Names(d.hosts[usual]))
-			l.add(Warning, message, fix, d.hosts[p]...)
+		for _, rate := range unusual {
+			message := fmt.Sprintf("The %s port %s runs at %s on %s, and at %s on %s.",
+				named[name].Kind(), name, rate, theHosts, usual, Names(d.hosts[usual]))
+			l.add(Warning, message, portFix(named[name]), d.hosts[rate]...)
 		}
 	}
+}
+
+// portFix names only what a port's kind of network has.
+func portFix(p facts.Port) string {
+	switch p.Kind() {
+	case facts.InfiniBand:
+		return "Have the cable, the switch port and the subnet manager checked; ibstat shows the port."
+	case facts.OmniPath:
+		return "Have the cable, the switch port and the fabric manager checked; opainfo shows the port."
+	case facts.EthernetRDMA:
+		return "Have the cable, the switch port and its Ethernet interface checked; rdma link shows the port."
+	case facts.EFA:
+		return "Have the instance's type, its EFA interface and the driver checked; fi_info -p efa shows the device."
+	}
+	return "Have the device and its driver checked; ibv_devinfo shows the port."
 }
 
 // inactivePortSeverity is Fault if the port is evidently meant to work: it does on another host, or it has a cable,

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -29,6 +30,17 @@ func (l *findingList) addSoftware(hosts []facts.Host) {
 func (l *findingList) addUnloadable(f facts.File, host string) {
 	switch {
 	case f.Trouble == "":
+	case f.Role == facts.Image:
+		message := fmt.Sprintf("The image %s will not work on %s: %s.", f.Name, theHosts, f.Trouble)
+		l.add(Fault, message, cmp.Or(f.Fix, "Try it there by hand, with the same options."), host)
+	case f.Image != "" && f.Role == facts.Program:
+		message := fmt.Sprintf("The program %s cannot be run in the image %s on %s: %s.",
+			f.Name, f.Image, theHosts, f.Trouble)
+		l.add(Fault, message, "Check its path in the image. If it is on the host, add --bind with its directory.", host)
+	case f.Image != "":
+		message := fmt.Sprintf("The %s %s %s in the image %s on %s.", f.Role, f.Name, f.Trouble, f.Image, theHosts)
+		const fix = "Put it into the image, or add --bind DIRECTORY --env LD_LIBRARY_PATH=DIRECTORY for the host's."
+		l.add(Fault, message, fix, host)
 	case f.Role == facts.Program:
 		message := fmt.Sprintf("The program %s cannot be run on %s: %s.", f.Name, theHosts, f.Trouble)
 		l.add(Fault, message, "Put the same build at the same path on every host.", host)

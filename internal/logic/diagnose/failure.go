@@ -101,6 +101,14 @@ func memoryCheckAdvice(f evidence.Failure) string {
 }
 
 func missingLibraryAccount(f evidence.Failure, hosts int) account {
+	if f.Image != "" {
+		return account{
+			reason: fmt.Sprintf("The program needs the library %s, which is not found in its container, of the "+
+				"image %s.", f.Error.Text, f.Image),
+			advice: "Put it into the image. Or, to use the host's, add these options before the image's name: " +
+				"--bind DIRECTORY --env LD_LIBRARY_PATH=DIRECTORY",
+		}
+	}
 	a := account{
 		reason: fmt.Sprintf("The program needs the library %s, which is not found on %s.", f.Error.Text,
 			hostList(f.Hosts)),

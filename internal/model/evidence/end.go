@@ -68,6 +68,8 @@ type Failure struct {
 	HasLostPeer bool `json:"lost_peer,omitempty"` // its last output says that another rank has gone away
 
 	CPU string `json:"cpu_model,omitempty"` // only after SIGILL
+
+	Image string `json:"image,omitempty"` // of the rank's container; set only once the rank has ended
 }
 
 // A Place is where a thread was when it failed.

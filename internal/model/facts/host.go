@@ -68,6 +68,34 @@ type Port struct {
 	Name  string `json:"name"` // such as mlx5_0:1
 	State string `json:"state"`
 	Rate  string `json:"rate"`
+
+	// LinkLayer is InfiniBand, Ethernet or Unknown. It is empty in a check that an earlier release has saved.
+	LinkLayer string `json:"link_layer,omitempty"`
+	Driver    string `json:"driver,omitempty"`
+}
+
+// The kinds of Port.
+const (
+	InfiniBand   = "InfiniBand"
+	OmniPath     = "Omni-Path"
+	EthernetRDMA = "Ethernet RDMA" // RoCE or iWARP
+	EFA          = "EFA"
+	OtherRDMA    = "RDMA"
+)
+
+// Kind returns the kind of network that the port is on.
+func (p Port) Kind() string {
+	switch {
+	case p.Driver == "efa":
+		return EFA
+	case p.Driver == "hfi1": // Its link layer is given as InfiniBand.
+		return OmniPath
+	case p.LinkLayer == "InfiniBand":
+		return InfiniBand
+	case p.LinkLayer == "Ethernet":
+		return EthernetRDMA
+	}
+	return OtherRDMA
 }
 
 func (p Port) String() string { return p.Name + " " + p.State + " at " + p.Rate }
@@ -99,7 +127,7 @@ type Name struct {
 	Addresses []netip.Addr `json:"addresses"`
 }
 
-// A File is a program, or a library that it loads.
+// A File is a program, a library that it loads, or the image that holds them.
 type File struct {
 	App     int    `json:"app"`
 	Role    Role   `json:"role"`
@@ -107,6 +135,8 @@ type File struct {
 	Path    string `json:"path,omitempty"`
 	Build   string `json:"build,omitempty"`   // identifies its contents
 	Trouble string `json:"trouble,omitempty"` // why it cannot be loaded
+	Image   string `json:"image,omitempty"`   // the container's image in which it was looked for
+	Fix     string `json:"fix,omitempty"`     // for an image, the cure for Trouble if one is known
 }
 
 // A Role is what a File is to its job.
@@ -117,4 +147,5 @@ const (
 	Program    Role = "program"
 	MPILibrary Role = "MPI library"
 	Library    Role = "library"
+	Image      Role = "image" // of a container
 )

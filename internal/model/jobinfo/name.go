@@ -13,7 +13,7 @@ type frontEnd struct {
 	names      string // separated by spaces, and without version numbers
 	valued     string // its options whose value is the next argument
 	inline     string // its options that give code in place of a file, after which there is nothing to name
-	operands   int    // the arguments before the program that are no options, such as a subcommand and an image
+	operands   int    // the arguments before the program that are no options, such as a subcommand
 	takesNames bool   // it takes NAME=VALUE before the program
 }
 
@@ -31,10 +31,6 @@ func frontEnds() []frontEnd {
 		{names: "valgrind heaptrack"},
 		{names: "strace ltrace", valued: "-o -e -s -E -P"},
 		{names: "perf", valued: "-o -e -F -c --call-graph", operands: 1},
-		{
-			names: "apptainer singularity", operands: 2,
-			valued: "-B --bind -H --home -W --workdir -o --overlay -S --scratch --env --env-file --pwd --cwd --mount",
-		},
 		{names: "conda mamba micromamba uv pixi poetry", valued: "-n --name -p --prefix -e --with", operands: 1},
 		{names: "python pypy", valued: "-W -X", inline: "-c"},
 		{names: "sh bash dash zsh ksh", valued: "-o -O", inline: "-c"},
@@ -46,6 +42,9 @@ func frontEnds() []frontEnd {
 // command names neither, it returns the last tool.
 func ProgramName(argv []string) string {
 	name := path.Base(argv[0])
+	if c, isContainer := FindContainer(argv); isContainer && c.Runtime == argv[0] {
+		return c.programName()
+	}
 	bare := strings.TrimRight(name, "0123456789.")
 	tools := frontEnds()
 	i := slices.IndexFunc(tools, func(f frontEnd) bool { return isIn(f.names, bare) })
@@ -62,6 +61,14 @@ func ProgramName(argv []string) string {
 		return name
 	}
 	return ProgramName(rest)
+}
+
+// programName is the image's name unless the command gives a program, since a run script may take any arguments.
+func (c Container) programName() string {
+	if c.Verb == "exec" && len(c.Command) > 0 && !strings.ContainsAny(c.Command[0], " \n;=") {
+		return ProgramName(c.Command)
+	}
+	return path.Base(c.Image)
 }
 
 // command returns the arguments from the program on, or none.

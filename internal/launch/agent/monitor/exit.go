@@ -59,6 +59,7 @@ func (m *Monitor) Exited(rank jobinfo.Proc, status syscall.WaitStatus, stage job
 	defer m.watch.Ended(rank, status != 0)
 	defer m.inspector.Tails.Forget(rank)
 	defer m.memory().Forget(rank)
+	defer m.containers.forget(rank)
 	m.takePages()
 	if rank.World == jobinfo.FirstWorld {
 		m.sampler.Ended(rank.Rank)
@@ -70,6 +71,7 @@ func (m *Monitor) Exited(rank jobinfo.Proc, status syscall.WaitStatus, stage job
 	}
 	f := m.inspector.OfExit(rank, status)
 	exit.Failure = &f
+	m.explainIsolation(rank, &f)
 	if diedOf(status, syscall.SIGKILL) {
 		f.Memory = m.memory().ExplainKill(rank, m.reaper.TakePeak(m.watch.PidOf(rank)), time.Now())
 	}

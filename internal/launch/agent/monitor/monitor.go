@@ -41,6 +41,8 @@ type Monitor struct {
 	recorder    atomic.Pointer[recorder] // a survey may read it while the first launch sets it
 	takingPages sync.Mutex               // held while pages pass from the listener to the Watch
 
+	containers containers
+
 	surveyContext   context.Context // done once surveys must do without stacks
 	cancelSurveys   context.CancelFunc
 	allowance       survey.Allowance

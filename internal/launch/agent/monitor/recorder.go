@@ -18,6 +18,7 @@ type recorder struct {
 	path      string           // from which ranks load it; empty if they do not
 	listener  *record.Listener // nil if they do not
 	syncEvery int
+	image     []byte
 }
 
 // InstallRecorder makes the recorder available to ranks, in space if need be. Only its first call does anything.
@@ -26,7 +27,7 @@ func (m *Monitor) InstallRecorder(source jobinfo.Recorder, space *scratch.Space)
 	m.installOnce.Do(func() {
 		defer m.Recover()
 		m.memory()
-		r := &recorder{syncEvery: source.SyncEvery}
+		r := &recorder{syncEvery: source.SyncEvery, image: source.Image}
 		defer m.use(r)
 		if source.Image == nil {
 			m.watch.SetRecorder("", source.WhyNone)
@@ -46,7 +47,7 @@ func (r *recorder) install(source jobinfo.Recorder, space *scratch.Space) error 
 		return path
 	}
 	shmDir := func() string { return space.Shm }
-	// The temp directory comes first, since a container is likelier to see it.
+	// The temp directory comes first, since a container that rankrun does not know of is likelier to see it.
 	path, err := record.Library{Path: source.Path, Image: source.Image}.Install(tempDir, shmDir)
 	if err != nil {
 		return err
@@ -91,6 +92,7 @@ func (m *Monitor) takePage(rank jobinfo.Proc, page *record.Page) {
 		return
 	}
 	m.memory().Follow(rank, page.Pid, time.Now())
+	m.noteNamespace(rank, page.Pid)
 	if rank.World == jobinfo.FirstWorld {
 		live, err := page.Map()
 		m.sampler.Recorded(rank.Rank, page.Pid, live, err)

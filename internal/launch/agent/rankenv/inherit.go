@@ -65,6 +65,7 @@ func isPerUser(name string) bool {
 // leadsToLauncher reports whether a variable connects a rank to a launcher. One that is inherited leads to another
 // job's launcher.
 func leadsToLauncher(name, value string) bool {
+	name = strings.TrimPrefix(strings.TrimPrefix(name, "APPTAINERENV_"), "SINGULARITYENV_")
 	// A rank that spawns passes on the shared-memory directory of its own host.
 	if strings.HasSuffix(name, "_backing_directory") {
 		return strings.Contains(value, "/rankrun.")
