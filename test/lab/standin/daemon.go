@@ -84,8 +84,12 @@ func (d *daemon) delete(j job) (err error) {
 		time.Sleep(pause)
 	}
 	switch d.kind {
-	case torque:
-		send(j.hosts(), unix.SIGTERM, 150*time.Millisecond)
+	case torque: // The other hosts are killed at once, and before the first is told.
+		send(j.hosts()[1:], unix.SIGTERM, 0)
+		send(j.hosts()[1:], unix.SIGKILL, 40*time.Millisecond)
+		send(j.hosts()[:1], unix.SIGTERM, 150*time.Millisecond)
+	case flux:
+		send(j.hosts()[:1], unix.SIGTERM, 2*time.Second)
 	case openPBS:
 		send(j.hosts()[:1], unix.SIGTERM, 5*time.Second)
 	case lsf:

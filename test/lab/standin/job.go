@@ -26,15 +26,19 @@ type job struct {
 	Lines           []line   // the original node file
 	Env, ScriptEnv  []string // the script gets both, and tasks the first
 	AddressSpace    uint64
+	Select          string // the request, on OpenPBS
 }
 
 type line struct {
 	Host string
-	CPUs int // of the chunk that the line belongs to
+	CPUs int // of the chunk that the line belongs to: its ompthreads, or else its ncpus
 }
 
 func (j job) path(name string) string { return filepath.Join(root, "jobs", j.ID, name) }
 func (j job) mark(state string) error { return os.WriteFile(j.path(state), nil, 0o644) }
+
+// nodeFilePath ends in the job's id, as it does under the real PBS.
+func (j job) nodeFilePath() string { return j.path(j.ID) }
 
 func (j job) is(state string) bool {
 	_, err := os.Stat(j.path(state))
@@ -57,8 +61,8 @@ func (j job) hosts() (hosts []string) {
 	return hosts
 }
 
-// newJob claims the first free number.
-func newJob(suffix, output string, lines []line) (j job, err error) {
+// newJob claims the first free number, of which format makes the id.
+func newJob(format, output string, lines []line) (j job, err error) {
 	j = job{Lines: lines, Output: output}
 	if j.Dir, err = os.Getwd(); err != nil {
 		return j, err
@@ -67,7 +71,7 @@ func newJob(suffix, output string, lines []line) (j job, err error) {
 		j.Output = filepath.Join(j.Dir, output)
 	}
 	for n := 1; ; n++ {
-		j.ID = fmt.Sprint(n, suffix)
+		j.ID = fmt.Sprintf(format, n)
 		if err := os.Mkdir(j.path(""), 0o755); !errors.Is(err, fs.ErrExist) {
 			return j, err
 		}
@@ -83,7 +87,7 @@ func (j job) submit(script string) error {
 	if err := errors.Join(err,
 		os.WriteFile(j.Output, nil, 0o644),
 		os.WriteFile(j.path("script"), text, 0o755),
-		os.WriteFile(j.path("nodes"), []byte(strings.Join(j.nodeFile(), "\n")+"\n"), 0o644),
+		os.WriteFile(j.nodeFilePath(), []byte(strings.Join(j.nodeFile(), "\n")+"\n"), 0o644),
 		os.WriteFile(j.path("job"), record, 0o644),
 	); err != nil {
 		return err

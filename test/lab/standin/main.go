@@ -1,9 +1,9 @@
-// Standin imitates Torque, OpenPBS and LSF inside test/lab/cluster. It keeps their
+// Standin imitates Torque, OpenPBS, LSF and Flux inside test/lab/cluster. It keeps their
 // quirks on purpose, and acts by the name it is called under.
 //
-// As standind it is the daemon of one host. As qsub or bsub it writes a job into a
+// As standind it is the daemon of one host. As qsub, bsub or flux batch it writes a job into a
 // directory that all hosts share, and asks the first host's daemon to run the script.
-// As pbsdsh, pbs_tmrsh or blaunch it asks another host's daemon to start a task.
+// As pbsdsh, pbs_tmrsh, blaunch or flux exec it asks another host's daemon to start a task.
 // The daemons listen on Unix sockets in the same directory, and use no network.
 package main
 
@@ -21,6 +21,7 @@ const (
 	torque  = "torque"
 	openPBS = "openpbs"
 	lsf     = "lsf"
+	flux    = "flux"
 
 	root    = "/srv/standin"
 	home    = "/srv/home"
@@ -54,8 +55,10 @@ func main() {
 func dispatch(name string, args []string) error {
 	command := map[string]func(lab, []string) error{
 		"standind": serve, "become": become,
-		"qsub": qsub, "qstat": stat, "qdel": cancel, "pbsdsh": pbsdsh, "pbs_tmrsh": tmrsh,
+		"qsub": qsub, "qstat": qstat, "qselect": qselect, "qdel": cancel, "qsig": qsig,
+		"pbsdsh": pbsdsh, "pbs_tmrsh": tmrsh,
 		"bsub": bsub, "bjobs": stat, "bkill": cancel, "blaunch": blaunch,
+		"flux": fluxCommand,
 	}[name]
 	config, err := os.ReadFile(root + "/config")
 	if command == nil || err != nil {

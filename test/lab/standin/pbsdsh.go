@@ -15,8 +15,11 @@ import (
 
 // This file imitates the pbsdsh of Torque and of OpenPBS.
 
-// loseConnection is a file that makes the next pbsdsh on Torque fail, and is then gone.
-const loseConnection = root + "/lose-connection"
+// Each of these files makes the next pbsdsh on Torque fail, and is then gone.
+const (
+	loseConnection     = root + "/lose-connection"      // before it has asked for its task
+	loseConnectionLate = root + "/lose-connection-late" // after that, and the task is slow to start
+)
 
 func pbsJob() (job, error) {
 	if os.Getenv("PBS_ENVIRONMENT") == "" {
@@ -53,8 +56,13 @@ func pbsdsh(l lab, args []string) error {
 	if host, _ := os.Hostname(); host != j.Lines[0].Host || slices.Contains(command, "") {
 		time.Sleep(1<<63 - 1) // Torque's pbsdsh hangs on any other host than the first, and on an empty argument.
 	}
+	lost := exit{errors.New("Event poll failed, error TM_ENOTCONNECTED"), 2} //nolint:staticcheck // Torque's words
 	if os.Remove(loseConnection) == nil {
-		return exit{errors.New("Event poll failed, error TM_ENOTCONNECTED"), 2} //nolint:staticcheck // Torque's words
+		return lost
+	}
+	if os.Remove(loseConnectionLate) == nil {
+		r.Args = append([]string{"/bin/sh", "-c", `sleep 0.3; exec "$@"`, "sh"}, r.Args...)
+		return cmp.Or(spawnTasks(j, r, lines, os.Stderr, false), error(lost))
 	}
 	r.Capture = o.has('o')
 	return spawnTasks(j, r, lines, os.Stderr, true)

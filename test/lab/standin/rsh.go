@@ -11,15 +11,15 @@ import (
 
 // This file imitates pbs_tmrsh and blaunch, which start one task as rsh does.
 
-// launch starts a task on one of the job's hosts, and returns its status.
-func launch(j job, host string, r request) (int, error) {
+// launch looks a host up in a list, starts a task on the same line of the job's own list, and returns its status.
+func launch(j job, list []string, host string, r request) (int, error) {
 	r.Op = opTask
 	r.Job = j.ID
-	r.Line = slices.Index(j.nodeFile(), host)
-	if r.Line < 0 {
+	r.Line = slices.Index(list, host)
+	if r.Line < 0 || r.Line >= len(j.Lines) {
 		return 0, fmt.Errorf("host %q is not a node in job <%s>", host, j.ID)
 	}
-	k, err := connect(host, r)
+	k, err := connect(j.Lines[r.Line].Host, r)
 	if err != nil {
 		return 0, err
 	}
@@ -29,7 +29,7 @@ func launch(j job, host string, r request) (int, error) {
 			_ = k.Encode(frame{End: true})
 		}()
 	}
-	return k.wait(io.Discard)
+	return k.wait(os.Stdout)
 }
 
 func tmrsh(_ lab, args []string) error {
@@ -40,7 +40,11 @@ func tmrsh(_ lab, args []string) error {
 	if err != nil {
 		return exit{err, 255}
 	}
-	status, err := launch(j, args[0], request{Starter: "pbs_tmrsh", Args: args[1:]})
+	text, err := os.ReadFile(os.Getenv("PBS_NODEFILE")) // The real one trusts that this is the file that PBS wrote.
+	if err != nil {
+		return exit{err, 255}
+	}
+	status, err := launch(j, strings.Fields(string(text)), args[0], request{Starter: "pbs_tmrsh", Args: args[1:]})
 	if err != nil {
 		return exit{err, 255}
 	}
@@ -69,7 +73,7 @@ func blaunch(_ lab, args []string) error {
 	}
 	j, err := runningJob(os.Getenv("LSB_JOBID"))
 	if err == nil {
-		_, err = launch(j, args[0], r)
+		_, err = launch(j, j.nodeFile(), args[0], r)
 	}
 	return err
 }

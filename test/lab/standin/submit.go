@@ -27,8 +27,9 @@ func numbers(pattern, text string) (values []int) {
 	return values
 }
 
-// A part asks for count chunks, each of which takes cpus on a host and has ranks lines.
-type part struct{ count, cpus, ranks int }
+// A part asks for count chunks, each of which takes cpus on a host and has ranks lines. threads is 0 unless
+// the request names it.
+type part struct{ count, cpus, ranks, threads int }
 
 // allocate deals out each part's chunks in turn from node1 on, so two chunks on one host are apart in the node file.
 func (l lab) allocate(parts []part) (lines []line, err error) {
@@ -41,7 +42,8 @@ func (l lab) allocate(parts []part) (lines []line, err error) {
 			if h := turn % l.hosts; used[h]+p.cpus <= l.slots {
 				used[h] += p.cpus
 				p.count--
-				lines = append(lines, slices.Repeat([]line{{fmt.Sprint("node", h+1), p.cpus}}, p.ranks)...)
+				chunk := line{fmt.Sprint("node", h+1), cmp.Or(p.threads, p.cpus)}
+				lines = append(lines, slices.Repeat([]line{chunk}, p.ranks)...)
 			}
 		}
 	}
@@ -49,12 +51,12 @@ func (l lab) allocate(parts []part) (lines []line, err error) {
 }
 
 func (l lab) resources(lists []string) (parts []part, addressSpace uint64, err error) {
-	parts = []part{{1, 1, 1}}
+	parts = []part{{1, 1, 1, 0}}
 	for item := range strings.FieldsFuncSeq(strings.Join(lists, ","), func(r rune) bool { return r == ',' }) {
 		if n := numbers("pvmem="+number+"mb", item); n != nil {
 			addressSpace = uint64(n[0]) << 20
 		} else if n := numbers("nodes="+number+"(?::ppn="+number+")?", item); n != nil && l.kind == torque {
-			parts = []part{{n[0], l.slots, n[1]}}
+			parts = []part{{n[0], l.slots, n[1], 0}}
 		} else if selected := chunks(item); selected != nil && l.kind == openPBS {
 			parts = selected
 		} else {
@@ -67,11 +69,14 @@ func (l lab) resources(lists []string) (parts []part, addressSpace uint64, err e
 func chunks(resource string) (parts []part) {
 	list, ok := strings.CutPrefix(resource, "select=")
 	for chunk := range strings.SplitSeq(list, "+") {
-		n := numbers(number+"(?::ncpus="+number+")?(?::mpiprocs="+number+")?", chunk)
+		n := numbers(number+"(?::ncpus="+number+")?(?::mpiprocs="+number+")?(?::ompthreads="+number+")?", chunk)
 		if !ok || n == nil {
 			return nil
 		}
-		parts = append(parts, part{n[0], n[1], n[2]})
+		if !strings.Contains(chunk, "ompthreads=") {
+			n[3] = 0
+		}
+		parts = append(parts, part{n[0], n[1], n[2], n[3]})
 	}
 	return parts
 }
@@ -89,15 +94,16 @@ func qsub(l lab, args []string) error {
 	if err != nil {
 		return err
 	}
-	j, err := newJob(".head", o.last('o'), lines)
+	j, err := newJob("%d.head", o.last('o'), lines)
 	if err != nil {
 		return err
 	}
 	j.Env = append(variables(o['v']), "PBS_JOBID="+j.ID, "PBS_ENVIRONMENT=PBS_BATCH", "PBS_O_WORKDIR="+j.Dir)
 	j.Dir = home
+	_, j.Select, _ = strings.Cut(strings.Join(o['l'], ","), "select=")
 	j.AddressSpace = addressSpace
 	j.ScriptEnv = []string{
-		"PBS_NODEFILE=" + j.path("nodes"), "USER=lab", "PATH=" + root + "/bin:/usr/local/bin:/usr/bin:/bin",
+		"PBS_NODEFILE=" + j.nodeFilePath(), "USER=lab", "PATH=" + root + "/bin:/usr/local/bin:/usr/bin:/bin",
 	}
 	if l.kind == torque {
 		j.Env = append(j.Env,
@@ -127,11 +133,11 @@ func bsub(l lab, args []string) error {
 			return fmt.Errorf("bad resource requirement %q", item)
 		}
 	}
-	lines, err := l.allocate([]part{{n[0] / tile, l.slots, tile}, {min(n[0]%tile, 1), l.slots, n[0] % tile}})
+	lines, err := l.allocate([]part{{n[0] / tile, l.slots, tile, 0}, {min(n[0]%tile, 1), l.slots, n[0] % tile, 0}})
 	if err != nil {
 		return err
 	}
-	j, err := newJob("", o.last('o'), lines)
+	j, err := newJob("%d", o.last('o'), lines)
 	if err != nil {
 		return err
 	}
@@ -141,7 +147,7 @@ func bsub(l lab, args []string) error {
 		"LSB_JOBID=" + j.ID,
 		"LSB_MCPU_HOSTS=" + counts,
 		"LSB_HOSTS=" + strings.Join(j.nodeFile(), " "),
-		"LSB_DJOB_HOSTFILE=" + j.path("nodes"),
+		"LSB_DJOB_HOSTFILE=" + j.nodeFilePath(),
 		"LSB_AFFINITY_HOSTFILE=" + j.path("affinity"),
 		"LSF_BINDIR=" + root + "/bin",
 	}
