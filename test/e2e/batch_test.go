@@ -9,13 +9,19 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-// The schedulers, by their names in test/lab/cluster. The first two are real.
+// The schedulers, by their names in test/lab/cluster. The first three are real.
 const (
-	sge, slurm           = "sge", "slurm"
-	torque, openPBS, lsf = "torque", "openpbs", "lsf"
+	sge, slurm, oar            = "sge", "slurm", "oar"
+	torque, openPBS, lsf, flux = "torque", "openpbs", "lsf", "flux"
 )
 
-func allSchedulers() []string { return []string{sge, slurm, torque, openPBS, lsf} }
+// allSchedulers leaves OAR and Flux to the full run. Otherwise each has one test of its own.
+func allSchedulers() []string {
+	if *full {
+		return []string{sge, slurm, torque, openPBS, lsf, oar, flux}
+	}
+	return []string{sge, slurm, torque, openPBS, lsf}
+}
 
 // commands are how a user deals with one scheduler.
 type commands struct {
@@ -33,6 +39,11 @@ func commandsOf(scheduler string) commands {
 		torque:  {"qsub -o log %s job", "qstat $id", "qdel $id", "-l nodes=3:ppn=2"},
 		openPBS: {"qsub -o log %s job", "qstat $id", "qdel $id", "-l select=3:ncpus=2:mpiprocs=2"},
 		lsf:     {"bsub -o log %s job", "bjobs $id", "bkill $id", "-n 6 -R 'span[ptile=2]'"},
+		flux:    {"flux batch -o log %s job", "flux jobs $id | grep RUN", "flux cancel $id", "-N3 -n6"},
+		oar: {
+			"oarsub -O log -E log %s ./job | sed -n s/^OAR_JOB_ID=//p", "oarstat -sj $id | grep -vE 'Terminated|Error'",
+			"oardel $id", "-l /nodes=3/core=2",
+		},
 	}[scheduler]
 }
 
@@ -52,6 +63,8 @@ func newQueue(t *testing.T, scheduler string, options ...string) queue {
 		need(t, "/usr/lib/gridengine/sge_qmaster")
 	case slurm:
 		need(t, "/usr/sbin/slurmctld")
+	case oar:
+		need(t, "/usr/sbin/Almighty")
 	default:
 		path, err := standIn()
 		if err != nil {

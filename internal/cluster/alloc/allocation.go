@@ -1,6 +1,8 @@
 package alloc
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,10 +26,15 @@ type Allocation struct {
 	Bound    bool // the scheduler has bound the job's script to cores
 	Outside  bool // this process is not on the job's CPUs, even if it is on one of its hosts
 	Stepless bool // the scheduler signals only tasks that it has started, so even a job of one host needs one
-	Doubtful bool // a task may start on another host than the one that was meant
 
-	// WrongHostCause says why a task of a Doubtful allocation has started on the wrong host, and what to do.
-	WrongHostCause string
+	// NeedsOwnTask says that ranks on this host too are to be started by the scheduler, and not by this process.
+	NeedsOwnTask bool
+
+	// StarterEnv holds variables that the starter must get in place of the script's.
+	StarterEnv []string
+
+	// doubt is set if the starter may well take one host for another. It says why, and what to do.
+	doubt string
 
 	// NoCoresAdvice, which is optional, says why the scheduler has bound no task on some hosts, and what to do.
 	NoCoresAdvice func(hosts string) string
@@ -45,9 +52,13 @@ type Allocation struct {
 // An allocatedHost is one host's part in an Allocation.
 type allocatedHost struct {
 	slots int
-	line  int // the index of its first entry in the scheduler's list, by which some starters name a host
+	line  int    // the index of its first entry in the scheduler's list, by which some starters name a host
+	name  string // in that list, if the allocation was read from a copy that may spell it otherwise
 	grant grant
 }
+
+// errNoAllocation is what a scheduler's readHosts returns if its variables turn out not to be those of a job.
+var errNoAllocation = errors.New("there is no allocation")
 
 // Detect returns the allocation of the scheduler whose job this is, or nil outside a job. It considers only the
 // schedulers that admit accepts.
@@ -61,14 +72,12 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 	// Some sites set one scheduler's variables under another, for old scripts. So the likeliest wins, and among
 	// equals the first in the list.
 	s := slices.MaxFunc(found, func(a, b *Scheduler) int { return a.likelihood(env) - b.likelihood(env) })
-	a := &Allocation{
-		Scheduler: s,
-		Hosts:     &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
-		byKey:     map[string]*allocatedHost{},
-		longNames: map[string]string{},
-	}
+	a := newAllocation(s)
 	name := s.hostsVariable(env)
 	err := s.readHosts(env, a)
+	if errors.Is(err, errNoAllocation) {
+		return Detect(env, func(other *Scheduler) bool { return other.Name != s.Name && admit(other) })
+	}
 	if err == nil && len(a.byKey) == 0 {
 		err = fmt.Errorf("%s names no host", name)
 	}
@@ -82,6 +91,15 @@ func Detect(env Env, admit func(*Scheduler) bool) (*Allocation, error) {
 		}
 	}
 	return a, nil
+}
+
+func newAllocation(s *Scheduler) *Allocation {
+	return &Allocation{
+		Scheduler: s,
+		Hosts:     &hostlist.List{Source: "the " + s.Name + " allocation", Style: hostlist.Option},
+		byKey:     map[string]*allocatedHost{},
+		longNames: map[string]string{},
+	}
 }
 
 // likelihood ranks the signs that the job is the scheduler's: a job id, and beyond that a starter program.
@@ -166,6 +184,7 @@ func (a *Allocation) Target(number int, host hostlist.Host) msg.Target {
 	target := msg.Target{Host: number, Login: host}
 	if n := a.find(host); n != nil {
 		target.Line = n.line
+		target.Login.Name = cmp.Or(n.name, host.Name)
 	}
 	return target
 }

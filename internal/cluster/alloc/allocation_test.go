@@ -101,6 +101,9 @@ func TestDetect(t *testing.T) {
 		{vars{"LSB_DJOB_HOSTFILE": "<c\nc\nb\n", "LSB_HOSTS": "d"}, "LSF c:2 b:1"},
 		{vars{"LSB_HOSTS": "d d e", "LSB_AFFINITY_HOSTFILE": "<"}, "LSF d:2 e:1"},
 
+		{vars{"OAR_NODEFILE": "<a.example\na.example\nb.example\n"}, "OAR a.example:2 b.example:1"},
+		{vars{"OAR_FILE_NODES": "<b\n"}, "OAR b:1"},
+
 		{sbatch("node[1-3]", "4,2,1", "4,2,1"), "Slurm node1:4 node2:2 node3:1"},
 		{sbatch("node[1-3]", "2(x3)", "4(x3)").with("SLURM_CPUS_PER_TASK", "2"), "Slurm node1:2 node2:2 node3:2"},
 		{sbatch("node[1-2]", "1(x2)", "1(x2)"), "Slurm node1:1 node2:1"},
@@ -283,6 +286,8 @@ func TestMoreSlots(t *testing.T) {
 		},
 		{lsf, place.Shortage{Ranks: 8, Slots: 1}, "bsub -n 8"},
 		{lsf, place.Shortage{Ranks: 8, Slots: 1, PerHost: 4}, "bsub -n 8 -R 'span[ptile=4]'"},
+		{vars{"OAR_NODEFILE": "<a"}, place.Shortage{Ranks: 8, Slots: 1}, "oarsub -l /core=8"},
+		{vars{"OAR_NODEFILE": "<a"}, place.Shortage{Ranks: 8, Slots: 1, PerHost: 4}, "oarsub -l /nodes=2/core=4"},
 		{slurm, place.Shortage{Ranks: 8, Slots: 1}, "sbatch --ntasks=8"},
 		{slurm, place.Shortage{Ranks: 8, Slots: 2, PerHost: 4}, "sbatch --nodes=2 --ntasks-per-node=4"},
 		{

@@ -55,7 +55,8 @@ func FuzzAllocations(f *testing.F) {
 
 func FuzzListings(f *testing.F) {
 	for _, text := range []string{
-		"7 n[1-2],b\n", "RUN 4*a:b:a\n", "Job Id: 7\n    exec_host = a/0-3+b\n\t.example/0*4\n",
+		"7 n[1-2],b 0 root\n", "RUN n[1-2]\n", "Job_Id: 7\n state = Running\n assigned_hostnames = a+b\n",
+		"RUN 4*a:b:a\n", "Job Id: 7\n    exec_host = a/0-3+b\n\t.example/0*4\n",
 		"<job_info><queue_info><job_list><JB_job_number>7</JB_job_number>" +
 			"<queue_name>q@a</queue_name></job_list></queue_info></job_info>",
 	} {
@@ -66,6 +67,8 @@ func FuzzListings(f *testing.F) {
 			func(string) (Listing, error) { return parseSlurmListing(text, nil) },
 			func(id string) (Listing, error) { return parseLSFListing(id, text, nil) },
 			func(id string) (Listing, error) { return parsePBSListing(id, text, nil) },
+			func(id string) (Listing, error) { return parseFluxListing(id, text, nil) },
+			func(string) (Listing, error) { return append(parseOARJobs(text), Listing{})[0], nil },
 			func(string) (Listing, error) {
 				tasks, err := parseQueueTasks(text, nil)
 				return append(tasks, Listing{})[0], err

@@ -17,18 +17,29 @@ import (
 const queryTimeout = 15 * time.Second
 
 // IsCalled reports whether name refers to the batch job with this id. A user may leave out what follows a dot,
-// such as the name of a server.
+// such as the name of a server. An array's name, as 7 or 7[], refers to each of its tasks, such as 7[1].
 func IsCalled(id, name string) bool {
-	return id != "" && (id == name || strings.HasPrefix(id, name+"."))
+	id, name = plainFluxID(id), plainFluxID(name)
+	array, _, _ := strings.Cut(name, "[]")
+	return id != "" && (id == name || strings.HasPrefix(id, name+".") || strings.HasPrefix(id, array+"["))
 }
 
 // query returns what a scheduler's command prints on stdout. What it prints on stderr is never taken for an answer.
 // That text is in the error if the command fails, and also if stdout is empty, because some commands report a
 // failure and still exit with status 0.
-func query(argv ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
+func query(argv ...string) (string, error) { return command{timeout: queryTimeout}.run(argv...) }
+
+// A command is a query with further settings.
+type command struct {
+	env     []string // in place of this process's variables of the same names
+	timeout time.Duration
+}
+
+func (c command) run(argv ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env = append(cmd.Environ(), c.env...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second
@@ -40,6 +51,28 @@ func query(argv ...string) (string, error) {
 	return string(output), err
 }
 
+// queryLines returns the lines that a query prints, or none if it fails.
+func queryLines(argv ...string) (lines []string) {
+	output, err := query(argv...)
+	if err != nil {
+		return nil
+	}
+	for line := range strings.Lines(output) {
+		lines = append(lines, strings.TrimSpace(line))
+	}
+	return lines
+}
+
+// attribute returns the value in the first indented line of the form "name = value", or "".
+func attribute(text, name string) string {
+	for line := range strings.Lines(text) {
+		if value, ok := strings.CutPrefix(strings.TrimLeft(line, " "), name+" = "); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
 // mentions reports whether the result of a query holds any of some phrases, on either stream.
 func mentions(output string, err error, phrases ...string) bool {
 	if err != nil {
@@ -48,9 +81,17 @@ func mentions(output string, err error, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(output, phrase) })
 }
 
-// isJobID reports whether text can be the id of a batch job. The ids of every scheduler begin with a digit.
+// isJobID reports whether text can be the id of a batch job. The ids of most schedulers begin with a digit.
 func isJobID(text string) bool {
 	return text != "" && text[0] >= '0' && text[0] <= '9' && !strings.ContainsAny(text, ", \t")
+}
+
+// canBeID reports whether text can be the id of one of the scheduler's jobs.
+func (s *Scheduler) canBeID(text string) bool {
+	if s.isID != nil {
+		return s.isID(text)
+	}
+	return isJobID(text)
 }
 
 // A Listing is a batch job that runs.
@@ -58,20 +99,22 @@ type Listing struct {
 	Scheduler string // its Name
 	ID        string
 	Hosts     []string
+	OtherUser string // who owns the job, if that is known to be someone else
 }
 
 // Env returns the variables under which Detect finds the job's hosts, as it would inside the job. It returns nil if
-// the scheduler starts no task for a process outside the job. The hosts are then reached by ssh.
+// the scheduler starts no task for a process outside the job, as none does in another user's job, even for root. The
+// hosts are then reached by ssh.
 func (l Listing) Env() []string {
-	if e := entryOf(l.Scheduler); e != nil {
+	if e := entryOf(l.Scheduler); e != nil && l.OtherUser == "" {
 		return e.environ(l)
 	}
 	return nil
 }
 
-// StarterArgs returns the arguments by which the starter finds the job from outside it, or nil if Env does.
+// StarterArgs returns the arguments by which the starter finds the job from outside it, if it needs any.
 func (l Listing) StarterArgs() []string {
-	if e := entryOf(l.Scheduler); e != nil {
+	if e := entryOf(l.Scheduler); e != nil && e.args != nil {
 		return e.args(l.ID)
 	}
 	return nil
@@ -84,11 +127,10 @@ func ShellInJob(scheduler, id string, host hostlist.Host) []string {
 	if e == nil {
 		return nil
 	}
-	argv := e.shell(id, host)
-	if _, err := exec.LookPath(argv[0]); err != nil {
+	if _, err := SchedulerNamed(scheduler).Starter(func(string) string { return "" }, ""); err != nil {
 		return nil
 	}
-	return argv
+	return e.shell(id, host)
 }
 
 func entryOf(scheduler string) *entry {
@@ -112,7 +154,22 @@ func List(id string) (Listing, bool) {
 func Running() (ids []string) {
 	for _, s := range Schedulers() {
 		if s.runningJobs != nil && len(ids) == 0 {
-			ids = slices.DeleteFunc(s.runningJobs(), func(id string) bool { return !isJobID(id) })
+			ids = slices.DeleteFunc(s.runningJobs(), func(id string) bool { return !s.canBeID(id) })
+		}
+	}
+	return ids
+}
+
+// Meant returns the ids of the running jobs that a name means: those of an array's tasks, or the full id of one job.
+// It asks for more than List does, and so is for a name that List has not found, or that may be an array's.
+func Meant(name string) (ids []string) {
+	for _, s := range Schedulers() {
+		switch {
+		case len(ids) > 0 || !s.canBeID(name):
+		case s.arrayTasks != nil:
+			ids = slices.DeleteFunc(s.arrayTasks(name), func(id string) bool { return !s.canBeID(id) })
+		case s.runningJobs != nil:
+			ids = slices.DeleteFunc(s.runningJobs(), func(id string) bool { return !IsCalled(id, name) })
 		}
 	}
 	return ids
@@ -131,7 +188,7 @@ func HasEnded(scheduler, id string) bool {
 
 // list returns a job's hosts, each once. It drops any that are not valid names, since they become arguments of ssh.
 func (s *Scheduler) list(id string) (l Listing, err error) {
-	if !isJobID(id) {
+	if !s.canBeID(id) {
 		return l, errors.ErrUnsupported
 	}
 	l, err = s.listJob(id)

@@ -70,7 +70,5 @@ func (h *LocalHost) resolves(host hostlist.Host) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
 	addresses, _ := resolver.LookupNetIP(ctx, "ip", host.Name) // A name that is not found is left to the remote shell.
-	return slices.ContainsFunc(addresses, func(address netip.Addr) bool {
-		return address.IsLoopback() || slices.Contains(h.addresses(), address.Unmap().WithZone(""))
-	})
+	return slices.ContainsFunc(addresses, h.hasAddress)
 }

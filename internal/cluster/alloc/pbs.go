@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/place"
@@ -35,7 +36,7 @@ func pbs() *Scheduler {
 		},
 		jobID:          firstValue("PBS_JOBID"),
 		hostsVariable:  firstName("PBS_NODEFILE"),
-		defaultThreads: firstValue("NCPUS"),
+		defaultThreads: isPBSDefaultThreads,
 		readHosts:      readPBS,
 		wallTime:       torqueWallTime,
 
@@ -49,13 +50,16 @@ func pbs() *Scheduler {
 			}
 			return slices.Concat(starter, []string{"-n", strconv.Itoa(targets[0].Line), "--"})
 		},
-		KeyChannel:   KeyFromFile,
-		StartsAtOnce: 12,
-		BySession:    true,
+		KeyChannel:       KeyFromFile,
+		StartsAtOnce:     12,
+		BySession:        true,
+		KillsOthersFirst: true,
+		PausesWallTime:   true,
 		Advice: "What the task has printed is in the job's output. " +
 			"It must see your home directory or the present one.",
 
-		listJob: listPBS,
+		listJob:     listPBS,
+		runningJobs: runningUnderPBS,
 	}
 }
 
@@ -64,19 +68,13 @@ func readPBS(env Env, a *Allocation) error {
 	if err := a.readLines(path); err != nil {
 		return err
 	}
-	// pbsdsh names a host by its line in the file that PBS wrote, which is named after the job. If the script has
-	// pointed the variable at a file of its own, the lines must be taken from the original.
-	if id := env("PBS_JOBID"); id != "" && filepath.Base(path) != id {
+	if id := env("PBS_JOBID"); id != "" {
 		original := originalNodeFile(id)
-		a.Doubtful = filepath.Base(original) != id
-		a.WrongHostCause = "PBS_NODEFILE is not the file that PBS wrote\n" +
-			"Leave that variable as it is, and pick hosts with --hostfile."
-		if list, err := ReadHostFile(original, hostlist.Option); err == nil {
-			for line, entry := range slices.Backward(list.Entries) {
-				if n := a.find(entry.Host); n != nil {
-					n.line = line
-				}
-			}
+		if filepath.Base(original) != id {
+			original = path
+		}
+		if original != path || filepath.Base(path) != id { // PBS names its own file after the job.
+			followOriginal(a, original, id)
 		}
 	}
 	// Only OpenPBS and PBS Pro set NCPUS. Torque has another syntax for requests.
@@ -91,6 +89,31 @@ func readPBS(env Env, a *Allocation) error {
 	return nil
 }
 
+// followOriginal serves a script that has pointed PBS_NODEFILE at a file of its own. Both starters tell PBS a line of
+// the file that it wrote: pbsdsh is given the number, and pbs_tmrsh looks the host up in the file that the variable
+// names. So the lines, the spellings and the starter's variable must all be those of the original.
+func followOriginal(a *Allocation, path, id string) {
+	original := newAllocation(a.Scheduler)
+	isComplete := filepath.Base(path) == id && original.readLines(path) == nil
+	for key, n := range a.byKey {
+		if listed := original.find(original.Spelling(hostlist.Host{Name: key})); listed == nil {
+			isComplete = false
+		} else {
+			n.line = listed.line
+		}
+	}
+	// A file that has other names for the hosts, as for a faster network, still works if it has kept their lines.
+	if !isComplete {
+		a.doubt = "PBS_NODEFILE is not the file that PBS wrote\n" +
+			"Leave that variable as it is, and pick hosts with --hostfile."
+		return
+	}
+	for _, n := range a.byKey {
+		n.name = original.Hosts.Entries[n.line].Name
+	}
+	a.StarterEnv = []string{"PBS_NODEFILE=" + path}
+}
+
 // originalNodeFile returns the PBS_NODEFILE with which the job's script was started. That is the value of
 // the outermost ancestor that belongs to the job.
 func originalNodeFile(id string) (path string) {
@@ -103,6 +126,32 @@ func originalNodeFile(id string) (path string) {
 		}
 	}
 	return path
+}
+
+// isPBSDefaultThreads has to ask for the job's request, because OpenPBS sets both OMP_NUM_THREADS and NCPUS to a
+// chunk's ompthreads, or else to its ncpus. If the server is slow, the count is taken for the default.
+func isPBSDefaultThreads(env Env, threads int) bool {
+	if env("NCPUS") != strconv.Itoa(threads) {
+		return false
+	}
+	if threads == 1 {
+		return true
+	}
+	output, _ := command{timeout: time.Second}.run("qstat", "-f", env("PBS_JOBID"))
+	chunk, _, _ := strings.Cut(attribute(strings.ReplaceAll(output, "\n\t", ""), "Resource_List.select"), "+")
+	return !strings.Contains(chunk, "ompthreads=")
+}
+
+// runningUnderPBS first tries -T, without which OpenPBS leaves out the tasks of arrays, and which Torque refuses.
+func runningUnderPBS() []string {
+	name := cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"))
+	if name == "" {
+		return nil
+	}
+	if ids := queryLines("qselect", "-T", "-s", "R", "-u", name); ids != nil {
+		return ids
+	}
+	return queryLines("qselect", "-s", "R", "-u", name)
 }
 
 func listPBS(id string) (Listing, error) {

@@ -17,10 +17,12 @@ import (
 // scheduler that usually runs inside another comes before it. Help texts list them in this order too.
 func Schedulers() []*Scheduler {
 	return []*Scheduler{
+		flux(),
 		gridEngine(),
 		pbs(),
 		lsf(),
 		slurm(),
+		oar(),
 	}
 }
 
@@ -42,10 +44,10 @@ type Scheduler struct {
 	// The environment of its jobs.
 
 	variables      variables
-	jobID          func(Env) string       // returns "" outside its jobs
-	inJob          func(Env) bool         // optional: a further test, where the id's variable has a common name
+	jobID          func(Env) string       // returns "" outside its jobs, and in one that has no id
+	inJob          func(Env) bool         // optional: the test for a job, where having an id is not that
 	hostsVariable  func(Env) string       // returns the name of the variable that gives the hosts, or ""
-	defaultThreads func(Env) string       // optional: the OMP_NUM_THREADS that it sets for every job
+	defaultThreads func(Env, int) bool    // optional: see IsDefaultThreads
 	setsHydraArgs  func(Env) bool         // optional: Hydra's variables for extra arguments are meant for its starter
 	taskBinding    func(Env) idset.Set    // optional: the CPUs that it has given this one task
 	launcher       string                 // optional: its own program that starts MPI ranks
@@ -70,17 +72,22 @@ type Scheduler struct {
 	// Shared is set if one run of the starter serves many hosts. Without it, each host gets a run of its own.
 	Shared *SharedStarter
 
-	KeyChannel   KeyChannel // how the starter can pass the job's key to its task
-	StartsAtOnce int        // the number of starters that may be waiting for their tasks at one time
-	Delegates    bool       // a task may start further tasks
-	BySession    bool       // it finds a job's processes by their session, and misses those in other sessions
-	KillEndsJob  bool       // killing a starter makes the scheduler kill the whole job
-	Noise        string     // optional: text that marks a line of the starter's as of no use to the user
-	Advice       string     // what to check when the starter has refused
-	starterMark  string     // optional: an argument of Command that shows the starter to be rankrun's
+	KeyChannel       KeyChannel // how the starter can pass the job's key to its task
+	StartsAtOnce     int        // the number of starters that may be waiting for their tasks at one time
+	Delegates        bool       // a task may start further tasks
+	BySession        bool       // it finds a job's processes by their session, and misses those in other sessions
+	KillsOthersFirst bool       // at a deletion, it may kill the tasks before it signals the script
+	PausesWallTime   bool       // the time for which it suspends a job does not count
+	KillEndsJob      bool       // killing a starter makes the scheduler kill the whole job
+	ThroughShell     bool       // the starter gives the task's command to the user's login shell, so it must be quoted
+	Noise            []string   // optional: texts that mark a line of the starter's as of no use to the user
+	Advice           string     // what to check when the starter has refused
+	starterMark      string     // optional: an argument of Command that shows the starter to be rankrun's
 
 	// Reaching a job from outside it, as from a login node.
 
+	isID        func(text string) bool           // optional: without it, an id begins with a digit
+	arrayTasks  func(id string) []string         // optional: an array's running tasks, if their ids are unlike its own
 	listJob     func(id string) (Listing, error) // a job that does not run has no hosts
 	runningJobs func() []string                  // optional: the ids of this user's jobs that run
 	entry       *entry                           // optional: without it, a job's hosts are reached by ssh
@@ -116,7 +123,7 @@ const (
 // An entry describes how a process outside a job starts tasks inside it.
 type entry struct {
 	environ func(Listing) []string                       // the variables from which readHosts reads that job's hosts
-	args    func(id string) []string                     // the starter's arguments that name the job
+	args    func(id string) []string                     // optional: the starter's arguments that name the job
 	shell   func(id string, host hostlist.Host) []string // a command that runs /bin/sh on one of its hosts
 }
 
@@ -132,7 +139,10 @@ func SchedulerNamed(name string) *Scheduler {
 
 // InJob reports whether an environment is that of one of the scheduler's jobs.
 func (s *Scheduler) InJob(env Env) bool {
-	return s.jobID(env) != "" && (s.inJob == nil || s.inJob(env))
+	if s.inJob != nil {
+		return s.inJob(env)
+	}
+	return s.jobID(env) != ""
 }
 
 // JobID returns the id of the scheduler's job that an environment belongs to.

@@ -19,6 +19,7 @@ import (
 const (
 	slurmNodeVariable = "SLURMD_NODENAME" // tells a task which node it is on
 	srunJobName       = "--job-name=rankrun"
+	srunNoGPUs        = "--gres=none" // A step that names no GRES takes over the job's request, which it may not fit.
 )
 
 func slurm() *Scheduler {
@@ -47,21 +48,23 @@ func slurm() *Scheduler {
 		readHosts:     readSlurm,
 		wallTime:      slurmWallTime,
 
-		starters:     func(Env) []string { return []string{"srun"} },
-		Command:      srunCommand,
-		Environ:      srunEnviron,
-		Shared:       &SharedStarter{FailedHosts: srunFailures, hostVariable: slurmNodeVariable},
-		KeyChannel:   KeyFromEnv, // Stdin will not do, because one node that hangs would keep it from all.
-		StartsAtOnce: 1,
-		Noise:        "lacks support for cpu binding",
-		Advice:       "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
-		starterMark:  srunJobName,
+		starters:       func(Env) []string { return []string{"srun"} },
+		Command:        srunCommand,
+		Environ:        srunEnviron,
+		Shared:         &SharedStarter{FailedHosts: srunFailures, hostVariable: slurmNodeVariable},
+		KeyChannel:     KeyFromEnv, // Stdin will not do, because one node that hangs would keep it from all.
+		StartsAtOnce:   1,
+		PausesWallTime: true,
+		Noise:          []string{"lacks support for cpu binding", "Ignoring --gpus-per-socket"},
+		Advice:         "Check that `srun --overlap -N1 -n1 -w HOST true` works in the job.",
+		starterMark:    srunJobName,
 
+		arrayTasks:  slurmArrayTasks,
 		listJob:     listSlurm,
 		runningJobs: runningUnderSlurm,
 		entry: &entry{
 			environ: sallocEnviron,
-			args:    func(id string) []string { return []string{"--jobid=" + id} },
+			args:    func(id string) []string { return []string{"--jobid=" + id, srunNoGPUs} },
 			shell:   srunShell,
 		},
 	}
@@ -86,7 +89,7 @@ func srunCommand(srun []string, targets []msg.Target) []string {
 func srunShell(id string, host hostlist.Host) []string {
 	return []string{
 		"srun", "--jobid=" + id, "--overlap", "--nodes=1", "--ntasks=1", "--nodelist=" + host.Short(),
-		"--mpi=none", srunJobName, "/bin/sh",
+		"--mpi=none", srunNoGPUs, srunJobName, "/bin/sh",
 	}
 }
 
@@ -100,14 +103,40 @@ func sallocEnviron(l Listing) []string {
 }
 
 // srunEnviron leaves out the variables that describe the user's tasks, because our step would otherwise get only one
-// task's share of each node. It lets the step overlap others by a variable, since a Slurm that is too old for that
-// ignores the variable but would refuse the option.
+// task's share of each node. It asks for the rest by variables, since a Slurm that is too old for one of them ignores
+// it, but would refuse the option.
+//
+// From 23.11 on, the step of an external launcher has all of the job's resources on its nodes. Before that, a step
+// takes over the job's request for GPUs. One for each task then leaves a node a single task's GPUs, and a total for
+// the job cannot be met on only some of its nodes. So such a request is replaced by one for each socket, which Slurm
+// does not count for a step: it gives that all the GPUs that the job has on the node.
 func srunEnviron(own []string) []string {
+	added := []string{"SLURM_OVERLAP=1", "SLURM_EXTERNAL_LAUNCHER=1"}
+	if slices.ContainsFunc(own, countsGPUsAcrossNodes) {
+		own = slices.DeleteFunc(own, func(entry string) bool {
+			return words.HasPrefix(entry, "SLURM_GPUS=", "SLURM_GPUS_PER_SOCKET=")
+		})
+		added = append(added, "SLURM_GPUS_PER_SOCKET=1")
+	}
 	kept := slices.DeleteFunc(own, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return describesTasks(name)
 	})
-	return append(kept, "SLURM_OVERLAP=1")
+	return append(kept, added...)
+}
+
+// countsGPUsAcrossNodes reports whether an entry of the environment shows that the job has asked for GPUs in total or
+// by its tasks, and not for each node.
+func countsGPUsAcrossNodes(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	switch name {
+	case "SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_GPU":
+		count := value[strings.LastIndexByte(value, ':')+1:] // A type of GPU may come first.
+		return count != "" && count != "0"
+	case "SLURM_TRES_PER_TASK":
+		return strings.Contains(value, "gpu") && !strings.HasSuffix(value, ":0") && !strings.HasSuffix(value, "=0")
+	}
+	return false
 }
 
 // describesTasks reports whether srun would take a variable for an option about the shape or the I/O of a step.
@@ -118,7 +147,7 @@ func describesTasks(variable string) bool {
 	}
 	switch name {
 	case "NPROCS", "DISTRIBUTION", "DIST_PLANESIZE", "EXACT", "EXCLUSIVE", "OVERLAP", "HINT", "HOSTFILE", "LABELIO",
-		"UNBUFFEREDIO":
+		"UNBUFFEREDIO", "CPUS_PER_GPU", "EXTERNAL_LAUNCHER":
 		return true
 	}
 	return words.HasPrefix(name, "SRUN_", "NTASKS", "STD") ||
@@ -149,7 +178,19 @@ func readSlurm(env Env, a *Allocation) error {
 	case env("SLURM_JOB_NODELIST_HET_GROUP_1") != "":
 		a.Remark = "this job is heterogeneous, and only its first component is used"
 	}
-	return readSlurmNodes(env, a)
+	err := readSlurmNodes(env, a)
+	a.NeedsOwnTask = len(a.byKey) > 1 && a.Stepless && lacksSlingshotAccess(env, slingshotCards)
+	return err
+}
+
+// slingshotCards is the directory in which the kernel lists the network cards of HPE's Slingshot.
+const slingshotCards = "/sys/class/cxi"
+
+// lacksSlingshotAccess reports whether this host has such a card, and this process no virtual network on it. Slurm
+// gives those to steps, and not to the job's script.
+func lacksSlingshotAccess(env Env, cards string) bool {
+	found, _ := os.ReadDir(cards) // A host without the driver has no such directory.
+	return len(found) > 0 && env("SLINGSHOT_VNIS") == ""
 }
 
 // slurmTaskSize takes a variable that cannot be read for one that is not set.
@@ -238,19 +279,29 @@ func sbatchLine(env Env, s place.Shortage) string {
 
 func listSlurm(id string) (Listing, error) {
 	id, _, _ = strings.Cut(id, ".") // The id may be that of a step.
-	output, err := query("squeue", "--noheader", "--states=RUNNING,SUSPENDED", "--format=%A %N", "--jobs="+id)
+	output, err := query("squeue", "--noheader", "--states=RUNNING,SUSPENDED", "--format=%A %N %U %u", "--jobs="+id)
+	// The id of an array is also that of one of its tasks, but squeue lists them all.
+	for line := range strings.Lines(output) {
+		if strings.HasPrefix(line, id+" ") {
+			return parseSlurmListing(line, err)
+		}
+	}
 	return parseSlurmListing(output, err)
 }
 
-// parseSlurmListing reads a line such as "7 node[1-2]".
+// parseSlurmListing reads a line such as "7 node[1-2] 1000 ann".
 func parseSlurmListing(output string, err error) (Listing, error) {
 	if mentions(output, err, "Invalid job id") {
 		return Listing{}, nil
 	}
 	for line := range strings.Lines(output) { // A site's wrapper around squeue may print further lines.
-		if fields := strings.Fields(line); err == nil && len(fields) == 2 && isJobID(fields[0]) {
-			hosts, err := hostlist.Expand(fields[1])
-			return Listing{ID: fields[0], Hosts: hosts}, err
+		if fields := strings.Fields(line); err == nil && len(fields) == 4 && isJobID(fields[0]) {
+			l := Listing{ID: fields[0]}
+			if fields[2] != strconv.Itoa(os.Getuid()) {
+				l.OtherUser = fields[3]
+			}
+			l.Hosts, err = hostlist.Expand(fields[1])
+			return l, err
 		}
 	}
 	if err == nil && len(strings.Fields(output)) > 1 {
@@ -259,14 +310,14 @@ func parseSlurmListing(output string, err error) (Listing, error) {
 	return Listing{}, err
 }
 
-func runningUnderSlurm() (ids []string) {
-	user := "--user=" + strconv.Itoa(os.Getuid())
-	output, err := query("squeue", "--noheader", "--states=RUNNING", "--format=%A", user)
-	if err != nil {
+func runningUnderSlurm() []string {
+	return queryLines("squeue", "--noheader", "--states=RUNNING", "--format=%A", "--user="+strconv.Itoa(os.Getuid()))
+}
+
+// slurmArrayTasks also turns the name of one task, such as 7_2, into the job id that this task has.
+func slurmArrayTasks(id string) []string {
+	if strings.Contains(id, ".") { // This is the id of a step.
 		return nil
 	}
-	for line := range strings.Lines(output) {
-		ids = append(ids, strings.TrimSpace(line))
-	}
-	return ids
+	return queryLines("squeue", "--noheader", "--states=RUNNING,SUSPENDED", "--format=%A", "--jobs="+id)
 }

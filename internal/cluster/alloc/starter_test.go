@@ -1,6 +1,7 @@
 package alloc
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ func TestStartersCommands(t *testing.T) {
 		{pbs, "pbsdsh", "n2", "pbsdsh -n 2 --"},
 		{pbs, "bin/pbs_tmrsh", "n2", "bin/pbs_tmrsh n2"},
 		{vars{"LSB_HOSTS": "n2"}, "blaunch", "n2", "blaunch -no-shell n2"},
+		{vars{"OAR_NODEFILE": "<n1\nn2\n"}, "oarsh", "n2", "oarsh -T n2"},
 		{sbatch("n[1-3]", "1(x3)", ""), "srun --mpi=pmi2", "n2 n3",
 			"srun --job-name=rankrun --nodes=2 --ntasks=2 --ntasks-per-node=1 " +
 				// The user's come last, and win.
@@ -44,9 +46,42 @@ func TestSrunEnviron(t *testing.T) {
 		SLURM_LABELIO SLURM_UNBUFFEREDIO`) {
 		own = append(own, name+"=0")
 	}
-	got, want := srunEnviron(append(own, kept...)), slices.Concat(kept, []string{"SLURM_OVERLAP=1"})
+	got := srunEnviron(append(own, kept...))
+	want := slices.Concat(kept, []string{"SLURM_OVERLAP=1", "SLURM_EXTERNAL_LAUNCHER=1"})
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestStepGetsAllGPUsOfItsNodes(t *testing.T) {
+	for request, want := range map[string]string{
+		"SLURM_GPUS=4":                                      "SLURM_GPUS_PER_SOCKET=1",
+		"SLURM_GPUS=a100:4 SLURM_CPUS_PER_GPU=2":            "SLURM_GPUS_PER_SOCKET=1",
+		"SLURM_GPUS_PER_TASK=1":                             "SLURM_GPUS_PER_SOCKET=1",
+		"SLURM_TRES_PER_TASK=cpu=2,gres/gpu=1":              "SLURM_GPUS_PER_SOCKET=1",
+		"SLURM_GPUS=4 SLURM_GPUS_PER_NODE=2":                "SLURM_GPUS_PER_NODE=2 SLURM_GPUS_PER_SOCKET=1",
+		"SLURM_GPUS_PER_NODE=2":                             "SLURM_GPUS_PER_NODE=2",
+		"SLURM_GPUS_PER_TASK=0 SLURM_TRES_PER_TASK=gpu:0":   "",
+		"SLURM_TRES_PER_TASK=cpu=2 SLURM_NTASKS_PER_NODE=2": "",
+	} {
+		env := srunEnviron(strings.Fields(request))
+		env = slices.DeleteFunc(env, func(entry string) bool { return !strings.Contains(entry, "GPU") })
+		if got := strings.Join(env, " "); got != want {
+			t.Errorf("%s: got %q, want %q", request, got, want)
+		}
+	}
+}
+
+func TestSlingshotAccess(t *testing.T) {
+	cards, script, step := t.TempDir(), vars{}.env(t), vars{"SLINGSHOT_VNIS": "1024"}.env(t)
+	if lacksSlingshotAccess(script, cards) || lacksSlingshotAccess(script, cards+"/absent") {
+		t.Error("a host without a card lacks access")
+	}
+	if err := os.Mkdir(cards+"/cxi0", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if !lacksSlingshotAccess(script, cards) || lacksSlingshotAccess(step, cards) {
+		t.Error("access does not follow the virtual network")
 	}
 }
 

@@ -2,14 +2,13 @@ package alloc
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
 
 // This file answers questions about environment variables on behalf of all schedulers, so that no other package
-// needs to know their names. It touches nothing but the Env that it is given.
+// needs to know their names. Only IsDefaultThreads touches more than the Env that it is given.
 
 // An Env reads an environment. It returns "" for a variable that is not set.
 type Env func(name string) string
@@ -91,7 +90,7 @@ func IsFileVariable(name string) bool {
 // JobID returns the id of the batch job that an environment belongs to, or "".
 func JobID(env Env) string {
 	for _, s := range Schedulers() {
-		if s.InJob(env) {
+		if s.InJob(env) && s.JobID(env) != "" {
 			return s.JobID(env)
 		}
 	}
@@ -144,10 +143,10 @@ func Binding(env Env) idset.Set {
 }
 
 // IsDefaultThreads reports whether a count in OMP_NUM_THREADS is the one that a scheduler sets for every job. Such a
-// count does not show that the program has threads.
+// count does not show that the program has threads. It may ask the scheduler, with a short timeout.
 func IsDefaultThreads(env Env, threads int) bool {
 	return slices.ContainsFunc(Schedulers(), func(s *Scheduler) bool {
-		return s.defaultThreads != nil && s.InJob(env) && s.defaultThreads(env) == strconv.Itoa(threads)
+		return s.defaultThreads != nil && s.InJob(env) && s.defaultThreads(env, threads)
 	})
 }
 

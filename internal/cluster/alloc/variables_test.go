@@ -49,6 +49,10 @@ func TestJobID(t *testing.T) {
 		{gridEngineJob.with("SGE_TASK_ID", "3"), "7.3"},
 		{vars{"SLURM_JOBID": "8", "SGE_TASK_ID": "3"}, "8"},
 		{vars{"PBS_JOBID": "9.server"}, "9.server"},
+		{vars{"PBS_JOBID": "9.server", "FLUX_URI": "local:///a"}, "9.server"},
+		{vars{"PBS_JOBID": "9.server", "FLUX_URI": "local:///a", "FLUX_ENCLOSING_ID": "ƒ2"}, "ƒ2"},
+		{vars{"OAR_JOB_ID": "5", "OAR_NODEFILE": "/nodes"}, "5"},
+		{vars{"OAR_JOB_ID": "5"}, ""},
 	} {
 		if got := JobID(c.vars.env(t)); got != c.want {
 			t.Errorf("%q: got %q, want %q", c.vars, got, c.want)
@@ -72,9 +76,14 @@ func TestRankOf(t *testing.T) {
 }
 
 func TestThreadsThatASchedulerSetsForEveryJob(t *testing.T) {
+	onlyCommands(t, `printf '    Resource_List.select = 2:ncpus=4+1:ompthreads=4\n'`, "qstat")
 	job := vars{"PBS_JOBID": "7", "NCPUS": "4"}.env(t)
 	outside := vars{"NCPUS": "4"}.env(t)
 	if !IsDefaultThreads(job, 4) || IsDefaultThreads(job, 2) || IsDefaultThreads(outside, 4) {
 		t.Error("only the job's own NCPUS is the default")
+	}
+	onlyCommands(t, `printf '    Resource_List.select = 2:ncpus=1:omp\n\tthreads=4\n'`, "qstat")
+	if IsDefaultThreads(job, 4) {
+		t.Error("threads that the job has asked for are taken for the default")
 	}
 }

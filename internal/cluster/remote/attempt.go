@@ -63,6 +63,9 @@ func (a *attempt) begin(d delivery, targets []msg.Target) error {
 		})
 	}
 	task := append([]string{"/bin/sh", "-c", taskScript, "rankrun"}, guard...)
+	if a.scheduler.ThroughShell {
+		task = []string{"exec " + quote(task...)}
+	}
 	return a.startProcess(slices.Concat(a.scheduler.Command(a.method.Command, targets), task))
 }
 
@@ -105,6 +108,10 @@ func (a *attempt) startProcess(argv []string) error {
 	if a.scheduler.Environ != nil {
 		env = a.scheduler.Environ(env)
 	}
+	for _, entry := range a.method.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		env = append(slices.DeleteFunc(env, func(own string) bool { return strings.HasPrefix(own, name+"=") }), entry)
+	}
 	switch a.scheduler.KeyChannel {
 	case alloc.KeyFromStdin:
 		_, _ = stdin.Ours.WriteString(keyText(a.method) + "\n") // The pipe is new, so this neither fails nor blocks.
@@ -133,7 +140,7 @@ func (a *attempt) onOutput(line string) (keep bool) {
 			a.giveUpOn(name)
 		}
 	}
-	return a.scheduler.Noise == "" || !strings.Contains(line, a.scheduler.Noise)
+	return !slices.ContainsFunc(a.scheduler.Noise, func(noise string) bool { return strings.Contains(line, noise) })
 }
 
 // giveUpOn stops expecting a host, unless it has just connected.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -101,11 +102,32 @@ func (g GuardArgs) Connect() (parent tree.Peer, host int, err error) {
 	timeout := tree.NewIdleTimeout(context.Background(), g.timeout)
 	defer timeout.Stop()
 	conn, host, err := dial.Connect(timeout, key, g.addresses, token)
+	if err != nil && g.isSuperseded(err) {
+		return tree.Peer{}, 0, &exit.Error{Status: exit.Failure}
+	}
 	if err != nil {
 		hostname, _ := os.Hostname() // The message is of use without it too.
 		return tree.Peer{}, 0, fmt.Errorf("%s %s: %w", hostname, cannotConnect, err)
 	}
 	return PeerOf(conn, nil), host, nil
+}
+
+// isSuperseded reports whether a failure to connect means only that the parent no longer waits for this task. A starter
+// program may fail after it has started its task, and the parent then starts another. By the time that the first one
+// calls, the parent refuses its token, or has finished the start and removed the key's file.
+func (g GuardArgs) isSuperseded(err error) bool {
+	if errors.Is(err, dial.ErrUnexpected) {
+		return true
+	}
+	_, err = os.Stat(g.keySource)
+	return filepath.IsAbs(g.keySource) && errors.Is(err, fs.ErrNotExist)
+}
+
+// IsOnNamedHost reports whether there is a sign that this task runs on the host for which it was started. A task that
+// takes its host's name from the scheduler needs none.
+func (g GuardArgs) IsOnNamedHost() bool {
+	_, name, _ := strings.Cut(g.token, "/")
+	return name == "" || alloc.NewLocalHost().AnswersTo(name)
 }
 
 // keyText returns the job's key in the form that readKey takes.

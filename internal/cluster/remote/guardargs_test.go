@@ -73,17 +73,31 @@ func TestConnect(t *testing.T) {
 		t.Error("ranks would inherit the key")
 	}
 
+	t.Setenv(keyVariable, hex.EncodeToString(key))
 	otherBuild, noKey, shortKey := good, good, good
+	superseded := good // Its token has been used.
 	otherBuild.build = "other"
 	noKey.keySource = filepath.Join(t.TempDir(), "absent")
 	shortKey.keySource = os.DevNull
 	for _, c := range []struct {
 		args GuardArgs
 		want int
-	}{{otherBuild, exit.NotFound}, {noKey, exit.NotExecutable}, {shortKey, exit.NotExecutable}} {
+	}{
+		{superseded, exit.Failure}, {otherBuild, exit.NotFound}, {noKey, exit.NotExecutable},
+		{shortKey, exit.NotExecutable},
+	} {
 		_, _, err := c.args.Connect()
 		if failure, ok := errors.AsType[*exit.Error](err); !ok || failure.Status != c.want || failure.Text != "" {
 			t.Errorf("%+v: got %#v, want the status %d and no text", c.args, err, c.want)
+		}
+	}
+}
+
+func TestTaskIsSupersededOnceItsKeyIsRemoved(t *testing.T) {
+	dir, refused := t.TempDir(), errors.New("connection refused")
+	for source, want := range map[string]bool{dir: false, dir + "/key": true, string(alloc.KeyFromStdin): false} {
+		if got := (GuardArgs{keySource: source}).isSuperseded(refused); got != want {
+			t.Errorf("%s: got %v", source, got)
 		}
 	}
 }

@@ -18,9 +18,10 @@ func TestShellCommand(t *testing.T) {
 	shell := Shell{Commands: [][]string{{"absent"}, {"ssh", "-4"}}, Args: []string{"-q"}, Timeout: ample}
 	const throughSSH = "ssh -4 -q -T -o BatchMode=yes -o ConnectTimeout=9 a.example /bin/sh"
 	for scheduler, want := range map[string]string{
-		"":      throughSSH,
-		"PBS":   throughSSH,
-		"Slurm": "srun --jobid=7 --overlap --nodes=1 --ntasks=1 --nodelist=a --mpi=none --job-name=rankrun /bin/sh",
+		"":    throughSSH,
+		"PBS": throughSSH,
+		"Slurm": "srun --jobid=7 --overlap --nodes=1 --ntasks=1 --nodelist=a --mpi=none --gres=none " +
+			"--job-name=rankrun /bin/sh",
 	} {
 		argv, err := ShellCommand(shell, scheduler, "7", "a.example")
 		if err != nil || strings.Join(argv, " ") != want {

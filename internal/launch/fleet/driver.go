@@ -18,6 +18,7 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/link/tree"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/system/proc"
 	"github.com/rankrun/rankrun/internal/system/scratch"
 )
 
@@ -43,6 +44,8 @@ type Driver struct {
 	credits   *credits
 	askers    askers
 	executor  Executor
+
+	leftSession int // the leader of the job's session, once this process has left that; otherwise 0
 
 	events    chan step.Event
 	signals   chan os.Signal
@@ -158,8 +161,13 @@ func (d *Driver) nextEvent(ticks <-chan time.Time) step.Event {
 	case cause := <-d.console.Failed():
 		return fleetstate.OutputFailed{Cause: cause}
 	case <-ticks:
-		return fleetstate.Tick{OutputBlocked: d.console.Blocked()}
+		return fleetstate.Tick{OutputBlocked: d.console.Blocked(), IsSuspended: d.isJobSuspended()}
 	}
+}
+
+// isJobSuspended reports whether the session that this process has left is stopped.
+func (d *Driver) isJobSuspended() bool {
+	return d.leftSession != 0 && strings.HasPrefix(proc.Status(d.leftSession, "State"), "T")
 }
 
 // step gives the state machine an event, and then the results of those of its effects that are done at once.

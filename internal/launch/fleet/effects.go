@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/launch/thishost"
@@ -72,7 +74,11 @@ func (d *Driver) startLocalAgent(e fleetstate.StartLocalAgent) step.Event {
 	// Where a scheduler kills by session, the launcher leaves the agent's, so that it can clean up afterwards.
 	// A process group's leader cannot do that, and then the next job on this host cleans up.
 	if result.Err == nil && d.config.Batch != nil && d.config.Batch.BySession && !hasControllingTerminal() {
-		_, _ = syscall.Setsid()
+		session, _ := unix.Getsid(0) // A process may always ask for its own.
+		_, err := syscall.Setsid()
+		if err == nil {
+			d.leftSession = session
+		}
 	}
 	return result
 }
@@ -89,6 +95,7 @@ func (d *Driver) findLaunchMethod() step.Event {
 		return result
 	}
 	method.Command = c.Starter
+	method.Env = c.Allocation.StarterEnv
 	method.Scheduler = c.Batch.Name
 	finders := []func() (string, error){os.UserHomeDir, hung.Getwd} // of directories that all hosts may share
 	if c.HomeHangs {

@@ -34,17 +34,18 @@ func OverShell(job string, host int) error {
 	link.Greet()
 	client := remote.SSHConnection(os.Getenv("SSH_CONNECTION"))
 	connection := proc.Connection{Near: client.Far, Far: client.Near}
-	return serve(job, host, tree.Peer{Conn: link, IsReachable: connection.IsReachable}, signals)
+	return serve(job, host, tree.Peer{Conn: link, IsReachable: connection.IsReachable}, signals, false)
 }
 
 // ConnectBack serves as a host of a job that a scheduler has started.
 func ConnectBack(args remote.GuardArgs) error {
 	signals := catchSignals()
+	isAsNamed := args.IsOnNamedHost() // It may ask DNS, so it comes before the link, which must not be silent.
 	parent, host, err := args.Connect()
 	if err != nil {
 		return err
 	}
-	return serve(args.Job, host, parent, signals)
+	return serve(args.Job, host, parent, signals, isAsNamed)
 }
 
 // catchSignals returns the signals that are reported to the launcher. It catches SIGPIPE too, because PBS starts a task
@@ -54,12 +55,13 @@ func catchSignals() <-chan os.Signal {
 	return thishost.CatchSignals()
 }
 
-func serve(job string, host int, parent tree.Peer, signals <-chan os.Signal) error {
+func serve(job string, host int, parent tree.Peer, signals <-chan os.Signal, isAsNamed bool) error {
 	proc.ReserveThreads(runtime.NumCPU()) // a guard is not told how many ranks its host has
 	hello, err := thishost.Describe(true)
 	if err != nil {
 		return err
 	}
+	hello.IsAsNamed = isAsNamed
 	relay := NewRelay(host, parent, func(hub *tree.Hub) tree.Starter { return remote.NewStarter(job, hub, false) })
 	relay.Report(hello)
 	go func() {

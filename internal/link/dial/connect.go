@@ -40,6 +40,9 @@ func Connect(ctx context.Context, key []byte, addresses []netip.AddrPort, token 
 	}
 }
 
+// ErrUnexpected is Connect's error if the listener holds the job's key, but does not expect the token.
+var ErrUnexpected = errors.New("the job does not expect this call")
+
 // presentToken sends the token and reads the answer. It waits even if Connect's context has ended, so that both ends
 // agree on whether the token was used.
 func (c Conn) presentToken(token string) (int, error) {
@@ -50,7 +53,7 @@ func (c Conn) presentToken(token string) (int, error) {
 	}
 	host, err := strconv.Atoi(answer)
 	if err != nil {
-		return 0, errors.New("the job does not expect this call")
+		return 0, ErrUnexpected
 	}
 	return host, nil
 }

@@ -32,6 +32,7 @@ type Hello struct {
 	sealed
 	MachineID string // the same for agents that share a host, whatever its names
 	Hostname  string
+	IsAsNamed bool          // a scheduler's task has found that the name it was started under means its host
 	Topology  *topo.Machine // with the agent's CPU mask granted
 	Binding   idset.Set     // the CPUs that the scheduler has given this task, if any
 	Basics    facts.Basics

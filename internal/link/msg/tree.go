@@ -18,6 +18,7 @@ const Root = -1
 type LaunchMethod struct {
 	Scheduler   string   // empty for a remote shell
 	Command     []string // the remote shell or the scheduler's starter, with the user's arguments
+	Env         []string // variables that the scheduler's starter gets in place of this process's
 	Self        string   // the path at which the launcher sees rankrun
 	Directories []string // that all hosts may share, the likeliest first
 	Timeout     time.Duration
@@ -34,7 +35,7 @@ type ListenConfig struct {
 type Target struct {
 	Host  int
 	Login hostlist.Host
-	Line  int // its first line in a PBS node file, from 0
+	Line  int // its index in the scheduler's own list of the job's hosts, from 0
 }
 
 // Start tells a node to start hosts. Each is answered by Adopted or NotReached.

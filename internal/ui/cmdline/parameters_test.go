@@ -65,10 +65,11 @@ func TestEveryParameterFromEverySource(t *testing.T) {
 		},
 		{"orte_set_default_slots prte_set_default_slots", "2", nothing}, // it counts with a host file
 		{"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "true", nothing},
-		{"plm", "^slurm", nothing}, // the tests in a job show more of these four
+		{"plm", "^slurm", nothing}, // the tests in a job show more of these five
 		{"ras", "^tm", nothing},
 		{"plm_rsh_disable_qrsh plm_ssh_disable_qrsh", "1", nothing},
 		{"plm_slurm_args", "--gres=none", nothing},
+		{"ras_base_launch_orted_on_hn", "0", nothing},
 		{"orte_tmpdir_base prte_tmpdir_base", "/scratch", func(s *job.Spec) { s.TempDir = "/scratch" }},
 		{"orte_tag_output", "1", func(s *job.Spec) { s.Format.Tag = true }},
 		{"orte_timestamp_output", "1", func(s *job.Spec) { s.Format.Timestamp = true }},
@@ -199,6 +200,7 @@ func TestParametersThatCannotBeFollowedDrawANote(t *testing.T) {
 		{"", "-mca oob_tcp_if_include eth0", "the parameter oob_tcp_if_include has no effect"},
 		{"", "--prtemca anything 1", "the parameter anything has no effect"},
 		{"", "-mca plm slurm", "the parameter plm has no effect"},
+		{"", "-mca ras_base_launch_orted_on_hn 1", "the parameter ras_base_launch_orted_on_hn has no effect"},
 		{"", "-mca plm alps", "the parameter plm has no effect"},
 		{"", "-mca ras simulator", "the parameter ras has no effect"},
 		{"HYDRA_RMK=cobalt", "", "the variable HYDRA_RMK has no effect"},

@@ -36,9 +36,10 @@ func (b *builder) findAllocation() (hosts *hostlist.List, err error) {
 	}
 	b.spec.Allocation = allocation
 
-	// The batch job is that of the allocation's scheduler, or else of the first whose variables are set.
+	// The batch job is that of the allocation's scheduler, or else of the first whose variables give an id.
 	for _, s := range alloc.Schedulers() {
-		if s.InJob(getenv) && (b.spec.Batch == nil || allocation != nil && allocation.Name == s.Name) {
+		isAllocations := allocation != nil && allocation.Name == s.Name
+		if s.InJob(getenv) && (isAllocations || b.spec.Batch == nil && s.JobID(getenv) != "") {
 			b.spec.Batch, b.spec.BatchID = s, s.JobID(getenv)
 		}
 	}
@@ -56,6 +57,9 @@ func (b *builder) chooseStarter() error {
 	obstacle := errors.New("there is no allocation of such a scheduler")
 	if wanted {
 		obstacle = b.useStarter(a)
+	}
+	if obstacle != nil && options.ownTask != nil && *options.ownTask {
+		b.note("the parameter ras_base_launch_orted_on_hn has no effect: no scheduler starts this job's hosts")
 	}
 	plmNamesOnlySchedulers := options.plm.only &&
 		!options.plm.admits(alloc.RshComponent) && !options.plm.admits(isolatedComponent)
@@ -115,6 +119,9 @@ func (b *builder) useStarter(a *alloc.Allocation) error {
 	path, err := a.Starter(process.Getenv, program)
 	if err != nil {
 		return err
+	}
+	if ownTask := b.options.remote.ownTask; ownTask != nil {
+		a.NeedsOwnTask = *ownTask
 	}
 	b.spec.Starter = append([]string{path}, b.options.remote.starterArgs[a.Name]...)
 	return nil

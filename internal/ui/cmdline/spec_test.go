@@ -22,7 +22,7 @@ func TestVisitIgnoresTheJobOfThisProcess(t *testing.T) {
 	envs, directory := inJobs(t, map[string]string{})
 	for _, c := range []struct{ options, scheduler, hosts, starter string }{
 		{"", "PBS", "n1 n2", ""},
-		{"-mca plm_slurm_args -Q", "Slurm", "n1 n2", directory + "/bin/srun --jobid=9 -Q"},
+		{"-mca plm_slurm_args -Q", "Slurm", "n1 n2", directory + "/bin/srun --jobid=9 --gres=none -Q"},
 		{"-H n3", "Slurm", "n3", ""},
 	} {
 		listing := alloc.Listing{Scheduler: c.scheduler, ID: "9", Hosts: []string{"n1", "n2"}}

@@ -30,6 +30,7 @@ type remoteOptions struct {
 
 	disabled    map[string]bool     // by a scheduler's name: its DisableParameter is on
 	starterArgs map[string][]string // by a scheduler's name: the value of its ArgsParameter
+	ownTask     *bool               // whether the scheduler starts this host too; nil if the user has not said
 }
 
 // allLocal reports whether every host is to be taken for this one.

@@ -100,7 +100,12 @@ func schedulerParameters() (table []Parameter) {
 			table = append(table, Parameter{own.Names, own.Help, setArgs})
 		}
 	}
-	return append(table, plmParameter(), rasParameter())
+	return append(table, plmParameter(), rasParameter(), Parameter{
+		Names: "ras_base_launch_orted_on_hn",
+		Help: "Have the scheduler start the first host's ranks too. " +
+			"The default is 0, but 1 in a Slurm job of several nodes that have Slingshot.",
+		apply: boolean(func(p *parser, on bool) { p.remote.ownTask = &on }),
+	})
 }
 
 func plmParameter() Parameter {

@@ -127,15 +127,20 @@ func (f Finder) search(name string, forListing bool) []Target {
 	if !slices.ContainsFunc(targets, func(t Target) bool { return t.Job == name }) {
 		targets = append(targets, f.foreignJobs(candidates, wantsOnlyJob)...)
 	}
+	var ids []string // of the batch jobs that name means, if the schedulers had to be asked
 	if name != "" {
-		targets = selectByName(targets, name)
+		all := targets
+		targets = selectByName(slices.Clone(all), name)
+		if len(targets) == 0 && !f.HostsNamed {
+			targets, ids = selectByBatchJob(all, name)
+		}
 	}
 	isCertain := len(targets) == 1 && (targets[0].candidate == nil || targets[0].isLocal)
 	if forListing || !isCertain {
 		targets = confirm(targets)
 	}
 	if len(targets) == 0 {
-		targets = f.jobsElsewhere(name)
+		targets = f.jobsElsewhere(name, ids)
 	}
 	return targets
 }
@@ -147,4 +152,21 @@ func selectByName(targets []Target, name string) []Target {
 		return named
 	}
 	return slices.DeleteFunc(targets, func(t Target) bool { return !t.isBelow(name) })
+}
+
+// selectByBatchJob returns the targets in the batch jobs that name means, such as the tasks of an array, and the ids
+// that the schedulers give for it. A job that has no record here, as another user's has not, must be asked for its id.
+func selectByBatchJob(targets []Target, name string) (selected []Target, ids []string) {
+	var recorded, unrecorded []Target
+	for _, t := range targets {
+		if t.candidate != nil && t.candidate.Format == 0 {
+			unrecorded = append(unrecorded, t)
+		} else {
+			recorded = append(recorded, t)
+		}
+	}
+	ids = alloc.Meant(name)
+	return slices.DeleteFunc(append(recorded, confirm(unrecorded)...), func(t Target) bool {
+		return !alloc.IsCalled(t.Batch, name) && !slices.Contains(ids, t.Batch)
+	}), ids
 }

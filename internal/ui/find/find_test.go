@@ -59,6 +59,23 @@ func TestUnknownNameIsRefused(t *testing.T) {
 	}
 }
 
+func TestTaskOfAnArrayIsFoundByTheArraysID(t *testing.T) {
+	f, directory := newFinder(t), t.TempDir()
+	t.Setenv("PATH", directory)
+	squeue := "#!/bin/sh\ncase $* in *--jobs=99999132*) echo 99999133;; esac\n"
+	if err := os.WriteFile(filepath.Join(directory, "squeue"), []byte(squeue), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for batch, name := range map[string]string{"99999133": "99999132_1", "99999140[2].server": "99999140"} {
+		id := "test-" + rand.Text()
+		server := contact.Serve(contact.JobRecord{Job: id, Batch: batch}, nil)
+		if target, err := f.One(name); err != nil || target.Job != id {
+			t.Errorf("%s: got %+v, %v", name, target, err)
+		}
+		_ = server.Close()
+	}
+}
+
 func TestOtherLauncherIsFoundByItsPid(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "mpirun")
 	if err := os.Symlink("/bin/sh", link); err != nil {
@@ -130,7 +147,7 @@ func TestJobOnNamedHostsIsSurveyedThroughAFleet(t *testing.T) {
 		options := fleettest.OptionsFor("a.invalid,b.invalid")
 		return &fleet.Config{HostOptions: options, Shell: fleettest.Shell(), NewStarter: fleettest.Agents(agent)}, nil
 	}
-	s, err := f.jobsElsewhere("")[0].Look("why")
+	s, err := f.jobsElsewhere("", nil)[0].Look("why")
 	if err != nil || s.Size != 3 || len(s.Hosts) != 2 || s.Gaps[0].Ranks.String() != "2" {
 		t.Errorf("got %+v, %v", s, err)
 	}

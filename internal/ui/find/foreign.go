@@ -129,14 +129,15 @@ func (j foreignJob) target() Target {
 }
 
 // jobsElsewhere returns jobs that have nothing on this host: one on the hosts that the user has named, or those in the
-// user's batch jobs.
-func (f Finder) jobsElsewhere(name string) (targets []Target) {
+// user's batch jobs. ids are the batch jobs that name is known to mean.
+func (f Finder) jobsElsewhere(name string, ids []string) (targets []Target) {
 	if f.HostsNamed {
 		return []Target{foreignJob{Finder: f, namedKey: name}.target()}
 	}
-	ids := []string{name}
 	if name == "" {
 		ids = alloc.Running()
+	} else if len(ids) == 0 {
+		ids = []string{name}
 	}
 	if len(ids) == 1 {
 		return f.batchJob(ids[0])

@@ -100,7 +100,7 @@ func (j foreignJob) choose(parts []jobinfo.ForeignJob, gaps []evidence.Gap) ([]j
 	}
 	switch len(names) {
 	case 0:
-		return nil, noRanksError(gaps)
+		return nil, j.noRanksError(gaps)
 	case 1:
 		return parts, nil
 	}
@@ -115,9 +115,13 @@ func prefer(parts []jobinfo.ForeignJob, passes func(jobinfo.ForeignJob) bool) []
 	return slices.DeleteFunc(parts, func(part jobinfo.ForeignJob) bool { return !passes(part) })
 }
 
-func noRanksError(gaps []evidence.Gap) error {
+func (j foreignJob) noRanksError(gaps []evidence.Gap) error {
 	const maxGaps = 3
 	text := "no MPI rank of yours was found on the job's hosts; if they are elsewhere, name their hosts with --host"
+	if owner := j.listing.OtherUser; owner != "" {
+		text = fmt.Sprintf("job %s is %s's, and none of its ranks could be looked at; ask as that user:\n"+
+			"  sudo -iu %[2]s rankrun %[3]s %[1]s", j.listing.ID, owner, j.Subcommand)
+	}
 	for _, gap := range gaps[:min(len(gaps), maxGaps)] {
 		text += "\n" + gap.Text
 	}

@@ -33,6 +33,9 @@ type loss struct {
 	name    string
 	reason  string // it may come a moment later than the loss itself
 	isCause bool   // false if the job had failed before
+
+	at            time.Time
+	isByScheduler bool // it is part of the job's deletion
 }
 
 // Status returns the job's exit status.
@@ -78,6 +81,9 @@ func (e *Ending) Message() string {
 		return ""
 	case e.loss == nil:
 		return e.cause.Text
+	case e.loss.isByScheduler:
+		return e.cause.Text + "\nThe scheduler has ended the processes on " + e.loss.name +
+			", so their last output may be missing."
 	}
 	lost := "lost " + e.loss.name + ": " + cmp.Or(e.loss.reason, "the connection to its agent has closed")
 	if e.loss.isCause {
@@ -155,9 +161,15 @@ func (e *Ending) LoseHost(host int, name, reason string) {
 	}
 	explainsAbort := e.abort != nil && e.abort.code == lostPeerCode
 	e.loss = &loss{host: host, name: name, reason: reason, isCause: e.cause == nil || explainsAbort}
+	e.loss.at = e.queue.Now
+	e.loss.isByScheduler = e.KillsOthersFirst && e.phase == AwaitingScheduler
 	e.abort = nil
 	if e.loss.isCause {
 		e.cause = &exit.Error{Status: exit.Failure}
 	}
-	e.transit(lostHost, msg.Stop{})
+	var stop msg.Stop
+	if e.KillsOthersFirst && e.phase == Running { // The agent must still be there to receive the SIGTERM.
+		stop.Delay = lateTermDelay
+	}
+	e.transit(lostHost, stop)
 }

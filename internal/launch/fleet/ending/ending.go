@@ -8,6 +8,7 @@
 // several hosts may arrive in any order:
 //
 //   - A rank has died of a scheduler's SIGTERM just before the launcher received that signal too.
+//   - A scheduler has killed another host's processes just before it sent SIGTERM to the launcher's.
 //   - A library has called MPI_Abort because it lost a peer, whose crash or whose host's loss is reported next.
 package ending
 
@@ -23,11 +24,18 @@ import (
 // Until it has passed, no signal that a rank dies of is rankrun's own.
 const FailureDelay = 200 * time.Millisecond
 
+// lateTermDelay is how long the ranks are left alone after the loss of a host, if a scheduler's SIGTERM may follow.
+const lateTermDelay = time.Second
+
 // An Ending is the state of a job's end.
 type Ending struct {
 	queue     *step.Queue
 	stopHosts func(*msg.Stop)
 	grace     time.Duration
+
+	// KillsOthersFirst says that the job's scheduler, when it deletes a job, may kill other hosts' processes before it
+	// signals those of the launcher's host.
+	KillsOthersFirst bool
 
 	phase     Phase
 	stoppedAt time.Time // when the hosts were first told to stop
@@ -58,7 +66,16 @@ func (e *Ending) StoppedAt() time.Time { return e.stoppedAt }
 
 // RanksAreUndisturbed reports whether no rank has had a signal from rankrun, so that a look at them is still of use.
 func (e *Ending) RanksAreUndisturbed() bool {
-	return !e.IsStopping() || e.phase == Failing && e.queue.Since(e.stoppedAt) < FailureDelay
+	return !e.IsStopping() || e.phase == Failing && e.queue.Since(e.stoppedAt) < FailureDelay || e.mayBeDeletion()
+}
+
+// mayBeDeletion reports whether the job is failing over the loss of a host, which a SIGTERM would still explain.
+func (e *Ending) mayBeDeletion() bool {
+	if !e.KillsOthersFirst || e.loss == nil || e.phase != Failing || e.wasInterrupted {
+		return false
+	}
+	followsFailure := e.loss.at.Sub(e.stoppedAt) >= FailureDelay
+	return !followsFailure && e.queue.Since(e.loss.at) < lateTermDelay
 }
 
 // transit makes the transition for a trigger, if the table has one. stop holds the details of its order.
@@ -128,6 +145,12 @@ func (e *Ending) InterruptAgain() {
 func (e *Ending) SchedulerTerm(cause *exit.Error) {
 	switch {
 	case e.phase == AwaitingScheduler:
+	case e.mayBeDeletion():
+		e.cause = nil
+		e.abort = nil
+		e.loss.isCause = false
+		e.loss.isByScheduler = true
+		e.Interrupt(cause)
 	case !e.RanksAreUndisturbed() || e.loss != nil:
 		e.Interrupt(cause)
 	default:

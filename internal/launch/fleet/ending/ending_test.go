@@ -50,12 +50,15 @@ func testEvents(queue *step.Queue) map[string]func(*Ending) {
 		"again": (*Ending).InterruptAgain,
 		"TERM":  func(e *Ending) { e.SchedulerTerm(exit.Errorf(143, "terminated")) },
 		"empty": (*Ending).NoProcessesLeft,
+		"PBS":   func(e *Ending) { e.KillsOthersFirst = true },
+		"long":  func(*Ending) { queue.Now = queue.Now.Add(lateTermDelay) },
 		"wait":  func(*Ending) { queue.Now = queue.Now.Add(FailureDelay) },
 	}
 }
 
 func TestCauseAndDeadline(t *testing.T) {
 	const none = 0
+	const deleted = "terminated\nThe scheduler has ended the processes on n1, so their last output may be missing."
 	for _, c := range []struct {
 		events  string
 		phase   Phase
@@ -72,6 +75,12 @@ func TestCauseAndDeadline(t *testing.T) {
 		{"fail lose", Failing, 3, "failed\nLater: lost n1: it has gone", none},
 		{"fail TERM", AwaitingScheduler, 143, "terminated", none},
 		{"fail wait TERM", Interrupted, 3, "failed", 14 * time.Second},
+		{"lose TERM", Interrupted, 1, "lost n1: it has gone", 14 * time.Second},
+		{"PBS lose wait TERM", Interrupted, 143, deleted, 14 * time.Second},
+		{"PBS fail lose wait TERM", Interrupted, 143, deleted, 14 * time.Second},
+		{"PBS TERM lose", Failing, 143, deleted, none},
+		{"PBS lose long TERM", Interrupted, 1, "lost n1: it has gone", 14 * time.Second},
+		{"PBS fail wait lose TERM", Interrupted, 3, "failed\nLater: lost n1: it has gone", 14 * time.Second},
 		{"TERM TERM empty", AwaitingScheduler, 143, "terminated", 12 * time.Second},
 		{"limit finish", Finishing, 124, "timed out", 14 * time.Second},
 		{"INT again", Killing, 130, "interrupted", 7 * time.Second},

@@ -34,6 +34,7 @@ const TickInterval = time.Second
 type Tick struct {
 	step.IsEvent
 	OutputBlocked time.Duration // how long the console has now waited for a reader or a file system
+	IsSuspended   bool          // a scheduler has stopped the job's processes, but for the launcher
 }
 
 // OutputFailed says that output cannot be written.

@@ -40,7 +40,7 @@ func (l *links) silent(reporter *Host, m *msg.Silent) {
 		l.giveUp.onHost(h)
 	case m.Unreachable >= timeout || phase.IsInterrupted() || phase == ending.Failing:
 		l.drop(reporter, h, timeout)
-	case m.Unreachable == 0 && !h.silenceReported:
+	case m.Unreachable == 0 && !h.silenceReported && !l.suspension.explainsSilence(l.Queue.Now):
 		h.silenceReported = true
 		l.Print.Always("rankrun's helper process on %s has said nothing for %s, "+
 			"but its host answers, so the job goes on\n"+

@@ -62,9 +62,9 @@ func (o *HostOptions) NamesToResolve() (names []hostlist.Host) {
 }
 
 // needsTask reports whether a host's ranks must be started through the scheduler even if it is the launcher's own
-// host, because the launcher runs outside the job's CPUs.
+// host, because the launcher runs outside the job's CPUs, or lacks something else that only tasks get.
 func (o *HostOptions) needsTask(login hostlist.Host) bool {
-	return o.Starter != nil && o.Allocation.Has(login) && o.Allocation.Outside
+	return o.Starter != nil && o.Allocation.Has(login) && (o.Allocation.Outside || o.Allocation.NeedsOwnTask)
 }
 
 // A Launcher describes the process that a StateMachine runs in.

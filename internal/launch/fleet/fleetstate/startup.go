@@ -12,7 +12,6 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/facts"
-	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
@@ -159,10 +158,11 @@ func (s *startup) checkHello(h *Host, hello *msg.Hello) *exit.Error {
 		}
 		hello.Topology = narrowed
 	}
-	found := hostlist.Host{Name: hello.Hostname}
-	if s.Options.Starter != nil && s.Options.Allocation.Doubtful && !h.IsLocal && found.Short() != h.login.Short() {
-		return exit.Errorf(exit.Failure, "the task for %s has started on %s, because %s",
-			h.Name, found.Name, s.Options.Allocation.WrongHostCause)
+	// A remote shell is not checked, since its configuration may lead any name to any host.
+	if s.Options.Starter != nil && !h.IsLocal && !hello.IsAsNamed {
+		if err := s.Options.Allocation.CheckLanding(h.login, hello.Hostname); err != nil {
+			return exit.From(err, exit.Failure)
+		}
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ type Fleet struct {
 	Ending    *ending.Ending
 	Output    *Output
 	Began     time.Time
+
+	suspension suspension
 }
 
 // A StateMachine is the step.StateMachine of a fleet and its work.
@@ -46,6 +48,7 @@ func New(options *HostOptions, launcher Launcher, needs Needs, newWork func(*Fle
 		m.work.BeforeStop()
 		f.stopHosts(order)
 	})
+	f.Ending.KillsOthersFirst = options.Starter != nil && options.Batch.KillsOthersFirst
 	f.Output = newOutput(f.Queue, f.Roster.active)
 
 	m.work = newWork(f)
@@ -90,11 +93,14 @@ func (m *StateMachine) handle(e step.Event) {
 		m.signals.receive(e.Signal, receiver{})
 	case Tick:
 		m.giveUp.tick(e.OutputBlocked)
-		m.work.Handle(e)
+		m.fleet.suspension.tick(m.fleet.Queue.Now, e.IsSuspended)
+		if !e.IsSuspended { // The work gets no tick from a launcher that is stopped either.
+			m.work.Handle(e)
+		}
 	case OutputFailed:
 		m.fleet.Ending.Fail(e.Cause, 0)
 	case timeLimitReached:
-		m.work.AtTimeLimit()
+		m.atTimeLimit()
 	case *Wait:
 		m.fleet.mentionLongWait(e)
 	case queryTimedOut:
@@ -114,12 +120,24 @@ func (m *StateMachine) handle(e step.Event) {
 func (m *StateMachine) start() {
 	f := m.fleet
 	f.Began = f.Queue.Now
+	f.suspension.advance(f.Began)
 	for _, text := range f.Options.Notes {
 		f.Print.Note("%s", text)
 	}
 	m.startup.begin()
 	if f.Options.Timeout > 0 {
 		f.Queue.After(f.Options.Timeout, timeLimitReached{})
+	}
+}
+
+// atTimeLimit lets --timeout follow the scheduler's own clock, where that stands still while a job is suspended.
+func (m *StateMachine) atTimeLimit() {
+	f := m.fleet
+	delay := f.suspension.spend(f.Queue.Now)
+	if delay > 0 && f.Options.Batch != nil && f.Options.Batch.PausesWallTime {
+		f.Queue.After(delay, timeLimitReached{})
+	} else {
+		m.work.AtTimeLimit()
 	}
 }
 
