@@ -78,8 +78,9 @@ type Launcher struct {
 
 // Needs say which hosts some Work needs.
 type Needs struct {
-	Hosts HostChoice
-	Cores bool // each host must be granted the cores that a job's ranks would have there
+	Hosts  HostChoice
+	Cores  bool // each host must be granted the cores that a job's ranks would have there
+	Spares bool // hosts of Hydra's lists that get no rank are started too, for ranks that will be spawned
 }
 
 // A HostChoice says which of the listed hosts are started, and which of those must answer.

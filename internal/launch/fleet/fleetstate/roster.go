@@ -28,15 +28,15 @@ type Roster struct {
 	onEnd      func(*Host)
 }
 
-func newRoster(options *HostOptions, launcher Launcher, choice HostChoice, onEnd func(*Host)) *Roster {
+func newRoster(options *HostOptions, launcher Launcher, needs Needs, onEnd func(*Host)) *Roster {
 	r := &Roster{
 		options: options, localNames: map[hostlist.Host]bool{}, byLogin: map[hostlist.Host]*Host{}, onEnd: onEnd,
 	}
 	r.AddLocalNames(launcher.LocalNames)
 	r.addListedHosts(launcher.Hostname)
-	switch choice {
+	switch needs.Hosts {
 	case HostsWithRanks:
-		r.markHostsWithoutRanks()
+		r.markHostsWithoutRanks(needs.Spares)
 	case ReachableHosts:
 		for _, h := range r.Hosts {
 			h.isOptional = true
@@ -99,9 +99,9 @@ func (r *Roster) isLocal(login hostlist.Host) bool {
 }
 
 // markHostsWithoutRanks finds the hosts that get no rank, where the slots in the lists tell that before any host has
-// been asked. In Hydra's lists such hosts are not started at all, as under Hydra. In a scheduler's allocation they are
-// optional, and serve only ranks that are spawned.
-func (r *Roster) markHostsWithoutRanks() {
+// been asked. In Hydra's lists such hosts are not started at all, as under Hydra, unless spares are wanted. Otherwise,
+// and in a scheduler's allocation, they are optional, and serve only ranks that are spawned.
+func (r *Roster) markHostsWithoutRanks(wantsSpares bool) {
 	request, lists := r.options.Request, r.options.Lists()
 	followsHydra := !slices.ContainsFunc(lists, func(l *hostlist.List) bool { return !request.Wraps(l) })
 	fillsSlots := r.options.Starter != nil && request.Mapping.Pattern == place.Unmapped && request.LAMA == nil
@@ -119,7 +119,7 @@ func (r *Roster) markHostsWithoutRanks() {
 	}
 	for _, h := range r.Hosts {
 		h.isOptional = !hasRanks[h.Number]
-		h.ended = h.isOptional && followsHydra
+		h.ended = h.isOptional && followsHydra && !wantsSpares
 	}
 }
 

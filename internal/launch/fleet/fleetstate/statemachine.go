@@ -41,7 +41,7 @@ func New(options *HostOptions, launcher Launcher, needs Needs, newWork func(*Fle
 	f := &Fleet{Options: options, Launcher: launcher, Queue: &step.Queue{}}
 	f.Print = step.NewPrinter(f.Queue, options.Quiet, options.Verbose)
 	f.Questions = newQuestions(f.Queue)
-	f.Roster = newRoster(options, launcher, needs.Hosts, f.Questions.hostEnded)
+	f.Roster = newRoster(options, launcher, needs, f.Questions.hostEnded)
 	f.Questions.roster = f.Roster
 	m := &StateMachine{fleet: f, giveUp: &giveUp{Fleet: f}}
 	f.Ending = ending.New(f.Queue, options.Grace, func(order *msg.Stop) {

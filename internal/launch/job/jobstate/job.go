@@ -80,7 +80,7 @@ type job struct {
 func New(
 	hostOptions *fleetstate.HostOptions, launcher fleetstate.Launcher, rankOptions *RankOptions, stdio Stdio,
 ) *fleetstate.StateMachine {
-	needs := fleetstate.Needs{Hosts: fleetstate.HostsWithRanks, Cores: true}
+	needs := fleetstate.Needs{Hosts: fleetstate.HostsWithRanks, Cores: true, Spares: rankOptions.Universe > 0}
 	return fleetstate.New(hostOptions, launcher, needs, func(f *fleetstate.Fleet) fleetstate.Work {
 		s := shared{Fleet: f, rankOptions: rankOptions, worlds: newWorlds(f)}
 		j := &job{shared: s, wireUp: kvs.NewCoordinator(f.Queue.Send, s.worlds.hostOf)}
