@@ -26,9 +26,8 @@ func TestMPI4PyFutures(t *testing.T) {
 		l := library(t, name)
 		here(t).run("rankrun --oversubscribe -n 3 %s -m mpi4py.futures %s/squares.py", need(t, l.Python), work).
 			ok().prints("328350")
-		if l.OpenMPI { // the pool then spawns its workers
-			here(t).run("rankrun --oversubscribe -n 1 %s %s/squares.py", l.Python, work).ok().prints("328350")
-		}
+		// Here the pool spawns its workers.
+		here(t).run("rankrun --oversubscribe -n 1 %s %s/squares.py", l.Python, work).ok().prints("328350")
 	})
 }
 

@@ -88,13 +88,17 @@ func TestMPMD(t *testing.T) {
 	})
 }
 
+// oneSpawn is what wireup.c prints when two ranks spawn two.
+func oneSpawn() []string {
+	return []string{
+		"parent 0 of 2: 4 in all, count 4", "parent 1 of 2: 4 in all, count 4",
+		"child 0 of 2: 4 in all, count 4", "child 1 of 2: 4 in all, count 4",
+	}
+}
+
 func TestSpawn(t *testing.T) {
 	each(t, openMPIs(), func(t *testing.T, name string) {
-		wireup := build(t, name, "wireup.c")
-		once := []string{
-			"parent 0 of 2: 4 in all, count 4", "parent 1 of 2: 4 in all, count 4",
-			"child 0 of 2: 4 in all, count 4", "child 1 of 2: 4 in all, count 4",
-		}
+		wireup, once := build(t, name, "wireup.c"), oneSpawn()
 		here(t).run("rankrun --oversubscribe -n 2 %s spawn 2 2", wireup).ok().prints(slices.Concat(once, once)...)
 		l := newLab(t, "--isolate")
 		l.user("head").run("rankrun -H head,node1:2,node2 -n 2 %s spawn 2 2", wireup).

@@ -34,6 +34,11 @@ const (
 	OldPMIx       = "openmpi41" // holds PMIx 3, which has its own encoding
 	MVAPICH       = "mvapich"
 	IntelMPI      = "intelmpi" // only its runtime is packaged, so programs are compiled with MPICH's header
+
+	// Only the full run needs these. Each holds a PMIx that differs from all others on the wire.
+	OpenMPI31 = "openmpi31" // PMIx 2.1
+	OpenMPI40 = "openmpi40" // PMIx 3.1.5, which looks for its neighbours only in a host's entry; built for CUDA
+	OpenMPI50 = "openmpi50" // a late PMIx 4.2, which reads the reply about a group as PMIx 5 does
 )
 
 // Deps returns the directory into which scripts/install-deps puts conda-forge's packages.
@@ -68,6 +73,9 @@ func Libraries() []Library {
 		conda(OldPMIx, true, 4),
 		conda(MVAPICH, false, 4),
 		conda(IntelMPI, false, 2021),
+		conda(OpenMPI31, true, 3),
+		conda(OpenMPI40, true, 4),
+		conda(OpenMPI50, true, 5),
 	}
 }
 

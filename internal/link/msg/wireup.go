@@ -74,6 +74,10 @@ type Spawn struct {
 	Request RequestID
 	Parent  jobinfo.Proc
 	Apps    []jobinfo.SpawnApp
+	Presets []jobinfo.Pair // for the new world's key-value space
+
+	// The parent's own launcher starts children whether or not slots are free, and its programs rely on that.
+	IgnoresSlots bool
 }
 
 // A Result is the outcome of a request.

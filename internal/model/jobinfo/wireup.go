@@ -30,11 +30,15 @@ type PublishedName struct {
 	Once  bool // the first lookup removes it
 }
 
+// A Pair is a key and a value of PMI-1.
+type Pair struct{ Key, Value string }
+
 // A SpawnApp is one program of an MPI_Comm_spawn.
 type SpawnApp struct {
 	Argv     []string
 	Env      []string
 	Dir      string
+	Path     []string // directories to search before those of its parent
 	Count    int
 	Hosts    string   // as for --host
 	Hostfile string   // a path on the launcher's host

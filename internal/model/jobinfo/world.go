@@ -4,14 +4,27 @@ import "github.com/rankrun/rankrun/internal/base/idset"
 
 // This file holds what an agent needs to start a world.
 
-// A World is what all hosts know of one MPI_COMM_WORLD. It holds nothing per rank.
+// A World is what all hosts know of one MPI_COMM_WORLD. It holds nothing per rank, unless its layout is irregular.
 type World struct {
 	ID       int
 	Size     int
 	Universe int // slots in the whole job
 	Hosts    int
 	AppSizes []int
-	Mapping  string // PMI_process_mapping; empty where it has no short form
+	Layout   Layout
+
+	// Only a spawned world has these.
+	Parent  *Proc
+	Presets []Pair // what a parent that speaks PMI-1 has put into the world's key-value space
+}
+
+// FirstRanks returns the lowest rank of each app.
+func (w World) FirstRanks() []int {
+	first := make([]int, len(w.AppSizes))
+	for app := 1; app < len(first); app++ {
+		first[app] = first[app-1] + w.AppSizes[app-1]
+	}
+	return first
 }
 
 // An Assignment is one rank's program, its numbers on its host, and its CPUs.

@@ -12,7 +12,7 @@ import (
 
 // A pairSpace is one world's pairs as a host knows them.
 type pairSpace struct {
-	local  map[string]string // put on this host, and not replaced by a barrier since
+	local  map[string]string // preset or put on this host, and not replaced by a barrier since
 	unsent []byte            // the records of those put since the last barrier
 	shared []sharedPairs     // oldest first
 }

@@ -17,6 +17,7 @@ type World struct {
 	Local          idset.Set // the ranks on this host
 	HostID         int
 	Oversubscribed bool
+	Commands       [][]string // by app; only a host with ranks of the world has them
 
 	pairs        pairSpace // for PMI-1
 	maxInitCount int       // the highest of any rank on this host
@@ -87,13 +88,20 @@ func (s *Store) Add(launch *msg.Launch) {
 	for _, assignment := range launch.Ranks {
 		s.ranks[jobinfo.Proc{World: launch.World.ID, Rank: assignment.Rank}] = &localRank{assignment: assignment}
 	}
-	s.worlds[launch.World.ID] = &World{
+	world := &World{
 		World:          launch.World,
 		Local:          ranksOf(launch.Ranks),
 		HostID:         launch.HostID,
 		Oversubscribed: launch.Oversubscribed,
 		pairs:          pairSpace{local: map[string]string{}},
 	}
+	for _, app := range launch.Apps {
+		world.Commands = append(world.Commands, app.Argv)
+	}
+	for _, pair := range world.Presets {
+		world.pairs.local[pair.Key] = pair.Value
+	}
+	s.worlds[world.ID] = world
 }
 
 func ranksOf(assignments []jobinfo.Assignment) idset.Set {

@@ -10,7 +10,12 @@ import (
 	"github.com/rankrun/rankrun/internal/wireup/kvs"
 )
 
-// This file answers each request.
+// This file answers each request of one line.
+
+// maxPresetValue bounds the length of the values that the launcher provides. MPICH 3.4 to 4.1 subtract the two other
+// limits of get_maxes and 30 bytes from that of a value, which leaves 674 bytes with the NUL. They cut a longer value
+// short and report success, and a mapping that is cut short crashes MPI_Init.
+const maxPresetValue = 673
 
 func (s *Session) reply(format string, args ...any) {
 	s.Send(fmt.Appendf(nil, "cmd="+format+"\n", args...))
@@ -18,9 +23,8 @@ func (s *Session) reply(format string, args ...any) {
 
 // serve answers one line. An error means that the client does not speak PMI-1.
 func (s *Session) serve(line string) error {
-	if s.spawning != nil || line == "mcmd=spawn" {
-		s.spawn(line)
-		return nil
+	if s.spawning != nil || s.initialized && line == spawnStart {
+		return s.readSpawn(line)
 	}
 	r, err := parse(line)
 	switch {
@@ -111,13 +115,13 @@ func (s *Session) get(world *kvs.World, key string) {
 }
 
 // presetValue returns the value of a key that the launcher provides, or "". Clients
-// can do without each of them, so a path that would break their parsing is withheld.
+// can do without each of them, so a value that is too long or would break their parsing is withheld.
 func (s *Session) presetValue(world *kvs.World, key string) string {
 	switch key {
 	case "PMI_process_mapping":
-		return world.Mapping
+		return world.Layout.Vector(maxPresetValue)
 	case "PMI_hwloc_xmlfile":
-		if len(s.Topology) < maxPresetValue && !strings.ContainsAny(s.Topology, " =\t\n") {
+		if len(s.Topology) <= maxPresetValue && !strings.ContainsAny(s.Topology, " =\t\n") {
 			return s.Topology
 		}
 	}
@@ -137,24 +141,5 @@ func (s *Session) nameResult(command string) func(*msg.Reply) {
 		default:
 			s.reply("%s rc=0 msg=success", command)
 		}
-	}
-}
-
-// spawn takes one line of a spawn request. The request has a block from "mcmd=spawn"
-// to "endcmd" for each program, and expects one reply, after the last block.
-func (s *Session) spawn(line string) {
-	key, value, _ := strings.Cut(line, "=")
-	switch key {
-	case "mcmd":
-		s.spawning = request{}
-	case "totspawns", "spawnssofar":
-		s.spawning[key] = value
-	case "endcmd":
-		if s.spawning["spawnssofar"] == s.spawning["totspawns"] {
-			s.Notify("called MPI_Comm_spawn, which rankrun offers only to Open MPI programs; " +
-				"start all programs at once with ':'")
-			s.reply("spawn_result rc=-1")
-		}
-		s.spawning = nil
 	}
 }

@@ -18,14 +18,13 @@
 //	finalize            finalize_ack       MPI_Finalize
 //
 // Clients may repeat put, barrier_in and get. Between init and finalize they may also
-// send get_universe_size, publish_name, lookup_name and unpublish_name. abort may come at
-// any time, and gets no reply. After finalize, a wrapper script's next MPI program may
-// send init on the same socket.
+// send get_universe_size, publish_name, lookup_name and unpublish_name, and spawn, which is
+// the one request of several lines (spawn.go). abort may come at any time, and gets no
+// reply. After finalize, a wrapper script's next MPI program may send init on the same socket.
 //
 // # Not implemented
 //
-//   - Spawning. The request is read and refused, and the user is told why.
-//   - PMI-2. Its init is refused in the same way.
+//   - PMI-2. Its init is refused, and the user is told why.
 //   - More than one key-value space for a world: the kvsname of a request is ignored.
 //   - The limits that maxes reports are not enforced. Only the length of a line is.
 //

@@ -17,7 +17,7 @@ const maxLine = 64 << 10
 
 // Env returns the variables that lead a rank to the socket fd.
 func Env(fd int, world jobinfo.World, assignment jobinfo.Assignment, localSize int) []string {
-	return []string{
+	env := []string{
 		"PMI_FD=" + strconv.Itoa(fd),
 		"PMI_RANK=" + strconv.Itoa(assignment.Rank),
 		"PMI_SIZE=" + strconv.Itoa(world.Size),
@@ -25,6 +25,11 @@ func Env(fd int, world jobinfo.World, assignment jobinfo.Assignment, localSize i
 		"MPI_LOCALNRANKS=" + strconv.Itoa(localSize),
 		"MPIR_CVAR_PMI_VERSION=1", // Without this, MPICH 5 sees the PMIx variables and fails.
 	}
+	// A rank with this variable looks for its parent's port among the presets, and fails without it.
+	if len(world.Presets) > 0 {
+		env = append(env, "PMI_SPAWNED=1")
+	}
+	return env
 }
 
 // A Config is what a Session needs from its agent.
@@ -40,9 +45,9 @@ type Config struct {
 // A Session serves one rank.
 type Session struct {
 	Config
-	partial     []byte  // the start of a line whose end has not come
-	spawning    request // the block of a spawn request that is being read, or nil
-	initialized bool    // between init and finalize
+	partial     []byte        // the start of a line whose end has not come
+	spawning    *spawnRequest // the one that is being read, or nil
+	initialized bool          // between init and finalize
 	aborted     bool
 }
 

@@ -24,15 +24,26 @@ type host struct {
 	received []msg.Message
 }
 
-func newHost(mapping string) *host {
+// together is the layout of a host's world.
+func together() []jobinfo.Block { return []jobinfo.Block{{Count: 1, Each: 2}} }
+
+// newHost returns a host whose launcher refuses to spawn more than two ranks of a program.
+func newHost(blocks []jobinfo.Block) *host {
 	h := &host{}
 	coordinator := kvs.NewCoordinator(func(m msg.Message, _ ...int) { h.store.Handle(m) }, nil)
 	h.store = kvs.NewStore(0, "n0", func(m msg.Message) {
 		h.received = append(h.received, m)
 		coordinator.Handle(0, m, time.Time{})
+		if spawn, ok := m.(*msg.Spawn); ok {
+			reply := &msg.Reply{Request: spawn.Request, World: 2}
+			if spawn.Apps[0].Count > 2 {
+				reply.Result = msg.Refused
+			}
+			h.store.Handle(reply)
+		}
 	})
 	h.store.Add(&msg.Launch{
-		World: jobinfo.World{ID: 1, Size: 2, Universe: 8, Mapping: mapping},
+		World: jobinfo.World{ID: 1, Size: 2, Universe: 8, Layout: jobinfo.Layout{Blocks: blocks}},
 		Ranks: []jobinfo.Assignment{{Rank: 0}, {Rank: 1, App: 3}},
 	})
 	return h
@@ -63,7 +74,8 @@ func (c *client) exchange(t *testing.T, request, want string) {
 }
 
 func spawnBlock(number string) string {
-	return "mcmd=spawn\nnprocs=1\nexecname=./a b\ntotspawns=2\nspawnssofar=" + number + "\narg1=cmd=abort\nendcmd\n"
+	return "mcmd=spawn\nnprocs=1\nexecname=./a b\ntotspawns=2\nspawnssofar=" + number +
+		"\nargcnt=1\narg1=cmd=abort\nendcmd\n"
 }
 
 // conversation returns rank 1's requests, each with its reply, and both as streams.
@@ -85,7 +97,7 @@ func conversation() (steps [][2]string, requests, replies string) {
 		{"cmd=unpublish_name service=s\n", "cmd=unpublish_result rc=0 msg=success\n"},
 		{"cmd=lookup_name service=s\n", "cmd=lookup_result rc=1 msg=service_not_found\n"},
 		{spawnBlock("1"), ""},
-		{spawnBlock("2"), "cmd=spawn_result rc=-1\n"},
+		{spawnBlock("2"), "cmd=spawn_result rc=0\n"},
 		{"cmd=finalize\n", "cmd=finalize_ack rc=0\n"},
 		{hello, welcome}, // a wrapper's next program inherits the same socket
 	}
@@ -97,7 +109,7 @@ func conversation() (steps [][2]string, requests, replies string) {
 }
 
 func TestConversation(t *testing.T) {
-	h := newHost("(vector,(0,1,2))")
+	h := newHost(together())
 	c := h.client(1)
 	steps, _, _ := conversation()
 	for _, step := range steps {
@@ -110,9 +122,6 @@ func TestConversation(t *testing.T) {
 			t.Errorf("the stage after %q is %v", step[0], got)
 		}
 	}
-	if strings.Count(c.notices, "MPI_Comm_spawn") != 1 {
-		t.Errorf("the user was received %q, want one notice about the spawn", c.notices)
-	}
 }
 
 func TestRequestsMaySplitAnywhere(t *testing.T) {
@@ -122,7 +131,7 @@ func TestRequestsMaySplitAnywhere(t *testing.T) {
 		splits = append(splits, []string{requests[:at], requests[at:]})
 	}
 	for _, parts := range splits {
-		c := newHost("(vector,(0,1,2))").client(1)
+		c := newHost(together()).client(1)
 		for _, part := range parts {
 			if err := c.Feed([]byte(part)); err != nil {
 				t.Fatalf("split after %q: %v", parts[0], err)
@@ -135,7 +144,7 @@ func TestRequestsMaySplitAnywhere(t *testing.T) {
 }
 
 func TestBarrierWaitsForTheWorld(t *testing.T) {
-	h := newHost("")
+	h := newHost(nil)
 	a, b := h.client(0), h.client(1)
 	a.exchange(t, hello+"cmd=barrier_in\n", welcome)
 	b.exchange(t, hello+"cmd=barrier_in\n", welcome+"cmd=barrier_out rc=0\n")
@@ -143,7 +152,23 @@ func TestBarrierWaitsForTheWorld(t *testing.T) {
 }
 
 func TestAnEmptyMappingIsNotFound(t *testing.T) {
-	newHost("").client(0).exchange(t, hello+"cmd=get key=PMI_process_mapping\n", welcome+notFound)
+	newHost(nil).client(0).exchange(t, hello+"cmd=get key=PMI_process_mapping\n", welcome+notFound)
+}
+
+// MPICH 3.4 to 4.1 read at most 673 bytes of a value.
+func TestAMappingThatAClientWouldCutIsWithheld(t *testing.T) {
+	for each, isOffered := range map[int]bool{10: true, 100: false} {
+		blocks := append(slices.Repeat(together(), 82), jobinfo.Block{Count: 1, Each: each})
+		vector := jobinfo.Layout{Blocks: blocks}.Vector(1000)
+		if isOffered != (len(vector) == 673) || len(vector) > 674 {
+			t.Fatalf("the test's mapping has %d bytes", len(vector))
+		}
+		want := notFound
+		if isOffered {
+			want = "cmd=get_result rc=0 msg=success value=" + vector + "\n"
+		}
+		newHost(blocks).client(0).exchange(t, hello+"cmd=get key=PMI_process_mapping\n", welcome+want)
+	}
 }
 
 func TestOnlyAPlainTopologyPathIsOffered(t *testing.T) {
@@ -152,7 +177,7 @@ func TestOnlyAPlainTopologyPathIsOffered(t *testing.T) {
 		"/my cache/a.xml": notFound,
 		"":                notFound,
 	} {
-		c := newHost("").client(0)
+		c := newHost(nil).client(0)
 		c.Topology = path
 		c.exchange(t, hello+"cmd=get key=PMI_hwloc_xmlfile\n", welcome+want)
 	}
@@ -163,7 +188,7 @@ func TestAbortIsPassedOnWithNoReply(t *testing.T) {
 		"cmd=abort exitcode=-3\n",
 		"cmd=abort exitcode=-3 message=two words\nand a second line\n",
 	} {
-		h := newHost("")
+		h := newHost(nil)
 		c := h.client(1)
 		c.exchange(t, request, "")
 		if want := []msg.Message{&msg.Abort{Proc: c.Proc, Code: -3}}; !reflect.DeepEqual(h.received, want) {
@@ -173,7 +198,7 @@ func TestAbortIsPassedOnWithNoReply(t *testing.T) {
 }
 
 func TestOtherVersionsAreRefusedWithAdvice(t *testing.T) {
-	h := newHost("")
+	h := newHost(nil)
 	c := h.client(0)
 	c.exchange(t, "cmd=init pmi_version=2 pmi_subversion=0\n",
 		"cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=-1\n")
@@ -193,7 +218,7 @@ func TestBadRequestsEndTheSession(t *testing.T) {
 		{strings.Repeat("x", maxLine+1) + "\n", "longer than"},
 		{strings.Repeat("x", maxLine) + "\n", "not a PMI request"},
 	} {
-		err := newHost("").client(0).Feed([]byte(c.request))
+		err := newHost(nil).client(0).Feed([]byte(c.request))
 		if err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 200 {
 			t.Errorf("%.80q gave %.300v, want a short error with %q", c.request, err, c.want)
 		}
@@ -201,7 +226,7 @@ func TestBadRequestsEndTheSession(t *testing.T) {
 }
 
 func TestALongLineIsRefusedBeforeItEnds(t *testing.T) {
-	c := newHost("").client(0)
+	c := newHost(nil).client(0)
 	c.exchange(t, strings.Repeat("x", maxLine), "")
 	if c.Feed([]byte("x")) == nil {
 		t.Error("a byte over the limit was taken")
@@ -228,7 +253,7 @@ func FuzzSession(f *testing.F) {
 	}
 	f.Add([]byte(hello + "cmd=barrier_in\ncmd=barrier_in\ncmd=abort exitcode=1 message=a b\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		h := newHost("(vector,(0,1,2))")
+		h := newHost(together())
 		healthy, fuzzed := h.client(1), h.client(0)
 		healthy.exchange(t, hello, welcome)
 		_ = fuzzed.Feed(data) // an error costs that connection only

@@ -1,6 +1,7 @@
 package pmix
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	parents  = "secret@1" // ranks 0 to 2 on host n0, the rest on n1
+	parents  = "secret@1" // ranks 0 to 2 on host n0, rank 3 on n1
 	children = "secret@2" // one rank, on n1
 )
 
@@ -26,7 +27,8 @@ type job struct {
 	logged, removed []string
 }
 
-func newJob(size int) *job {
+func newJob() *job {
+	const size = 4
 	j := &job{}
 	j.coordinator = kvs.NewCoordinator(func(m msg.Message, hosts ...int) {
 		for _, host := range hosts {
@@ -35,13 +37,17 @@ func newJob(size int) *job {
 	}, func(proc jobinfo.Proc) (int, bool) { return hostOf(proc), proc.Rank >= 0 })
 	parentWorld := jobinfo.World{ID: 1, Size: size, Universe: size + 1, Hosts: 2, AppSizes: []int{1, size - 1}}
 	childWorld := jobinfo.World{ID: 2, Size: 1, Universe: size + 1, Hosts: 1, AppSizes: []int{1}}
+	hostname := func(host int) string { return fmt.Sprint("n", host) }
+	parentWorld.Layout = jobinfo.NewLayout([]int{0, 0, 0, 1}, hostname)
+	childWorld.Layout = jobinfo.NewLayout([]int{1}, hostname)
+	apps := []jobinfo.App{{Argv: []string{"sea"}}, {Argv: []string{"air", "-v"}}}
 	for host, assignments := range [][]jobinfo.Assignment{
 		{{Rank: 0}, {Rank: 1, App: 1, LocalRank: 1, NodeRank: 5}, {Rank: 2, LocalRank: 2}},
 		{{Rank: 3}},
 	} {
-		store := kvs.NewStore(host, fmt.Sprint("n", host), func(m msg.Message) { j.receive(host, m) })
-		store.Add(&msg.Launch{World: parentWorld, Ranks: assignments, HostID: host})
-		store.Add(&msg.Launch{World: childWorld, Ranks: make([]jobinfo.Assignment, host)})
+		store := kvs.NewStore(host, hostname(host), func(m msg.Message) { j.receive(host, m) })
+		store.Add(&msg.Launch{World: parentWorld, Apps: apps, Ranks: assignments, HostID: host})
+		store.Add(&msg.Launch{World: childWorld, Apps: apps, Ranks: make([]jobinfo.Assignment, host), HostID: host})
 		j.servers = append(j.servers, NewServer(Config{
 			Store: store, NamespacePrefix: "secret", Port: 1234, TempDir: func() string { return "/scratch" },
 			Topology:    func() string { return "" },
@@ -80,9 +86,9 @@ type hello struct {
 }
 
 func helloOf(enc encoding, rank int) hello {
-	h := hello{name: procName{parents, uint32(rank)}, version: "4.2.2", encoding: "v41", buffers: 1}
+	h := hello{name: procName{parents, uint32(rank)}, version: "4.2.1", encoding: "v41", buffers: 1}
 	if enc == fixed {
-		h.encoding = "v3"
+		h.version, h.encoding = "3.2.5", "v3"
 	}
 	return h
 }
@@ -292,8 +298,10 @@ func pairs(d *decoder) string {
 			out = append(out, key+"="+d.string())
 		case typeArray:
 			for _, i := range d.array() {
-				out = append(out, fmt.Sprintf("%s:%s=%d", key, i.key, i.number))
+				out = append(out, fmt.Sprintf("%s:%s=%s", key, i.key, cmp.Or(i.text, fmt.Sprint(i.number))))
 			}
+		case typeProc:
+			out = append(out, fmt.Sprint(key, "=", d.name()))
 		default:
 			out = append(out, fmt.Sprint(key, "=", d.number(typ)))
 		}

@@ -22,7 +22,9 @@ func (s *Session) finalize(r *request) {
 
 // log prints text for the library: Open MPI 5 sends its help messages this way.
 func (s *Session) log(r *request) {
-	r.item(1).number(typeTime)
+	if s.version.atLeast(3) {
+		r.item(1).number(typeTime)
+	}
 	entries := r.infos()
 	if r.err != nil {
 		return

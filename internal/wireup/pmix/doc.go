@@ -1,7 +1,7 @@
-// Package pmix serves PMIx, the wire-up protocol of Open MPI.
+// Package pmix serves PMIx, the wire-up protocol of Open MPI and of some builds of MPICH.
 //
 // The PMIx standard defines an API and no wire format. This package speaks the format
-// of OpenPMIx, as its client libraries from 3.2 to 6 use it. A rank connects over TCP to
+// of OpenPMIx, as its client libraries from 2.1 to 6 use it. A rank connects over TCP to
 // the port on 127.0.0.1 that Server.Env names. Every message is a 16-byte header and a
 // body. A request's body starts with a command, and its reply repeats the header's tag.
 //
@@ -10,7 +10,8 @@
 //	rank sends    reply                                          file
 //	handshake     success, if it names a rank of this host       handshake.go
 //	job info      the world's sizes, this host's ranks and       jobinfo.go
-//	              their CPUs, and any cached topology
+//	              their CPUs, any cached topology, and the
+//	              hosts of the other ranks                       layout.go
 //	commit        success; the rank's addresses are stored       modex.go
 //	fence         success, held until all members have entered   fence.go
 //	get           all data of one peer, held until it commits    modex.go
@@ -18,8 +19,8 @@
 //	finalize      success                                        control.go
 //
 // The exchange of addresses by commit, fence and get is what Open MPI calls the modex. A
-// rank learns of other hosts' ranks only by asking, so what it is sent at its start does
-// not grow with the job.
+// rank learns its peers' addresses only by asking. What it is sent at its start grows with
+// the ranks up to MaxListedRanks, and beyond that only with the hosts.
 //
 // Between job info and finalize a rank may also publish, look up and unpublish names
 // (names.go), spawn, connect and disconnect (spawn.go), construct and destruct groups
@@ -32,7 +33,7 @@
 //   - Queries, forwarded I/O, allocation requests, and job control other than the
 //     removal of files. These and all unknown commands are answered "not supported", and
 //     so is a request that holds a value of an unknown type.
-//   - The shared-memory stores, fully described buffers, and encodings before "v3".
+//   - The shared-memory stores, fully described buffers, and encodings before "v21".
 //   - Translation between the two encodings. A rank cannot read the data of a peer whose
 //     library uses the other one.
 //   - Timeouts, except that of a lookup.

@@ -67,5 +67,37 @@ func (e *encoder) putUint32(key string, n int) { e.key(key, typeUint32).unsigned
 func (e *encoder) putRank(key string, n int)   { e.key(key, typeRank).unsigned(uint64(n), 4) }
 func (e *encoder) putTrue(key string)          { e.key(key, typeBool).raw(1) }
 
+// A field is an element of an array of infos. Its data is a string, or a number of 32 bits.
+type field struct {
+	key    string
+	typ    dataType
+	text   string
+	number int
+}
+
+func stringField(key, text string) field  { return field{key: key, typ: typeString, text: text} }
+func uint32Field(key string, n int) field { return field{key: key, typ: typeUint32, number: n} }
+func rankField(key string, n int) field   { return field{key: key, typ: typeRank, number: n} }
+
+// putArray writes a key whose value is an array of infos.
+func (e *encoder) putArray(key string, fields ...field) {
+	e.key(key, typeArray).typ(typeInfo).size(len(fields))
+	for _, f := range fields {
+		e.string(f.key).unsigned(0, 4).typ(f.typ) // The 0 is the info's flags.
+		if f.typ == typeString {
+			e.string(f.text)
+		} else {
+			e.unsigned(uint64(f.number), 4)
+		}
+	}
+}
+
+// putRankBlob writes keys that hold for one rank. write adds them to the encoder that it is given.
+func (e *encoder) putRankBlob(rank int, write func(*encoder)) {
+	blob := e.inner().item(1).unsigned(uint64(rank), 4)
+	write(blob)
+	e.key("pmix.pblob", typeBytes).bytes(blob.data)
+}
+
 // inner returns an empty encoder for a buffer that will travel inside this one.
 func (e *encoder) inner() *encoder { return &encoder{enc: e.enc} }

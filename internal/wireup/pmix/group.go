@@ -19,17 +19,17 @@ func (s *Session) constructGroup(r *request) {
 			s.shareGroupInfo(shared.infos, contextID)
 		}
 		reply := r.newReply(statusOK)
-		if s.majorVersion >= 5 {
+		if s.version.atLeast(4, 2, 4) {
 			reply.item(1).size(len(members)).item(len(members))
 			for _, member := range members {
 				reply.name(member)
 			}
 		}
-		if s.majorVersion >= 6 {
+		if s.version.atLeast(6) {
 			reply.item(1).raw(1) // This says that a context id follows.
 		}
 		reply.item(1).size(int(contextID))
-		if s.majorVersion >= 6 {
+		if s.version.atLeast(6) {
 			reply.item(1).size(0) // The members' infos are left out, and fetched on demand.
 		}
 		r.sendReply(reply)

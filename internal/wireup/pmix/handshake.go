@@ -3,8 +3,6 @@ package pmix
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -24,23 +22,29 @@ func (s *Session) handshake(body []byte) error {
 	kind := d.byte()
 	namespace := d.cString()
 	rank := int(d.number(typeUint32))
-	version := d.cString()
-	enc, knownEncoding := parseEncoding(d.cString())
-	bufferType := d.byte()
-
+	versionText := d.cString()
 	world := s.world(namespace)
 	if d.err != nil || kind != plainClient || world == nil || !world.Local.Has(rank) {
 		return errors.New("not a rank of this job")
 	}
-	if !knownEncoding || bufferType != undescribedBuffers {
-		return fmt.Errorf("PMIx %.20q uses an encoding that rankrun cannot read", version)
-	}
 	proc := jobinfo.Proc{World: world.ID, Rank: rank}
-	if s.Connected(proc) {
+
+	// The message of PMIx 2.0 ends before these two.
+	encodingName := d.cString()
+	bufferType := d.byte()
+	enc, knownEncoding := parseEncoding(encodingName)
+	switch {
+	case !knownEncoding:
+		return fmt.Errorf("the MPI library of %v speaks PMIx %.20q in an encoding (%.10q) that rankrun cannot read; "+
+			"rankrun serves PMIx 2.1 to 6, as in Open MPI 3.1 and later, so use one of those, or its own mpirun",
+			proc, versionText, encodingName)
+	case bufferType != undescribedBuffers:
+		return fmt.Errorf("the MPI library of %v uses PMIx's encoding for debugging, which rankrun cannot read; "+
+			"leave PMIX_BFROP_BUFFER_TYPE as rankrun sets it", proc)
+	case s.Connected(proc):
 		return fmt.Errorf("%v is connected already", proc)
 	}
-	major, _, _ := strings.Cut(version, ".")
-	s.majorVersion, _ = strconv.Atoi(major) // An odd version is no error, since only one reply depends on it.
+	s.version = parseVersion(versionText)
 	s.proc = proc
 	s.enc = enc
 	s.connected[proc] = s
@@ -50,7 +54,7 @@ func (s *Session) handshake(body []byte) error {
 
 func parseEncoding(name string) (encoding, bool) {
 	switch name {
-	case "v3":
+	case "v21", "v3": // They differ only in types that MPI libraries do not send.
 		return fixed, true
 	case "v41":
 		return varint, true

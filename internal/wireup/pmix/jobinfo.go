@@ -1,6 +1,7 @@
 package pmix
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -8,7 +9,7 @@ import (
 	"github.com/rankrun/rankrun/internal/wireup/kvs"
 )
 
-// This file describes worlds and ranks in the keys that Open MPI reads.
+// This file describes worlds and ranks in the keys that MPI libraries read.
 
 // jobInfo answers the first request of MPI_Init. Its reply has no status.
 func (s *Session) jobInfo(r *request) {
@@ -19,14 +20,17 @@ func (s *Session) jobInfo(r *request) {
 	if xml := s.Topology(); xml != "" {
 		reply.putString("pmix.hwlocxml2", xml)
 	}
-	// Open MPI never asks where a rank on its own host is bound, so every bound one is described now.
+	s.putApps(reply, world)
+	s.preventLateTopology(reply)
+	s.putHostIDsAsKeys(reply, world) // The rank's own blob must follow this.
+	// Open MPI never asks where a rank on its own host is bound, so all of those are described now.
 	for rank := range world.Local.All() {
-		peer := s.Store.ProcInfo(jobinfo.Proc{World: world.ID, Rank: rank})
-		if rank == s.proc.Rank || peer.Assignment.CPUs != nil {
-			blob := reply.inner().item(1).unsigned(uint64(rank), 4)
-			putAssignment(blob, peer)
-			reply.key("pmix.pblob", typeBytes).bytes(blob.data)
-		}
+		reply.putRankBlob(rank, func(blob *encoder) {
+			s.putAssignment(blob, s.Store.ProcInfo(jobinfo.Proc{World: world.ID, Rank: rank}))
+			if rank == s.proc.Rank && world.Parent != nil {
+				blob.key("pmix.parent", typeProc).name(s.nameOf(*world.Parent))
+			}
+		})
 	}
 	r.sendReply(reply)
 }
@@ -39,15 +43,12 @@ func (s *Session) putWorld(e *encoder, world *kvs.World) {
 	e.putUint32("pmix.univ.size", world.Universe)
 	e.putUint32("pmix.num.nodes", world.Hosts)
 	e.putUint32("pmix.job.napps", len(world.AppSizes))
+	s.putLayout(e, world)
 	if len(world.Local) == 0 {
 		return
 	}
-	var peers []string
-	for rank := range world.Local.All() {
-		peers = append(peers, strconv.Itoa(rank))
-	}
-	e.putString("pmix.lpeers", strings.Join(peers, ","))
-	e.putUint32("pmix.local.size", len(peers))
+	e.putString("pmix.lpeers", joinNumbers(slices.Collect(world.Local.All()), ","))
+	e.putUint32("pmix.local.size", world.Local.Len())
 	e.putRank("pmix.lldr", world.Local[0].Lo) // The local leader is the lowest rank.
 	// Open MPI 5 looks only at whether the key is there, so false is never sent.
 	if world.Oversubscribed {
@@ -60,8 +61,47 @@ func (s *Session) putWorld(e *encoder, world *kvs.World) {
 	}
 }
 
+// putApps writes what Open MPI 5 shows in MPI_INFO_ENV. Earlier versions read that from the environment.
+func (s *Session) putApps(e *encoder, world *kvs.World) {
+	if !s.version.atLeast(4) {
+		return
+	}
+	firstRanks := world.FirstRanks()
+	e.putString("OMPI_APP_SIZES", joinNumbers(world.AppSizes, " "))
+	e.putString("OMPI_FIRST_RANKS", joinNumbers(firstRanks, " "))
+	app := s.Store.ProcInfo(s.proc).Assignment.App
+	e.putArray("pmix.app.arr",
+		uint32Field("pmix.appnum", app),
+		uint32Field("pmix.app.size", world.AppSizes[app]),
+		rankField("pmix.aldr", firstRanks[app]),
+		stringField("pmix.app.argv", strings.Join(world.Commands[app], " ")))
+}
+
+// preventLateTopology works round a fault of Open MPI before 4.0.5, if it is built for CUDA. Its transport smcuda loads
+// the topology when it lacks either of these keys. That changes the alignment which it assumes for a segment that
+// one rank has laid out already, and MPI_Init then hangs.
+func (s *Session) preventLateTopology(e *encoder) {
+	if s.version.atLeast(4) {
+		return
+	}
+	// Only the number of NUMA nodes is read, as the length of an array of which the first element is used.
+	e.putString("pmix.toposig", "1N")
+	if s.Store.ProcInfo(s.proc).Assignment.CPUs == nil {
+		const nullString = 0 // as a string's length; Open MPI's own launcher sends it for a rank that is not bound
+		e.putRankBlob(s.proc.Rank, func(blob *encoder) { blob.key("pmix.locstr", typeString).int32(nullString) })
+	}
+}
+
+func joinNumbers(numbers []int, separator string) string {
+	texts := make([]string, len(numbers))
+	for i, n := range numbers {
+		texts[i] = strconv.Itoa(n)
+	}
+	return strings.Join(texts, separator)
+}
+
 // putAssignment writes where a rank runs.
-func putAssignment(e *encoder, peer jobinfo.ProcInfo) {
+func (s *Session) putAssignment(e *encoder, peer jobinfo.ProcInfo) {
 	a := peer.Assignment
 	e.putRank("pmix.rank", a.Rank)
 	e.putUint32("pmix.appnum", a.App)
@@ -74,7 +114,7 @@ func putAssignment(e *encoder, peer jobinfo.ProcInfo) {
 	}
 	e.putString("pmix.locstr", a.Locality)
 	cpuset := a.CPUs.String()
-	if e.enc == varint { // Clients from version 4 expect the name of the source in front.
+	if s.version.atLeast(4) { // These clients expect the name of the source in front.
 		cpuset = "hwloc:" + cpuset
 	}
 	e.putString("pmix.cpuset", cpuset)

@@ -96,7 +96,7 @@ func (s *Session) answerGet(r *request, peer *jobinfo.ProcInfo) {
 // putProcInfo writes one buffer with a rank's name, its assignment and its committed data.
 func (s *Session) putProcInfo(reply *encoder, peer jobinfo.ProcInfo) {
 	e := reply.inner().item(1).name(s.nameOf(peer.Proc()))
-	putAssignment(e, peer)
+	s.putAssignment(e, peer)
 	e.raw(s.readable(peer.Data)...)
 	reply.item(1).bytes(e.data)
 }

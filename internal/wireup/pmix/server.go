@@ -37,8 +37,9 @@ func NewServer(config Config) *Server {
 // Connected reports whether proc has a session that it has not finalized.
 func (s *Server) Connected(proc jobinfo.Proc) bool { return s.connected[proc] != nil }
 
-// Env returns the variables that lead proc to the server. Clients of version 3 read
-// URI3, and later ones URI41. The server calls itself rank 0 of world 0, which no ranks have.
+// Env returns the variables that lead proc to the server. A client reads the newest URI that it
+// knows, and chooses its encoding by that. URI2 is there only so that a client of version 2.0 calls in,
+// and its user can be told why it is refused. The server calls itself rank 0 of world 0, which no ranks have.
 func (s *Server) Env(proc jobinfo.Proc) []string {
 	uri := s.namespace(0) + ".0;tcp4://127.0.0.1:" + strconv.Itoa(s.Port)
 	return []string{
@@ -47,6 +48,8 @@ func (s *Server) Env(proc jobinfo.Proc) []string {
 		"PMIX_HOSTNAME=" + s.Store.Hostname(),
 		"PMIX_SERVER_URI41=" + uri,
 		"PMIX_SERVER_URI3=" + uri,
+		"PMIX_SERVER_URI21=" + uri,
+		"PMIX_SERVER_URI2=" + uri,
 		"PMIX_VERSION=4.2.2",
 		"PMIX_SECURITY_MODE=native",
 		"PMIX_GDS_MODULE=hash",

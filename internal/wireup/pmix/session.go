@@ -30,9 +30,9 @@ type Session struct {
 	pending []byte // the start of a message whose end has not come
 
 	// The handshake sets these.
-	proc         jobinfo.Proc
-	enc          encoding
-	majorVersion int // of the client's library
+	proc    jobinfo.Proc
+	enc     encoding
+	version version // of the client's library
 
 	sentLocalPeers bool // a reply has carried the data of all ranks on this host
 }

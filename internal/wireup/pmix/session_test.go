@@ -4,12 +4,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -23,13 +23,14 @@ func same[T any](t *testing.T, got, want T) {
 
 // inBoth runs test on a fresh job of four ranks, for each encoding.
 func inBoth(t *testing.T, test func(*testing.T, *job, encoding)) {
-	t.Run("v3", func(t *testing.T) { test(t, newJob(4), fixed) })
-	t.Run("v41", func(t *testing.T) { test(t, newJob(4), varint) })
+	t.Run("v3", func(t *testing.T) { test(t, newJob(), fixed) })
+	t.Run("v41", func(t *testing.T) { test(t, newJob(), varint) })
 }
 
 func TestEnv(t *testing.T) {
-	got := newJob(4).servers[1].Env(jobinfo.Proc{World: 1, Rank: 3})
+	got := newJob().servers[1].Env(jobinfo.Proc{World: 1, Rank: 3})
 	for _, want := range strings.Fields(`PMIX_NAMESPACE=secret@1 PMIX_RANK=3 PMIX_HOSTNAME=n1
+		PMIX_SERVER_URI21=secret@0.0;tcp4://127.0.0.1:1234
 		PMIX_SERVER_URI41=secret@0.0;tcp4://127.0.0.1:1234 PMIX_SERVER_URI3=secret@0.0;tcp4://127.0.0.1:1234`) {
 		if !slices.Contains(got, want) {
 			t.Errorf("%q lacks %s", got, want)
@@ -50,17 +51,18 @@ func TestBadHandshakesAreRefused(t *testing.T) {
 		"rank of another host": {func(h *hello) { h.name.rank = 3 }, unknown},
 		"wildcard rank":        {func(h *hello) { h.name.rank = wildcard }, unknown},
 		"a tool":               {func(h *hello) { h.kind = 1 }, unknown},
-		"old encoding":         {func(h *hello) { h.encoding = "v12" }, "encoding"},
-		"described buffers":    {func(h *hello) { h.buffers = 2 }, "encoding"},
+		"old encoding":         {func(h *hello) { h.encoding = "v20" }, `rank 0 speaks PMIx "4.2.1".*PMIx 2.1 to 6`},
+		"described buffers":    {func(h *hello) { h.buffers = 2 }, "PMIX_BFROP_BUFFER_TYPE"},
 		"rank that is in":      {func(h *hello) { h.name.rank = 1 }, "connected already"},
 	} {
 		t.Run(why, func(t *testing.T) {
-			j := newJob(4)
+			j := newJob()
 			h := helloOf(varint, 0)
 			in, refused := j.start(t, varint, 1), j.dial(t, 0)
 			c.change(&h)
 			err := refused.Feed(h.bytes())
-			if _, known := refused.Proc(); err == nil || !strings.Contains(err.Error(), c.want) || known {
+			_, known := refused.Proc()
+			if err == nil || known || !regexp.MustCompile(c.want).MatchString(err.Error()) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 			refused.waits()
@@ -73,7 +75,7 @@ func TestBadHandshakesAreRefused(t *testing.T) {
 
 func TestSizeLimitsApplyToTheHeaderAlone(t *testing.T) {
 	for over := range 2 {
-		j := newJob(4)
+		j := newJob()
 		err := j.dial(t, 0).Feed(header(binary.NativeEndian, 0, maxHandshake+over))
 		if (err != nil) != (over > 0) {
 			t.Errorf("a handshake %d over the limit gave %v", over, err)
@@ -125,7 +127,7 @@ func TestMalformedRequestsDoNothing(t *testing.T) {
 			requests["short "+name] = func(e *encoder) { e.raw(data[:len(data)-1]...) }
 		}
 		for name, request := range requests {
-			j := newJob(4)
+			j := newJob()
 			c := j.start(t, enc, 0)
 			j.received = nil
 			err := c.Feed(request.frame(enc, 0))
@@ -172,34 +174,6 @@ func TestPlainAnswers(t *testing.T) {
 	})
 }
 
-func TestJobInfo(t *testing.T) {
-	inBoth(t, func(t *testing.T, j *job, enc encoding) {
-		const world = "job.size=4 max.size=5 univ.size=5 num.nodes=2 job.napps=2 lpeers=0,1,2 local.size=3 lldr=0 "
-		const own = " pblob=1{rank=1 appnum=1 lrank=1 nrank=5 hname=n0 nodeid=0}"
-		c := j.dial(t, 0).greet(helloOf(enc, 1))
-		check := func(host string) {
-			d := c.send(command(cmdJobInfo)).reply()
-			same(t, d.item(1).string(), parents)
-			same(t, pairs(d), world+host+own)
-		}
-		check("tmpdir=/scratch nsdir=/scratch/1 tdir.rmclean=1")
-		c.Store.World(1).Oversubscribed = true
-		c.TempDir = func() string { return "" }
-		check("ndosub=1")
-	})
-}
-
-func TestJobInfoDoesNotGrowWithTheWorld(t *testing.T) {
-	inBoth(t, func(t *testing.T, _ *job, enc encoding) {
-		length := func(size int) int {
-			return len(newJob(size).dial(t, 0).greet(helloOf(enc, 0)).send(command(cmdJobInfo)).reply().data)
-		}
-		if small, large := length(8), length(100_000); large > small+8 {
-			t.Errorf("a rank is sent %d bytes among 8 ranks, and %d among 100,000", small, large)
-		}
-	})
-}
-
 func TestGetIsHeldUntilCommit(t *testing.T) {
 	inBoth(t, func(t *testing.T, j *job, enc encoding) {
 		asker := j.start(t, enc, 0)
@@ -227,7 +201,7 @@ func TestTheFirstLocalPeerBringsTheOthers(t *testing.T) {
 }
 
 func TestDataInAnotherEncodingIsWithheld(t *testing.T) {
-	j := newJob(4)
+	j := newJob()
 	old, recent := j.start(t, fixed, 3), j.start(t, varint, 0)
 	old.send(commit("local", "remote")).gets(statusOK)
 	old.send(publish(is("port", "p"))).gets(statusOK)
@@ -315,7 +289,10 @@ func TestEndings(t *testing.T) {
 
 func TestSpawnAndConnect(t *testing.T) {
 	inBoth(t, func(t *testing.T, j *job, enc encoding) {
-		const childWorld = "job.size=1 max.size=5 univ.size=5 num.nodes=1 job.napps=1"
+		const childWorld = "job.size=1 max.size=5 univ.size=5 num.nodes=1 job.napps=1 " +
+			"nlist=n1 anlmap=(vector,(0,1,1)) " +
+			"node.arr:pmix.hname=n1 node.arr:pmix.nodeid=1 node.arr:pmix.lpeers=0 node.arr:pmix.local.size=1 " +
+			"node.arr:pmix.lldr=0 pblob=0{hname=n1 nodeid=1}"
 		parent := j.start(t, enc, 0)
 		variable := setting("pmix.envar.set", typeEnvar, func(e *encoder) { e.string("B").string("2").raw(':') })
 		for _, test := range []struct {
@@ -359,7 +336,7 @@ func TestGroupReplySuitsTheClientsVersion(t *testing.T) {
 		"6.1.0": all(members, func(e *encoder) { e.item(1).raw(1) }, context, listOf()),
 	} {
 		t.Run(version, func(t *testing.T) {
-			j := newJob(4)
+			j := newJob()
 			h := helloOf(varint, 0)
 			h.version = version
 			c, peer := j.dial(t, 0).greet(h), j.start(t, varint, 3)
@@ -404,7 +381,7 @@ func stream(enc encoding, requests ...part) []byte {
 func TestRequestsMaySplitAnywhere(t *testing.T) {
 	inBoth(t, func(t *testing.T, _ *job, enc encoding) {
 		replies := func(parts ...[]byte) [][]byte {
-			c := newJob(4).dial(t, 0)
+			c := newJob().dial(t, 0)
 			for _, part := range parts {
 				buffer := slices.Clone(part)
 				if err := c.Feed(buffer); err != nil {
@@ -435,7 +412,7 @@ func FuzzSession(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, start, body []byte) {
-		j := newJob(4)
+		j := newJob()
 		healthy, peer, fuzzed := j.start(t, varint, 1), j.start(t, varint, 3), j.dial(t, 0)
 		if fuzzed.Feed(start) == nil {
 			// An error costs only that connection.
@@ -458,29 +435,5 @@ func FuzzSession(f *testing.F) {
 		healthy.gets(statusOK)
 		healthy.send(command(cmdFinalize)).gets(statusOK)
 		same(t, healthy.Store.Stage(healthy.proc), jobinfo.Finalized)
-	})
-}
-
-func TestJobInfoSaysWhereLocalPeersAreBound(t *testing.T) {
-	inBoth(t, func(t *testing.T, j *job, enc encoding) {
-		world := jobinfo.World{ID: 1, Size: 4, Hosts: 2, AppSizes: []int{4}}
-		j.servers[0].Store.Add(&msg.Launch{World: world, Ranks: []jobinfo.Assignment{
-			{Rank: 0}, {Rank: 1, CPUs: idset.Of(2, 3), Locality: "SK0:CR1"}, {Rank: 2},
-		}})
-		j.servers[1].Store.Add(&msg.Launch{World: world, HostID: 1, Ranks: []jobinfo.Assignment{
-			{Rank: 3, CPUs: idset.Of(0), Locality: "SK0:CR0"},
-		}})
-		d := j.dial(t, 0).greet(helloOf(enc, 0)).send(command(cmdJobInfo)).reply()
-		d.item(1).string()
-		var got []string
-		for _, blob := range strings.Split(pairs(d), "pblob=")[1:] {
-			_, tail, _ := strings.Cut(strings.TrimSpace(blob), "nodeid=0")
-			got = append(got, blob[:2]+tail)
-		}
-		cpuset := "2-3"
-		if enc == varint {
-			cpuset = "hwloc:2-3"
-		}
-		same(t, got, []string{"0{}", "1{ locstr=SK0:CR1 cpuset=" + cpuset + "}"})
 	})
 }

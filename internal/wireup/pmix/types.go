@@ -6,7 +6,7 @@ package pmix
 type encoding byte
 
 const (
-	fixed  encoding = iota + 1 // "v3": big-endian, with a type before each int and size_t
+	fixed  encoding = iota + 1 // "v21" and "v3": big-endian, with a type before each int and size_t
 	varint                     // "v41": seven bits a byte, signed values zigzagged
 )
 

@@ -122,6 +122,17 @@ static void spawn(char **argv)
 	}
 }
 
+/* Open MPI asks for the host of every rank, to put neighbours in the ring on one host. */
+static void reorder(void)
+{
+	MPI_Comm ring;
+	int next = (rank + 1) % size, one = 1;
+
+	MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &one, &next, &one, MPI_INFO_NULL, 1, &ring);
+	printf("rank %d: sum %d\n", rank, sum_over(ring, rank));
+	MPI_Comm_free(&ring);
+}
+
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 static void group(void)
 {
@@ -159,6 +170,8 @@ int main(int argc, char **argv)
 		names();
 	else if (!strcmp(what, "spawn"))
 		spawn(argv);
+	else if (!strcmp(what, "reorder"))
+		reorder();
 	else if (!strcmp(what, "group"))
 		group();
 	else

@@ -3,6 +3,7 @@ package rankenv
 import (
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/scratch"
+	"github.com/rankrun/rankrun/internal/wireup/pmix"
 )
 
 // This file holds the variables that the agent sets for MPI libraries and for users' scripts.
@@ -40,7 +42,22 @@ func ForApp(host Host, dir string, launch *msg.Launch, app jobinfo.App) Env {
 		}
 	}
 	env.set(forWorld(host, dir, launch)...)
+	env.setCommand(app.Argv)
 	return env
+}
+
+// setCommand sets the variables from which Open MPI 3 and 4 fill in "command" and "argv" of MPI_INFO_ENV. Long
+// arguments are left out, because a second copy of them could be more than Linux lets a program start with.
+func (e Env) setCommand(argv []string) {
+	const maxArguments = 32 << 10
+	delete(e, "OMPI_ARGV") // A spawned rank has inherited its parent's.
+	if len(argv) == 0 {
+		return
+	}
+	e["OMPI_COMMAND"] = filepath.Base(argv[0])
+	if arguments := strings.Join(argv[1:], " "); arguments != "" && len(arguments) <= maxArguments {
+		e["OMPI_ARGV"] = arguments
+	}
 }
 
 // defaults returns the settings that yield to the user's own.
@@ -56,6 +73,11 @@ func defaults(host Host, launch *msg.Launch) Env {
 	}
 	if launch.Oversubscribed {
 		env["OMPI_MCA_mpi_oversubscribe"] = "1"
+	}
+	if launch.World.Hosts > 1 && launch.World.Size > pmix.MaxListedRanks {
+		// This component reorders ranks, which MPI leaves optional. It prints an error for each peer whose host it is
+		// not told.
+		env["OMPI_MCA_topo"] = "^treematch"
 	}
 	if network := launch.Network; network.Avoid != nil {
 		env["OMPI_MCA_btl_tcp_if_exclude"] = "127.0.0.1/8," + strings.Join(network.Avoid, ",")
@@ -75,11 +97,9 @@ func defaults(host Host, launch *msg.Launch) Env {
 // forWorld returns the variables that Open MPI and users' scripts read about a world.
 func forWorld(host Host, dir string, launch *msg.Launch) []string {
 	var firstRanks, sizes []string
-	next := 0
-	for _, size := range launch.World.AppSizes {
-		firstRanks = append(firstRanks, strconv.Itoa(next))
-		sizes = append(sizes, strconv.Itoa(size))
-		next += size
+	for app, first := range launch.World.FirstRanks() {
+		firstRanks = append(firstRanks, strconv.Itoa(first))
+		sizes = append(sizes, strconv.Itoa(launch.World.AppSizes[app]))
 	}
 	omniPathKey := sha256.Sum256([]byte(host.Secret))
 	return []string{

@@ -91,6 +91,11 @@ func scriptEvents() map[string]func([]string) step.Event {
 		"SpawnResolved": func(fields []string) step.Event {
 			return resolvedSpawn(fleettest.Fill(jobinfo.SpawnApp{}, fields))
 		},
+		"HydraSpawnResolved": func(fields []string) step.Event {
+			e := resolvedSpawn(fleettest.Fill(jobinfo.SpawnApp{}, fields))
+			e.Spawn.IgnoresSlots = true
+			return e
+		},
 	}
 }
 

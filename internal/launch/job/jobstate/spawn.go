@@ -17,7 +17,10 @@ import (
 
 // This file adds worlds to a running job.
 
-// spawns answers MPI_Comm_spawn. A new world is placed on the free slots of the hosts that the job has already.
+// spareHostsAdvice is for a spawn that could have used a host which is not running.
+const spareHostsAdvice = "a host of -hosts or -f that gets no rank at first is started only if -usize N is given"
+
+// spawns answers MPI_Comm_spawn. A new world is placed on the hosts that the job has already, on free slots first.
 type spawns struct {
 	shared
 	launches  *launches
@@ -69,10 +72,21 @@ func (s *spawns) answer(sp *spawn) {
 	case err != nil:
 		s.refuse(m, err)
 	default:
+		s.noteUnusedHosts(sp)
 		w := s.worlds.add(programs, plan, first.Universe)
+		w.Parent, w.Presets = &m.Parent, m.Presets
 		w.init = initState{maxCount: 1, reachedAt: s.Queue.Now} // the parents wait for its MPI_Init
 		s.launches.launch(w, nil, false)
 		s.Queue.Send(&msg.Reply{Request: m.Request, World: w.ID}, m.Request.Host)
+	}
+}
+
+// noteUnusedHosts tells the user if a spawn that names no host cannot have all of the job's, as it would under Hydra.
+func (s *spawns) noteUnusedHosts(sp *spawn) {
+	wasLeftOut := func(h *fleetstate.Host) bool { return h.Hello == nil }
+	if s.rankOptions.Universe == 0 && s.Options.Starter == nil && slices.Contains(sp.Hosts, nil) &&
+		slices.ContainsFunc(s.Roster.Hosts, wasLeftOut) {
+		s.Print.Once("MPI_Comm_spawn uses only the hosts that are running; " + spareHostsAdvice)
 	}
 }
 
@@ -86,11 +100,17 @@ func (s *spawns) requestFor(sp *spawn, parent jobinfo.App) (place.Request, []job
 	request := s.Options.Request
 	request.Policy = request.ForChildren()
 	request.Apps = nil
+	if sp.Spawn.IgnoresSlots && !request.NoOversubscribe {
+		request.Oversubscribe = true
+	}
 	if sp.Err != nil {
 		return request, nil, sp.Err
 	}
 	var programs []jobinfo.App
 	for i, app := range sp.Spawn.Apps {
+		if app.Count < 1 { // The placement would take that to mean all slots.
+			return request, nil, fmt.Errorf("it asks for no ranks of %s; maxprocs must be at least 1", app.Argv[0])
+		}
 		hosts, err := s.chooseHosts(sp.Hosts[i])
 		if err != nil {
 			return request, nil, err
@@ -108,6 +128,7 @@ func (s *spawns) requestFor(sp *spawn, parent jobinfo.App) (place.Request, []job
 func childProgram(parent jobinfo.App, app jobinfo.SpawnApp) jobinfo.App {
 	child := parent
 	child.Argv = app.Argv
+	child.Path = slices.Concat(app.Path, parent.Path)
 	child.Env = slices.Concat(parent.Env, app.Env)
 	child.Set = slices.DeleteFunc(slices.Clone(parent.Set), func(inherited string) bool {
 		name, _, _ := strings.Cut(inherited, "=")
@@ -136,6 +157,9 @@ func (s *spawns) chooseHosts(named *hostlist.List) (*hostlist.List, error) {
 	isChosen := map[*fleetstate.Host]bool{}
 	for _, entry := range named.Entries {
 		h := s.Roster.FindRunning(entry.Host)
+		if h == nil && s.Roster.Find(entry.Host) != nil {
+			return nil, fmt.Errorf("%s is not running; %s", entry.Name, spareHostsAdvice)
+		}
 		if h == nil {
 			return nil, fmt.Errorf("%s is not a host of this job; name it on the command line too", entry.Name)
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
-	"github.com/rankrun/rankrun/internal/wireup/pmi"
 )
 
 // This file keeps the job's worlds, and counts their ranks.
@@ -78,19 +77,12 @@ func (ws *worlds) cluster() place.Cluster { return ws.fleet.Roster.Cluster(ws.bu
 
 // add makes a world that is yet to be launched. universe is the number of slots in the whole job.
 func (ws *worlds) add(programs []jobinfo.App, plan *place.Plan, universe int) *world {
-	// PMI's mapping numbers a world's hosts in the order of their first ranks.
-	pmiHosts, pmiNumbers := make([]int, len(plan.Hosts)), map[int]int{}
-	for rank, host := range plan.Hosts {
-		if _, seen := pmiNumbers[host]; !seen {
-			pmiNumbers[host] = len(pmiNumbers)
-		}
-		pmiHosts[rank] = pmiNumbers[host]
-	}
+	layout := jobinfo.NewLayout(plan.Hosts, func(host int) string { return ws.fleet.Roster.Hosts[host].Hello.Hostname })
 	ws.lastID++
 	w := &world{programs: programs, plan: plan, exited: make([]bool, len(plan.Hosts)), vanished: map[int]bool{}}
 	w.World = jobinfo.World{
-		ID: ws.lastID, Size: len(plan.Hosts), Universe: universe, Hosts: len(pmiNumbers),
-		AppSizes: plan.AppSizes, Mapping: pmi.Mapping(pmiHosts),
+		ID: ws.lastID, Size: len(plan.Hosts), Universe: universe, Hosts: len(layout.HostIDs),
+		AppSizes: plan.AppSizes, Layout: layout,
 	}
 	ws.byID[w.ID] = w
 	return w
