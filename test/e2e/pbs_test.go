@@ -20,6 +20,10 @@ func TestScriptsOwnNodeFile(t *testing.T) {
 			ok().prints("0 node1", "1 node1", "2 node2", "3 node2", "4 node3", "5 node3")
 		q.run(q.twoEach, script, "sed -n s/node3/10.77.0.103/p").
 			prints().fails(1, "the task for 10.77.0.103 has started on node1, because PBS_NODEFILE is not")
+		// After exec, no process has the original's path, and a copy may have the original's name.
+		q.run(q.twoEach, "grep node3 $PBS_NODEFILE >$PBS_JOBID; PBS_NODEFILE=$PWD/$PBS_JOBID exec rankrun hostname").
+			prints().says("the task for node3 has started on node1, because PBS_NODEFILE is not")
+		q.run(q.twoEach, "exec rankrun hostname").prints(nodes(3, 2)...).silent()
 		q.wantNothingLeft()
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -69,11 +70,10 @@ func readPBS(env Env, a *Allocation) error {
 		return err
 	}
 	if id := env("PBS_JOBID"); id != "" {
+		// PBS names its file after the job. Where no ancestor shows which that is, it is at least not the user's.
 		original := originalNodeFile(id)
-		if filepath.Base(original) != id {
-			original = path
-		}
-		if original != path || filepath.Base(path) != id { // PBS names its own file after the job.
+		isOriginal := filepath.Base(path) == id && (original == path || original == "" && !isOwnFile(path))
+		if !isOriginal {
 			followOriginal(a, original, id)
 		}
 	}
@@ -112,6 +112,12 @@ func followOriginal(a *Allocation, path, id string) {
 		n.name = original.Hosts.Entries[n.line].Name
 	}
 	a.StarterEnv = []string{"PBS_NODEFILE=" + path}
+}
+
+func isOwnFile(path string) bool {
+	var info syscall.Stat_t
+	err := syscall.Stat(path, &info)
+	return err == nil && int(info.Uid) == os.Getuid()
 }
 
 // originalNodeFile returns the PBS_NODEFILE with which the job's script was started. That is the value of
