@@ -113,8 +113,10 @@ func (infoCommand) libraries(searchPath string) (found []string) {
 
 func (infoCommand) schedulers(env alloc.Env) (found []string) {
 	for _, s := range alloc.Schedulers() {
-		if s.InJob(env) {
-			found = append(found, s.Name+", in job "+s.JobID(env))
+		if id := s.JobID(env); s.InJob(env) && id != "" {
+			found = append(found, s.Name+", in job "+id)
+		} else if s.InJob(env) {
+			found = append(found, s.Name+", in an instance that has no job id")
 		}
 	}
 	for _, s := range alloc.Installed() {
