@@ -19,7 +19,7 @@ type containers struct {
 }
 
 func imageSources() []string {
-	return []string{"hello.c", "large.c", "hangs/ring.c", "failures/null.c", "slow.c"}
+	return []string{"hello.c", "large.c", "hangs/ring.c", "hangs/threads_blocked.c", "failures/null.c", "slow.c"}
 }
 
 var images sync.Map // library → func() ([]byte, error)
@@ -106,6 +106,14 @@ func TestContainersPlacesOutlastTheImage(t *testing.T) {
 		"the line of the wait")
 }
 
+// A rank writes thread ids of its own pid namespace, and a proof must account for each of its threads.
+func TestContainersThreadsAreToldApart(t *testing.T) {
+	t.Parallel()
+	newContainers(t, rig.DebianOpenMPI).
+		run("rankrun %s -n 2 apptainer exec --pid IMAGE hangs/threads_blocked.c >out; cat r.json", proving).
+		diagnosis().is("deadlock, proven", "0-1")
+}
+
 func TestContainersWithNewerLibraries(t *testing.T) {
 	onlyInFull(t)
 	each(t, []string{rig.OpenMPI5, rig.MPICH5}, func(t *testing.T, name string) {
@@ -138,6 +146,8 @@ func TestContainersInOtherSettings(t *testing.T) {
 	c.explainsHang("-n 2", "env APPTAINER_CLEANENV=1 apptainer exec IMAGE")
 	c.run("rankrun --oversubscribe -n 2 apptainer exec --pid IMAGE hello.c 2>&1 | grep -c 'Add --sharens'").prints("1")
 	c.run("rankrun -n 1 apptainer exec --net --network none IMAGE sh -c true").fails(0, "Leave out --net")
+	c.run("cp /bin/true own; rankrun -n 1 apptainer exec --contain IMAGE ~/own").exits(255).says("add --bind")
+	c.run("rankrun -n 1 apptainer exec --contain --bind ~ IMAGE ~/own").ok()
 
 	c.root("head").run("mount -o remount,noexec /dev/shm").ok()
 	c.explainsHang("-n 2", "apptainer exec --contain IMAGE")

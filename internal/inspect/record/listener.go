@@ -116,6 +116,7 @@ func (to Receiver) deliver(datagram []byte, pid int, files []*os.File) bool {
 	if format := page.header().format; format != pageFormat && format != goFormat {
 		return false
 	}
+	page.noteNamespace()
 	to.Page(rank, page)
 	return true
 }

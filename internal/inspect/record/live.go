@@ -25,6 +25,7 @@ type Live struct {
 	page   *pageLayout // nil for a rank of the Go package
 	goHead *goHeader   // nil for any other
 	thread *thread     // the one that stands for the rank
+	ids    *threadIDs
 
 	firstCalls uint64 // of the first thread, at the last ChooseThread
 
@@ -53,7 +54,7 @@ func (p *Page) Map() (*Live, error) {
 		return &Live{memory: memory, goHead: (*goHeader)(unsafe.Pointer(&memory[0]))}, nil
 	}
 	page := (*pageLayout)(unsafe.Pointer(&memory[0]))
-	return &Live{memory: memory, page: page, thread: &page.threads[0]}, nil
+	return &Live{memory: memory, page: page, thread: &page.threads[0], ids: p.ids}, nil
 }
 
 // hasAddressSpace reports whether Go's runtime would still have room to grow after a page has been mapped.
@@ -148,7 +149,7 @@ func (l *Live) ChooseThread(firstSleeps bool) (tid int) {
 			l.thread, least = &threads[i], threads[i].callCount
 		}
 	}
-	return int(l.thread.tid)
+	return int(l.ids.outerID(l.thread.tid))
 }
 
 // AppendWait adds the ranks that the call or the poll of a Moment may be waiting for. It adds at least one Target.

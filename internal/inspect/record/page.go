@@ -15,6 +15,7 @@ type Page struct {
 	Pid       int
 	InitCount int // which of the rank's MPI programs it belongs to, from 1; a wrapper script may run several
 	file      pageFile
+	ids       *threadIDs
 }
 
 // A pageFile is the file that a rank has sent, or a copy of its contents.
@@ -36,10 +37,23 @@ func load[T any](p *Page, offset uintptr, n uint32) []T {
 	return slots
 }
 
-func (p *Page) header() *header { return &load[header](p, 0, 1)[0] }
+func (p *Page) header() *header {
+	h := &load[header](p, 0, 1)[0]
+	if p.ids != nil {
+		h.finalizer = p.ids.outerID(h.finalizer)
+		for i, tid := range h.initThreads {
+			h.initThreads[i] = p.ids.outerID(tid)
+		}
+	}
+	return h
+}
 
 func (p *Page) threads(h *header) []thread {
-	return load[thread](p, unsafe.Offsetof(pageLayout{}.threads), min(h.threadSlots, maxThreads))
+	threads := load[thread](p, unsafe.Offsetof(pageLayout{}.threads), min(h.threadSlots, maxThreads))
+	for i := range threads {
+		threads[i].tid = p.ids.outerID(threads[i].tid)
+	}
+	return threads
 }
 
 func (p *Page) locks() []windowLock {

@@ -9,6 +9,8 @@ import (
 	"sort"
 	"strings"
 	"syscall"
+
+	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
 // This file gives the unwinder a process's memory, and finds the module that is mapped at an address.
@@ -39,6 +41,14 @@ func (p *addressSpace) word(address uint64) (uint64, bool) {
 	return binary.LittleEndian.Uint64(word[:]), ok
 }
 
+// ownID returns the id that a thread has in the process's own tables.
+func (p *addressSpace) ownID(tid int) int {
+	if !p.hasOwnMounts {
+		return tid
+	}
+	return proc.InnerID(p.pid, tid)
+}
+
 // moduleAt returns the module that holds an address, and the address as that module's tables have it. Where nothing is
 // mapped, it returns an empty module of the kind noModule.
 func (p *addressSpace) moduleAt(address uint64) (m *module, offset uint64) {
@@ -53,20 +63,31 @@ func (p *addressSpace) moduleAt(address uint64) (m *module, offset uint64) {
 // loadModule opens the module of a mapping, unless that has been done for any process.
 func (p *addressSpace) loadModule(at mapping) *module {
 	if m := p.modules[at.identity]; m != nil {
+		p.reachThrough(m)
 		return m
 	}
 	shared := p.identityInImage(at)
 	m := p.modules[shared]
 	if m == nil {
-		contents, err := p.openMapped(at)
-		m = newModule(p.unwinder, at.path, at.path == p.program, contents)
-		m.recordError(err)
+		var in *container
 		if p.hasOwnMounts {
-			m.root = p.pathInProcess("/")
+			in = &container{p.files, p.pid}
 		}
+		contents, err := p.openMapped(at, in)
+		m = newModule(p.unwinder, at.path, at.path == p.program, contents)
+		m.container = in
+		m.recordError(err)
 	}
 	p.modules[at.identity], p.modules[shared] = m, m
+	p.reachThrough(m)
 	return m
+}
+
+// reachThrough has a module's files read through this process, since the one that first had it may have ended.
+func (p *addressSpace) reachThrough(m *module) {
+	if m.container != nil && p.hasOwnMounts {
+		m.container.pid = p.pid
+	}
 }
 
 // identityInImage returns an identity that a file has in all containers of its image, so that it is read only once.
@@ -96,7 +117,7 @@ func (p *addressSpace) isOnHost(at mapping) bool {
 
 // openMapped opens the file of a mapping, by the first of several paths that works. It usually fails for a library that
 // has been replaced since it was loaded.
-func (p *addressSpace) openMapped(at mapping) (io.ReaderAt, error) {
+func (p *addressSpace) openMapped(at mapping, in *container) (io.ReaderAt, error) {
 	if at.path == "[vdso]" {
 		// The image is copied, because the module outlasts the descriptor of this process's memory.
 		image := make([]byte, at.end-at.start)
@@ -106,6 +127,10 @@ func (p *addressSpace) openMapped(at mapping) (io.ReaderAt, error) {
 	var paths []string
 	if lasting := p.kept[at.path]; lasting != "" { // It comes first, because the others end with the container.
 		paths = append(paths, lasting)
+	} else if in != nil && !p.isOnHost(at) {
+		if file, err := in.open(at.path); err == nil {
+			return file, nil
+		}
 	}
 	if at.path == p.program {
 		paths = append(paths, fmt.Sprintf("/proc/%d/exe", p.pid))

@@ -45,8 +45,8 @@ func (m *module) findDebugFile() *elfFile {
 
 // openDebugFile looks in the module's container, and then on the host.
 func (m *module) openDebugFile(name string) (io.ReaderAt, error) {
-	if m.root != "" {
-		if file, err := m.unwinder.files.open(m.root + name); err == nil {
+	if m.container != nil {
+		if file, err := m.container.open(name); err == nil {
 			return file, nil
 		}
 	}

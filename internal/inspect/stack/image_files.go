@@ -37,7 +37,7 @@ type ImageCache struct {
 	copied int64 // bytes
 }
 
-// keep returns a lasting path to a process's file. It is "" if the host has that file too, or if it cannot be read.
+// keep returns a lasting path to a process's file. It is "" if the host has that file too, or if it cannot be kept.
 func (c *ImageCache) keep(pid int, path string) string {
 	file, err := os.Open(fmt.Sprintf("/proc/%d/root%s", pid, path))
 	if err != nil {
@@ -67,13 +67,12 @@ func (c *ImageCache) keep(pid int, path string) string {
 	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), c.files[key].Fd())
 }
 
-// hold copies a file into memory, which counts against the job's. Past a limit it only keeps the file open, which is
-// enough unless the image is mounted through FUSE.
+// hold copies a file into memory, up to a limit because that counts against the job's. Keeping the file open instead
+// would keep the runtime from unmounting the image.
 func (c *ImageCache) hold(file *os.File, size int64) (*os.File, error) {
 	const maxCopied = 64 << 20
 	if c.copied+size > maxCopied {
-		fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-		return os.NewFile(uintptr(fd), file.Name()), err
+		return nil, unix.EFBIG
 	}
 	fd, err := unix.MemfdCreate("rankrun-image-file", unix.MFD_CLOEXEC)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 type module struct {
 	unwinder  *unwinder
 	path      string
-	root      string // by which the files of its container are reached; empty if it has none
+	container *container // nil if it is in none
 	name      string
 	kind      moduleKind
 	isProgram bool

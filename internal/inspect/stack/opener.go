@@ -51,6 +51,15 @@ func (o *opener) try(call func() error) error {
 
 // open opens a regular file. It stays open until the process ends.
 func (o *opener) open(path string) (io.ReaderAt, error) {
+	file, err := o.openTimed(path)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// openTimed is open for a file that is to be closed sooner.
+func (o *opener) openTimed(path string) (*timedFile, error) {
 	var file *os.File
 	err := o.try(func() error {
 		info, err := os.Stat(path)
@@ -78,6 +87,8 @@ type timedFile struct {
 	file   *os.File
 	hung   bool
 }
+
+func (f *timedFile) close() { _ = f.opener.try(f.file.Close) }
 
 func (f *timedFile) ReadAt(into []byte, offset int64) (total int, err error) {
 	const maxChunk = 256 << 10

@@ -90,7 +90,8 @@ func (t *backtrace) digestVariables(caller int) uint64 {
 	digest := t.digestFrame(t.frames[caller])
 	if i := slices.IndexFunc(t.frames, rawFrame.isInterpreter); i >= 0 {
 		version, _ := t.frames[i].module.pythonVersion() // Counters returns 0 for a version that it does not know.
-		return digest ^ pystack.Counters(t.memory, t.frames[i].pythonRuntime(), version, t.Tid, t.Tid == t.pid)
+		tid := t.ownID(t.Tid)
+		return digest ^ pystack.Counters(t.memory, t.frames[i].pythonRuntime(), version, tid, t.Tid == t.pid)
 	}
 	i := slices.IndexFunc(t.frames, func(f rawFrame) bool { return f.module.isProgram && f.module.file != nil })
 	if i < 0 {

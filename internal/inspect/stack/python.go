@@ -37,7 +37,7 @@ func (p *addressSpace) pythonFrames(t *backtrace) (frames []evidence.Frame, err 
 	if err != nil {
 		return nil, err
 	}
-	found, err := pystack.Read(p.memory, t.frames[i].pythonRuntime(), version, t.Tid, t.Tid == p.pid)
+	found, err := pystack.Read(p.memory, t.frames[i].pythonRuntime(), version, p.ownID(t.Tid), t.Tid == p.pid)
 	for _, f := range found {
 		frames = append(frames, evidence.Frame{Function: f.Function, File: f.File, Line: f.Line})
 	}

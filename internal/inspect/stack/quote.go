@@ -43,10 +43,11 @@ func (p *addressSpace) readLine(f evidence.Frame) string {
 	if err != nil || info.ModTime().After(p.inUseSince(f)) {
 		return ""
 	}
-	file, err := p.files.open(name)
+	file, err := p.files.openTimed(name)
 	if err != nil {
 		return ""
 	}
+	defer file.close()
 	return lineOf(file, f.Line)
 }
 

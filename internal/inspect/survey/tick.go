@@ -124,8 +124,7 @@ func (r *watchedRank) observeStall(now time.Time) bool {
 	return true
 }
 
-// threadOf returns a waiter's thread. If there is no such thread it returns the process's first, because a rank in a
-// container records thread ids that mean nothing outside it.
+// threadOf returns a waiter's thread. If that has ended, it returns the process's first.
 func (r *watchedRank) threadOf(waiter record.Waiter) int {
 	if waiter.Tid != r.page.Pid && !proc.TaskOf(r.page.Pid, waiter.Tid).Alive() {
 		return r.page.Pid

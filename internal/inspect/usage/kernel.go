@@ -180,7 +180,7 @@ func readThreads(pid, count int, before map[int]proc.Schedule) map[int]proc.Sche
 }
 
 // compareThreads finds the thread that does the work, and the one that has been denied most, for which the others wait.
-// mpiThread is 0 if any thread may call MPI. In a container its id may mean nothing here.
+// mpiThread is 0 if any thread may call MPI. It may have ended.
 func (c *counters) compareThreads(pid, mpiThread int, before map[int]proc.Schedule) {
 	const idle, busy = 0.1, 0.5
 	i := &c.latest

@@ -80,6 +80,12 @@ func (m *Monitor) noteNamespace(rank jobinfo.Proc, pid int) {
 // explainIsolation adds what is known of its container to the failure of a rank that has ended.
 func (m *Monitor) explainIsolation(rank jobinfo.Proc, f *evidence.Failure) {
 	f.Image = m.containers.of(rank).image
+	const runtimeStatus = 255
+	if _, isContained := m.containers.ranks.Load(rank); isContained && f.Code == runtimeStatus {
+		if advice := m.inspector.RuntimeAdvice(rank); advice != "" {
+			m.containers.adviceOnce.Do(func() { m.send(&msg.Notice{Text: advice}) })
+		}
+	}
 	_, isExposed := m.containers.exposed.Load(rank)
 	if !isExposed || !m.watch.IsInInit(rank) {
 		return
