@@ -75,3 +75,10 @@ func TestOutputToFilesInOpenMPI5sSpellings(t *testing.T) {
 		rankrun -n 1 --output tag,file=g:nocopy sh -c 'echo three >&2'; cat d/1/rank.0/stdout f.1.0.out g.1.0.err`).
 		ok().prints("one", "two", "one", "two", "[1,0]<stderr>:three")
 }
+
+func TestScriptsForPALSFindTheirRank(t *testing.T) {
+	t.Parallel()
+	const script = `rankrun -q %s -n 2 sh -c 'echo $PALS_RANKID $PALS_LOCAL_RANKID $PMI_LOCAL_RANK $PALS_LOCAL_SIZE.'`
+	here(t).run(script, "--dialect pals").ok().prints("0 0 0 2.", "1 1 1 2.")
+	here(t).run(script, "--oversubscribe").ok().prints(".", ".")
+}

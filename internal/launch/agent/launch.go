@@ -185,7 +185,8 @@ func (w *worldStart) appEnv(app jobinfo.App, dir string) rankenv.Env {
 func (w *worldStart) rankEnv(index int) []string {
 	assignment := w.launch.Ranks[index]
 	recorderEnv := w.rankStarter.monitor.RecorderEnv(w.procOf(assignment))
-	return slices.Concat(rankenv.ForRank(assignment), w.wireupEnv[index], recorderEnv)
+	return slices.Concat(rankenv.ForRank(assignment), rankenv.ForPALS(w.launch, assignment), w.wireupEnv[index],
+		recorderEnv)
 }
 
 // identify tells the launcher the build of a program or an image, which it compares across hosts. The system's own

@@ -50,6 +50,7 @@ type App struct {
 	Set        []string // variables that win over all others
 	Chosen     []string // variables that the user's parameter files stand for
 	Interfaces []string // those of them that choose interfaces, with their values
+	IsForPALS  bool     // its ranks are also told their numbers in the variables of Cray's launcher
 }
 
 // A Terminal is the size of a screen.

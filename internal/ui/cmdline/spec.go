@@ -124,7 +124,7 @@ func (b *builder) addPrograms() error {
 }
 
 func (b *builder) program(s *segment, exported []string) (jobinfo.App, error) {
-	process, env := b.options.Process, b.options.env
+	process, env, placement := b.options.Process, b.options.env, b.options.placement
 	app := jobinfo.App{
 		Argv:       s.argv,
 		Dir:        cmp.Or(s.dir, env.dir),
@@ -134,6 +134,7 @@ func (b *builder) program(s *segment, exported []string) (jobinfo.App, error) {
 		Set:        slices.Concat(env.shared.set, exported, s.env.set),
 		Chosen:     env.setByFiles,
 		Interfaces: env.interfaces,
+		IsForPALS:  b.options.Dialect == PALS || placement.cpuBind != "" || placement.depth > 0,
 	}
 	if len(s.argv) > 0 && s.argv[0] == "" {
 		return app, errors.New("the program's name is empty; check the variable that should hold it")

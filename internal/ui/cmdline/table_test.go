@@ -39,6 +39,8 @@ func avoidsLocal(s *job.Spec)     { s.Request.Mapping.NoLocal = true }
 func reportsBindings(s *job.Spec) { s.ReportBindings = true }
 func ranksByNode(s *job.Spec)     { s.Request.Ranking.Numbering = place.RoundHosts }
 
+func isForPALS(s *job.Spec) { s.Programs[0].IsForPALS = true }
+
 func wrapsInValgrind(s *job.Spec) {
 	s.Wraps = []jobinfo.Wrap{{Ranks: idset.Range(2, 3), Argv: []string{"valgrind"}}}
 }
@@ -167,8 +169,9 @@ func optionEffects() []optionEffect {
 		{"usize", "9", func(s *job.Spec) { s.Universe = 9 }},
 		{"dialect", "openmpi", nothing},
 		{"tune", "empty", nothing},
-		{"cpu-bind", "verbose,none", both(reportsBindings, binds(topo.Host))},
+		{"cpu-bind", "verbose,none", both(both(reportsBindings, binds(topo.Host)), isForPALS)},
 		{"d depth", "2", func(s *job.Spec) {
+			isForPALS(s)
 			s.Request.Domains = &place.Domains{Level: topo.Thread, Size: 2, Order: place.Numbered}
 		}},
 		{"display-allocation", "", func(s *job.Spec) {
