@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -11,7 +12,14 @@ import (
 func TestTaskFarm(t *testing.T) {
 	onlyInFull(t)
 	each(t, []string{rig.DebianOpenMPI, rig.OpenMPI5, rig.MPICH5}, func(t *testing.T, name string) {
-		newLab(t).user("head").run("rankrun -H head,node1:4 -n 1 %s 80", build(t, name, "farm.c")).ok().prints("80")
+		// Over UCX, a lone parent of MPICH cannot reach a child on another host of the lab, under Hydra either.
+		const overOFI = "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp"
+		env := ""
+		if name == rig.MPICH5 {
+			env = overOFI
+		}
+		newLab(t).user("head").run("%s rankrun -H head,node1:4 -n 1 %s 80", env, build(t, name, "farm.c")).
+			ok().prints("80")
 	})
 }
 
@@ -32,17 +40,17 @@ func spawningMPICHs() []string {
 }
 
 // spawnMultiple runs spawn_multiple.c, whose three children have one slot between them.
-func spawnMultiple(t *testing.T, name, options string, seconds int) {
+func spawnMultiple(t *testing.T, name, options string, seconds int) result {
 	const script = `mkdir bin; ln -s %s bin/child
 		%s rankrun --dialect hydra %s -usize 9 -hosts head,node1,node2 -n 2 %[1]s node2 %[4]d`
-	newLab(t).user("head").
+	return newLab(t).user("head").
 		run(script, build(t, name, "spawn_multiple.c"), strings.Join(library(t, name).Env(), " "), options, seconds).
-		ok().prints("universe 9, errors 0", "child 0 on node2 in /bin: app 0, two words",
+		exits(0).prints("universe 9, errors 0", "child 0 on node2 in /bin: app 0, two words",
 		"child 1 on node2 in /home: app 1, a=b", "child 2 on node2 in /home: app 1, a=b")
 }
 
 func TestSpawnMultipleWithMPICH(t *testing.T) {
-	each(t, spawningMPICHs(), func(t *testing.T, name string) { spawnMultiple(t, name, "", 0) })
+	each(t, spawningMPICHs(), func(t *testing.T, name string) { spawnMultiple(t, name, "", 0).ok() })
 }
 
 // First the children wait for a parent that computes, and then the parents for a child. Each wait is longer
@@ -50,7 +58,10 @@ func TestSpawnMultipleWithMPICH(t *testing.T) {
 func TestWaitingForSpawnedMPICHRanksIsNoHang(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
-	spawnMultiple(t, rig.MPICH5, "--kill-on deadlock", 35)
+	r := spawnMultiple(t, rig.MPICH5, "--kill-on deadlock", 35)
+	// The lab's hosts share their CPUs, so that warning may be true.
+	denied := regexp.MustCompile(`rankrun: WARNING: .* denied .*\n(  .*\n)*`)
+	r.check(!strings.Contains(denied.ReplaceAllString(r.stderr, ""), "rankrun:"), "no report")
 }
 
 func TestMPICHSpawnsBeyondTheSlotsUnlessThatIsForbidden(t *testing.T) {

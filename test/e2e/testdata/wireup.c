@@ -112,6 +112,8 @@ static void spawn(char **argv)
 
 	MPI_Comm_get_parent(&bridge);
 	if (bridge != MPI_COMM_NULL) {
+		if (attribute(MPI_UNIVERSE_SIZE) <= size)
+			printf("the universe has no room for the parents\n");
 		merge(bridge, "child", 1);
 		return;
 	}

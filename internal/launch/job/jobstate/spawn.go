@@ -1,6 +1,7 @@
 package jobstate
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -73,7 +74,9 @@ func (s *spawns) answer(sp *spawn) {
 		s.refuse(m, err)
 	default:
 		s.noteUnusedHosts(sp)
-		w := s.worlds.add(programs, plan, first.Universe)
+		// Programs take the universe to hold their parents and themselves, which the slots alone may not.
+		universe := cmp.Or(s.rankOptions.Universe, max(first.Universe, s.worlds.running+len(plan.Hosts)))
+		w := s.worlds.add(programs, plan, universe)
 		w.Parent, w.Presets = &m.Parent, m.Presets
 		w.init = initState{maxCount: 1, reachedAt: s.Queue.Now} // the parents wait for its MPI_Init
 		s.launches.launch(w, nil, false)
