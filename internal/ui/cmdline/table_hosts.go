@@ -80,7 +80,8 @@ func hostRows() []Option {
 		},
 		{
 			Names: "-usize", Values: "N",
-			Help:  "Give MPI_UNIVERSE_SIZE this value. The default is the number of slots.",
+			Help: "Give MPI_UNIVERSE_SIZE this value. The default is the number of slots. " +
+				"It also starts the hosts of -hosts and -f that get no rank, for MPI_Comm_spawn.",
 			apply: store(parseUniverse, func(p *parser) *int { return &p.Job.Universe }),
 		},
 		{
