@@ -208,6 +208,8 @@ func TestRivalsAndPaging(t *testing.T) {
 	p = s.run(script, "--bind-to core -x CPU_TIME=1 -x SPINNING_THREAD=1 "+slow+" even 1 4").profile()
 	p.blames("1", profile.CPU, "")
 	p.check(strings.Contains(p.stdout, "its own threads"), "its own threads as the rival")
+	s.run("taskset -c 0 rankrun -q --oversubscribe --profile-file p.txt -n 1 %s; tr -s ' \\n' ' ' <p.txt",
+		command(t, rig.DebianOpenMPI, "spinning_child.py")).shows("by another rank on the same core")
 	s.run("cd $(mktemp -dp %s); "+script, work, slow+" paging 1 4").profile().blames("1", profile.Paging, "page_in")
 }
 

@@ -3,6 +3,7 @@ package usage
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ import (
 type rivalFinder struct {
 	at, after time.Time // of the last scan, and the earliest for the next
 	clocks    map[int]time.Duration
-	busy      []busyProcess // the busiest first; none of them is a rank
+	busy      []busyProcess // the busiest first; none of them is a rank that is sampled
 
 	throttles   map[string]int64 // by a cgroup's directory: how often it had used up its quota at the last scan
 	isThrottled map[string]bool  // by the same, for those that have been read since
@@ -31,6 +32,8 @@ type busyProcess struct {
 	name  string
 	share float64
 	cpus  []int // on which its threads have last run
+
+	isSpawned bool // it is a rank that MPI_Comm_spawn has started
 }
 
 // of returns the zero Rival if none is found.
@@ -64,6 +67,9 @@ func (f *rivalFinder) of(now time.Time, r *rank, ranks []*rank) profile.Rival {
 }
 
 func (p busyProcess) asRival() profile.Rival {
+	if p.isSpawned {
+		return profile.Rival{Kind: profile.OtherRank}
+	}
 	return profile.Rival{Kind: profile.OtherProcess, Name: p.name, Pid: p.pid}
 }
 
@@ -95,8 +101,11 @@ func (f *rivalFinder) scan(now time.Time, ranks []*rank) {
 	}
 	slices.SortFunc(f.busy, func(a, b busyProcess) int { return cmp.Compare(b.share, a.share) })
 	f.busy = f.busy[:min(len(f.busy), maxBusy)]
+	children := proc.AllChildren(os.Getpid())
 	for i := range f.busy {
-		f.busy[i].describe()
+		p := &f.busy[i]
+		p.describe()
+		p.isSpawned = slices.Contains(children, p.pid) && p.name != proc.UnwaitedName
 	}
 	f.at, f.clocks, f.isThrottled = now, clocks, map[string]bool{}
 	f.after = now.Add(min(max(time.Second, pauses*time.Since(now)), maxPause))
