@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/inspect/probe"
-	"github.com/rankrun/rankrun/internal/launch/agent/container"
 	"github.com/rankrun/rankrun/internal/launch/agent/program"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -69,7 +68,7 @@ func examineProgram(prober probe.Prober, index int, app jobinfo.App, dir string,
 		return []facts.File{file}
 	}
 	file.Path = p.Path
-	if c := container.Find(proc.KernelFiles{}, p.Path, p.Argv, dir, env); c != nil && !c.InScript {
+	if c := findContainer(p, env); c != nil && !c.InScript {
 		return examineContainer(prober, index, c, p, env)
 	}
 	return prober.Files(file, p.Env, dir)

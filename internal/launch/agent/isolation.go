@@ -20,6 +20,15 @@ import (
 
 // This file prepares and examines the apps whose program turns out to need more than the usual, such as a container.
 
+// findContainer returns nil for an MPI program, whose arguments may hold any words.
+func findContainer(p *program.Program, env rankenv.Env) *container.Launch {
+	c := container.Find(proc.KernelFiles{}, p.Path, p.Argv, p.Dir, env)
+	if c == nil || p.Linkage().MPILibrary != "" {
+		return nil
+	}
+	return c
+}
+
 // prepareContainer completes the environment of an app that runs in a container. Such an app is not tuned, because the
 // libraries' parameter files are in the image.
 func (w *worldStart) prepareContainer(index int, c *container.Launch, env rankenv.Env) {
@@ -31,8 +40,11 @@ func (w *worldStart) prepareContainer(index int, c *container.Launch, env ranken
 		Recorder: s.monitor.RecorderForContainers(s.space),
 	})
 	p.Env = env.List()
+	if c.InScript {
+		w.adapt(w.launch.Apps[index], p, env)
+	}
 	w.containers[index] = c
-	if trouble, fix := c.Obstacle(); trouble != "" {
+	if trouble, fix := c.Obstacle(); trouble != "" && !c.InScript { // A script may take another branch.
 		s.post.notice("%s\n%s", wrapped(trouble+"."), fix)
 	}
 	switch {
@@ -64,7 +76,12 @@ func examineContainer(prober probe.Prober, index int, c *container.Launch, p *pr
 
 // adapt makes the changes to env, and to the program's copy of it, that an app with no container may need.
 func (w *worldStart) adapt(app jobinfo.App, p *program.Program, env rankenv.Env) {
-	if container.MakesUserNamespace(p.Argv) {
+	// A rank outside a container cannot reach into one that is inside, either.
+	isInContainer := func(other jobinfo.App) bool {
+		_, found := jobinfo.FindContainer(other.Argv)
+		return found && !slices.Equal(other.Argv, app.Argv)
+	}
+	if container.MakesUserNamespace(p.Argv) || slices.ContainsFunc(w.launch.Apps, isInContainer) {
 		settings := container.UserNamespaceSettings()
 		maps.Copy(settings, env)
 		maps.Copy(env, settings)

@@ -154,7 +154,7 @@ func (w *worldStart) prepareApp(index int) error {
 		return err
 	}
 	w.programs[index] = p
-	if c := container.Find(proc.KernelFiles{}, p.Path, p.Argv, dir, env); c != nil {
+	if c := findContainer(p, env); c != nil {
 		w.prepareContainer(index, c, env)
 		return nil
 	}

@@ -68,6 +68,8 @@ func (o *Options) VisitSpec(listing alloc.Listing) (*job.Spec, error) {
 type builder struct {
 	options *Options
 	spec    *job.Spec
+
+	isDefaultThreads map[int]bool // by a value of OMP_NUM_THREADS: the scheduler's answer
 }
 
 func newBuilder(o *Options) *builder {
@@ -77,7 +79,7 @@ func newBuilder(o *Options) *builder {
 	if debugged := jobinfo.Debugged(spec.Wraps); debugged != nil && !o.inputGiven {
 		spec.Input = debugged
 	}
-	return &builder{options: o, spec: &spec}
+	return &builder{options: o, spec: &spec, isDefaultThreads: map[int]bool{}}
 }
 
 func (b *builder) note(text string) { b.spec.Notes = append(b.spec.Notes, text) }

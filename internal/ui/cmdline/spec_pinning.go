@@ -34,7 +34,7 @@ func (b *builder) applyPinning() (isReplaced bool, err error) {
 		b.note(settings.noEffect() + " on a program of another MPI than Intel's; add --dialect intel if that is meant")
 		return false, nil
 	default:
-		policy, err = place.ParsePinning(settings.values, b.threadsOf(b.spec.Programs[0]))
+		policy, err = place.ParsePinning(settings.values, threadsIn(b.spec.Programs[0]))
 	}
 	if policy.Domains == nil && !policy.Binding.Given {
 		return false, err

@@ -149,11 +149,20 @@ func blockSize(app place.App) int {
 	return (app.Count + len(turns) - 1) / len(turns)
 }
 
-// threadsOf returns the threads of a program's outermost OpenMP regions, or 0 if the user has not set their number.
-func (b *builder) threadsOf(program jobinfo.App) (threads int) {
+// threadsIn returns the threads of a program's outermost OpenMP regions, or 0 if no variable gives their number.
+func threadsIn(program jobinfo.App) int {
 	outermost, _, _ := strings.Cut(variableOf(program, "OMP_NUM_THREADS"), ",")
-	threads, _ = strconv.Atoi(strings.TrimSpace(outermost))
-	if alloc.IsDefaultThreads(b.options.Process.Getenv, threads) {
+	threads, _ := strconv.Atoi(strings.TrimSpace(outermost))
+	return threads
+}
+
+// threadsOf is threadsIn, but 0 for a number that a scheduler sets for every job. It asks the scheduler only once.
+func (b *builder) threadsOf(program jobinfo.App) int {
+	threads := threadsIn(program)
+	if _, isKnown := b.isDefaultThreads[threads]; !isKnown {
+		b.isDefaultThreads[threads] = alloc.IsDefaultThreads(b.options.Process.Getenv, threads)
+	}
+	if b.isDefaultThreads[threads] {
 		return 0
 	}
 	return threads

@@ -125,7 +125,7 @@ func TestJobInfoOfALargeWorldGrowsOnlyWithItsHosts(t *testing.T) {
 
 // MPICH has no third way to learn which ranks share a host.
 func TestALargeWorldWithNoVectorListsEachHostsRanks(t *testing.T) {
-	hosts := make([]int, MaxListedRanks+1)
+	hosts := make([]int, 8*MaxListedRanks)
 	for rank := range hosts {
 		hosts[rank] = 2 * rank / 3
 	}

@@ -15,7 +15,7 @@ import (
 
 // MaxListedRanks is the size of the largest world whose ranks each get an entry. Every entry costs memory in every
 // rank, so a rank of a larger world learns a peer's host only along with that peer's addresses.
-const MaxListedRanks = 4096
+const MaxListedRanks = 512
 
 // maxVector is the length of the longest vector that MPICH 5 reads whole.
 const maxVector = 1023

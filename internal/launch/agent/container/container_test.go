@@ -70,12 +70,15 @@ func TestContainersAreFoundInScripts(t *testing.T) {
 	root := fstest.MapFS{
 		"work/job":     {Data: []byte("#!/bin/sh\nO='--cleanenv'\n/opt/apptainer exec \\\n $O \"$IMAGE\" prog\n")},
 		"work/comment": {Data: []byte("#!/bin/sh\n # apptainer exec a.sif prog\nprog\n")},
+		"work/remark":  {Data: []byte("#!/bin/sh\nprog # apptainer exec a.sif prog\n")},
+		"work/two":     {Data: []byte("#!/bin/sh\napptainer exec a.sif true\nR=apptainer\n$R exec -e a.sif prog\n")},
 		"work/binary":  {Data: []byte("\x7fELF apptainer exec a.sif prog")},
 		"work/a.sif":   {Data: []byte("#!/usr/bin/env run-singularity\n\x00")},
 	}
 	for command, want := range map[string]string{
 		"/work/job": "clean", "/bin/bash,-x,job": "clean", "/bin/sh,-ec,cd a; singularity run a.sif": "found",
 		"/work/a.sif": "found", "/work/comment": "", "/work/binary": "", "/bin/sh": "", "/bin/sh,absent": "",
+		"/work/remark": "", "/work/two": "clean", "/bin/env,A=1,./job": "clean", "/bin/env,A=1": "",
 	} {
 		argv, got := strings.Split(command, ","), ""
 		switch l := Find(root, argv[0], argv, "/work", nil); {
@@ -98,5 +101,30 @@ func TestUserNamespacesOfUnshare(t *testing.T) {
 		if got := MakesUserNamespace(strings.Fields(command)); got != want {
 			t.Errorf("%s: got %v", command, got)
 		}
+	}
+}
+
+func TestAScriptsSettingsHoldOnlyInItsContainer(t *testing.T) {
+	root := fstest.MapFS{
+		"job": {Data: []byte("#!/usr/bin/env bash\nexport UCX_NET_DEVICES=own\n[ $1 ] && apptainer exec -p " +
+			"$1 prog\n")},
+		"tool": {Data: []byte("#!/usr/bin/python3\n'Run this with singularity exec a.sif tool'\n")},
+	}
+	env := rankenv.Env{"UCX_NET_DEVICES": "site"}
+	if Find(root, "/tool", []string{"tool"}, "/", env) != nil {
+		t.Error("the text of a Python script is taken for a command")
+	}
+	Find(root, "/job", []string{"job"}, "/", env).Adapt(Job{})
+	if env["UCX_TLS"] != "" || env["APPTAINERENV_UCX_TLS"] != "^sm" || env["APPTAINERENV_UCX_NET_DEVICES"] != "" {
+		t.Errorf("got %v", env)
+	}
+}
+
+func TestAPreloadOnTheCommandLineIsKept(t *testing.T) {
+	env := rankenv.Env{}
+	argv := strings.Fields("env LD_PRELOAD=/a.so apptainer exec a.sif prog")
+	Find(fstest.MapFS{}, "/bin/env", argv, "/", env).Adapt(Job{Recorder: recorder})
+	if got := env["APPTAINERENV_LD_PRELOAD"]; got != "${LD_PRELOAD:-/a.so}:"+recorder {
+		t.Errorf("got %q", got)
 	}
 }

@@ -31,9 +31,10 @@ type Job struct {
 // Adapt changes the environment that Find was given, which must not yet have been used to start a rank.
 func (l *Launch) Adapt(job Job) {
 	settings := l.librarySettings()
+	var added []string
 	for name, value := range settings {
 		if _, isChosen := l.env[name]; !isChosen {
-			l.env[name] = value
+			l.env[name], added = value, append(added, name)
 		}
 	}
 	if !l.seesShm() {
@@ -52,6 +53,9 @@ func (l *Launch) Adapt(job Job) {
 		for _, name := range job.Given {
 			l.passShared(name, false)
 		}
+	}
+	if l.InScript { // It may not reach its container this time, and a program outside must not get these settings.
+		maps.DeleteFunc(l.env, func(name, _ string) bool { return slices.Contains(added, name) })
 	}
 }
 
@@ -147,11 +151,14 @@ func (l *Launch) preload(recorder string) {
 	if !isInShm {
 		l.bind(recorder)
 	}
+	assigned, isAssigned := l.assigned[name]
 	if l.cleansEnv() {
 		users = ""
+	} else if isAssigned {
+		users = assigned
 	}
 	switch inside := l.either(passPrefixes(), name); {
-	case l.isSetByOption(name):
+	case l.isSetByOption(name), isAssigned && l.InScript && !l.cleansEnv():
 	case inside != "":
 		l.setInside(name, record.Preload(inside, recorder))
 	case l.evaluates() && !strings.ContainsAny(users, special):
@@ -169,7 +176,9 @@ func (l *Launch) passShared(name string, yields bool) {
 	// These describe the host's files, and would hide the image's own.
 	isForHost := slices.Contains([]string{"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "HOME", "PWD"}, name)
 	value, isSet := l.env[name]
+	_, isAssigned := l.assigned[name] // The command changes it on the way, and the runtime passes that value in.
 	switch {
+	case isAssigned && !l.cleansEnv():
 	case !isSet || isForHost || l.isSetByOption(name) || l.either(passPrefixes(), name) != "":
 	case yields && !strings.ContainsAny(value, special):
 		l.setInside(name, "${"+name+":-"+value+"}")

@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -56,11 +57,18 @@ func Find(root fs.FS, file string, argv []string, dir string, env map[string]str
 
 // scriptOf returns the start of the shell code that a command runs, or "".
 func scriptOf(root fs.FS, file string, argv []string, dir string) string {
-	isShell := slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, path.Base(file))
 	operand := slices.IndexFunc(argv[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") }) + 1
-	switch {
-	case !isShell:
-		return readScript(root, file, "#!")
+	isNotForEnv := func(arg string) bool { return !strings.Contains(arg, "=") }
+	switch next := slices.IndexFunc(argv[1:], isNotForEnv) + 1; {
+	case path.Base(file) == "env" && next > 0:
+		return scriptOf(root, Resolve(dir, argv[next]), argv[next:], dir)
+	case !isShell(file):
+		code := readScript(root, file, "#!")
+		interpreter, _, _ := strings.Cut(code, "\n")
+		if code != runImage && !slices.ContainsFunc(strings.Fields(strings.TrimPrefix(interpreter, "#!")), isShell) {
+			return ""
+		}
+		return code
 	case operand == 0:
 		return ""
 	case operand > 1 && strings.HasSuffix(argv[operand-1], "c"):
@@ -68,6 +76,13 @@ func scriptOf(root fs.FS, file string, argv []string, dir string) string {
 	}
 	return readScript(root, Resolve(dir, argv[operand]), "")
 }
+
+func isShell(file string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, path.Base(file))
+}
+
+// runImage is the shell code that an image's file stands for.
+const runImage = "singularity run image"
 
 // readScript returns the start of a regular file, if that begins with prefix.
 func readScript(root fs.FS, name, prefix string) string {
@@ -87,27 +102,36 @@ func readScript(root fs.FS, name, prefix string) string {
 	rest, _ := io.ReadAll(io.LimitReader(file, maxSize)) // What was read before an error is still of use.
 	// An image's file can be run too, and its first line names this program.
 	if bytes.HasPrefix(rest, []byte("/usr/bin/env run-singularity\n")) {
-		return "singularity run image"
+		return runImage
 	}
 	return prefix + string(rest)
 }
 
-// scriptWords splits shell code into words, without comment lines and quotes.
+// scriptWords splits shell code into words, without comments and quotes.
 func scriptWords(code string) (words []string) {
 	if !strings.Contains(code, "apptainer") && !strings.Contains(code, "singularity") {
 		return nil
 	}
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n\\\"';&|()", r) }
 	for line := range strings.Lines(code) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			words = append(words, strings.FieldsFunc(line, isSeparator)...)
+		fields := append(strings.FieldsFunc(line, isSeparator), "#")
+		comment := slices.IndexFunc(fields, func(field string) bool { return field[0] == '#' })
+		words = append(words, fields[:comment]...)
+	}
+	for i := 1; i < len(words); i++ { // The runtime's name may be in a variable.
+		if words[i-1][0] == '$' && words[i] == "exec" && i+1 < len(words) && words[i+1][0] == '-' {
+			words[i-1] = "apptainer"
 		}
 	}
 	return words
 }
 
-// addLooseOptions adds the isolating options that stand anywhere in a script, which often keeps them in a variable.
+// addLooseOptions adds the isolating options that stand anywhere in a script, which often keeps them in a variable,
+// and the options of its further containers.
 func (l *Launch) addLooseOptions(words []string) {
+	for next, found := jobinfo.FindContainer(l.Command); found; next, found = jobinfo.FindContainer(next.Command) {
+		maps.Copy(l.Options, next.Options)
+	}
 	for _, name := range []string{"cleanenv", "compat", "contain", "containall", "no-eval"} {
 		isOption := func(word string) bool { return word == "--"+name || strings.HasSuffix(word, "=--"+name) }
 		if slices.ContainsFunc(words, isOption) {

@@ -63,7 +63,7 @@ func (c *containers) of(rank jobinfo.Proc) containedRank {
 
 // noteNamespace looks at a rank's MPI program, which has just entered MPI_Init.
 func (m *Monitor) noteNamespace(rank jobinfo.Proc, pid int) {
-	if note := m.containers.of(rank).sharingNote; note != "" {
+	if note := m.containers.of(rank).sharingNote; note != "" && proc.HasOtherNamespace(pid, "pid") {
 		if code := stack.ReadMap(pid); code.Has("/libopen-pal") || code.Has("/libucp.") {
 			m.containers.noteOnce.Do(func() { m.send(&msg.Notice{Text: note}) })
 		}
