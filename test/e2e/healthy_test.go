@@ -64,7 +64,7 @@ func TestEveryCall(t *testing.T) {
 func TestHeavyOversubscription(t *testing.T) {
 	each(t, someLibraries(), func(t *testing.T, name string) {
 		s := here(t)
-		s.run("(await 100 'grep -q way out'; sleep 6; touch end) >/dev/null 2>&1 &")
+		s.run("(await 100 'grep -q way out'; sleep 6; await 100 'test -s answers'; touch end) >/dev/null 2>&1 &")
 		s.watched("-n 24 "+build(t, name, "steps.c")+" >out", "test -s answers")
 	})
 }

@@ -29,6 +29,9 @@ import (
 
 // This file holds the Sampler, and decides when it samples.
 
+// fastTicks is how long a run is sampled at the full rate.
+const fastTicks = int64(time.Minute / profile.Tick)
+
 // A Config is what a Sampler needs from its agent.
 type Config struct {
 	Watch *survey.Watch // of the same ranks
@@ -112,7 +115,6 @@ func (s *Sampler) Started(number, pid int) {
 
 // Recorded takes over the page of a rank's MPI program. An error says why that could not be mapped.
 func (s *Sampler) Recorded(number, pid int, page *record.Live, err error) {
-	const fastTicks = int64(time.Minute / profile.Tick)
 	s.post(func() {
 		r := s.rank(number)
 		if r.page == nil && page != nil { // What came before MPI_Init is no part of the span.
@@ -288,7 +290,10 @@ func (s *Sampler) takeSample(tick int64, due time.Time) {
 	}
 	s.readKernel(now)
 	if means != profile.NoStacks {
-		s.stacks.offer(now, s.ranks, means, len(s.collectors) > 1, s.addStacks)
+		// A run may last only a few seconds, and then needs as many stacks as a watch does.
+		const youngTicks = int64(4 * time.Second / profile.Tick)
+		isYoung := tick < s.fastUntil-fastTicks+youngTicks
+		s.stacks.offer(now, s.ranks, means, len(s.collectors) > 1 || isYoung, s.addStacks)
 	}
 }
 

@@ -66,7 +66,7 @@ type stackSample struct {
 
 // offer has some stacks taken unless it is too soon, and passes them to add on the Sampler's goroutine. It pauses so as
 // to use about a hundredth of a CPU, or more while somebody watches.
-func (t *stackTaker) offer(now time.Time, ranks []*rank, means profile.StackMeans, isWatched bool,
+func (t *stackTaker) offer(now time.Time, ranks []*rank, means profile.StackMeans, isUrgent bool,
 	add func([]stackSample)) {
 	const maxGap, maxPause = time.Second, 250 * time.Millisecond
 	if t.isBusy || t.isClosed.Load() || now.Before(t.takeAfter) {
@@ -82,7 +82,7 @@ func (t *stackTaker) offer(now time.Time, ranks []*rank, means profile.StackMean
 		return
 	}
 	pauses := time.Duration(180)
-	if isWatched {
+	if isUrgent {
 		pauses = 25
 	}
 	t.isBusy = true

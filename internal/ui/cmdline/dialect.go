@@ -96,7 +96,8 @@ func (d Dialect) reading(list *hostlist.List, isMachineFile bool) *hostlist.List
 
 // otherReading returns a note if the program's own launcher would put ranks on other hosts of a list, and else "".
 func (o *Options) otherReading(s *segment, list *hostlist.List, isMachineFile bool) string {
-	if o.Dialect != NoDialect || s.perHost+o.hosts.perHost > 0 {
+	hasCount := func(entry hostlist.Entry) bool { return entry.Slots != 0 } // That shows what its author means.
+	if o.Dialect != NoDialect || s.perHost+o.hosts.perHost > 0 || slices.ContainsFunc(list.Entries, hasCount) {
 		return ""
 	}
 	ours := list.Turns()
