@@ -65,7 +65,7 @@ type stackSample struct {
 }
 
 // offer has some stacks taken unless it is too soon, and passes them to add on the Sampler's goroutine. It pauses so as
-// to use about a hundredth of a CPU, or more while somebody watches.
+// to use about a hundredth of a CPU, or more if they are urgent.
 func (t *stackTaker) offer(now time.Time, ranks []*rank, means profile.StackMeans, isUrgent bool,
 	add func([]stackSample)) {
 	const maxGap, maxPause = time.Second, 250 * time.Millisecond
