@@ -82,7 +82,7 @@ func (s *segment) takeDefaults(outer *segment) {
 	s.perHost = cmp.Or(s.perHost, outer.perHost)
 	s.dir = cmp.Or(s.dir, outer.dir)
 	if !s.namesHosts() {
-		s.hostOption, s.hostStyle = outer.hostOption, outer.hostStyle
+		s.hostOption, s.hostStyle, s.isDashH = outer.hostOption, outer.hostStyle, outer.isDashH
 	}
 	if s.hostFile.path == "" {
 		s.hostFile = outer.hostFile

@@ -47,6 +47,7 @@ type segment struct {
 	perHost    int // from -N; 0 if not given
 	hostOption []hostlist.Entry
 	hostStyle  hostlist.Style // of hostOption
+	isDashH    bool           // hostOption is from -H, which only Open MPI's launcher has
 	hostFile   hostFile
 	env        variables
 	dir        string

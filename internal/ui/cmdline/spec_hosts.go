@@ -109,7 +109,10 @@ func (c *hostChooser) listsOf(s *segment) (lists []*hostlist.List, err error) {
 		if s.hostStyle == hostlist.Hydra {
 			option.Source = "-hosts"
 		}
-		lists = append(lists, c.inDialect(s, option, false))
+		if !s.isDashH {
+			option = c.inDialect(s, option, false)
+		}
+		lists = append(lists, option)
 	}
 	if lists != nil {
 		return lists, nil

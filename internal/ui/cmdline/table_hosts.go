@@ -138,7 +138,7 @@ func addHosts(style hostlist.Style) action {
 		entries, err := hostlist.ParseOption(list)
 		s := p.program()
 		s.hostOption = append(s.hostOption, entries...)
-		s.hostStyle = style
+		s.hostStyle, s.isDashH = style, p.spelled == "-H"
 		return err
 	})
 }
