@@ -119,7 +119,10 @@ func (d Domains) cut(m *topo.Machine, n int) (sets []idset.Set) {
 			}
 		}
 	default:
-		if sets = d.cutEachPart(m, n); sets == nil {
+		if d.Order != Compact {
+			sets = d.cutEachPart(m, n)
+		}
+		if sets == nil {
 			sets = d.cutPart(m, m.Objects[d.Level])
 		}
 	}
@@ -146,7 +149,7 @@ func evenSets(m *topo.Machine, n int) (sets []idset.Set) {
 }
 
 // cutEachPart gives each NUMA node its part of n domains, if that is a whole number, and otherwise each socket. It
-// returns nil if one of them lacks the room, or if the order does not ask for this.
+// returns nil if one of them lacks the room.
 func (d Domains) cutEachPart(m *topo.Machine, n int) (sets []idset.Set) {
 	levels := []topo.Level{topo.Socket}
 	if nodes := m.Count(topo.NUMA); nodes > m.Count(topo.Socket) && n%nodes == 0 {
@@ -167,7 +170,7 @@ func (d Domains) cutEachPart(m *topo.Machine, n int) (sets []idset.Set) {
 				sets = append(sets, all[j])
 			}
 		}
-		if len(sets) == n && d.Order != Compact {
+		if len(sets) == n {
 			return sets
 		}
 	}

@@ -83,12 +83,10 @@ func (d Dialect) reading(list *hostlist.List, isMachineFile bool) *hostlist.List
 	read := &hostlist.List{Source: list.Source, Style: hostlist.Hydra, Entries: list.Entries}
 	if d == Intel && !isMachineFile {
 		read.Entries = nil
-		seen := map[string]bool{}
-		for _, entry := range list.Entries {
-			if !seen[entry.Key()] {
-				seen[entry.Key()], entry.Slots = true, hostlist.AllCores
-				read.Entries = append(read.Entries, entry)
-			}
+		for _, mentions := range hostlist.Group(list.Entries, false, hostlist.Host.Key) {
+			entry := mentions[0]
+			entry.Slots = hostlist.AllCores
+			read.Entries = append(read.Entries, entry)
 		}
 	}
 	return read

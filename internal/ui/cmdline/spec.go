@@ -176,11 +176,7 @@ func (p Process) passedOn(own, shared variables) (env []string, isListed bool) {
 		}
 	}
 	for _, name := range slices.Concat(own.omitted, shared.omitted) {
-		prefix, isWildcard := strings.CutSuffix(name, "*")
-		if !isWildcard {
-			prefix += "="
-		}
-		env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, prefix) })
+		env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return isEntryOf(name, entry) })
 	}
 	return env, isListed
 }

@@ -130,9 +130,10 @@ func (c *hostChooser) inDialect(s *segment, list *hostlist.List, isMachineFile b
 	if c.request.Mapping.Pattern == place.InSequence || c.adapted[list] {
 		return list
 	}
-	fillsHosts := c.request.Wraps(&hostlist.List{Style: hostlist.Hydra})
-	if text := c.options.otherReading(s, list, isMachineFile); fillsHosts && text != "" {
-		c.note(text)
+	if fillsHosts := c.request.Wraps(&hostlist.List{Style: hostlist.Hydra}); fillsHosts {
+		if text := c.options.otherReading(s, list, isMachineFile); text != "" {
+			c.note(text)
+		}
 	}
 	c.adapted[list] = true
 	*list = *c.options.Dialect.reading(list, isMachineFile)

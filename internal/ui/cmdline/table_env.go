@@ -203,17 +203,22 @@ func omit(in scope) action {
 	})
 }
 
+// isEntryOf reports whether NAME=VALUE is the variable that a name means, or one of those that PREFIX* does.
+func isEntryOf(name, entry string) bool {
+	prefix, isWildcard := strings.CutSuffix(name, "*")
+	if !isWildcard {
+		prefix += "="
+	}
+	return strings.HasPrefix(entry, prefix)
+}
+
 // export takes NAME=VALUE, NAME or PREFIX*. The last two pass on values from the launcher's environment.
 func (p *parser) export(to *variables, text string) error {
 	name, _, hasValue := strings.Cut(text, "=")
 	entries := []string{text}
 	if !hasValue {
-		prefix, isWildcard := strings.CutSuffix(name, "*")
-		if !isWildcard {
-			prefix += "="
-		}
 		entries = slices.DeleteFunc(slices.Clone(p.Process.Env), func(entry string) bool {
-			return !strings.HasPrefix(entry, prefix)
+			return !isEntryOf(name, entry)
 		})
 	}
 	if len(entries) == 0 {
