@@ -51,10 +51,11 @@ bench:
 	scripts/install-deps bench
 	go run ./test/bench $(BENCH_FLAGS)
 
+# The linter's cache holds paths, so one that is shared with another checkout gives findings in that one's files.
 lint:
 	scripts/install-deps lint
 	go vet ./...
-	PATH="$(DEPS)/lint/bin:$$PATH" golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" PATH="$(DEPS)/lint/bin:$$PATH" golangci-lint run
 
 docs:
 	go test ./internal/ui/cli -run TestReferenceIsCurrent -update
