@@ -14,6 +14,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/container"
 	"github.com/rankrun/rankrun/internal/launch/agent/cores"
+	"github.com/rankrun/rankrun/internal/launch/agent/gpus"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/launch/agent/program"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
@@ -42,6 +43,7 @@ type rankStarter struct {
 	input   *rankio.Input
 	sockets *sockets
 	canary  *canary
+	gpus    *gpus.Host
 
 	cancelled atomic.Bool
 	programs  sync.Map // by jobinfo.Proc: the *program.Program of each rank that runs
@@ -172,6 +174,7 @@ func (w *worldStart) appEnv(app jobinfo.App, dir string) rankenv.Env {
 	host := rankenv.Host{Env: os.Environ(), AgentID: s.agentID, Secret: s.secret, ShmDir: s.space.Shm}
 	env := rankenv.ForApp(host, dir, w.launch, app)
 	s.monitor.Preload(env)
+	s.gpus.Prepare(env, w.launch)
 	for name := range rankenv.Parse(w.rankEnv(0)) {
 		if _, given := env[name]; given {
 			delete(env, name)
@@ -186,7 +189,7 @@ func (w *worldStart) rankEnv(index int) []string {
 	assignment := w.launch.Ranks[index]
 	recorderEnv := w.rankStarter.monitor.RecorderEnv(w.procOf(assignment))
 	return slices.Concat(rankenv.ForRank(assignment), rankenv.ForPALS(w.launch, assignment), w.wireupEnv[index],
-		recorderEnv)
+		recorderEnv, w.rankStarter.gpus.RankEnv(w.launch, assignment))
 }
 
 // identify tells the launcher the build of a program or an image, which it compares across hosts. The system's own

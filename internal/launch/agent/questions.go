@@ -5,6 +5,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/inspect/probe"
 	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
+	"github.com/rankrun/rankrun/internal/launch/agent/gpus"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -19,6 +20,7 @@ type answerer struct {
 	post     poster
 	reaper   *proc.Reaper
 	monitor  *monitor.Monitor
+	gpus     *gpus.Host
 }
 
 // answer returns the answer to a question, without its ID. It returns nil after a fault.
@@ -36,6 +38,8 @@ func (a *answerer) answer(question msg.Question, stages agentstate.Stages) msg.A
 		return &msg.ForeignJobs{Jobs: a.monitor.ListForeign()}
 	case *msg.Examine:
 		return &msg.Examined{Host: a.examine(q)}
+	case *msg.FindDevices:
+		return &msg.DevicesFound{Devices: a.gpus.Find(q.App).WithoutIdentities()}
 	case *msg.Listen:
 		port, _ := probe.Listen(q.Token, q.Host, q.Life) // After an error, the tests of the paths to this host fail.
 		return &msg.Listening{Port: port, Clock: time.Now().UnixNano()}

@@ -9,6 +9,7 @@ import (
 	"github.com/rankrun/rankrun/internal/inspect/probe"
 	"github.com/rankrun/rankrun/internal/launch/agent/agentstate"
 	"github.com/rankrun/rankrun/internal/launch/agent/cores"
+	"github.com/rankrun/rankrun/internal/launch/agent/gpus"
 	"github.com/rankrun/rankrun/internal/launch/agent/monitor"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankio"
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -80,7 +81,9 @@ func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Spa
 	}
 	s.sockets = newSockets(c.hostname, post, s.output, sync.OnceValue(s.makeTempDir))
 	s.children = &childWaiter{post: post, reaper: reaper, output: s.output}
+	hostGPUs := &gpus.Host{}
 	s.answerer = &answerer{
+		gpus:     hostGPUs,
 		hostname: c.hostname,
 		tempDir:  welcome.TempDir,
 		post:     post,
@@ -99,6 +102,7 @@ func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Spa
 		input:    s.input,
 		sockets:  s.sockets,
 		canary:   s.canary,
+		gpus:     hostGPUs,
 	}
 	return s
 }

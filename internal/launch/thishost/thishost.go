@@ -5,10 +5,14 @@
 package thishost
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/inspect/probe"
@@ -25,6 +29,19 @@ func Machine() (*topo.Machine, error) {
 		return nil, err
 	}
 	return topo.Discover(proc.KernelFiles{}, mask)
+}
+
+// Devices lists the GPUs and adapters. It does not apply variables such as CUDA_VISIBLE_DEVICES.
+func Devices() topo.Devices {
+	// NVIDIA's device files are made when the first program uses a GPU, and until then their absence means nothing.
+	awaitsFirstUse := errors.Is(unix.Access("/dev/nvidiactl", unix.F_OK), unix.ENOENT)
+	return topo.DiscoverDevices(proc.KernelFiles{}, func(file string) error {
+		if awaitsFirstUse && strings.HasPrefix(file, "/dev/nvidia") && unix.Access(file, unix.F_OK) != nil {
+			return nil
+		}
+		// A device cgroup answers this as it would an open, which may take seconds since it starts the GPU.
+		return unix.Access(file, unix.R_OK|unix.W_OK)
+	})
 }
 
 // Describe returns the Hello of an agent that runs in this process, or in a child of it.

@@ -82,6 +82,8 @@ type Launch struct {
 	Movable        bool          // ranks leave cores that another job has claimed
 	MustBind       bool          // a rank that cannot be bound is not started
 	ReportBindings bool
+	GPUVisibility  jobinfo.GPUVisibility
+	Memory         jobinfo.MemoryPolicy
 
 	// These are not sent. The agent copies them from its Assignments.
 	Ranks          []jobinfo.Assignment

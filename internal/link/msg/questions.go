@@ -9,6 +9,7 @@ import (
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/model/profile"
+	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
 // This file holds the questions that the launcher can put to an agent, and their answers.
@@ -17,6 +18,7 @@ import (
 func questionKinds() []reflect.Type {
 	return []reflect.Type{
 		reflect.TypeFor[Examine](), reflect.TypeFor[Examined](),
+		reflect.TypeFor[FindDevices](), reflect.TypeFor[DevicesFound](),
 		reflect.TypeFor[Listen](), reflect.TypeFor[Listening](),
 		reflect.TypeFor[TestPaths](), reflect.TypeFor[PathsTested](),
 		reflect.TypeFor[Survey](), reflect.TypeFor[Surveyed](),
@@ -70,6 +72,18 @@ type Examine struct {
 type Examined struct {
 	AnswerHeader
 	Host facts.Host
+}
+
+// FindDevices asks for a host's GPUs and adapters. DevicesFound answers it.
+type FindDevices struct {
+	QuestionHeader
+	App jobinfo.App // its variables may narrow the GPUs that are granted
+}
+
+// DevicesFound has the devices without their identities, which the agent keeps.
+type DevicesFound struct {
+	AnswerHeader
+	Devices topo.Devices
 }
 
 // Listen has a host open a listener for the other hosts' TestPaths. Listening answers it.

@@ -18,7 +18,12 @@ type Policy struct {
 	Ranking Ranking
 	Domains *Domains // if set, they replace even shares
 	LAMA    *LAMA    // if set, LAMA maps the ranks, and the other fields supply its defaults
+
+	GPUsPerRank int // 0 unless --gpus-per-rank is given
 }
+
+// UsesGPUs reports whether ranks are to be given GPUs.
+func (p Policy) UsesGPUs() bool { return p.GPUsPerRank > 0 }
 
 // A Pattern is the order in which ranks are mapped to hosts and objects.
 type Pattern int

@@ -73,9 +73,18 @@ const (
 type Plan struct {
 	Hosts    []int       // by rank: an index in Cluster.Hosts
 	CPUs     []idset.Set // by rank; nil for a rank that is not bound
+	GPUs     [][]int     // by rank: numbers in its host's Machine; nil if the request asks for none. Ranks share them.
 	AppSizes []int
 	Slots    int // in all lists
 	Claim    Claim
 	Crowded  map[int]bool // by host: ranks must take turns at a hardware thread
 	Warnings []string
+}
+
+// GPUsOf returns the numbers of a rank's GPUs, or nil if it has none.
+func (p *Plan) GPUsOf(rank int) []int {
+	if p.GPUs == nil {
+		return nil
+	}
+	return p.GPUs[rank]
 }

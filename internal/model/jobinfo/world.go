@@ -27,7 +27,7 @@ func (w World) FirstRanks() []int {
 	return first
 }
 
-// An Assignment is one rank's program, its numbers on its host, and its CPUs.
+// An Assignment is one rank's program, its numbers on its host, its CPUs and its GPUs.
 type Assignment struct {
 	Rank      int
 	App       int
@@ -36,6 +36,7 @@ type Assignment struct {
 
 	CPUs     idset.Set // nil if it is not bound
 	Locality string    // of CPUs, in PMIx's form; its agent adds it
+	GPUs     []int     // by their numbers on its host; nil unless the job has asked for GPUs
 }
 
 // An App is one program of a world.

@@ -1,4 +1,4 @@
-// Package topo describes the CPUs of a machine.
+// Package topo describes the CPUs, GPUs and network adapters of a machine.
 //
 // A Machine comes from one of two functions. Discover reads sysfs and the cgroups
 // of a running host. Parse reads hwloc's XML, lstopo's text or a synthetic
@@ -17,6 +17,8 @@
 //   - An object's number is its position in Machine.Objects[level], which hwloc
 //     calls its logical index.
 //
-// The package opens no file by itself: Discover reads only through the fs.FS that
-// it is given. Devices, memory sizes and distances are not described.
+// Discover leaves the devices out, and DiscoverDevices finds them. Of the formats, only the XML has them.
+//
+// The package opens no file by itself: it reads only through the fs.FS that it is
+// given. Memory sizes and distances are not described.
 package topo

@@ -53,6 +53,8 @@ type Machine struct {
 	Granted idset.Set        // the CPUs that ranks may use
 	Slow    idset.Set        // the CPUs of efficiency cores
 	Quota   int              // the whole CPUs' worth of time that may be used; 0 for no limit
+
+	Devices // empty unless they were searched for
 }
 
 // Single returns a machine with one CPU.

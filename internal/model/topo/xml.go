@@ -28,10 +28,11 @@ type xmlParser struct {
 	kindCPUs idset.Set              // the CPUs of the open cpukind element
 	speeds   map[string]cpusBySpeed // by the name of the measure
 	isHwloc  bool
+	devices  xmlDevices
 }
 
 func parseXML(text string) (*Machine, error) {
-	p := &xmlParser{speeds: map[string]cpusBySpeed{infoCapacity: {}, infoFrequency: {}}}
+	p := &xmlParser{speeds: map[string]cpusBySpeed{infoCapacity: {}, infoFrequency: {}}, devices: newXMLDevices()}
 	decoder := xml.NewDecoder(strings.NewReader(text))
 	// The text is UTF-8 by now, whatever encoding its header names.
 	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
@@ -46,8 +47,8 @@ func parseXML(text string) (*Machine, error) {
 			depth++
 			if depth > maxNesting {
 				err = fmt.Errorf("elements nest deeper than the limit of %d", maxNesting)
-			} else {
-				err = p.element(token)
+			} else if err = p.element(token); err == nil {
+				err = p.devices.start(token, depth)
 			}
 		case xml.EndElement:
 			depth--
@@ -157,7 +158,12 @@ func (p *xmlParser) finish() (*Machine, error) {
 			p.slow = p.speeds[measure].slow()
 		}
 	}
-	return p.build()
+	m, err := p.build()
+	if err != nil {
+		return nil, err
+	}
+	p.devices.sort()
+	return m.With(p.devices.Devices), nil
 }
 
 // parseMask reads a mask such as "0x000000ff,,0x00000003". Each word holds 32 CPUs,

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
 	"github.com/rankrun/rankrun/internal/launch/thishost"
+	"github.com/rankrun/rankrun/internal/logic/visible"
 	"github.com/rankrun/rankrun/internal/model/topo"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/textfile"
@@ -50,7 +52,11 @@ func (topoCommand) machine(o *cmdline.Options) (*topo.Machine, error) {
 	lacksColon := func(word string) bool { return !strings.Contains(word, ":") }
 	switch {
 	case len(sources) == 0:
-		return thishost.Machine()
+		machine, err := thishost.Machine()
+		if err != nil {
+			return nil, err
+		}
+		return machine.With(visible.Grant(thishost.Devices(), rankenv.Parse(o.Process.Env)).Devices), nil
 	case len(sources) > 1 && slices.ContainsFunc(sources, lacksColon):
 		return nil, errors.New("topo draws one machine; write: rankrun topo [OPTIONS] [FILE]")
 	}

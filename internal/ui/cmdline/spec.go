@@ -9,6 +9,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/launch/job"
+	"github.com/rankrun/rankrun/internal/logic/visible"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -122,6 +123,8 @@ func (b *builder) addPrograms() error {
 		b.spec.Programs = append(b.spec.Programs, program)
 		exported = append(exported, s.env.exported...)
 	}
+	first := b.spec.Programs[0]
+	b.spec.GPUVariables = jobinfo.App{Env: visible.Relevant(first.Env), Set: visible.Relevant(first.Set)}
 	return nil
 }
 

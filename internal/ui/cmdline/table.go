@@ -52,6 +52,7 @@ func Sections() []Section {
 	return []Section{
 		{"Ranks and hosts", hostRows()},
 		{"Placement", placementRows()},
+		{"GPUs, memory and PyTorch", deviceRows()},
 		{"Older spellings", legacyPlacementRows()},
 		{"plan and topo", planRows()},
 		{"Environment", slices.Concat(variableRows(), libraryRows(), directoryRows())},

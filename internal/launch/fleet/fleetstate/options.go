@@ -6,6 +6,7 @@ import (
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
@@ -17,6 +18,8 @@ type HostOptions struct {
 	// Narrow changes the CPUs that a host is taken to grant. It may be nil.
 	Narrow  func(host string, m *topo.Machine) (*topo.Machine, error)
 	TempDir string // empty for each host's own
+	// GPUVariables stands for the job's first program, with only those variables that bear on the choice of GPUs.
+	GPUVariables jobinfo.App
 
 	Allocation *alloc.Allocation // nil outside one
 	Batch      *alloc.Scheduler  // whose job this is; nil for none
@@ -81,6 +84,8 @@ type Needs struct {
 	Hosts  HostChoice
 	Cores  bool // each host must be granted the cores that a job's ranks would have there
 	Spares bool // hosts of Hydra's lists that get no rank are started too, for ranks that will be spawned
+
+	Devices bool // the hosts are to search for their GPUs and adapters
 }
 
 // A HostChoice says which of the listed hosts are started, and which of those must answer.

@@ -246,7 +246,11 @@ func (s *startup) countOff() {
 	if s.Roster.awaited == 0 && !s.isComplete && !s.Ending.IsStopping() {
 		s.isComplete = true
 		s.Queue.Add(ShowStatus{})
-		s.beginWork()
+		if s.needs.Devices {
+			s.findDevices()
+		} else {
+			s.beginWork()
+		}
 	}
 }
 

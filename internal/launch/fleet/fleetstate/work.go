@@ -97,7 +97,7 @@ type Planning struct {
 // NewPlanning returns a StateMachine that places the request's ranks and starts none, and its work.
 func NewPlanning(options *HostOptions, launcher Launcher) (*StateMachine, *Planning) {
 	p := &Planning{}
-	return New(options, launcher, Needs{Hosts: HostsWithRanks, Cores: true}, func(f *Fleet) Work {
+	return New(options, launcher, Needs{Hosts: HostsWithRanks, Cores: true, Devices: true}, func(f *Fleet) Work {
 		p.fleet = f
 		return p
 	}), p
@@ -149,9 +149,10 @@ type inspecting struct {
 // NewInspection returns a StateMachine whose work is one Inspect effect. With asForJob, the hosts are granted the cores
 // that a job of the request would have.
 func NewInspection(options *HostOptions, launcher Launcher, asForJob bool) *StateMachine {
-	return New(options, launcher, Needs{Hosts: ReachableHosts, Cores: asForJob}, func(f *Fleet) Work {
-		return &inspecting{withoutRanks: withoutRanks{f}, asForJob: asForJob}
-	})
+	return New(options, launcher, Needs{Hosts: ReachableHosts, Cores: asForJob, Devices: asForJob},
+		func(f *Fleet) Work {
+			return &inspecting{withoutRanks: withoutRanks{f}, asForJob: asForJob}
+		})
 }
 
 func (i *inspecting) Begin() {

@@ -36,6 +36,9 @@ type RankOptions struct {
 	Input          idset.Set // the ranks that read stdin; it may reach past the last
 	Recorder       jobinfo.Recorder
 	Wraps          []jobinfo.Wrap
+	GPUVisibility  jobinfo.GPUVisibility
+	Memory         jobinfo.MemoryPolicy
+	Torch          bool // the ranks get the variables that torchrun sets
 	Profile        bool // the user wants a profile of the whole run
 	WantsTraces    bool // at the time limit, even if the ranks have not called MPI_Init
 
@@ -81,6 +84,7 @@ func New(
 	hostOptions *fleetstate.HostOptions, launcher fleetstate.Launcher, rankOptions *RankOptions, stdio Stdio,
 ) *fleetstate.StateMachine {
 	needs := fleetstate.Needs{Hosts: fleetstate.HostsWithRanks, Cores: true, Spares: rankOptions.Universe > 0}
+	needs.Devices = hostOptions.Request.UsesGPUs() || rankOptions.ReportBindings || rankOptions.ShowPlan
 	return fleetstate.New(hostOptions, launcher, needs, func(f *fleetstate.Fleet) fleetstate.Work {
 		s := shared{Fleet: f, rankOptions: rankOptions, worlds: newWorlds(f)}
 		j := &job{shared: s, wireUp: kvs.NewCoordinator(f.Queue.Send, s.worlds.hostOf)}

@@ -149,7 +149,7 @@ func (l *launches) launch(w *world, readers idset.Set, inheritsStdin bool) {
 	launch := msg.Launch{
 		World: w.World, Apps: w.programs, Input: readers, InputInherited: inheritsStdin, Terminal: l.stdio.Terminal,
 		MergeStderr: l.rankOptions.MergeStderr, Recorder: l.rankOptions.Recorder, Tune: l.mayTune(),
-		Verbose: l.Options.Verbose,
+		Verbose: l.Options.Verbose, GPUVisibility: l.rankOptions.GPUVisibility, Memory: l.rankOptions.Memory,
 	}
 	if w.ID == jobinfo.FirstWorld {
 		launch.Wraps, launch.Profile = l.rankOptions.Wraps, l.rankOptions.Profile
@@ -165,11 +165,12 @@ type hostGroup struct {
 	hosts   []int
 }
 
-// needsTopology reports whether a host's agent has to bind its ranks, or to report their CPUs.
+// needsTopology reports whether a host's agent has to bind its ranks or their memory, or to report their CPUs.
 func (l *launches) needsTopology(h *fleetstate.Host, ranks []jobinfo.Assignment, machine *topo.Machine) bool {
 	isBound := func(a jobinfo.Assignment) bool { return a.CPUs != nil }
 	isConfined := machine != h.Hello.Topology // to other CPUs than its agent's
-	return l.rankOptions.ReportBindings || isConfined || slices.ContainsFunc(ranks, isBound)
+	hasMemoryPolicy := l.rankOptions.Memory.Mode != jobinfo.InheritedMemory
+	return l.rankOptions.ReportBindings || isConfined || hasMemoryPolicy || slices.ContainsFunc(ranks, isBound)
 }
 
 func (l *launches) withBinding(launch msg.Launch, machine *topo.Machine, plan *place.Plan) *msg.Launch {

@@ -98,6 +98,7 @@ func (ws *worlds) assign(w *world) [][]jobinfo.Assignment {
 			local := len(byHost[host])
 			byHost[host] = append(byHost[host], jobinfo.Assignment{
 				Rank: rank, App: app, LocalRank: local, NodeRank: ws.started[host] + local, CPUs: w.plan.CPUs[rank],
+				GPUs: w.plan.GPUsOf(rank),
 			})
 			rank++
 		}

@@ -1,0 +1,58 @@
+package cmdline
+
+import (
+	"fmt"
+
+	"github.com/rankrun/rankrun/internal/model/hostlist"
+	"github.com/rankrun/rankrun/internal/model/jobinfo"
+)
+
+// This file holds the options for GPUs, for memory and for PyTorch.
+
+func deviceRows() []Option {
+	return []Option{
+		{
+			Names: "--gpus-per-rank -gpus-per-proc -g", Values: "N", Variables: []string{"RANKRUN_GPUS_PER_RANK"},
+			Help: "Give each rank N GPUs, and an even share of the cores beside them. " +
+				"Without -n, the job gets a rank for every N GPUs. 0 leaves the GPUs alone, which is the default.",
+			apply: store(parseGPUCount, func(p *parser) *int { return &p.Job.Request.GPUsPerRank }),
+		},
+		{
+			Names: "--gpu-visibility", Values: "WHICH", Variables: []string{"RANKRUN_GPU_VISIBILITY"},
+			Help: "Show a rank that was given GPUs only those (own, the default), all of the job's with its " +
+				"own first " +
+				"(own-first), or all in their usual order (all).",
+			apply: store(parseVisibility, func(p *parser) *jobinfo.GPUVisibility { return &p.Job.GPUVisibility }),
+		},
+		{
+			Names: "--mem-bind -membind", Values: "POLICY", Variables: []string{"HYDRA_MEMBIND", "RANKRUN_MEM_BIND"},
+			Help: "Take each rank's memory only from the NUMA nodes of its CPUs (local), from all nodes in turn " +
+				"(interleave), or only from nodes such as 0,1. The default is none. " +
+				"Hydra's bind:LIST and interleave:LIST, and PALS's list:0:1, work too.",
+			apply: store(jobinfo.ParseMemoryPolicy, func(p *parser) *jobinfo.MemoryPolicy { return &p.Job.Memory }),
+		},
+		{
+			Names: "--torch", Variables: []string{"RANKRUN_TORCH"},
+			Help:  "Set the variables that torchrun sets, so that a script for torch.distributed runs unchanged.",
+			apply: turnOn(func(p *parser) *bool { return &p.Job.Torch }),
+		},
+	}
+}
+
+// parseGPUCount also takes Hydra's AUTO, which is its default.
+func parseGPUCount(text string) (int, error) {
+	if text == "0" || text == "AUTO" {
+		return 0, nil
+	}
+	return hostlist.ParseCount(text)
+}
+
+func parseVisibility(text string) (jobinfo.GPUVisibility, error) {
+	visibility, isKnown := map[string]jobinfo.GPUVisibility{
+		"own": jobinfo.OwnGPUs, "own-first": jobinfo.OwnGPUsFirst, "all": jobinfo.AllGPUs,
+	}[text]
+	if !isKnown {
+		return 0, fmt.Errorf("%.40q is not a visibility; choose own, own-first or all", text)
+	}
+	return visibility, nil
+}
