@@ -23,14 +23,17 @@ type picture struct {
 
 // A panel is one machine.
 type panel struct {
-	heading []string
-	bands   []band
+	heading      []string
+	bands        []band
+	otherDevices []device // those that are under no band
+	notes        []string
 }
 
 // A band is a series of cores that have a socket, a NUMA node and an L3 cache in common.
 type band struct {
-	label string
-	cells []cell
+	label   string
+	cells   []cell
+	devices []device
 }
 
 // A cell is a core.
@@ -91,6 +94,7 @@ func fitRanks(ranks idset.Set, room int) string {
 
 func machinePicture(m *topo.Machine) picture {
 	p := picture{title: machineSummary(m), panels: []panel{{bands: bandsOf(m, nil)}}}
+	p.panels[0].addDevices(m, nil)
 	if caches := countObjects(m, topo.L3, topo.L2, topo.L1); caches != nil {
 		p.footer = []string{"It has " + words.List(caches) + "."}
 	}
@@ -109,6 +113,9 @@ func countObjects(m *topo.Machine, levels ...topo.Level) (phrases []string) {
 
 func machineSummary(m *topo.Machine) string {
 	text := strings.Join(countObjects(m, topo.Socket, topo.NUMA, topo.Core, topo.Thread), ", ")
+	if gpus := countTraced(m.GPUs); gpus > 0 {
+		text += ", " + words.Count(gpus, "GPU")
+	}
 	if m.Granted.Len() < len(m.CPUs) {
 		text += "; only " + words.Numbered("CPU", m.Granted) + " granted"
 	}

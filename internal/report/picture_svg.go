@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
@@ -66,7 +67,8 @@ func (p picture) svg() string {
 			}
 		}
 		width := charWidth * (panel.cellWidth() + len("core"))
-		for _, b := range panel.bands {
+		tagWidth := charWidth*panel.tagWidth() + 3*inset
+		for _, b := range panel.allBands() {
 			if b.label != "" {
 				c.line("", b.label)
 			}
@@ -76,6 +78,12 @@ func (p picture) svg() string {
 					c.rankRow(cells, width)
 				}
 			}
+			for _, d := range b.devices {
+				c.deviceRow(d, tagWidth)
+			}
+		}
+		for _, text := range panel.notes {
+			c.line("", text)
 		}
 	}
 	for _, text := range p.footer {
@@ -94,12 +102,8 @@ func (c *canvas) coreRow(cells []cell, width int) {
 	const height = 2*lineHeight + inset
 	c.y += 2 * inset
 	for i, cell := range cells {
-		fill := "#f4f4f4"
-		if !cell.granted {
-			fill = "#b0b0b0"
-		}
 		x := margin + i*width
-		c.box(x, c.y, width, height, fill)
+		c.box(x, c.y, width, height, grantFill(cell.granted))
 		c.text(x+inset, c.y+lineHeight-inset/2, "", "core "+strconv.Itoa(cell.number))
 		c.text(x+inset, c.y+2*lineHeight-inset/2, "", "CPU "+cell.cpus.String())
 	}
@@ -108,16 +112,46 @@ func (c *canvas) coreRow(cells []cell, width int) {
 
 // rankRow draws a coloured box under each run of cores that have the same ranks.
 func (c *canvas) rankRow(cells []cell, width int) {
-	fills := []string{"#a6cee3", "#b2df8a", "#fdbf6f", "#cab2d6", "#fb9a99", "#ffff99", "#8dd3c7"}
 	x := margin
 	for _, run := range runsOf(cells) {
 		runWidth := width * len(run)
 		if ranks := run[0].ranks; ranks != nil {
 			room := runWidth/charWidth - len("rank ") - 1
-			c.box(x, c.y+inset/2, runWidth, lineHeight+inset, fills[ranks[0].Lo%len(fills)])
+			c.box(x, c.y+inset/2, runWidth, lineHeight+inset, rankFill(ranks))
 			c.text(x+inset, c.y+lineHeight, "", "rank "+fitRanks(ranks, room))
 		}
 		x += runWidth
 	}
 	c.y += lineHeight + 2*inset
+}
+
+// deviceRow draws a box for a device. That of a GPU has the colour of its first rank, and red letters if it is distant.
+func (c *canvas) deviceRow(d device, width int) {
+	fill, style := grantFill(d.isGranted), ""
+	switch {
+	case d.ranks != nil:
+		fill = rankFill(d.ranks)
+	case !d.isGPU:
+		fill = "white"
+	}
+	if d.distant != nil {
+		style = ` fill="#a00000" font-weight="bold"`
+	}
+	c.y += inset
+	c.box(margin, c.y, width, lineHeight+inset, fill)
+	c.text(margin+inset, c.y+lineHeight-inset/2, style, d.tag())
+	c.text(margin+width+inset, c.y+lineHeight-inset/2, style, d.detail)
+	c.y += lineHeight + inset
+}
+
+func grantFill(isGranted bool) string {
+	if isGranted {
+		return "#f4f4f4"
+	}
+	return "#b0b0b0"
+}
+
+func rankFill(ranks idset.Set) string {
+	fills := []string{"#a6cee3", "#b2df8a", "#fdbf6f", "#cab2d6", "#fb9a99", "#ffff99", "#8dd3c7"}
+	return fills[ranks[0].Lo%len(fills)]
 }

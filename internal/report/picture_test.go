@@ -137,7 +137,8 @@ func TestPlanJSON(t *testing.T) {
 func TestMachineJSON(t *testing.T) {
 	expectJSON(t, MachineJSON(limitedMachine(t)), `{
 		"format": 1, "cpus": "0-5", "granted": "0-4", "efficiency": "4-5", "quota": 2,
-		"sockets": ["0-5"], "numa": ["0-5"], "l3": ["0-5"], "l2": [], "l1": [], "cores": ["0-1", "2-3", "4-5"]}`)
+		"sockets": ["0-5"], "numa": ["0-5"], "l3": ["0-5"], "l2": [], "l1": [], "cores": ["0-1", "2-3", "4-5"],
+		"gpus": [], "adapters": []}`)
 }
 
 func TestSVGIsWellFormed(t *testing.T) {

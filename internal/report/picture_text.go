@@ -24,15 +24,19 @@ func (p picture) text() string {
 	lines := []string{p.title}
 	for _, panel := range p.panels {
 		lines = append(append(lines, ""), panel.heading...)
-		width := panel.cellWidth()
-		for _, b := range panel.bands {
+		width, tagWidth := panel.cellWidth(), panel.tagWidth()
+		for _, b := range panel.allBands() {
 			if b.label != "" {
 				lines = append(lines, "  "+b.label)
 			}
 			for cells := range b.rows(maxRowCharacters / width) {
 				lines = append(lines, p.rowLines(cells, width)...)
 			}
+			for _, d := range b.devices {
+				lines = append(lines, fmt.Sprintf("   %-*s  %s", tagWidth, d.tag(), d.detail))
+			}
 		}
+		lines = append(lines, panel.notes...)
 	}
 	if p.footer != nil {
 		lines = append(append(lines, ""), p.footer...)

@@ -38,7 +38,7 @@ func planPicture(plan *place.Plan, hosts []place.Host) picture {
 	return p
 }
 
-// A hostKind is the hosts that have equal machines, and whose ranks have the same CPUs.
+// A hostKind is the hosts that have equal machines, and whose ranks have the same CPUs and GPUs.
 type hostKind struct {
 	names []string
 	first place.Host
@@ -61,6 +61,9 @@ func hostKinds(plan *place.Plan, hosts []place.Host) (kinds []*hostKind) {
 		key := strconv.AppendInt(nil, int64(machines.of(hosts[host].Machine)), 10)
 		for _, rank := range ranksByHost[host] {
 			key = plan.CPUs[rank].Append(append(key, ' '))
+			for _, gpu := range plan.GPUsOf(rank) {
+				key = strconv.AppendInt(append(key, '+'), int64(gpu), 10)
+			}
 		}
 		kind := byKey[string(key)]
 		if kind == nil {
@@ -82,7 +85,7 @@ type machineNumbers struct {
 
 func (numbers machineNumbers) of(m *topo.Machine) int {
 	if _, known := numbers.byPointer[m]; !known {
-		content := fmt.Sprint(*m)
+		content := fmt.Sprint(*asPlanned(m))
 		if _, known := numbers.byContent[content]; !known {
 			numbers.byContent[content] = len(numbers.byContent)
 		}
@@ -91,9 +94,19 @@ func (numbers machineNumbers) of(m *topo.Machine) int {
 	return numbers.byPointer[m]
 }
 
+// asPlanned returns what a plan shows of a machine. That leaves out the adapters that are only for TCP.
+func asPlanned(m *topo.Machine) *topo.Machine {
+	devices := m.WithoutIdentities()
+	devices.Adapters = m.Fabric()
+	if len(devices.GPUs) == 0 {
+		devices.Remark = ""
+	}
+	return m.With(devices)
+}
+
 // panel draws the first host of the kind. A rank that is not bound appears on all cores that are granted.
 func (k *hostKind) panel(plan *place.Plan) panel {
-	m := k.first.Machine
+	m := asPlanned(k.first.Machine)
 	ranksByCore := make([][]int, m.Count(topo.Core))
 	var unbound []int
 	grantedCores := m.Holding(m.Granted)[topo.Core]
@@ -114,7 +127,9 @@ func (k *hostKind) panel(plan *place.Plan) panel {
 	} else if unbound != nil {
 		heading += "; " + words.Ranks(idset.Of(unbound...)) + " not bound"
 	}
-	p := panel{heading: []string{heading, machineSummary(m)}, bands: foldIdleBands(bandsOf(m, ranksByCore))}
+	p := panel{heading: []string{heading, machineSummary(m)}, bands: bandsOf(m, ranksByCore)}
+	p.addDevices(m, k.gpuUses(plan))
+	p.bands = foldIdleBands(p.bands)
 	if others := k.names[1:]; len(others) > 0 {
 		count := words.Count(len(others), "more host")
 		p.heading = append(p.heading, "The same, with their own ranks, on "+count+": "+words.List(others))
@@ -122,7 +137,30 @@ func (k *hostKind) panel(plan *place.Plan) panel {
 	return p
 }
 
-// foldIdleBands replaces each series of bands that have no rank by a single label.
+// gpuUses returns, for each GPU of the first host, the ranks that have it.
+func (k *hostKind) gpuUses(plan *place.Plan) []gpuUse {
+	m := k.first.Machine
+	ranks, distant := make([][]int, len(m.GPUs)), make([][]int, len(m.GPUs))
+	for _, rank := range k.ranks {
+		cpus := plan.CPUs[rank]
+		if cpus == nil {
+			cpus = m.Granted
+		}
+		for _, gpu := range plan.GPUsOf(rank) {
+			ranks[gpu] = append(ranks[gpu], rank)
+			if m.GPUs[gpu].IsDistantFrom(cpus) {
+				distant[gpu] = append(distant[gpu], rank)
+			}
+		}
+	}
+	uses := make([]gpuUse, len(m.GPUs))
+	for gpu := range uses {
+		uses[gpu] = gpuUse{ranks: idset.Of(ranks[gpu]...), distant: idset.Of(distant[gpu]...)}
+	}
+	return uses
+}
+
+// foldIdleBands replaces each series of bands that have no rank by a single label, above all their devices.
 func foldIdleBands(all []band) (bands []band) {
 	firstIdleCore := -1 // of the present series
 	for _, b := range all {
@@ -136,7 +174,9 @@ func foldIdleBands(all []band) (bands []band) {
 			firstIdleCore = b.cells[0].number
 		}
 		idleCores := idset.Range(firstIdleCore, b.cells[len(b.cells)-1].number)
-		bands[len(bands)-1].label = words.Numbered("core", idleCores) + ": no rank"
+		last := &bands[len(bands)-1]
+		last.label = words.Numbered("core", idleCores) + ": no rank"
+		last.devices = append(last.devices, b.devices...)
 	}
 	return bands
 }

@@ -3,6 +3,7 @@ package topo
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 )
@@ -33,6 +34,14 @@ type GPU struct {
 	Granted bool      // the job may use it
 
 	GPUIdentity
+}
+
+// IsTraced reports whether the GPU is a known device, and not only an entry of a variable.
+func (g GPU) IsTraced() bool { return strings.Count(g.Address, ":") == 2 }
+
+// IsDistantFrom reports whether the GPU is known to be beside none of some CPUs.
+func (g GPU) IsDistantFrom(cpus idset.Set) bool {
+	return g.Near != nil && len(g.Near.Intersect(cpus)) == 0
 }
 
 // A GPUIdentity is what only the GPU's own host needs to know. It may differ between hosts that are otherwise alike.
@@ -95,10 +104,20 @@ func (d Devices) WithoutIdentities() Devices {
 	return d
 }
 
-// With returns a copy of the machine that has these devices.
+// Fabric returns the adapters that are for more than TCP.
+func (d Devices) Fabric() (adapters []Adapter) {
+	for _, adapter := range d.Adapters {
+		if adapter.IsFabric {
+			adapters = append(adapters, adapter)
+		}
+	}
+	return adapters
+}
+
+// With returns a copy of the machine that has these devices, as the result of a search.
 func (m *Machine) With(devices Devices) *Machine {
 	changed := *m
-	changed.Devices = devices
+	changed.Devices, changed.HasSearched = devices, true
 	return &changed
 }
 

@@ -54,7 +54,8 @@ type Machine struct {
 	Slow    idset.Set        // the CPUs of efficiency cores
 	Quota   int              // the whole CPUs' worth of time that may be used; 0 for no limit
 
-	Devices // empty unless they were searched for
+	Devices          // empty unless they were searched for, or described
+	HasSearched bool // for devices, so that it has none but those listed
 }
 
 // Single returns a machine with one CPU.
@@ -123,6 +124,7 @@ func (m *Machine) Grant(cpus idset.Set) *Machine {
 // Those that become empty are dropped, so CPU indexes and object numbers change.
 func (m *Machine) Only(cpus idset.Set) *Machine {
 	part := &Machine{Granted: m.Granted.Intersect(cpus), Slow: m.Slow.Intersect(cpus), Quota: m.Quota}
+	part.Devices, part.HasSearched = m.Devices, m.HasSearched
 	before := make([]int, len(m.CPUs)+1) // by CPU index: how many earlier CPUs are kept
 	for index, cpu := range m.CPUs {
 		if cpus.Has(cpu) {

@@ -163,7 +163,8 @@ func (p *xmlParser) finish() (*Machine, error) {
 		return nil, err
 	}
 	p.devices.sort()
-	return m.With(p.devices.Devices), nil
+	m.Devices = p.devices.Devices
+	return m, nil
 }
 
 // parseMask reads a mask such as "0x000000ff,,0x00000003". Each word holds 32 CPUs,

@@ -18,7 +18,6 @@ import (
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
 	"github.com/rankrun/rankrun/internal/inspect/probe"
 	"github.com/rankrun/rankrun/internal/inspect/record"
-	"github.com/rankrun/rankrun/internal/launch/thishost"
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -68,7 +67,7 @@ func (c infoCommand) run(in *invocation) (int, error) {
 	}
 	add("Network", network...)
 	add("Settings", c.settings(o.Process.Env)...)
-	machine, err := thishost.Machine()
+	machine, err := thisMachine(o.Process.Env)
 	if err != nil {
 		return 0, err
 	}

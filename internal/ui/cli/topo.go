@@ -52,15 +52,20 @@ func (topoCommand) machine(o *cmdline.Options) (*topo.Machine, error) {
 	lacksColon := func(word string) bool { return !strings.Contains(word, ":") }
 	switch {
 	case len(sources) == 0:
-		machine, err := thishost.Machine()
-		if err != nil {
-			return nil, err
-		}
-		return machine.With(visible.Grant(thishost.Devices(), rankenv.Parse(o.Process.Env)).Devices), nil
+		return thisMachine(o.Process.Env)
 	case len(sources) > 1 && slices.ContainsFunc(sources, lacksColon):
 		return nil, errors.New("topo draws one machine; write: rankrun topo [OPTIONS] [FILE]")
 	}
 	return readMachine(strings.Join(sources, " "))
+}
+
+// thisMachine describes this host with its devices, of which it grants the GPUs that a program with environ would see.
+func thisMachine(environ []string) (*topo.Machine, error) {
+	machine, err := thishost.Machine()
+	if err != nil {
+		return nil, err
+	}
+	return machine.With(visible.Grant(thishost.Devices(), rankenv.Parse(environ)).Devices), nil
 }
 
 // readMachine takes a file's name, or a synthetic description such as "package:2 core:8". A file of that name wins.
