@@ -13,7 +13,7 @@ func TestRealKernel(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
 	machine := bootGuest(t, "await", "cpus", "every_call.c", "held.c", "hangs/ring.c", "grows.c",
-		"failures/null.c", "failures/recursion.c", "slow.c")
+		"failures/null.c", "failures/recursion.c", "slow.c", "with_gpus", "pages.c")
 	for _, test := range []struct {
 		name string
 		run  func(guest)
@@ -21,6 +21,8 @@ func TestRealKernel(t *testing.T) {
 		{"every call on arm64", everyCallOnArm64},
 		{"cpuset", jobsStayInTheCpuset},
 		{"CPU quota", quotaLimitsSlots},
+		{"memory policies", memoryIsTakenFromTheChosenNodes},
+		{"device cgroup", gpusStayInTheDeviceCgroup},
 		{"Yama scope 1", yamaScope1AdmitsStacks},
 		{"Yama scope 2", yamaScope2LeavesTheRecord},
 		{"crash on arm64", crashesAreExplainedWithoutPtrace},

@@ -1,5 +1,5 @@
 // Package vm boots Debian's arm64 kernel under qemu, for tests that need a kernel of their own:
-// another architecture, cgroups that they may change, or Yama. The guest has no network and no disk.
+// another architecture, cgroups that they may change, NUMA, or Yama. The guest has no network and no disk.
 package vm
 
 import (
@@ -33,7 +33,7 @@ const (
 // Packages returns the directory into which scripts/install-deps unpacks the guest's Debian packages.
 func Packages() string { return filepath.Join(rig.Deps(), "vm-arm64") }
 
-// A Machine is a running guest with four CPUs. It runs one script at a time.
+// A Machine is a running guest with four CPUs in two NUMA nodes. It runs one script at a time.
 type Machine struct {
 	mu      sync.Mutex
 	qemu    *exec.Cmd
@@ -59,6 +59,8 @@ func Boot(programs, scratch string) (*Machine, error) {
 		return nil, err
 	}
 	m := &Machine{qemu: exec.Command(Qemu, "-M", "virt", "-cpu", "cortex-a72", "-smp", "4", "-m", "2048",
+		"-object", "memory-backend-ram,id=m0,size=1G", "-numa", "node,memdev=m0,cpus=0-1",
+		"-object", "memory-backend-ram,id=m1,size=1G", "-numa", "node,memdev=m1,cpus=2-3",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot",
 		"-kernel", kernels[0], "-initrd", image, "-append", "console=ttyAMA0 loglevel=1 panic=-1")}
 	m.qemu.Stderr = os.Stderr

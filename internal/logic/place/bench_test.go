@@ -9,7 +9,7 @@ import (
 
 // BenchmarkLargeJob fills 4,096 hosts of 128 cores. The options are written as for FuzzPlacement.
 func BenchmarkLargeJob(b *testing.B) {
-	m := machine(b, "package:2 numa:2 l3:2 core:16 pu:2")
+	m := withGPUs(b, "package:2 numa:2 l3:2 core:16 pu:2", "0-63 64-127 128-191 192-255")
 	hosts := &hostlist.List{}
 	indexOf := map[string]int{}
 	c := Cluster{Index: func(h hostlist.Host) int { return indexOf[h.Name] }}
@@ -24,6 +24,8 @@ func BenchmarkLargeJob(b *testing.B) {
 		{"by node", "mnode"},
 		{"by core", "bcore"},
 		{"two cores each", "mslot:PE=2"},
+		{"GPUs", "g mppr:128:node"},
+		{"GPUs by core", "g mppr:1:core"},
 		{"LAMA", "Mcsbnh B1c"},
 	} {
 		b.Run(options.name, func(b *testing.B) {

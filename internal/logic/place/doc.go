@@ -1,4 +1,4 @@
-// Package place decides the host and the CPUs of each rank.
+// Package place decides the host, the CPUs and the GPUs of each rank.
 //
 // # From a request to a plan
 //
@@ -17,7 +17,10 @@
 //  6. If no option speaks of CPUs, step 4 has bound nothing. The cores of each host
 //     are now divided evenly among its ranks (shares.go), or into domains of a
 //     size that another launcher's options or the scheduler give (domains.go).
-//  7. The plan gets warnings about ranks that share CPUs (warnings.go).
+//  7. If the request asks for GPUs, each host's ranks get theirs (gpus.go, gpu_choice.go). Unless other options have
+//     chosen the CPUs, steps 4 and 6 have bound nothing, and the ranks are now bound beside their GPUs (gpu_cores.go).
+//     Step 3 has lowered the slots to what the GPUs have room for (gpu_slots.go).
+//  8. The plan gets warnings about ranks that share CPUs (warnings.go).
 //
 // A request that does not fit gets an error that names the limit and a way out
 // (refusal.go). Every loop maps a rank or ends, so Place always returns, and the
@@ -38,8 +41,7 @@
 // # Caveats
 //
 // The package does no I/O and reads no clock. It calls Cluster.Index and
-// Request.MoreSlots, so Place blocks if those do. It places CPUs only, and not
-// memory or GPUs.
+// Request.MoreSlots, so Place blocks if those do.
 //
 // A world may have millions of ranks. The work for each rank must therefore not
 // grow with the number of ranks or hosts, and should not allocate: ranks with the

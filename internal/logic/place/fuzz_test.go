@@ -11,15 +11,16 @@ import (
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 )
 
-// The input is a word for each option, by a letter: m maps, b binds, r ranks, and M, B, P and O are LAMA's.
-// Every two bytes of shape add an object to the first host, so that levels may cross and leave
-// gaps, as they may in a user's file. The bits of withheld make that host's CPUs ungranted or slow.
+// The input is a word for each option, by a letter: m maps, b binds, r ranks, g asks for a GPU, and M, B, P and O are
+// LAMA's. Every two bytes of shape add an object to the first host, so that levels may cross and leave gaps, as they
+// may in a user's file. The bits of withheld make that host's CPUs ungranted or slow.
 func FuzzPlacement(f *testing.F) {
 	for i, options := range []string{
 		"", "msocket:PE=2:SPAN bcore rnode", "mppr:2:numa,oversubscribe bl2cache:overload-allowed rcore:span",
 		"mpe-list=1,0:ordered:hwtcpus",
 		"mcore:2 bcore", "buser:0,2+3 mnode", "brr", "mseq bnuma",
 		"Mcsbnh B2c P1:c,2:s On", "MhL2Nn B1N rslot", "mslot:nolocal rfill",
+		"mdevice=gpu:ndev=2:shared:interleave=numa bcore", "mppr:2:device=gpu:PE=2", "g msocket", "g bl2cache",
 	} {
 		f.Add(options, "", uint8(i), uint8(7*i), uint16(0), []byte{})
 	}
@@ -37,7 +38,7 @@ func FuzzPlacement(f *testing.F) {
 		if r.apply(options, rankfile) != nil || r.Mapping.Each > 64 {
 			return
 		}
-		a, b := machine(t, describe(shape)), machine(t, "core:3 pu:1")
+		a, b := withGPUs(t, describe(shape), "0-1 6 ?"), withGPUs(t, "core:3 pu:1", "0 7")
 		isWithheld := func(cpu int) bool { return withheld%255>>cpu&1 != 0 }
 		a = a.Grant(idset.Of(slices.DeleteFunc(slices.Clone(a.CPUs), isWithheld)...))
 		a.Slow = idset.Range(8-int(withheld>>8%8), 7)
@@ -90,6 +91,8 @@ func (r *Request) apply(options, rankfile string) (err error) {
 		} else if field := lamaFields[word[0]]; field != nil {
 			*field = word[1:]
 			r.LAMA = &lama
+		} else if word == "g" {
+			r.GPUsPerRank = 1
 		}
 	}
 	if err == nil && r.Mapping.Pattern == ByRankfile {

@@ -300,7 +300,7 @@ func (m *mapper) isFull(s *hostSlots) bool { return s.spare() == 0 && !m.mayOver
 
 // bindingIsDefault reports whether the user has asked for no binding. A default
 // binding is dropped where the CPUs are too few, while one that was asked for is refused.
-func (m *mapper) bindingIsDefault() bool { return !m.Binding.Given && m.Mapping.Width == 0 }
+func (p *planner) bindingIsDefault() bool { return !p.Binding.Given && p.Mapping.Width == 0 }
 
 // unbindIfTooMany drops a default binding on a host, if more ranks would then outnumber its units.
 func (m *mapper) unbindIfTooMany(s *hostSlots, more int) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/rankrun/rankrun/internal/base/idset"
@@ -74,6 +75,8 @@ func (r *Request) MapBy(text string) error {
 		m.Span = false
 		m.File = ""
 		m.Stride = 0
+		m.Each = 0
+		m.Devices = DeviceMapping{}
 	}
 	switch level, isLevel := parseLevel(head); {
 	case head == "":
@@ -87,6 +90,10 @@ func (r *Request) MapBy(text string) error {
 		m.Pattern = ByRankfile
 	case isLevel:
 		m.Pattern, m.Level = ByObject, level
+	case isDevice(head):
+		if err := m.setDevice(head); err != nil {
+			return err
+		}
 	case head == "ppr":
 		if len(modifiers) < 2 {
 			return errors.New("ppr takes a count and an object, as in ppr:2:socket")
@@ -100,7 +107,7 @@ func (r *Request) MapBy(text string) error {
 		modifiers = append([]string{head}, modifiers...)
 	default:
 		return fmt.Errorf("ranks cannot be mapped by %.40q; "+
-			"choose slot, node, seq, rankfile:file=FILE, ppr:N:OBJECT, pe-list=LIST, %s", head, levelNames)
+			"choose slot, node, seq, rankfile:file=FILE, ppr:N:OBJECT, pe-list=LIST, device=gpu, %s", head, levelNames)
 	}
 	for _, word := range modifiers {
 		if err := r.modifyMapping(word); err != nil {
@@ -112,20 +119,59 @@ func (r *Request) MapBy(text string) error {
 
 // setPerObject applies "ppr:COUNT:OBJECT".
 func (m *Mapping) setPerObject(count, object string) (err error) {
+	if m.Each, err = hostlist.ParseCount(count); isDevice(object) {
+		return cmp.Or(m.setDevice(object), err)
+	}
 	word := words.Expand(object, levelWords+"node")
 	level, ok := parseLevel(word)
 	if !ok && word != "node" && word != "n" {
-		return fmt.Errorf("%.40q is not an object; choose node, %s", object, levelNames)
+		return fmt.Errorf("%.40q is not an object; choose node, device=gpu, %s", object, levelNames)
 	}
 	m.Pattern, m.Level = PerObject, level
-	m.Each, err = hostlist.ParseCount(count)
+	return err
+}
+
+// isDevice reports whether a word has the form "device=CLASS".
+func isDevice(word string) bool {
+	name, _, hasValue := strings.Cut(word, "=")
+	return hasValue && words.Expand(name, "device") == "device"
+}
+
+func (m *Mapping) setDevice(word string) error {
+	if _, class, _ := strings.Cut(word, "="); !strings.EqualFold(class, "gpu") {
+		return fmt.Errorf("ranks can be mapped by no other device than a GPU, such as %.40q; write device=gpu", class)
+	}
+	m.Pattern = ByDevice
+	return nil
+}
+
+// modify applies NDEV, SHARED or INTERLEAVE.
+func (d *DeviceMapping) modify(name, value string) (err error) {
+	switch value = strings.ToLower(value); name {
+	case "ndev":
+		d.Count, err = hostlist.ParseCount(value)
+	case "shared":
+		if d.Shared, err = strconv.ParseBool(cmp.Or(value, "true")); err != nil {
+			return fmt.Errorf("SHARED is true or false, and not %.40q", value)
+		}
+	default:
+		level, isLevel := parseLevel(words.Expand(cmp.Or(value, "package"), levelWords))
+		if !isLevel || level >= topo.Core {
+			return fmt.Errorf("GPUs cannot be interleaved by %.40q; choose package, numa, l3cache, l2cache or l1cache",
+				value)
+		}
+		d.Interleave = level
+	}
 	return err
 }
 
 // modifyMapping applies one modifier of --map-by.
 func (r *Request) modifyMapping(word string) (err error) {
 	const names = "pe pe-list span oversubscribe nooversubscribe hwtcpus corecpus nolocal ordered file inherit"
-	switch name, value, _ := strings.Cut(word, "="); words.Expand(name, names) {
+	name, value, _ := strings.Cut(word, "=")
+	switch name = words.Expand(words.Expand(name, names), "ndev shared interleave"); name {
+	case "ndev", "shared", "interleave":
+		err = r.Mapping.Devices.modify(name, value)
 	case "", "inherit": // Spawned ranks always inherit the mapping.
 	case "pe":
 		r.Mapping.Width, err = hostlist.ParseCount(value)
@@ -158,7 +204,8 @@ func (r *Request) modifyMapping(word string) (err error) {
 			return nil
 		}
 		return fmt.Errorf("%.40q is not a modifier; choose PE=N, SPAN, "+
-			"OVERSUBSCRIBE, NOOVERSUBSCRIBE, HWTCPUS, CORECPUS, NOLOCAL, ORDERED or FILE=PATH", word)
+			"OVERSUBSCRIBE, NOOVERSUBSCRIBE, HWTCPUS, CORECPUS, NOLOCAL, ORDERED, FILE=PATH, NDEV=N, SHARED "+
+			"or INTERLEAVE", word)
 	}
 	return err
 }
@@ -200,6 +247,9 @@ func (r *Request) BindTo(text string) error {
 		b.Sets = sets
 		modifiers = nil
 	case head != "none" && head != "machine" && head != "board":
+		if strings.HasPrefix(head, "gpu") {
+			return errors.New("to bind ranks beside GPUs, write --gpus-per-rank 1, with no --bind-to")
+		}
 		return fmt.Errorf("ranks cannot be bound to %.40q; choose none, %s", head, levelNames)
 	}
 	r.Binding, r.Domains = b, nil

@@ -69,7 +69,7 @@ func attempt(request Request, cluster Cluster, rules rules) (*Plan, error) {
 
 	plan := &Plan{}
 	for _, pool := range p.pools {
-		plan.Slots += pool.totalSlots()
+		plan.Slots += pool.listedSlots
 	}
 	p.fillsSlots = size >= plan.Slots
 	plan.Claim = p.rules.claim(request, p.fillsSlots)
@@ -84,10 +84,14 @@ func attempt(request Request, cluster Cluster, rules rules) (*Plan, error) {
 		p.sortByRank(p.assignments[first:])
 		plan.AppSizes = append(plan.AppSizes, app.Count)
 	}
-	if request.isDefault() {
-		if err := p.bindToShares(); err != nil {
-			return nil, err
-		}
+	if request.isDefault() && !request.bindsBesideGPUs() {
+		err = p.bindToShares()
+	}
+	if err == nil && request.UsesGPUs() {
+		err = p.assignGPUs(plan)
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	plan.Hosts = make([]int, len(p.assignments))

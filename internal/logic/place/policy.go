@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -20,10 +21,9 @@ type Policy struct {
 	LAMA    *LAMA    // if set, LAMA maps the ranks, and the other fields supply its defaults
 
 	GPUsPerRank int // 0 unless --gpus-per-rank is given
+	// GPUsByLocalRank says that ranks see all GPUs, so that the program will choose among them by its local rank.
+	GPUsByLocalRank bool
 }
-
-// UsesGPUs reports whether ranks are to be given GPUs.
-func (p Policy) UsesGPUs() bool { return p.GPUsPerRank > 0 }
 
 // A Pattern is the order in which ranks are mapped to hosts and objects.
 type Pattern int
@@ -34,6 +34,7 @@ const (
 	BySlot                    // fill one host after another
 	ByNode                    // one rank for each host in turn
 	ByObject                  // fill one host after another, with one rank for each of its objects in turn
+	ByDevice                  // fill one host after another, with one rank, or Each ranks, for each of its GPUs
 	PerObject                 // a fixed number on each object (ppr)
 	InSequence                // one rank for each line of the host file (seq)
 	ByRankfile                // one rank for each line of a rankfile
@@ -49,18 +50,26 @@ func (p Pattern) fixesCounts() bool { return p == PerObject || p.listsRanks() }
 type Mapping struct {
 	Pattern Pattern
 	Level   topo.Level // of the objects of ByObject and PerObject
-	Each    int        // the ranks on each object of PerObject
+	Each    int        // the ranks on each object of PerObject, or on each GPU of ByDevice; else 0
 	Span    bool       // ByObject takes the objects of all hosts in turn
 	Width   int        // PE, the cores of each rank; 0 if not given
 	Stride  int        // Hydra's core:N, the distance from one rank's first core to the next rank's
 	NoLocal bool       // no rank runs on the launcher's host
-	File    string     // of InSequence and ByRankfile
-	Pins    []Pin      // the rankfile's lines, by rank
+	Devices DeviceMapping
+	File    string // of InSequence and ByRankfile
+	Pins    []Pin  // the rankfile's lines, by rank
 	// Physical says that the rankfile has the kernel's CPU numbers.
 	Physical bool
 
 	List    []int // pe-list, the only cores to use, by logical number
 	Ordered bool  // each rank gets one core of List, and not all
+}
+
+// A DeviceMapping is the modifiers of ByDevice.
+type DeviceMapping struct {
+	Count      int        // NDEV, the GPUs of each rank; 0 if not given
+	Shared     bool       // ranks may outnumber the GPUs
+	Interleave topo.Level // consecutive ranks get GPUs on different objects of this level; Host for no such rule
 }
 
 // A Binding is the value of --bind-to.
@@ -105,6 +114,9 @@ type Ranking struct {
 // Check refuses options that contradict each other.
 func (r *Request) Check() error {
 	if r.LAMA != nil {
+		if r.Mapping.Pattern == ByDevice {
+			return errors.New("LAMA cannot map by device; use --gpus-per-rank with it")
+		}
 		_, err := r.LAMA.parse(r.Policy)
 		return err
 	}
@@ -118,7 +130,11 @@ func (r *Request) Check() error {
 		return errors.New("PE and pe-list bind ranks to cores; leave out --bind-to, or make it core or hwthread")
 	case r.Domains != nil && !r.isDefault():
 		return errors.New("a binding to several sockets, NUMA nodes or caches goes with no mapping; leave out --map-by")
-	case m.Pattern.fixesCounts() && hasPerHost:
+	case m.Devices != DeviceMapping{} && m.Pattern != ByDevice:
+		return errors.New("NDEV, SHARED and INTERLEAVE go only with a mapping by device; write --map-by device=gpu:...")
+	case m.Pattern == ByDevice && r.namesCPUs():
+		return errors.New("a mapping by device chooses the CPUs itself; use --gpus-per-rank with CPUs that you name")
+	case (m.Pattern.fixesCounts() || m.Each > 0) && hasPerHost:
 		return errors.New("a count for each host cannot be added to ppr, seq or a rankfile; leave out -N or -ppn")
 	case m.Ordered && m.List == nil:
 		return errors.New("ORDERED needs a list of cores; write --map-by pe-list=1,4:ordered")
@@ -141,6 +157,20 @@ func (p Policy) isDefault() bool {
 	return m.Pattern == Unmapped && m.Width == 0 && m.List == nil && !p.Binding.Given && p.LAMA == nil
 }
 
+// UsesGPUs reports whether ranks are to be given GPUs.
+func (p Policy) UsesGPUs() bool { return p.GPUsPerRank > 0 || p.Mapping.Pattern == ByDevice }
+
+// gpusEach returns the number of GPUs that a rank gets, if the policy uses any.
+func (p *Policy) gpusEach() int { return cmp.Or(p.Mapping.Devices.Count, p.GPUsPerRank, 1) }
+
+// bindsBesideGPUs reports whether the GPUs decide where on its host a rank runs, since no other option does.
+func (p *Policy) bindsBesideGPUs() bool {
+	m := p.Mapping
+	choosesCPUs := m.Level != topo.Host || m.Pattern == ByRankfile || m.Stride > 0 || p.namesCPUs() ||
+		p.Domains != nil || p.LAMA != nil
+	return p.UsesGPUs() && !choosesCPUs
+}
+
 // namesCPUs reports whether pe-list, "user:" or "rr" gives each rank its CPUs.
 func (p *Policy) namesCPUs() bool { return p.Mapping.List != nil || p.Binding.Sets != nil }
 
@@ -148,14 +178,14 @@ func (p *Policy) namesCPUs() bool { return p.Mapping.List != nil || p.Binding.Se
 // its ranks in turn, and the list starts again while ranks are left.
 func (p Policy) Wraps(list *hostlist.List) bool {
 	m := p.Mapping
-	fillsHosts := m.Pattern != ByNode && !m.Pattern.fixesCounts() && !m.Span
+	fillsHosts := m.Pattern != ByNode && m.Pattern != ByDevice && !m.Pattern.fixesCounts() && !m.Span
 	return list.Style == hostlist.Hydra && fillsHosts && p.LAMA == nil
 }
 
 // ForChildren returns the policy for ranks that are spawned later. They inherit this
-// one, unless it names positions that the first ranks hold. In that case they are not bound.
+// one, unless it names positions that the first ranks hold, or gives those GPUs. In that case they are not bound.
 func (p Policy) ForChildren() Policy {
-	if p.LAMA != nil || p.Mapping.Pattern.fixesCounts() || p.namesCPUs() {
+	if p.LAMA != nil || p.Mapping.Pattern.fixesCounts() || p.namesCPUs() || p.UsesGPUs() {
 		return Policy{Binding: Binding{Given: true}}
 	}
 	return p

@@ -34,7 +34,12 @@ func rulesFor(request Request) rules {
 		hydra:   request.Wraps(firstApp.Hosts),
 	}
 	r.overload = b.Overload || r.hydra
-	if r.pattern == Unmapped {
+	switch {
+	case r.pattern == ByDevice && m.Span:
+		r.pattern = ByNode
+	case r.pattern == ByDevice, r.pattern == Unmapped && request.bindsBesideGPUs():
+		r.pattern = BySlot
+	case r.pattern == Unmapped:
 		r.pattern = BySlot
 		// "--bind-to X" alone also maps by X.
 		if b.Level != topo.Host && m.Width <= 1 && m.List == nil && (firstApp.PerHost == 0 || r.hydra) {
@@ -105,6 +110,8 @@ func isWider(a, b topo.Level) bool {
 func (r *rules) bindLevel(request Request, ranks int) topo.Level {
 	m := request.Mapping
 	switch {
+	case request.bindsBesideGPUs():
+		return topo.Host // They are bound once they have their GPUs.
 	case request.Binding.Given || request.isDefault() || r.lama != nil:
 		return request.Binding.Level // Even shares and LAMA bind by their own rules.
 	case m.Width > 0 || m.Stride > 0 || m.List != nil:
@@ -125,6 +132,10 @@ func (r *rules) claim(p Request, fillsSlots bool) Claim {
 	switch {
 	case r.lama != nil:
 		bind = r.lama.bind
+	case p.bindsBesideGPUs() && p.Mapping.Width > 0:
+		bind = r.unit
+	case p.bindsBesideGPUs():
+		bind = p.Binding.Level
 	case !p.isDefault():
 	case p.Domains != nil && p.Domains.Size > 0:
 		bind = p.Domains.Level

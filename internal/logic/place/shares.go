@@ -3,6 +3,7 @@ package place
 import (
 	"slices"
 
+	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/model/topo"
 )
 
@@ -48,23 +49,30 @@ func (h *hostState) defaultBindings() (shares []*binding) {
 	return shares
 }
 
-// evenShares returns n shares. Efficiency cores go only to ranks for which no performance core is left.
+// evenShares returns n shares of the whole host.
 func (v *view) evenShares(n int) []*binding {
 	if v.shares[n] == nil {
-		var fast, slow []int
-		for unit, isSlow := range v.slow {
-			if isSlow {
-				slow = append(slow, unit)
-			} else {
-				fast = append(fast, unit)
-			}
-		}
-		onFast := min(n, len(fast))
-		for _, units := range slices.Concat(v.split(fast, onFast), v.split(slow, n-onFast)) {
-			v.shares[n] = append(v.shares[n], v.bindToUnits(units))
-		}
+		v.shares[n] = v.divide(slices.Collect(idset.Range(0, len(v.slow)-1).All()), n)
 	}
 	return v.shares[n]
+}
+
+// divide makes n shares of at least as many units. Efficiency cores go only to ranks for which no performance core
+// is left.
+func (v *view) divide(units []int, n int) (shares []*binding) {
+	var fast, slow []int
+	for _, unit := range units {
+		if v.slow[unit] {
+			slow = append(slow, unit)
+		} else {
+			fast = append(fast, unit)
+		}
+	}
+	onFast := min(n, len(fast))
+	for _, share := range slices.Concat(v.split(fast, onFast), v.split(slow, n-onFast)) {
+		shares = append(shares, v.bindToUnits(share))
+	}
+	return shares
 }
 
 // split divides units into n shares, each of which lies inside one socket or NUMA

@@ -32,6 +32,8 @@ type pool struct {
 	byIndex map[int]*hostSlots // by index in the cluster
 	mapped  int                // the ranks that this request has put in the pool
 	walk    *lamaWalk          // nil until LAMA maps a rank here
+
+	listedSlots int // in all, before they were fitted to the GPUs
 }
 
 func (p *planner) newPool(list *hostlist.List) (*pool, error) {
@@ -58,6 +60,10 @@ func (p *planner) newPool(list *hostlist.List) (*pool, error) {
 		}
 		pl.hosts = append(pl.hosts, s)
 		pl.byIndex[s.index] = s
+	}
+	pl.listedSlots = pl.totalSlots()
+	if p.UsesGPUs() {
+		return pl, p.fitSlotsToGPUs(pl)
 	}
 	return pl, nil
 }

@@ -23,12 +23,17 @@ type view struct {
 	unit          topo.Level
 	slow          []bool // by unit: it is an efficiency core, or part of one
 
+	gpus []int // the numbers of those that ranks may be given
+
 	// These fields cache results.
 	bindings map[topo.Object]*binding
 	around   [topo.Levels][]*binding // by unit
 	orders   [topo.Levels][]int
 	shares   map[int][]*binding // by the number of ranks
 	domains  map[domainKey][]*binding
+
+	gpuSockets map[int]idset.Set  // by GPU
+	gpuLayouts map[int]*gpuLayout // the latest, by the number of ranks
 }
 
 func newView(whole *topo.Machine, unit topo.Level) *view {
@@ -39,6 +44,10 @@ func newView(whole *topo.Machine, unit topo.Level) *view {
 		bindings: map[topo.Object]*binding{},
 		shares:   map[int][]*binding{},
 		domains:  map[domainKey][]*binding{},
+
+		gpus:       whole.GrantedGPUs(),
+		gpuSockets: map[int]idset.Set{},
+		gpuLayouts: map[int]*gpuLayout{},
 	}
 	for _, u := range v.Objects[unit] {
 		v.slow = append(v.slow, v.Slow.Has(v.CPUs[u.Lo]))

@@ -118,9 +118,12 @@ func (p *planner) warnOfOverlap(h *hostState, loads []float32) (warning string, 
 		return fmt.Sprintf("%d ranks of %s each on %s share %s (CPU %v)\nFor full speed, %s.",
 			ranks, each, h.info.Name, words.Count(units, noun), h.Granted, fix), crowded
 	}
-	return fmt.Sprintf("%s on %s are bound so that they share a %v (CPU %v), though the host has one for each\n"+
-		"Change the mapping, or the cores that you name; rankrun plan shows the outcome.",
-		words.Ranks(p.ranksBoundTo(h, unit)), h.info.Name, h.unit, h.Set(o)), crowded
+	fix := "Change the mapping, or the cores that you name; rankrun plan shows the outcome."
+	if p.bindsBesideGPUs() {
+		fix = "The ranks outnumber the cores beside the GPUs. To use distant cores as well, add --bind-to core."
+	}
+	return fmt.Sprintf("%s on %s are bound so that they share a %v (CPU %v), though the host has one for each\n%s",
+		words.Ranks(p.ranksBoundTo(h, unit)), h.info.Name, h.unit, h.Set(o), fix), crowded
 }
 
 func (p *planner) ranksBoundTo(h *hostState, unit int) idset.Set {

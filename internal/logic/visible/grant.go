@@ -13,6 +13,7 @@ import (
 // This file applies inherited variables to a host's GPUs, by the rules of each vendor's runtime.
 
 // Grant narrows the granted GPUs to those that a program with these variables would see, and gives each its Selector.
+// It sets the Order of each to the number by which such a program knows it.
 func Grant(devices topo.Devices, env map[string]string) Choice {
 	devices.GPUs = slices.Clone(devices.GPUs)
 	g := &grant{Choice: Choice{Devices: devices}, env: env, vendor: devices.Vendor(), seen: devices.GrantedGPUs()}
@@ -29,6 +30,9 @@ func Grant(devices topo.Devices, env map[string]string) Choice {
 		if g.GPUs[number].Vendor == g.vendor {
 			g.GPUs[number].Granted = slices.Contains(g.seen, number)
 		}
+	}
+	for position, number := range g.seen {
+		g.GPUs[number].Order = position
 	}
 	return g.Choice
 }

@@ -6,8 +6,10 @@ import (
 
 	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
+	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
 	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/logic/place"
+	"github.com/rankrun/rankrun/internal/logic/visible"
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/topo"
 	"github.com/rankrun/rankrun/internal/ui/cmdline"
@@ -24,6 +26,7 @@ type describedHosts struct {
 
 	numbers  map[string]int // by a host's key: its index in the cluster
 	machines map[machineKey]*topo.Machine
+	granted  map[*topo.Machine]*topo.Machine // the results of withGrantedGPUs for other hosts
 }
 
 // A machineKey is the description of a host. Hosts that are described alike share a Machine, which keeps a plan for
@@ -37,6 +40,7 @@ func newDescribedHosts(o *cmdline.Options, spec *job.Spec) *describedHosts {
 		thisHost: alloc.NewLocalHost(),
 		numbers:  map[string]int{},
 		machines: map[machineKey]*topo.Machine{},
+		granted:  map[*topo.Machine]*topo.Machine{},
 	}
 	d.launchHost = d.chooseLaunchHost()
 	return d
@@ -126,13 +130,29 @@ func (d *describedHosts) describe(listed hostlist.Host) (place.Host, error) {
 	if err != nil {
 		return place.Host{}, err
 	}
-	host := place.Host{Name: name.Name, Machine: machine, Local: name.Key() == d.launchHost.Key()}
+	isLocal := name.Key() == d.launchHost.Key()
+	host := place.Host{Name: name.Name, Machine: d.withGrantedGPUs(machine, isLocal), Local: isLocal}
 	var taskCPUs idset.Set
 	if host.Local {
 		taskCPUs = alloc.TaskCPUs(machine, alloc.Binding(d.options.Process.Getenv))
 	}
 	d.spec.Allocation.Confine(&host, listed, taskCPUs)
 	return host, nil
+}
+
+// withGrantedGPUs applies variables such as CUDA_VISIBLE_DEVICES. The launcher's own hold only on its host.
+func (d *describedHosts) withGrantedGPUs(machine *topo.Machine, isLocal bool) *topo.Machine {
+	grant := func(agentEnv []string) *topo.Machine {
+		env := rankenv.Inherited(agentEnv, "", d.spec.GPUVariables)
+		return machine.With(visible.Grant(machine.Devices, env).Devices)
+	}
+	if isLocal {
+		return grant(d.spec.GPUVariables.Env)
+	}
+	if d.granted[machine] == nil {
+		d.granted[machine] = grant(nil)
+	}
+	return d.granted[machine]
 }
 
 func (d *describedHosts) machineOf(host string) (machine *topo.Machine, err error) {

@@ -22,6 +22,11 @@ func (b *builder) combinePolicy() error {
 	options, request := b.options.placement, &b.spec.Request
 	mapping := &request.Mapping
 
+	// A script for torchrun chooses its GPU by LOCAL_RANK, and so must see them all.
+	if b.spec.Torch && !options.visibilityGiven {
+		b.spec.GPUVisibility = jobinfo.AllGPUs
+	}
+	request.GPUsByLocalRank = request.GPUsPerRank > 0 && b.spec.GPUVisibility == jobinfo.AllGPUs
 	if isReplaced, err := b.applyPinning(); isReplaced || err != nil {
 		return err
 	}
@@ -31,7 +36,8 @@ func (b *builder) combinePolicy() error {
 	}
 	// -N and -ppn win over an inherited pattern that sets the count for each host by itself.
 	inherited := options.inherited
-	if inherited.Pattern >= place.PerObject && b.options.segments[0].perHost+b.options.hosts.perHost > 0 {
+	if (inherited.Pattern >= place.PerObject || inherited.Each > 0) &&
+		b.options.segments[0].perHost+b.options.hosts.perHost > 0 {
 		inherited = place.Mapping{}
 	}
 	if mapping.Pattern == place.Unmapped && request.Domains == nil {
@@ -61,6 +67,7 @@ func withModifiers(m, modifiers place.Mapping) place.Mapping {
 	}
 	m.Width = cmp.Or(modifiers.Width, m.Width)
 	m.File = cmp.Or(modifiers.File, m.File)
+	m.Devices = cmp.Or(modifiers.Devices, m.Devices)
 	m.Span = m.Span || modifiers.Span
 	m.NoLocal = m.NoLocal || modifiers.NoLocal
 	m.Ordered = m.Ordered || modifiers.Ordered

@@ -21,8 +21,8 @@ func deviceRows() []Option {
 			Names: "--gpu-visibility", Values: "WHICH", Variables: []string{"RANKRUN_GPU_VISIBILITY"},
 			Help: "Show a rank that was given GPUs only those (own, the default), all of the job's with its " +
 				"own first " +
-				"(own-first), or all in their usual order (all).",
-			apply: store(parseVisibility, func(p *parser) *jobinfo.GPUVisibility { return &p.Job.GPUVisibility }),
+				"(own-first), or all in their usual order (all, the default with --torch).",
+			apply: oneValue((*parser).setVisibility),
 		},
 		{
 			Names: "--mem-bind -membind", Values: "POLICY", Variables: []string{"HYDRA_MEMBIND", "RANKRUN_MEM_BIND"},
@@ -47,12 +47,13 @@ func parseGPUCount(text string) (int, error) {
 	return hostlist.ParseCount(text)
 }
 
-func parseVisibility(text string) (jobinfo.GPUVisibility, error) {
+func (p *parser) setVisibility(text string) error {
 	visibility, isKnown := map[string]jobinfo.GPUVisibility{
 		"own": jobinfo.OwnGPUs, "own-first": jobinfo.OwnGPUsFirst, "all": jobinfo.AllGPUs,
 	}[text]
 	if !isKnown {
-		return 0, fmt.Errorf("%.40q is not a visibility; choose own, own-first or all", text)
+		return fmt.Errorf("%.40q is not a visibility; choose own, own-first or all", text)
 	}
-	return visibility, nil
+	p.Job.GPUVisibility, p.placement.visibilityGiven = visibility, true
+	return nil
 }

@@ -22,6 +22,8 @@ type placementOptions struct {
 	depth        int
 	useLAMA      bool
 	lama         place.LAMA
+
+	visibilityGiven bool // --gpu-visibility
 }
 
 func placementRows() []Option {
@@ -29,8 +31,9 @@ func placementRows() []Option {
 		{
 			Names: "--map-by --mapby", Values: "PATTERN", Variables: []string{"HYDRA_MAPPING"},
 			Help: "Deal ranks by slot, node, socket, numa, l3cache, l2cache, l1cache, core, hwthread, " +
-				"ppr:N:OBJECT, seq, rankfile:file=FILE or pe-list=LIST. " +
+				"ppr:N:OBJECT, seq, rankfile:file=FILE, pe-list=LIST or device=gpu. " +
 				"Add :PE=N, :SPAN, :OVERSUBSCRIBE, :NOOVERSUBSCRIBE, :HWTCPUS, :NOLOCAL or :ORDERED. " +
+				"device=gpu also takes :NDEV=N, :SHARED and :INTERLEAVE. " +
 				"The default is even shares of each host.",
 			apply: oneValue((*parser).mapBy),
 		},

@@ -2,6 +2,7 @@ package cores
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -22,30 +23,42 @@ type Binder struct {
 	notice   func(format string, args ...any)
 	masks    []idset.Set // by local rank: what the kernel said just before each start
 	warnOnce sync.Once
+
+	numaNodes func() numaNodes // read at the first call
 }
 
 // NewBinder returns the Binder of a launch. It does nothing if the launch has no Topology.
 func NewBinder(launch *msg.Launch, hostname string, notice func(format string, args ...any)) *Binder {
-	return &Binder{launch: launch, hostname: hostname, notice: notice, masks: make([]idset.Set, len(launch.Ranks))}
+	b := &Binder{launch: launch, hostname: hostname, notice: notice, masks: make([]idset.Set, len(launch.Ranks))}
+	b.numaNodes = sync.OnceValue(func() numaNodes {
+		return readNUMANodes(proc.KernelFiles{}, proc.Status(os.Getpid(), "Mems_allowed_list"))
+	})
+	return b
 }
 
-// LockThread keeps the calling goroutine on its thread, as Bind requires. unlock restores the thread's mask.
-// The goroutine must call unlock before it ends. Otherwise Go ends the thread, and the kernel then kills the ranks
-// that it has started, through their parent-death signal.
+// LockThread keeps the calling goroutine on its thread, as Bind requires. unlock restores the thread's mask and memory
+// policy. The goroutine must call unlock before it ends. Otherwise Go ends the thread, and the kernel then kills the
+// ranks that it has started, through their parent-death signal.
 func (b *Binder) LockThread() (unlock func()) {
 	if b.launch.Topology == nil {
 		return func() {}
 	}
 	runtime.LockOSThread()
 	own, _ := proc.Affinity()
+	// A job without --mem-bind makes no call about memory, since a filter of system calls may forbid those.
+	restoreMemory := func() error { return nil }
+	if b.launch.Memory.Mode != jobinfo.InheritedMemory {
+		restoreMemory = proc.CurrentMemoryPolicy().Set
+	}
 	return func() {
+		_ = restoreMemory()
 		_ = proc.SetAffinity(own) // If this mask cannot be set, no rank's could be, and the thread is unchanged.
 		runtime.UnlockOSThread()
 	}
 }
 
-// Bind gives the calling thread a rank's CPUs, and reads them back. If they cannot be had, the rank runs unbound,
-// unless the launch says that it must be bound.
+// Bind gives the calling thread a rank's CPUs, which it reads back, and its memory policy. If the CPUs cannot be had,
+// the rank runs unbound, unless the launch says that it must be bound.
 func (b *Binder) Bind(assignment jobinfo.Assignment) error {
 	machine := b.launch.Topology
 	if machine == nil {
@@ -70,5 +83,5 @@ func (b *Binder) Bind(assignment jobinfo.Assignment) error {
 		got, _ = proc.Affinity()
 	}
 	b.masks[assignment.LocalRank] = got
-	return nil
+	return b.bindMemory(assignment.LocalRank, got)
 }

@@ -1,4 +1,4 @@
-// Package gpus finds the GPUs of an agent's host, and tells ranks which are theirs.
+// Package gpus finds the GPUs of an agent's host, tells ranks which are theirs, and notices GPUs that stay idle.
 //
 // The launcher first asks for the devices, and Find keeps what it has found. The launcher's later assignments name GPUs
 // by their numbers in that list. The package reads /proc and /sys, and opens no device.
@@ -25,9 +25,13 @@ type Host struct {
 
 // Find searches for the devices, and grants those GPUs that the ranks of app would see.
 func (h *Host) Find(app jobinfo.App) topo.Devices {
-	choice := visible.Grant(thishost.Devices(), rankenv.Inherited(os.Environ(), "", app))
+	choice := find(app)
 	h.choice.Store(&choice)
 	return choice.Devices
+}
+
+func find(app jobinfo.App) visible.Choice {
+	return visible.Grant(thishost.Devices(), rankenv.Inherited(os.Environ(), "", app))
 }
 
 // Prepare removes those variables from an app's environment that RankEnv replaces.

@@ -63,6 +63,7 @@ func (m *Monitor) Exited(rank jobinfo.Proc, status syscall.WaitStatus, stage job
 	m.takePages()
 	if rank.World == jobinfo.FirstWorld {
 		m.sampler.Ended(rank.Rank)
+		m.idleGPUs.Ended()
 	}
 	m.checkSynced(rank, stage)
 	exit.HasFinalized = stage == jobinfo.InMPI && m.watch.HasFinalized(rank)

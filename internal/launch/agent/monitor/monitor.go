@@ -19,6 +19,7 @@ import (
 	"github.com/rankrun/rankrun/internal/inspect/memory"
 	"github.com/rankrun/rankrun/internal/inspect/survey"
 	"github.com/rankrun/rankrun/internal/inspect/usage"
+	"github.com/rankrun/rankrun/internal/launch/agent/gpus"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/proc"
@@ -42,6 +43,7 @@ type Monitor struct {
 	takingPages sync.Mutex               // held while pages pass from the listener to the Watch
 
 	containers containers
+	idleGPUs   gpus.IdleWatch
 
 	surveyContext   context.Context // done once surveys must do without stacks
 	cancelSurveys   context.CancelFunc
@@ -77,6 +79,7 @@ func (m *Monitor) Started(rank jobinfo.Proc, pid, worldSize int) {
 	m.memory().Follow(rank, pid, time.Now())
 	if rank.World == jobinfo.FirstWorld {
 		m.sampler.Started(rank.Rank, pid)
+		m.idleGPUs.Started(pid)
 	}
 }
 
@@ -86,6 +89,9 @@ func (m *Monitor) Sample(stages map[jobinfo.Proc]jobinfo.Stage) (activity msg.Ac
 	m.noteStages(stages)
 	if low := m.memory().Sample(time.Now()); low != nil {
 		m.send(&msg.MemoryLow{Memory: low.OutOfMemory, Used: low.Used, Left: low.Left})
+	}
+	if m.idleGPUs.ShouldWarn(time.Now()) {
+		m.send(&msg.Notice{Text: gpus.IdleWarning})
 	}
 	return m.watch.Tick(time.Now()), true
 }

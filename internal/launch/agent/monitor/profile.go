@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"time"
 
 	"github.com/rankrun/rankrun/internal/inspect/usage"
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -18,6 +19,7 @@ func (m *Monitor) newSampler() *usage.Sampler {
 func (m *Monitor) Configure(launch *msg.Launch) {
 	if launch.World.ID == jobinfo.FirstWorld {
 		m.sampler.Configure(launch.Profile, launch.Oversubscribed)
+		m.idleGPUs.Configure(launch.Apps[0], time.Now())
 	}
 }
 
