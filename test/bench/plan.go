@@ -27,6 +27,10 @@ func benchPlan(rankrun, dir string, budget time.Duration) error {
 			return err
 		}
 	}
+	withGPUs := dir + "/gpus.xml"
+	if err := os.WriteFile(withGPUs, []byte(machineWithGPUs()), 0o600); err != nil {
+		return err
+	}
 	fmt.Println("\n| Planning 1,000,000 ranks | Pairs | Seconds | MB | Times the cost of 100,000 | |\n" +
 		"|---|---|---|---|---|---|")
 	for _, options := range []string{
@@ -34,9 +38,15 @@ func benchPlan(rankrun, dir string, budget time.Duration) error {
 		"--map-by node --bind-to core",
 		"--map-by socket:SPAN --bind-to core",
 		"-mca rmaps lama -mca rmaps_lama_map Nsbnch -mca rmaps_lama_bind 1c",
+		"--gpus-per-rank 1",
+		"--gpus-per-rank 1 --map-by core",
+		"--map-by device=gpu:shared --bind-to core",
 	} {
+		topology := "package:2 numa:4 l3:2 core:8 pu:2"
+		if strings.Contains(options, "gpu") {
+			topology = withGPUs
+		}
 		plan := func(file string, ranks int) trial {
-			const topology = "package:2 numa:4 l3:2 core:8 pu:2"
 			argv := []string{
 				rankrun, "plan", "--json", "--topology", topology, "--hostfile", file, "-n", strconv.Itoa(ranks),
 			}
@@ -61,4 +71,26 @@ func benchPlan(rankrun, dir string, budget time.Duration) error {
 			name, len(s.ratios), seconds, megabytes, growth, metOrMissed(met))
 	}
 	return nil
+}
+
+// machineWithGPUs returns hwloc's XML for 8 NUMA nodes, each of which has 16 cores of two hardware threads and a GPU.
+func machineWithGPUs() string {
+	text := "<topology>"
+	for node := range 8 {
+		open := func(kind string, cpus uint32) {
+			text += fmt.Sprintf(`<object type="%s" cpuset="%#x%s">`, kind, cpus, strings.Repeat(",0x0", node))
+		}
+		open("NUMANode", 1<<32-1)
+		for core := range 16 {
+			open("Core", 3<<(2*core))
+			for thread := range 2 {
+				open("PU", 1<<(2*core+thread))
+				text += "</object>"
+			}
+			text += "</object>"
+		}
+		text += fmt.Sprintf(`<object type="PCIDev" pci_busid="0000:%02x:00.0" pci_type="0302 [10de:20b0]"/></object>`,
+			node)
+	}
+	return text + "</topology>"
 }
