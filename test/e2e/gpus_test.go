@@ -80,6 +80,12 @@ func TestPublishedMapsOfGPUs(t *testing.T) {
 	}
 }
 
+func TestTheManualsPlanWithGPUs(t *testing.T) {
+	t.Parallel()
+	here(t).run("rankrun plan --gpus-per-rank 1 --topology %s/gpu-8amd-tioga.xml", topologies(t)).
+		ok().asIn("docs/gpus.md", "plan")
+}
+
 // tenOn returns the words of ten ranks that share a GPU, and have a core of four threads each.
 func tenOn(gpu, firstCPU int) (text string) {
 	for rank := range 10 {
