@@ -45,6 +45,7 @@ type rankStarter struct {
 	canary  *canary
 	gpus    *gpus.Host
 
+	storePort *probe.StorePort
 	cancelled atomic.Bool
 	programs  sync.Map // by jobinfo.Proc: the *program.Program of each rank that runs
 }
@@ -57,6 +58,7 @@ type worldStart struct {
 	binder      *cores.Binder
 	programs    map[int]*program.Program  // by app; complete before the first rank starts
 	containers  map[int]*container.Launch // likewise, for the apps that run in one
+	torch       map[int]*rankenv.Torch    // likewise, under --torch
 	inherited   []uintptr
 	null        *os.File
 
@@ -89,6 +91,7 @@ func (s *rankStarter) launch(e agentstate.StartRanks) {
 		binder:      cores.NewBinder(e.Launch, s.hostname, s.post.notice),
 		programs:    map[int]*program.Program{},
 		containers:  map[int]*container.Launch{},
+		torch:       map[int]*rankenv.Torch{},
 		inherited:   proc.Inherited(rankio.PMIFD),
 	}
 	w.run()
@@ -151,7 +154,7 @@ func (w *worldStart) prepareApp(index int) error {
 		s.post.notice("%s has no directory %s, so its ranks start in %s", s.hostname, app.Dir, dir)
 	}
 	env := w.appEnv(app, dir)
-	p, err := program.Find(app, dir, env)
+	p, err := w.findProgram(index, dir, env)
 	if err != nil {
 		return err
 	}
@@ -229,6 +232,9 @@ func (w *worldStart) startRank(index int) error {
 	}
 	defer files.CloseTheirs()
 	own := w.rankEnv(index)
+	if torch := w.torch[assignment.App]; torch != nil {
+		own = append(own, torch.ForRank(assignment)...)
+	}
 	if c := w.containers[assignment.App]; c != nil {
 		own = append(own, c.Pass(own)...)
 		s.monitor.Contain(rank, c.KnownImage(), c.SharingNote(len(w.launch.Ranks)))

@@ -21,6 +21,8 @@ type answerer struct {
 	reaper   *proc.Reaper
 	monitor  *monitor.Monitor
 	gpus     *gpus.Host
+
+	storePort *probe.StorePort
 }
 
 // answer returns the answer to a question, without its ID. It returns nil after a fault.
@@ -45,6 +47,10 @@ func (a *answerer) answer(question msg.Question, stages agentstate.Stages) msg.A
 		return &msg.Listening{Port: port, Clock: time.Now().UnixNano()}
 	case *msg.TestPaths:
 		return &msg.PathsTested{Paths: probe.TryAll(q.Token, targetsOf(q), q.Timed)}
+	case *msg.OpenStore:
+		return a.openStore(q)
+	case *msg.ReachStore:
+		return &msg.StoreReached{Routes: probe.ReachStore(a.hostname, q.Addresses, q.Port, q.Token)}
 	default:
 		a.post.notice("the agent on %s cannot answer a %T, through a fault of rankrun's own", a.hostname, q)
 		return nil

@@ -81,7 +81,7 @@ func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Spa
 	}
 	s.sockets = newSockets(c.hostname, post, s.output, sync.OnceValue(s.makeTempDir))
 	s.children = &childWaiter{post: post, reaper: reaper, output: s.output}
-	hostGPUs := &gpus.Host{}
+	hostGPUs, storePort := &gpus.Host{}, &probe.StorePort{}
 	s.answerer = &answerer{
 		gpus:     hostGPUs,
 		hostname: c.hostname,
@@ -89,6 +89,8 @@ func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Spa
 		post:     post,
 		reaper:   reaper,
 		monitor:  s.monitor,
+
+		storePort: storePort,
 	}
 	s.rankStarter = &rankStarter{
 		agentID:  c.id,
@@ -103,6 +105,8 @@ func newServices(c config, post poster, welcome *msg.Welcome, space *scratch.Spa
 		sockets:  s.sockets,
 		canary:   s.canary,
 		gpus:     hostGPUs,
+
+		storePort: storePort,
 	}
 	return s
 }

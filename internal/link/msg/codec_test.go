@@ -22,7 +22,7 @@ func fill(t *rapid.T, v reflect.Value) {
 	address := netip.MustParseAddr(rapid.SampledFrom(addresses).Draw(t, "address"))
 	for _, hidden := range []any{
 		address, netip.AddrPortFrom(address, 22), netip.PrefixFrom(address, 8),
-		map[string]string{"A": "b"}, facts.Limits{facts.Stack: 1}, 0.5, float32(0.5),
+		map[string]string{"A": "b"}, map[int]string{1: "b"}, facts.Limits{facts.Stack: 1}, 0.5, float32(0.5),
 	} {
 		if v.Type() == reflect.TypeOf(hidden) {
 			v.Set(reflect.ValueOf(hidden))

@@ -2,7 +2,7 @@
 //
 // A host's part in a job goes: Hello, Welcome, Assignments and Launch for each world, an Exited for each rank, Stop,
 // Done (msg.go). In between flow input and output (stdio.go), wire-up (wireup.go), reports on the ranks (survey.go),
-// and questions with their answers (questions.go). tree.go has the messages that build and watch the links.
+// and questions with their answers (questions.go, torch.go). tree.go has those that build and watch the links.
 //
 // All processes of a job are the same build of rankrun, so a message may change freely between releases. The types
 // that messages carry belong to the packages in model.
@@ -75,7 +75,8 @@ type Launch struct {
 	Recorder       jobinfo.Recorder
 	Tune           bool // no host has a fabric or a GPU, and the user has not forbidden it
 	Verbose        bool
-	Profile        bool // the ranks' stacks are to be sampled
+	Profile        bool   // the ranks' stacks are to be sampled
+	Torch          *Torch // nil without --torch
 
 	Topology       *topo.Machine // nil if no rank is bound and nothing is to be reported
 	Claim          bool          // the ranks' cores are to be claimed against other jobs

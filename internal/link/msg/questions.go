@@ -21,6 +21,8 @@ func questionKinds() []reflect.Type {
 		reflect.TypeFor[FindDevices](), reflect.TypeFor[DevicesFound](),
 		reflect.TypeFor[Listen](), reflect.TypeFor[Listening](),
 		reflect.TypeFor[TestPaths](), reflect.TypeFor[PathsTested](),
+		reflect.TypeFor[OpenStore](), reflect.TypeFor[StoreOpened](),
+		reflect.TypeFor[ReachStore](), reflect.TypeFor[StoreReached](),
 		reflect.TypeFor[Survey](), reflect.TypeFor[Surveyed](),
 		reflect.TypeFor[ListForeign](), reflect.TypeFor[ForeignJobs](),
 		reflect.TypeFor[Profile](), reflect.TypeFor[EndWatch](), reflect.TypeFor[Profiled](),

@@ -77,6 +77,8 @@ func Find(app jobinfo.App, dir string, env rankenv.Env) (*Program, error) {
 		case info.Mode()&0o111 == 0o111:
 			refusal = fmt.Errorf(
 				"%s is on a file system that forbids running programs (noexec); copy it elsewhere", path)
+		case refusal == nil && isPythonScript(path):
+			refusal = fmt.Errorf("%s is not executable; put python3 in front of it, or allow it with chmod +x", path)
 		case refusal == nil:
 			refusal = fmt.Errorf("%s is not executable; allow it with chmod +x", path)
 		}

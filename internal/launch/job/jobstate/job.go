@@ -2,7 +2,7 @@
 //
 // It is the Work of a fleetstate.StateMachine, which starts the hosts before it and ends them after it. In between:
 //
-//  1. The ranks of the command line are placed, and launched as the first world (launch.go, launchcheck.go).
+//  1. The ranks of the command line are placed, and launched as the first world (launch.go, launchcheck.go, torch.go).
 //  2. While they run, their output is passed to the console (output.go), stdin to them (input.go), and their wire-up
 //     messages to a kvs.Coordinator. MPI_Comm_spawn adds further worlds (spawn.go, worlds.go).
 //  3. The watchdog is ticked (watch.go), and the reports of the watchdog, of the time limit, of SIGTERM and of

@@ -24,6 +24,7 @@ type launches struct {
 	watch *watch
 
 	outputCheck *fleetstate.Wait
+	torch       *msg.Torch
 	hasWarned   bool // about some plan; a task farm would else repeat that for every spawn
 }
 
@@ -51,7 +52,7 @@ func (l *launches) placeFirst() {
 		check := CheckOutputFiles{Source: l.source(l.Roster.Hosts[plan.Hosts[0]], w.ID)}
 		l.outputCheck = l.Await(check, "the directory of the ranks' output files")
 	default:
-		l.launchFirst()
+		l.findStore()
 	}
 }
 
@@ -60,8 +61,21 @@ func (l *launches) outputFilesChecked(err error) {
 	if err != nil {
 		l.Ending.Fail(exit.From(err, exit.Failure), 0)
 	} else if !l.Ending.IsStopping() {
-		l.launchFirst()
+		l.findStore()
 	}
+}
+
+// findStore launches the first world. Under --torch, it first finds out where its ranks can meet.
+func (l *launches) findStore() {
+	if !l.rankOptions.Torch {
+		l.launchFirst()
+		return
+	}
+	search := &storeSearch{shared: l.shared, done: func(torch *msg.Torch) {
+		l.torch = torch
+		l.launchFirst()
+	}}
+	search.begin()
 }
 
 // stdinReaders returns the ranks of the first world that read stdin.
@@ -152,7 +166,7 @@ func (l *launches) launch(w *world, readers idset.Set, inheritsStdin bool) {
 		Verbose: l.Options.Verbose, GPUVisibility: l.rankOptions.GPUVisibility, Memory: l.rankOptions.Memory,
 	}
 	if w.ID == jobinfo.FirstWorld {
-		launch.Wraps, launch.Profile = l.rankOptions.Wraps, l.rankOptions.Profile
+		launch.Wraps, launch.Profile, launch.Torch = l.rankOptions.Wraps, l.rankOptions.Profile, l.torch
 	}
 	for _, group := range groups {
 		l.Queue.Send(l.withBinding(launch, group.machine, w.plan), group.hosts...)
