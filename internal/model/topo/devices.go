@@ -128,22 +128,24 @@ func (d Devices) sort() {
 	slices.SortStableFunc(d.Adapters, func(a, b Adapter) int { return compare(a.Address, b.Address) })
 }
 
+// The base classes of the PCI functions that may be GPUs.
+const displayClass, acceleratorClass = 0x03, 0x12
+
 // A pciKind is the class of a PCI function, and the ids of its vendor and of its model.
 type pciKind struct{ class, vendor, device int }
 
 // gpuVendor returns "" for a function that is no GPU. The display chips of service processors come from other vendors,
 // but for ATI's oldest ones.
 func (k pciKind) gpuVendor() Vendor {
-	const display, accelerator = 0x03, 0x12
 	const firstRadeonForComputing = 0x6000
 	switch class := k.class >> 8; {
-	case k.vendor == 0x10de && class == display:
+	case k.vendor == 0x10de && class == displayClass:
 		return NVIDIA
-	case k.vendor == 0x1002 && (class == display || class == accelerator):
+	case k.vendor == 0x1002 && (class == displayClass || class == acceleratorClass):
 		if isOld := k.device >= 0x4000 && k.device < firstRadeonForComputing; !isOld {
 			return AMD
 		}
-	case k.vendor == 0x8086 && class == display:
+	case k.vendor == 0x8086 && class == displayClass:
 		return Intel
 	}
 	return ""

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rankrun/rankrun/internal/base/words"
 )
 
 // This file finds the GPUs and adapters of a running host in the files of the kernel's drivers.
@@ -24,33 +27,49 @@ const (
 func DiscoverDevices(root fs.FS, access func(file string) error) Devices {
 	k := kernelFiles{root}
 	var d Devices
-	for _, gpus := range [][]GPU{k.nvidiaGPUs(), k.amdGPUs()} {
-		d.addGPUs(gpus, access)
-	}
-	var intelGPUs []GPU
+	amdGPUs, hidesNodes := k.amdGPUs()
+	var intelGPUs, hiddenGPUs []GPU
 	for _, address := range k.list(pciDirectory) {
 		switch kind := k.pciKind(address); {
 		case kind.gpuVendor() == Intel:
-			intelGPUs = append(intelGPUs, k.intelGPU(address)...)
+			intelGPUs = append(intelGPUs, k.renderingGPU(address, Intel)...)
+		case kind.gpuVendor() == AMD && hidesNodes && !hasAddress(amdGPUs, address):
+			hiddenGPUs = append(hiddenGPUs, k.renderingGPU(address, AMD)...)
 		case kind.isAdapter() && !k.isVirtualFunction(address):
 			d.Adapters = append(d.Adapters, k.adapter(address, kind))
 		}
 	}
-	d.addGPUs(intelGPUs, access)
+	d.GPUs = slices.Concat(k.nvidiaGPUs(), amdGPUs, intelGPUs)
+	for i, gpu := range d.GPUs {
+		d.GPUs[i].Granted = access(gpu.File) == nil
+	}
+	d.GPUs = append(d.GPUs, hiddenGPUs...)
 	d.GPUs, d.Adapters = d.GPUs[:min(len(d.GPUs), MaxDevices)], d.Adapters[:min(len(d.Adapters), MaxDevices)]
 	d.sort()
+	d.Remark = refusal(d.GPUs)
 	return d
 }
 
-// addGPUs adds those of one vendor, and grants those that can be opened.
-func (d *Devices) addGPUs(gpus []GPU, access func(file string) error) {
+// hasAddress reports whether one of the GPUs is a PCI function, or a partition of the card that is its function 0.
+func hasAddress(gpus []GPU, address string) bool {
+	card, isFirst := strings.CutSuffix(address, ".0")
+	return slices.ContainsFunc(gpus, func(gpu GPU) bool {
+		return gpu.Address == address || isFirst && strings.HasPrefix(gpu.Address, card+".")
+	})
+}
+
+// refusal says why some GPUs are not granted, or is empty if all are.
+func refusal(gpus []GPU) string {
+	var files []string
 	for _, gpu := range gpus {
-		gpu.Granted = access(gpu.File) == nil
 		if !gpu.Granted {
-			d.Remark = "the job may not open " + gpu.File
+			files = append(files, gpu.File)
 		}
-		d.GPUs = append(d.GPUs, gpu)
 	}
+	if files == nil {
+		return ""
+	}
+	return "the job may not open " + words.List(files)
 }
 
 // list returns the names in a directory.
@@ -79,7 +98,7 @@ func (k kernelFiles) pciKind(address string) pciKind {
 		return int(n)
 	}
 	kind := pciKind{class: id("class") >> 8}
-	if kind.isAdapter() || kind.class>>8 == 0x03 {
+	if class := kind.class >> 8; kind.isAdapter() || class == displayClass || class == acceleratorClass {
 		kind.vendor, kind.device = id("vendor"), id("device")
 	}
 	return kind
@@ -104,6 +123,9 @@ func (k kernelFiles) nvidiaGPUs() (gpus []GPU) {
 		if fields["Device Minor"] == "" || fields["GPU Excluded"] == "Yes" || fields["Blacklisted"] == "Yes" {
 			continue
 		}
+		if fields["Model"] == "Unknown" { // The driver has no name for it.
+			delete(fields, "Model")
+		}
 		gpu := k.newGPU(strings.ToLower(address), NVIDIA, fields["Model"], "/dev/nvidia"+fields["Device Minor"])
 		if uuid := fields["GPU UUID"]; strings.HasPrefix(uuid, "GPU-") && !strings.Contains(uuid, "?") {
 			gpu.UUID = uuid
@@ -114,10 +136,11 @@ func (k kernelFiles) nvidiaGPUs() (gpus []GPU) {
 }
 
 // amdGPUs reads the nodes of the driver for computing, whose order is also that of ROCm. A node that a device cgroup
-// denies cannot be read, and so is not listed.
-func (k kernelFiles) amdGPUs() (gpus []GPU) {
+// denies cannot be read, and is left out; hidesNodes reports whether there is one.
+func (k kernelFiles) amdGPUs() (gpus []GPU, hidesNodes bool) {
 	for _, node := range k.list(kfdDirectory) {
 		fields := k.fields(kfdDirectory+node+"/properties", " ")
+		hidesNodes = hidesNodes || len(fields) == 0
 		number := func(name string) uint64 {
 			n, _ := strconv.ParseUint(fields[name], 10, 64)
 			return n
@@ -127,26 +150,30 @@ func (k kernelFiles) amdGPUs() (gpus []GPU) {
 		}
 		location := number("location_id")
 		card := fmt.Sprintf("%04x:%02x:%02x.", number("domain"), location>>8&0xff, location>>3&0x1f)
-		// The partitions of one card have function numbers of their own, which sysfs does not know.
-		gpu := k.newGPU(card+"0", AMD, "", "/dev/dri/renderD"+fields["drm_render_minor"])
-		gpu.Address = card + strconv.FormatUint(location&7, 10)
+		address := card + strconv.FormatUint(location&7, 10)
+		function := address
+		if k.pciKind(address).gpuVendor() != AMD { // The partitions of a card have numbers that sysfs does not know.
+			function = card + "0"
+		}
+		gpu := k.newGPU(function, AMD, "", "/dev/dri/renderD"+fields["drm_render_minor"])
+		gpu.Address = address
 		gpu.Order, _ = strconv.Atoi(node)
 		if id := number("unique_id"); id != 0 {
 			gpu.UUID = fmt.Sprintf("GPU-%016x", id)
 		}
 		gpus = append(gpus, gpu)
 	}
-	return gpus
+	return gpus, hidesNodes
 }
 
-// intelGPU returns nothing for a function that has no driver.
-func (k kernelFiles) intelGPU(address string) []GPU {
+// renderingGPU describes a GPU by its render node. It returns nothing for a function that has no driver.
+func (k kernelFiles) renderingGPU(address string, vendor Vendor) []GPU {
 	names := k.list(pciDirectory + address + "/drm")
 	i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, "renderD") })
 	if i < 0 {
 		return nil
 	}
-	return []GPU{k.newGPU(address, Intel, "", "/dev/dri/"+names[i])}
+	return []GPU{k.newGPU(address, vendor, "", "/dev/dri/"+names[i])}
 }
 
 // isVirtualFunction reports whether a function is one of the many that a card offers to virtual machines.
@@ -161,8 +188,12 @@ func (k kernelFiles) adapter(address string, kind pciKind) Adapter {
 	for _, class := range []string{"infiniband", "cxi", "net"} {
 		if names := k.list(directory + class); len(names) > 0 {
 			a.Name, a.IsFabric = names[0], a.IsFabric || class != "net"
-			break
+			return a
 		}
+	}
+	// A virtual machine's adapter has its interface one level further down.
+	if paths, _ := fs.Glob(k.root, directory+"virtio*/net/*"); paths != nil {
+		a.Name = path.Base(paths[0])
 	}
 	return a
 }

@@ -21,7 +21,7 @@ type xmlDevices struct {
 	gpu       *GPU // the open PCI function, if it is one
 	adapter   *Adapter
 	openDepth int
-	nameRank  int // how well the open adapter's name suits it
+	nameRank  int // how well the open function's name suits it
 
 	addressPattern *regexp.Regexp
 }
@@ -43,7 +43,9 @@ func (d *xmlDevices) start(e xml.StartElement, depth int) error {
 	case kind == "PCIDev":
 		return d.function(e, depth)
 	case kind == "OSDev":
-		d.systemDevice(attribute(e, "name"), attribute(e, "osdev_type"))
+		d.systemDevice(attribute(e, "name"), attribute(e, "osdev_type"), attribute(e, "subtype"))
+	case attribute(e, "cpuset") == "0x0": // All its CPUs are outside the cpuset in which the file was made.
+		d.cpusets[depth] = attribute(e, "complete_cpuset")
 	case attribute(e, "cpuset") != "":
 		d.cpusets[depth] = attribute(e, "cpuset")
 	}
@@ -57,12 +59,12 @@ func (d *xmlDevices) function(e xml.StartElement, depth int) error {
 	_, _ = fmt.Sscanf(attribute(e, "pci_type"), "%x [%x:%x]", &kind.class, &kind.vendor, &kind.device)
 	vendor, address := kind.gpuVendor(), strings.ToLower(attribute(e, "pci_busid"))
 	switch {
-	case vendor == "" && !kind.isAdapter():
+	case vendor == "" && (!kind.isAdapter() || len(d.Adapters) >= MaxDevices): // Virtual functions may be that many.
 		return nil
 	case !d.addressPattern.MatchString(address):
 		return fmt.Errorf("%.40q is not a PCI address", address)
-	case max(len(d.GPUs), len(d.Adapters)) >= MaxDevices:
-		return fmt.Errorf("it has more than the limit of %d GPUs or adapters", MaxDevices)
+	case vendor != "" && len(d.GPUs) >= MaxDevices:
+		return fmt.Errorf("it has more than the limit of %d GPUs", MaxDevices)
 	}
 	var near idset.Set
 	if cpuset := d.cpusets[depth]; cpuset != "" {
@@ -84,7 +86,7 @@ func (d *xmlDevices) function(e xml.StartElement, depth int) error {
 }
 
 // systemDevice takes a name such as mlx5_0 or rsmi4.
-func (d *xmlDevices) systemDevice(name, kind string) {
+func (d *xmlDevices) systemDevice(name, kind, subtype string) {
 	if number, isROCm := strings.CutPrefix(name, "rsmi"); isROCm && d.gpu != nil {
 		d.gpu.Order, _ = strconv.Atoi(number)
 	}
@@ -93,7 +95,7 @@ func (d *xmlDevices) systemDevice(name, kind string) {
 	}
 	// The type is 3 for a device of a fabric. In version 3 it is a set of bits, of which 32 means that.
 	rank := 1
-	if kind == "3" || kind == "48" || kind == "32" {
+	if kind == "3" || kind == "48" || kind == "32" || subtype == "Slingshot" || subtype == "BXI" {
 		rank, d.adapter.IsFabric = 2, true
 	}
 	if rank > d.nameRank {
@@ -104,7 +106,13 @@ func (d *xmlDevices) systemDevice(name, kind string) {
 func (d *xmlDevices) gpuInfo(name, value string) {
 	switch name {
 	case "GPUModel", "LevelZeroModel":
-		d.gpu.Model = value
+		if value != "" {
+			d.gpu.Model, d.nameRank = value, 1
+		}
+	case "PCIDevice": // This name comes from a list of PCI ids, so a vendor's library knows better.
+		if value != "" && d.nameRank == 0 {
+			d.gpu.Model = value
+		}
 	case "NVIDIAUUID":
 		d.gpu.UUID = value
 	case "AMDUUID":

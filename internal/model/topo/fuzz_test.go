@@ -19,6 +19,7 @@ func expectSound(t rapid.TB, m *Machine) {
 	if m.Granted.Union(m.Slow).Without(all) != nil || m.Quota < 0 {
 		t.Fatalf("got %+v", m)
 	}
+	expectSoundDevices(t, m.Devices)
 	for level, objects := range m.Objects {
 		end, covered := 0, 0
 		for _, o := range objects {
@@ -42,6 +43,7 @@ func FuzzDescriptions(f *testing.F) {
 			`<object type="Core" cpuset="0x3"/><object type="Cache" depth="2" cpuset="0xf...f,0x6"/>`),
 		hwloc("", `<cpukind cpuset="0x1"><info name="LinuxCapacity" value="9"/></cpukind>`+
 			`<cpukind cpuset="0xe"><info name="LinuxCapacity" value="2"/></cpukind>`),
+		describedDevices(3),
 	} {
 		f.Add(text)
 	}
