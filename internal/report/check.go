@@ -91,6 +91,11 @@ func describeHost(h facts.Host) string {
 		words.Count(h.Ranks, "rank") + " on " + words.Count(h.Cores, "core"),
 		limitsText(h.Limits, facts.MajorLimits()),
 	}
+	if granted := h.GPUs.Granted(); granted < len(h.GPUs) {
+		parts = append(parts, fmt.Sprintf("%v, %d granted", h.GPUs, granted))
+	} else if granted > 0 {
+		parts = append(parts, h.GPUs.String())
+	}
 	for _, port := range h.Ports {
 		parts = append(parts, port.String())
 	}

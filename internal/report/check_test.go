@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,4 +57,19 @@ func TestCheckShowsFindingsAndPaths(t *testing.T) {
 		`<span class="cell fault">fault</span>`,
 		"<title>a to c: no answer</title>",
 		"<title>b to a: a latency of 20 µs") // it was timed in the other direction
+}
+
+func TestGPUsAreShownAndSaved(t *testing.T) {
+	gpus := facts.GPUs{{Address: "0000:01:00.0", Model: "<T4>", Granted: true}, {Model: "<T4>"}}
+	hosts := []facts.Host{{Name: "a", GPUs: gpus}, {Name: "b", GPUs: facts.GPUs{}}, {Name: "c"}}
+	c := Check{Cluster: &facts.Cluster{Hosts: hosts}}
+	expectParts(t, strings.Join(strings.Fields(c.Text()), " "), "; 2 GPUs (<T4>), 1 granted")
+	expectParts(t, c.HTML(), "2 GPUs (&lt;T4&gt;), 1 granted")
+	saved, err := ReadHosts(c.JSON())
+	if err != nil || !slices.Equal(saved[0].GPUs, gpus) || saved[1].GPUs == nil || saved[2].GPUs != nil {
+		t.Errorf("got %+v, %v", saved, err)
+	}
+	if old, _ := ReadHosts(savedCheck(t)); old[0].GPUs != nil {
+		t.Errorf("an old check has %v", old[0].GPUs)
+	}
 }

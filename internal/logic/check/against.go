@@ -40,6 +40,7 @@ func Against(saved, now []facts.Host) []Finding {
 	forEachHost(l.compareFiles)
 	forEachHost(func(was, is facts.Host) { l.compareVariables(Warning, facts.IsMPISetting, was, is) })
 	forEachHost(l.comparePorts)
+	forEachHost(l.compareGPUs)
 	for _, limit := range facts.MinorLimits() {
 		forEachHost(func(was, is facts.Host) { l.compareLimit(limit, was, is) })
 	}

@@ -39,6 +39,7 @@ func Of(c *facts.Cluster) []Finding {
 		l.addLowLimits(h)
 	}
 	l.addUnevenLimits(c.Hosts)
+	l.addUnevenGPUs(c.Hosts)
 	l.addSoftware(c.Hosts)
 	l.addHostNames(c.Hosts)
 	l.addSpeeds(c)

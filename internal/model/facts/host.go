@@ -25,6 +25,7 @@ type Host struct {
 	Ranks          int       `json:"ranks"`
 	CPUs           idset.Set `json:"cpus"`
 	Cores          int       `json:"cores"`
+	GPUs           GPUs      `json:"gpus,omitzero"`
 	Busy           []Process `json:"busy,omitempty"`
 	Temp           Room      `json:"temp"`
 	Directory      string    `json:"folder_trouble,omitempty"`   // why the working directory cannot be entered

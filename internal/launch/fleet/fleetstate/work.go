@@ -7,6 +7,7 @@ import (
 	"github.com/rankrun/rankrun/internal/base/idset"
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
+	"github.com/rankrun/rankrun/internal/logic/check"
 	"github.com/rankrun/rankrun/internal/logic/place"
 	"github.com/rankrun/rankrun/internal/model/facts"
 	"github.com/rankrun/rankrun/internal/model/topo"
@@ -132,7 +133,7 @@ type Inspect struct {
 	Unreached []facts.Unreached
 
 	// These are set only if the inspection is made as for a job.
-	Hosts   []facts.Host // for each of Agents: its name, and the ranks and CPUs that a job would have there
+	Hosts   []facts.Host // for each of Agents: its name, its GPUs, and the ranks and CPUs that a job would have there
 	Refusal string       // why the job's ranks could not be placed
 }
 
@@ -186,6 +187,7 @@ func (i *inspecting) addPlacement(effect *Inspect) {
 		}
 		effect.Hosts = append(effect.Hosts, facts.Host{
 			Name: agent.Name, Ranks: ranks[agent.Host], CPUs: machine.Granted, Cores: cores,
+			GPUs: check.GPUsOf(machine),
 		})
 	}
 }

@@ -124,6 +124,7 @@ func (e *examination) examine(template msg.Examine, pids []int, timeout time.Dur
 		}
 		host := examined.Host
 		host.Name, host.Ranks, host.CPUs, host.Cores = known.Name, known.Ranks, known.CPUs, known.Cores
+		host.GPUs = known.GPUs
 		agents = append(agents, e.agents[i])
 		hosts = append(hosts, host)
 	}

@@ -87,8 +87,10 @@ func TestEachPairIsTimedOnce(t *testing.T) {
 func TestSilentHostIsLeftOutAndSkewIsFound(t *testing.T) {
 	fake, hosts := newFakeHosts(3)
 	fake.silent, fake.clock = 1, time.Hour
+	hosts.Hosts[2].GPUs = facts.GPUs{{Address: "0000:01:00.0"}}
 	cluster := Thorough(fake.ask, hosts, nil, func(string) {})
-	if len(cluster.Unreached) != 1 || cluster.Unreached[0].Name != "n1" || len(cluster.Paths) != 2 {
+	if len(cluster.Unreached) != 1 || cluster.Unreached[0].Name != "n1" || len(cluster.Paths) != 2 ||
+		len(cluster.Hosts[1].GPUs) != 1 {
 		t.Fatalf("got %+v", cluster)
 	}
 	first, second := cluster.Hosts[0].Skew, cluster.Hosts[1].Skew
