@@ -25,17 +25,8 @@ func (v *view) nearCPUs(gpu int) idset.Set {
 	return v.Granted
 }
 
-// socketCPUs returns the CPUs of the sockets that a GPU is attached to.
-func (v *view) socketCPUs(gpu int) idset.Set {
-	if v.gpuSockets[gpu] == nil {
-		cpus := v.nearCPUs(gpu)
-		for _, socket := range v.whole.Holding(cpus)[topo.Socket] {
-			cpus = cpus.Union(v.whole.Set(v.whole.Objects[topo.Socket][socket]))
-		}
-		v.gpuSockets[gpu] = cpus
-	}
-	return v.gpuSockets[gpu]
-}
+// socketCPUs returns the CPUs of the socket that a GPU is attached to.
+func (v *view) socketCPUs(gpu int) idset.Set { return v.nearCPUs(gpu).Union(v.whole.GPUs[gpu].Socket) }
 
 func (v *view) distanceTo(gpu int, cpus idset.Set) int {
 	switch {

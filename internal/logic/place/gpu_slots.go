@@ -92,14 +92,14 @@ func (p *planner) tooFewGPUsOn(h *hostState) error {
 	name, each := h.info.Name, p.gpusEach()
 	switch {
 	case len(h.whole.GPUs) == 0:
-		return fmt.Errorf("the job asks for GPUs, and %s has none that rankrun can find\n"+
-			"Run on hosts that have GPUs and their driver, and ask the scheduler for them if there is one. "+
-			"rankrun topo shows what a host has.", name) //nolint:staticcheck // Its second line is in sentences.
+		const fix = "Run on hosts that have GPUs and their driver, and ask the scheduler for them if there is one. " +
+			"rankrun topo shows what a host has."
+		return fmt.Errorf("the job asks for GPUs, and %s has none that rankrun can find\n%s", name, fix)
 	case len(h.gpus) == len(h.whole.GPUs) || h.whole.Remark == "":
 		return fmt.Errorf("each rank is to get %s, and %s has only %d; ask for fewer, or run on other hosts",
 			words.Count(each, "GPU"), name, len(h.gpus))
 	}
-	return fmt.Errorf("each rank is to get %s, and the job may use %d of the %d on %s, because %s\n"+
-		"If a scheduler has started the job, ask it for more GPUs.", //nolint:staticcheck // Likewise.
-		words.Count(each, "GPU"), len(h.gpus), len(h.whole.GPUs), name, h.whole.Remark)
+	const fix = "If a scheduler has started the job, ask it for more GPUs."
+	return fmt.Errorf("each rank is to get %s, and the job may use %d of the %d on %s, because %s\n%s",
+		words.Count(each, "GPU"), len(h.gpus), len(h.whole.GPUs), name, h.whole.Remark, fix)
 }

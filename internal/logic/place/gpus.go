@@ -145,7 +145,8 @@ type hostNotes struct {
 }
 
 func (n *hostNotes) add(word func() string) {
-	if n.hosts++; n.hosts == 1 {
+	n.hosts++
+	if n.hosts == 1 {
 		n.first = word()
 	}
 }

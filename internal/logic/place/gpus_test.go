@@ -17,13 +17,16 @@ import (
 
 // withGPUs adds a GPU for each word of near, which lists the CPUs beside it. "?" is an unknown place.
 func withGPUs(t rapid.TB, description, near string) *topo.Machine {
-	var devices topo.Devices
+	m, devices := machine(t, description), topo.Devices{}
 	for i, text := range strings.Fields(near) {
 		cpus, _ := idset.Parse(text)
-		devices.GPUs = append(devices.GPUs, topo.GPU{Address: fmt.Sprint(i), Vendor: topo.AMD, Near: cpus,
-			Granted: true})
+		gpu := topo.GPU{Address: fmt.Sprint(i), Vendor: topo.AMD, Near: cpus, Granted: true}
+		for _, socket := range m.Holding(cpus)[topo.Socket] {
+			gpu.Socket = m.Set(m.Objects[topo.Socket][socket])
+		}
+		devices.GPUs = append(devices.GPUs, gpu)
 	}
-	return machine(t, description).With(devices)
+	return m.With(devices)
 }
 
 // gpuMap returns a word "HOST GPUS@CPUS" for each rank.
@@ -67,7 +70,10 @@ func TestPlansWithGPUs(t *testing.T) {
 		{"few ranks are spread", twoSockets, "a", 2, 1, "", "a0@2-3 a2@4-5", ""},
 		{"two each", twoSockets, "a", 0, 2, "", "a0-1@2-3 a2-3@4-7", ""},
 		{"all to one", twoSockets, "a", 1, 4, "", "a0-3@0-7", ""},
-		{"three each, shared", polaris(t), "a", 2, 3, "", "a1-3@0-7,16-23 a0,2-3@8-15,24-31", "2 ranks on a share 4 GPUs"},
+		{
+			"three each, shared", polaris(t), "a", 2, 3, "",
+			"a1-3@0-7,16-23 a0,2-3@8-15,24-31", "2 ranks on a share 4 GPUs",
+		},
 		{"hosts fill their GPUs", polaris(t), "a,b", 5, 1, "bnone", "a3@ a2@ a1@ a0@ b3@", ""},
 		{"hosts share evenly", twoSockets, "a,b", 4, 4, "bnone", "a0-3@ a0-3@ b0-3@ b0-3@", "same on 1 more host"},
 		{"by node", polaris(t), "a,b", 3, 1, "mnode bcore", "a3@0 b3@0 a2@8", ""},
@@ -77,6 +83,10 @@ func TestPlansWithGPUs(t *testing.T) {
 		{
 			"no core is near", twoSockets.Grant(idset.Of(0, 1, 4, 6)), "a", 4, 1, "", "a0@0 a1@1 a2@4 a3@6",
 			"rank 0 on a is not beside GPU 0 (CPU 2-3), because none of the CPUs beside it is the job's",
+		},
+		{
+			"the cpuset hides the near cores", withGPUs(t, "package:2 numa:2 core:2", "6-7").Only(idset.Of(0, 1, 4)),
+			"a", 1, 1, "", "a0@4", "it takes the nearest",
 		},
 		{"bound elsewhere", polaris(t), "a", 2, 1, "mcore", "a3@0 a0@1", "the options for placement bind it elsewhere"},
 		{"unknown places", withGPUs(t, "package:2 core:2", "? ?"), "a", 0, 1, "", "a0@0-1 a1@2-3", ""},

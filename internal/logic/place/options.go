@@ -119,7 +119,8 @@ func (r *Request) MapBy(text string) error {
 
 // setPerObject applies "ppr:COUNT:OBJECT".
 func (m *Mapping) setPerObject(count, object string) (err error) {
-	if m.Each, err = hostlist.ParseCount(count); isDevice(object) {
+	m.Each, err = hostlist.ParseCount(count)
+	if isDevice(object) {
 		return cmp.Or(m.setDevice(object), err)
 	}
 	word := words.Expand(object, levelWords+"node")
@@ -147,7 +148,8 @@ func (m *Mapping) setDevice(word string) error {
 
 // modify applies NDEV, SHARED or INTERLEAVE.
 func (d *DeviceMapping) modify(name, value string) (err error) {
-	switch value = strings.ToLower(value); name {
+	value = strings.ToLower(value)
+	switch name {
 	case "ndev":
 		d.Count, err = hostlist.ParseCount(value)
 	case "shared":

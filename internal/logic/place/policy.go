@@ -131,7 +131,7 @@ func (r *Request) Check() error {
 	case r.Domains != nil && !r.isDefault():
 		return errors.New("a binding to several sockets, NUMA nodes or caches goes with no mapping; leave out --map-by")
 	case m.Devices != DeviceMapping{} && m.Pattern != ByDevice:
-		return errors.New("NDEV, SHARED and INTERLEAVE go only with a mapping by device; write --map-by device=gpu:...")
+		return errors.New("NDEV, SHARED and INTERLEAVE go only with a mapping by device; put device=gpu before them")
 	case m.Pattern == ByDevice && r.namesCPUs():
 		return errors.New("a mapping by device chooses the CPUs itself; use --gpus-per-rank with CPUs that you name")
 	case (m.Pattern.fixesCounts() || m.Each > 0) && hasPerHost:

@@ -69,7 +69,7 @@ func (g *grant) forAMD() {
 	}
 	for _, name := range g.stacked {
 		// Slurm gives all these variables the same value, and means the same GPUs by it.
-		if text, isSet := g.env[name]; isSet && !(isInherited && text == first) {
+		if text, isSet := g.env[name]; isSet && (!isInherited || text != first) {
 			g.narrow(name, g.find)
 			return
 		}

@@ -52,7 +52,7 @@ func ParseMemoryPolicy(text string) (MemoryPolicy, error) {
 	case word == "map_mem":
 		return policyOfLists(BoundMemory, strings.Split(lists, ",")...)
 	case word == "nexttouch":
-		return MemoryPolicy{}, fmt.Errorf("Linux has no policy %q; choose local, interleave or firsttouch", word)
+		return MemoryPolicy{}, fmt.Errorf("the kernel has no policy %q; choose local, interleave or firsttouch", word)
 	case word != "" && word[0] >= '0' && word[0] <= '9':
 		return policyOfLists(BoundMemory, text)
 	}

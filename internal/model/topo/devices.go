@@ -31,7 +31,9 @@ type GPU struct {
 	Vendor  Vendor
 	Model   string
 	Near    idset.Set // the CPUs beside it; nil if they are not known
+	Socket  idset.Set // those of its socket, which a Machine lacks if they are outside the cpuset; nil if not known
 	Granted bool      // the job may use it
+	Order   int       // sorts the GPUs of one vendor as its runtime numbers them
 
 	GPUIdentity
 }
@@ -47,7 +49,6 @@ func (g GPU) IsDistantFrom(cpus idset.Set) bool {
 // A GPUIdentity is what only the GPU's own host needs to know. It may differ between hosts that are otherwise alike.
 type GPUIdentity struct {
 	UUID     string // as its vendor's variable takes it; empty if it has none
-	Order    int    // sorts the GPUs of one vendor as its runtime numbers them
 	File     string // the device file that a program opens; empty if that is not known
 	Selector string // the entry that chooses it in its vendor's variable; empty until the grant is applied
 }

@@ -109,8 +109,12 @@ func (k kernelFiles) newGPU(address string, vendor Vendor, model, file string) G
 	directory := pciDirectory + address + "/"
 	model = cmp.Or(model, k.text(directory+"product_name"),
 		modelOfID(strings.TrimPrefix(k.text(directory+"device"), "0x")))
-	near := k.set(directory + "local_cpulist")
-	return GPU{Address: address, Vendor: vendor, Model: model, Near: near, GPUIdentity: GPUIdentity{File: file}}
+	gpu := GPU{Address: address, Vendor: vendor, Model: model, Near: k.set(directory + "local_cpulist")}
+	gpu.File = file
+	if len(gpu.Near) > 0 {
+		gpu.Socket = k.set(cpuFile(gpu.Near[0].Lo, socketFile))
+	}
+	return gpu
 }
 
 // modelOfID stands in for the name of a model, given its PCI id.

@@ -63,6 +63,9 @@ func (k kernelFiles) number(name string) int {
 	return n
 }
 
+// socketFile lists the CPUs that share a CPU's socket.
+const socketFile = "topology/core_siblings_list"
+
 func cpuFile(cpu int, name string) string {
 	return "sys/devices/system/cpu/cpu" + strconv.Itoa(cpu) + "/" + name
 }
@@ -73,7 +76,7 @@ func (k kernelFiles) findGroups(b *builder) {
 		b.groups[NUMA] = append(b.groups[NUMA], k.set("sys/devices/system/node/node"+strconv.Itoa(node)+"/cpulist"))
 	}
 	files := k.cacheFiles(b.cpus[0])
-	files[Socket] = "topology/core_siblings_list"
+	files[Socket] = socketFile
 	files[Core] = "topology/thread_siblings_list"
 	for level, file := range files {
 		var covered idset.Set

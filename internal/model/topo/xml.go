@@ -163,6 +163,12 @@ func (p *xmlParser) finish() (*Machine, error) {
 		return nil, err
 	}
 	p.devices.sort()
+	for i, gpu := range p.devices.GPUs {
+		isItsSocket := func(cpus idset.Set) bool { return len(cpus.Intersect(gpu.Near)) > 0 }
+		if at := slices.IndexFunc(p.groups[Socket], isItsSocket); at >= 0 {
+			p.devices.GPUs[i].Socket = p.groups[Socket][at]
+		}
+	}
 	m.Devices = p.devices.Devices
 	return m, nil
 }
