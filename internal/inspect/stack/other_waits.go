@@ -50,9 +50,12 @@ func (l waitingLibrary) holds(f rawFrame) bool {
 		f.module.kind == userModule && slices.ContainsFunc(f.module.namesAt(f.offset), isOwn)
 }
 
+// HasTorch reports whether PyTorch is loaded.
+func (m Map) HasTorch() bool { return m.Has("/libtorch_cpu") }
+
 // MayWaitElsewhere reports whether such a library is loaded. PyTorch has gloo linked into its own.
 func (m Map) MayWaitElsewhere() bool {
-	return m.Has("/libtorch_cpu") || slices.ContainsFunc(waitingLibraries(), func(l waitingLibrary) bool {
+	return m.HasTorch() || slices.ContainsFunc(waitingLibraries(), func(l waitingLibrary) bool {
 		return slices.ContainsFunc(l.files, func(file string) bool { return m.Has("/" + file) })
 	})
 }

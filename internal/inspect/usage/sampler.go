@@ -250,6 +250,8 @@ func (s *Sampler) stride() int64 {
 		return 2
 	case s.fastUntil == 0 && s.collectors[0].means == profile.NoStacks:
 		return withoutPages
+	case s.fastUntil == 0 && s.isYoung():
+		return 2
 	}
 	return usual
 }
@@ -290,11 +292,18 @@ func (s *Sampler) takeSample(tick int64, due time.Time) {
 	}
 	s.readKernel(now)
 	if means != profile.NoStacks {
-		// A run may last only a few seconds, and then needs as many stacks as a watch does.
-		const youngTicks = int64(4 * time.Second / profile.Tick)
-		isYoung := tick < s.fastUntil-fastTicks+youngTicks
-		s.stacks.offer(now, s.ranks, means, len(s.collectors) > 1 || isYoung, s.addStacks)
+		s.stacks.offer(now, s.ranks, means, len(s.collectors) > 1 || s.isYoung(), s.addStacks)
 	}
+}
+
+// isYoung reports whether the run is still so short that it needs as many stacks as a watch does. That lasts longer for
+// ranks that have no pages, since their stacks must also tell how long they wait.
+func (s *Sampler) isYoung() bool {
+	const withPages, withoutPages = int64(4 * time.Second / profile.Tick), int64(30 * time.Second / profile.Tick)
+	if s.fastUntil == 0 {
+		return s.lastTick < s.tickAt(s.began)+withoutPages
+	}
+	return s.lastTick < s.fastUntil-fastTicks+withPages
 }
 
 func (s *Sampler) addStacks(samples []stackSample) {

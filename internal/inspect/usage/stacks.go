@@ -194,6 +194,15 @@ func (t *stackTaker) process(p *program, requests ...stack.Request) *stack.Proce
 	return question
 }
 
+// threadToSample takes the thread that seems to do the work. In PyTorch only the first thread tells work from waiting,
+// since gloo's own threads spin while it waits.
+func (p *program) threadToSample(working int) int {
+	if p.code.HasTorch() {
+		return p.pid
+	}
+	return working
+}
+
 // want adds an address to a question, unless it has been looked up.
 func (p *program) want(question *stack.Process, address uint64) {
 	const maxLocations = 1024
@@ -224,7 +233,7 @@ func (t *stackTaker) take(samples []stackSample, means profile.StackMeans) (cost
 	t.events.MayStop = means == profile.AnyMeans
 	var questions []*stack.Process
 	for _, s := range samples {
-		question := t.process(s.program, stack.Request{Tid: s.thread})
+		question := t.process(s.program, stack.Request{Tid: s.program.threadToSample(s.thread)})
 		s.program.want(question, s.address) // A place in Python can be looked up only while its rank lives.
 		questions = append(questions, question)
 	}

@@ -167,12 +167,18 @@ func (j *job) plainSummary(p *profile.Profile) string {
 		return fmt.Sprintf("%s of this job's time goes in its own work, and no rank holds the others up.",
 			words.Percent(e.Parallel))
 	case len(p.Calls) > 0 && j.inMPI() >= 1-goodEfficiency:
-		return fmt.Sprintf("%s of this job's time goes in MPI, most of all in %s, and no rank stands out as slow.",
-			words.Percent(j.inMPI()), p.Calls[0].Call)
+		library := "MPI"
+		if isTorchCall(p.Calls[0]) {
+			library = "torch.distributed"
+		}
+		return fmt.Sprintf("%s of this job's time goes in %s, most of all in %s, and no rank stands out as slow.",
+			words.Percent(j.inMPI()), library, p.Calls[0].Call)
 	}
 	return fmt.Sprintf("%s of this job's time goes in its own work, and no rank stands out as slow.",
 		words.Percent(p.Efficiency.Parallel))
 }
+
+func isTorchCall(c profile.Call) bool { return strings.HasPrefix(c.Call, "c10d::") }
 
 // inMPI returns the mean share of the ranks of which it is known.
 func (j *job) inMPI() (sum float64) {
@@ -204,7 +210,11 @@ func (j *job) notes(p *profile.Profile) (notes []string) {
 		if len(p.Stacks) > 0 {
 			rest = "The time in MPI is told from stacks, which is less exact, and any blame goes to the busiest ranks."
 		}
-		notes = append(notes, "No MPI calls are on record for "+words.Ranks(ranks)+". "+rest)
+		opening := "No MPI calls are on record for " + words.Ranks(ranks) + ". "
+		if slices.ContainsFunc(p.Calls, isTorchCall) {
+			opening = "Here \"MPI\" stands for the waits in torch.distributed. "
+		}
+		notes = append(notes, opening+rest)
 	}
 	if slices.ContainsFunc(j.ranks, func(r rank) bool { return r.Blur >= notableBlur }) {
 		notes = append(notes, "The ranks call MPI so often that the sampling disturbs them, "+
