@@ -295,6 +295,8 @@ func (e explainer) outsideAdvice() string {
 	case e.Cause == verdict.StuckInOtherLibrary && len(e.groups) > 1:
 		return "The ranks are at different places. Look before these lines for an if, a loop bound or an early " +
 			"return that makes some ranks skip a call which the others make."
+	case e.Cause == verdict.StuckInOtherLibrary && all(isInTorch):
+		return outOfStepAdvice
 	case all(func(r verdict.Rank) bool { return r.Activity == evidence.OnGPU || r.Activity == evidence.OnGPUWithNCCL }):
 		return gpuAdvice
 	case all(func(r verdict.Rank) bool { return r.Resource.Kind == evidence.File }):

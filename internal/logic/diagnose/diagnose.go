@@ -10,6 +10,7 @@
 //   - spawned.go adds the ranks that the job has spawned.
 //   - end.go turns all that into the diagnosis of a job that has ended, with failure.go for why a rank has failed, and
 //     closing.go for the job's last message.
+//   - torch.go has the words that only fit PyTorch.
 //   - notes.go has what is said about the hosts and about gaps in the evidence.
 //
 // Nothing here decides who is to blame or why. If a sentence needs a new distinction, add that to verdict.Result.
@@ -93,7 +94,7 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 
 // describe puts the result for one world in words.
 func describe(result *verdict.Result) *Diagnosis {
-	e := explainer{Result: result, groups: groupRanks(result)}
+	e := explainer{Result: result, groups: withoutMPIInit(result.World, groupRanks(result))}
 	d := &Diagnosis{
 		Verdict:  result.Verdict,
 		Proven:   result.Proven,

@@ -123,7 +123,8 @@ func pastGroups(groups []Group) []Group {
 
 // explainFailures blames the ranks that have failed like the first.
 func (d *Diagnosis) explainFailures(w *verdict.World) {
-	first := w.Complete(w.End.Failures[0])
+	failures := w.FailuresByCause()
+	first := w.Complete(failures[0])
 	a := accountOf(first, w, d.Library)
 	culprits := failureGroup(first, Culprit)
 	at := slices.IndexFunc(d.Groups, func(g Group) bool { return g.World == first.World && g.Ranks.Has(first.First) })
@@ -142,10 +143,10 @@ func (d *Diagnosis) explainFailures(w *verdict.World) {
 
 	others := slices.Clone(d.Groups)
 	d.Groups = []Group{culprits}
-	for _, f := range w.End.Failures {
+	for _, f := range failures {
 		others = withoutRanks(others, f.World, f.Ranks)
 	}
-	for _, f := range w.End.Failures[1:] {
+	for _, f := range failures[1:] {
 		d.Groups = append(d.Groups, failureGroup(w.Complete(f), Bystander))
 	}
 	d.Groups = append(d.Groups, others...)
@@ -163,27 +164,21 @@ func (d *Diagnosis) explainFailures(w *verdict.World) {
 
 // explainException is for a job that still runs, and has ranks whose Python script has ended with an exception.
 func (d *Diagnosis) explainException(e explainer) {
-	n := slices.MinFunc(slices.Collect(e.Culprits.All()), func(a, b int) int {
-		return cmp.Compare(e.Ranks[a].RaisedAt, e.Ranks[b].RaisedAt)
-	})
-	rank := e.Ranks[n]
-	d.Cause = verdict.ByException
-	d.Raised = &evidence.Failure{
-		First: n, World: e.Number, Code: 1,
-		Ranks: e.Where(func(other verdict.Rank) bool { return other.HasRaised() && other.Location == rank.Location }),
-		Error: evidence.ErrorText{Kind: evidence.PythonException, Text: rank.Exception},
-		Place: evidence.Place{Stack: rank.Stack, Location: rank.Location, Source: rank.Source},
-	}
+	d.Cause, d.Raised = verdict.ByException, new(e.FirstException(e.Culprits))
 	opening := "The job has failed"
 	if e.Proven {
 		opening = "The job is deadlocked"
 	}
 	d.Summary = fmt.Sprintf("%s: the Python script of %s has ended with an uncaught exception: %s",
-		opening, words.Ranks(d.Raised.Ranks), rank.Exception)
+		opening, words.Ranks(d.Raised.Ranks), d.Raised.Error.Text)
 	d.Findings = []string{"Such a rank does not exit. It waits for the other ranks while Python shuts down, and they " +
 		"may wait for it."}
 	d.Advice = []string{"Correct what has raised the exception. To have one end the job at once, start the " +
 		"script with: python -m mpi4py SCRIPT"}
+	if e.Ranks[d.Raised.First].Stage == evidence.BeforeInit { // Then mpi4py is not what keeps it.
+		d.Findings = []string{"Such a rank does not exit until its other threads and its exit handlers have ended."}
+		d.Advice = []string{"Correct what has raised the exception."}
+	}
 }
 
 func isEmpty(text string) bool { return text == "" }

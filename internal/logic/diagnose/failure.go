@@ -32,6 +32,8 @@ func accountOf(f evidence.Failure, w *verdict.World, library string) account {
 		return mpiErrorAccount(f, library)
 	case f.Error.Kind == evidence.MissingLibrary:
 		return missingLibraryAccount(f, w.End.Hosts)
+	case isGlooOverrun(f.Error):
+		return glooOverrunAccount()
 	case f.Error.Kind != "":
 		return errorTextAccount(f)
 	case cause == verdict.ByStackOverflow:

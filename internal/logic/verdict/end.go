@@ -1,10 +1,13 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/logic/errortext"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
@@ -39,7 +42,7 @@ func (w *World) CauseOfEnd() FailureCause {
 	case end == nil || end.Kind == evidence.Finished:
 		return ""
 	case end.Kind == evidence.RankFailed && len(end.Failures) > 0:
-		return CauseOf(w.Complete(end.Failures[0]))
+		return CauseOf(w.Complete(w.FailuresByCause()[0]))
 	case end.Kind == evidence.RankFailed:
 		return ByExit
 	case end.Kind == evidence.HostLost:
@@ -48,6 +51,40 @@ func (w *World) CauseOfEnd() FailureCause {
 		return ByLaunch
 	}
 	return ByCancellation
+}
+
+// FailuresByCause returns the failures of a job that has some, the cause first. That is the earliest, unless it only
+// follows from the loss of a peer, and a rank that had yet to exit was seen to have raised an exception of its own.
+func (w *World) FailuresByCause() []evidence.Failure {
+	failures := w.End.Failures
+	raised := w.Where(func(r Rank) bool { return r.HasRaised() && !errortext.HasLostPeer(r.Exception) })
+	if !failures[0].HasLostPeer || raised == nil {
+		return failures
+	}
+	cause := w.FirstException(raised)
+	for _, h := range w.Hosts {
+		if h.Ranks.Has(cause.First) {
+			cause.Hosts = slices.Insert(cause.Hosts, 0, h.Name)
+		} else if h.Ranks.Intersect(cause.Ranks) != nil {
+			cause.Hosts = append(cause.Hosts, h.Name)
+		}
+	}
+	isCause := func(f evidence.Failure) bool { return f.World == cause.World && cause.Ranks.Has(f.First) }
+	return slices.Insert(slices.DeleteFunc(slices.Clone(failures), isCause), 0, cause)
+}
+
+// FirstException returns the earliest exception of some ranks that have raised one, without its hosts.
+func (w *World) FirstException(ranks idset.Set) evidence.Failure {
+	n := slices.MinFunc(slices.Collect(ranks.All()), func(a, b int) int {
+		return cmp.Compare(w.Ranks[a].RaisedAt, w.Ranks[b].RaisedAt)
+	})
+	rank := w.Ranks[n]
+	return evidence.Failure{
+		First: n, World: w.Number, Code: 1,
+		Ranks: w.Where(func(other Rank) bool { return other.HasRaised() && other.Location == rank.Location }),
+		Error: evidence.ErrorText{Kind: evidence.PythonException, Text: rank.Exception},
+		Place: evidence.Place{Stack: rank.Stack, Location: rank.Location, Source: rank.Source},
+	}
 }
 
 // Complete gives a failure that has no place the one at which the snapshot has its rank. A rank that aborts waits to be

@@ -218,6 +218,9 @@ func (j *job) takeExit(m *msg.Exited) {
 	if m.Failure == nil {
 		j.failures.forget(m.Proc)
 		j.ranks.exited(m)
+		if j.order.isNoPeerLeft() {
+			j.order.release()
+		}
 	} else {
 		j.order.take(m.Proc, m)
 	}

@@ -73,6 +73,7 @@ func (l *launches) findStore() {
 	}
 	search := &storeSearch{shared: l.shared, done: func(torch *msg.Torch) {
 		l.torch = torch
+		l.worlds.hasUnrecordedRanks = true // A rank may fail before any host has seen PyTorch being loaded.
 		l.launchFirst()
 	}}
 	search.begin()

@@ -56,11 +56,26 @@ func (o *order) take(rank jobinfo.Proc, message msg.Message) {
 	}
 	news := heldNews{rank: rank, message: message, after: slices.Clone(after)}
 	if exited, is := message.(*msg.Exited); is && exited.Failure.HasLostPeer && !o.Ending.IsStopping() {
-		news.until = o.Queue.Now.Add(time.Second)
-		o.Queue.After(time.Second, causeOverdue{})
+		news.until = o.Queue.Now.Add(o.patience())
+		o.Queue.After(o.patience(), causeOverdue{})
 	}
 	o.held = append(o.held, news)
 	o.release()
+}
+
+// patience returns how long the end of a lost peer is waited for. A script for PyTorch often closes its connections in
+// a finally clause, and may then clean up for seconds before its exception is printed.
+func (o *order) patience() time.Duration {
+	if o.rankOptions.Torch {
+		return 5 * time.Second
+	}
+	return time.Second
+}
+
+// isNoPeerLeft reports whether all ranks that have not been counted as ended are held for the loss of a peer.
+func (o *order) isNoPeerLeft() bool {
+	return len(o.held) == o.worlds.running &&
+		!slices.ContainsFunc(o.held, func(news heldNews) bool { return news.until.IsZero() })
 }
 
 func (o *order) expire(rank jobinfo.Proc) {
@@ -70,9 +85,11 @@ func (o *order) expire(rank jobinfo.Proc) {
 
 // release delivers all that need not wait any more. Once the job is being stopped, the first failure is settled.
 func (o *order) release() {
+	isNoPeerLeft := o.isNoPeerLeft()
 	isWaiting := func(rank jobinfo.Proc) bool { return slices.Contains(o.waiting, rank) }
 	isFree := func(news heldNews) bool {
-		return o.Ending.IsStopping() || !slices.ContainsFunc(news.after, isWaiting) && !o.Queue.Now.Before(news.until)
+		isDue := isNoPeerLeft || !o.Queue.Now.Before(news.until)
+		return o.Ending.IsStopping() || !slices.ContainsFunc(news.after, isWaiting) && isDue
 	}
 	for i := slices.IndexFunc(o.held, isFree); i >= 0; i = slices.IndexFunc(o.held, isFree) {
 		news := o.held[i]

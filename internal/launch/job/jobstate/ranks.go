@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
+	"github.com/rankrun/rankrun/internal/base/idset"
+	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/inspect/observe"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
@@ -142,6 +144,9 @@ func (r *ranks) hints(w *world, m *msg.Exited) string {
 			"because a wrapper (env -i, sudo,\n" +
 			"a container) dropped the PMI_* and PMIX_* variables. Have it pass them on.")
 	}
+	if m.Failure != nil && m.Failure.HasLostPeer && m.Stage == jobinfo.BeforeInit {
+		text.WriteString(r.earlyExitHint(w, m.Proc.Rank))
+	}
 	const maxCalls = 6
 	var calls []string
 	r.reports.noteFault(observe.Contain(func() { calls = diagnose.History(m.LastCalls, w.Size, m.Comms) }))
@@ -150,6 +155,22 @@ func (r *ranks) hints(w *world, m *msg.Exited) string {
 		text.WriteString(strings.Join(calls[max(0, len(calls)-maxCalls):], "\n  "))
 	}
 	return text.String()
+}
+
+// earlyExitHint names the ranks that have succeeded before another failed for the loss of a peer.
+func (r *ranks) earlyExitHint(w *world, failed int) string {
+	var succeeded idset.Builder
+	for rank, hasExited := range w.exited {
+		if hasExited && rank != failed && !r.failures.hasEnded[jobinfo.Proc{World: w.ID, Rank: rank}] {
+			succeeded.Add(rank)
+		}
+	}
+	ranks := succeeded.Set()
+	if ranks == nil {
+		return ""
+	}
+	return "\nIt has lost another rank, and " + words.Ranks(ranks) + " had already exited with status 0.\n" +
+		"Check that all ranks make the same number of steps: one with fewer batches leaves too early."
 }
 
 // toleratedFailureDue comes a while after a failure that has left the job running.

@@ -54,7 +54,7 @@ type worlds struct {
 	busy    map[int]int // by host: the ranks that run on it
 	started map[int]int // by host: the ranks that it has ever been given
 
-	hasUnrecordedRanks bool // some host has ever said so
+	hasUnrecordedRanks bool // some host has ever said so, or --torch has
 }
 
 func newWorlds(f *fleetstate.Fleet) *worlds {
