@@ -1,5 +1,6 @@
 # Trains a model as a script for torchrun does. The first argument names a mistake, or a habit of healthy jobs, and the
 # second is the number of steps.
+import atexit
 import sys
 import time
 
@@ -13,14 +14,20 @@ torch.manual_seed(rank)
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
 
+if case == "lingers" and rank == 2:  # The other ranks lose it long before it exits.
+    atexit.register(time.sleep, 60)
+    atexit.register(lambda: (globals().pop("model"), dist.destroy_process_group()))
+
 
 def load_batch(step):
-    if case == "raises" and rank == 2 and step == 5:
+    if case in ("raises", "lingers") and rank == 2 and step == 5:
         raise ValueError("a bad sample")  # RAISES
     if case == "slow" and rank == 2:
         sum(i * i for i in range(500_000))  # SLOW
-    if case == "sleeps" and rank == 2:
-        time.sleep(0.05)  # SLEEPS
+    if case == "stalls" and rank == 2 and step == 5:
+        time.sleep(600)  # STALLS
+    if case == "leaves" and rank == 2 and step == 5:
+        sys.exit()
     return torch.rand(8, 4)
 
 
