@@ -36,6 +36,8 @@ func TestRanksAreToldTheirGPUs(t *testing.T) {
 	}
 	withGPUs(t, "CUDA_VISIBLE_DEVICES=1 rankrun -n 1 -g 2 echo started").
 		fails(1, `may use 1 of the 3 on \S+, because CUDA_VISIBLE_DEVICES is "1"`).prints()
+	withGPUs(t, "rankrun -g 1 -n 1 echo started : -n 1 -env CUDA_VISIBLE_DEVICES 1 true").
+		fails(2, "different variables for GPUs").prints()
 	withGPUs(t, "mount -t tmpfs tmpfs /proc/driver; rankrun -n 1 -g 1 echo started").fails(1, "has none").prints()
 }
 
@@ -136,7 +138,8 @@ func memoryIsTakenFromTheChosenNodes(g guest) {
 	// The agent's threads get their own policy back, and an unbound rank is given one too.
 	g.asUser(`rankrun -n 1 --mem-bind 1 sh -c 'pages; sleep 1; cat /proc/$PPID/task/*/numa_maps | grep -c bind; :'`).
 		ok().prints("0 node1 bind:1", "0")
-	g.asUser("rankrun -n 2 --mem-bind 2 pages").fails(1, "names NUMA node 2, but .* only from nodes 0-1").prints()
+	g.asUser("rankrun -n 2 --mem-bind list:0:2 pages").fails(1,
+		"names NUMA node 2, but .* only from nodes 0-1").prints()
 }
 
 // The cgroup denies GPU 0, which is beside the first cores.

@@ -107,6 +107,10 @@ func (w *worldStart) run() {
 			return
 		}
 	}
+	if err := w.binder.CheckMemory(); err != nil {
+		w.fail(ranks[0], err)
+		return
+	}
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		w.fail(ranks[0], program.ExplainShortage(err))

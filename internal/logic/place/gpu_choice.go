@@ -13,6 +13,7 @@ import (
 // The distances between a GPU and some CPUs.
 const (
 	beside     = iota // one of the CPUs is near it, or its place is not known
+	sameNUMA          // one of them is in its NUMA node
 	sameSocket        // one of them is in its socket
 	far
 )
@@ -25,13 +26,27 @@ func (v *view) nearCPUs(gpu int) idset.Set {
 	return v.Granted
 }
 
+// numaCPUs returns the CPUs of the NUMA nodes that a GPU is attached to.
+func (v *view) numaCPUs(gpu int) idset.Set {
+	if v.gpuNodes[gpu] == nil {
+		cpus := v.nearCPUs(gpu)
+		for _, node := range v.whole.Holding(cpus)[topo.NUMA] {
+			cpus = cpus.Union(v.whole.Set(v.whole.Objects[topo.NUMA][node]))
+		}
+		v.gpuNodes[gpu] = cpus
+	}
+	return v.gpuNodes[gpu]
+}
+
 // socketCPUs returns the CPUs of the socket that a GPU is attached to.
-func (v *view) socketCPUs(gpu int) idset.Set { return v.nearCPUs(gpu).Union(v.whole.GPUs[gpu].Socket) }
+func (v *view) socketCPUs(gpu int) idset.Set { return v.numaCPUs(gpu).Union(v.whole.GPUs[gpu].Socket) }
 
 func (v *view) distanceTo(gpu int, cpus idset.Set) int {
 	switch {
 	case len(v.nearCPUs(gpu).Intersect(cpus)) > 0:
 		return beside
+	case len(v.numaCPUs(gpu).Intersect(cpus)) > 0:
+		return sameNUMA
 	case len(v.socketCPUs(gpu).Intersect(cpus)) > 0:
 		return sameSocket
 	}
@@ -77,7 +92,7 @@ func (v *view) spreadOverGPUs(ranks, each int) [][]int {
 		}
 		var found [][]int
 		found, leftOver = v.groupGPUs(level, each)
-		sets = append(sets, v.interleave(v.interleave(found, topo.NUMA), topo.Socket)...)
+		sets = append(sets, v.byNearCores(v.interleave(v.interleave(found, topo.NUMA), topo.Socket))...)
 	}
 	chosen := make([][]int, ranks)
 	for rank := range chosen {
@@ -85,6 +100,21 @@ func (v *view) spreadOverGPUs(ranks, each int) [][]int {
 	}
 	slices.SortStableFunc(chosen, func(a, b []int) int { return byCores(a[0], b[0]) })
 	return chosen
+}
+
+// byNearCores orders sets of GPUs so that each next one adds the largest share of granted CPUs beside it. Sets that are
+// equal in that keep their order.
+func (v *view) byNearCores(sets [][]int) [][]int {
+	shares := map[int]float64{} // by the first GPU of a set
+	nearOf := func(set []int) idset.Set { return unionOver(set, v.nearCPUs).Intersect(v.Granted) }
+	for _, alike := range partition(sets, func(set []int) string { return nearOf(set).String() }) {
+		for before, set := range alike {
+			shares[set[0]] = float64(nearOf(set).Len()) / float64(before+1)
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(sets), func(a, b []int) int {
+		return cmp.Compare(shares[b[0]], shares[a[0]])
+	})
 }
 
 // groupGPUs makes sets of a size from GPUs that are in the order of their cores: within NUMA nodes as far as possible,

@@ -65,15 +65,17 @@ func (p *planner) bindBesideGPUs(h *hostState, gpus [][]int) ([]*binding, error)
 }
 
 // lacksCPUs returns the test for a group that has been dealt too few units. A share should have a CPU for each OpenMP
-// thread, if the host has that many.
+// thread, and as many as the scheduler has allotted to a task, if the host has that many.
 func (p *planner) lacksCPUs(h *hostState) func(*coreGroup) bool {
 	if !p.bindingIsDefault() {
 		return func(g *coreGroup) bool { return len(g.units) < len(g.ranks)*p.rules.width }
 	}
 	threads := 1
 	for _, app := range p.Apps {
-		if app.Threads*h.ranks <= len(h.CPUs) {
-			threads = max(threads, app.Threads)
+		for _, wanted := range []int{app.Threads, p.TaskSize.CPUs} {
+			if wanted*h.ranks <= len(h.CPUs) {
+				threads = max(threads, wanted)
+			}
 		}
 	}
 	return func(g *coreGroup) bool { return len(h.cpusOf(g.units)) < len(g.ranks)*threads }
@@ -96,7 +98,8 @@ func (v *view) coreGroups(gpus [][]int) (groups []*coreGroup) {
 		// A rank with GPUs in several places also gets the cores around them that are beside no other GPU.
 		home := near.Union(v.locality(own).Without(unionOver(v.gpus, v.nearCPUs)))
 		g := &coreGroup{ranks: part, reach: 1}
-		for _, cpus := range []idset.Set{near, home, home.Union(unionOver(own, v.socketCPUs)), v.Granted} {
+		nodes, sockets := home.Union(unionOver(own, v.numaCPUs)), home.Union(unionOver(own, v.socketCPUs))
+		for _, cpus := range []idset.Set{near, home, nodes, sockets, v.Granted} {
 			g.regions = append(g.regions, idset.Of(v.Holding(cpus)[v.unit]...))
 		}
 		groups = append(groups, g)

@@ -25,7 +25,7 @@ func (p *planner) fitSlotsToGPUs(pl *pool) error {
 		}
 		ranks, isOpenEnded = ranks+app.Count, isOpenEnded || app.Count == 0
 	}
-	if p.Mapping.Pattern.fixesCounts() || p.Mapping.Devices.Shared || p.Wraps(pl.list) {
+	if p.Mapping.Pattern.fixesCounts() || p.Mapping.Devices.Shared {
 		return nil
 	}
 	room := func(s *hostSlots) int { return p.gpuSets(s.hostState) * max(1, p.Mapping.Each) }
@@ -39,26 +39,40 @@ func (p *planner) fitSlotsToGPUs(pl *pool) error {
 	if all := pl.sum(room); p.Mapping.Pattern == ByDevice && ranks > all {
 		return tooManyForGPUs(ranks, all, words.Count(pl.sum(func(s *hostSlots) int { return len(s.gpus) }), "GPU"))
 	}
-	if ranks <= pl.totalSlots() {
-		lowerSlots(pl.hosts, room, ranks)
+	// Ranks of several cores each may run out of those before they run out of GPUs.
+	fitting := func(s *hostSlots) int { return min(room(s), max(1, s.Count(s.unit)/p.rules.width)) }
+	if p.rules.width == 1 {
+		fitting = room
+	}
+	switch {
+	case p.Wraps(pl.list): // It starts again when its slots are taken, which shares the GPUs evenly.
+		for _, s := range pl.hosts {
+			s.slots = min(s.slots, fitting(s))
+		}
+	case ranks <= pl.totalSlots():
+		lowerSlots(pl.hosts, fitting, ranks)
+	}
+	for _, s := range pl.hosts {
+		s.promised += min(s.slots, ranks)
+		ranks -= min(s.slots, ranks)
 	}
 	return nil
 }
 
-// lowerSlots gives each host the slots that its GPUs have room for. If the ranks outnumber those, the hosts get back
-// further slots in proportion to their room, so that GPUs are shared evenly.
+// lowerSlots gives each host the slots that its GPUs still have room for. If the ranks outnumber those, the hosts get
+// back further slots in proportion to their room, so that GPUs are shared evenly.
 func lowerSlots(hosts []*hostSlots, room func(*hostSlots) int, ranks int) {
 	listed := map[*hostSlots]int{}
 	for _, s := range hosts {
 		listed[s] = s.slots
-		s.slots = min(s.slots, room(s))
+		s.slots = min(s.slots, max(0, room(s)-s.promised))
 		ranks -= s.slots
 	}
 	open := slices.Clone(hosts)
 	for round := 2; ranks > 0 && len(open) > 0; round++ {
 		for turn := slices.Clone(open); ranks > 0 && len(turn) > 0; {
 			turn = slices.DeleteFunc(turn, func(s *hostSlots) bool {
-				if ranks == 0 || s.slots >= min(listed[s], round*room(s)) {
+				if ranks == 0 || s.slots >= min(listed[s], round*room(s)-s.promised) {
 					return true
 				}
 				s.slots++
@@ -89,17 +103,22 @@ func tooManyForGPUs(ranks, room int, gpus string) error {
 
 // tooFewGPUsOn refuses a host that has too few for even one rank.
 func (p *planner) tooFewGPUsOn(h *hostState) error {
-	name, each := h.info.Name, p.gpusEach()
+	name, each, cards := h.info.Name, p.gpusEach(), 0
+	for _, gpu := range h.whole.GPUs {
+		if gpu.IsTraced() {
+			cards++
+		}
+	}
 	switch {
 	case len(h.whole.GPUs) == 0:
 		const fix = "Run on hosts that have GPUs and their driver, and ask the scheduler for them if there is one. " +
 			"rankrun topo shows what a host has."
 		return fmt.Errorf("the job asks for GPUs, and %s has none that rankrun can find\n%s", name, fix)
-	case len(h.gpus) == len(h.whole.GPUs) || h.whole.Remark == "":
+	case len(h.gpus) >= cards || h.whole.Remark == "":
 		return fmt.Errorf("each rank is to get %s, and %s has only %d; ask for fewer, or run on other hosts",
 			words.Count(each, "GPU"), name, len(h.gpus))
 	}
 	const fix = "If a scheduler has started the job, ask it for more GPUs."
 	return fmt.Errorf("each rank is to get %s, and the job may use %d of the %d on %s, because %s\n%s",
-		words.Count(each, "GPU"), len(h.gpus), len(h.whole.GPUs), name, h.whole.Remark, fix)
+		words.Count(each, "GPU"), len(h.gpus), cards, name, h.whole.Remark, fix)
 }

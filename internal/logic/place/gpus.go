@@ -113,7 +113,8 @@ func (p *planner) noteOnDistance(h *hostState, layout *gpuLayout, ranks []int) s
 	local := layout.distant[0]
 	gpus := words.Numbered("GPU", idset.Of(layout.gpus[local]...))
 	near := unionOver(layout.gpus[local], h.nearCPUs)
-	cause, fix := "too few of the CPUs beside it are the job's", "Ask the scheduler for cores beside the GPUs, "+
+	cause, fix := "the job has too few CPUs beside it for all its ranks", "Ask the scheduler for cores beside "+
+		"the GPUs, "+
 		"or run fewer ranks."
 	switch {
 	case len(near.Intersect(h.Granted)) == 0:

@@ -20,7 +20,7 @@ func withGPUs(t rapid.TB, description, near string) *topo.Machine {
 	m, devices := machine(t, description), topo.Devices{}
 	for i, text := range strings.Fields(near) {
 		cpus, _ := idset.Parse(text)
-		gpu := topo.GPU{Address: fmt.Sprint(i), Vendor: topo.AMD, Near: cpus, Granted: true}
+		gpu := topo.GPU{Address: fmt.Sprintf("0:%d:0.0", i), Vendor: topo.AMD, Near: cpus, Granted: true}
 		for _, socket := range m.Holding(cpus)[topo.Socket] {
 			gpu.Socket = m.Set(m.Objects[topo.Socket][socket])
 		}
@@ -88,6 +88,12 @@ func TestPlansWithGPUs(t *testing.T) {
 			"the cpuset hides the near cores", withGPUs(t, "package:2 numa:2 core:2", "6-7").Only(idset.Of(0, 1, 4)),
 			"a", 1, 1, "", "a0@4", "it takes the nearest",
 		},
+		{"most near cores", polaris(t).Grant(idset.Range(7, 15)), "a", 1, 1, "", "a2@8-15", ""},
+		{
+			"the same NUMA node", withGPUs(t, "package:1 numa:2 core:2", "0 1 2 3").Grant(idset.Of(3)), "a", 1, 2, "",
+			"a2-3@3", "",
+		},
+		{"cores run out first", polaris(t), "a,b", 3, 1, "mslot:PE=16", "a3@0-7,16-23 a2@8-15,24-31 b3@0-15", ""},
 		{"bound elsewhere", polaris(t), "a", 2, 1, "mcore", "a3@0 a0@1", "the options for placement bind it elsewhere"},
 		{"unknown places", withGPUs(t, "package:2 core:2", "? ?"), "a", 0, 1, "", "a0@0-1 a1@2-3", ""},
 		{"by device", polaris(t), "a,b", 5, 0, "mdevice=gpu bcore", "a0@24 a1@16 a2@8 a3@0 b0@24", ""},
@@ -111,6 +117,29 @@ func TestPlansWithGPUs(t *testing.T) {
 			c.warning == "" && warnings != "" {
 			t.Errorf("%s: got %s, want %s; the warnings are %q", c.name, got, c.want, warnings)
 		}
+	}
+}
+
+func TestGPUsAreFilledAcrossHydrasListsAndSeveralLists(t *testing.T) {
+	hosts := cluster(Host{Name: "a", Machine: polaris(t)}, Host{Name: "b", Machine: polaris(t)})
+	for name, apps := range map[string][]App{
+		"Hydra": {{Count: 8, Hosts: list(t, hostlist.Hydra, "a:32,b:32")}},
+		"MPMD":  {{Count: 3, Hosts: list(t, hostlist.File, "a,b")}, {Count: 5, Hosts: list(t, hostlist.File, "a,b")}},
+	} {
+		plan, err := Place(Request{Apps: apps, Policy: Policy{GPUsPerRank: 1}}, hosts)
+		if err != nil || !slices.Equal(plan.Hosts, []int{0, 0, 0, 0, 1, 1, 1, 1}) {
+			t.Errorf("%s: got %+v, %v", name, plan, err)
+		}
+	}
+}
+
+func TestRanksGetTheCPUsOfASchedulersTask(t *testing.T) {
+	r := request(list(t, hostlist.File, "a"), "", App{Count: 2})
+	r.GPUsPerRank, r.TaskSize.CPUs = 1, 8
+	m := withGPUs(t, "package:2 core:16", "0-15 16-31").Grant(idset.Range(15, 30))
+	plan, err := Place(r, cluster(Host{Name: "a", Machine: m}))
+	if err != nil || plan.CPUs[0].Len() != 8 || plan.CPUs[1].Len() != 8 {
+		t.Errorf("got %+v, %v", plan, err)
 	}
 }
 

@@ -17,6 +17,8 @@ type hostState struct {
 	order int // sorts the hosts by when they got their first rank; 0 if it has none
 	ranks int // of this request
 
+	promised int // the ranks that earlier pools will put on its GPUs
+
 	userSets   []idset.Set // those of Binding.Sets that its ranks get
 	used       []bool      // by unit
 	nextObject int         // the position in objectOrder, modulo its length, of the object to try next

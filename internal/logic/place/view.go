@@ -32,6 +32,7 @@ type view struct {
 	shares   map[int][]*binding // by the number of ranks
 	domains  map[domainKey][]*binding
 
+	gpuNodes   map[int]idset.Set  // by GPU
 	gpuLayouts map[int]*gpuLayout // the latest, by the number of ranks
 }
 
@@ -45,6 +46,7 @@ func newView(whole *topo.Machine, unit topo.Level) *view {
 		domains:  map[domainKey][]*binding{},
 
 		gpus:       whole.GrantedGPUs(),
+		gpuNodes:   map[int]idset.Set{},
 		gpuLayouts: map[int]*gpuLayout{},
 	}
 	for _, u := range v.Objects[unit] {

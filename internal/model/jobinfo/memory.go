@@ -51,8 +51,6 @@ func ParseMemoryPolicy(text string) (MemoryPolicy, error) {
 		return policyOfLists(BoundMemory, strings.Split(lists, ":")...)
 	case word == "map_mem":
 		return policyOfLists(BoundMemory, strings.Split(lists, ",")...)
-	case word == "nexttouch":
-		return MemoryPolicy{}, fmt.Errorf("the kernel has no policy %q; choose local, interleave or firsttouch", word)
 	case word != "" && word[0] >= '0' && word[0] <= '9':
 		return policyOfLists(BoundMemory, text)
 	}

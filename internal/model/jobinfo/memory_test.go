@@ -13,7 +13,7 @@ import (
 func TestWrongMemoryPoliciesAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "is not a policy", "locale": "is not a policy", "local:0": "is not a policy", "-1": "is not a policy",
-		"nexttouch": "no policy", "bind": "not a list", "list:0::1": "not a " +
+		"bind": "not a list", "list:0::1": "not a " +
 			"list", "1024": "below 1024", "0:1": "not a list",
 	} {
 		if _, err := ParseMemoryPolicy(text); err == nil || !strings.Contains(err.Error(), want) {

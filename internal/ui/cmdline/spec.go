@@ -125,6 +125,11 @@ func (b *builder) addPrograms() error {
 	}
 	first := b.spec.Programs[0]
 	b.spec.GPUVariables = jobinfo.App{Env: visible.Relevant(first.Env), Set: visible.Relevant(first.Set)}
+	differs := func(app jobinfo.App) bool { return !slices.Equal(visible.Relevant(app.Set), b.spec.GPUVariables.Set) }
+	if b.spec.Request.UsesGPUs() && slices.ContainsFunc(b.spec.Programs, differs) {
+		return errors.New("the programs are given different variables for GPUs, but rankrun deals GPUs to the whole " +
+			"job; set such a variable for all programs, or leave out the option for GPUs")
+	}
 	return nil
 }
 

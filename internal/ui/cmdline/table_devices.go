@@ -2,6 +2,9 @@ package cmdline
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/rankrun/rankrun/internal/model/hostlist"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
@@ -15,7 +18,7 @@ func deviceRows() []Option {
 			Names: "--gpus-per-rank -gpus-per-proc -g", Values: "N", Variables: []string{"RANKRUN_GPUS_PER_RANK"},
 			Help: "Give each rank N GPUs, and an even share of the cores beside them. " +
 				"Without -n, the job gets a rank for every N GPUs. 0 leaves the GPUs alone, which is the default.",
-			apply: store(parseGPUCount, func(p *parser) *int { return &p.Job.Request.GPUsPerRank }),
+			apply: oneValue((*parser).setGPUCount),
 		},
 		{
 			Names: "--gpu-visibility", Values: "WHICH", Variables: []string{"RANKRUN_GPU_VISIBILITY"},
@@ -29,7 +32,7 @@ func deviceRows() []Option {
 			Help: "Take each rank's memory only from the NUMA nodes of its CPUs (local), from all nodes in turn " +
 				"(interleave), or only from nodes such as 0,1. The default is none. " +
 				"Hydra's bind:LIST and interleave:LIST, and PALS's list:0:1, work too.",
-			apply: store(jobinfo.ParseMemoryPolicy, func(p *parser) *jobinfo.MemoryPolicy { return &p.Job.Memory }),
+			apply: oneValue((*parser).setMemoryPolicy),
 		},
 		{
 			Names: "--torch", Variables: []string{"RANKRUN_TORCH"},
@@ -39,12 +42,33 @@ func deviceRows() []Option {
 	}
 }
 
-// parseGPUCount also takes Hydra's AUTO, which is its default.
-func parseGPUCount(text string) (int, error) {
-	if text == "0" || text == "AUTO" {
-		return 0, nil
+// setGPUCount also takes Hydra's AUTO, which is its default.
+func (p *parser) setGPUCount(text string) (err error) {
+	before, count := p.Job.Request.GPUsPerRank, 0
+	if text != "0" && text != "AUTO" {
+		count, err = hostlist.ParseCount(text)
 	}
-	return hostlist.ParseCount(text)
+	if len(p.segments) > 1 && count != before {
+		p.Note(fmt.Sprintf("a job has one number of GPUs for each rank, so %d holds for all its ranks", count))
+	}
+	p.Job.Request.GPUsPerRank = count
+	return err
+}
+
+func (p *parser) setMemoryPolicy(text string) (err error) {
+	before := p.Job.Memory
+	text = strings.TrimPrefix(strings.TrimPrefix(text, "verbose,"), "quiet,")
+	if word, _, _ := strings.Cut(text, ":"); slices.Contains([]string{"nexttouch", "rank", "prefer", "mask_mem"},
+		word) {
+		p.Note(fmt.Sprintf("the memory policy %s has no effect; rankrun has local, interleave and lists of nodes",
+			word))
+		return nil
+	}
+	p.Job.Memory, err = jobinfo.ParseMemoryPolicy(text)
+	if len(p.segments) > 1 && !reflect.DeepEqual(before, p.Job.Memory) {
+		p.Note(fmt.Sprintf("a job has one memory policy, so %.40q holds for all its ranks", text))
+	}
+	return err
 }
 
 func (p *parser) setVisibility(text string) error {

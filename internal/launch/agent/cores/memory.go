@@ -66,6 +66,16 @@ func (n numaNodes) resolve(policy jobinfo.MemoryPolicy, localRank int, cpus idse
 	return unix.MPOL_BIND, nodes, nil
 }
 
+// CheckMemory refuses a policy that some rank cannot have, so that none is started.
+func (b *Binder) CheckMemory() error {
+	for rank := range min(len(b.launch.Memory.Nodes), len(b.launch.Ranks)) {
+		if _, _, err := b.numaNodes().resolve(b.launch.Memory, rank, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // bindMemory gives the calling thread the policy of a rank that may run on cpus.
 func (b *Binder) bindMemory(localRank int, cpus idset.Set) error {
 	if b.launch.Memory.Mode == jobinfo.InheritedMemory {

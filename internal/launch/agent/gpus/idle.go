@@ -18,7 +18,8 @@ import (
 
 // IdleWarning names no host, so that the launcher prints it only once.
 const IdleWarning = "all ranks of a host use the same GPU, and leave the job's other GPUs there idle\n" +
-	"To give each rank a GPU of its own, add --gpus-per-rank 1, and remove any script that chooses one for it."
+	"To give each rank a GPU of its own, use --gpus-per-rank 1 with --gpu-visibility own, which is the default,\n" +
+	"and remove any script that chooses one for it."
 
 // The ranks are looked at after firstLook, and again whenever their age has doubled, until lastLook.
 const (

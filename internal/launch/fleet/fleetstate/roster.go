@@ -105,8 +105,8 @@ func (r *Roster) markHostsWithoutRanks(wantsSpares bool) {
 	request, lists := r.options.Request, r.options.Lists()
 	followsHydra := !slices.ContainsFunc(lists, func(l *hostlist.List) bool { return !request.Wraps(l) })
 	fillsSlots := r.options.Starter != nil && request.Mapping.Pattern == place.Unmapped && request.LAMA == nil
-	fillsSlots = fillsSlots && !request.UsesGPUs() // Such ranks go where the GPUs are, which is not known yet.
-	if !followsHydra && !fillsSlots || slices.ContainsFunc(lists, (*hostlist.List).CountsCores) {
+	// Ranks that get GPUs go where those are, which is not known yet.
+	if !followsHydra && !fillsSlots || request.UsesGPUs() || slices.ContainsFunc(lists, (*hostlist.List).CountsCores) {
 		return
 	}
 	request.Policy = place.Policy{Mapping: place.Mapping{NoLocal: request.Mapping.NoLocal}} // no binding
