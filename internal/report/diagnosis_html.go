@@ -16,9 +16,14 @@ import (
 // DiagnosisHTML returns the report as one document.
 func DiagnosisHTML(d *diagnose.Diagnosis) string {
 	seenAt := d.Evidence.Time.Format(time.DateTime + " MST")
+	var errors []string
+	for _, e := range d.Errors {
+		errors = append(errors, string(e.Kind)+": "+e.Message)
+	}
 	content := htmlf("<h1>%s</h1>\n", d.Summary) +
 		htmlf("<p>%s</p>\n", timeUseText(d)) +
 		htmlf(`<p class="setting">%s Seen at %s.</p>`+"\n", strings.Join(jobLines(d), " "), seenAt) +
+		bulletSection("Errors", errors) +
 		bulletSection("Why", d.Findings) +
 		bulletSection("A check of the hosts found", d.Evidence.Checks) +
 		bulletSection("Warning", d.Warnings) +

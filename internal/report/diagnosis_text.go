@@ -27,6 +27,7 @@ func DiagnosisText(d *diagnose.Diagnosis) string {
 	} else {
 		w.groups("The ranks:", d.Groups, d)
 	}
+	w.errors(d.Errors)
 	w.bullets("Why:", d.Findings)
 	w.bullets("A check of the hosts found:", d.Evidence.Checks)
 	w.bullets("Warning:", d.Warnings)
@@ -37,6 +38,17 @@ func DiagnosisText(d *diagnose.Diagnosis) string {
 		w.paragraph("", line)
 	}
 	return w.String()
+}
+
+func (w *textWriter) errors(errors []diagnose.Error) {
+	for _, e := range errors {
+		w.WriteString("\n")
+		w.paragraph("", fmt.Sprintf("Error (%s): %s", e.Kind, e.Headline))
+		for _, call := range e.Calls {
+			w.paragraph("    ", call)
+		}
+		w.paragraph("  ", e.Fix)
+	}
 }
 
 func (w *textWriter) groups(heading string, groups []diagnose.Group, d *diagnose.Diagnosis) {

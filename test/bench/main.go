@@ -81,6 +81,7 @@ func bench(budget time.Duration, filter string) error {
 		{"planning", benchPlan},
 		{"why", benchWhy},
 		{"recorder", benchRecorder},
+		{"strict", benchStrict},
 		{"failures", benchFailures},
 		{"profile shares", benchShares},
 		{"profile blame", benchBlame},

@@ -20,6 +20,8 @@ type realProgram struct {
 	result  string // a script that prints what the run has computed, given its output in the file out
 	sample  string // a pattern that the result must match
 
+	strictFinds string // a pattern for the errors that --strict finds in it, if it has any
+
 	beforeHang, hangs string   // a script, and the arguments of rankrun
 	verdict, culprits string   // as for diagnosis.is
 	says              []string // patterns for the place and the advice
@@ -51,7 +53,8 @@ func realPrograms() map[string]realProgram {
 		"Quantum ESPRESSO": {
 			needs: "/usr/bin/pw.x", healthy: "-n 3 pw.x -in silicon.espresso",
 			result: "grep '^!' out", sample: `total energy += +-15\.\d+ Ry`,
-			beforeHang: "mkfifo input; exec <>input", hangs: "-n 3 pw.x silicon.espresso", // -in is missing
+			strictFinds: `ERROR \(leak\)[^$]*MPI_Comm_split`,
+			beforeHang:  "mkfifo input; exec <>input", hangs: "-n 3 pw.x silicon.espresso", // -in is missing
 			verdict: "straggler", culprits: "0",
 			says:    []string{`reading stdin at pw.x\+0x`, "give the job a file", "debug symbols for pw.x"},
 			saysNot: "compile with -g",
@@ -75,7 +78,8 @@ func realPrograms() map[string]realProgram {
 		"OpenCoarrays": {
 			needs: "/usr/bin/caf", prepare: "caf -g -O2 images.f90 -o images",
 			healthy: "-n 3 ./images", result: "cat out", sample: "total 6",
-			hangs: "-n 3 ./images alone", verdict: "mismatch", culprits: "0",
+			strictFinds: `ERROR \(buffering\)[^$]*tag 424242`, // Each image tells the others that it has stopped.
+			hangs:       "-n 3 ./images alone", verdict: "mismatch", culprits: "0",
 			says:    []string{`images.f90:12, in images 12 \| .* HERE`, "the same collective calls"},
 			saysNot: "different orders",
 		},
@@ -104,17 +108,26 @@ func TestRealPrograms(t *testing.T) {
 	}
 }
 
-// runHealthy wants mpirun's result, and no word from rankrun, although its watchdog is set to be hasty.
+// runHealthy wants mpirun's result, and no word from rankrun, although its watchdog is set to be hasty, or the
+// program is checked.
 func (p realProgram) runHealthy(s shell, mpirun string) {
 	s.t.Helper()
 	run := func(launcher string) result {
 		s.t.Helper()
 		const script = "%s --oversubscribe %s >out 2>err || cat err >&2; " +
 			"grep -v ' share ' err | grep -A30 ^rankrun >&2; %s"
-		return s.run(script, launcher, p.healthy, p.result).ok()
+		return s.run(script, launcher, p.healthy, p.result).exits(0)
 	}
 	theirs, ours := run(mpirun+" --allow-run-as-root"), run("rankrun --stall-after 4s --kill-on stall")
 	ours.check(ours.stdout == theirs.stdout, "mpirun's result:\n%s", theirs.stdout).shows(p.sample)
+	strict := run("rankrun --strict")
+	strict.check(strict.stdout == theirs.stdout, "mpirun's result under --strict:\n%s", theirs.stdout)
+	ours.silent()
+	if p.strictFinds == "" {
+		strict.silent()
+	} else {
+		strict.says(p.strictFinds, "has found 1 error")
+	}
 }
 
 func (p realProgram) runHanging(s shell) {

@@ -16,6 +16,7 @@ import (
 const (
 	Failure       = 1
 	Usage         = 2
+	Unsafe        = 123 // --strict has found errors
 	Timeout       = 124
 	NotExecutable = 126
 	NotFound      = 127

@@ -69,7 +69,7 @@ func (o Observer) LookOnce(stacks evidence.Stacks) (d *diagnose.Diagnosis, err e
 			scope = o.Survey(evidence.Scope{}, evidence.NoStacks).Needs()
 		}
 		d, err = Diagnose(o.Survey(scope, stacks))
-		if err != nil || stacks == evidence.NoStacks || o.Check == nil {
+		if err != nil || stacks <= evidence.OnlyPlaces || o.Check == nil {
 			return
 		}
 		if d.Verdict == diagnose.Transport || d.Verdict == diagnose.Startup {

@@ -27,6 +27,8 @@ type SiteLayout struct {
 	ToFrame           []uint64 // the pointers to follow
 	Code, Instruction uint64   // within the frame
 	File, LineTable   uint64   // within the code object
+	Name, Bytecode    uint64   // likewise
+	InstructionUnit   int64    // the bytes that Instruction counts in, unless it is a pointer
 
 	// InstructionIsPointer says that the position is the instruction's distance from the code object. Otherwise it is
 	// the 32 bits of Instruction as they are.
@@ -41,7 +43,7 @@ func SiteLayouts() (layouts []SiteLayout) {
 			return layouts
 		}
 		layouts = append(layouts, SiteLayout{v, l.topFrame, l.code, l.instruction, l.file, l.lineTable,
-			l.lastiUnit == 0})
+			l.name, l.bytecode, l.lastiUnit, l.lastiUnit == 0})
 	}
 }
 

@@ -41,7 +41,8 @@ const (
 	roleFreeType    role = 31 // It frees a datatype.
 	roleFileOwn     role = 32 // It reads or writes a file, independently of other ranks.
 	roleOutside     role = 33 // It waits for processes of another job.
-	roleOther       role = 34 // It may wait, for ranks that the recorder cannot name.
+	rolePassed      role = 34 // It is not recorded, and is wrapped only under --strict.
+	roleOther       role = 35 // It may wait, for ranks that the recorder cannot name.
 )
 
 // meanings says what the calls of each role mean to a diagnosis.
@@ -180,6 +181,10 @@ var meanings = [...]meaning{
 	},
 	roleOutside: {
 		wait: evidence.ForOutsiders, send: evidence.Send, receive: evidence.Receive,
+		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
+	},
+	rolePassed: {
+		wait: evidence.ForAll, send: evidence.Send, receive: evidence.Receive,
 		atRoot: evidence.OfSome, atOthers: evidence.OfSome, needsData: false,
 	},
 	roleOther: {

@@ -34,7 +34,18 @@ var source embed.FS
 
 // compilerFlags must not strip the symbol table, because a stack's MPI call is named from it.
 const compilerFlags = "-std=gnu11 -O2 -w -fPIC -shared -pipe -fvisibility=hidden -fno-stack-protector " +
-	"-U_FORTIFY_SOURCE -fasynchronous-unwind-tables -nostdlib -o built c/recorder.c -lgcc"
+	"-U_FORTIFY_SOURCE -fasynchronous-unwind-tables -nostdlib -o built"
+
+// A Variant is one of the libraries that are built from the source.
+type Variant struct{ suffix, main string }
+
+// VariantFor returns the recorder alone, or the library that also has the checks of --strict.
+func VariantFor(isStrict bool) Variant {
+	if isStrict {
+		return Variant{"-strict", "c/strict/strict.c"}
+	}
+	return Variant{"", "c/recorder.c"}
+}
 
 // buildTimeout bounds the run of a compiler, and the wait for another job's build.
 const buildTimeout = time.Minute
@@ -59,7 +70,7 @@ func findCompiler() (string, error) {
 	return "", errors.New("no C compiler is on PATH to build it; run one job where gcc, cc or clang is")
 }
 
-// Build compiles the recorder into directory, as a package does ahead of time.
+// Build compiles both variants into directory, as a package does ahead of time.
 func Build(directory string) error {
 	compiler, err := findCompiler()
 	if err != nil {
@@ -70,27 +81,32 @@ func Build(directory string) error {
 
 // CrossBuild is Build for the machines that Go calls arch, with a compiler for them.
 func CrossBuild(directory, arch, compiler string) error {
-	image, err := compile(context.Background(), compiler)
-	if err != nil {
-		return err
+	for _, v := range []Variant{VariantFor(false), VariantFor(true)} {
+		image, err := v.compile(context.Background(), compiler)
+		if err != nil {
+			return err
+		}
+		if err := cache.Write(filepath.Join(directory, v.fileName(arch)), image); err != nil {
+			return err
+		}
 	}
-	return cache.Write(filepath.Join(directory, fileName(arch)), image)
+	return nil
 }
 
 // compile returns the image of the recorder, followed by its checksum. It works in a job's scratch directories, which
 // the next job removes if this process is killed. It uses shared memory, which cannot hang and which no other host
 // sees, and turns to the temporary directory only if that is too full.
-func compile(ctx context.Context, compiler string) ([]byte, error) {
+func (v Variant) compile(ctx context.Context, compiler string) ([]byte, error) {
 	id := scratch.NewJobID(time.Now(), "build-"+strings.ToLower(rand.Text()[:8]))
 	space, err := scratch.ThisHost("").Create(id)
 	defer func() { _ = space.Remove(true) }() // A directory that hangs is left to the next job.
 	if space.Shm == "" {
 		return nil, err
 	}
-	image, err := compileIn(ctx, compiler, space.Shm, id)
+	image, err := v.compileIn(ctx, compiler, space.Shm, id)
 	if err != nil && ctx.Err() == nil && isNearlyFull(space.Shm) {
 		if temp, _ := space.Temp(); temp != space.Shm {
-			return compileIn(ctx, compiler, temp, id)
+			return v.compileIn(ctx, compiler, temp, id)
 		}
 	}
 	return image, err
@@ -104,13 +120,13 @@ func isNearlyFull(directory string) bool {
 
 // compileIn runs the compiler in the directory work. It marks the compiler's processes with id, so that the next job
 // can end them if this process is killed, and keeps directories that hang out of their search paths.
-func compileIn(ctx context.Context, compiler, work, id string) ([]byte, error) {
+func (v Variant) compileIn(ctx context.Context, compiler, work, id string) ([]byte, error) {
 	if err := os.CopyFS(work, fs.FS(source)); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, buildTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, compiler, strings.Fields(compilerFlags)...)
+	cmd := exec.CommandContext(ctx, compiler, append(strings.Fields(compilerFlags), v.main, "-lgcc")...)
 	cmd.Env = append(os.Environ(), "LD_PRELOAD=", "LD_RUN_PATH=", "TMPDIR="+work, scratch.Marker+"="+id)
 	for _, variable := range []string{"PATH", "CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"} {
 		if os.Getenv(variable) != "" {

@@ -17,6 +17,9 @@ import (
 // Variable is the environment variable that tells the recorder where to send its page.
 const Variable = "RANKRUN_RECORDER"
 
+// ExcusesVariable has the checks of --strict ask the agent about each place.
+const ExcusesVariable = "RANKRUN_STRICT_EXCUSES"
+
 // A Listener is the socket to which ranks send their pages. It accepts only those of this user's processes.
 type Listener struct {
 	name   string

@@ -12,7 +12,10 @@ import (
 // HoldTime is the longest that a rank waits for its notice to be released.
 const HoldTime = holdSeconds * time.Second
 
-// A NoticeKind is how a rank is about to fail.
+// QuestionTime is the longest that a rank waits for the answer to a Question.
+const QuestionTime = questionSeconds * time.Second
+
+// A NoticeKind is how a rank is about to fail, or else what the checks of --strict want of the agent.
 type NoticeKind noticeKind
 
 // The kinds of Notice.
@@ -20,6 +23,9 @@ const (
 	FatalSignal = NoticeKind(noticeSignal)
 	EarlyExit   = NoticeKind(noticeExit) // it has called exit, and not MPI_Finalize
 	AbortCall   = NoticeKind(noticeAbort)
+
+	NewFinding = NoticeKind(noticeFinding)
+	Question   = NoticeKind(noticeQuestion) // whether the call at Address is excused from waiting for its peers
 )
 
 // A Notice is from a thread that waits until Release.
@@ -44,7 +50,10 @@ type Notice struct {
 	hold   *os.File
 }
 
-// Release lets the rank go on to fail.
+// Affirm answers a Question with yes. It must come before Release.
+func (n *Notice) Affirm() { _, _ = n.hold.Write([]byte{1}) } // A rank that has stopped waiting needs no answer.
+
+// Release lets the rank go on.
 func (n *Notice) Release() {
 	_ = n.hold.Close()
 	_ = n.Memory.Close() // This is harmless if it is nil.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -32,20 +33,22 @@ const namePrefix = "rankrun-recorder"
 
 // fileName returns the name of the build that suits this rankrun. It holds a checksum of the source and the flags, so
 // that different releases can share a cache.
-func fileName(arch string) string {
+func (v Variant) fileName(arch string) string {
 	sum := crc32.ChecksumIEEE([]byte(compilerFlags))
-	files, _ := source.ReadDir("c") // Reading embedded files cannot fail.
-	for _, file := range files {
-		text, _ := source.ReadFile("c/" + file.Name())
-		sum = crc32.Update(sum, crc32.IEEETable, text)
+	for _, directory := range slices.Compact([]string{"c", filepath.Dir(v.main)}) {
+		files, _ := source.ReadDir(directory) // Reading embedded files cannot fail, and a directory reads as empty.
+		for _, file := range files {
+			text, _ := source.ReadFile(directory + "/" + file.Name())
+			sum = crc32.Update(sum, crc32.IEEETable, text)
+		}
 	}
-	return fmt.Sprintf("%s-%08x-%s.so", namePrefix, sum, arch)
+	return fmt.Sprintf("%s%s-%08x-%s.so", namePrefix, v.suffix, sum, arch)
 }
 
 // Obtain returns the recorder that is installed with rankrun or lies in a cache, and else builds it.
 // It passes over directories that hang. It starts a child, so it must run before the process has a Reaper.
-func Obtain(ctx context.Context, cacheDirectories []string) (Library, error) {
-	name := fileName(runtime.GOARCH)
+func (v Variant) Obtain(ctx context.Context, cacheDirectories []string) (Library, error) {
+	name := v.fileName(runtime.GOARCH)
 	if self, err := os.Executable(); err == nil {
 		for _, directory := range []string{filepath.Dir(self), filepath.Join(self, "../../lib/rankrun")} {
 			if l, err := openInTime(filepath.Join(directory, name)); err == nil {
@@ -75,10 +78,10 @@ func Obtain(ctx context.Context, cacheDirectories []string) (Library, error) {
 			return cache.Make(directory) && unix.Access(directory, unix.W_OK) == nil, nil
 		})
 		if made {
-			return buildOnce(ctx, compiler, filepath.Join(directory, name))
+			return v.buildOnce(ctx, compiler, filepath.Join(directory, name))
 		}
 	}
-	image, err := compile(ctx, compiler)
+	image, err := v.compile(ctx, compiler)
 	return Library{Image: image}, err
 }
 
@@ -105,7 +108,7 @@ func open(path string) (Library, bool) {
 }
 
 // buildOnce lets one of many jobs build, while the others wait. Where locks do not work, each builds its own.
-func buildOnce(ctx context.Context, compiler, path string) (Library, error) {
+func (v Variant) buildOnce(ctx context.Context, compiler, path string) (Library, error) {
 	directory := filepath.Dir(path)
 	pause := 20 * time.Millisecond
 	for began := time.Now(); time.Since(began) < buildTimeout && ctx.Err() == nil; time.Sleep(pause) {
@@ -121,7 +124,7 @@ func buildOnce(ctx context.Context, compiler, path string) (Library, error) {
 	if l, err := openInTime(path); err == nil {
 		return l, nil
 	}
-	image, err := compile(ctx, compiler)
+	image, err := v.compile(ctx, compiler)
 	if err != nil {
 		return Library{}, err
 	}

@@ -22,7 +22,7 @@ const buildsSomething = `test -f c/recorder.c && printf '\177ELF and so on' >bui
 
 func obtain(t *testing.T, cacheDirectories ...string) Library {
 	t.Helper()
-	l, err := Obtain(t.Context(), cacheDirectories)
+	l, err := VariantFor(false).Obtain(t.Context(), cacheDirectories)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func TestObtainUsesACachedBuildUnlessItIsDamaged(t *testing.T) {
 	if err := os.Truncate(built.Path, 8); err != nil {
 		t.Fatal(err)
 	}
-	if l, err := Obtain(t.Context(), []string{directory}); err == nil {
+	if l, err := VariantFor(false).Obtain(t.Context(), []string{directory}); err == nil {
 		t.Errorf("a file that is cut short gave %q", l.Image)
 	}
 }
@@ -54,7 +54,7 @@ func TestObtainSaysWhyItCannotBuild(t *testing.T) {
 		"echo text >built":                       "has built no library",
 	} {
 		fakeCompiler(t, script)
-		if _, err := Obtain(t.Context(), nil); err == nil || !strings.HasSuffix(err.Error(), want) {
+		if _, err := VariantFor(false).Obtain(t.Context(), nil); err == nil || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("the error is %v, not %q", err, want)
 		}
 	}

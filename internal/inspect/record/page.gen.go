@@ -5,30 +5,35 @@ package record
 // This file holds the layout of the page. Its source is gen/page.go.
 
 const (
-	pageFormat     = 5     // The first word of a page. It must change whenever the layout does.
-	maxThreads     = 64    // The number of slots for threads that call MPI.
-	maxInitThreads = 32    // The number of threads that are noted as having appeared during MPI_Init.
-	recentCalls    = 16    // The length of each thread's ring of calls.
-	maxProbes      = 4     // The number of different probes that are kept for a thread that polls.
-	maxComms       = 2048  // The number of slots for communicators.
-	recentRuns     = 32    // The length of each communicator's ring of runs.
-	maxMarks       = 40    // The number of hashes that are kept for a communicator.
-	maxRequests    = 8192  // The number of slots for requests.
-	maxChannels    = 16384 // The number of slots for channels.
-	tagBuckets     = 8     // The number of channels to one peer. It must equal evidence.Buckets.
-	scriptEndBytes = 16384 // The room for how a Python script has ended.
-	libraryBytes   = 256   // The room for the MPI library's description of itself.
-	nameBytes      = 32    // The room for the name of a communicator.
-	maxLocks       = 16    // The number of locks on windows that are noted.
-	recentStacks   = 8     // The length of the ring of the stacks from which collectives were called.
-	stackWords     = 192   // The number of words that are kept of each of those stacks.
-	maxRegisters   = 32    // The room for registers in a notice.
-	holdSeconds    = 3     // The longest that a rank waits for the agent after a notice.
-	floating       = 256   // The flag in a run's operands for floating-point numbers.
-	integers       = 512   // The flag in a run's operands for integers.
-	worldSlot      = 1     // The slot of MPI_COMM_WORLD, and also its id.
-	wildcard       = -1    // Any source or any tag. It must equal evidence.Any.
-	nobody         = -2    // No peer or no root. It must equal evidence.Nobody.
+	pageFormat      = 6     // The first word of a page. It must change whenever the layout does.
+	maxThreads      = 64    // The number of slots for threads that call MPI.
+	maxInitThreads  = 32    // The number of threads that are noted as having appeared during MPI_Init.
+	recentCalls     = 16    // The length of each thread's ring of calls.
+	maxProbes       = 4     // The number of different probes that are kept for a thread that polls.
+	maxComms        = 2048  // The number of slots for communicators.
+	recentRuns      = 32    // The length of each communicator's ring of runs.
+	maxMarks        = 40    // The number of hashes that are kept for a communicator.
+	maxRequests     = 8192  // The number of slots for requests.
+	maxChannels     = 16384 // The number of slots for channels.
+	tagBuckets      = 8     // The number of channels to one peer. It must equal evidence.Buckets.
+	scriptEndBytes  = 16384 // The room for how a Python script has ended.
+	libraryBytes    = 256   // The room for the MPI library's description of itself.
+	nameBytes       = 32    // The room for the name of a communicator.
+	maxLocks        = 16    // The number of locks on windows that are noted.
+	recentStacks    = 8     // The length of the ring of the stacks from which collectives were called.
+	stackWords      = 192   // The number of words that are kept of each of those stacks.
+	maxPythonPlaces = 1024  // The number of places in Python that are noted.
+	functionLetters = 56    // The room for the name of a Python function.
+	fileLetters     = 192   // The room for the path of a Python file.
+	maxFindings     = 256   // The number of different errors that the checks of --strict note.
+	maxRegisters    = 32    // The room for registers in a notice.
+	holdSeconds     = 3     // The longest that a rank waits for the agent after a notice.
+	questionSeconds = 30    // Likewise after a question, which may take reading a large program.
+	floating        = 256   // The flag in a run's operands for floating-point numbers.
+	integers        = 512   // The flag in a run's operands for integers.
+	worldSlot       = 1     // The slot of MPI_COMM_WORLD, and also its id.
+	wildcard        = -1    // Any source or any tag. It must equal evidence.Any.
+	nobody          = -2    // No peer or no root. It must equal evidence.Nobody.
 )
 
 // How far the rank has come between MPI_Init and the end of MPI_Finalize.
@@ -52,13 +57,36 @@ const (
 	stopBypass      stopReason = 4
 )
 
-// How a rank is about to fail.
+// How a rank is about to fail. The last two are from the checks of --strict, and are no failures.
 type noticeKind uint32
 
 const (
-	noticeSignal noticeKind = 1
-	noticeExit   noticeKind = 2
-	noticeAbort  noticeKind = 3
+	noticeSignal   noticeKind = 1
+	noticeExit     noticeKind = 2
+	noticeAbort    noticeKind = 3
+	noticeFinding  noticeKind = 4
+	noticeQuestion noticeKind = 5
+)
+
+// What is wrong, in a finding.
+type reason uint32
+
+const (
+	differentCalls     reason = 1
+	differentRoots     reason = 2
+	differentSizes     reason = 3
+	differentOperators reason = 4
+	differentTypes     reason = 5
+	differentPairSizes reason = 6
+	differentPairTypes reason = 7
+	collectiveNotMade  reason = 8
+	messageType        reason = 9
+	neverReceived      reason = 10
+	neverCompleted     reason = 11
+	overwritten        reason = 12
+	bufferChanged      reason = 13
+	receivesOverlap    reason = 14
+	neverFreed         reason = 15
 )
 
 // The state of a request's slot. An idle request is persistent, and has not been started.
@@ -191,6 +219,8 @@ type comm struct {
 	// The start of the name that the program has given it.
 	name     [nameBytes]byte
 	runCount uint64
+	// A hash of the operands of all collectives so far.
+	operandHash uint64
 	// The hash after 1, 2, 4, 8 ... collectives.
 	marks [maxMarks]uint32
 	// A ring of the latest runs.
@@ -242,6 +272,45 @@ type stackCopy struct {
 	words [stackWords]uint64
 }
 
+// A place in Python, which may have to be named after the interpreter has ended. Its letters are UTF-16.
+type pythonPlace struct {
+	// It is 0 while the entry is not in use.
+	site     uint64
+	line     int64
+	function [functionLetters]uint16
+	// The end of the path, if that is too long.
+	file [fileLetters]uint16
+}
+
+// One of the two calls of a finding.
+type party struct {
+	// As in a run.
+	place uint64
+	// The size of its data, or -1.
+	bytes int64
+	// The world rank that has made it.
+	rank int32
+	// The root of a collective, the world rank of a message's other end, wildcard or nobody.
+	peer     int32
+	tag      int32
+	operator operator
+	// Without "MPI_". It is empty if the finding has no such party.
+	call [nameBytes]byte
+	// The name of the basic type of its data, if they all have one.
+	datatype [nameBytes]byte
+}
+
+// An error that the checks of --strict have found.
+type finding struct {
+	reason reason
+	// It is 1 if the program cannot go on rightly, so that the rank waits to be ended.
+	isFatal uint32
+	// How often it has happened, by the one rank that counts it.
+	count  uint64
+	first  party
+	second party
+}
+
 // The start of the recorder's page.
 type header struct {
 	format uint32
@@ -274,7 +343,8 @@ type header struct {
 	finalizer int32
 	// It is 1 once MPI_Finalize has run the program's last clean-up function.
 	cleanedUp uint32
-	_         uint32
+	// It may exceed max_findings, and then the rest are lost.
+	findingCount uint32
 	// The address that MPI_Finalize returns to.
 	finalizeCaller uint64
 	// An address within the frames of its wrapper.
@@ -344,4 +414,7 @@ type pageLayout struct {
 	channels [maxChannels]channel
 	// Python writes this at its exit. See script_end.h.
 	scriptEnd [scriptEndBytes]byte
+	// A hash table by site.
+	pythonPlaces [maxPythonPlaces]pythonPlace
+	findings     [maxFindings]finding
 }

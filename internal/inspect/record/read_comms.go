@@ -1,9 +1,7 @@
 package record
 
 import (
-	"bytes"
 	"math/bits"
-	"strings"
 
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
@@ -52,8 +50,7 @@ func (r *reader) readMemberships(scope evidence.Scope, still bool) (counted map[
 		if !isWanted || !admitted.admit(described, r.Size) {
 			continue
 		}
-		name, _, _ := bytes.Cut(c.name[:], []byte{0})
-		described.Name = strings.ToValidUTF8(string(name), "")
+		described.Name = textOf(c.name[:])
 		described.MadeAt = r.at(c.madeAt)
 		counted[slot] = still && wantsMessages && c.lossy == 0 && r.head.lossy == 0
 		history := c.history(r.at)

@@ -45,7 +45,7 @@ func (g *toolchain) build(t *testing.T) {
 	g.dir = t.TempDir()
 	flags := slices.DeleteFunc(strings.Fields(compilerFlags), func(flag string) bool { return flag == "-w" })
 	flags[slices.Index(flags, "built")] = g.dir + "/recorder.so"
-	g.compile(t, flags...)
+	g.compile(t, append(flags, VariantFor(false).main, "-lgcc")...)
 	g.compile(t, "-shared", "-fPIC", "-o", g.dir+"/libstub.so", "testdata/stub/library.c")
 	// The first program has its references bound when it is loaded, and the second at their first use.
 	for program, binding := range map[string]string{"arguments": "now", "hazards": "lazy"} {
@@ -198,5 +198,21 @@ func TestAgainstAStubLibrary(t *testing.T) {
 			g.checkArguments(t)
 			g.checkHazards(t)
 		})
+	}
+}
+
+// A process without the C library loads the checks too, so they may need none of its symbols.
+func TestStrictLibraryBuildsWithoutWarningsOrNeeds(t *testing.T) {
+	g, library := &toolchain{compiler: "gcc"}, t.TempDir()+"/strict.so"
+	flags := slices.DeleteFunc(strings.Fields(compilerFlags), func(flag string) bool { return flag == "-w" })
+	flags[slices.Index(flags, "built")] = library
+	g.compile(t, append(flags, "-Wno-missing-field-initializers", VariantFor(true).main, "-lgcc")...)
+	file, err := elf.Open(library)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if needed, err := file.ImportedSymbols(); err != nil || len(needed) > 0 {
+		t.Errorf("it needs %v: %v", needed, err)
 	}
 }

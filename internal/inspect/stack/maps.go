@@ -35,6 +35,9 @@ func ReadMap(pid int) Map {
 	return Map{program, code.String(), isApart}
 }
 
+// Len grows with the code that the process has loaded.
+func (m Map) Len() int { return len(m.text) }
+
 // IsEmpty reports whether nothing could be read.
 func (m Map) IsEmpty() bool { return m.text == "" }
 

@@ -79,10 +79,10 @@ func (r *surveyedRank) fillInCallSites() {
 
 // A historyLookup is what is to be found out about the histories whose first rank is one process.
 type historyLookup struct {
-	process *stack.Process
-	copies  func() []record.StackCopy // reads the page at its first call, since few ranks are a history's first
-	sites   []*evidence.Frame
-	paths   []*evidence.Path // one for each of process.Past
+	*placeLookup
+	copies func() []record.StackCopy // reads the page at its first call, since few ranks are a history's first
+	sites  []*evidence.Frame
+	paths  []*evidence.Path // one for each of process.Past
 }
 
 // locateCollectives does the same for a host's communicators and runs, and finds the call paths of their latest
@@ -94,7 +94,7 @@ func locateCollectives(sampler *stack.Sampler, host *evidence.Host, ranks []*sur
 		if !r.Recorded || r.isSelfReported() { // A rank of the Go package has given the locations itself.
 			continue
 		}
-		l := &historyLookup{process: stack.NewProcess(r.program, r.watched.code)}
+		l := &historyLookup{placeLookup: newPlaceLookup(r.program, &r.watched)}
 		l.copies = func() []record.StackCopy { return nil }
 		if sampler != nil && !r.Moving {
 			l.copies = sync.OnceValue(r.watched.page.StackCopies)
@@ -147,7 +147,7 @@ func (l *historyLookup) addSite(site *evidence.Frame) {
 
 func (l *historyLookup) fillIn() {
 	for _, site := range l.sites {
-		*site = l.process.Locations[site.Offset]
+		*site = l.frameAt(site.Offset)
 	}
 	for i, path := range l.paths {
 		path.Stack = l.process.Past[i].Callers

@@ -34,6 +34,8 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) *m
 		var release func()
 		sampler, release = w.awaitSampler(ctx, began.Add(timeout*2/3))
 		defer release()
+	}
+	if ask.Stacks > evidence.OnlyPlaces {
 		w.tryStacks(sampler, ranks, ask)
 	}
 	answer := &msg.Surveyed{Host: evidence.Host{Name: hostname}}
@@ -59,9 +61,8 @@ func (w *Watch) Survey(ctx context.Context, hostname string, ask *msg.Survey) *m
 func (w *Watch) copyRanks(beforeSignal bool) (ranks []*surveyedRank, hasMoreWorlds bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	inOrder := func(a, b jobinfo.Proc) int { return cmp.Or(a.World-b.World, a.Rank-b.Rank) }
 	spawned := map[int]bool{}
-	for _, name := range slices.SortedFunc(maps.Keys(w.ranks), inOrder) {
+	for _, name := range slices.SortedFunc(maps.Keys(w.ranks), jobinfo.Proc.Compare) {
 		watched := *w.ranks[name]
 		if watched.worldSize == 0 {
 			continue

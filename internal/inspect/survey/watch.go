@@ -50,6 +50,7 @@ type watchedRank struct {
 	lastProgress time.Time // when progress was last noticed, which is at most a tick after it was made
 	lastRunning  time.Time // the same, but not counting the call of MPI_Finalize
 	code         stack.Map
+	lastCode     stack.Map // from NoteCode, for a rank that ends before code is read or loads more later
 	stall        stall
 	sample       sample
 	standstill   standstill
@@ -119,7 +120,7 @@ func (w *Watch) Adopt(rank jobinfo.Proc, page *record.Page) {
 		r.page = page
 		r.counters = record.Counters{}
 		r.lastProgress = time.Now()
-		r.code = stack.Map{}
+		r.code, r.lastCode = stack.Map{}, stack.Map{}
 		r.stall = stall{}
 		r.earlier = earlierState{}
 	})

@@ -31,6 +31,8 @@ func (a *answerer) answer(question msg.Question, stages agentstate.Stages) msg.A
 	switch q := question.(type) {
 	case *msg.Survey:
 		return a.monitor.Survey(q, stages)
+	case *msg.Locate:
+		return a.monitor.Locate(q)
 	case *msg.Profile:
 		return a.monitor.Profile(q)
 	case *msg.EndWatch:

@@ -63,6 +63,12 @@ func (r *watchdogRunner) Say(text string) {
 	}
 }
 
-func (r *watchdogRunner) Fail(d *diagnose.Diagnosis) { r.add(jobstate.WatchdogAction{Raised: d}) }
+func (r *watchdogRunner) Fail(d *diagnose.Diagnosis) {
+	if d.Raised != nil {
+		r.add(jobstate.WatchdogAction{Raised: d})
+	} else {
+		r.add(jobstate.WatchdogAction{Hang: d.Hang})
+	}
+}
 
 func (r *watchdogRunner) Kill(reason string) { r.add(jobstate.WatchdogAction{Kill: reason}) }

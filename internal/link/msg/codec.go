@@ -38,6 +38,7 @@ func kinds() []reflect.Type {
 		reflect.TypeFor[GiveUp](), reflect.TypeFor[GaveUp](), reflect.TypeFor[Forget](),
 		reflect.TypeFor[Failing](), reflect.TypeFor[Failed](), reflect.TypeFor[MemoryLow](),
 		reflect.TypeFor[InterruptDebuggers](), reflect.TypeFor[Denied](),
+		reflect.TypeFor[Findings](), reflect.TypeFor[Digests](),
 	}, questionKinds()...)
 }
 

@@ -19,6 +19,7 @@ func questionKinds() []reflect.Type {
 	return []reflect.Type{
 		reflect.TypeFor[Examine](), reflect.TypeFor[Examined](),
 		reflect.TypeFor[FindDevices](), reflect.TypeFor[DevicesFound](),
+		reflect.TypeFor[Locate](), reflect.TypeFor[Located](),
 		reflect.TypeFor[Listen](), reflect.TypeFor[Listening](),
 		reflect.TypeFor[TestPaths](), reflect.TypeFor[PathsTested](),
 		reflect.TypeFor[OpenStore](), reflect.TypeFor[StoreOpened](),
@@ -86,6 +87,19 @@ type FindDevices struct {
 type DevicesFound struct {
 	AnswerHeader
 	Devices topo.Devices
+}
+
+// Locate asks where in the source some places of a host's ranks are. Located answers it.
+type Locate struct {
+	QuestionHeader
+	Places  []jobinfo.Place
+	Timeout time.Duration
+}
+
+// Located has a frame for each place, which is zero if it cannot be found.
+type Located struct {
+	AnswerHeader
+	Frames []evidence.Frame
 }
 
 // Listen has a host open a listener for the other hosts' TestPaths. Listening answers it.

@@ -33,6 +33,20 @@ type Failed struct {
 	Failure evidence.Failure
 }
 
+// Findings is all that the checks of --strict have found in a rank so far. The places of their sides are not looked up.
+type Findings struct {
+	sealed
+	Proc     jobinfo.Proc
+	Findings []evidence.Finding
+	IsFull   bool // the rank had no room for further ones
+}
+
+// Digests are those of a finished rank of the first world that its host has not sent yet. They come before its Exited.
+type Digests struct {
+	sealed
+	Digests []evidence.Digest
+}
+
 // MemoryLow says that the host will soon run out of memory. It is sent at most once.
 type MemoryLow struct {
 	sealed

@@ -41,6 +41,7 @@ const (
 	Unknown   = verdict.Unknown
 	Failed    = verdict.Failed
 	Finished  = verdict.Finished
+	Unsafe    = verdict.Unsafe
 )
 
 // A Diagnosis is a verdict, with all that a report says about it.
@@ -60,10 +61,13 @@ type Diagnosis struct {
 	Library  string   `json:"library,omitempty"`
 	Ending   []string `json:"ending,omitempty"` // what else there is to say about the end of a job that has ended
 
+	Errors []Error `json:"errors,omitempty"` // those that --strict has found
+
 	Cycle []int `json:"cycle,omitempty"` // ranks of which each waits for the next
 
 	Closing  Closing            `json:"-"`
 	Raised   *evidence.Failure  `json:"-"` // the first uncaught exception, if that is the cause
+	Hang     *evidence.Finding  `json:"-"` // the deadlock, if a library that buffers might have avoided it
 	Provable bool               `json:"-"` // it is proven, or will be if the stacks that have not been taken agree
 	Likely   bool               `json:"-"` // it is an unproven deadlock or mismatch, with no data on their way
 	Survived bool               `json:"-"` // all ranks have got past the mismatch of the first warning
@@ -83,8 +87,13 @@ func Of(snapshot *evidence.Snapshot) *Diagnosis {
 	result := verdict.Decide(snapshot)
 	d := describe(result)
 	d.addSpawned(result)
+	d.Hang = result.ForgivableHang()
 	if snapshot.End != nil {
 		d.addEnd(result.World)
+		d.Errors = errorsOf(snapshot.End.Findings)
+		if snapshot.End.Kind == evidence.FoundUnsafe {
+			d.explainUnsafe(snapshot.End)
+		}
 	}
 	if d.Verdict == Running || d.Verdict == Finished || d.Cause == verdict.ByCancellation {
 		d.TimeUse = snapshot.TimeUse

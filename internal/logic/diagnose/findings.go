@@ -98,7 +98,20 @@ func (e explainer) warnings() (warnings []string) {
 			"Ranks have made different calls at %s: %s. MPI forbids that, and results may be wrong.",
 			mismatchName(m), strings.Join(e.variantPhrases(m), "; ")))
 	}
+	for _, s := range e.Skipped[:min(len(e.Skipped), maxWarnings-len(warnings))] {
+		warnings = append(warnings, skippedWarning(s))
+	}
 	return warnings
+}
+
+func skippedWarning(s *verdict.SkippedCollective) string {
+	call := "it"
+	if s.Run.Call != "" {
+		call = s.Run.Call + variantPlace(s.Run.Location)
+	}
+	return fmt.Sprintf("Not all ranks have made collective #%d on %s: %s called %s, and %s ended without that call. "+
+		"MPI forbids that, and results may be wrong.", s.Number, commName(s.Comm), words.Ranks(s.Ahead), call,
+		words.Ranks(s.Behind))
 }
 
 // variantPhrases says which ranks have made which call at a mismatch.

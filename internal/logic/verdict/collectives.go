@@ -70,7 +70,7 @@ func (b *builder) collectiveDependency(n int32, op evidence.Op, c *Comm, root in
 	case m != nil && m.OffRecord && nodes.inStep:
 		// An old mismatch may have shifted the numbers, so that the members that seem absent are in this very call.
 		return dependOn(absent.any, unclear)
-	case op.Kind == evidence.OfAll:
+	case op.Kind == evidence.OfAll || b.IsUnbuffered && op.Kind != evidence.OfFile:
 		return dependOn(absent.all, blocked)
 	case op.Kind == evidence.OfRoot && rootIsAbsent:
 		return dependOn(c.WorldRank(root), blocked)

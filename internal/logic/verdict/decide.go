@@ -45,6 +45,8 @@ func Decide(snapshot *evidence.Snapshot) *Result {
 	for _, c := range world.sortedComms() {
 		if m := cmp.Or(c.mismatch, c.operandMismatch); m != nil && (r.Mismatch == nil || r.Mismatch.Comm != c) {
 			r.OtherMismatches = append(r.OtherMismatches, m)
+		} else if skipped := world.findSkipped(c); skipped != nil {
+			r.Skipped = append(r.Skipped, skipped)
 		}
 	}
 	if raised := r.Where(Rank.HasRaised); raised != nil && r.Verdict != Running {

@@ -17,6 +17,7 @@ import (
 const (
 	Failed   Verdict = "failed"
 	Finished Verdict = "finished"
+	Unsafe   Verdict = "unsafe" // --strict has found errors, whose ranks are the culprits
 )
 
 // A FailureCause is why a job has failed. Its values appear in JSON reports.
@@ -39,7 +40,7 @@ const (
 // CauseOfEnd returns why a job has failed, or "" if it has not.
 func (w *World) CauseOfEnd() FailureCause {
 	switch end := w.End; {
-	case end == nil || end.Kind == evidence.Finished:
+	case end == nil || end.Kind == evidence.Finished || end.Kind == evidence.FoundUnsafe:
 		return ""
 	case end.Kind == evidence.RankFailed && len(end.Failures) > 0:
 		return CauseOf(w.Complete(w.FailuresByCause()[0]))

@@ -56,7 +56,7 @@ func (b *builder) sendDependency(op evidence.Op, c *Comm, from, to int32) depend
 		return dependOn(receiver, unclear)
 	case hasReceive == yes:
 		return dependOn(receiver, matched)
-	case op.Kind == evidence.Synchronous:
+	case op.Kind == evidence.Synchronous || op.Kind == evidence.Send && b.IsUnbuffered:
 		return dependOn(receiver, blocked)
 	case op.Bytes <= maxEagerBytes && crossesHosts && !b.Ranks[receiver].isFinished():
 		// So small a send needs no receive, and can be waiting only for the network.

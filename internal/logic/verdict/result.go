@@ -120,6 +120,8 @@ type Result struct {
 	// OtherMismatches are those that the verdict is not about, in the order of their communicators' ids.
 	OtherMismatches []*CollectiveMismatch
 
+	Skipped []*SkippedCollective
+
 	// Spawned are the results for the worlds that the job has spawned. If one of them is Blamed, its verdict is the
 	// job's.
 	Spawned []*Result

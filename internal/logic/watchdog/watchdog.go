@@ -41,6 +41,9 @@ const (
 	restFactor   = 10
 )
 
+// WarningPrefix begins the message about a mismatch that the job has survived, and no other.
+const WarningPrefix = "WARNING: "
+
 // A KillOn says which reports end the job.
 type KillOn string
 
@@ -56,6 +59,7 @@ const (
 type Policy struct {
 	StallAfter time.Duration // 0 for never
 	KillOn     KillOn
+	IsStrict   bool // the ranks run under --strict, so that by default any proof ends the job
 }
 
 // Signs are what has been noticed of the job since the last tick.
@@ -74,7 +78,7 @@ type Job interface {
 	Report(d *diagnose.Diagnosis, brief bool)
 	// Say prints a message.
 	Say(text string)
-	// Fail ends the job because of the exception in a diagnosis.
+	// Fail ends the job because of the exception in a diagnosis, or else because of its Hang.
 	Fail(d *diagnose.Diagnosis)
 	// Kill ends the job.
 	Kill(reason string)
@@ -179,7 +183,7 @@ func (w *Watchdog) lookForProof() {
 // warnOfMismatch warns once of a mismatch that the job has survived. When a mismatch is first seen, the job may be
 // about to hang at it, so the warning waits until the job has made progress some time later.
 func (w *Watchdog) warnOfMismatch(d *diagnose.Diagnosis) {
-	if len(d.Warnings) == 0 || d.Verdict != diagnose.Running {
+	if len(d.Warnings) == 0 || d.Verdict != diagnose.Running || w.IsStrict {
 		return
 	}
 	lastProgress := w.now - w.quiet
@@ -189,7 +193,10 @@ func (w *Watchdog) warnOfMismatch(d *diagnose.Diagnosis) {
 		w.nextProofAt = w.now + minProofInterval
 	case lastProgress > w.mismatchSeenAt+evidence.BlockedAfter/2 && d.Survived && !w.hasWarned:
 		w.hasWarned = true
-		w.job.Say("WARNING: " + d.Warnings[0] + "\nThe job still advances, so it goes on.")
+		if located := w.job.LookOnce(evidence.OnlyPlaces); len(located.Warnings) > 0 {
+			d = located
+		}
+		w.job.Say(WarningPrefix + d.Warnings[0] + "\nThe job still advances, so it goes on.")
 	}
 }
 
@@ -197,14 +204,17 @@ func (w *Watchdog) reportProof(d *diagnose.Diagnosis) {
 	w.proven = w.proven.Union(d.Culprits)
 	w.hasProof = true
 	w.inStall, w.inLikely = false, false
-	if d.Raised != nil && w.KillOn == Default {
+	if d.Raised != nil && w.KillOn == Default || d.Hang != nil && w.IsStrict && w.KillOn != Never {
 		w.job.Fail(d)
 		return
 	}
 	w.job.Report(d, false)
-	if w.KillOn == Deadlock || w.KillOn == Stall {
+	switch {
+	case w.KillOn == Deadlock || w.KillOn == Stall:
 		w.job.Kill(fmt.Sprintf("ended the job over that %s, as --kill-on %s asks", d.Verdict, w.KillOn))
-	} else {
+	case w.KillOn == Default && w.IsStrict:
+		w.job.Kill(fmt.Sprintf("ended the job over that %s, as --strict asks", d.Verdict))
+	default:
 		w.job.Say("the job is left running, and will never finish; --kill-on deadlock would end such a job")
 	}
 }

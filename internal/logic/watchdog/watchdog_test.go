@@ -39,7 +39,7 @@ func healthyJob(killOn KillOn) *fakeJob {
 }
 
 func (j *fakeJob) LookOnce(stacks evidence.Stacks) *diagnose.Diagnosis {
-	withStacks := stacks != evidence.NoStacks
+	withStacks := stacks > evidence.OnlyPlaces
 	if withStacks {
 		j.log = append(j.log, "takes stacks")
 	}
@@ -104,6 +104,13 @@ func TestProofIsReportedOnce(t *testing.T) {
 		"takes stacks",
 		"reports a deadlock after 2s",
 		"prints: the job is left running, and will never finish; --kill-on deadlock would end such a job")
+}
+
+func TestAnyProofEndsAStrictJob(t *testing.T) {
+	j := newJob(Policy{IsStrict: true})
+	j.spend(time.Minute, diagnose.Deadlock)
+	j.expectLog(t, "takes stacks", "reports a deadlock after 2s",
+		"kills: ended the job over that deadlock, as --strict asks")
 }
 
 func TestProofKillsIfAsked(t *testing.T) {

@@ -35,6 +35,9 @@ func (s *Snapshot) Check() error {
 	if s.End != nil && slices.ContainsFunc(s.End.Failures, c.isMalformed) {
 		return errors.New("a failure lacks its ranks or its hosts")
 	}
+	if s.End != nil && slices.ContainsFunc(s.End.Findings, Finding.isMalformed) {
+		return errors.New("an error lacks its calls or their ranks")
+	}
 	if len(s.Spawned) > MaxSpawned {
 		return fmt.Errorf("it has %d spawned jobs, and the limit is %d", len(s.Spawned), MaxSpawned)
 	}

@@ -23,6 +23,8 @@ type End struct {
 
 	Failures []Failure `json:"failures,omitempty"` // with RankFailed: the first, and then those that are unlike it
 
+	Findings []Finding `json:"findings,omitempty"` // the errors that --strict has found
+
 	// These are set if a scheduler has ended the job.
 	Scheduler string    `json:"scheduler,omitempty"`
 	WallTime  *WallTime `json:"wall_time,omitempty"` // nil if the scheduler has not told
@@ -36,6 +38,7 @@ const (
 	Finished       EndKind = "finished"
 	RankFailed     EndKind = "rank failed"
 	Interrupted    EndKind = "interrupted" // by a signal, --timeout, --kill-on, or output that could not be written
+	FoundUnsafe    EndKind = "unsafe"      // --strict has found errors, and nothing else has failed
 	HostLost       EndKind = "host lost"
 	NotLaunched    EndKind = "not launched"
 	KilledOutright EndKind = "killed outright" // rankrun itself had no chance to say more

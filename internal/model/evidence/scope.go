@@ -10,6 +10,7 @@ type Stacks int
 // The choices of stacks.
 const (
 	NoStacks    Stacks = iota
+	OnlyPlaces         // none, but the places of collectives are looked up, which stops no rank
 	StillStacks        // of ranks that are not known to make progress
 	AllStacks
 	AllThreads // as AllStacks, and those of every thread are kept

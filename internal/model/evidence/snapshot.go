@@ -22,6 +22,9 @@ type Snapshot struct {
 	End      *End          `json:"end,omitempty"`      // nil while the job runs
 	TimeUse  string        `json:"time_use,omitempty"` // the main line of the whole run's profile
 
+	// IsUnbuffered says that --strict has made every standard send wait for its receive, and every collective for all.
+	IsUnbuffered bool `json:"unbuffered,omitempty"`
+
 	// Spawned are the further worlds of the job. They have only a Number, a Size, their Hosts and the times.
 	Spawned []Snapshot `json:"spawned,omitempty"`
 	Number  int        `json:"world,omitempty"` // of a spawned world, from 2

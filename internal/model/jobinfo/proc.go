@@ -3,7 +3,10 @@
 // It has no behaviour beyond printing and naming them.
 package jobinfo
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // FirstWorld numbers the ranks of the command line. Each MPI_Comm_spawn makes a further world.
 const FirstWorld = 1
@@ -57,3 +60,6 @@ func (s Stream) String() string {
 	}
 	return "stdout"
 }
+
+// Compare orders ranks by their worlds, and then by their numbers.
+func (p Proc) Compare(other Proc) int { return cmp.Or(p.World-other.World, p.Rank-other.Rank) }

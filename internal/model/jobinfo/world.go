@@ -69,4 +69,27 @@ type Recorder struct {
 	Image     []byte // nil if there is no recorder
 	WhyNone   string // why there is none
 	SyncEvery int    // a barrier goes before every so many collectives; 0 for never
+
+	IsStrict     bool // the Image is the library with the checks of --strict
+	Suppressions []Suppression
+}
+
+// NeededBy returns an option under which the ranks hang unless all of them have the recorder, or "".
+func (r Recorder) NeededBy() string {
+	switch {
+	case r.IsStrict:
+		return "--strict"
+	case r.SyncEvery > 0:
+		return "--sync-collectives"
+	}
+	return ""
+}
+
+// A Suppression is one line of a file of errors that the user accepts.
+type Suppression struct{ Class, Field, Pattern string }
+
+// A Place is an address in a rank, or a site in its Python.
+type Place struct {
+	Proc    Proc
+	Address uint64
 }

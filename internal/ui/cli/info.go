@@ -127,7 +127,7 @@ func (infoCommand) schedulers(env alloc.Env) (found []string) {
 }
 
 func (infoCommand) recorder(homeHangs bool) string {
-	library, err := record.Obtain(context.Background(), cacheDirectories(homeHangs))
+	library, err := record.VariantFor(false).Obtain(context.Background(), cacheDirectories(homeHangs))
 	if err != nil {
 		return "none: " + err.Error()
 	}

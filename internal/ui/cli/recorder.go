@@ -16,7 +16,7 @@ import (
 // minBuildTime is how long the compiler may take, however short the job's time limit is.
 const minBuildTime = 15 * time.Second
 
-// addRecorder fills in the Spec's Recorder. A job can run without one, unless it is to add barriers.
+// addRecorder fills in the Spec's Recorder. A job can run without one, unless an option needs it.
 func addRecorder(ctx context.Context, spec *job.Spec, turnedOff bool) error {
 	if spec.Timeout > 0 { // A compiler that hangs must not outlast the time limit by much.
 		var cancel context.CancelFunc
@@ -28,7 +28,7 @@ func addRecorder(ctx context.Context, spec *job.Spec, turnedOff bool) error {
 	if turnedOff {
 		recorder.WhyNone = "--no-record has turned the recorder off"
 	} else {
-		library, err := record.Obtain(ctx, cacheDirectories(spec.HomeHangs))
+		library, err := record.VariantFor(recorder.IsStrict).Obtain(ctx, cacheDirectories(spec.HomeHangs))
 		if err == nil {
 			recorder.Path, recorder.Image = library.Path, library.Image
 			return nil
@@ -37,8 +37,8 @@ func addRecorder(ctx context.Context, spec *job.Spec, turnedOff bool) error {
 		status = exit.Failure
 	}
 	switch {
-	case recorder.SyncEvery > 0:
-		return exit.Errorf(status, "--sync-collectives works through the recorder, but %s", recorder.WhyNone)
+	case recorder.NeededBy() != "":
+		return exit.Errorf(status, "%s works through the recorder, but %s", recorder.NeededBy(), recorder.WhyNone)
 	case spec.Watch.KillOn == watchdog.Deadlock:
 		note := "--kill-on deadlock has no effect: a proof takes the recorder, but " + recorder.WhyNone
 		spec.Notes = append(spec.Notes, note)

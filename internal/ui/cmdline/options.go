@@ -35,6 +35,8 @@ type Options struct {
 	remote    remoteOptions
 	placement placementOptions
 
+	suppressionFiles []string
+
 	wrapsTyped        bool // the Job's Wraps are from the command line
 	profileFilesTyped bool // likewise its ProfileFiles
 	inputGiven        bool // --stdin

@@ -152,7 +152,7 @@ func anyWord() *rapid.Generator[string] {
 func TestProgramArgumentsAreUntouched(t *testing.T) {
 	words := rapid.SliceOf(anyWord().Filter(func(word string) bool { return word != ":" }))
 	rapid.Check(t, func(t *rapid.T) {
-		argv := append([]string{"prog"}, words.Draw(t, "arguments")...)
+		argv := append([]string{"/bin/true"}, words.Draw(t, "arguments")...)
 		spec, err := specOf(slices.Concat([]string{"-n", "2"}, argv, []string{":", "next"}))
 		if err != nil || len(spec.Programs) != 2 || !slices.Equal(spec.Programs[0].Argv, argv) ||
 			spec.Request.Apps[0].Count != 2 {

@@ -30,7 +30,7 @@ func (o *Options) RequireProgram() error {
 // Spec returns the job that the options ask for. A program's command may be empty, since plan and check need none.
 func (o *Options) Spec() (*job.Spec, error) {
 	b := newBuilder(o)
-	if err := b.addPrograms(); err != nil {
+	if err := cmp.Or(b.addPrograms(), b.applyStrict()); err != nil {
 		return nil, err
 	}
 	return b.finish()

@@ -61,6 +61,7 @@ func Sections() []Section {
 		{"Ending", endingRows()},
 		{"Stuck and failed jobs", slices.Concat(watchRows(), wrapRows())},
 		{"Slow jobs", profileRows()},
+		{"Checking a program", strictRows()},
 		{"check", checkRows()},
 		{"rankrun itself", generalRows()},
 	}

@@ -67,9 +67,9 @@ func refusedRows() []Option {
 		refused("--debug --debugger -tv -tva -gdb -gdba -gdb-args -idb --xterm --stop-on-exec --stop-in-init "+
 			"--stop-in-app", "rankrun has no interface for debuggers; use --wrap 0:gdb, or rankrun why --stacks"),
 		refused("--exec-agent -gtoolfile", "write the tool before the program, or use --wrap RANKS:COMMAND"),
-		refused("-aps -mps -trace -t -trace-imbalance -trace-pt2pt -trace-collectives -check_mpi -check-mpi "+
-			"-check -ilp64",
-			"rankrun loads none of Intel's libraries; name the library in -genv LD_PRELOAD, or try --profile"),
+		refused("-aps -mps -trace -t -trace-imbalance -trace-pt2pt -trace-collectives -check -ilp64",
+			"rankrun loads none of Intel's libraries; name the library in -genv LD_PRELOAD, or try --profile "+
+				"or --strict"),
 		refused("--dvm --hnp --ompi-server -nameserver --report-uri --report-events --keepalive --singleton --dvm-uri",
 			"rankrun connects no separate jobs or tools; start all programs in one job, with ':' between them"),
 		refused("--report-pid --procinfo-file", "use the shell's $!, or rankrun ps"),

@@ -29,22 +29,24 @@ static void start_barriers(void)
 		STORE(syncing, 1);
 }
 
-/* may_sync reports whether a communicator gets barriers. It must be an intracommunicator, and all its members must be
- * of this world, since another world may have no recorder. */
-static int may_sync(word comm)
+/* world_ranks_of returns the world ranks of a communicator's members, in an array that the caller must free. It returns
+ * NULL for one on which the recorder may make no call of its own: an intercommunicator, or one with members of another
+ * world, which may have no recorder. */
+static int *world_ranks_of(word comm)
 {
 	word group = 0, world = 0;
 	int inter = 0, n = 0;
 	if (mpi.Comm_test_inter(comm, &inter) || inter || mpi.Comm_group(comm, &group) || mpi.Comm_group(mpi.world, &world))
-		return 0;
+		return NULL;
 	int *ranks = translate_members(group, world, &n);
-	int all_ours = ranks != NULL;
-	for (int i = 0; all_ours && i < n; i++)
-		all_ours = ranks[i] >= 0;
-	free(ranks);
+	for (int i = 0; ranks && i < n; i++)
+		if (ranks[i] < 0) {
+			free(ranks);
+			ranks = NULL;
+		}
 	mpi.Group_free(&group);
 	mpi.Group_free(&world);
-	return all_ours;
+	return ranks;
 }
 
 /* is_barrier_due counts a call, and reports whether a barrier must go before it. */
@@ -61,7 +63,9 @@ static int is_barrier_due(const struct invocation *in)
 	    mpi.Comm_get_attr(comm, sync_key, &count, &found))
 		return 0;
 	if (!found) {
-		count = may_sync(comm) ? calloc(1, sizeof *count) : NULL;
+		int *ranks = world_ranks_of(comm);
+		count = ranks ? calloc(1, sizeof *count) : NULL;
+		free(ranks);
 		mpi.Comm_set_attr(comm, sync_key, count);
 	}
 	return count && ++*count % sync_every == 0;

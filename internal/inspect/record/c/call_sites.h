@@ -22,6 +22,11 @@ static struct {
 	word code_type;
 	const struct python_layout *layout;
 	int layout_is_checked;
+
+	/* These only read an object, and so need no global lock either. */
+	int (*line_at)(word code, int offset);
+	long (*length_of)(word text);
+	uint32_t (*letter_at)(word text, long index);
 } bindings;
 
 static void note_python(const struct object *o)
@@ -35,6 +40,9 @@ static void note_python(const struct object *o)
 			bindings.layout = &python_layouts[i];
 	bindings.code_type = o->base + code_type->st_value;
 	bindings.thread_state = (void *)find_function(o, "PyGILState_GetThisThreadState");
+	bindings.line_at = (void *)find_function(o, "PyCode_Addr2Line");
+	bindings.length_of = (void *)find_function(o, "PyUnicode_GetLength");
+	bindings.letter_at = (void *)find_function(o, "PyUnicode_ReadChar");
 }
 
 static int note_python_if_there(struct dl_phdr_info *info, size_t size, void *unused)
@@ -151,20 +159,30 @@ static word fortran_site(word address, word stack)
 	return 0;
 }
 
-/* python_word reads the interpreter's memory. Until the layout has proved right, it has the kernel try the address
- * first, so that a build of Python with another layout cannot crash the rank. */
+/* is_readable has the kernel try the four bytes around an address. */
+static int is_readable(word address)
+{
+	enum { FUTEX_CMP_REQUEUE_PRIVATE = 4 | 128 }; /* It wakes no thread, and fails with EFAULT for a bad address. */
+	int saved = errno;
+	address &= ~(word)3;
+	int is = syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, address, 0L) >= 0 || errno == EAGAIN;
+	errno = saved;
+	return is;
+}
+
+/* python_word reads the interpreter's memory. Until the layout has proved right, it tries the address first, so that a
+ * build of Python with another layout cannot crash the rank. */
 static word python_word(word address)
 {
-	enum { FUTEX_CMP_REQUEUE_PRIVATE = 4 | 128 }; /* It wakes no thread here, and fails with EFAULT for a bad address. */
-	if (!bindings.layout_is_checked) {
-		int saved = errno;
-		long result = syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, address, 0L);
-		int is_readable = address % sizeof(word) == 0 && (result >= 0 || errno == EAGAIN);
-		errno = saved;
-		if (!is_readable)
-			return 0;
-	}
-	return *(word *)address;
+	return bindings.layout_is_checked || (address % sizeof(word) == 0 && is_readable(address)) ? *(word *)address : 0;
+}
+
+/* scramble_of returns what a position in a code object is scrambled with. */
+static word scramble_of(word code)
+{
+	const struct python_layout *layout = bindings.layout;
+	word key = python_word(code + layout->file) ^ python_word(code + layout->line_table) * python_multiplier;
+	return key * python_multiplier >> (64 - PYTHON_POSITION_BITS);
 }
 
 /* python_site serves only the process's first thread, because the state of any other may be freed under it when the
@@ -187,11 +205,11 @@ static word python_site(void)
 	}
 	word instruction = python_word(frame + layout->instruction);
 	word position = layout->instruction_is_pointer ? instruction - code : (uint32_t)instruction;
-	word scramble = python_word(code + layout->file) ^ python_word(code + layout->line_table) * python_multiplier;
+	word scramble = scramble_of(code);
 	bindings.layout_is_checked = 1;
 	if (position >> PYTHON_POSITION_BITS || code >> 3 >> PYTHON_CODE_BITS)
 		return 0;
-	position ^= scramble * python_multiplier >> (64 - PYTHON_POSITION_BITS);
+	position ^= scramble;
 	return (word)1 << 63 | position << PYTHON_CODE_BITS | code >> 3;
 }
 

@@ -37,6 +37,7 @@ enum role {
 	ROLE_FREE_TYPE, // It frees a datatype.
 	ROLE_FILE_OWN, // It reads or writes a file, independently of other ranks.
 	ROLE_OUTSIDE, // It waits for processes of another job.
+	ROLE_PASSED, // It is not recorded, and is wrapped only under --strict.
 	ROLE_OTHER, // It may wait, for ranks that the recorder cannot name.
 };
 
@@ -61,7 +62,9 @@ static inline int is_epoch_call(enum role role) { return role >= ROLE_EXPOSE && 
 	case ROLE_SET_NAME: \
 		return set_name(in); \
 	case ROLE_FREE_TYPE: \
-		return free_type(in);
+		return free_type(in); \
+	case ROLE_PASSED: \
+		return forward(in);
 
 // The cases for the roles whose handlers record a call. The default is record_generic.
 #define RECORDED_CASES(in, t, call) \
@@ -154,6 +157,33 @@ enum op {
 	OP_File_set_view, OP_File_set_size, OP_File_preallocate, OP_File_sync, OP_File_read_all, OP_File_read_at_all,
 	OP_File_read_ordered, OP_File_write_all, OP_File_write_at_all, OP_File_write_ordered, OP_File_read,
 	OP_File_read_at, OP_File_write, OP_File_write_at,
+#ifdef STRICT
+	OP_Type_dup,
+	OP_Type_contiguous,
+	OP_Type_create_resized,
+	OP_Type_vector,
+	OP_Type_create_hvector,
+	OP_Type_indexed,
+	OP_Type_create_hindexed,
+	OP_Type_create_indexed_block,
+	OP_Type_create_hindexed_block,
+	OP_Type_create_struct,
+	OP_Type_create_subarray,
+	OP_Type_create_darray,
+	OP_Comm_group,
+	OP_Comm_remote_group,
+	OP_Win_get_group,
+	OP_File_get_group,
+	OP_Group_union,
+	OP_Group_intersection,
+	OP_Group_difference,
+	OP_Group_incl,
+	OP_Group_excl,
+	OP_Group_range_incl,
+	OP_Group_range_excl,
+	OP_Group_free,
+	OP_Op_free,
+#endif
 	OP_COUNT
 };
 
@@ -352,7 +382,7 @@ static const struct signature signatures[OP_COUNT] = {
 		[P_peer_counts] = 7, [P_comm] = 9,
 	}},
 	{"Reduce_scatter", OP_Reduce_scatter, ROLE_OF_SOME, 6, {
-		[P_member_counts] = 3, [P_comm] = 6,
+		[P_member_counts] = 3, [P_operator] = 5, [P_comm] = 6,
 	}},
 	{"Reduce_scatter_block", OP_Reduce_scatter_block, ROLE_OF_ALL, 6, {
 		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6,
@@ -405,7 +435,7 @@ static const struct signature signatures[OP_COUNT] = {
 		[P_peer_counts] = 7, [P_comm] = 9, [P_request] = 10,
 	}},
 	{"Ireduce_scatter", OP_Ireduce_scatter, ROLE_OF_SOME, 7, {
-		[P_member_counts] = 3, [P_comm] = 6, [P_request] = 7,
+		[P_member_counts] = 3, [P_operator] = 5, [P_comm] = 6, [P_request] = 7,
 	}},
 	{"Ireduce_scatter_block", OP_Ireduce_scatter_block, ROLE_OF_ALL, 7, {
 		[P_count] = 3, [P_type] = 4, [P_operator] = 5, [P_comm] = 6, [P_request] = 7,
@@ -592,4 +622,31 @@ static const struct signature signatures[OP_COUNT] = {
 	{"File_write_at", OP_File_write_at, ROLE_FILE_OWN, 6, {
 		[P_count] = 4, [P_type] = 5,
 	}},
+#ifdef STRICT
+	{"Type_dup", OP_Type_dup, ROLE_PASSED, 2, {0}},
+	{"Type_contiguous", OP_Type_contiguous, ROLE_PASSED, 3, {0}},
+	{"Type_create_resized", OP_Type_create_resized, ROLE_PASSED, 4, {0}},
+	{"Type_vector", OP_Type_vector, ROLE_PASSED, 5, {0}},
+	{"Type_create_hvector", OP_Type_create_hvector, ROLE_PASSED, 5, {0}},
+	{"Type_indexed", OP_Type_indexed, ROLE_PASSED, 5, {0}},
+	{"Type_create_hindexed", OP_Type_create_hindexed, ROLE_PASSED, 5, {0}},
+	{"Type_create_indexed_block", OP_Type_create_indexed_block, ROLE_PASSED, 5, {0}},
+	{"Type_create_hindexed_block", OP_Type_create_hindexed_block, ROLE_PASSED, 5, {0}},
+	{"Type_create_struct", OP_Type_create_struct, ROLE_PASSED, 5, {0}},
+	{"Type_create_subarray", OP_Type_create_subarray, ROLE_PASSED, 7, {0}},
+	{"Type_create_darray", OP_Type_create_darray, ROLE_PASSED, 10, {0}},
+	{"Comm_group", OP_Comm_group, ROLE_PASSED, 2, {0}},
+	{"Comm_remote_group", OP_Comm_remote_group, ROLE_PASSED, 2, {0}},
+	{"Win_get_group", OP_Win_get_group, ROLE_PASSED, 2, {0}},
+	{"File_get_group", OP_File_get_group, ROLE_PASSED, 2, {0}},
+	{"Group_union", OP_Group_union, ROLE_PASSED, 3, {0}},
+	{"Group_intersection", OP_Group_intersection, ROLE_PASSED, 3, {0}},
+	{"Group_difference", OP_Group_difference, ROLE_PASSED, 3, {0}},
+	{"Group_incl", OP_Group_incl, ROLE_PASSED, 4, {0}},
+	{"Group_excl", OP_Group_excl, ROLE_PASSED, 4, {0}},
+	{"Group_range_incl", OP_Group_range_incl, ROLE_PASSED, 4, {0}},
+	{"Group_range_excl", OP_Group_range_excl, ROLE_PASSED, 4, {0}},
+	{"Group_free", OP_Group_free, ROLE_PASSED, 1, {0}},
+	{"Op_free", OP_Op_free, ROLE_PASSED, 1, {0}},
+#endif
 };

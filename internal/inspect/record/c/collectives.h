@@ -14,9 +14,12 @@ static void count_collective(struct call *call, int operands, int is_compared)
 			(struct run){call->number, call->bytes, place_of(call), call->root, call->op, operands};
 		publish();
 		comm->run_count++;
+		note_python_place(call->site);
 	}
-	if (is_compared)
+	if (is_compared) {
 		comm->hash = mix(mix(mix(comm->hash, call->op), call->root), call->bytes);
+		comm->operand_hash = mix(comm->operand_hash, operands);
+	}
 	if (!(call->number & (call->number - 1)) && __builtin_ctzll(call->number) < MAX_MARKS)
 		comm->marks[__builtin_ctzll(call->number)] = comm->hash;
 	publish();
@@ -57,9 +60,7 @@ static int operands_of(const struct invocation *in, const struct call *call)
 		int as_root = HAS(root_count) && call->root == page->comms[call->comm].rank;
 		return cached_numbers(handle(as_root ? ARG(root_type) : ARG(type)));
 	}
-	int operator = OPERATOR_MAX;
-	while (operator < OPERATOR_OWN && mpi.operators[operator] != handle(ARG(operator)))
-		operator++;
+	int operator = operator_of(handle(ARG(operator)));
 	int is_arithmetic = operator <= OPERATOR_PROD;
 	return operator | (is_arithmetic ? cached_numbers(handle(ARG(type))) : 0);
 }

@@ -7,7 +7,8 @@
 /* These are constant expressions, so that the compiler spends no time on the fast paths in the other wrappers. */
 #define IS_CALL(id, name) ((id) / FORM_COUNT == OP_##name)
 #define IS_TRANSFER(id) (IS_CALL(id, Send) || IS_CALL(id, Recv))
-#define IS_FREQUENT(id) (!((id) & FORM_LARGE) && (IS_TRANSFER(id) || IS_CALL(id, Test) || IS_CALL(id, Testany)))
+#define IS_FREQUENT(id) \
+	(!IS_STRICT && !((id) & FORM_LARGE) && (IS_TRANSFER(id) || IS_CALL(id, Test) || IS_CALL(id, Testany)))
 
 /* The positions of the arguments of MPI_Send and MPI_Recv. */
 enum { BUFFER_AT = 1, COUNT_AT, TYPE_AT, PEER_AT, TAG_AT, COMM_AT, STATUS_AT };

@@ -23,9 +23,9 @@ struct invocation {
 #define COUNT(name) (in->id & FORM_LARGE ? (int64_t)ARG(name) : INT(name))
 #define IS_POLL (in->signature->role == ROLE_TEST || HAS(flag))
 
-/* forward calls the library's own function. Every parameter of a wrapped call is an integer or a pointer, so each can
+/* call_library calls the library's own function. Every parameter of a wrapped call is an integer or a pointer, so each can
  * be passed as a word, in one register or one stack slot. */
-static int forward(const struct invocation *in)
+static int call_library(const struct invocation *in)
 {
 	const word *a = in->args;
 	function original = originals[in->id];
@@ -45,3 +45,15 @@ static int forward(const struct invocation *in)
 	default: return original(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 	}
 }
+
+/* forward passes a call on. In the library for --strict, the checks stand between the recorder and MPI. */
+#ifdef STRICT
+enum { IS_STRICT = 1 };
+static int forward(const struct invocation *in);
+static void start_checks(void), finish_checks(void);
+#else
+enum { IS_STRICT = 0 };
+static inline int forward(const struct invocation *in) { return call_library(in); }
+static inline void start_checks(void) {}
+static inline void finish_checks(void) {}
+#endif

@@ -11,6 +11,7 @@ enum abi { UNKNOWN_ABI, OPEN_MPI, MPICH, STANDARD_ABI };
 
 static struct {
 	enum abi abi;
+	struct object object;
 	int bypassed; /* a reference to the library could not be redirected */
 	/* These are the library's constants, such as MPI_COMM_WORLD and MPI_STATUS_IGNORE. */
 	word world, self, comm_null, request_null, type_null, status_ignore, errors_are_fatal, errors_return;
@@ -50,6 +51,7 @@ static enum abi abi_of(const struct object *o)
 static void find_utilities(const struct object *library)
 {
 	mpi.abi = abi_of(library);
+	mpi.object = *library;
 	mpi.bypassed = 0;
 #define FIND(name) mpi.name = (void *)find_function(library, "PMPI_" #name);
 	COMMON_UTILITIES(FIND)
@@ -149,6 +151,14 @@ static int64_t type_size(word type)
 	return mpi.Type_size_x(type, &size) ? -1 : size;
 }
 
+static enum operator operator_of(word handle)
+{
+	int operator = OPERATOR_MAX;
+	while (operator < OPERATOR_OWN && mpi.operators[operator] != handle)
+		operator++;
+	return operator;
+}
+
 static int starts_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
 
 /* is_listed reports whether a name, apart from any digits at its end, is one of the words in a list. */
@@ -163,6 +173,12 @@ static int is_listed(const char *name, const char *list)
 	return 0;
 }
 
+#define REAL_TYPES "FLOAT DOUBLE LONG_DOUBLE REAL DOUBLE_PRECISION"
+#define COMPLEX_TYPES \
+	"COMPLEX DOUBLE_COMPLEX C_COMPLEX C_FLOAT_COMPLEX C_DOUBLE_COMPLEX CXX_FLOAT_COMPLEX CXX_DOUBLE_COMPLEX"
+#define SIGNED_TYPES "INT LONG LONG_LONG LONG_LONG_INT SHORT INTEGER INT16_T INT32_T INT64_T"
+#define UNSIGNED_TYPES "UNSIGNED UNSIGNED_LONG UNSIGNED_LONG_LONG UNSIGNED_SHORT UINT16_T UINT32_T UINT64_T"
+
 /* numbers_of returns FLOATING or INTEGERS for a valid datatype that is predefined and holds such numbers, and otherwise
  * 0. Characters and bytes may stand for any data, so they are neither. It goes by the name, because there are dozens of
  * such types, with other handles in each ABI. */
@@ -172,13 +188,9 @@ static int numbers_of(word type)
 	int length;
 	if (!mpi.Type_get_name || mpi.Type_get_name(type, name, &length) || strncmp(name, "MPI_", 4))
 		return 0;
-	if (is_listed(name + 4, "FLOAT DOUBLE LONG_DOUBLE REAL DOUBLE_PRECISION COMPLEX DOUBLE_COMPLEX C_COMPLEX "
-				"C_FLOAT_COMPLEX C_DOUBLE_COMPLEX CXX_FLOAT_COMPLEX CXX_DOUBLE_COMPLEX"))
+	if (is_listed(name + 4, REAL_TYPES " " COMPLEX_TYPES))
 		return FLOATING;
-	if (is_listed(name + 4, "INT UNSIGNED LONG UNSIGNED_LONG LONG_LONG LONG_LONG_INT UNSIGNED_LONG_LONG SHORT "
-				"UNSIGNED_SHORT INTEGER INT16_T INT32_T INT64_T UINT16_T UINT32_T UINT64_T"))
-		return INTEGERS;
-	return 0;
+	return is_listed(name + 4, SIGNED_TYPES " " UNSIGNED_TYPES) ? INTEGERS : 0;
 }
 
 /* translate_members translates the members of a group to ranks of another group, and sets *n to their number. It

@@ -57,6 +57,7 @@ static int end_of_clean_up(word comm, int key, void *value, void *extra)
 		page->head.steps++;
 		unlock();
 	}
+	finish_checks();
 	return 0;
 }
 
@@ -119,6 +120,7 @@ static int initialize(struct invocation *in)
 		find_constants();
 		watch_clean_up();
 		start_barriers();
+		start_checks();
 		start_recording(in->signature->op);
 	}
 	errno = saved;

@@ -15,12 +15,13 @@ static struct {
 static int is_the_rank(void) { return notices.pid == syscall(SYS_getpid); }
 
 /* await_agent sends the notice with one end of a pipe, which the agent closes when it is done. It also sends the
- * process's memory, so that the agent needs no permission to trace it. */
-static void await_agent(const struct notice *notice)
+ * process's memory, so that the agent needs no permission to trace it. It reports whether the agent has written to the
+ * pipe, which is how that answers a question with yes. */
+static int await_agent(const struct notice *notice)
 {
 	int ends[2];
 	if (syscall(SYS_pipe2, ends, O_CLOEXEC))
-		return;
+		return 0;
 	int fds[] = {ends[1], syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC)};
 	if (fds[1] < 0)
 		fds[1] = syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
@@ -28,11 +29,13 @@ static void await_agent(const struct notice *notice)
 	syscall(SYS_close, ends[1]);
 	if (fds[1] >= 0)
 		syscall(SYS_close, fds[1]);
-	struct pollfd end = {.fd = ends[0]};
-	struct timespec timeout = {.tv_sec = HOLD_SECONDS}; /* The system call leaves what remains of it here. */
+	struct pollfd end = {.fd = ends[0], .events = POLLIN};
+	/* The system call leaves what remains of the timeout in it. */
+	struct timespec timeout = {.tv_sec = notice->kind == NOTICE_QUESTION ? QUESTION_SECONDS : HOLD_SECONDS};
 	while (is_sent && syscall(SYS_ppoll, &end, 1L, &timeout, NULL, 0L) < 0 && errno == EINTR)
 		continue;
 	syscall(SYS_close, ends[0]);
+	return (end.revents & POLLIN) != 0;
 }
 
 /* send_notice keeps a second thread that fails from ending the process while the first one is being looked at. */

@@ -3,7 +3,7 @@
 // The page that a rank shares with its agent. Its source is gen/page.go.
 
 enum {
-	PAGE_FORMAT = 5, // The first word of a page. It must change whenever the layout does.
+	PAGE_FORMAT = 6, // The first word of a page. It must change whenever the layout does.
 	MAX_THREADS = 64, // The number of slots for threads that call MPI.
 	MAX_INIT_THREADS = 32, // The number of threads that are noted as having appeared during MPI_Init.
 	RECENT_CALLS = 16, // The length of each thread's ring of calls.
@@ -20,8 +20,13 @@ enum {
 	MAX_LOCKS = 16, // The number of locks on windows that are noted.
 	RECENT_STACKS = 8, // The length of the ring of the stacks from which collectives were called.
 	STACK_WORDS = 192, // The number of words that are kept of each of those stacks.
+	MAX_PYTHON_PLACES = 1024, // The number of places in Python that are noted.
+	FUNCTION_LETTERS = 56, // The room for the name of a Python function.
+	FILE_LETTERS = 192, // The room for the path of a Python file.
+	MAX_FINDINGS = 256, // The number of different errors that the checks of --strict note.
 	MAX_REGISTERS = 32, // The room for registers in a notice.
 	HOLD_SECONDS = 3, // The longest that a rank waits for the agent after a notice.
+	QUESTION_SECONDS = 30, // Likewise after a question, which may take reading a large program.
 	FLOATING = 256, // The flag in a run's operands for floating-point numbers.
 	INTEGERS = 512, // The flag in a run's operands for integers.
 	WORLD_SLOT = 1, // The slot of MPI_COMM_WORLD, and also its id.
@@ -46,11 +51,32 @@ enum stop_reason {
 	STOP_BYPASS = 4,
 };
 
-// How a rank is about to fail.
+// How a rank is about to fail. The last two are from the checks of --strict, and are no failures.
 enum notice_kind {
 	NOTICE_SIGNAL = 1,
 	NOTICE_EXIT = 2,
 	NOTICE_ABORT = 3,
+	NOTICE_FINDING = 4,
+	NOTICE_QUESTION = 5,
+};
+
+// What is wrong, in a finding.
+enum reason {
+	DIFFERENT_CALLS = 1,
+	DIFFERENT_ROOTS = 2,
+	DIFFERENT_SIZES = 3,
+	DIFFERENT_OPERATORS = 4,
+	DIFFERENT_TYPES = 5,
+	DIFFERENT_PAIR_SIZES = 6,
+	DIFFERENT_PAIR_TYPES = 7,
+	COLLECTIVE_NOT_MADE = 8,
+	MESSAGE_TYPE = 9,
+	NEVER_RECEIVED = 10,
+	NEVER_COMPLETED = 11,
+	OVERWRITTEN = 12,
+	BUFFER_CHANGED = 13,
+	RECEIVES_OVERLAP = 14,
+	NEVER_FREED = 15,
 };
 
 // The state of a request's slot. An idle request is persistent, and has not been started.
@@ -179,6 +205,8 @@ struct comm {
 	// The start of the name that the program has given it.
 	char name[NAME_BYTES];
 	uint64_t run_count;
+	// A hash of the operands of all collectives so far.
+	uint64_t operand_hash;
 	// The hash after 1, 2, 4, 8 ... collectives.
 	uint32_t marks[MAX_MARKS];
 	// A ring of the latest runs.
@@ -230,6 +258,45 @@ struct stack_copy {
 	uint64_t words[STACK_WORDS];
 };
 
+// A place in Python, which may have to be named after the interpreter has ended. Its letters are UTF-16.
+struct python_place {
+	// It is 0 while the entry is not in use.
+	uint64_t site;
+	int64_t line;
+	uint16_t function[FUNCTION_LETTERS];
+	// The end of the path, if that is too long.
+	uint16_t file[FILE_LETTERS];
+};
+
+// One of the two calls of a finding.
+struct party {
+	// As in a run.
+	uint64_t place;
+	// The size of its data, or -1.
+	int64_t bytes;
+	// The world rank that has made it.
+	int32_t rank;
+	// The root of a collective, the world rank of a message's other end, wildcard or nobody.
+	int32_t peer;
+	int32_t tag;
+	uint32_t operator;
+	// Without "MPI_". It is empty if the finding has no such party.
+	char call[NAME_BYTES];
+	// The name of the basic type of its data, if they all have one.
+	char datatype[NAME_BYTES];
+};
+
+// An error that the checks of --strict have found.
+struct finding {
+	uint32_t reason;
+	// It is 1 if the program cannot go on rightly, so that the rank waits to be ended.
+	uint32_t is_fatal;
+	// How often it has happened, by the one rank that counts it.
+	uint64_t count;
+	struct party first;
+	struct party second;
+};
+
 // The start of the recorder's page.
 struct header {
 	uint32_t format;
@@ -262,7 +329,8 @@ struct header {
 	int32_t finalizer;
 	// It is 1 once MPI_Finalize has run the program's last clean-up function.
 	uint32_t cleaned_up;
-	uint32_t padding;
+	// It may exceed max_findings, and then the rest are lost.
+	uint32_t finding_count;
 	// The address that MPI_Finalize returns to.
 	uint64_t finalize_caller;
 	// An address within the frames of its wrapper.
@@ -306,4 +374,7 @@ struct page {
 	struct channel channels[MAX_CHANNELS];
 	// Python writes this at its exit. See script_end.h.
 	char script_end[SCRIPT_END_BYTES];
+	// A hash table by site.
+	struct python_place python_places[MAX_PYTHON_PLACES];
+	struct finding findings[MAX_FINDINGS];
 };

@@ -19,6 +19,7 @@
  * sees.
  *
  * This file is the only translation unit. Each header is included once, and may use what the earlier ones define.
+ * The library for --strict is this one with checks added: see strict/strict.c.
  * The files that end in .gen.h are generated from the tables in ../gen.
  */
 #define _GNU_SOURCE
@@ -67,6 +68,7 @@ typedef int (*function)();
 #include "request_slots.h"
 #include "datatypes.h"
 #include "call_sites.h"
+#include "python_places.h"
 #include "threads.h"
 #include "barriers.h"
 #include "messages.h"

@@ -1,9 +1,10 @@
 // Gen is the one source of what the recorder's C and the Go of package record must agree on, and it writes both.
 //
-// The source is three tables:
+// The source is four tables:
 //
 //	calls.go   the MPI calls that are wrapped, one on each line
 //	roles.go   the roles that a call can have, and the names of its parameters
+//	checks.go  what --strict checks in those calls, and the further ones that it wraps
 //	page.go    the layout of the page
 //
 // It also writes out the layouts of Python that package pystack knows.
@@ -19,6 +20,7 @@ import (
 	"fmt"
 	"go/format"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -47,14 +49,16 @@ func writeFiles() error {
 
 // generate returns the text of each generated file, by its path from the directory of package record.
 func generate() (map[string][]byte, error) {
-	if err := errors.Join(checkCalls(calls), checkRoles(roles), checkLayout(structures)); err != nil {
+	if err := errors.Join(checkCalls(slices.Concat(calls, strictCalls())), checkChecks(checks), checkRoles(roles),
+		checkLayout(structures)); err != nil {
 		return nil, err
 	}
 	files := map[string][]byte{
-		"c/page.gen.h":      pageInC(),
-		"c/calls.gen.h":     callsInC(),
-		"c/call_list.gen.h": callListInC(),
-		"c/python.gen.h":    pythonInC(),
+		"c/page.gen.h":          pageInC(),
+		"c/calls.gen.h":         callsInC(),
+		"c/call_list.gen.h":     callListInC(),
+		"c/python.gen.h":        pythonInC(),
+		"c/strict/checks.gen.h": checksInC(),
 	}
 	for path, text := range map[string][]byte{"page.gen.go": pageInGo(), "calls.gen.go": callsInGo()} {
 		formatted, err := format.Source(text)

@@ -13,7 +13,7 @@ type constant struct {
 }
 
 var constants = []constant{
-	{"page_format", 5, "The first word of a page. It must change whenever the layout does."},
+	{"page_format", 6, "The first word of a page. It must change whenever the layout does."},
 	{"max_threads", 64, "The number of slots for threads that call MPI."},
 	{"max_init_threads", 32, "The number of threads that are noted as having appeared during MPI_Init."},
 	{"recent_calls", 16, "The length of each thread's ring of calls."},
@@ -30,8 +30,13 @@ var constants = []constant{
 	{"max_locks", 16, "The number of locks on windows that are noted."},
 	{"recent_stacks", 8, "The length of the ring of the stacks from which collectives were called."},
 	{"stack_words", 192, "The number of words that are kept of each of those stacks."},
+	{"max_python_places", 1024, "The number of places in Python that are noted."},
+	{"function_letters", 56, "The room for the name of a Python function."},
+	{"file_letters", 192, "The room for the path of a Python file."},
+	{"max_findings", 256, "The number of different errors that the checks of --strict note."},
 	{"max_registers", 32, "The room for registers in a notice."},
 	{"hold_seconds", 3, "The longest that a rank waits for the agent after a notice."},
+	{"question_seconds", 30, "Likewise after a question, which may take reading a large program."},
 	{"floating", 0x100, "The flag in a run's operands for floating-point numbers."},
 	{"integers", 0x200, "The flag in a run's operands for integers."},
 	{"world_slot", 1, "The slot of MPI_COMM_WORLD, and also its id."},
@@ -56,7 +61,18 @@ var enumerations = []enumeration{
 		"stop_reason", 0, []string{"stop_none", "stop_session", "stop_signal", "stop_stack_switch", "stop_bypass"},
 		"Why calls are no longer recorded.",
 	},
-	{"notice_kind", 1, []string{"notice_signal", "notice_exit", "notice_abort"}, "How a rank is about to fail."},
+	{
+		"notice_kind", 1, []string{"notice_signal", "notice_exit", "notice_abort", "notice_finding", "notice_question"},
+		"How a rank is about to fail. The last two are from the checks of --strict, and are no failures.",
+	},
+	{
+		"reason", 1, []string{
+			"different_calls", "different_roots", "different_sizes", "different_operators", "different_types",
+			"different_pair_sizes", "different_pair_types", "collective_not_made", "message_type", "never_received",
+			"never_completed", "overwritten", "buffer_changed", "receives_overlap", "never_freed",
+		},
+		"What is wrong, in a finding.",
+	},
 	{
 		"request_state", 0, []string{"request_unused", "request_idle", "request_active", "request_cancelled"},
 		"The state of a request's slot. An idle request is persistent, and has not been started.",
@@ -176,6 +192,7 @@ var structures = []structure{
 			{"made_at", "uint64", "The place of the call that has made it, as in a run."},
 			{"name", "byte[name_bytes]", "The start of the name that the program has given it."},
 			{"run_count", "uint64", ""},
+			{"operand_hash", "uint64", "A hash of the operands of all collectives so far."},
 			{"marks", "uint32[max_marks]", "The hash after 1, 2, 4, 8 ... collectives."},
 			{"runs", "run[recent_runs]", "A ring of the latest runs."},
 		},
@@ -226,6 +243,41 @@ var structures = []structure{
 		},
 	},
 	{
+		name: "python_place",
+		doc:  "A place in Python, which may have to be named after the interpreter has ended. Its letters are UTF-16.",
+		fields: []field{
+			{"site", "uint64", "It is 0 while the entry is not in use."},
+			{"line", "int64", ""},
+			{"function", "uint16[function_letters]", ""},
+			{"file", "uint16[file_letters]", "The end of the path, if that is too long."},
+		},
+	},
+	{
+		name: "party",
+		doc:  "One of the two calls of a finding.",
+		fields: []field{
+			{"place", "uint64", "As in a run."},
+			{"bytes", "int64", "The size of its data, or -1."},
+			{"rank", "int32", "The world rank that has made it."},
+			{"peer", "int32", "The root of a collective, the world rank of a message's other end, wildcard or nobody."},
+			{"tag", "int32", ""},
+			{"operator", "operator", ""},
+			{"call", "byte[name_bytes]", "Without \"MPI_\". It is empty if the finding has no such party."},
+			{"datatype", "byte[name_bytes]", "The name of the basic type of its data, if they all have one."},
+		},
+	},
+	{
+		name: "finding",
+		doc:  "An error that the checks of --strict have found.",
+		fields: []field{
+			{"reason", "reason", ""},
+			{"is_fatal", "uint32", "It is 1 if the program cannot go on rightly, so that the rank waits to be ended."},
+			{"count", "uint64", "How often it has happened, by the one rank that counts it."},
+			{"first", "party", ""},
+			{"second", "party", ""},
+		},
+	},
+	{
 		name: "header",
 		doc:  "The start of the recorder's page.",
 		fields: slices.Concat(commonHeader, []field{
@@ -241,7 +293,7 @@ var structures = []structure{
 			{"init_threads", "int32[max_init_threads]", "The threads that have appeared during MPI_Init."},
 			{"finalizer", "int32", "The thread that has called MPI_Finalize."},
 			{"cleaned_up", "uint32", "It is 1 once MPI_Finalize has run the program's last clean-up function."},
-			{"padding", "uint32", ""},
+			{"finding_count", "uint32", "It may exceed max_findings, and then the rest are lost."},
 			{"finalize_caller", "uint64", "The address that MPI_Finalize returns to."},
 			{"finalize_frame", "uint64", "An address within the frames of its wrapper."},
 			{"library", "byte[library_bytes]", "The start of what MPI_Get_library_version returns."},
@@ -295,6 +347,8 @@ var structures = []structure{
 			{"requests", "request[max_requests]", ""},
 			{"channels", "channel[max_channels]", ""},
 			{"script_end", "byte[script_end_bytes]", "Python writes this at its exit. See script_end.h."},
+			{"python_places", "python_place[max_python_places]", "A hash table by site."},
+			{"findings", "finding[max_findings]", ""},
 		},
 	},
 }

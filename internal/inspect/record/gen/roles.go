@@ -104,6 +104,7 @@ var roles = []role{
 	{name: "free_type", handler: direct("free_type"), doc: "It frees a datatype."},
 	{name: "file_own", wait: "ForFile", doc: "It reads or writes a file, independently of other ranks."},
 	{name: "outside", wait: "ForOutsiders", doc: "It waits for processes of another job."},
+	{name: "passed", handler: direct("forward"), doc: "It is not recorded, and is wrapped only under --strict."},
 	{name: "other", doc: "It may wait, for ranks that the recorder cannot name."},
 }
 

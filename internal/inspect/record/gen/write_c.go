@@ -73,16 +73,16 @@ func pythonInC() []byte {
 	o.line("static const uint64_t python_multiplier = %#x;", uint64(pystack.SiteMultiplier))
 	o.line("\nstatic const struct python_layout {\n\tchar version[8];")
 	o.line("\tint links, to_frame[2], code, instruction, file, line_table, " +
-		"instruction_is_pointer;\n} python_layouts[] = {")
+		"instruction_is_pointer, name, bytecode, instruction_unit;\n} python_layouts[] = {")
 	for _, l := range pystack.SiteLayouts() {
 		links := strings.ReplaceAll(strings.Trim(fmt.Sprint(l.ToFrame), "[]"), " ", ", ")
 		isPointer := 0
 		if l.InstructionIsPointer {
 			isPointer = 1
 		}
-		o.line("\t{\"%d.%d.\", %d, {%s}, %d, %d, %d, %d, %d},",
+		o.line("\t{\"%d.%d.\", %d, {%s}, %d, %d, %d, %d, %d, %d, %d, %d},",
 			l.Version.Major, l.Version.Minor, len(l.ToFrame), links, l.Code, l.Instruction, l.File, l.LineTable,
-			isPointer)
+			isPointer, l.Name, l.Bytecode, l.InstructionUnit)
 	}
 	o.line("};")
 	return o.bytes()
@@ -116,6 +116,7 @@ func callsInC() []byte {
 		ops = append(ops, "OP_"+c.name)
 	}
 	o.fill("\t", ", ", ops)
+	o.onlyIfStrict(func(c call) { o.line("\tOP_%s,", c.name) })
 	o.line("\tOP_COUNT\n};")
 	writeSignatures(o)
 	return o.bytes()
@@ -170,24 +171,38 @@ struct signature {
 
 static const struct signature signatures[OP_COUNT] = {`, maxArguments, maxNameLength)
 	for _, c := range calls {
-		names := c.parameterNames()
-		var positions []string
-		for i, name := range names {
-			// A call may have a name twice, and C allows only one initializer for it.
-			if name != ignored && !slices.Contains(names[i+1:], name) {
-				positions = append(positions, fmt.Sprintf("[P_%s] = %d", name, i+1))
-			}
-		}
-		start := fmt.Sprintf("\t{%q, OP_%s, %s, %d, {", c.name, c.name, roleInC(c.role), len(names))
-		if positions == nil {
-			o.line("%s0}},", start)
-			continue
-		}
-		o.line("%s", start)
-		o.fill("\t\t", ", ", positions)
-		o.line("\t}},")
+		writeSignature(o, c)
 	}
+	o.onlyIfStrict(func(c call) { writeSignature(o, c) })
 	o.line("};")
+}
+
+// onlyIfStrict writes something for each call that only the library for --strict wraps.
+func (o *output) onlyIfStrict(write func(call)) {
+	o.line("#ifdef STRICT")
+	for _, c := range strictCalls() {
+		write(c)
+	}
+	o.line("#endif")
+}
+
+func writeSignature(o *output, c call) {
+	names := c.parameterNames()
+	var positions []string
+	for i, name := range names {
+		// A call may have a name twice, and C allows only one initializer for it.
+		if name != ignored && !slices.Contains(names[i+1:], name) {
+			positions = append(positions, fmt.Sprintf("[P_%s] = %d", name, i+1))
+		}
+	}
+	start := fmt.Sprintf("\t{%q, OP_%s, %s, %d, {", c.name, c.name, roleInC(c.role), len(names))
+	if positions == nil {
+		o.line("%s0}},", start)
+		return
+	}
+	o.line("%s", start)
+	o.fill("\t\t", ", ", positions)
+	o.line("\t}},")
 }
 
 func callListInC() []byte {
@@ -195,7 +210,7 @@ func callListInC() []byte {
 		"arity, and a string with its role and its parameters. CALL_AND_LARGE is for a call that also has " +
 		"large-count forms. The source is gen/calls.go.")
 	o.line("")
-	for _, c := range calls {
+	write := func(c call) {
 		macro := "CALL"
 		if c.forms == largeCount {
 			macro = "CALL_AND_LARGE"
@@ -203,5 +218,9 @@ func callListInC() []byte {
 		columns := strings.TrimSpace(c.role + " " + c.parameters)
 		o.line("%s(%s, %d, %q)", macro, c.name, len(c.parameterNames()), columns)
 	}
+	for _, c := range calls {
+		write(c)
+	}
+	o.onlyIfStrict(write)
 	return o.bytes()
 }

@@ -34,11 +34,13 @@ func (q *questions) answered(e Answered) {
 
 func (q *questions) noSurveys() bool { return q.surveys == 0 }
 
-// isSurvey counts the job's last profile as one.
+// isSurvey counts the job's last profile as one, and the lookup of places.
 func isSurvey(question msg.Question) bool {
-	if profile, is := question.(*msg.Profile); is {
-		return profile.IsLast
+	switch q := question.(type) {
+	case *msg.Profile:
+		return q.IsLast
+	case *msg.Survey, *msg.Locate:
+		return true
 	}
-	_, is := question.(*msg.Survey)
-	return is
+	return false
 }

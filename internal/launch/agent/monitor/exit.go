@@ -35,7 +35,14 @@ func (m *Monitor) takeNotice(rank jobinfo.Proc, n *record.Notice) {
 		n.Release()
 		return
 	}
-	if m.watch.IsProgram(rank, n.Pid) {
+	switch {
+	case n.Kind == record.NewFinding:
+		m.takeCheckNotice(rank, n)
+		return
+	case n.Kind == record.Question: // The answer may take long, and other notices must not wait for it.
+		go m.takeCheckNotice(rank, n)
+		return
+	case m.watch.IsProgram(rank, n.Pid):
 		isPlainExit := n.Kind == record.EarlyExit && n.Status == 0
 		m.send(&msg.Failing{Proc: rank, Aborts: n.Kind == record.AbortCall, ExitsWithZero: isPlainExit})
 	}
@@ -64,6 +71,10 @@ func (m *Monitor) Exited(rank jobinfo.Proc, status syscall.WaitStatus, stage job
 	if rank.World == jobinfo.FirstWorld {
 		m.sampler.Ended(rank.Rank)
 		m.idleGPUs.Ended()
+		m.sendDigests(rank)
+	}
+	if m.recorder.Load().isStrict {
+		m.sendFindings(rank)
 	}
 	m.checkSynced(rank, stage)
 	exit.HasFinalized = stage == jobinfo.InMPI && m.watch.HasFinalized(rank)

@@ -43,6 +43,8 @@ type Monitor struct {
 	takingPages sync.Mutex               // held while pages pass from the listener to the Watch
 
 	containers containers
+	excuses    excuseLocator
+	digests    sentDigests
 	idleGPUs   gpus.IdleWatch
 
 	surveyContext   context.Context // done once surveys must do without stacks
@@ -106,9 +108,10 @@ func (m *Monitor) noteStages(stages map[jobinfo.Proc]jobinfo.Stage) {
 	}
 }
 
-// checkSynced reports an unrecorded rank in a job whose recorders add barriers, since it would leave those out.
+// checkSynced reports an unrecorded rank in a job whose recorders make calls of their own, since it would leave those
+// out.
 func (m *Monitor) checkSynced(rank jobinfo.Proc, stage jobinfo.Stage) {
-	if m.recorder.Load().syncEvery == 0 || stage == jobinfo.BeforeInit {
+	if !m.recorder.Load().isNeeded || stage == jobinfo.BeforeInit {
 		return
 	}
 	if reason := m.watch.WhyUnrecorded(rank); reason != "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rankrun/rankrun/internal/inspect/record"
 	"github.com/rankrun/rankrun/internal/launch/agent/rankenv"
+	"github.com/rankrun/rankrun/internal/logic/strict"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 	"github.com/rankrun/rankrun/internal/system/scratch"
 )
@@ -19,6 +20,9 @@ type recorder struct {
 	listener  *record.Listener // nil if they do not
 	syncEvery int
 	image     []byte
+
+	isNeeded, isStrict bool
+	suppressions       []jobinfo.Suppression
 }
 
 // InstallRecorder makes the recorder available to ranks, in space if need be. Only its first call does anything.
@@ -27,7 +31,10 @@ func (m *Monitor) InstallRecorder(source jobinfo.Recorder, space *scratch.Space)
 	m.installOnce.Do(func() {
 		defer m.Recover()
 		m.memory()
-		r := &recorder{syncEvery: source.SyncEvery, image: source.Image}
+		r := &recorder{
+			syncEvery: source.SyncEvery, image: source.Image,
+			isNeeded: source.NeededBy() != "", isStrict: source.IsStrict, suppressions: source.Suppressions,
+		}
 		defer m.use(r)
 		if source.Image == nil {
 			m.watch.SetRecorder("", source.WhyNone)
@@ -91,6 +98,7 @@ func (m *Monitor) takePage(rank jobinfo.Proc, page *record.Page) {
 	if !m.watch.IsProgram(rank, page.Pid) {
 		return
 	}
+	m.watch.NoteCode(rank, page.Pid)
 	m.memory().Follow(rank, page.Pid, time.Now())
 	m.noteNamespace(rank, page.Pid)
 	if rank.World == jobinfo.FirstWorld {
@@ -117,5 +125,9 @@ func (m *Monitor) RecorderEnv(rank jobinfo.Proc) []string {
 	if r.listener == nil {
 		return nil
 	}
-	return []string{r.listener.Env(rank.World, rank.Rank, r.syncEvery)}
+	env := []string{r.listener.Env(rank.World, rank.Rank, r.syncEvery)}
+	if strict.MayExcuse(r.suppressions) {
+		env = append(env, record.ExcusesVariable+"=1")
+	}
+	return env
 }

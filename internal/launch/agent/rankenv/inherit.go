@@ -71,7 +71,8 @@ func leadsToLauncher(name, value string) bool {
 		return strings.Contains(value, "/rankrun.")
 	}
 	switch name {
-	case record.Variable, "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MPIR_CVAR_PMI_VERSION",
+	case record.Variable, record.ExcusesVariable,
+		"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "MPIR_CVAR_PMI_VERSION",
 		"OMPI_MCA_orte_launch", "OMPI_MCA_ess", "OMPI_MCA_orte_hnp_uri", "OMPI_MCA_orte_local_daemon_uri",
 		"OMPI_MCA_orte_precondition_transports", "I_MPI_PMI_LIBRARY", "I_MPI_PMI",
 		"PALS_RANKID", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE":

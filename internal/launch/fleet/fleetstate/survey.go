@@ -22,6 +22,7 @@ type SurveyTarget struct {
 	OtherAgents  []Agent           // those with none of its ranks, which may have spawned ones
 	Ranks        map[int]idset.Set // by host; nil in another launcher's job, where only the hosts know
 	IsCrowded    bool              // some host has more ranks than CPUs
+	IsUnbuffered bool              // as in a Snapshot
 }
 
 // Query returns the query for a survey. It waits for no host beyond the deadline, unless that is zero.
@@ -37,6 +38,7 @@ func (t *SurveyTarget) Query(question msg.Survey, now, deadline time.Time) Query
 // Snapshot joins the answers to Query, which was asked at began. The ranks of a host that has not answered are a gap.
 func (t *SurveyTarget) Snapshot(answers []Answer, began, now time.Time) *evidence.Snapshot {
 	s := &evidence.Snapshot{Job: t.Job, Program: t.Program, Size: t.Size, Time: began, Took: now.Sub(began)}
+	s.IsUnbuffered = t.IsUnbuffered
 	for i, agent := range t.Agents {
 		surveyed, hasAnswered := answers[i].Message.(*msg.Surveyed)
 		ranks := t.Ranks[agent.Host]
@@ -70,6 +72,7 @@ func (t *SurveyTarget) spawnedWorlds(answers []Answer, first *evidence.Snapshot)
 			if byNumber[part.World] == nil {
 				byNumber[part.World] = &evidence.Snapshot{
 					Number: part.World, Size: part.Size, Time: first.Time, Took: first.Took,
+					IsUnbuffered: t.IsUnbuffered,
 				}
 			}
 			part.Host.Name = agent.Name

@@ -21,22 +21,34 @@ func (j *job) conclude() {
 		j.reports.noteFault(err)
 		return
 	}
+	const maxPrinted = 20
+	for _, e := range d.Errors[:min(len(d.Errors), maxPrinted)] {
+		j.Print.Always("%s", e.Text())
+	}
+	if len(d.Errors) > maxPrinted {
+		j.Print.Always("only the first %d errors are shown; --report FILE keeps them all", maxPrinted)
+	}
 	afterHeadline, atEnd := d.Closing.Text()
 	j.Ending.Explain(d.Closing.Headline, afterHeadline, atEnd)
 	// A report that was made at the time limit or for --kill-on has been saved already.
 	isSaved := j.Ending.Status() == exit.Timeout && j.reports.latest != nil && j.Ending.WasInterrupted()
-	j.Queue.Add(KeepEnd{Diagnosis: d, SavesReport: d.Verdict == diagnose.Failed && !isSaved})
+	isWanted := d.Verdict == diagnose.Failed || j.rankOptions.Recorder.IsStrict
+	j.Queue.Add(KeepEnd{Diagnosis: d, SavesReport: isWanted && !isSaved})
 }
 
 // finalEvidence returns the end, with the snapshot that goes with it if there is one.
 func (j *job) finalEvidence() *evidence.Snapshot {
+	findings := j.findings.conclude()
 	end := &evidence.End{Status: j.Ending.Status(), Message: j.Ending.Message(), Began: j.Began, Time: j.Queue.Now}
 	headline, _, _ := strings.Cut(end.Message, "\n")
 	end.Failures = j.failures.list(headline)
+	end.Findings = findings
 	var seen *evidence.Snapshot
 	switch {
 	case !j.Ending.HasFailed():
-		end.Kind = evidence.Finished
+		end.Kind, seen = evidence.Finished, j.reports.atEnd
+	case findings != nil && end.Status == exit.Unsafe && end.Failures == nil:
+		end.Kind = evidence.FoundUnsafe
 	case end.Failures != nil:
 		end.Kind, seen = evidence.RankFailed, j.reports.atFailure
 	case j.Ending.IsCausedByLoss():

@@ -94,6 +94,7 @@ const (
 	AtTimeLimit Occasion = "time limit"
 	AtTerm      Occasion = "SIGTERM"
 	AtAbort     Occasion = "MPI_Abort"
+	AtEnd       Occasion = "end"     // All ranks have ended, and their collectives may not have matched.
 	AtFailure   Occasion = "failure" // Its evidence is diagnosed only when the job has ended.
 )
 

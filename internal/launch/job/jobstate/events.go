@@ -72,6 +72,7 @@ type WatchdogAction struct {
 	Message string              // to print
 	Kill    string              // why the job is to be ended
 	Raised  *diagnose.Diagnosis // the job is to be ended over the exception in this
+	Hang    *evidence.Finding   // or over this, under --strict
 	Fault   error               // why a look has failed
 }
 

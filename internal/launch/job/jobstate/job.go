@@ -75,6 +75,7 @@ type job struct {
 	failures *failures
 	order    *order
 	profiles *profiles
+	findings *findings
 
 	hasWarnedOfMemory bool
 }
@@ -96,7 +97,8 @@ func New(
 		j.arrivals = &arrivals{shared: s, failures: j.failures}
 		j.ranks = &ranks{shared: s, arrivals: j.arrivals, reports: j.reports, failures: j.failures}
 		j.order = &order{shared: s, deliver: j.ranks.take}
-		j.watch = newWatch(s, j.reports, j.ranks)
+		j.findings = newFindings(s)
+		j.watch = newWatch(s, j.reports, j.ranks, j.findings)
 		j.launches = &launches{shared: s, stdio: stdio, input: j.input, watch: j.watch}
 		j.spawns = &spawns{shared: s, launches: j.launches, resolving: map[msg.RequestID]*fleetstate.Wait{}}
 		return j
@@ -105,9 +107,16 @@ func New(
 
 func (j *job) Begin()         { j.launches.placeFirst() }
 func (j *job) HasRanks() bool { return j.worlds.first() != nil }
-func (j *job) IsBusy() bool   { return j.reports.arePending() || j.profiles.isPending }
 func (j *job) BeforeTerm()    { j.reports.lookBeforeTerm() }
-func (j *job) BeforeStop()    { j.profiles.askForLast() }
+
+func (j *job) IsBusy() bool {
+	return j.reports.arePending() || j.profiles.isPending || j.findings.pendingLookups > 0
+}
+
+func (j *job) BeforeStop() {
+	j.profiles.askForLast()
+	j.findings.lookUp()
+}
 
 // AtTimeLimit asks for the profile first, because the hosts wait for no question after the last look.
 func (j *job) AtTimeLimit() {
@@ -160,6 +169,8 @@ func (j *job) Handle(e step.Event) bool {
 		j.order.expire(e.rank)
 	case causeOverdue:
 		j.order.release()
+	case lookupDue:
+		j.findings.lookUp()
 	case buildsDue:
 		j.builds.compare()
 	default:
@@ -204,6 +215,10 @@ func (j *job) receive(h *fleetstate.Host, message msg.Message) bool {
 		j.takeFailing(m)
 	case *msg.Failed:
 		j.failures.noticed(m)
+	case *msg.Findings:
+		j.findings.take(m)
+	case *msg.Digests:
+		j.reports.digests.take(m)
 	case *msg.Denied:
 		j.profiles.noteDenied()
 	case *msg.MemoryLow:

@@ -37,8 +37,9 @@ func (r *ranks) notStarted(m *msg.NotStarted) {
 
 func (r *ranks) unrecorded(m *msg.Unrecorded) {
 	r.hasNotStarted = true
-	const format = "--sync-collectives needs the recorder, and %s runs without: %s"
-	r.Ending.Fail(exit.Errorf(exit.Failure, format, r.worlds.name(m.Proc), m.Reason), 0)
+	const format = "%s needs the recorder, and %s runs without: %s"
+	r.Ending.Fail(exit.Errorf(exit.Failure, format, r.rankOptions.Recorder.NeededBy(), r.worlds.name(m.Proc), m.Reason),
+		0)
 }
 
 // take takes an Abort or an Exited.
@@ -81,6 +82,7 @@ func (r *ranks) exited(m *msg.Exited) {
 	r.judge(w, m)
 	r.arrivals.exited(w, m)
 	if r.worlds.running == 0 {
+		r.reports.lookAtEnd()
 		r.Ending.Finish(backgroundDelay, false)
 	}
 }

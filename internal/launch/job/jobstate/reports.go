@@ -11,6 +11,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/logic/watchdog"
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
@@ -26,6 +27,10 @@ type reports struct {
 	pendingLooks, pendingSaves int
 	printedProof               *diagnose.Diagnosis // the latest, if any
 	hasReportedFault           bool
+
+	digests             digests
+	hasWarnedOfMismatch bool
+	atEnd               *evidence.Snapshot // if the digests have differed
 
 	// These are kept for the explanation of the job's end.
 	latest              *evidence.Snapshot // of the last report, unless the job has gone on since
@@ -158,6 +163,14 @@ func (r *reports) lookBeforeAbort(byProgram bool) (surveyTimeout time.Duration) 
 	return evidence.FailureLookTime
 }
 
+// lookAtEnd must come when the last rank has ended, before the hosts are told to stop. Under --strict the checks have
+// said all that it could.
+func (r *reports) lookAtEnd() {
+	if r.digests.differ && !r.rankOptions.Recorder.IsStrict {
+		r.survey(AtEnd, time.Time{})
+	}
+}
+
 // survey asks for evidence within the present step, so that the question reaches each host ahead of any Stop.
 func (r *reports) survey(occasion Occasion, deadline time.Time) {
 	began := r.Queue.Now
@@ -165,16 +178,23 @@ func (r *reports) survey(occasion Occasion, deadline time.Time) {
 	switch occasion {
 	case AtTerm:
 		question.Stacks, question.BeforeSignal = evidence.StillStacks, true
+	case AtEnd:
+		question.Stacks = evidence.OnlyPlaces
 	case AtFailure:
 		question.Scope, question.AfterFailure = evidence.Scope{}, true
 	}
 	r.pendingLooks++
 	r.Questions.Ask(r.target.Query(question, began, deadline), func(answers []fleetstate.Answer) {
-		r.atFailure = r.target.Snapshot(answers, began, r.Queue.Now)
+		snapshot := r.target.Snapshot(answers, began, r.Queue.Now)
+		if occasion == AtEnd {
+			r.atEnd = snapshot
+		} else {
+			r.atFailure = snapshot
+		}
 		if occasion == AtFailure {
 			r.pendingLooks--
 		} else {
-			r.Queue.Add(Diagnose{Occasion: occasion, Evidence: r.atFailure})
+			r.Queue.Add(Diagnose{Occasion: occasion, Evidence: snapshot})
 		}
 	})
 }
@@ -191,10 +211,11 @@ func (r *reports) diagnosed(e Diagnosed) {
 		}
 	case e.Occasion == AtTerm:
 		r.diagnosedAtTerm(e.Report)
+	case e.Occasion == AtEnd && r.hasWarnedOfMismatch:
 	case e.Diagnosis.Verdict == diagnose.Mismatch:
 		r.publish(e.Report)
 	case len(e.Diagnosis.Warnings) > 0:
-		r.Print.Always("WARNING: %s", e.Diagnosis.Warnings[0])
+		r.Print.Always("%s", watchdog.WarningPrefix+e.Diagnosis.Warnings[0])
 	}
 	if e.Occasion == AtTimeLimit {
 		r.Ending.Interrupt(r.timeLimitCause)

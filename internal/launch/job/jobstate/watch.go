@@ -2,6 +2,7 @@ package jobstate
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rankrun/rankrun/internal/base/exit"
@@ -11,6 +12,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/logic/strict"
 	"github.com/rankrun/rankrun/internal/logic/watchdog"
 	"github.com/rankrun/rankrun/internal/model/jobinfo"
 )
@@ -25,8 +27,9 @@ const StartupDelay = 100 * time.Millisecond
 // job has begun to end, because ranks that are being killed would be misdiagnosed.
 type watch struct {
 	shared
-	reports *reports
-	ranks   *ranks
+	reports  *reports
+	ranks    *ranks
+	findings *findings
 
 	signs      watchdog.Signs // since the last tick
 	advancing  map[int]bool   // the hosts whose ranks made progress at their last report
@@ -42,8 +45,11 @@ type (
 	watchdogDue      struct{ step.IsEvent }
 )
 
-func newWatch(s shared, reports *reports, ranks *ranks) *watch {
-	return &watch{shared: s, reports: reports, ranks: ranks, advancing: map[int]bool{}, unrecorded: map[int]bool{}}
+func newWatch(s shared, reports *reports, ranks *ranks, findings *findings) *watch {
+	return &watch{
+		shared: s, reports: reports, ranks: ranks, findings: findings,
+		advancing: map[int]bool{}, unrecorded: map[int]bool{},
+	}
 }
 
 // watchWorld takes the first world, just before its launch.
@@ -57,6 +63,8 @@ func (w *watch) surveyTarget(first *world) *fleetstate.SurveyTarget {
 	target := &fleetstate.SurveyTarget{
 		Job: w.Launcher.JobID, Program: programName(first.programs), Size: first.Size, Ranks: map[int]idset.Set{},
 	}
+	recorder := w.rankOptions.Recorder
+	target.IsUnbuffered = recorder.IsStrict && !strict.MayExcuse(recorder.Suppressions)
 	byHost := make([]idset.Builder, len(w.Roster.Hosts))
 	for rank, host := range first.plan.Hosts {
 		byHost[host].Add(rank)
@@ -97,7 +105,7 @@ func (w *watch) handle(e step.Event) bool {
 		w.tick()
 	case WatchdogSaid:
 		if w.Ending.Phase() == ending.Running {
-			w.Print.Always("%s", e.Message)
+			w.say(e.Message)
 		}
 	case WatchdogTicked:
 		w.actions = e.Actions
@@ -112,6 +120,11 @@ func (w *watch) handle(e step.Event) bool {
 		return false
 	}
 	return true
+}
+
+func (w *watch) say(message string) {
+	w.reports.hasWarnedOfMismatch = w.reports.hasWarnedOfMismatch || strings.HasPrefix(message, watchdog.WarningPrefix)
+	w.Print.Always("%s", message)
 }
 
 func (w *watch) noteActivity(host int, m *msg.Activity) {
@@ -173,12 +186,14 @@ func (w *watch) act() {
 			return
 		case action.Raised != nil:
 			w.ranks.raised(action.Raised)
+		case action.Hang != nil:
+			w.findings.endOverHang(action.Hang)
 		case action.Kill != "":
 			w.Ending.Interrupt(&exit.Error{Status: exit.Timeout, Text: action.Kill})
 		case action.Fault != nil:
 			w.reports.noteFault(action.Fault)
 		default:
-			w.Print.Always("%s", action.Message)
+			w.say(action.Message)
 		}
 	}
 	w.isBusy = false

@@ -11,13 +11,16 @@ static Window &window_of(const Step &s) { return windows[s.number("window")]; }
 
 static int cell_of(int rank) { return 700 + rank; }
 
-static MPI_Group peer_group(const Step &s)
+// begin_epoch calls MPI_Win_post or MPI_Win_start for one peer.
+static void begin_epoch(const Step &s, int (*begin)(MPI_Group, int, MPI_Win))
 {
 	MPI_Group all, one;
 	int peer = s.number("peer");
 	MPI_Win_get_group(window_of(s).handle, &all);
 	MPI_Group_incl(all, 1, &peer, &one);
-	return one;
+	begin(one, 0, window_of(s).handle);
+	MPI_Group_free(&one);
+	MPI_Group_free(&all);
 }
 
 static void win_allocate(const Step &s)
@@ -39,8 +42,8 @@ static void get(const Step &s)
 }
 
 static void win_fence(const Step &s) { MPI_Win_fence(0, window_of(s).handle); }
-static void win_post(const Step &s) { MPI_Win_post(peer_group(s), 0, window_of(s).handle); }
-static void win_start(const Step &s) { MPI_Win_start(peer_group(s), 0, window_of(s).handle); }
+static void win_post(const Step &s) { begin_epoch(s, MPI_Win_post); }
+static void win_start(const Step &s) { begin_epoch(s, MPI_Win_start); }
 static void win_complete(const Step &s) { MPI_Win_complete(window_of(s).handle); }
 static void win_wait(const Step &s) { MPI_Win_wait(window_of(s).handle); }
 static void win_lock(const Step &s) { MPI_Win_lock(MPI_LOCK_EXCLUSIVE, s.number("peer"), 0, window_of(s).handle); }
