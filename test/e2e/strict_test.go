@@ -160,6 +160,21 @@ func TestSuppressionsAndOtherEnds(t *testing.T) {
 	}
 }
 
+func TestStrictInRareCases(t *testing.T) {
+	onlyInFull(t)
+	t.Parallel()
+	s, program := here(t), build(t, rig.DebianOpenMPI, errorsC, "-O0")
+	runStrictly(s, "-n 3 %s hidden", program).reportsErrors(errorsC, "type hidden")
+	runStrictly(s, "-n 2 %s wrapped", program).reportsErrors(errorsC, "collective wrapped", "collective wrapped")
+	runStrictly(s, "-n 2 %s copied operators", program).exits(0).says("WARNING: .*MPI_MAX")
+	stuck := runStrictly(s, "-n 2 %s changed deadlock", program).exits(123)
+	stuck.diagnosis().is("deadlock, proven", "0-1")
+	stuck.shows(`"kind": ?"buffer"`)
+	s.run("echo collective function skipped >accepted").ok()
+	runStrictly(s, "--suppressions accepted -n 2 %s skipped", program).exits(0).says("left out 1 error")
+	runStrictly(s, "-n 2 %s recover", build(t, rig.DebianOpenMPI, "unsafe/correct.c")).exits(0).says("right")
+}
+
 func TestTheManualsUnsafeProgram(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
@@ -171,7 +186,7 @@ func TestAnyJobWarnsOnceOfCollectivesThatHaveNotMatched(t *testing.T) {
 	t.Parallel()
 	cases := map[string]string{"operators": "different calls", "skipped": "Not all ranks", "subset": "Not all ranks"}
 	if *full {
-		cases["operators barriers"] = "(?s)different calls.*still advances"
+		cases["operators barriers barriers barriers"] = "(?s)different calls.*still advances"
 	}
 	for arguments, want := range cases {
 		mark, _, _ := strings.Cut(arguments, " ")

@@ -84,12 +84,12 @@ func explainFinding(f evidence.Finding) (headline, fix string) {
 			"Each rank must send exactly as much as is expected of it. In calls such as MPI_Gather, the count for " +
 				"receiving is that from one rank, and not the total."
 	case evidence.DifferentPairSizes:
-		return "In a collective call, one rank sends another amount than its receiver expects.",
+		return "In a collective call, what one rank sends differs in size from what its receiver expects.",
 			"Each entry in an array of counts must equal the count that the rank at the other end gives."
 	case evidence.DifferentTypes, evidence.DifferentPairTypes:
 		return "The datatypes in a collective call do not agree.", sameTypes
 	case evidence.MessageType:
-		return "A message was received with another datatype than it was sent with.", sameTypes
+		return "A message was received with a different datatype from the one that it was sent with.", sameTypes
 	case evidence.NeverReceived:
 		return "A message was sent, and never received.",
 			"Add the receive, or correct the rank, the tag or the communicator of the one that was meant. " +

@@ -30,6 +30,10 @@ func (e explainer) notes() (notes []string) {
 	if note := oversubscriptionNote(e.Hosts); note != "" {
 		notes = append(notes, note)
 	}
+	if e.IsUnbuffered && e.Verdict != Running {
+		notes = append(notes, "The job runs under --strict, where each send waits for its receive and each collective "+
+			"call for all ranks. If it does not hang without --strict, it relies on buffering.")
+	}
 	notes = append(notes, gapNotes(e.Snapshot)...)
 	if e.Any(func(rank verdict.Rank) bool { return !rank.Recorded && rank.Stage == evidence.Running }) {
 		notes = append(notes, "Stacks alone show where each rank is, and whether it waits in MPI. "+

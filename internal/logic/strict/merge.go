@@ -54,12 +54,12 @@ func addSide(merged *evidence.Side, side evidence.Side) {
 	merged.Ranks = ranks
 }
 
-// isPackagesOwn reports whether a leak is of an object that an installed Python package has made.
-// The recorder has left out those of compiled libraries.
+// isPackagesOwn reports whether a leak is of an object that an installed Python package has made, or may
+// be, since its place is not known. The recorder has left out those of compiled libraries.
 func isPackagesOwn(f evidence.Finding) bool {
 	place := f.Sides[0].Location
 	isInstalled := strings.Contains(place.File, "/site-packages/") || strings.Contains(place.File, "/dist-packages/")
-	return f.Reason == evidence.NeverFreed && place.Module == "" && isInstalled
+	return f.Reason == evidence.NeverFreed && place.Module == "" && (isInstalled || place.File == "")
 }
 
 func keyOf(f evidence.Finding) string {

@@ -2,6 +2,7 @@ package strict
 
 import (
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -43,6 +44,17 @@ func TestSuppressionsMatch(t *testing.T) {
 	if Accepts(parse(t, "* function *"), evidence.LeakError, evidence.Frame{Module: "stripped"}) {
 		t.Error("a function that is not known has matched")
 	}
+}
+
+func TestPatternsMatchLikeRegularExpressions(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pattern := rapid.StringMatching(`[ab*]{1,6}`).Draw(t, "pattern")
+		name := rapid.StringMatching(`[ab]{1,6}`).Draw(t, "name")
+		want := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$").MatchString(name)
+		if got := matches(pattern, name); got != want {
+			t.Fatalf("%q fits %q: got %t", name, pattern, got)
+		}
+	})
 }
 
 func TestOnlyKindsThatHangExcuseACall(t *testing.T) {

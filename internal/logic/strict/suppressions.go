@@ -5,7 +5,6 @@ package strict
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -75,9 +74,16 @@ func Accepts(list []jobinfo.Suppression, class evidence.ErrorClass, place eviden
 
 // matches reports whether a name is known and fits a pattern, in which * stands for any text.
 func matches(pattern, name string) bool {
-	expression := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
-	fits, _ := regexp.MatchString("^(?s)"+expression+"$", name) // Only a pattern that is not UTF-8 fails.
-	return fits && name != ""
+	first, others, hasStar := strings.Cut(pattern, "*")
+	rest, fits := strings.CutPrefix(name, first)
+	for fits && hasStar {
+		var piece string
+		if piece, others, hasStar = strings.Cut(others, "*"); !hasStar {
+			return name != "" && strings.HasSuffix(rest, piece)
+		}
+		_, rest, fits = strings.Cut(rest, piece)
+	}
+	return name != "" && fits && rest == ""
 }
 
 // hangingClasses are those of the errors that the checks find by making a call wait.

@@ -178,4 +178,7 @@ CALL(Group_range_incl, 4, "passed _ _ _ _")
 CALL(Group_range_excl, 4, "passed _ _ _ _")
 CALL(Group_free, 1, "passed _")
 CALL(Op_free, 1, "passed _")
+CALL(Request_get_status_all, 4, "passed _ _ _ _")
+CALL(Request_get_status_any, 5, "passed _ _ _ _ _")
+CALL(Request_get_status_some, 5, "passed _ _ _ _ _")
 #endif

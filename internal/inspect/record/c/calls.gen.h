@@ -183,6 +183,9 @@ enum op {
 	OP_Group_range_excl,
 	OP_Group_free,
 	OP_Op_free,
+	OP_Request_get_status_all,
+	OP_Request_get_status_any,
+	OP_Request_get_status_some,
 #endif
 	OP_COUNT
 };
@@ -648,5 +651,8 @@ static const struct signature signatures[OP_COUNT] = {
 	{"Group_range_excl", OP_Group_range_excl, ROLE_PASSED, 4, {0}},
 	{"Group_free", OP_Group_free, ROLE_PASSED, 1, {0}},
 	{"Op_free", OP_Op_free, ROLE_PASSED, 1, {0}},
+	{"Request_get_status_all", OP_Request_get_status_all, ROLE_PASSED, 4, {0}},
+	{"Request_get_status_any", OP_Request_get_status_any, ROLE_PASSED, 5, {0}},
+	{"Request_get_status_some", OP_Request_get_status_some, ROLE_PASSED, 5, {0}},
 #endif
 };

@@ -23,6 +23,7 @@ type check struct {
 var checkHandlers = []parameter{
 	{"message", "It sends, receives or both."},
 	{"requests", "It acts on requests."},
+	{"peek", "It tests requests, but leaves them."},
 	{"plain", "It is a collective that has no data."},
 	{"reduction", "It is a collective in which all members give the same count and type."},
 	{"gather", "It is a collective in which all members send to the root."},
@@ -33,12 +34,13 @@ var checkHandlers = []parameter{
 }
 
 var checkParameters = strings.Fields(`sendbuf sendcount sendcounts sendtype sendtypes
-	recvbuf recvcount recvcounts recvtype recvtypes
+	recvbuf recvcount recvcounts recvtype recvtypes peeked_count peeked_requests
 	new_window new_type new_group new_operator freed_window freed_type freed_group freed_operator`)
 
 const (
 	send    = "sendbuf sendcount sendtype"
 	receive = "recvbuf recvcount recvtype"
+	peeked  = "peeked_count peeked_requests"
 
 	sendMany    = "sendbuf sendcounts _ sendtype"
 	receiveMany = "recvbuf recvcounts _ recvtype"
@@ -52,7 +54,8 @@ var checks = []check{
 	{calls: "Sendrecv_replace Isendrecv_replace", handler: "message", parameters: send},
 	{calls: "Mprobe Improbe", handler: "message"},
 	{calls: "Start Startall Wait Waitall Waitany Waitsome Test Testall Testany Testsome", handler: "requests"},
-	{calls: "Request_get_status Cancel Request_free", handler: "requests"},
+	{calls: "Cancel Request_free", handler: "requests"},
+	{calls: "Request_get_status", handler: "peek"},
 
 	{calls: "Bcast Ibcast", handler: "reduction", parameters: send},
 	{calls: "Reduce Ireduce Allreduce Iallreduce", handler: "reduction", parameters: "sendbuf _ sendcount sendtype"},
@@ -92,6 +95,8 @@ var checks = []check{
 	makes("new_group", 4, plain, "Group_incl Group_excl Group_range_incl Group_range_excl"),
 	{calls: "Group_free", handler: "local", parameters: "freed_group", arity: 1},
 	{calls: "Op_free", handler: "local", parameters: "freed_operator", arity: 1},
+	{calls: "Request_get_status_all", handler: "peek", parameters: peeked, arity: 4},
+	{calls: "Request_get_status_any Request_get_status_some", handler: "peek", parameters: peeked, arity: 5},
 }
 
 // makes returns the check of further calls whose last argument points to a new object.

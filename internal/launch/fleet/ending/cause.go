@@ -74,6 +74,9 @@ func (e *Ending) Explain(headline, afterHeadline, atEnd string) {
 		text[firstEnds:causeEnds] + atEnd + e.cause.Text[causeEnds:]}
 }
 
+// ChangeStatus gives a job that has failed another exit status, with the same message.
+func (e *Ending) ChangeStatus(status int) { e.cause = &exit.Error{Status: status, Text: e.cause.Text} }
+
 // Message returns why the job has failed, or "".
 func (e *Ending) Message() string {
 	switch {

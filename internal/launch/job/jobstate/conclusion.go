@@ -15,7 +15,8 @@ import (
 // conclude adds the explanation to the last message, and has it kept. Nothing else is left to do by now, so the
 // diagnosis is made here and is no effect. If it fails, the message stays as it is.
 func (j *job) conclude() {
-	snapshot := j.finalEvidence()
+	wasCutShort := j.Ending.Status() == exit.Timeout && j.Ending.WasInterrupted()
+	snapshot := j.finalEvidence(wasCutShort)
 	d, err := observe.Diagnose(snapshot)
 	if err != nil {
 		j.reports.noteFault(err)
@@ -30,14 +31,14 @@ func (j *job) conclude() {
 	}
 	afterHeadline, atEnd := d.Closing.Text()
 	j.Ending.Explain(d.Closing.Headline, afterHeadline, atEnd)
-	// A report that was made at the time limit or for --kill-on has been saved already.
-	isSaved := j.Ending.Status() == exit.Timeout && j.reports.latest != nil && j.Ending.WasInterrupted()
+	// A report that was made at the time limit or for --kill-on has been saved already, though without errors.
+	isSaved := wasCutShort && j.reports.latest != nil && len(d.Errors) == 0
 	isWanted := d.Verdict == diagnose.Failed || j.rankOptions.Recorder.IsStrict
 	j.Queue.Add(KeepEnd{Diagnosis: d, SavesReport: isWanted && !isSaved})
 }
 
 // finalEvidence returns the end, with the snapshot that goes with it if there is one.
-func (j *job) finalEvidence() *evidence.Snapshot {
+func (j *job) finalEvidence(wasCutShort bool) *evidence.Snapshot {
 	findings := j.findings.conclude()
 	end := &evidence.End{Status: j.Ending.Status(), Message: j.Ending.Message(), Began: j.Began, Time: j.Queue.Now}
 	headline, _, _ := strings.Cut(end.Message, "\n")
@@ -47,7 +48,7 @@ func (j *job) finalEvidence() *evidence.Snapshot {
 	switch {
 	case !j.Ending.HasFailed():
 		end.Kind, seen = evidence.Finished, j.reports.atEnd
-	case findings != nil && end.Status == exit.Unsafe && end.Failures == nil:
+	case findings != nil && end.Status == exit.Unsafe && end.Failures == nil && !wasCutShort:
 		end.Kind = evidence.FoundUnsafe
 	case end.Failures != nil:
 		end.Kind, seen = evidence.RankFailed, j.reports.atFailure

@@ -5,8 +5,8 @@ import (
 	"github.com/rankrun/rankrun/internal/model/evidence"
 )
 
-// This file notices at a job's end that its ranks' collectives may not have matched. Only then is the job surveyed, so
-// a correct one pays nothing for the warning.
+// This file notices at a job's end that its ranks' collectives may not have matched. Only then is the job surveyed. A
+// correct job causes that only if its ranks describe the same data by different datatypes.
 
 // digests compares what the ranks that have finished say of each communicator.
 type digests struct {

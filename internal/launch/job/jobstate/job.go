@@ -91,13 +91,13 @@ func New(
 		j := &job{shared: s, wireUp: kvs.NewCoordinator(f.Queue.Send, s.worlds.hostOf)}
 		j.input = &input{shared: s}
 		j.builds = newBuilds(f)
-		j.reports = &reports{shared: s}
+		j.findings = newFindings(s)
+		j.reports = &reports{shared: s, findings: j.findings}
 		j.profiles = &profiles{shared: s, reports: j.reports}
 		j.failures = newFailures(s)
 		j.arrivals = &arrivals{shared: s, failures: j.failures}
 		j.ranks = &ranks{shared: s, arrivals: j.arrivals, reports: j.reports, failures: j.failures}
 		j.order = &order{shared: s, deliver: j.ranks.take}
-		j.findings = newFindings(s)
 		j.watch = newWatch(s, j.reports, j.ranks, j.findings)
 		j.launches = &launches{shared: s, stdio: stdio, input: j.input, watch: j.watch}
 		j.spawns = &spawns{shared: s, launches: j.launches, resolving: map[msg.RequestID]*fleetstate.Wait{}}

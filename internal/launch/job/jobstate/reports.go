@@ -21,6 +21,7 @@ import (
 // is being made, unless its deadline has passed.
 type reports struct {
 	shared
+	findings   *findings
 	target     *fleetstate.SurveyTarget // nil before the launch
 	launchedAt time.Time
 
@@ -163,10 +164,9 @@ func (r *reports) lookBeforeAbort(byProgram bool) (surveyTimeout time.Duration) 
 	return evidence.FailureLookTime
 }
 
-// lookAtEnd must come when the last rank has ended, before the hosts are told to stop. Under --strict the checks have
-// said all that it could.
+// lookAtEnd must come when the last rank has ended, before the hosts are told to stop.
 func (r *reports) lookAtEnd() {
-	if r.digests.differ && !r.rankOptions.Recorder.IsStrict {
+	if r.digests.differ && !r.findings.coverMismatch() {
 		r.survey(AtEnd, time.Time{})
 	}
 }

@@ -76,6 +76,7 @@ func (f *findings) lookUp() {
 		}
 	}
 	if len(byHost) == 0 {
+		f.endIfFatal() // A new finding may be at places that are known.
 		return
 	}
 	query := fleetstate.Query{Hosts: slices.Sorted(maps.Keys(byHost)), Timeout: fleetstate.AnswerTimeout}
@@ -125,6 +126,18 @@ func (f *findings) errors() (errors []evidence.Finding, suppressed int) {
 	return errors, suppressed
 }
 
+// coverMismatch reports whether the checks have found collectives that do not match, be they accepted or not.
+func (f *findings) coverMismatch() bool {
+	for _, found := range f.byRank {
+		if slices.ContainsFunc(found, func(e evidence.Finding) bool {
+			return e.Reason.Class() == evidence.CollectiveError || e.Reason == evidence.DifferentTypes
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
 func (f *findings) endIfFatal() {
 	if f.pendingLookups > 0 || f.Ending.IsStopping() {
 		return
@@ -158,9 +171,12 @@ func (f *findings) conclude() []evidence.Finding {
 		return nil
 	}
 	found := "--strict has found " + words.Count(len(errors), "error")
-	if f.Ending.Status() == exit.Unsafe && f.Ending.WasInterrupted() {
+	switch {
+	case f.Ending.Status() == exit.Unsafe && f.Ending.WasInterrupted():
 		f.Ending.Explain(found+", and has ended the job", "", "")
-	} else {
+	case f.Ending.Status() == exit.Timeout && f.Ending.WasInterrupted():
+		f.Ending.ChangeStatus(exit.Unsafe)
+	default:
 		f.Ending.RecordFailure(exit.Errorf(exit.Unsafe, "%s", found))
 	}
 	return errors

@@ -1,5 +1,6 @@
 // A correct program for any number of ranks, which does what a checker might take for an error.
 #include <mpi.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -78,6 +79,53 @@ static void requests(MPI_Comm comm) {
                  rank ? previous : MPI_PROC_NULL, 5, comm, MPI_STATUS_IGNORE);
 }
 
+// Requests that are complete from the start share one handle, and a type repeats as many bytes as it leaves out.
+static void reused_buffers(MPI_Comm comm) {
+    int data[3] = {0}, got[3];
+    MPI_Request one, kept[2];
+    MPI_Datatype repeating;
+    for (int i = 0; i < 2; i++) {
+        MPI_Iallreduce(&data[i], &got[i], 1, MPI_INT, MPI_SUM, MPI_COMM_SELF, &one);
+        kept[i] = one;
+    }
+    for (int i = 0; i < 2; i++) {
+        MPI_Wait(&kept[i], MPI_STATUS_IGNORE);
+        data[i]++;
+    }
+    MPI_Type_create_indexed_block(3, 1, (int[]){0, 0, 2}, MPI_INT, &repeating);
+    MPI_Type_commit(&repeating);
+    MPI_Isend(data, 1, repeating, next, 6, comm, &one);
+    data[1]++;
+    MPI_Recv(got, 3, MPI_INT, previous, 6, comm, MPI_STATUS_IGNORE);
+#if MPI_VERSION > 4 || MPI_VERSION == 4 && MPI_SUBVERSION > 0
+    for (int done = 0; !done;) MPI_Request_get_status_all(1, &one, &done, (MPI_Status[1]){0});
+    data[0]++;
+#endif
+    MPI_Wait(&one, MPI_STATUS_IGNORE);
+    MPI_Type_free(&repeating);
+}
+
+static jmp_buf recovery;
+
+static void leave_call(MPI_Comm *comm, int *error, ...) { longjmp(recovery, 1); }
+
+// An error handler leaves a receive, as a C++ exception would, and the buffer is used again.
+static void recover(void) {
+    static int got;
+    MPI_Comm comm;
+    MPI_Errhandler handler;
+    MPI_Datatype uncommitted;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Comm_create_errhandler(leave_call, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Type_contiguous(1, MPI_INT, &uncommitted);
+    if (!setjmp(recovery)) MPI_Recv(&got, 1, uncommitted, 0, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(&rank, 1, MPI_INT, 0, 0, &got, 1, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Type_free(&uncommitted);
+    MPI_Errhandler_free(&handler);
+    MPI_Comm_free(&comm);
+}
+
 // Arguments that do not count on a rank are nonsense there.
 static void collectives(MPI_Comm comm) {
     int *counts = malloc(size * sizeof(int)), *starts = malloc(size * sizeof(int));
@@ -106,7 +154,11 @@ static int clean_up(MPI_Comm self, int key, void *comm, void *extra) {
     return MPI_Comm_free(comm);
 }
 
+// It runs later still.
+static int free_last(MPI_Comm world, int key, void *type, void *extra) { return MPI_Type_free(type); }
+
 int main(int argc, char **argv) {
+    static MPI_Datatype last;
     static MPI_Comm comms[3];
     MPI_Request request;
     MPI_File file;
@@ -121,8 +173,8 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 3; i++) {
         MPI_Comm_rank(comms[i], &rank);
         next = (rank + 1) % size, previous = (rank + size - 1) % size;
-        void (*const parts[])(MPI_Comm) = {out_of_order, layouts, requests, collectives};
-        for (int part = 0; part < 4; part++) {
+        void (*const parts[])(MPI_Comm) = {out_of_order, layouts, reused_buffers, requests, collectives};
+        for (int part = 0; part < 5; part++) {
             parts[part](comms[i]);
             MPI_Barrier(comms[i]);
         }
@@ -133,6 +185,12 @@ int main(int argc, char **argv) {
     MPI_Comm_free(&comms[1]);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, &comms[2]);
+#if OMPI_MAJOR_VERSION < 5 // Open MPI 5 never runs it.
+    MPI_Type_dup(MPI_INT, &last);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_last, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_WORLD, key, &last);
+#endif
+    if (argc > 1) recover();
     MPI_Finalize();
     if (rank == 0) puts("right");
     return 0;

@@ -55,6 +55,23 @@ static void operators(void) {
     for (int i = 0; i < 3; i++) MPI_Allreduce(x, y, 1, MPI_INT, rank ? MPI_MAX : MPI_SUM, WORLD); // operators
 }
 
+static void reduce(int count, MPI_Op op) { MPI_Allreduce(x, y, count, MPI_INT, op, WORLD); } // wrapped
+
+static void wrapped(void) {
+    reduce(1, rank ? MPI_MAX : MPI_SUM);
+    sleep(1);
+    reduce(1 + rank, MPI_SUM);
+}
+
+static void copied(void) {
+    MPI_Comm comm;
+    MPI_Comm_idup(WORLD, &comm, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&comm);
+}
+
+static void hidden(void) { MPI_Bcast(x, rank ? 1 : 4, rank ? rank > 1 ? MPI_INT : MPI_FLOAT : MPI_BYTE, 0, WORLD); } // hidden
+
 static void numbers(void) {
     MPI_Ibcast(x, 1, rank ? MPI_FLOAT : MPI_INT, 0, WORLD, &request); // numbers
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -139,7 +156,7 @@ int main(int argc, char **argv) {
         ERROR(exchange), ERROR(isend), ERROR(broadcast), ERROR(calls), ERROR(roots), ERROR(sizes), ERROR(pairs),
         ERROR(skipped), ERROR(subset), ERROR(operators), ERROR(numbers), ERROR(types), ERROR(unreceived),
         ERROR(dropped), ERROR(pending), ERROR(overwritten), ERROR(changed), ERROR(overlap), ERROR(leaks),
-        ERROR(handles), ERROR(deadlock), ERROR(barriers),
+        ERROR(handles), ERROR(deadlock), ERROR(barriers), ERROR(wrapped), ERROR(copied), ERROR(hidden),
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);

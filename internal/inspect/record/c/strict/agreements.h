@@ -23,6 +23,7 @@ struct agreement {
 static struct {
 	word type, operator;
 	struct list pending;
+	int are_out_of_step; /* Ranks have made different calls and gone on, so later agreements pair the wrong ones. */
 } agreements;
 
 /* first_difference returns what tells two members' calls apart, or 0. *order is negative if a comes first. */
@@ -39,11 +40,15 @@ static enum reason first_difference(const struct block *a, const struct block *b
 }
 
 /* keep_extreme replaces kept by a call that lies further in a direction, which is -1 or 1. Of calls that are alike it
- * keeps that of the lowest rank, so that the result does not depend on the order of the reduction. */
+ * keeps that of the lowest rank, so that the result does not depend on the order of the reduction. Data that match any
+ * type give way to others, between which they would hide a difference. */
 static void keep_extreme(struct block *kept, const struct block *other, int direction)
 {
 	int order;
-	if (first_difference(other, kept, &order) ? order * direction > 0 : other->party.rank < kept->party.rank)
+	enum reason reason = first_difference(other, kept, &order);
+	if (reason == DIFFERENT_TYPES && !types_differ(other->hash, kept->hash))
+		order = other->hash ? direction : -direction;
+	if (reason ? order * direction > 0 : other->party.rank < kept->party.rank)
 		*kept = *other;
 }
 
@@ -94,8 +99,9 @@ static int judge(const struct agreement *a)
 	struct block least = a->all.least, greatest = a->all.greatest;
 	int order;
 	enum reason reason = first_difference(&least, &greatest, &order);
-	if (reason == DIFFERENT_TYPES && !types_differ(least.hash, greatest.hash))
-		reason = 0;
+	if (agreements.are_out_of_step)
+		return 0;
+	agreements.are_out_of_step = reason == DIFFERENT_CALLS;
 	if (!reason && (a->all.size_sum || (a->all.type_sum && !a->all.untyped))) {
 		reason = a->all.size_sum ? DIFFERENT_PAIR_SIZES : DIFFERENT_PAIR_TYPES;
 		if (a->verdict) {
@@ -135,11 +141,19 @@ static void test_agreements(void)
 		continue;
 }
 
-/* await_agreement takes the owner of one. It gives up the lock between its tests, for other threads. */
+/* await_agreement takes the owner of one. It gives up the lock between its tests, and soon sleeps there if other threads
+ * may need it: on a shared CPU they would else only ever run while this one has the lock. */
 static void await_agreement(struct agreement **owner)
 {
-	while (*owner && !test_agreement(*owner)) {
+	enum { TESTS_WITHOUT_SLEEP = 1000, SLEEP_NANOSECONDS = 200000 };
+	for (uint64_t tests = 0; *owner && !agreements.are_out_of_step; tests++) {
+		if (strict.asks_for_excuses) /* An earlier one that nobody has waited for may show them to be out of step. */
+			test_agreements();
+		if (!*owner || test_agreement(*owner))
+			return;
 		leave();
+		if (LOAD(concurrent) && tests >= TESTS_WITHOUT_SLEEP)
+			sleep_for((struct timespec){.tv_nsec = SLEEP_NANOSECONDS});
 		enter();
 	}
 }
@@ -153,6 +167,8 @@ static void agree_on_finalize(void)
 		struct agreement *a = begin_agreement(mpi.world, &(struct ballot){.least = own, .greatest = own});
 		a->owner = &a;
 		await_agreement(&a);
+		if (a)
+			a->owner = NULL;
 	}
 	leave();
 }
@@ -162,13 +178,16 @@ static void finish_agreements(void)
 {
 	enum { PAUSES_PER_SECOND = 1000 };
 	enter();
-	for (int i = 0; agreements.pending.first && i < 2 * HOLD_SECONDS * PAUSES_PER_SECOND; i++) {
+	for (int i = 0; i < 2 * HOLD_SECONDS * PAUSES_PER_SECOND; i++) {
 		FOR_EACH_IN_LIST(struct agreement, a, agreements.pending)
 			test_agreement(a);
-		syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000000 / PAUSES_PER_SECOND}, NULL);
+		if (!agreements.pending.first || agreements.are_out_of_step)
+			break;
+		sleep_for((struct timespec){.tv_nsec = 1000000000 / PAUSES_PER_SECOND});
 	}
 	FOR_EACH_IN_LIST(struct agreement, a, agreements.pending)
-		report(COLLECTIVE_NOT_MADE, &a->own.least.party, NULL);
+		if (!agreements.are_out_of_step)
+			report(COLLECTIVE_NOT_MADE, &a->own.least.party, NULL);
 	lib.Op_free(&agreements.operator);
 	lib.Type_free(&agreements.type);
 	leave();

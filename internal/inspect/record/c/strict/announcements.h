@@ -37,6 +37,7 @@ enum { INBOXES = 1024 };
 static struct {
 	struct list outbox, inboxes[INBOXES];
 	struct list receives; /* in the order of their posting */
+	size_t done;          /* of those, the number that only wait to be paired */
 	int64_t *sent_to;     /* by world rank: the number of announcements */
 	int64_t taken;
 	int has_lost_track; /* It is not known which messages have been received, so none is judged any more. */
@@ -124,14 +125,19 @@ static int pair(struct receive *r)
 static void pair_receives(void)
 {
 	enum { MAX_UNPAIRED = 4096 };
-	int has_come = 0, unpaired = 0;
+	int has_come = 0;
+	size_t unpaired = 0;
 	while (!lib.Iprobe(mpi.any_source, 0, strict.side, &has_come, mpi.status_ignore) && has_come)
 		take_announcement();
 	FOR_EACH_IN_LIST(struct receive, r, mail.receives) {
-		if (r->is_done && (mail.has_lost_track || !r->address.comm || (!is_behind_another(r) && pair(r))))
+		if (unpaired == mail.done)
+			break;
+		if (r->is_done && (mail.has_lost_track || !r->address.comm || (!is_behind_another(r) && pair(r)))) {
 			discard(&mail.receives, &r->link);
-		else if (r->is_done && ++unpaired > MAX_UNPAIRED)
+			mail.done--;
+		} else if (r->is_done && ++unpaired > MAX_UNPAIRED) {
 			mail.has_lost_track = 1;
+		}
 	}
 }
 
@@ -139,6 +145,7 @@ static void pair_receives(void)
 static void finish_receive(struct receive *r, const void *status)
 {
 	r->is_done = 1;
+	mail.done++;
 	r->bytes = -1;
 	if (status) {
 		r->address.source = source_in(status);

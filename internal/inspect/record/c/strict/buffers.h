@@ -7,6 +7,7 @@ struct buffer {
 	uint64_t type_serial; /* The program may free the type before the call is complete. */
 	word start, end;      /* all its bytes lie between these */
 	int has_gaps;
+	int may_have_gaps; /* A derived type may repeat as many bytes as it leaves out. */
 };
 
 static struct buffer buffer_of(word address, int64_t count, const struct datatype *d)
@@ -17,6 +18,7 @@ static struct buffer buffer_of(word address, int64_t count, const struct datatyp
 		b.start = address + d->first_byte + (last < 0 ? last : 0);
 		b.end = address + d->first_byte + (last > 0 ? last : 0) + d->span;
 		b.has_gaps = d->span != size || (count > 1 && d->extent != size);
+		b.may_have_gaps = b.has_gaps || d->is_derived;
 	}
 	return b;
 }
@@ -56,7 +58,7 @@ static uint64_t checksum_of(const struct buffer *b)
 		return NOT_CHECKED;
 	if (!is_readable(b->start) || ((b->start ^ (b->end - 1)) >> 12 && !is_readable(b->end - 1)))
 		return UNREADABLE;
-	if (!b->has_gaps)
+	if (!b->may_have_gaps)
 		return hash_bytes((const char *)b->start, b->end - b->start);
 	const struct datatype *d = find(&datatypes, b->type, b->type_serial);
 	int room = 0, size = 0;

@@ -6,6 +6,7 @@ enum check_kind {
 	CHECK_NONE,
 	CHECK_MESSAGE, // It sends, receives or both.
 	CHECK_REQUESTS, // It acts on requests.
+	CHECK_PEEK, // It tests requests, but leaves them.
 	CHECK_PLAIN, // It is a collective that has no data.
 	CHECK_REDUCTION, // It is a collective in which all members give the same count and type.
 	CHECK_GATHER, // It is a collective in which all members send to the root.
@@ -26,6 +27,8 @@ enum check_parameter {
 	C_recvcounts,
 	C_recvtype,
 	C_recvtypes,
+	C_peeked_count,
+	C_peeked_requests,
 	C_new_window,
 	C_new_type,
 	C_new_group,
@@ -125,7 +128,7 @@ static const struct check {
 	}},
 	[OP_Testsome] = {CHECK_REQUESTS, {
 	}},
-	[OP_Request_get_status] = {CHECK_REQUESTS, {
+	[OP_Request_get_status] = {CHECK_PEEK, {
 	}},
 	[OP_Cancel] = {CHECK_REQUESTS, {
 	}},
@@ -365,5 +368,14 @@ static const struct check {
 	}},
 	[OP_Op_free] = {CHECK_LOCAL, {
 		[C_freed_operator] = 1,
+	}},
+	[OP_Request_get_status_all] = {CHECK_PEEK, {
+		[C_peeked_count] = 1, [C_peeked_requests] = 2,
+	}},
+	[OP_Request_get_status_any] = {CHECK_PEEK, {
+		[C_peeked_count] = 1, [C_peeked_requests] = 2,
+	}},
+	[OP_Request_get_status_some] = {CHECK_PEEK, {
+		[C_peeked_count] = 1, [C_peeked_requests] = 2,
 	}},
 };

@@ -52,14 +52,7 @@ static void report(enum reason reason, const struct party *first, const struct p
 }
 
 /* await_end gives the launcher time to end the job. If the finding is suppressed, the rank then goes on. */
-static void await_end(void)
-{
-	int saved = errno;
-	struct timespec left = {.tv_sec = 2 * HOLD_SECONDS};
-	while (syscall(SYS_nanosleep, &left, &left) && errno == EINTR)
-		continue;
-	errno = saved;
-}
+static void await_end(void) { sleep_for((struct timespec){.tv_sec = 2 * HOLD_SECONDS}); }
 
 /* is_excused reports whether the user accepts that the call at a place relies on buffering. It needs the lock. */
 static int is_excused(word place)

@@ -93,6 +93,27 @@ static void finish_message(const struct invocation *in, const struct transfer *t
 	}
 }
 
+/* This is the message whose call the thread is in. An error handler may throw, so that the call never returns. */
+static __thread struct {
+	int is_under_way;
+	int to;
+	struct receive *receive;
+} current_message __attribute__((tls_model("initial-exec")));
+
+/* fail_current_message does nothing if there is none. It takes the lock itself. */
+static void fail_current_message(void)
+{
+	if (!current_message.is_under_way)
+		return;
+	current_message.is_under_way = strict_thread.outer_op = 0;
+	enter();
+	if (current_message.to != NOBODY)
+		take_back(current_message.to);
+	if (current_message.receive)
+		abandon_receive(current_message.receive);
+	leave();
+}
+
 static int check_message(const struct invocation *program_call)
 {
 	struct invocation changed = *program_call, *in = &changed;
@@ -114,13 +135,18 @@ static int check_message(const struct invocation *program_call)
 	if (HAS(status) && ARG(status) == mpi.status_ignore)
 		ARG(status) = (word)&status;
 
+	current_message.is_under_way = 1;
+	current_message.to = t.sends && !HAS(persistent) ? t.to : NOBODY;
+	current_message.receive = receive;
 	int error = is_synchronous ? call_synchronously(in) : call_library(in);
 
+	if (error) {
+		fail_current_message();
+		return error;
+	}
 	enter();
-	if (!error)
-		finish_message(in, &t, receive, is_own);
-	else if (!HAS(persistent))
-		fail_transfer(&t, receive);
+	finish_message(in, &t, current_message.is_under_way ? receive : NULL, is_own);
+	current_message.is_under_way = 0;
 	leave();
-	return error;
+	return 0;
 }

@@ -18,7 +18,7 @@ struct open_request {
 	struct node node;
 	struct party party; /* the call that has made it */
 	struct transfer transfer;
-	int is_persistent, is_active, is_cancelled, is_users;
+	int is_persistent, is_active, is_cancelled, is_users, shares_handle;
 	word stored_at;          /* the variable that the program has had its handle put in */
 	struct party overwriter; /* the call that has put another there, while this one was active */
 
@@ -38,15 +38,6 @@ static struct receive *begin_transfer(const struct transfer *t)
 	return t->receives ? post_receive(&t->wanted) : NULL;
 }
 
-/* fail_transfer is for one that may have happened in part. It needs the lock. */
-static void fail_transfer(const struct transfer *t, struct receive *r)
-{
-	if (t->sends && t->to != NOBODY)
-		take_back(t->to);
-	if (r)
-		abandon_receive(r);
-}
-
 /* note_overwriting must come before the library fills a variable with a new request. Programs may have copied the old
  * handle, so that is an error only if the old request is never completed. It needs the lock. */
 static void note_overwriting(word variable, const struct party *overwriter)
@@ -54,24 +45,6 @@ static void note_overwriting(word variable, const struct party *overwriter)
 	struct open_request *old = variable ? find(&open_requests, handle_at(variable, 0), 0) : NULL;
 	if (old && old->is_active && old->stored_at == variable)
 		old->overwriter = *overwriter;
-}
-
-/* follow_request needs the lock. Bindings have the handle put in a variable of their own, which says nothing. */
-static struct open_request *follow_request(const struct invocation *in, word variable, const struct party *party)
-{
-	struct open_request *r = allocate(sizeof *r);
-	r->party = *party;
-	r->stored_at = party->place == in->caller ? variable : 0;
-	insert(&open_requests, &r->node, handle_at(variable, 0));
-	return r;
-}
-
-/* activate notes that a request has been started. It needs the lock. */
-static void activate(struct open_request *r)
-{
-	r->is_active = 1;
-	r->is_cancelled = 0;
-	r->checksum = checksum_of(&r->transfer.source);
 }
 
 /* release forgets what an active request was waiting for. It needs the lock. */
@@ -89,6 +62,44 @@ static void forget_request(struct open_request *r)
 	release(r);
 	take_out(&open_requests, &r->node);
 	free(r);
+}
+
+/* share_handle reports whether other requests have a new one's handle. Libraries have one handle for all requests that
+ * are complete from the start. It cannot be told which of those a wait is for, so their buffers are not checked, and
+ * only the latest are followed. It needs the lock. */
+static int share_handle(word handle)
+{
+	enum { MAX_SHARERS = 32 };
+	int sharers = 0;
+	for (struct node *n = *bucket_of(&open_requests, handle), *next; n; n = next) {
+		struct open_request *r = (struct open_request *)n;
+		next = n->next;
+		if (n->key != handle)
+			continue;
+		r->checksum = NOT_CHECKED;
+		if (++sharers >= MAX_SHARERS && !r->receive)
+			forget_request(r);
+	}
+	return sharers > 0;
+}
+
+/* follow_request needs the lock. Bindings have the handle put in a variable of their own, which says nothing. */
+static struct open_request *follow_request(const struct invocation *in, word variable, const struct party *party)
+{
+	struct open_request *r = allocate(sizeof *r);
+	r->party = *party;
+	r->stored_at = party->place == in->caller ? variable : 0;
+	r->shares_handle = share_handle(handle_at(variable, 0));
+	insert(&open_requests, &r->node, handle_at(variable, 0));
+	return r;
+}
+
+/* activate notes that a request has been started. It needs the lock. */
+static void activate(struct open_request *r)
+{
+	r->is_active = 1;
+	r->is_cancelled = 0;
+	r->checksum = r->shares_handle ? NOT_CHECKED : checksum_of(&r->transfer.source);
 }
 
 /* complete takes the status of a request that has succeeded, or NULL for one that has failed. It needs the lock. */
@@ -122,8 +133,8 @@ static struct open_request *request_of(struct subject s)
 	return s.serial ? find(&open_requests, s.handle, s.serial) : NULL;
 }
 
-/* subject_at needs the lock. Libraries have one handle for all requests that are complete from the start. Of those it
- * prefers the one that was stored in this variable, and otherwise takes the newest. */
+/* subject_at needs the lock. Of requests that share a handle, it prefers the one that was stored in this variable, and
+ * otherwise takes the newest. */
 static struct subject subject_at(word handle, word variable)
 {
 	struct subject s = {handle, 0};
@@ -221,7 +232,8 @@ static void change_request(const struct invocation *in, struct open_request *r)
 	case ROLE_CANCEL:
 		r->is_cancelled = 1;
 		r->checksum = NOT_CHECKED;
-		fail_transfer(&r->transfer, NULL);
+		if (r->transfer.sends && r->transfer.to != NOBODY)
+			take_back(r->transfer.to);
 		break;
 	default:
 		if (r->receive && r->is_cancelled)
@@ -232,18 +244,29 @@ static void change_request(const struct invocation *in, struct open_request *r)
 	}
 }
 
-/* check_peek serves MPI_Request_get_status, after whose success the program may use the buffer again. */
-static int check_peek(const struct invocation *in)
+/* give_back_buffer stops checking the buffer of a request that the program may know to be complete. It needs the lock. */
+static void give_back_buffer(word handle)
 {
-	int error = call_library(in);
-	enter();
-	struct open_request *r = error || !*OUT(flag) ? NULL : find(&open_requests, handle(ARG(request_value)), 0);
+	struct open_request *r = find(&open_requests, handle, 0);
 	if (r)
 		r->checksum = NOT_CHECKED;
 	if (r && r->receive)
 		r->receive->buffer = (struct buffer){0};
+}
+
+/* check_peek serves MPI_Request_get_status and its forms for arrays, which test requests but leave them active. */
+static int check_peek(const struct invocation *in)
+{
+	int error = call_library(in);
+	if (error)
+		return error;
+	enter();
+	if (HAS(request_value) && *OUT(flag))
+		give_back_buffer(handle(ARG(request_value)));
+	for (int i = 0; i < (int)GIVEN(peeked_count); i++)
+		give_back_buffer(handle_at(GIVEN(peeked_requests), i));
 	leave();
-	return error;
+	return 0;
 }
 
 static int check_requests(const struct invocation *in)
@@ -251,8 +274,6 @@ static int check_requests(const struct invocation *in)
 	enum { FEW = 16 };
 	enum role role = in->signature->role;
 	int count = HAS(request_count) ? INT(request_count) : 1, error = 0;
-	if (role == ROLE_PEEK)
-		return check_peek(in);
 	if (count <= 0 || !ARG(requests))
 		return call_library(in);
 	struct subject few[FEW], *subjects = count <= FEW ? few : allocate(count * sizeof *subjects);

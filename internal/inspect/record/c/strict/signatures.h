@@ -131,6 +131,7 @@ struct datatype {
 	struct node node;
 	struct type_signature signature;
 	int64_t extent, first_byte, span; /* span is its true extent */
+	int is_derived;
 };
 
 static struct table datatypes;
@@ -145,6 +146,7 @@ static const struct datatype *datatype_of(word argument)
 		return d;
 	d = allocate(sizeof *d);
 	d->signature = find_signature(type, 0);
+	d->is_derived = envelope_of(type).types > 0;
 	lib.Type_get_extent_x(type, &lower_bound, &d->extent);
 	lib.Type_get_true_extent_x(type, &d->first_byte, &d->span);
 	insert(&datatypes, &d->node, type);

@@ -7,7 +7,7 @@
 #define GIVEN_COUNT(name) (in->id & FORM_LARGE ? (int64_t)GIVEN(name) : (int)GIVEN(name))
 
 static struct {
-	int is_on;
+	int is_on, has_finished;
 	int rank, size;       /* in the world */
 	word side;            /* a duplicate of MPI_COMM_WORLD, for the checks' own messages */
 	int asks_for_excuses; /* the user has suppressions, so the agent is asked about each place */
@@ -33,6 +33,14 @@ static void leave(void)
 {
 	strict_thread.holds_lock = 0;
 	__atomic_clear(&strict.is_locked, __ATOMIC_RELEASE);
+}
+
+static void sleep_for(struct timespec left)
+{
+	int saved = errno;
+	while (syscall(SYS_nanosleep, &left, &left) && errno == EINTR)
+		continue;
+	errno = saved;
 }
 
 /* allocate returns cleared memory. Without it the ranks' checks would fall out of step, so it does not return then. */

@@ -42,20 +42,36 @@ static int is_library_own(const struct invocation *in)
 	int outer = strict_thread.outer_op - 1, kind = CHECK->kind;
 	if (outer >= 0 && (outer == in->signature->op || checks[outer].kind == CHECK_MESSAGE))
 		return 1;
-	return kind != CHECK_MESSAGE && kind != CHECK_REQUESTS && freed_by(in).kind == NO_OBJECT;
+	return kind != CHECK_MESSAGE && kind != CHECK_REQUESTS && kind != CHECK_PEEK && freed_by(in).kind == NO_OBJECT;
+}
+
+/* check_finalize looks for leaks last, since Open MPI runs the clean-up functions of MPI_COMM_WORLD after finish_checks. */
+static int check_finalize(const struct invocation *in)
+{
+	strict.finalized_at = place_of_call(in);
+	int error = call_library(in);
+	if (LOAD(strict.has_finished))
+		report_leaks();
+	return error;
 }
 
 static int forward(const struct invocation *in)
 {
 	if (in->signature->op == OP_Finalize && page && !strict.finalized_at)
-		strict.finalized_at = place_of_call(in);
-	if (CHECK->kind == CHECK_NONE || !LOAD(strict.is_on) || strict_thread.holds_lock || is_library_own(in))
+		return check_finalize(in);
+	if (CHECK->kind == CHECK_NONE || strict_thread.holds_lock)
 		return call_library(in);
+	if (LOAD(strict.has_finished) && freed_by(in).kind != NO_OBJECT)
+		return follow_objects(in);
+	if (!LOAD(strict.is_on) || is_library_own(in))
+		return call_library(in);
+	fail_current_message(); /* Only an error handler leads from there to another call. */
 	int outer = strict_thread.outer_op, error;
 	strict_thread.outer_op = in->signature->op + 1;
 	switch (CHECK->kind) {
 	case CHECK_MESSAGE: error = check_message(in); break;
 	case CHECK_REQUESTS: error = check_requests(in); break;
+	case CHECK_PEEK: error = check_peek(in); break;
 	case CHECK_LOCAL: error = follow_objects(in); break;
 	default: error = check_collective(in);
 	}
@@ -85,10 +101,11 @@ static void finish_checks(void)
 	if (!LOAD(strict.is_on))
 		return;
 	STORE(strict.is_on, 0);
+	fail_current_message();
 	report_open_requests();
-	report_leaks();
 	agree_on_finalize();
 	report_unreceived();
 	finish_agreements();
 	lib.Comm_free(&strict.side);
+	STORE(strict.has_finished, 1);
 }
