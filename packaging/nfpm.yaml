@@ -18,5 +18,8 @@ contents:
   - {src: "${ROOT}/share/doc/rankrun", dst: /usr/share/doc/rankrun, expand: true, type: tree}
   - {src: "${ROOT}/share/man/man1/rankrun.1.gz", dst: /usr/share/man/man1/rankrun.1.gz, expand: true}
   - {src: "${ROOT}/share/bash-completion/completions/rankrun", dst: /usr/share/bash-completion/completions/rankrun, expand: true}
+  - {src: "${ROOT}/share/zsh/site-functions/_rankrun", dst: /usr/share/zsh/vendor-completions/_rankrun, expand: true, packager: deb}
+  - {src: "${ROOT}/share/zsh/site-functions/_rankrun", dst: /usr/share/zsh/site-functions/_rankrun, expand: true, packager: rpm}
+  - {src: "${ROOT}/share/fish/vendor_completions.d/rankrun.fish", dst: /usr/share/fish/vendor_completions.d/rankrun.fish, expand: true}
   - {src: "${ROOT}/share/modulefiles/rankrun", dst: /usr/share/modules/modulefiles/rankrun, expand: true, packager: deb}
   - {src: "${ROOT}/share/modulefiles/rankrun", dst: /usr/share/modulefiles/rankrun, expand: true, packager: rpm}

@@ -81,22 +81,3 @@ func TestKubeflowStyleStart(t *testing.T) {
 			ok().prints(greetings(nodes(2, 3)...)...)
 	}
 }
-
-func TestCompletion(t *testing.T) {
-	t.Parallel()
-	for line, want := range map[string][]string{
-		"wh":                          {"why"},
-		"-n 4 --stall":                {"--stall-after"},
-		"-mca a b --no-t":             {"--no-tune"},
-		"why --js":                    {"--json"},
-		"-n 4 sha512s":                {"sha512sum"},
-		"--hostfile sha512s":          nil,
-		"./program --no-t":            nil,
-		"./program -x : -n 2 --overs": {"--oversubscribe"},
-	} {
-		const script = `source <(rankrun --print completion); COMP_WORDS=(rankrun %s); ` +
-			`COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-			_rankrun; printf '%%s\n' "${COMPREPLY[@]}" | sort -u`
-		here(t).run(script, line).ok().prints(want...)
-	}
-}

@@ -20,6 +20,17 @@ func (checkCommand) describe() description {
 		name:     "check",
 		synopsis: "check OPTIONS [PROGRAM] [--json] [--mpi] [--save | --against FILE]",
 		summary:  "check tests the hosts and the network that run would use.",
+		about: "Tests the hosts and the network that a job would use, and says how to fix what is wrong. It " +
+			"takes the same options as a job. With a PROGRAM, it also checks that each host has the same " +
+			"program and libraries. The exit status is 1 if it finds a fault.",
+		options: []mainOption{
+			{"--mpi", "Also send messages through your MPI library."},
+			{"--save FILE", "Save what was found."},
+			{"--against FILE", "List what differs from a saved check."},
+			{"--json", "Print JSON instead of text."},
+			{"--report FILE", "Also save the result, as .html, .json or text."},
+		},
+		examples: []string{"check", "check --hostfile hosts.txt ./solver", "check --mpi --report check.html"},
 	}
 }
 

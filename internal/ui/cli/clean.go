@@ -18,6 +18,13 @@ func (cleanCommand) describe() description {
 		name:     "clean",
 		synopsis: "clean [--host LIST | --hostfile FILE]",
 		summary:  "clean removes the processes and files that killed jobs have left.",
+		about: "Removes the processes and files that your killed jobs have left behind. Jobs that still run are " +
+			"left alone.",
+		options: []mainOption{
+			{"--host LIST", "Clean these hosts."},
+			{"--hostfile FILE", "Clean the hosts that FILE lists."},
+		},
+		examples: []string{"clean", "clean --hostfile hosts.txt"},
 	}
 }
 

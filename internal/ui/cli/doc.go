@@ -6,7 +6,7 @@
 // roles.go before all that.
 //
 // A new subcommand is a file with a type that implements the subcommand interface, and one line in that table. The
-// help text, the manual page and the completion script follow from the table.
+// help text, the manual page and the completion scripts follow from the table.
 //
 // Subcommands may touch anything. They print through their invocation, and start processes on hosts through its
 // launcher, so tests can replace both. The real launcher takes over the process's signals and children, and can

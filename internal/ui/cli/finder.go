@@ -20,6 +20,10 @@ import (
 // This file holds what why, profile, top and ps share: reading the name of a job, and giving package find the means to
 // reach it.
 
+// aboutJob ends their help texts.
+const aboutJob = "JOB is an id from rankrun ps, a scheduler's job id, or the process id of a launcher. Leave it " +
+	"out if you have only one job."
+
 // takeJobName returns the JOB of a subcommand's command line, or "". Options may follow it.
 func takeJobName(o *cmdline.Options, subcommand string) (string, error) {
 	name, err := o.TakeOperand()

@@ -12,7 +12,8 @@ import (
 
 const helpWidth = 80
 
-const generalRules = `Every option takes one dash or two, and --option=value works too.
+const generalRules = `Each subcommand has a short help with examples, such as rankrun why --help.
+Every option takes one dash or two, and --option=value works too.
 All after a program's name belongs to that program, up to a lone colon.
 `
 
@@ -34,6 +35,30 @@ func helpText() string {
 		}
 	}
 	return text.String()
+}
+
+// helpText returns a subcommand's own help, which fits on one screen.
+func (d description) helpText() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Usage:\n  rankrun %s\n\n%s\n", d.synopsis, strings.Join(words.Wrap(d.about, helpWidth), "\n"))
+	width := 0
+	for _, o := range d.options {
+		width = max(width, len(o.heading))
+	}
+	if len(d.options) > 0 {
+		text.WriteString("\nOptions:\n")
+	}
+	for _, o := range d.options {
+		for _, line := range words.Wrap(o.help, helpWidth-width-4) {
+			fmt.Fprintf(&text, "  %-*s  %s\n", width, o.heading, line)
+			o.heading = ""
+		}
+	}
+	text.WriteString("\nExamples:\n")
+	for _, example := range d.examples {
+		text.WriteString("  rankrun " + example + "\n")
+	}
+	return text.String() + "\nrankrun --help lists all subcommands and options.\n"
 }
 
 // usage returns a line for each subcommand.

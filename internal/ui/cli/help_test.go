@@ -26,6 +26,35 @@ func TestHelpListsEverythingWithin80Columns(t *testing.T) {
 	}
 }
 
+func TestEachSubcommandHasAShortHelp(t *testing.T) {
+	isolate(t)
+	var headings []string
+	for _, o := range cmdline.AllOptions() {
+		headings = append(headings, o.Spellings()...)
+	}
+	for _, command := range subcommands() {
+		d := command.describe()
+		text := rankrun(t, d.name+" --help").exits(0).prints("Examples:\n  rankrun ").stdout
+		expect(t, "help "+d.name, rankrun(t, "help "+d.name).stdout, text)
+		lines := strings.Split(text, "\n")
+		if len(lines) > 25 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 80 }) {
+			t.Errorf("it does not fit on a screen:\n%s", text)
+		}
+		for _, o := range d.options {
+			if !slices.Contains(headings, strings.Fields(o.heading)[0]) {
+				t.Errorf("%s names the unknown option %s", d.name, o.heading)
+			}
+		}
+		for _, example := range d.examples {
+			for word := range strings.FieldsSeq(example) {
+				if strings.HasPrefix(word, "-") && !slices.Contains(headings, word) {
+					t.Errorf("the example %q has the unknown option %s", example, word)
+				}
+			}
+		}
+	}
+}
+
 func TestBannerNamesOnlyTheMPIOnPath(t *testing.T) {
 	directory, own := t.TempDir(), "rankrun "+version()
 	t.Setenv("PATH", directory)

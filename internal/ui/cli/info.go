@@ -28,7 +28,13 @@ import (
 type infoCommand struct{}
 
 func (infoCommand) describe() description {
-	return description{name: "info", synopsis: "info", summary: "info prints what a bug report needs."}
+	return description{
+		name:     "info",
+		synopsis: "info",
+		summary:  "info prints what a bug report needs.",
+		about:    "Prints what a bug report needs to say about rankrun and about this host.",
+		examples: []string{"info"},
+	}
 }
 
 func (c infoCommand) run(in *invocation) (int, error) {

@@ -40,7 +40,15 @@ type description struct {
 	name     string
 	synopsis string // its command line, after "rankrun"
 	summary  string // its sentences in the introduction; empty if those of the one before cover it too
+
+	// These make up its own help text.
+	about    string
+	options  []mainOption
+	examples []string // command lines, after "rankrun"
 }
+
+// A mainOption is an option as a subcommand's help text gives it.
+type mainOption struct{ heading, help string }
 
 // Main runs the command that argv names, and returns its exit status.
 func Main(argv []string) int {
@@ -68,27 +76,31 @@ func (in *invocation) main() int {
 
 func (in *invocation) dispatch() (int, error) {
 	if len(in.args) == 0 || cmdline.IsStandIn(in.calledAs) {
-		return in.parseAndRun(runCommand{}.run)
+		return in.parseAndRun(runCommand{}.run, helpText)
 	}
 	first := in.args[0]
 	if role := roles()[first]; role != nil {
 		in.args = in.args[1:]
 		return 0, role(in)
 	}
-	if first == "help" {
-		in.args = []string{"--help"}
+	wantsHelp := first == "help"
+	if wantsHelp && len(in.args) > 1 {
+		first = in.args[1]
 	}
+	run, help := runCommand{}.run, helpText
 	for _, command := range subcommands() {
-		if command.describe().name == first {
-			in.args = in.args[1:]
-			return in.parseAndRun(command.run)
+		if d := command.describe(); d.name == first {
+			in.args, run, help = in.args[1:], command.run, d.helpText
 		}
 	}
-	return in.parseAndRun(runCommand{}.run)
+	if wantsHelp {
+		in.args = []string{"--help"}
+	}
+	return in.parseAndRun(run, help)
 }
 
 // parseAndRun parses the arguments, and calls run unless they ask for help.
-func (in *invocation) parseAndRun(run func(*invocation) (int, error)) (status int, err error) {
+func (in *invocation) parseAndRun(run func(*invocation) (int, error), help func() string) (status int, err error) {
 	in.options, err = cmdline.Parse(in.args, cmdline.ThisProcess(in.calledAs))
 	if err == nil && in.options.AppFile != "" {
 		err = in.interruptibly(readingSlack, func(context.Context) error { return in.options.ReadAppFile() })
@@ -97,7 +109,7 @@ func (in *invocation) parseAndRun(run func(*invocation) (int, error)) (status in
 		return 0, asUsageError(err)
 	}
 	if in.options.Help {
-		_ = in.print(helpText()) // Help that cannot be printed is no failure.
+		_ = in.print(help()) // Help that cannot be printed is no failure.
 		return 0, nil
 	}
 	return run(in)

@@ -20,6 +20,15 @@ func (planCommand) describe() description {
 		name:     "plan",
 		synopsis: "plan OPTIONS [PROGRAM] [--json | --svg]",
 		summary:  "plan shows where ranks would go, and topo draws a machine.",
+		about: "Shows on which hosts and CPUs the ranks of a job would run, and starts none of them. It takes " +
+			"the same options as a job.",
+		options: []mainOption{
+			{"--topology [HOST=]FILE", "Plan for a machine that FILE describes, and contact no host."},
+			{"--cpus [HOST=]LIST", "Plan as if only these CPUs were granted."},
+			{"--json", "Print JSON instead of text."},
+			{"--svg", "Print a picture in SVG."},
+		},
+		examples: []string{"plan -n 8 --map-by socket:PE=4", "plan --topology node.xml --gpus-per-rank 1"},
 	}
 }
 

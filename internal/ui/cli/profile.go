@@ -19,6 +19,15 @@ func (profileCommand) describe() description {
 		name:     "profile",
 		synopsis: "profile [JOB] [--for TIME] [--json] [--report FILE] [--from FILE]",
 		summary:  "profile says why one is slow, and top keeps showing that.",
+		about: "Watches a running job, and says where its time goes and which rank the others wait for. " +
+			aboutJob,
+		options: []mainOption{
+			{"--for TIME", "Watch for this long. The default is 10s, and 0 shows the whole run so far."},
+			{"--json", "Print JSON instead of text."},
+			{"--report FILE", "Also save the profile, as .html, .json, .pb.gz, .folded or text."},
+			{"--from FILE", "Show a profile that was saved as JSON."},
+		},
+		examples: []string{"profile", "profile 4711 --for 1m --report profile.html"},
 	}
 }
 

@@ -14,7 +14,16 @@ import (
 type psCommand struct{}
 
 func (psCommand) describe() description {
-	return description{name: "ps", synopsis: "ps [JOB] [--all] [--json]"}
+	return description{
+		name:     "ps",
+		synopsis: "ps [JOB] [--all] [--json]",
+		about:    "Lists your jobs. With a JOB, it lists that job's ranks, with their hosts and process ids.",
+		options: []mainOption{
+			{"--all", "Also list the jobs that have ended, and how."},
+			{"--json", "Print JSON instead of text."},
+		},
+		examples: []string{"ps", "ps --all", "ps 4711"},
+	}
 }
 
 func (c psCommand) run(in *invocation) (int, error) {

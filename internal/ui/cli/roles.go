@@ -92,7 +92,7 @@ func runUnwinder(*invocation) error { //nolint:unparam // All roles have this ty
 
 // serveExchange passes the job's exit status on as an error with no text.
 func serveExchange(in *invocation) error {
-	status, err := in.parseAndRun(runExchange)
+	status, err := in.parseAndRun(runExchange, helpText)
 	if err == nil && status != 0 {
 		return &exit.Error{Status: status}
 	}

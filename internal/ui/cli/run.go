@@ -21,6 +21,23 @@ func (runCommand) describe() description {
 		name:     "run",
 		synopsis: "[run] OPTIONS PROGRAM ARGUMENTS [: OPTIONS PROGRAM ARGUMENTS]...",
 		summary:  "run starts an MPI job.",
+		about: "Starts an MPI job, as mpirun does. The word run may be left out. In a batch job, rankrun uses " +
+			"the hosts and the cores that the scheduler has granted.",
+		options: []mainOption{
+			{"-n N", "Start N ranks. The default is one for each slot."},
+			{"--hostfile FILE", "Use the hosts that FILE lists."},
+			{"-x NAME[=VALUE]", "Set a variable for the ranks."},
+			{"--map-by PATTERN", "Spread the ranks by socket, node, core or the like."},
+			{"--gpus-per-rank N", "Give each rank N GPUs, and the cores beside them."},
+			{"--timeout TIME", "Report on the job after TIME, and end it."},
+			{"--profile", "Say at the end where the job's time has gone."},
+			{"--strict", "Find errors that the MPI library may forgive."},
+		},
+		examples: []string{
+			"-n 4 ./solver input.nml",
+			"-n 64 --hostfile hosts.txt -x OMP_NUM_THREADS=1 python3 model.py",
+			"-n 2 ./ocean : -n 6 ./atmosphere",
+		},
 	}
 }
 
@@ -29,7 +46,11 @@ func (c runCommand) run(in *invocation) (int, error) {
 	case in.options.Document == cmdline.ManPage:
 		return 0, in.print(manPage())
 	case in.options.Document == cmdline.Completion:
-		return 0, in.print(completion())
+		return 0, in.print(bashCompletion())
+	case in.options.Document == cmdline.ZshCompletion:
+		return 0, in.print(zshCompletion())
+	case in.options.Document == cmdline.FishCompletion:
+		return 0, in.print(fishCompletion())
 	case in.options.Version:
 		_ = in.print(banner(in.calledAs)) // Build tools may close the pipe after the first line.
 		return 0, nil

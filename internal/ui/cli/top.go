@@ -19,7 +19,16 @@ import (
 type topCommand struct{}
 
 func (topCommand) describe() description {
-	return description{name: "top", synopsis: "top [JOB] [--for TIME]"}
+	return description{
+		name:     "top",
+		synopsis: "top [JOB] [--for TIME]",
+		about: "Shows where a running job's time goes, and refreshes that until you press Ctrl-C. " +
+			aboutJob,
+		options: []mainOption{
+			{"--for TIME", "Show each screen for this long. The default is 2s."},
+		},
+		examples: []string{"top", "top 4711 --for 10s"},
+	}
 }
 
 // run changes no setting of the terminal, so that Ctrl-C and Ctrl-Z need no handling, and the last screen stays.

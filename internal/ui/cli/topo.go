@@ -21,7 +21,18 @@ import (
 type topoCommand struct{}
 
 func (topoCommand) describe() description {
-	return description{name: "topo", synopsis: "topo [FILE] [--json | --svg]"}
+	return description{
+		name:     "topo",
+		synopsis: "topo [FILE] [--json | --svg]",
+		about: "Draws the sockets, caches, cores and GPUs of this host, or of the machine that a FILE of hwloc's " +
+			"describes.",
+		options: []mainOption{
+			{"--cpus LIST", "Draw it as if only these CPUs were granted."},
+			{"--json", "Print JSON instead of text."},
+			{"--svg", "Print a picture in SVG."},
+		},
+		examples: []string{"topo", "topo node.xml --svg"},
+	}
 }
 
 func (c topoCommand) run(in *invocation) (int, error) {

@@ -23,6 +23,15 @@ func (whyCommand) describe() description {
 		synopsis: "why [JOB] [--stacks] [--json] [--report FILE] [--from FILE]",
 		summary: "why explains one that is stuck or has ended, and ps lists jobs and their ranks. " +
 			"JOB is an id from ps, a scheduler's job id or a launcher's pid.",
+		about: "Explains why a job is stuck, or how it has ended. A job that still runs is left running. " +
+			aboutJob,
+		options: []mainOption{
+			{"--stacks", "Also print the stacks of all threads, as one tree."},
+			{"--json", "Print JSON instead of text."},
+			{"--report FILE", "Also save the report, as .html, .json or text."},
+			{"--from FILE", "Show a report that was saved as JSON."},
+		},
+		examples: []string{"why", "why 4711 --report stuck.html", "why --from report.json"},
 	}
 }
 

@@ -11,7 +11,10 @@ type Document string
 const (
 	NoDocument Document = ""
 	ManPage    Document = "man"
-	Completion Document = "completion"
+	Completion Document = "completion" // for bash
+
+	ZshCompletion  Document = "zsh-completion"
+	FishCompletion Document = "fish-completion"
 )
 
 const dialectOption, dialectVariable = "--dialect", "RANKRUN_DIALECT"
@@ -55,20 +58,21 @@ func generalRows() []Option {
 		},
 		{
 			Names: "--print", Values: "WHAT",
-			Help:  "Print the manual page (man), or the script that completes commands in bash (completion).",
+			Help: "Print the manual page (man), or the script that completes commands in bash (completion), zsh " +
+				"(zsh-completion) or fish (fish-completion).",
 			apply: store(parseDocument, func(p *parser) *Document { return &p.Document }),
 		},
 		{
 			Names: "-h --help",
-			Help:  "Print this list.",
+			Help:  "Print this list, or after a subcommand that one's help.",
 			apply: noValue(func(p *parser) { p.Help = true }),
 		},
 	}
 }
 
 func parseDocument(name string) (Document, error) {
-	if d := Document(name); d == ManPage || d == Completion {
+	if d := Document(name); d == ManPage || d == Completion || d == ZshCompletion || d == FishCompletion {
 		return d, nil
 	}
-	return NoDocument, fmt.Errorf("%.40q is not known; choose man or completion", name)
+	return NoDocument, fmt.Errorf("%.40q is not known; choose man, completion, zsh-completion or fish-completion", name)
 }

@@ -44,7 +44,7 @@ func hostRows() []Option {
 		},
 		{
 			Names: "-ppn -perhost", Values: "N",
-			Help:  "Deal ranks round the hosts N at a time, whatever their slots.",
+			Help:  "Give each host N ranks in turn, however many slots it has.",
 			apply: oneValue((*parser).setPerHost),
 		},
 		{
@@ -59,13 +59,13 @@ func hostRows() []Option {
 		},
 		{
 			Names: "-hosts -hostlist", Values: "LIST",
-			Help:  "Like --host, but go round the list again while ranks are left.",
+			Help:  "Like --host, but if there are more ranks than slots, start again at the first host.",
 			apply: addHosts(hostlist.Hydra),
 		},
 		{
 			Names: "-f", Values: "FILE",
-			Help: "Like --hostfile, but a bare name is one slot, and the file is gone round again while ranks are " +
-				"left.",
+			Help: "Like --hostfile, but a bare name is one slot, and if there are more ranks than slots, start " +
+				"again at the first host.",
 			apply: useHostFile(hostlist.Hydra),
 		},
 		{
