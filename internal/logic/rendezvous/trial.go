@@ -20,11 +20,15 @@ type Trial struct {
 // First returns the first address that all hosts have reached, or -1.
 func (t Trial) First() int {
 	for address := range t.Addresses {
-		if t.all(address, func(r facts.Route) bool { return r.Trouble == "" }) {
+		if t.isReached(address) {
 			return address
 		}
 	}
 	return -1
+}
+
+func (t Trial) isReached(address int) bool {
+	return t.all(address, func(r facts.Route) bool { return r.Trouble == "" })
 }
 
 func (t Trial) all(address int, holds func(facts.Route) bool) bool {
@@ -64,8 +68,7 @@ func (t Trial) GlooInterfaces(chosen int) []string {
 	// Rank 0's host may reach itself by loopback, if the store goes by its name. It then takes the interface of an
 	// address that all hosts have reached.
 	for address, route := range t.Routes[0] {
-		isReached := t.all(address, func(r facts.Route) bool { return r.Trouble == "" })
-		if interfaces[0] == "" && t.Routes[0][chosen].Interface == "" && isReached {
+		if interfaces[0] == "" && t.Routes[0][chosen].Interface == "" && t.isReached(address) {
 			interfaces[0] = route.Interface
 		}
 	}

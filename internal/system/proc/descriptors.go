@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"iter"
 	"net/netip"
 	"os"
 	"strconv"
@@ -19,11 +20,22 @@ func Descriptor(pid, fd int) string {
 	return name
 }
 
+// OpenFiles yields the name of each of a process's descriptors, as Descriptor gives it.
+func OpenFiles(pid int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid)) // A process that has ended has none.
+		for _, entry := range entries {
+			if fd, err := strconv.Atoi(entry.Name()); err == nil && !yield(Descriptor(pid, fd)) {
+				return
+			}
+		}
+	}
+}
+
 // HasOpen reports whether a process has a descriptor of that name.
 func HasOpen(pid int, name string) bool {
-	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid)) // A process that has ended has none.
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && Descriptor(pid, fd) == name {
+	for file := range OpenFiles(pid) {
+		if file == name {
 			return true
 		}
 	}

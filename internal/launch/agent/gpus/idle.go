@@ -2,9 +2,7 @@ package gpus
 
 import (
 	"maps"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -121,10 +119,8 @@ func usedGPU(counts map[string]int) string {
 func openGPUs(pid int) map[string]int {
 	counts := map[string]int{}
 	for family := []int{pid}; len(family) > 0; family = append(family[1:], proc.AllChildren(family[0])...) {
-		directory := "/proc/" + strconv.Itoa(family[0]) + "/fd/"
-		entries, _ := os.ReadDir(directory) // A process that has ended has none.
-		for _, entry := range entries {
-			if file, _ := os.Readlink(directory + entry.Name()); isGPUFile(file) {
+		for file := range proc.OpenFiles(family[0]) {
+			if isGPUFile(file) {
 				counts[file]++
 			}
 		}

@@ -39,7 +39,7 @@ func (j *job) conclude() {
 
 // finalEvidence returns the end, with the snapshot that goes with it if there is one.
 func (j *job) finalEvidence(wasCutShort bool) *evidence.Snapshot {
-	findings := j.findings.conclude()
+	findings := j.findings.conclude(wasCutShort)
 	end := &evidence.End{Status: j.Ending.Status(), Message: j.Ending.Message(), Began: j.Began, Time: j.Queue.Now}
 	headline, _, _ := strings.Cut(end.Message, "\n")
 	end.Failures = j.failures.list(headline)

@@ -27,7 +27,7 @@ type findings struct {
 
 	isLookupDue    bool
 	pendingLookups int
-	isCutShort     bool // some rank had no room for all its findings
+	isIncomplete   bool // some rank had no room for all its findings
 }
 
 // lookupDue comes a moment after a finding, so that those of other ranks are looked up with it.
@@ -42,7 +42,7 @@ func newFindings(s shared) *findings {
 func (f *findings) take(m *msg.Findings) {
 	const delay = 100 * time.Millisecond
 	f.byRank[m.Proc] = m.Findings
-	f.isCutShort = f.isCutShort || m.IsFull
+	f.isIncomplete = f.isIncomplete || m.IsFull
 	// A spawned rank's host forgets it when its world ends.
 	if m.Proc.World != jobinfo.FirstWorld {
 		f.lookUp()
@@ -159,12 +159,12 @@ func (f *findings) endJob() {
 }
 
 // conclude returns the job's errors, and makes them its cause unless it has another.
-func (f *findings) conclude() []evidence.Finding {
+func (f *findings) conclude(wasCutShort bool) []evidence.Finding {
 	errors, suppressed := f.errors()
 	if suppressed > 0 {
 		f.Print.Note("--strict has left out %s that the suppressions accept", words.Count(suppressed, "error"))
 	}
-	if f.isCutShort {
+	if f.isIncomplete {
 		f.Print.Note("some rank had more different errors than --strict can note, so some are missing")
 	}
 	if len(errors) == 0 {
@@ -174,7 +174,7 @@ func (f *findings) conclude() []evidence.Finding {
 	switch {
 	case f.Ending.Status() == exit.Unsafe && f.Ending.WasInterrupted():
 		f.Ending.Explain(found+", and has ended the job", "", "")
-	case f.Ending.Status() == exit.Timeout && f.Ending.WasInterrupted():
+	case wasCutShort:
 		f.Ending.ChangeStatus(exit.Unsafe)
 	default:
 		f.Ending.RecordFailure(exit.Errorf(exit.Unsafe, "%s", found))
