@@ -14,7 +14,7 @@ const helpWidth = 80
 
 const generalRules = `Each subcommand has a short help with examples, such as rankrun why --help.
 Every option takes one dash or two, and --option=value works too.
-All after a program's name belongs to that program, up to a lone colon.
+Everything after a program's name is passed to that program, up to a lone colon.
 `
 
 func helpText() string {

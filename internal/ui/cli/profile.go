@@ -18,7 +18,7 @@ func (profileCommand) describe() description {
 	return description{
 		name:     "profile",
 		synopsis: "profile [JOB] [--for TIME] [--json] [--report FILE] [--from FILE]",
-		summary:  "profile says why one is slow, and top keeps showing that.",
+		summary:  "profile says why a job is slow, and top shows the same continuously.",
 		about: "Watches a running job, and says where its time goes and which rank the others wait for. " +
 			aboutJob,
 		options: []mainOption{

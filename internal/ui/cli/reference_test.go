@@ -62,12 +62,13 @@ func asCode(words ...string) string {
 	return "`" + strings.ReplaceAll(strings.Join(words, "`, `"), "|", `\|`) + "`"
 }
 
-const parametersIntroduction = "rankrun reads these from the following places. A later one wins.\n\n" +
+const parametersIntroduction = "rankrun reads these parameters from the following places. " +
+	"A later place overrides an earlier one.\n\n" +
 	"1. `openmpi-mca-params.conf` and `prte-mca-params.conf` of the Open MPI whose `ompi_info` is on PATH.\n" +
 	"2. `~/.openmpi/mca-params.conf` and `~/.prte/mca-params.conf`.\n" +
 	"3. Variables that start with `OMPI_MCA_` or `PRTE_MCA_`.\n" +
 	"4. `--tune`, `--mca` and `--prtemca`.\n\n" +
-	"`HYDRA_HOST_FILE` names a default host file too, which is read as for `-f`; or else\n" +
-	"`I_MPI_HYDRA_HOST_FILE`, in which a bare name has `I_MPI_PERHOST` slots. " +
+	"`HYDRA_HOST_FILE` names a default host file too, which is read as for `-f`. If it is not set, rankrun uses\n" +
+	"`I_MPI_HYDRA_HOST_FILE`, in which a host without a count has `I_MPI_PERHOST` slots.\n\n" +
 	"Outside Slurm, `HYDRA_LAUNCH_EXTRA_ARGS`,\n" +
-	"`HYDRA_LAUNCHER_EXTRA_ARGS` and `I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS` stand for `plm_rsh_args`.\n"
+	"`HYDRA_LAUNCHER_EXTRA_ARGS` and `I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS` mean the same as `plm_rsh_args`.\n"

@@ -21,7 +21,7 @@ func (whyCommand) describe() description {
 	return description{
 		name:     "why",
 		synopsis: "why [JOB] [--stacks] [--json] [--report FILE] [--from FILE]",
-		summary: "why explains one that is stuck or has ended, and ps lists jobs and their ranks. " +
+		summary: "why explains a job that is stuck or has ended, and ps lists jobs and their ranks. " +
 			"JOB is an id from ps, a scheduler's job id or a launcher's pid.",
 		about: "Explains why a job is stuck, or how it has ended. A job that still runs is left running. " +
 			aboutJob,

@@ -14,18 +14,19 @@ func checkRows() []Option {
 	return []Option{
 		{
 			Names: "--mpi",
-			Help: "Also send messages between all hosts through your MPI library, which is what tries a fabric. " +
-				"It needs the library's mpicc on PATH, or in $MPICC.",
+			Help: "Also send messages between all hosts through your MPI library. Only this tests a fabric such as " +
+				"InfiniBand. It needs the library's mpicc on PATH, or in $MPICC.",
 			apply: noValue(func(p *parser) { p.checkOption("--mpi").MPI = true }),
 		},
 		{
 			Names: "--save", Values: "FILE",
-			Help:  "Save what was found, for --against.",
+			Help:  "Save the results of the check in FILE, for later use with --against.",
 			apply: store(parsePath, func(p *parser) *string { return &p.checkOption("--save").Save }),
 		},
 		{
 			Names: "--against", Values: "FILE",
-			Help:  "List what differs from a saved check, such as one that was run by hand.",
+			Help: "List what differs from the check that was saved in FILE, such as one that you ran outside the " +
+				"batch job.",
 			apply: store(parsePath, func(p *parser) *string { return &p.checkOption("--against").Against }),
 		},
 	}

@@ -16,22 +16,22 @@ func deviceRows() []Option {
 	return []Option{
 		{
 			Names: "--gpus-per-rank -gpus-per-proc -g", Values: "N", Variables: []string{"RANKRUN_GPUS_PER_RANK"},
-			Help: "Give each rank N GPUs, and an even share of the cores beside them. " +
-				"Without -n, the job gets a rank for every N GPUs. 0 leaves the GPUs alone, which is the default.",
+			Help: "Give each rank N GPUs, and an even share of the cores nearest to them. Without -n, the job gets " +
+				"one rank for every N GPUs. The default is 0, which assigns no GPUs.",
 			apply: oneValue((*parser).setGPUCount),
 		},
 		{
 			Names: "--gpu-visibility", Values: "WHICH", Variables: []string{"RANKRUN_GPU_VISIBILITY"},
-			Help: "Show a rank that was given GPUs only those (own, the default), all of the job's with its " +
-				"own first " +
-				"(own-first), or all in their usual order (all, the default with --torch).",
+			Help: "Choose which GPUs a rank sees once it has been given some. With own, the default, it sees only " +
+				"its own. With own-first, it sees all of the job's GPUs on its host, with its own first. With " +
+				"all, the default for --torch, it sees them in their usual order.",
 			apply: oneValue((*parser).setVisibility),
 		},
 		{
 			Names: "--mem-bind -membind", Values: "POLICY", Variables: []string{"HYDRA_MEMBIND", "RANKRUN_MEM_BIND"},
-			Help: "Take each rank's memory only from the NUMA nodes of its CPUs (local), from all nodes in turn " +
-				"(interleave), or only from nodes such as 0,1. The default is none. " +
-				"Hydra's bind:LIST and interleave:LIST, and PALS's list:0:1, work too.",
+			Help: "Choose where each rank's memory comes from: only the NUMA nodes of its CPUs (local), all NUMA " +
+				"nodes in turn (interleave), or only those in a list such as 0,1. The default is none, which sets " +
+				"no policy. Hydra's bind:LIST and interleave:LIST, and PALS's list:0:1, work too.",
 			apply: oneValue((*parser).setMemoryPolicy),
 		},
 		{

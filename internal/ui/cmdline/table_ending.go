@@ -8,18 +8,19 @@ func endingRows() []Option {
 	return []Option{
 		{
 			Names: "--timeout", Values: "TIME", Variables: []string{"MPIEXEC_TIMEOUT", "RANKRUN_TIMEOUT"},
-			Help:  "Report on the job after TIME, and end it with status 124. TIME is seconds, or as in 90s, 10m, 2h.",
+			Help: "If the job still runs after TIME, report on it and end it with status 124. TIME is a number of " +
+				"seconds, or has a unit, as in 90s, 10m or 2h.",
 			apply: store(parseTimeout, func(p *parser) *time.Duration { return &p.Job.Timeout }),
 		},
 		{
 			Names: "--get-stack-traces",
-			Help: "Report where the ranks are at the time limit, even if they have not called MPI_Init. " +
-				"For an MPI job that is the default.",
+			Help: "When --timeout expires, report where the ranks are, even if they have not called MPI_Init. For " +
+				"an MPI job this is the default.",
 			apply: noValue(func(p *parser) { p.Job.WantsTraces = true }),
 		},
 		{
 			Names: "--grace", Values: "TIME", Variables: []string{"RANKRUN_GRACE"},
-			Help:  "Wait this long between TERM and KILL. The default is 2s.",
+			Help:  "When ending a job, wait this long between the signals TERM and KILL. The default is 2s.",
 			apply: store(parseDuration, func(p *parser) *time.Duration { return &p.Job.Grace }),
 		},
 	}
@@ -29,12 +30,12 @@ func endingParameters() []Parameter {
 	return []Parameter{
 		{
 			Names: "orte_allowed_exit_without_sync prte_allowed_exit_without_sync",
-			Help:  "A rank may exit with status 0 without MPI_Finalize.",
+			Help:  "Let a rank exit with status 0 without calling MPI_Finalize.",
 			apply: boolean(func(p *parser, on bool) { p.Job.AllowNoFinalize = on }),
 		},
 		{
 			Names: "orte_abort_on_non_zero_status prte_abort_on_non_zero_status",
-			Help:  "If 0, a rank that fails outside MPI does not end the others.",
+			Help:  "If this is 0, a rank that fails outside MPI does not end the other ranks.",
 			apply: boolean(func(p *parser, on bool) { p.Job.AllowFailure = !on }),
 		},
 	}

@@ -52,8 +52,8 @@ func variableRows() []Option {
 	return []Option{
 		{
 			Names: "-x", Values: "NAME[=VALUE]",
-			Help: "Set a variable for this program and those after it. " +
-				"NAME alone passes this host's value; NAME* passes all that begin so.",
+			Help: "Set a variable for this program and those after it. NAME alone passes on the value that it has " +
+				"on this host. NAME* passes on all variables whose names begin with NAME.",
 			apply: oneValue(func(p *parser, text string) error { return p.export(&p.lastSegment().env, text) }),
 		},
 		{
@@ -68,32 +68,32 @@ func variableRows() []Option {
 		},
 		{
 			Names: "-genvall",
-			Help:  "Pass on the whole environment. This is the default.",
+			Help:  "Pass on the whole environment to the ranks. This is the default.",
 			apply: pass(allPrograms, passAll),
 		},
 		{
 			Names: "-envall",
-			Help:  "The same, for this program.",
+			Help:  "As -genvall, for this program only.",
 			apply: pass(thisProgram, passAll),
 		},
 		{
 			Names: "-genvlist", Values: "A,B",
-			Help:  "Pass on only these variables.",
+			Help:  "Pass on only these variables to the ranks.",
 			apply: pass(allPrograms, passListed),
 		},
 		{
 			Names: "-envlist", Values: "A,B",
-			Help:  "The same, for this program.",
+			Help:  "As -genvlist, for this program only.",
 			apply: pass(thisProgram, passListed),
 		},
 		{
 			Names: "-genvnone",
-			Help:  "Pass on no variable.",
+			Help:  "Pass on none of your variables to the ranks.",
 			apply: pass(allPrograms, passListed),
 		},
 		{
 			Names: "-envnone",
-			Help:  "The same, for this program.",
+			Help:  "As -genvnone, for this program only.",
 			apply: pass(thisProgram, passListed),
 		},
 	}
@@ -103,7 +103,8 @@ func libraryRows() []Option {
 	return []Option{
 		{
 			Names: "--mca -gmca -omca", Values: "KEY VALUE",
-			Help:  "Set an Open MPI parameter. Those meant for the launcher are acted on, or draw a note.",
+			Help: "Set an Open MPI parameter. If it is meant for the launcher, rankrun follows it, or prints a note " +
+				"that it has no effect.",
 			apply: setParameter(ompiPrefix),
 		},
 		{
@@ -118,7 +119,7 @@ func libraryRows() []Option {
 		},
 		{
 			Names: "--tune", Values: "FILE",
-			Help:  "Read --mca and -x options from FILE. For Intel MPI, it is the library's tuning file.",
+			Help:  "Read --mca and -x options from FILE. With Intel MPI, FILE is the library's tuning file instead.",
 			apply: oneValue((*parser).useTuneFiles),
 		},
 		{
@@ -129,7 +130,8 @@ func libraryRows() []Option {
 		},
 		{
 			Names: "--no-tune", Variables: []string{"RANKRUN_NO_TUNE"},
-			Help:  "Let ranks search for fabrics and for the topology, even where no host has a fabric or a GPU.",
+			Help: "Turn off the settings that shorten MPI_Init. Ranks then search for fabrics and work out their " +
+				"host's topology, even if no host has a fabric or a GPU.",
 			apply: turnOn(func(p *parser) *bool { return &p.Job.NoTune }),
 		},
 	}
@@ -139,7 +141,7 @@ func directoryRows() []Option {
 	return []Option{
 		{
 			Names: "-wdir -wd", Values: "DIR",
-			Help:  "Start this program in DIR. The default is the present one.",
+			Help:  "Start this program in DIR. The default is the current directory.",
 			apply: store(parsePath, func(p *parser) *string { return &p.program().dir }),
 		},
 		{
@@ -167,7 +169,7 @@ func envParameters() []Parameter {
 		},
 		{
 			Names: "mca_base_env_list",
-			Help:  "Variables to set, parted by semicolons, each as for -x.",
+			Help:  "Variables to set, separated by semicolons. Write each as for -x.",
 			apply: (*parser).exportList,
 		},
 		{Names: envarFilesParameter, Help: "As --tune.", apply: (*parser).useEnvarFiles},

@@ -32,23 +32,24 @@ func generalRows() []Option {
 	return []Option{
 		{
 			Names: dialectOption, Values: "NAME", Variables: []string{dialectVariable},
-			Help: "Where launchers differ, give options the meaning of openmpi, hydra (MPICH and MVAPICH), intel or " +
-				"pals (Cray). Called as mpirun or mpiexec, rankrun follows the program's MPI.",
+			Help: "Where launchers give an option different meanings, follow this launcher: openmpi, hydra (MPICH " +
+				"and MVAPICH), intel or pals (Cray). When rankrun is called as mpirun or mpiexec, it follows the " +
+				"launcher of the program's MPI library.",
 			apply: oneValue((*parser).useDialect),
 		},
 		{
 			Names: "--allow-run-as-root",
-			Help:  "Not needed: root may run jobs.",
+			Help:  "This is not needed, because rankrun lets root run jobs.",
 			apply: noValue(func(*parser) {}),
 		},
 		{
 			Names: "-q --quiet",
-			Help:  "Leave out notes about the command line.",
+			Help:  "Do not print notes about the command line.",
 			apply: noValue(func(p *parser) { p.Job.Quiet = true }),
 		},
 		{
 			Names: "-v --verbose",
-			Help:  "Tell of each host's start, and of what is set to shorten MPI_Init.",
+			Help:  "Report the start of each host, and the settings that rankrun adds to shorten MPI_Init.",
 			apply: noValue(func(p *parser) { p.Job.Verbose = true }),
 		},
 		{
@@ -64,7 +65,7 @@ func generalRows() []Option {
 		},
 		{
 			Names: "-h --help",
-			Help:  "Print this list, or after a subcommand that one's help.",
+			Help:  "Print this list. After a subcommand, print the help of that subcommand.",
 			apply: noValue(func(p *parser) { p.Help = true }),
 		},
 	}

@@ -29,12 +29,13 @@ func hostRows() []Option {
 	return []Option{
 		{
 			Names: "-n -np -c", Values: "N",
-			Help:  "Start N ranks of the program. The default is one for each slot.",
+			Help: "Start N ranks of the program. The default is one for each slot. A slot is room for one rank on a " +
+				"host.",
 			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.program().count }),
 		},
 		{
 			Names: "-N -npernode", Values: "N",
-			Help:  "Put N ranks of each program on each host, within its slots.",
+			Help:  "Put N ranks of each program on each host. It needs N free slots, or --oversubscribe.",
 			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.program().perHost }),
 		},
 		{
@@ -49,12 +50,13 @@ func hostRows() []Option {
 		},
 		{
 			Names: "-H --host", Values: "LIST",
-			Help:  "Use these hosts, as in a:4,b:4. A bare name is one slot. Beside a host file, pick from it.",
+			Help: "Use these hosts, as in a:4,b:4. A host without a count has one slot. If you also give a host " +
+				"file, this selects hosts from the file.",
 			apply: addHosts(hostlist.Option),
 		},
 		{
 			Names: "--hostfile -machinefile", Values: "FILE",
-			Help:  "Use the hosts in FILE. A bare name has a slot for each core.",
+			Help:  "Use the hosts in FILE. A host without a count has a slot for each core.",
 			apply: useHostFile(hostlist.File),
 		},
 		{
@@ -64,24 +66,24 @@ func hostRows() []Option {
 		},
 		{
 			Names: "-f", Values: "FILE",
-			Help: "Like --hostfile, but a bare name is one slot, and if there are more ranks than slots, start " +
-				"again at the first host.",
+			Help: "Like --hostfile, but a host without a count has one slot. If there are more ranks than slots, " +
+				"start again at the first host.",
 			apply: useHostFile(hostlist.Hydra),
 		},
 		{
 			Names: "--default-hostfile", Values: "FILE",
-			Help:  "The host file of a job that names none.",
+			Help:  "Use this host file if the job names no other.",
 			apply: oneValue((*parser).useDefaultHostFile),
 		},
 		{
 			Names: "--app -configfile", Values: "FILE",
-			Help:  "Read programs from FILE, one with its options on each line.",
+			Help:  "Read the job's programs from FILE. Each line has one program with its options.",
 			apply: store(parsePath, func(p *parser) *string { return &p.AppFile }),
 		},
 		{
 			Names: "-usize", Values: "N",
-			Help: "Give MPI_UNIVERSE_SIZE this value. The default is the number of slots. " +
-				"It also starts the hosts of -hosts and -f that get no rank, for MPI_Comm_spawn.",
+			Help: "Give MPI_UNIVERSE_SIZE this value. The default is the number of slots. With this option, hosts " +
+				"from -hosts and -f are started even if they get no rank, so that MPI_Comm_spawn can use them.",
 			apply: store(parseUniverse, func(p *parser) *int { return &p.Job.Universe }),
 		},
 		{
@@ -96,7 +98,7 @@ func hostRows() []Option {
 		},
 		{
 			Names: "--nooversubscribe",
-			Help:  "Refuse more ranks than slots, whatever a variable says.",
+			Help:  "Refuse more ranks than slots, even if a variable allows them.",
 			apply: mapAs(":nooversubscribe"),
 		},
 		{
@@ -201,12 +203,12 @@ func hostParameters() []Parameter {
 		},
 		{
 			Names: "orte_set_default_slots prte_set_default_slots",
-			Help:  "The slots of a host that a host file names with no count.",
+			Help:  "The number of slots for a host that has no count in the host file.",
 			apply: (*parser).useDefaultSlots,
 		},
 		{
 			Names: "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames",
-			Help:  "Not needed: names are always used whole.",
+			Help:  "This is not needed, because rankrun always uses whole host names.",
 			apply: boolean(func(*parser, bool) {}),
 		},
 	}

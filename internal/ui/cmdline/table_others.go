@@ -17,7 +17,7 @@ import (
 func OtherSections() []Section {
 	return []Section{
 		{"Other launchers' options that are followed", slices.Concat(otherHostRows(), otherRankRows())},
-		{"Other launchers' options that draw a note", unneededRows()},
+		{"Other launchers' options that are ignored with a note", unneededRows()},
 		{"Other launchers' options that are refused", refusedRows()},
 	}
 }
@@ -49,7 +49,7 @@ func otherHostRows() []Option {
 		alias("-machines -machinelist", "LIST", "-hosts"),
 		{
 			Names: "-hosts-group", Values: "RANGES",
-			Help: "As -hosts, with Slurm's ranges, as in node[01-04].",
+			Help: "As -hosts, but with ranges in Slurm's form, as in node[01-04].",
 			apply: oneValue(func(p *parser, ranges string) error {
 				names, err := hostlist.Expand(ranges)
 				if err != nil {
@@ -86,7 +86,7 @@ func otherRankRows() []Option {
 		},
 		{Names: "-genvexcl --unset-env", Values: "A,B", Help: "Do not pass on these variables.",
 			apply: omit(allPrograms)},
-		{Names: "-envexcl", Values: "A,B", Help: "The same, for this program.", apply: omit(thisProgram)},
+		{Names: "-envexcl", Values: "A,B", Help: "As -genvexcl, for this program only.", apply: omit(thisProgram)},
 		{
 			Names: "--stream-buffering", Values: "N",
 			Help:  "Have Open MPI make the ranks' output unbuffered (0), buffered by lines (1) or fully buffered (2).",
@@ -97,7 +97,7 @@ func otherRankRows() []Option {
 		alias("--report-state-on-timeout", "", "--get-stack-traces"),
 		{
 			Names: "-s", Values: "RANKS", isValue: isReaders,
-			Help: "As --stdin. Without ranks it is Open MPI's --preload-binary, which is refused.",
+			Help: "As --stdin. If no ranks follow it, -s means Open MPI's --preload-binary, which is refused.",
 			apply: func(p *parser, values []string) error {
 				if len(values) == 0 {
 					return errors.New(noPreloading)
@@ -107,8 +107,8 @@ func otherRankRows() []Option {
 		},
 		{
 			Names: "-disable-auto-cleanup -dac --no-abort-on-failure",
-			Help: "A rank that exits with an error outside MPI, or with 0 and no MPI_Finalize, does not end " +
-				"the others.",
+			Help: "Keep the other ranks running if a rank exits with an error outside MPI, or exits with status 0 " +
+				"without calling MPI_Finalize.",
 			apply: noValue(func(p *parser) {
 				p.Job.AllowFailure, p.Job.AllowNoFinalize = true, true
 				p.Note("in spite of " + p.spelled + ", a rank that is killed, or fails inside MPI, ends the job")
@@ -116,17 +116,18 @@ func otherRankRows() []Option {
 		},
 		{
 			Names: "--pmi", Values: "KIND",
-			Help:  "pmix and none draw a note, since rankrun always offers PMIx and PMI-1. cray is refused.",
+			Help: "With pmix or none, rankrun only prints a note, because it always offers both PMIx and PMI-1. The " +
+				"value cray is refused.",
 			apply: oneValue((*parser).usePMI),
 		},
 		{
 			Names: "--runtime-options --rtos", Values: "A,B",
-			Help:  "Each is taken for the option of that name, as timeout=60 is for --timeout.",
+			Help:  "Each item is treated as the option of the same name. For example, timeout=60 means --timeout 60.",
 			apply: oneValue((*parser).useRuntimeOptions),
 		},
 		{
 			Names: "--with-ft", Values: "KIND",
-			Help: "Anything but no is refused.",
+			Help: "Fault tolerance is not supported, so every value except no is refused.",
 			apply: oneValue(func(_ *parser, kind string) error {
 				if on, err := parseBool(kind); on || err != nil {
 					return errors.New(noRecovery)

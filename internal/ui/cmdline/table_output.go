@@ -32,8 +32,8 @@ func outputRows() []Option {
 		},
 		{
 			Names: "-prepend-pattern", Values: "PATTERN",
-			Help: "Start each line with PATTERN: %r is the rank, %h the host, %p its number, %g the job's, %t the " +
-				"time.",
+			Help: "Start each line with PATTERN. In it, %r is the rank, %h the host's name, %p the host's number, " +
+				"%g the job's number and %t the time.",
 			apply: store(parsePattern, func(p *parser) *console.Pattern { return &p.Job.Format.Prefix }),
 		},
 		{
@@ -43,33 +43,35 @@ func outputRows() []Option {
 		},
 		{
 			Names: "--output-directory --output-filename", Values: "DIR",
-			Help:  "Also write each rank's output to DIR/1/rank.N/stdout and stderr. DIR:nocopy writes only there.",
+			Help: "Also write each rank's output to DIR/1/rank.N/stdout and stderr. With DIR:nocopy, write it only " +
+				"to those files.",
 			apply: oneValue((*parser).useOutputDirectory),
 		},
 		{
 			Names: "-outfile-pattern -outfile", Values: "PATTERN",
-			Help:  "Write ranks' stdout to the files that PATTERN names, not to rankrun's.",
+			Help:  "Write the ranks' stdout to the files that PATTERN names, instead of to rankrun's stdout.",
 			apply: store(parsePattern, func(p *parser) *console.Pattern { return &p.Job.Format.Files[jobinfo.Stdout] }),
 		},
 		{
 			Names: "-errfile-pattern -errfile", Values: "PATTERN",
-			Help:  "The same for stderr.",
+			Help:  "Like -outfile-pattern, but for stderr.",
 			apply: store(parsePattern, func(p *parser) *console.Pattern { return &p.Job.Format.Files[jobinfo.Stderr] }),
 		},
 		{
 			Names: "--merge-stderr-to-stdout",
-			Help:  "Give each rank one stream for both.",
+			Help:  "Send each rank's stderr to its stdout.",
 			apply: noValue(func(p *parser) { p.Job.MergeStderr = true }),
 		},
 		{
 			Names: "--output", Values: "A,B",
-			Help: "Open MPI 5's spelling of these: tag, timestamp, merge-stderr-to-stdout, dir=DIR. " +
-				"file=NAME also writes each rank's output to NAME.1.RANK.out and .err.",
+			Help: "Open MPI 5's way to write the options above. The values are tag, timestamp, " +
+				"merge-stderr-to-stdout and dir=DIR. The value file=NAME also writes each rank's output to " +
+				"NAME.1.RANK.out and .err.",
 			apply: oneValue((*parser).useOutputDirectives),
 		},
 		{
 			Names: "--stdin", Values: "RANKS",
-			Help: "Give stdin to these ranks, to all or to none. The default is rank 0.",
+			Help: "Give stdin to these ranks. RANKS may also be all or none. The default is rank 0.",
 			apply: store(parseReaders, func(p *parser) *idset.Set {
 				p.inputGiven = true
 				return &p.Job.Input

@@ -30,22 +30,23 @@ func placementRows() []Option {
 	return []Option{
 		{
 			Names: "--map-by --mapby", Values: "PATTERN", Variables: []string{"HYDRA_MAPPING"},
-			Help: "Deal ranks by slot, node, socket, numa, l3cache, l2cache, l1cache, core, hwthread, " +
-				"ppr:N:OBJECT, seq, rankfile:file=FILE, pe-list=LIST or device=gpu. " +
-				"Add :PE=N, :SPAN, :OVERSUBSCRIBE, :NOOVERSUBSCRIBE, :HWTCPUS, :NOLOCAL or :ORDERED. " +
-				"device=gpu also takes :NDEV=N, :SHARED and :INTERLEAVE. " +
-				"The default is even shares of each host.",
+			Help: "Distribute the ranks by slot, node, socket, numa, l3cache, l2cache, l1cache, core, hwthread, " +
+				"ppr:N:OBJECT, seq, rankfile:file=FILE, pe-list=LIST or device=gpu. You may add :PE=N, :SPAN, " +
+				":OVERSUBSCRIBE, :NOOVERSUBSCRIBE, :HWTCPUS, :NOLOCAL or :ORDERED. device=gpu also takes :NDEV=N, " +
+				":SHARED and :INTERLEAVE. By default each rank gets an even share of its host's cores.",
 			apply: oneValue((*parser).mapBy),
 		},
 		{
 			Names: "--bind-to --bindto -binding", Values: "LEVEL", Variables: []string{"HYDRA_BINDING"},
-			Help: "Bind each rank to its socket, numa, l3cache, l2cache, l1cache, core or hwthread, or to none. " +
-				"Add :overload-allowed or :if-supported. Hydra's core:N and user:0,2+3 work too.",
+			Help: "Restrict each rank to the CPUs of its socket, numa, l3cache, l2cache, l1cache, core or hwthread. " +
+				"With none, ranks are not bound. You may add :overload-allowed or :if-supported. Hydra's core:N " +
+				"and user:0,2+3 work too.",
 			apply: oneValue((*parser).bindTo),
 		},
 		{
 			Names: "--rank-by --rankby", Values: "ORDER",
-			Help:  "Number the placed ranks by slot, node, fill, span, or OBJECT with :fill or :span if you like.",
+			Help: "Choose the order in which the placed ranks are numbered: by slot, node, fill, span, or an OBJECT " +
+				"such as socket. You may add :fill or :span to an OBJECT.",
 			apply: oneValue((*parser).rankBy),
 		},
 		{
@@ -55,9 +56,9 @@ func placementRows() []Option {
 		},
 		{
 			Names: "--cpu-bind", Values: "HOW",
-			Help: "Bind as PALS does: to none, numa, socket, core, thread or depth, or to the CPUs of " +
-				"list:0-3:4-7 or " +
-				"mask:0xf,0xf0. Put verbose, in front to see the outcome.",
+			Help: "Bind ranks as Cray's launcher PALS does. HOW is none, numa, socket, core, thread or depth, or it " +
+				"names CPUs, as in list:0-3:4-7 or mask:0xf,0xf0. To see the result, begin HOW with the word " +
+				"verbose and a comma.",
 			apply: oneValue((*parser).setCPUBind),
 		},
 		{
@@ -67,18 +68,19 @@ func placementRows() []Option {
 		},
 		{
 			Names: "--report-bindings",
-			Help:  "Print each rank's CPUs, as the kernel gives them.",
+			Help:  "Print the CPUs that the kernel has given each rank.",
 			apply: noValue(func(p *parser) { p.Job.ReportBindings = true }),
 		},
 		{
 			Names: "--display-map",
-			Help: "Print the picture of rankrun plan before the ranks start, and before they leave cores that " +
-				"other jobs have claimed.",
+			Help: "Print the picture of rankrun plan before the ranks start. Ranks may still move afterwards, if " +
+				"other jobs have claimed their cores.",
 			apply: noValue(func(p *parser) { p.Job.ShowPlan = true }),
 		},
 		{
 			Names: "--display", Values: "A,B",
-			Help:  "Open MPI 5's spelling of these: bind, map, allocation.",
+			Help: "Open MPI 5's way to write --report-bindings (bind), --display-map (map) and --display-allocation " +
+				"(allocation).",
 			apply: oneValue((*parser).display),
 		},
 	}
@@ -99,7 +101,7 @@ func legacyPlacementRows() []Option {
 		{Names: "-cpus-per-proc -cpus-per-rank", Values: "N", Help: "As --map-by :PE=N.", apply: mapAs(":PE=")},
 		{
 			Names: "--cpu-list --cpu-set", Values: "LIST",
-			Help:  "As --map-by pe-list=LIST. With --bind-to cpu-list:ordered, each rank gets one of them.",
+			Help:  "As --map-by pe-list=LIST. With --bind-to cpu-list:ordered, each rank gets one entry of the list.",
 			apply: mapAs(":pe-list="),
 		},
 		{Names: "-bind-to-core", Help: "As --bind-to core.", apply: bindAs("core")},
@@ -142,7 +144,7 @@ func placementParameters() []Parameter {
 		},
 		{
 			Names: "rmaps_rank_file_physical",
-			Help:  "A rankfile's slots are the kernel's CPU numbers.",
+			Help:  "Read the numbers after slot= in a rankfile as the kernel's CPU numbers.",
 			apply: boolean(func(p *parser, on bool) { p.placement.isPhysical = on }),
 		},
 		{
@@ -157,12 +159,12 @@ func placementParameters() []Parameter {
 		},
 		{
 			Names: "rmaps",
-			Help:  "lama chooses LAMA, and seq is as --map-by seq.",
+			Help:  "The value lama chooses the LAMA mapper. The value seq is the same as --map-by seq.",
 			apply: (*parser).useMapper,
 		},
 		{
 			Names: "rmaps_lama_map",
-			Help:  "LAMA's loops, the fastest first, as in csbnh.",
+			Help:  "LAMA's nested loops, as in csbnh. The first level changes fastest.",
 			apply: verbatim(func(p *parser) *string { return &p.placement.lama.Map }),
 		},
 		{
@@ -172,12 +174,13 @@ func placementParameters() []Parameter {
 		},
 		{
 			Names: "rmaps_lama_mppr",
-			Help:  "The most ranks on one object, as in 1:c,2:s.",
+			Help:  "The largest number of ranks that LAMA puts on one object, as in 1:c,2:s.",
 			apply: verbatim(func(p *parser) *string { return &p.placement.lama.MPPR }),
 		},
 		{
 			Names: "rmaps_lama_ordering",
-			Help:  "n numbers ranks as placed, and s host by host.",
+			Help: "With n, LAMA numbers the ranks in the order in which it places them. With s, it numbers them " +
+				"host by host.",
 			apply: verbatim(func(p *parser) *string { return &p.placement.lama.Ordering }),
 		},
 	}

@@ -34,18 +34,18 @@ func planRows() []Option {
 	return []Option{
 		{
 			Names: "--topology", Values: "[HOST=]FILE",
-			Help: "Describe HOST, or all hosts, and contact none. FILE is hwloc's XML, lstopo's text, or a line " +
-				"such as 'package:2 core:8 pu:2'. It may be repeated.",
+			Help: "Take the hardware of HOST, or of all hosts, from FILE, and contact no host. FILE is hwloc's XML, " +
+				"lstopo's text, or a line such as 'package:2 core:8 pu:2'. You may repeat this option.",
 			apply: oneValue((*parser).addTopology),
 		},
 		{
 			Names: "--cpus", Values: "[HOST=]LIST",
-			Help:  "Grant only these CPUs, as taskset or a scheduler would. It may be repeated.",
+			Help:  "Plan as if taskset or a scheduler had granted only these CPUs. You may repeat this option.",
 			apply: oneValue((*parser).addCPUs),
 		},
 		{
 			Names: "--json",
-			Help:  "Print JSON. why, ps and check take it too.",
+			Help:  "Print JSON. This also works with why, ps and check.",
 			apply: useFormat(JSON),
 		},
 		{

@@ -13,20 +13,21 @@ func profileRows() []Option {
 	return []Option{
 		{
 			Names: "--profile", Variables: []string{"RANKRUN_PROFILE"},
-			Help:  "Sample the ranks' stacks for the whole run, and print where its time has gone, however it ends.",
+			Help: "Sample the ranks' stacks during the whole run, and print where the time went. The profile is " +
+				"printed even if the job fails.",
 			apply: turnOn(func(p *parser) *bool { return &p.Job.PrintsProfile }),
 		},
 		{
 			Names: "--profile-file", Values: "FILE", Variables: []string{"RANKRUN_PROFILE_FILE"},
-			Help: "Likewise, but write the profile to FILE: as JSON if it ends in .json, as a page if in .html, for " +
-				"pprof if in .pb.gz, as folded stacks if in .folded, and else as text. It may be repeated. " +
-				"%j and %% are as for --report.",
+			Help: "Like --profile, but write the profile to FILE. The file's ending chooses the format: .json for " +
+				"JSON, .html for a web page, .pb.gz for pprof, .folded for folded stacks, and any other for text. " +
+				"You may repeat this option. %j and %% work as in --report.",
 			apply: oneValue((*parser).addProfileFile),
 		},
 		{
 			Names: "--for", Values: "TIME",
-			Help: "For profile: how long to watch the job, up to 10m. The default is 10s, and 0 is its whole run so " +
-				"far. For top: the time for each screen, by default 2s.",
+			Help: "For profile: how long to watch the job, up to 10m. The default is 10s, and 0 means the whole run " +
+				"so far. For top: how much time each screen covers. The default is 2s.",
 			apply: oneValue((*parser).setSpan),
 		},
 	}

@@ -48,32 +48,35 @@ func remoteRows() []Option {
 		{
 			Names: "-launcher-exec -bootstrap-exec", Values: "PROGRAM",
 			Variables: []string{"HYDRA_BOOTSTRAP_EXEC", "HYDRA_LAUNCHER_EXEC"},
-			Help:      "Run PROGRAM in place of ssh, or of the command of the scheduler that -launcher names.",
-			apply:     oneValue((*parser).useLauncherProgram),
+			Help: "Run PROGRAM in place of ssh. If -launcher names a scheduler, run it in place of that scheduler's " +
+				"command.",
+			apply: oneValue((*parser).useLauncherProgram),
 		},
 		{
 			Names: "-rmk", Values: "NAME", Variables: []string{"HYDRA_RMK"},
-			Help:  "Take the hosts from " + hydraNames() + ". With user, pay no heed to an allocation.",
+			Help:  "Take the hosts from " + hydraNames() + ". With user, ignore the scheduler's allocation.",
 			apply: oneValue((*parser).useAllocation),
 		},
 		{
 			Names: "--ports", Values: "RANGE", Variables: []string{"MPIEXEC_PORT_RANGE", "RANKRUN_PORTS"},
-			Help:  "Take other hosts' calls on one of these TCP ports, as in 50000-50100. The default is any.",
+			Help: "Listen for connections from other hosts on one of these TCP ports, as in 50000-50100. The " +
+				"default is any port.",
 			apply: store(parsePorts, func(p *parser) *idset.Set { return &p.Job.Ports }),
 		},
 		{
 			Names: "--fanout", Values: "N", Variables: []string{"RANKRUN_FANOUT"},
-			Help:  "Let each host relay for at most N others. The default is 16.",
+			Help:  "Let each host pass on rankrun's traffic for at most N hosts directly below it. The default is 16.",
 			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.Job.Fanout }),
 		},
 		{
 			Names: "--start-timeout", Values: "TIME", Variables: []string{"RANKRUN_START_TIMEOUT"},
-			Help:  "Give up on a host when a stage of its start takes this long. The default is 30s.",
+			Help: "Give up on a host if one stage of starting it, such as logging in, takes this long. The default " +
+				"is 30s.",
 			apply: store(parseStartTimeout, func(p *parser) *time.Duration { return &p.Job.Shell.Timeout }),
 		},
 		{
 			Names: "--link-timeout", Values: "TIME", Variables: []string{"RANKRUN_LINK_TIMEOUT"},
-			Help:  "End the job when a host has been out of reach this long. The default is 60s; 0 is never.",
+			Help:  "End the job when a host has been unreachable for this long. The default is 60s, and 0 means never.",
 			apply: store(parseLinkTimeout, func(p *parser) *time.Duration { return &p.Job.LinkTimeout }),
 		},
 	}
@@ -83,7 +86,7 @@ func shellParameters() []Parameter {
 	return []Parameter{
 		{
 			Names: "plm_rsh_agent plm_ssh_agent orte_rsh_agent",
-			Help:  "The remote shell, with any arguments. Colons part alternatives.",
+			Help:  "The remote shell, with any arguments. Separate alternatives with colons.",
 			apply: (*parser).useShells,
 		},
 		{
@@ -96,7 +99,7 @@ func shellParameters() []Parameter {
 		},
 		{
 			Names: "plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn",
-			Help:  "The first host starts all others.",
+			Help:  "Have the first host start all other hosts itself.",
 			apply: boolean(func(p *parser, on bool) { p.Job.FlatStart = on }),
 		},
 	}

@@ -102,8 +102,8 @@ func schedulerParameters() (table []Parameter) {
 	}
 	return append(table, plmParameter(), rasParameter(), Parameter{
 		Names: "ras_base_launch_orted_on_hn",
-		Help: "Have the scheduler start the first host's ranks too. " +
-			"The default is 0, but 1 in a Slurm job of several nodes that have Slingshot.",
+		Help: "Have the scheduler start the first host's ranks too. The default is 0. In a Slurm job on several " +
+			"nodes that have a Slingshot network, it is 1.",
 		apply: boolean(func(p *parser, on bool) { p.remote.ownTask = &on }),
 	})
 }
@@ -121,8 +121,8 @@ func plmParameter() Parameter {
 	known := slices.Concat(components, []string{alloc.RshComponent, isolatedComponent})
 	return Parameter{
 		Names: "plm",
-		Help: "What may start other hosts: a list of rsh (or ssh), " + enumerate(components, "and") +
-			", or ^ and a list of what may not." + remarks,
+		Help: "The methods that may start other hosts, as a list of rsh (or ssh), " + enumerate(components, "and") +
+			". A list that begins with ^ names the methods that may not." + remarks,
 		apply: func(p *parser, value string) (err error) {
 			// Open MPI 5 has renamed the rsh component to ssh.
 			p.remote.plm, err = parseSelection(strings.ReplaceAll(value, "ssh", alloc.RshComponent), known)
@@ -138,8 +138,8 @@ func rasParameter() Parameter {
 	}
 	return Parameter{
 		Names: "ras",
-		Help: "Whose allocation may be read: a list of " + enumerate(components, "and") +
-			", or ^ and a list of whose may not.",
+		Help: "The schedulers whose allocation rankrun may use, as a list of " + enumerate(components, "and") +
+			". A list that begins with ^ names the schedulers to ignore.",
 		apply: func(p *parser, value string) (err error) {
 			p.remote.ras, err = parseSelection(value, components)
 			return err

@@ -11,15 +11,14 @@ func strictRows() []Option {
 	return []Option{
 		{
 			Names: "--strict -check_mpi -check-mpi", Variables: []string{"RANKRUN_STRICT"},
-			Help: "Find the errors that an MPI library may forgive, such as relying on buffering, and exit with " +
-				"123 if " +
-				"there are any. It also ends a job that is proven to be deadlocked.",
+			Help: "Find errors in the program that an MPI library may tolerate, such as relying on buffering. Exit " +
+				"with status 123 if there are any. Also end a job that is proven to be deadlocked.",
 			apply: turnOn(func(p *parser) *bool { return &p.Job.Recorder.IsStrict }),
 		},
 		{
 			Names: "--suppressions", Values: "FILE", Variables: []string{"RANKRUN_SUPPRESSIONS"},
-			Help: "With --strict: accept the errors that FILE lists, in lines such as: leak library libhdf5*. " +
-				"It may be repeated.",
+			Help: "With --strict: ignore the errors that FILE lists, in lines such as: leak library libhdf5*. You " +
+				"may repeat this option.",
 			apply: oneValue(func(p *parser, value string) error {
 				path, err := parsePath(value)
 				p.suppressionFiles = append(p.suppressionFiles, path)

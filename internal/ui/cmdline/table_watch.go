@@ -24,28 +24,29 @@ func watchRows() []Option {
 	return []Option{
 		{
 			Names: "--stall-after", Values: "TIME", Variables: []string{"RANKRUN_STALL_AFTER"},
-			Help: "Report a job whose ranks wait, once none has made progress for this long. " +
-				"The default is 5m; 0 is never. A proven deadlock is reported at once.",
+			Help: "Print a report if ranks are waiting and no rank has made progress for this long. The default is " +
+				"5m, and 0 means never. A proven deadlock is reported at once.",
 			apply: store(parseDuration, func(p *parser) *time.Duration { return &p.Job.Watch.StallAfter }),
 		},
 		{
 			Names: "--kill-on", Values: "WHAT", Variables: []string{"RANKRUN_KILL_ON"},
-			Help: "End the job, with status 124, on a proven deadlock or mismatch (deadlock), or on any report " +
-				"(stall). By default only a job that waits for a Python rank with an uncaught exception is ended, " +
-				"with status 1. With never, that is left running too.",
+			Help: "Choose when rankrun ends a stuck job, with status 124. With deadlock, it does so on a proven " +
+				"deadlock or mismatch. With stall, it does so on any report. By default it ends only a job that " +
+				"waits for a Python rank with an uncaught exception, and the status is 1. With never, it leaves " +
+				"that job running too.",
 			apply: store(parseKillOn, func(p *parser) *watchdog.KillOn { return &p.Job.Watch.KillOn }),
 		},
 		{
 			Names: "--report", Values: "FILE", Variables: []string{"RANKRUN_REPORT"},
-			Help: "Also write each report, or that of why, profile or check, to FILE: as JSON if it ends in " +
-				".json, as a " +
-				"page if in .html, and else as text. It may be repeated. In its name, %j is the " +
-				"scheduler's job id or else rankrun's, and %% is %.",
+			Help: "Also write each report to FILE. This works for a job, and for why, profile and check. The file's " +
+				"ending chooses the format: .json for JSON, .html for a web page, and any other for text. You may " +
+				"repeat this option. In FILE, %j stands for the scheduler's job id, or for rankrun's if there is " +
+				"none, and %% stands for %.",
 			apply: oneValue((*parser).addReport),
 		},
 		{
 			Names: "--from", Values: "FILE",
-			Help:  "For why and profile: show a report or a profile again, from its file in JSON.",
+			Help:  "For why and profile: show a report or a profile that was saved in FILE as JSON.",
 			apply: store(parsePath, func(p *parser) *string { return &p.Watch.From }),
 		},
 		{
@@ -55,18 +56,19 @@ func watchRows() []Option {
 		},
 		{
 			Names: "--all",
-			Help:  "For ps: also list the jobs that have ended, and how.",
+			Help:  "For ps: also list the jobs that have ended, and how each ended.",
 			apply: turnOn(func(p *parser) *bool { return &p.Watch.All }),
 		},
 		{
 			Names: "--no-record", Variables: []string{"RANKRUN_NO_RECORD"},
-			Help:  "Do not load the recorder into ranks. Reports then rest on stacks alone, and prove nothing.",
+			Help: "Do not load the recorder, the library that notes each rank's MPI calls. Reports are then based " +
+				"on stacks alone, and cannot prove a deadlock.",
 			apply: turnOn(func(p *parser) *bool { return &p.Watch.NoRecord }),
 		},
 		{
 			Names: "--sync-collectives", Values: "N", Variables: []string{"RANKRUN_SYNC_COLLECTIVES"},
 			Help: "Add a barrier before every Nth blocking collective on each communicator, so that no rank runs " +
-				"far ahead. 0 adds none.",
+				"far ahead of the others. With 0, no barriers are added.",
 			apply: store(parseCountOrZero, func(p *parser) *int { return &p.Job.Recorder.SyncEvery }),
 		},
 	}

@@ -17,13 +17,13 @@ func wrapRows() []Option {
 	return []Option{
 		{
 			Names: "--wrap", Values: "RANKS:COMMAND", Variables: []string{"RANKRUN_WRAP"},
-			Help: "Put a tool in front of some ranks, or of all, as in --wrap 0:gdb or --wrap '2-3:valgrind -q'. " +
-				"It may be repeated. A debugger gets stdin and Ctrl-C.",
+			Help: "Run some or all ranks under a tool, as in --wrap 0:gdb or --wrap '2-3:valgrind -q'. You may " +
+				"repeat this option. If the tool is a debugger, it gets your stdin and Ctrl-C.",
 			apply: oneValue((*parser).addWrap),
 		},
 		{
 			Names: "-gtool", Values: "COMMAND:RANKS", Variables: []string{"I_MPI_GTOOL"},
-			Help:  "The same, in Intel MPI's form. Semicolons separate several tools.",
+			Help:  "Intel MPI's form of --wrap. Separate several tools with semicolons.",
 			apply: oneValue((*parser).addIntelTools),
 		},
 	}
