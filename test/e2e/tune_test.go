@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rankrun/rankrun/test/rig"
@@ -57,4 +58,19 @@ func TestRanksUseTheCachedTopology(t *testing.T) {
 		head.run("truncate -s 500 .cache/rankrun/topology/*/*.xml; rankrun -n 1 %s", hello).
 			ok().prints(greetings("head")...)
 	})
+}
+
+func TestOlderMPICHSplitsByTheCachedTopologyAsByItsOwn(t *testing.T) {
+	t.Parallel()
+	head, program := plainLab(t).user("head"), build(t, rig.DebianMPICH, "hardware_split.c")
+	if head.run(`[ $(nproc) = $(getconf _NPROCESSORS_ONLN) ]`).status != 0 {
+		t.Skip("a topology is handed on only to a job that may use all CPUs")
+	}
+	const job = "rankrun -q -n 2 --bind-to core %s %s | sort -u"
+	sizes, isUntold := strings.CutSuffix(head.run(job, "--no-tune", program).ok().stdout, "not told\n")
+	if !isUntold || !strings.HasPrefix(sizes, "1 in a core") {
+		t.Fatalf("without tuning, the ranks print %q", sizes)
+	}
+	head.run(job, "", program).prints(sizes + "told")
+	head.run(job, "-x HWLOC_HIDE_ERRORS=1", program).prints(sizes + "not told")
 }

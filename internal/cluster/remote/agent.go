@@ -14,47 +14,19 @@ import (
 
 // This file starts the agent of this host as a child process, and cleans up after one that dies.
 
-// StartAgent implements tree.Starter. The launcher's agent inherits the user's descriptors, stdin and stderr among
-// them. A guard's agent gets none, and its messages are kept to explain a failure.
-func (s *Starter) StartAgent(host int) error {
-	toAgent, err := proc.PipeTo()
-	if err != nil {
-		return err
-	}
-	defer toAgent.CloseTheirs()
-	fromAgent, err := proc.PipeFrom()
-	if err != nil {
-		return err
-	}
-	defer fromAgent.CloseTheirs()
+// StartAgent implements tree.Starter.
+func (s *Starter) StartAgent(host int) (err error) {
 	agent := newChild()
-	files := proc.Inherited(LinkFD)
-	if !s.isLauncher {
-		null, err := os.Open(os.DevNull)
-		if err != nil {
-			return err
-		}
-		defer null.Close()
-		stderr, err := agent.captureOutput(nil)
-		if err != nil {
-			return err
-		}
-		defer stderr.CloseTheirs()
-		files = slices.Repeat([]uintptr{proc.Closed}, LinkFD)
-		files[syscall.Stdin] = null.Fd()
-		files[syscall.Stderr] = stderr.Theirs
+	var link *tree.Link
+	switch {
+	case s.early.isFor(host):
+		link = s.takeEarlyAgent(agent)
+	case s.isLauncher:
+		link, err = forkAgent(s.job, host, proc.Inherited(LinkFD), s.startAs(agent))
+	default:
+		link, err = s.forkAgentOfGuard(agent, host)
 	}
-	files[syscall.Stdout] = files[syscall.Stderr] // Nothing that an agent prints may mix with the ranks' output.
-
-	// The agent gets a process group of its own. It stays in our session, by which some schedulers find a job's
-	// processes.
-	attr := &syscall.ProcAttr{
-		Env:   os.Environ(),
-		Files: append(files, toAgent.Theirs, fromAgent.Theirs),
-		Sys:   &syscall.SysProcAttr{Setpgid: true},
-	}
-	argv := append([]string{"rankrun"}, roleArgs(AgentRole, s.job, host)...)
-	if err := s.startChild(agent, proc.Self, argv, attr); err != nil {
+	if err != nil {
 		return err
 	}
 	s.work.Go(func() {
@@ -62,11 +34,60 @@ func (s *Starter) StartAgent(host int) error {
 		s.cleanUpAfter(agent)
 	})
 	s.attach(host, agent, tree.Peer{
-		Conn:        tree.NewLink(fromAgent.Ours, toAgent.Ours),
+		Conn:        link,
 		IsReachable: func() bool { return true },
 		Explain:     agent.explainLossOfAgent,
 	})
 	return nil
+}
+
+// forkAgentOfGuard gives the agent none of the user's descriptors, and keeps its messages to explain a failure.
+func (s *Starter) forkAgentOfGuard(agent *child, host int) (*tree.Link, error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	stderr, err := agent.captureOutput(nil)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.CloseTheirs()
+	files := slices.Repeat([]uintptr{proc.Closed}, LinkFD)
+	files[syscall.Stdin] = null.Fd()
+	files[syscall.Stderr] = stderr.Theirs
+	return forkAgent(s.job, host, files, s.startAs(agent))
+}
+
+// A startFunc runs this program with some arguments.
+type startFunc func(argv []string, attr *syscall.ProcAttr) error
+
+func (s *Starter) startAs(c *child) startFunc {
+	return func(argv []string, attr *syscall.ProcAttr) error { return s.startChild(c, proc.Self, argv, attr) }
+}
+
+// forkAgent starts an agent whose descriptors below LinkFD are files, and returns the link to it.
+func forkAgent(job string, host int, files []uintptr, start startFunc) (*tree.Link, error) {
+	toAgent, err := proc.PipeTo()
+	if err != nil {
+		return nil, err
+	}
+	defer toAgent.CloseTheirs()
+	fromAgent, err := proc.PipeFrom()
+	if err != nil {
+		return nil, err
+	}
+	defer fromAgent.CloseTheirs()
+	files[syscall.Stdout] = files[syscall.Stderr] // Nothing that an agent prints may mix with the ranks' output.
+
+	// The agent gets a process group of its own. It stays in our session, by which some schedulers find a job's
+	// processes.
+	err = start(append([]string{"rankrun"}, roleArgs(AgentRole, job, host)...), &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: append(files, toAgent.Theirs, fromAgent.Theirs),
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
+	})
+	return tree.NewLink(fromAgent.Ours, toAgent.Ours), err
 }
 
 // explainLossOfAgent is explainLoss for an agent, whose exit status says more than a closed pipe does.

@@ -33,8 +33,6 @@ const crashVariable = "TEST_AGENT_CRASHES"
 // playRole stands in for an agent or a guard, which holds its link until that is closed.
 func playRole(role string, args []string) (status int) {
 	switch role {
-	case BuildRole:
-		fmt.Println(Build())
 	case AgentRole:
 		if os.Getenv(crashVariable) != "" {
 			fmt.Fprintln(os.Stderr, "rankrun: something broke")
@@ -42,6 +40,9 @@ func playRole(role string, args []string) (status int) {
 		}
 		_, _ = io.Copy(io.Discard, os.NewFile(LinkFD, "link"))
 	case GuardRole:
+		if TakeOverShell(args[2]) != nil {
+			return exit.NotFound
+		}
 		fmt.Print(tree.Greeting)
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	case ConnectingGuardRole:
@@ -86,7 +87,7 @@ func newNode(t *testing.T) *node {
 		}
 		n.reports <- m
 	})
-	n.Starter = newStarter("job", hub, false, proc.StartWithoutReaper, func() { n.swept <- struct{}{} })
+	n.Starter = newStarter("job", hub, proc.StartWithoutReaper, func() { n.swept <- struct{}{} })
 	t.Cleanup(func() { n.Release(ample) })
 	return n
 }

@@ -126,13 +126,18 @@ func (l *login) startGuardInTime() error {
 // startGuard sends the script, and follows its output until the guard's greeting.
 func (l *login) startGuard() error {
 	l.enter(stageLoggingIn)
-	binary, err := os.Stat(proc.Self)
+	self, err := os.Open(proc.Self)
+	if err != nil {
+		return notShellError{err}
+	}
+	defer self.Close()
+	program, size, err := loadedPart(self)
 	if err != nil {
 		return notShellError{err}
 	}
 	args := roleArgs(GuardRole, l.starter.job, l.target.Host)
 	// A failure to write means that the shell has ended. The read below then fails too, after any last output.
-	_, _ = io.WriteString(l.stdin, guardScript(l.method.Self, l.starter.build(), binary.Size(), args))
+	_, _ = io.WriteString(l.stdin, guardScript(l.method.Self, l.starter.build(), size, args))
 	for {
 		line, err := l.reader.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
@@ -148,7 +153,7 @@ func (l *login) startGuard() error {
 			l.socket = SSHConnection(connection)
 			l.enter(stageStarting)
 		case wantsBinary:
-			if err := l.sendBinary(strings.TrimSpace(machine)); err != nil {
+			if err := l.sendBinary(program, strings.TrimSpace(machine)); err != nil {
 				return err
 			}
 		default: // The user's start-up files have printed this. It may explain a later failure.
@@ -163,20 +168,15 @@ func (l *login) enter(stage string) {
 	l.timeout.Reset()
 }
 
-func (l *login) sendBinary(machine string) error {
+func (l *login) sendBinary(program io.Reader, machine string) (err error) {
 	l.enter(stageSending)
 	if own := ownMachineType(); machine != own {
 		err := fmt.Errorf("it is a machine of type %.20s, and this rankrun is built for %s", machine, own)
 		return notShellError{err}
 	}
-	self, err := os.Open(proc.Self)
-	if err != nil {
-		return notShellError{err}
-	}
-	defer self.Close()
 	for err == nil {
 		l.timeout.Reset() // A slow network is no fault as long as bytes move.
-		_, err = io.CopyN(l.stdin, self, 256<<10)
+		_, err = io.CopyN(l.stdin, program, 256<<10)
 	}
 	if !errors.Is(err, io.EOF) {
 		return err

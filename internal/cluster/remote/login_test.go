@@ -4,10 +4,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/link/msg"
+	"github.com/rankrun/rankrun/internal/link/tree"
+	"github.com/rankrun/rankrun/internal/system/proc"
 )
 
 // throughShell returns a method whose remote shell is a script. Its arguments are the host and /bin/sh.
@@ -72,4 +76,35 @@ func TestSilentLoginTimesOut(t *testing.T) {
 func TestMissingRemoteShell(t *testing.T) {
 	method := msg.LaunchMethod{Command: []string{filepath.Join(t.TempDir(), "absent")}, Timeout: ample}
 	expectParts(t, newNode(t).start(method, "a")[0], "cannot start on a: ", "no such file")
+}
+
+// The shell stays above the guard. It must end with it, and not go on to ask for a copy.
+func TestShellOutlivesASignalButNotItsGuard(t *testing.T) {
+	n := newNode(t)
+	if reason := n.start(throughShell(t, "exec $2"), "a")[0]; reason != "" {
+		t.Fatal(reason)
+	}
+	shell := n.allChildren()[0]
+	guards := proc.ReadTable().Below(shell.pid)
+	if len(guards) != 1 {
+		t.Fatalf("below the shell are %+v", guards)
+	}
+	_ = syscall.Kill(shell.pid, syscall.SIGTERM)
+	if shell.endsWithin(100 * time.Millisecond) {
+		t.Fatal("SIGTERM has ended the shell")
+	}
+	_ = syscall.Kill(guards[0].Pid, syscall.SIGKILL)
+	expectParts(t, n.reasonForLoss(), "has closed")
+	if !shell.endsWithin(ample) || shell.status.ExitStatus() != exit.Signal(syscall.SIGKILL) {
+		t.Errorf("the shell has the status %v", shell.status)
+	}
+}
+
+func TestAnotherProgramAtThePathCannotTouchTheLink(t *testing.T) {
+	n := newNode(t)
+	method := throughShell(t, "TMPDIR="+quote(t.TempDir())+" exec $2")
+	method.Self = script(t, "rankrun", "cat; printf %s "+quote(tree.Greeting)+"; echo unknown option >&2; exit 2")
+	if reason := n.start(method, "a")[0]; reason != "" || !slices.Contains(n.stages, stageSending) {
+		t.Errorf("the stages are %q: %s", n.stages, reason)
+	}
 }

@@ -1,9 +1,15 @@
 package remote
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rankrun/rankrun/internal/base/exit"
 )
 
 // This file holds the shell scripts that run on other hosts. They need only a POSIX shell and its usual tools.
@@ -14,8 +20,13 @@ const (
 	sendBinaryLine   = "rankrun send "  // followed by the type of machine
 )
 
-// guardScriptText starts a guard. It runs the launcher's own binary if the host sees that build at the same path.
-// Otherwise it reads a copy from stdin, into a file that is unlinked at once and so cannot be left behind.
+// survivedSignals do not end a shell that waits for a guard.
+const survivedSignals = "HUP INT QUIT TERM USR1 USR2 ALRM XCPU"
+
+// guardScriptText starts a guard. It first runs whatever the host has at the launcher's path, with the shell's own
+// streams moved out of its way. If that is the right build, it says so and serves as the guard (see TakeOverShell).
+// The shell waits for it, and must outlive any signal that the guard does. Otherwise the script reads a copy from
+// stdin, into a file that is unlinked at once and so cannot be left behind.
 //
 // It takes the first directory that allows programs to run and has room, which it tests by filling the file with
 // zeros. The test must come before the request, since the binary is sent only once. Descriptor 7 writes the file, and
@@ -25,7 +36,14 @@ const (
 // The first echo ends any unfinished line from the user's start-up files.
 const guardScriptText = `{
 echo; echo rankrun shell "${SSH_CONNECTION-}"
-if [ -n "@build" ] && [ "$(@self @probe 2>/dev/null </dev/null)" = "@build" ]; then exec @self @args; fi
+exec 3<&0 4>&1 5>&2
+if [ -n "@build" ]; then
+	trap : ` + survivedSignals + `
+	answer=$(@self @args 2>/dev/null </dev/null)
+	status=$?
+	[ "$answer" != "@build" ] || exit $status
+	trap - ` + survivedSignals + `
+fi
 tool() { PATH=${PATH:+$PATH:}/usr/bin:/bin "$@"; }
 for dir in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do
 	copy=$(tool mktemp "$dir/rankrun-copy.XXXXXX" 2>/dev/null) || continue
@@ -36,7 +54,7 @@ for dir in "${TMPDIR:-/tmp}" /var/tmp /dev/shm "$HOME"; do
 	echo rankrun send "$(tool uname -m)"
 	tool head -c @size >&7 || exit
 	exec 7>&-
-	exec /proc/self/fd/8 @args
+	exec /proc/self/fd/8 @args >/dev/null
 done
 echo "no room for a copy of rankrun, or no right to run it," \
 	"in ${TMPDIR:-/tmp}, /var/tmp, /dev/shm or $HOME; install it at" @self >&2
@@ -48,17 +66,30 @@ exit 1
 func guardScript(self, build string, size int64, args []string) string {
 	return strings.NewReplacer(
 		"@self", quote(self),
-		"@probe", BuildRole,
 		"@build", build,
 		"@size", strconv.FormatInt(size, 10),
-		"@args", quote(args...),
+		"@args", quote(append(args, build)...),
 	).Replace(guardScriptText)
+}
+
+// TakeOverShell is a guard's answer to guardScript. If this is the build that is wanted, it tells the script so, and
+// takes the shell's stdin, stdout and stderr for its own.
+func TakeOverShell(wantedBuild string) error {
+	const firstStream = 3
+	if Build() != wantedBuild {
+		return &exit.Error{Status: exit.NotFound}
+	}
+	_, err := os.Stdout.WriteString(wantedBuild)
+	for fd := range firstStream {
+		err = errors.Join(err, unix.Dup2(firstStream+fd, fd), unix.Close(firstStream+fd))
+	}
+	return err
 }
 
 // taskScript is the parent of a guard that a scheduler starts. Its arguments are the guard's command. It never dies
 // of a signal, because a scheduler may kill the whole job when a task does. If the guard dies of one, the task lasts
 // a second longer, so that the agent can clean up before the scheduler kills it.
-const taskScript = `trap : HUP INT QUIT TERM USR1 USR2 ALRM XCPU; [ -x "$1" ] || exit 127; ` +
+const taskScript = `trap : ` + survivedSignals + `; [ -x "$1" ] || exit 127; ` +
 	`"$@"; s=$?; [ $s -le 128 ] || sleep 1; exit $s`
 
 // RunEither returns a script that runs the first of two paths of rankrun that exists, or else the rankrun on PATH.

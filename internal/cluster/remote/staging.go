@@ -2,6 +2,7 @@ package remote
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,13 +49,26 @@ func newStagingDir(parent string, method msg.LaunchMethod) *stagingDir {
 	})
 	d.key = sync.OnceValues(func() (string, error) { return d.write("key", []byte(keyText(method)), 0o600) })
 	d.program = sync.OnceValues(func() (string, error) {
-		image, err := os.ReadFile(proc.Self)
+		image, err := readLoadedPart()
 		if err != nil {
 			return "", d.explain(err)
 		}
 		return d.write(copyName, image, 0o700)
 	})
 	return d
+}
+
+func readLoadedPart() ([]byte, error) {
+	self, err := os.Open(proc.Self)
+	if err != nil {
+		return nil, err
+	}
+	defer self.Close()
+	part, _, err := loadedPart(self)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(part)
 }
 
 func (d *stagingDir) write(name string, data []byte, mode os.FileMode) (path string, err error) {

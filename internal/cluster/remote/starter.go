@@ -32,6 +32,9 @@ type Starter struct {
 	isLauncher bool
 	build      func() string
 
+	early *EarlyAgent // may be nil
+	adopt func(pid int, onStatus proc.Watcher)
+
 	spawn       spawnFunc
 	removeFiles func() // removes the files of this host's dead agents
 	bystanders  []int  // the descendants that this process had before, which are never killed
@@ -56,17 +59,33 @@ type spawnFunc func(
 	path string, argv []string, attr *syscall.ProcAttr, onStatus func(syscall.WaitStatus),
 ) (pid int, err error)
 
-// NewStarter returns the Starter of the node that owns hub: the launcher, or else a guard.
-func NewStarter(job string, hub *tree.Hub, isLauncher bool) *Starter {
-	removeFiles := func() { _, _ = scratch.ThisHost("").Sweep() } // After a failure, the next job tries again.
-	return newStarter(job, hub, isLauncher, proc.NewReaper().Start, removeFiles)
+// ForGuard returns the Starter of the guard that owns hub.
+func ForGuard(job string, hub *tree.Hub) *Starter {
+	s := newStarter(job, hub, proc.NewReaper().Start, sweep)
+	s.bystanders = descendants()
+	return s
 }
 
-func newStarter(job string, hub *tree.Hub, isLauncher bool, spawn spawnFunc, removeFiles func()) *Starter {
+// ForLauncher returns the Starter of the launcher that owns hub. If early is not nil, it must be taken by StartAgent or
+// discarded before the Starter is given any other order.
+func ForLauncher(job string, hub *tree.Hub, early *EarlyAgent) *Starter {
+	reaper := proc.NewReaper()
+	s := newStarter(job, hub, reaper.Start, sweep)
+	s.isLauncher, s.early, s.adopt = true, early, reaper.Adopt
+	if early != nil {
+		s.bystanders = early.bystanders
+	} else {
+		s.bystanders = descendants()
+	}
+	return s
+}
+
+func sweep() { _, _ = scratch.ThisHost("").Sweep() } // After a failure, the next job tries again.
+
+func newStarter(job string, hub *tree.Hub, spawn spawnFunc, removeFiles func()) *Starter {
 	s := &Starter{
 		job:         job,
 		hub:         hub,
-		isLauncher:  isLauncher,
 		build:       sync.OnceValue(Build),
 		spawn:       spawn,
 		removeFiles: removeFiles,
@@ -75,9 +94,6 @@ func newStarter(job string, hub *tree.Hub, isLauncher bool, spawn spawnFunc, rem
 	}
 	s.releasing, s.beginRelease = context.WithCancel(context.Background())
 	s.released, s.finishRelease = context.WithCancel(context.Background())
-	for _, p := range proc.Descendants() {
-		s.bystanders = append(s.bystanders, p.Pid)
-	}
 	return s
 }
 

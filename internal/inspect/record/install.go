@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,12 +68,23 @@ func (l Library) isAt(path string) bool {
 		return false
 	}
 	defer file.Close()
-	image := make([]byte, len(l.Image)+1)
-	if n, _ := file.ReadAt(image, 0); !bytes.Equal(image[:n], l.Image) {
+	if !holds(file, l.Image) {
 		return false
 	}
 	mapped, err := syscall.Mmap(int(file.Fd()), 0, 1, syscall.PROT_READ|syscall.PROT_EXEC, syscall.MAP_PRIVATE)
 	return err == nil && syscall.Munmap(mapped) == nil
+}
+
+// holds reports whether a file has exactly these contents. It reads in pieces, since fresh memory is slow to come by.
+func holds(file io.Reader, contents []byte) bool {
+	piece := make([]byte, 16<<10)
+	for {
+		n, err := file.Read(piece)
+		var isEqual bool
+		if contents, isEqual = bytes.CutPrefix(contents, piece[:n]); !isEqual || err != nil {
+			return isEqual && len(contents) == 0 && errors.Is(err, io.EOF)
+		}
+	}
 }
 
 // Preload returns a value for LD_PRELOAD that has path, if any, in place of an outer job's recorder.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -34,15 +35,16 @@ const namePrefix = "rankrun-recorder"
 // fileName returns the name of the build that suits this rankrun. It holds a checksum of the source and the flags, so
 // that different releases can share a cache.
 func (v Variant) fileName(arch string) string {
-	sum := crc32.ChecksumIEEE([]byte(compilerFlags))
+	sum, piece := crc32.NewIEEE(), make([]byte, 4<<10)
+	_, _ = io.WriteString(sum, compilerFlags) // Neither a hash nor an embedded file fails.
 	for _, directory := range slices.Compact([]string{"c", filepath.Dir(v.main)}) {
-		files, _ := source.ReadDir(directory) // Reading embedded files cannot fail, and a directory reads as empty.
-		for _, file := range files {
-			text, _ := source.ReadFile(directory + "/" + file.Name())
-			sum = crc32.Update(sum, crc32.IEEETable, text)
+		entries, _ := source.ReadDir(directory)
+		for _, entry := range entries {
+			file, _ := source.Open(directory + "/" + entry.Name())
+			_, _ = io.CopyBuffer(sum, file, piece) // A directory adds nothing.
 		}
 	}
-	return fmt.Sprintf("%s%s-%08x-%s.so", namePrefix, v.suffix, sum, arch)
+	return fmt.Sprintf("%s%s-%08x-%s.so", namePrefix, v.suffix, sum.Sum32(), arch)
 }
 
 // Obtain returns the recorder that is installed with rankrun or lies in a cache, and else builds it.

@@ -103,7 +103,7 @@ func (w *worldStart) ucxFileChoosesDevices(app jobinfo.App, p *program.Program, 
 	}
 	linkage := p.Linkage()
 	subject := tune.Program{
-		Path: p.Path, Dir: p.Dir, Env: maps.Clone(env), IsMPI: linkage.MPILibrary != "", RunPath: linkage.RunPath,
+		Path: p.Path, Dir: p.Dir, Env: maps.Clone(env), Library: linkage.MPILibrary, RunPath: linkage.RunPath,
 	}
 	choice, _ := hung.Within(settingsTimeout, "ucx.conf", func() (string, error) {
 		return tune.UCXDevicesChoice(proc.KernelFiles{}, subject), nil

@@ -37,20 +37,24 @@ type tuner struct {
 // tune adds to a program's variables, which are env, and finds the topology for its ranks.
 func (t tuner) tune(p *program.Program, env rankenv.Env) {
 	linkage := p.Linkage()
-	isMPI := linkage.MPILibrary != ""
-	subject := tune.Program{Path: p.Path, Dir: p.Dir, Env: env, IsMPI: isMPI, RunPath: linkage.RunPath}
+	subject := tune.Program{Path: p.Path, Dir: p.Dir, Env: env, Library: linkage.MPILibrary, RunPath: linkage.RunPath}
 	var set, choices []string
 	if !hung.Finishes(settingsTimeout, func() { set, choices = tune.Settings(proc.KernelFiles{}, subject) }) {
 		t.explain("ranks are not tuned, since the libraries' parameter files do not answer")
 		return
 	}
-	if set != nil {
-		p.Env = slices.Concat(p.Env, set, []string{tune.Mark(set)})
-	}
 	xml, err := hung.Within(topologyTimeout, "the cache", func() (string, error) {
 		return tune.Topology(proc.KernelFiles{}, subject, cache.Directories(), t.runLstopo)
 	})
-	t.post(agentstate.TopologyFound{XML: xml, Path: t.copyTopology(xml)})
+	xmlPath := t.copyTopology(xml)
+	t.post(agentstate.TopologyFound{XML: xml, Path: xmlPath})
+	forHwloc, _ := hung.Within(settingsTimeout, "the MPI library", func() ([]string, error) {
+		needs := func(path string) []string { return program.ReadLinkage(path).Needed }
+		return tune.TopologyVariables(subject, xmlPath, needs), nil
+	})
+	if all := slices.Concat(set, forHwloc); all != nil {
+		p.Env = slices.Concat(p.Env, all, []string{tune.Mark(all)})
+	}
 
 	if set != nil {
 		t.explain("no host has a fabric or a GPU, so ranks skip the search for them; "+

@@ -65,10 +65,13 @@ func NewDriver(config *Config, format console.Format) *Driver {
 		exited:    make(chan struct{}),
 	}
 	d.launcher = fleetstate.Launcher{
-		JobID:           scratch.NewJobID(time.Now(), strings.ToLower(rand.Text()[:8])),
+		JobID:           newJobID(),
 		NamespacePrefix: "rankrun-" + rand.Text(),
 		Hostname:        d.localHost.Hostname,
 		LocalNames:      d.FindLocalNames(config.NamesToResolve()),
+	}
+	if config.EarlyAgent != nil {
+		d.launcher.JobID = config.EarlyAgent.Job
 	}
 	if config.Batch != nil { // the umask can be read only by setting it
 		d.launcher.Umask = syscall.Umask(0o077)
@@ -78,12 +81,14 @@ func NewDriver(config *Config, format console.Format) *Driver {
 	if config.NewStarter != nil {
 		d.starter = config.NewStarter(d.hub)
 	} else {
-		d.starter = remote.NewStarter(d.launcher.JobID, d.hub, true)
+		d.starter = remote.ForLauncher(d.launcher.JobID, d.hub, config.EarlyAgent)
 	}
 	d.credits = &credits{hub: d.hub, owed: map[int]int{}}
 	d.console = console.New(console.Config{Format: format, Stdout: 1, Stderr: 2, Written: d.credits.forOutput})
 	return d
 }
+
+func newJobID() string { return scratch.NewJobID(time.Now(), strings.ToLower(rand.Text()[:8])) }
 
 // newReceiver returns the function that turns the hub's frames into events. It waits while the loop is behind.
 func (d *Driver) newReceiver() func(tree.Frame) {
@@ -141,6 +146,7 @@ func (d *Driver) Run(machine *fleetstate.StateMachine, executor Executor) int {
 	d.credits.window = machine.Window()
 	// The local agent is started first, so that it inherits the signals that the user's shell ignores.
 	status, hasExited := d.step(machine, fleetstate.Start{})
+	d.config.EarlyAgent.Discard() // if this host is not the first
 	d.catchSignals()
 	go d.sendHeartbeats()
 

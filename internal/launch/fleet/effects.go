@@ -66,6 +66,9 @@ func (d *Driver) execute(effect step.Effect) step.Event {
 // caught yet, so that any of them ends the process.
 func (d *Driver) startLocalAgent(e fleetstate.StartLocalAgent) step.Event {
 	result := fleetstate.LocalAgentStarted{Host: e.Host}
+	if e.Host != 0 {
+		d.config.EarlyAgent.Discard()
+	}
 	result.Err = d.starter.StartAgent(e.Host)
 	if result.Err != nil {
 		return result

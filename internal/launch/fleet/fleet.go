@@ -29,8 +29,13 @@ type Config struct {
 	Ports     idset.Set // on which hosts may listen; nil for any
 	HomeHangs bool
 
+	EarlyAgent *remote.EarlyAgent // may be nil
+
 	NewStarter func(*tree.Hub) tree.Starter // stands in for real hosts in a simulation; nil otherwise
 }
+
+// StartEarlyAgent starts this host's agent before a job's Config is known, and so gives the job its id.
+func StartEarlyAgent() *remote.EarlyAgent { return remote.StartEarlyAgent(newJobID()) }
 
 // Clean removes the remains of dead jobs from the hosts.
 func Clean(config *Config) (hosts []fleetstate.Cleaned, status int) {

@@ -62,7 +62,7 @@ func serve(job string, host int, parent tree.Peer, signals <-chan os.Signal, isA
 		return err
 	}
 	hello.IsAsNamed = isAsNamed
-	relay := NewRelay(host, parent, func(hub *tree.Hub) tree.Starter { return remote.NewStarter(job, hub, false) })
+	relay := NewRelay(host, parent, func(hub *tree.Hub) tree.Starter { return remote.ForGuard(job, hub) })
 	relay.Report(hello)
 	go func() {
 		for sig := range signals {

@@ -81,6 +81,7 @@ func (x *executor) Execute(effect step.Effect) {
 		x.looks = &looks{ask: driver.Ask, target: e.Target, apps: x.spec.Programs[:1]}
 		x.watchdog = newWatchdogRunner(x.spec.Watch, x.looks, driver.Post)
 		x.server = x.serveQuestions(e)
+		go prepareEncoder()
 	case jobstate.Announce:
 		if !x.spec.HomeHangs {
 			x.server.Announce(x.spec.Batch != nil, x.spec.Ports)

@@ -17,6 +17,7 @@ import (
 	"github.com/rankrun/rankrun/internal/launch/fleet/step"
 	"github.com/rankrun/rankrun/internal/launch/job/jobstate"
 	"github.com/rankrun/rankrun/internal/logic/diagnose"
+	"github.com/rankrun/rankrun/internal/model/evidence"
 	"github.com/rankrun/rankrun/internal/report"
 	"github.com/rankrun/rankrun/internal/system/hung"
 )
@@ -43,6 +44,10 @@ func (x *executor) newRecord() contact.JobRecord {
 	}
 	return record
 }
+
+// prepareEncoder has package json study the types of the evidence while the ranks start. At the end of a short job,
+// that would take longer than all the rest.
+func prepareEncoder() { report.EvidenceJSON(&evidence.Snapshot{}, contact.MaxContentsSize) }
 
 // keep saves a diagnosis in the record, or for nil the latest one, together with any profile. It returns an error only
 // if the home directory hangs, since a job can do without a record.

@@ -5,7 +5,7 @@
 //
 //  1. Hardware says whether the host has a fabric or a GPU (hardware.go). If any host has, the job is not tuned.
 //  2. Settings gives the variables that switch off the search for fabrics (settings.go).
-//  3. Topology gives a cached description of the host for the ranks to load (topology.go).
+//  3. Topology gives a cached description of the host for the ranks to load (topology.go, mpich.go).
 //
 // Whenever there is doubt, or the user has made a choice, the library is left to do as it would by itself.
 //

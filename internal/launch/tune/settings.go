@@ -21,7 +21,7 @@ type Program struct {
 	Path    string
 	Dir     string
 	Env     map[string]string
-	IsMPI   bool     // its file names an MPI library
+	Library string   // the MPI library that its file names, if any
 	RunPath []string // the directories in which that tells the loader to look
 }
 
@@ -114,24 +114,39 @@ func parameterFiles(p Program) []string {
 	return files
 }
 
+// libraryPath returns the directories in which the loader looks before it turns to the system's.
+func (p Program) libraryPath() []string {
+	return slices.Concat(filepath.SplitList(p.Env["LD_LIBRARY_PATH"]), p.RunPath)
+}
+
+// absolute resolves some directories as the loader does for the program.
+func (p Program) absolute(directories []string) (resolved []string) {
+	origin := strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path))
+	for _, directory := range directories {
+		if strings.Contains(directory, "$") {
+			directory = origin.Replace(directory)
+		}
+		if !path.IsAbs(directory) {
+			directory = path.Join(p.Dir, directory)
+		}
+		resolved = append(resolved, directory)
+	}
+	return resolved
+}
+
 // beside returns a directory, such as etc, of each installation that the program may take its MPI library from.
 func (p Program) beside(name string) (directories []string) {
-	search := slices.Concat(filepath.SplitList(p.Env["LD_LIBRARY_PATH"]), p.RunPath)
-	if !p.IsMPI { // an interpreter or a wrapper
+	search := p.libraryPath()
+	if p.Library == "" { // an interpreter or a wrapper
 		search = slices.Concat(search, []string{path.Dir(p.Path)}, filepath.SplitList(p.Env["PATH"]))
 	}
 	if prefix := p.Env["OPAL_PREFIX"]; prefix != "" {
 		directories = append(directories, path.Join(prefix, name))
 	}
-	origin := strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path))
-	for _, directory := range search {
-		directory = origin.Replace(directory)
-		if !path.IsAbs(directory) {
-			directory = path.Join(p.Dir, directory)
-		}
+	for _, directory := range p.absolute(search) {
 		directories = append(directories, path.Join(directory, "..", name))
 	}
-	return directories
+	return slices.Compact(directories) // as for /usr/sbin and /usr/bin
 }
 
 func ucxChoice(root fs.FS, p Program) string {

@@ -44,7 +44,7 @@ func Topology(root fs.FS, p Program, caches []string, run Runner) (string, error
 			return "", errors.New("lstopo has lately failed to describe the whole machine")
 		}
 	}
-	if !p.IsMPI && !strings.HasPrefix(filepath.Base(p.Path), "python") {
+	if p.Library == "" && !strings.HasPrefix(filepath.Base(p.Path), "python") {
 		return "", errors.New("none is cached, and the program names no MPI library")
 	}
 	lstopo := findLstopo(root, p)

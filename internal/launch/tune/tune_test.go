@@ -66,7 +66,7 @@ func TestHardware(t *testing.T) {
 }
 
 func program(env ...string) Program {
-	p := Program{Path: "/home/ann/app", Dir: "/run", IsMPI: true}
+	p := Program{Path: "/home/ann/app", Dir: "/run", Library: "libmpi.so.40"}
 	p.Env = map[string]string{"HOME": "/home/ann", "PATH": "/opt/other/bin"}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -82,7 +82,7 @@ func TestChoicesAreKept(t *testing.T) {
 		both, ucx, openMPI = "OMPI UCX", "UCX", "OMPI"
 	)
 	linked, script := program(), program()
-	linked.RunPath, script.IsMPI = []string{"$ORIGIN/../../opt/mpi/lib"}, false
+	linked.RunPath, script.Library = []string{"$ORIGIN/../../opt/mpi/lib"}, ""
 	for _, c := range []struct {
 		program     Program
 		file, tuned string
@@ -209,5 +209,30 @@ func TestEveryInstallationIsHeeded(t *testing.T) {
 	root := tree("a/etc/openmpi-mca-params.conf: ", "b/etc/openmpi-mca-params.conf: btl = self,tcp")
 	if _, choices := Settings(root, p); len(choices) != 1 {
 		t.Error(choices)
+	}
+}
+
+func TestOnlyAnMPICHWithHwloc2IsToldOfTheTopology(t *testing.T) {
+	needs := func(path string) []string {
+		return map[string][]string{
+			"/usr/lib/aarch64-linux-gnu/libmpich.so.12": {"libhwloc.so.15", "libc.so.6"},
+			"/opt/old/libmpich.so.12":                   {"libhwloc.so.5"},
+		}[path]
+	}
+	for name, c := range map[string]struct {
+		library, libraryPath, xmlPath string
+		isTold                        bool
+	}{
+		"the system's":               {"libmpich.so.12", "/opt/other", "/dev/shm/t.xml", true},
+		"an older one comes first":   {"libmpich.so.12", "/opt/other:$ORIGIN/old", "/dev/shm/t.xml", false},
+		"another library":            {"libmpi.so.40", "", "/dev/shm/t.xml", false},
+		"a script":                   {"", "", "/dev/shm/t.xml", false},
+		"no file":                    {"libmpich.so.12", "", "", false},
+		"a path that Undo would cut": {"libmpich.so.12", "", "/my tmp/t.xml", false},
+	} {
+		p := Program{Path: "/opt/app", Library: c.library, Env: map[string]string{"LD_LIBRARY_PATH": c.libraryPath}}
+		if set := TopologyVariables(p, c.xmlPath, needs); slices.Contains(set, "HWLOC_XMLFILE="+c.xmlPath) != c.isTold {
+			t.Errorf("%s: got %q", name, set)
+		}
 	}
 }

@@ -98,10 +98,12 @@ func (c *Codec) Decode(data []byte) (Message, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMalformed, err)
 	}
-	if b, ok := m.(bulky); ok {
+	if len(rest) > 0 {
+		b, ok := m.(bulky)
+		if !ok {
+			return nil, errMalformed
+		}
 		*b.bulk() = rest
-	} else if len(rest) > 0 {
-		return nil, errMalformed
 	}
 	return m, nil
 }

@@ -118,6 +118,7 @@ func TestBulkFollowsAsItIsAndIsNotCopied(t *testing.T) {
 	codec, tail := NewCodec(), []byte("\xff\xa0 is no CBOR")
 	for _, m := range []Message{
 		&FenceIn{Key: "k", Arrived: 2, Records: tail}, &FenceOut{Key: "k", Context: 2, Table: tail},
+		&Launch{Recorder: jobinfo.Recorder{Path: "p", Image: tail}},
 	} {
 		data := codec.Append(nil, m)
 		back, err := codec.Decode(data)

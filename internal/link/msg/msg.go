@@ -93,6 +93,8 @@ type Launch struct {
 	Oversubscribed bool
 }
 
+func (m *Launch) bulk() *[]byte { return &m.Recorder.Image }
+
 // Forget frees what hosts keep of a spawned world, all of whose ranks have ended.
 type Forget struct {
 	sealed

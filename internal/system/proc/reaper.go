@@ -47,9 +47,15 @@ func (r *Reaper) Start(path string, argv []string, attr *syscall.ProcAttr, watch
 	if err != nil {
 		return 0, err
 	}
+	r.Adopt(pid, watch)
+	return pid, nil
+}
+
+// Adopt watches a child that was started before the Reaper. It must come before the first Start, until which no child
+// is reaped.
+func (r *Reaper) Adopt(pid int, watch Watcher) {
 	r.watchers.Store(pid, watch)
 	notify(r.started)
-	return pid, nil
 }
 
 // notify puts a value in a channel of capacity one, unless one is there already.

@@ -3,6 +3,7 @@ package proc
 import (
 	"runtime"
 	"sync"
+	"time"
 )
 
 // This file keeps the Go runtime from failing for lack of a thread on a host where tasks are limited.
@@ -19,7 +20,7 @@ func LimitThreads() {
 	}
 }
 
-// ReserveThreads starts all the threads that this process is likely to need, before a number of ranks start on this
+// ReserveThreads starts all the threads that this process is likely to need. It is called before some ranks start on this
 // host. The Go runtime ends a process that needs one more and cannot have it, and ranks may use up all that ulimit -u
 // or a pids cgroup allows. The runtime keeps idle threads for good, and turns to them first.
 func ReserveThreads(ranks int) {
@@ -31,8 +32,15 @@ func ReserveThreads(ranks int) {
 	if room < ampleTaskRoom {
 		occupyThreads(min(wanted, spareThreads(room, ranks)))
 	} else {
-		go occupyThreads(wanted)
+		time.AfterFunc(timeToFill(room), func() { occupyThreads(wanted) })
 	}
+}
+
+// timeToFill returns a time in which no job can start so many tasks. Threads that are reserved only then do not slow
+// the start of the ranks, and a short job does without them.
+func timeToFill(room int) time.Duration {
+	const perTask, maxTasks = 2 * time.Microsecond, 500_000
+	return time.Duration(min(room, maxTasks)) * perTask
 }
 
 // spareThreads returns how many threads may be reserved. The ranks come first, with their library's threads,

@@ -10,6 +10,7 @@ import (
 	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/base/words"
 	"github.com/rankrun/rankrun/internal/cluster/alloc"
+	"github.com/rankrun/rankrun/internal/cluster/remote"
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/job"
 	"github.com/rankrun/rankrun/internal/logic/place"
@@ -26,6 +27,8 @@ type fakeLauncher struct {
 	cluster facts.Cluster
 	swept   []fleetstate.Cleaned
 }
+
+func (*fakeLauncher) startEarly() *remote.EarlyAgent { return nil }
 
 func (l *fakeLauncher) run(spec *job.Spec) int {
 	l.spec = spec

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"github.com/rankrun/rankrun/internal/cluster/remote"
 	"github.com/rankrun/rankrun/internal/launch/fleet"
 	"github.com/rankrun/rankrun/internal/launch/fleet/fleetstate"
 	"github.com/rankrun/rankrun/internal/launch/job"
@@ -11,9 +12,11 @@ import (
 
 // This file holds the calls by which a subcommand starts processes on hosts, except those of package find.
 
-// A launcher starts agents on the hosts of a Spec, has them do one thing, and stops them. Each method returns an
-// exit status. If that is not 0, the reason has been printed.
+// A launcher starts agents on the hosts of a Spec, has them do one thing, and stops them. If a method returns an
+// exit status that is not 0, the reason has been printed.
 type launcher interface {
+	// startEarly starts the agent that a job is likely to need on this host. It may return nil.
+	startEarly() *remote.EarlyAgent
 	// run runs a job.
 	run(spec *job.Spec) (status int)
 	// plan returns where the job's ranks would go, or a nil plan. restrict changes what each host is taken to grant.
@@ -28,6 +31,8 @@ type launcher interface {
 type restriction func(host string, machine *topo.Machine) (*topo.Machine, error)
 
 type realLauncher struct{}
+
+func (realLauncher) startEarly() *remote.EarlyAgent { return fleet.StartEarlyAgent() }
 
 func (realLauncher) run(spec *job.Spec) int { return job.Run(spec) }
 

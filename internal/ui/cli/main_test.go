@@ -34,7 +34,7 @@ func TestRolesRefuseBadArguments(t *testing.T) {
 		remote.ConnectingGuardRole + " job": "is for rankrun's own use",
 		recorderRole:                        "DIR [ARCH COMPILER]",
 	})
-	rankrun(t, remote.BuildRole).exits(0).prints(remote.Build() + "\n")
+	rankrun(t, remote.GuardRole+" job 1 another-build").exits(exit.NotFound).prints("")
 }
 
 func TestFailureToPrintIsAnError(t *testing.T) {

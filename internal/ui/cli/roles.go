@@ -25,7 +25,6 @@ func roles() map[string]func(*invocation) error {
 		remote.AgentRole:           runAgent,
 		remote.GuardRole:           runGuard,
 		remote.ConnectingGuardRole: runConnectingGuard,
-		remote.BuildRole:           printBuild,
 		stack.UnwinderRole:         runUnwinder,
 		contact.RelayRole:          relayQuestion,
 		exchangeRole:               serveExchange,
@@ -64,9 +63,13 @@ func runAgent(in *invocation) error {
 }
 
 func runGuard(in *invocation) error {
-	jobID, host, ok := parseJobAndHost(in.args)
+	build := len(in.args) - 1
+	jobID, host, ok := parseJobAndHost(in.args[:max(0, build)])
 	if !ok {
 		return notForUsers(remote.GuardRole)
+	}
+	if err := remote.TakeOverShell(in.args[build]); err != nil {
+		return err
 	}
 	becomeDaemon()
 	return guard.OverShell(jobID, host)
@@ -79,10 +82,6 @@ func runConnectingGuard(in *invocation) error {
 	}
 	becomeDaemon()
 	return guard.ConnectBack(args)
-}
-
-func printBuild(in *invocation) error {
-	return in.print(remote.Build() + "\n")
 }
 
 func runUnwinder(*invocation) error { //nolint:unparam // All roles have this type.

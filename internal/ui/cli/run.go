@@ -55,6 +55,8 @@ func (c runCommand) run(in *invocation) (int, error) {
 		_ = in.print(banner(in.calledAs)) // Build tools may close the pipe after the first line.
 		return 0, nil
 	}
+	agent := in.launcher.startEarly()
+	defer agent.Discard()
 	var spec *job.Spec
 	err := in.interruptibly(readingSlack, func(context.Context) (err error) {
 		if spec, err = c.spec(in.options); err != nil {
@@ -72,6 +74,7 @@ func (c runCommand) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	spec.EarlyAgent = agent
 	proc.LimitThreads()
 	return in.launcher.run(spec), nil
 }

@@ -64,7 +64,7 @@ func defaults(process Process) *Options {
 		Job: job.Spec{
 			Config: fleet.Config{
 				Shell:       remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second},
-				HostOptions: fleetstate.HostOptions{Grace: 2 * time.Second, LinkTimeout: time.Minute, Fanout: 16},
+				HostOptions: fleetstate.HostOptions{Grace: 2 * time.Second, LinkTimeout: time.Minute},
 			},
 			RankOptions: jobstate.RankOptions{Input: idset.Of(0)},
 			Watch:       watchdog.Policy{StallAfter: 5 * time.Minute},

@@ -65,7 +65,8 @@ func remoteRows() []Option {
 		},
 		{
 			Names: "--fanout", Values: "N", Variables: []string{"RANKRUN_FANOUT"},
-			Help:  "Let each host pass on rankrun's traffic for at most N hosts directly below it. The default is 16.",
+			Help: "Let each host pass on rankrun's traffic for at most N hosts directly below it. The default is " +
+				"16, but a job of up to 64 hosts is served by the first host alone, except under Grid Engine.",
 			apply: store(hostlist.ParseCount, func(p *parser) *int { return &p.Job.Fanout }),
 		},
 		{

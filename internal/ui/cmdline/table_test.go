@@ -25,7 +25,7 @@ func plainSpec(env []string, change effect) *job.Spec {
 	spec.Request = place.Request{Apps: []place.App{{Hosts: hostlist.Localhost()}}}
 	spec.Shell = remote.Shell{Commands: [][]string{{"ssh"}}, Timeout: 30 * time.Second}
 	spec.Input = idset.Of(0)
-	spec.Grace, spec.LinkTimeout, spec.Fanout = 2*time.Second, time.Minute, 16
+	spec.Grace, spec.LinkTimeout = 2*time.Second, time.Minute
 	change(spec)
 	return spec
 }

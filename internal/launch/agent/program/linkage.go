@@ -13,6 +13,7 @@ import (
 
 // A Linkage is what a program's file says about MPI. It is zero for a script, or a file that cannot be read.
 type Linkage struct {
+	Needed     []string // all the libraries that it names
 	MPILibrary string   // the one that it names, if any
 	RunPath    []string // the directories in which it tells the loader to look
 }
@@ -25,9 +26,9 @@ func ReadLinkage(path string) Linkage {
 		return linkage
 	}
 	defer file.Close()
-	needed, _ := file.ImportedLibraries()
-	if i := slices.IndexFunc(needed, stack.IsMPILibrary); i >= 0 {
-		linkage.MPILibrary = needed[i]
+	linkage.Needed, _ = file.ImportedLibraries()
+	if i := slices.IndexFunc(linkage.Needed, stack.IsMPILibrary); i >= 0 {
+		linkage.MPILibrary = linkage.Needed[i]
 	}
 	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
 		lists, _ := file.DynString(tag)

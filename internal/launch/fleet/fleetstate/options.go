@@ -25,7 +25,7 @@ type HostOptions struct {
 	Batch      *alloc.Scheduler  // whose job this is; nil for none
 	BatchID    string
 	Starter    []string // the scheduler's command that starts tasks; nil to use the remote shell
-	Fanout     int      // the most hosts that one host relays for
+	Fanout     int      // the most hosts that one host relays for; 0 for the default
 	FlatStart  bool     // the launcher starts all hosts itself
 
 	Timeout     time.Duration // 0 for none

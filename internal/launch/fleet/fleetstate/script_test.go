@@ -122,6 +122,23 @@ func TestTreeHoldsEveryHost(t *testing.T) {
 	})
 }
 
+func TestOnlyALargeJobHasATreeByDefault(t *testing.T) {
+	for hosts, want := range map[int]int{17: 17, 64: 64, 65: 16} {
+		var names []string
+		for i := range hosts {
+			names = append(names, fmt.Sprint("n", i))
+		}
+		options := fleettest.OptionsFor(strings.Join(names, ","))
+		options.Fanout = 0
+		s := fleettest.NewSimulation(newMachine("why", &options))
+		s.Deliver(fleetstate.Start{})
+		order, _ := s.Effects[len(s.Effects)-1].Effect.(fleetstate.OrderStarter)
+		if start, _ := order.Order.(*msg.Start); start == nil || len(start.Targets) != want {
+			t.Errorf("with %d hosts, the launcher's first order is %+v", hosts, order)
+		}
+	}
+}
+
 func TestSnapshotHasAGapForASilentHost(t *testing.T) {
 	target := fleetstate.SurveyTarget{
 		Size: 4, IsCrowded: true, Ranks: map[int]idset.Set{0: idset.Of(2, 3), 1: idset.Of(0, 1)},

@@ -1,6 +1,7 @@
 package fleetstate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 
 // This file decides which node starts each host, and which relays for it.
 
-// A treeBuilder arranges the hosts in a tree of links, in which no node has more than Fanout children.
+// A treeBuilder arranges the hosts in a tree of links, in which no node has more than fanout children.
 //
 // Where hosts can start one another, each starts its own children. Elsewhere the launcher starts all hosts, and tells
 // those that it has no room for to move: to connect to a host that has room. If hosts cannot connect to one another
@@ -18,6 +19,7 @@ import (
 type treeBuilder struct {
 	*Fleet
 	welcome func(*Host) // called when a host has its final parent
+	fanout  int
 
 	method     *msg.LaunchMethod // nil until the driver has found it
 	methodWait *Wait             // nil until the method has been asked for
@@ -45,13 +47,23 @@ const (
 )
 
 func newTreeBuilder(f *Fleet, welcome func(*Host)) *treeBuilder {
-	t := &treeBuilder{Fleet: f, welcome: welcome}
+	t := &treeBuilder{Fleet: f, welcome: welcome, fanout: cmp.Or(f.Options.Fanout, defaultFanout(f))}
 	o := f.Options
 	namesUser := slices.ContainsFunc(f.Roster.Hosts, func(h *Host) bool { return !h.ended && h.login.User != "" })
 	if o.FlatStart || o.Starter != nil && !o.Batch.Delegates || namesUser {
 		t.delegation = delegationFails
 	}
 	return t
+}
+
+// defaultFanout spares a job of a few dozen hosts the tree, in which a host starts only after its parent has, or
+// connects twice. That is not done where a scheduler's starter programs would all count against the first host's limits.
+func defaultFanout(f *Fleet) int {
+	const inTree, maxWithoutTree = 16, 64
+	if len(f.Roster.Hosts) > maxWithoutTree || f.Options.Starter != nil && f.Options.Batch.Delegates {
+		return inTree
+	}
+	return maxWithoutTree
 }
 
 // add queues a host, to be started by grow.
@@ -70,13 +82,13 @@ func (t *treeBuilder) grow() {
 	if t.delegation == delegationFails {
 		t.startWaiting(nil, len(t.waiting))
 	}
-	t.startWaiting(nil, t.Options.Fanout-t.started)
+	t.startWaiting(nil, t.fanout-t.started)
 	for len(t.waiting) > 0 && t.delegation != delegationOnTrial {
 		relay := t.relayWithRoom()
 		if relay == nil {
 			return
 		}
-		count := t.Options.Fanout - len(relay.children)
+		count := t.fanout - len(relay.children)
 		if t.delegation == delegationUntried {
 			t.delegation = delegationOnTrial
 			count = 1
@@ -153,7 +165,7 @@ func (t *treeBuilder) arrived(h *Host) {
 // relayWithRoom returns the relay nearest to the launcher that has room for a child, or nil.
 func (t *treeBuilder) relayWithRoom() *Host {
 	for ; len(t.relays) > 0; t.relays = t.relays[1:] {
-		if len(t.relays[0].children) < t.Options.Fanout {
+		if len(t.relays[0].children) < t.fanout {
 			return t.relays[0]
 		}
 	}
@@ -164,7 +176,7 @@ func (t *treeBuilder) relayWithRoom() *Host {
 func (t *treeBuilder) assignParents() {
 	for len(t.unassigned) > 0 && !t.Ending.IsStopping() {
 		h, relay := t.unassigned[0], t.relayWithRoom()
-		stays := t.kept < t.Options.Fanout || t.movesFail
+		stays := t.kept < t.fanout || t.movesFail
 		if !stays && relay == nil && t.moving > 0 {
 			return // a host that is moving will have room soon
 		}

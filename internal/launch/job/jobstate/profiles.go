@@ -29,6 +29,7 @@ type profiles struct {
 // askForLast must come before the hosts are told to stop. A short job is spared the cost, unless the user has asked.
 func (p *profiles) askForLast() {
 	const minRun, maxForLines, runPerLines = time.Second, time.Second, 100
+	const minForLines = 20 * time.Millisecond // Each host starts an unwinder for them, which takes about this long.
 	target, ran := p.reports.target, p.Queue.Since(p.reports.launchedAt)
 	isFirst := !p.isLastDecided
 	p.isLastDecided = true
@@ -36,8 +37,11 @@ func (p *profiles) askForLast() {
 		return
 	}
 	question := msg.Profile{Request: profile.Request{Lines: min(ran/runPerLines, maxForLines)}, IsLast: true}
-	if p.rankOptions.Profile {
+	switch {
+	case p.rankOptions.Profile:
 		question.Lines = maxForLines
+	case question.Lines < minForLines:
+		question.Lines = 0
 	}
 	began := p.Queue.Now
 	p.isPending = true
