@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,7 +18,7 @@ import (
 	"github.com/rankrun/rankrun/test/rig"
 )
 
-// This file times what explaining a hang costs: the recorder, rankrun why, and the diagnosis.
+// This file times what explaining a hang costs: rankrun why, and the diagnosis.
 
 // benchWhy times rankrun why against debuggers that are run once for each rank.
 func benchWhy(rankrun, dir string, budget time.Duration) error {
@@ -80,38 +79,6 @@ func compareWithDebuggers(why trial, saved string, budget time.Duration) error {
 		s.print(fmt.Sprintf("`why`, %d ranks", len(pids)), strings.Fields(peer.command)[0], peer.target)
 	}
 	return nil
-}
-
-// benchRecorder times jobs with the recorder against the same without.
-func benchRecorder(rankrun, dir string, budget time.Duration) error {
-	columns := strings.NewReplacer("Peer, ms", "Without", "rankrun, ms", "With the recorder", "Peer", "Library")
-	fmt.Println("\n" + columns.Replace(heading))
-	both := func(t trial, job ...string) (series, error) {
-		with, without := t, t
-		with.argv = append([]string{rankrun, "-n", "2"}, job...)
-		without.argv = append([]string{rankrun, "--no-record", "-n", "2"}, job...)
-		return compare(with, without, 3*budget)
-	}
-	for _, l := range libraries() {
-		program, err := l.Compile("test/bench/testdata/loops.c", dir)
-		if err != nil {
-			return err
-		}
-		pingPong := trial{env: rig.Env(dir), figure: regexp.MustCompile(`^([\d.]+)`)}
-		s, err := both(pingPong, program, "pingpong", "8", "15000")
-		if err != nil {
-			return err
-		}
-		s.print("8-byte ping-pong, ns", l.Name, 1.1)
-	}
-	if err := os.WriteFile(dir+"/hpccinf.txt", []byte(rig.HPCCInput(1000, 1, 2)), 0o600); err != nil {
-		return err
-	}
-	s, err := both(trial{env: rig.Env(dir), limit: 5 * time.Minute}, "-wdir", dir, "hpcc")
-	if err == nil {
-		s.print("hpcc, ms", rig.DebianOpenMPI, 1.01)
-	}
-	return err
 }
 
 // benchDiagnosis times the diagnosis of a million ranks that wait in one ring, and rankrun why --from of their saved

@@ -7,10 +7,6 @@
 
 enum { MIN_RETIRED = 32 }; /* so many retired slots are left alone, unless the table is full */
 
-/* The number of times that a communicator or a datatype was freed. MPI may then reuse its handle, so whatever is
- * cached by handle holds only while this number stays the same. */
-static uint32_t handles_freed;
-
 static uint16_t retired[MAX_COMMS]; /* a ring of the retired slots, the oldest first */
 static uint32_t retired_first, retired_count;
 static uint32_t requests_on[MAX_COMMS]; /* the number of requests on each communicator */
@@ -32,7 +28,7 @@ static void forget_comm(uint64_t key)
 	struct entry *entry = look_up(comm_map, key);
 	if (entry->slot) {
 		retire_comm(entry->slot);
-		__atomic_add_fetch(&handles_freed, 1, __ATOMIC_RELAXED);
+		drop_caches();
 		erase(comm_map, entry);
 	}
 }

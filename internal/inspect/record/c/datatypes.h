@@ -3,7 +3,7 @@
 enum { CACHED_TYPE_BITS = 3, NOT_ASKED = -1 };
 
 static struct type_cache {
-	uint32_t handles_freed; /* the value of that variable for which the cache holds */
+	uint64_t version; /* see cache_version */
 	struct cached_type {
 		word handle;
 		int64_t size;
@@ -14,8 +14,8 @@ static struct type_cache {
 static inline struct cached_type *cached_type(word type)
 {
 	struct type_cache *cache = &type_caches[this_thread.slot - page->threads];
-	if (cache->handles_freed != LOAD(handles_freed))
-		*cache = (struct type_cache){.handles_freed = LOAD(handles_freed)};
+	if (cache->version != LOAD(cache_version))
+		*cache = (struct type_cache){.version = LOAD(cache_version)};
 	struct cached_type *cached = &cache->types[(type * GOLDEN_RATIO) >> (64 - CACHED_TYPE_BITS)];
 	if (cached->handle != type)
 		*cached = (struct cached_type){type, type_size(type), NOT_ASKED};

@@ -164,6 +164,7 @@ static int finalize(struct invocation *in)
 		page->head.stage = STAGE_FINALIZED;
 		page->head.steps++;
 		STORE(recording, 0);
+		drop_caches();
 		unlock();
 	}
 	return error;

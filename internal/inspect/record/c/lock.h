@@ -5,13 +5,23 @@ static int recording;     /* 1 from the return of MPI_Init until that of MPI_Fin
 static int concurrent;    /* threads may call MPI at once, so the lock is needed */
 static char locked;
 
+/* The fast paths use only what was cached under the present value of this. It changes when the recording stops, when a
+ * second thread calls MPI, and when a handle is freed, since MPI may then reuse that. It is never 0. */
+static uint64_t cache_version = 1;
+
+static inline void drop_caches(void) { __atomic_add_fetch(&cache_version, 1, __ATOMIC_SEQ_CST); }
+
+/* This stands in place of a call's id while the rank's only thread that calls MPI is outside the recorder. So one
+ * comparison tells a fast path that the thread has the first slot, is in no call and holds no lock. */
+enum { MAY_REPEAT = -1 };
+
 /* This is all the thread-local storage that the recorder takes. It must stay small, because every thread of every
  * process of a job gets a copy. */
 static __thread struct {
 	struct thread *slot;         /* the thread's slot in the page, or NULL */
 	volatile uint32_t *sentinel; /* a word in the frame of the recorded call that the thread is in, or NULL */
 	word freeing;                /* the communicator that the thread is freeing, for barriers.h */
-	uint16_t id;                 /* the id of that recorded call */
+	int id;                      /* the id of that recorded call, or else perhaps MAY_REPEAT */
 	uint8_t has_no_slot;         /* the page was full when the thread asked for a slot */
 	volatile uint8_t in_lock;    /* the thread holds the lock, or waits for it */
 } this_thread __attribute__((tls_model("initial-exec")));
@@ -20,6 +30,7 @@ static __thread struct {
 static void stop_recording(enum stop_reason reason)
 {
 	STORE(recording, 0);
+	drop_caches();
 	if (page)
 		STORE(page->head.stopped, reason);
 }
@@ -59,6 +70,13 @@ static inline void unlock(void)
 	__atomic_clear(&locked, __ATOMIC_RELEASE);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	this_thread.in_lock = 0;
+}
+
+/* version_to_cache returns the version under which a fast path may repeat a call, or 0 if none may. */
+static inline uint64_t version_to_cache(void)
+{
+	uint64_t version = __atomic_load_n(&cache_version, __ATOMIC_ACQUIRE);
+	return LOAD(recording) && !LOAD(concurrent) ? version : 0;
 }
 
 /* publish makes the agent, which reads without the lock, see the earlier writes before the later ones. */

@@ -106,12 +106,16 @@ static void track_request(struct invocation *in, const struct call *call)
 
 enum { ROUTE_COUNT = 16 };
 
-/* A route caches what was looked up for an MPI_Send or an MPI_Recv, so that fastpath.h can record a like call without
- * any lookup. It holds until a communicator or a datatype is freed. */
-static struct route {
+/* This marks the version of a route whose calls come through a language's bindings, and so need their site found. */
+#define BEHIND_BINDINGS ((uint64_t)1 << 63)
+
+/* A route caches what was looked up for an MPI_Send or an MPI_Recv, so that fastpath.h can record a similar call without
+ * any lookup. Its size is a power of two, which makes it quicker to find. */
+static struct __attribute__((aligned(128))) route {
 	word comm, type; /* these four are the call's arguments */
 	int peer, tag;
-	uint32_t handles_freed;
+	uint64_t version; /* see cache_version and BEHIND_BINDINGS */
+	struct tally one; /* what a message adds to the tally */
 	struct tally *tally;
 	struct call call; /* its bytes are those of one element */
 } routes[2][ROUTE_COUNT]; /* for sends, and for receives */
@@ -132,8 +136,10 @@ static void cache_route(const struct invocation *in, const struct call *call)
 	struct channel *channel = channel_for(call->comm, peer, tag);
 	struct route *route = route_of(receives, named, tag);
 	*route = (struct route){
-		ARG(comm), ARG(type), named, tag, LOAD(handles_freed), receives ? &channel->received : &channel->sent, *call,
+		ARG(comm), ARG(type), named, tag, version_to_cache() | (call->site ? BEHIND_BINDINGS : 0),
+		.tally = receives ? &channel->received : &channel->sent, .call = *call,
 	};
+	add_to_tally(&route->one, 1, tag);
 	route->call.bytes /= COUNT(count);
 }
 

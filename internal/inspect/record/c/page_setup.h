@@ -86,6 +86,7 @@ static struct page *open_page(void)
 static void detach_page(void)
 {
 	STORE(recording, 0);
+	drop_caches();
 	STORE(syncing, 0);
 	mmap(page, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }

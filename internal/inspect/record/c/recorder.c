@@ -110,6 +110,8 @@ static int communicate(struct invocation *in)
 	set_sentinel(&sentinel, in->id);
 	int error = record(in, this_thread.slot);
 	clear_sentinel(&sentinel);
+	if (!LOAD(concurrent))
+		this_thread.id = MAY_REPEAT;
 	return error;
 }
 
@@ -117,6 +119,8 @@ static int communicate(struct invocation *in)
 static RARE int invoke(struct invocation *in)
 {
 	in->signature = &signatures[in->id / FORM_COUNT];
+	if (this_thread.id == MAY_REPEAT)
+		this_thread.id = 0;
 	if (this_thread.in_lock) {
 		/* A signal handler has interrupted the recorder, so the tables may be half written. */
 		stop_recording(STOP_SIGNAL);

@@ -152,8 +152,8 @@ enum { FEW_REQUESTS = 32 }; /* a call with no more than these needs no memory fr
 static struct cached_test {
 	uint64_t steps; /* the header's steps for which the cache holds */
 	int n;          /* the number of requests */
-	int bytes;      /* the size of their handles together */
-	int needs_status;
+	int words;      /* how many elements of handles they fill */
+	word replaced;  /* a status argument that own_status is to replace, or a value that none has */
 	uint32_t handles[2 * FEW_REQUESTS];
 	struct awaited awaited[FEW_REQUESTS];
 	status own_status;
@@ -164,24 +164,25 @@ static void cache_test(const struct invocation *in, const struct awaited *awaite
 	struct cached_test *cached = &cached_tests[HAS(request_count)];
 	cached->steps = page->head.steps;
 	cached->n = n;
-	cached->needs_status = needs_status;
-	cached->bytes = n * handle_size();
-	memcpy(cached->handles, (void *)ARG(requests), cached->bytes);
+	cached->replaced = needs_status ? mpi.status_ignore : UINTPTR_MAX;
+	cached->words = n * handle_size() / sizeof *cached->handles;
+	memcpy(cached->handles, (void *)ARG(requests), n * handle_size());
 	memcpy(cached->awaited, awaited, n * sizeof *awaited);
 }
 
-/* repeats_test reports whether a test of n requests is the cached one. To save a call of memcmp, it compares the first
- * four bytes, and then eight at a time from the end. The two parts may overlap. */
-static inline int repeats_test(const struct cached_test *cached, int n, const char *handles)
+/* repeats_test reports whether a test of n requests is the cached one. A call of memcmp would take too long. */
+INLINE int repeats_test(const struct cached_test *cached, int n, const void *handles)
 {
 	typedef uint64_t __attribute__((may_alias, aligned(4))) pair;
-	if (cached->steps != page->head.steps || cached->n != n || !handles)
+	if (!LIKELY(cached->steps == page->head.steps) || !LIKELY(cached->n == n) || !LIKELY(handles))
 		return 0;
-	const char *kept = (const char *)cached->handles;
-	word differs = *(const uint32_t *)kept ^ *(const uint32_t *)handles;
-	for (int at = cached->bytes - 8; at >= 0; at -= 8)
-		differs |= *(const pair *)(kept + at) ^ *(const pair *)(handles + at);
-	return !differs;
+	if (LIKELY(cached->words == 2))
+		return *(const pair *)cached->handles == *(const pair *)handles;
+	const uint32_t *given = handles;
+	for (int at = cached->words - 2; at >= 0; at -= 2)
+		if (*(const pair *)(cached->handles + at) != *(const pair *)(given + at))
+			return 0;
+	return *cached->handles == *given;
 }
 
 /* record_wait_with does the work of record_wait. awaited and statuses must each have room for n elements. */

@@ -19,8 +19,10 @@ static inline int take_thread_slot(void)
 	errno = saved;
 	unlock();
 	/* A second thread turns the lock on at any thread level, since some programs do not keep to theirs. */
-	if (this_thread.slot != page->threads)
+	if (this_thread.slot != page->threads) {
 		STORE(concurrent, 1);
+		drop_caches();
+	}
 	return this_thread.slot != NULL;
 }
 
@@ -37,14 +39,16 @@ static inline struct call *new_call(const struct invocation *in, struct thread *
 }
 
 /* begin_call shows the agent that the thread is in a call that may block. It needs the lock. */
-INLINE void begin_call(struct thread *t, struct call *call)
+INLINE void begin_call_in(struct page *own, struct thread *t, struct call *call, volatile uint32_t *sentinel)
 {
-	call->order = ++page->head.steps;
-	t->untracked = 0;
-	t->frame = (word)this_thread.sentinel;
+	call->order = ++own->head.steps;
+	t->frame = (word)sentinel;
 	publish();
+	t->untracked = 0;
 	t->in_call = 1;
 }
+
+INLINE void begin_call(struct thread *t, struct call *call) { begin_call_in(page, t, call, this_thread.sentinel); }
 
 /* end_call shows the agent that the thread's call has returned, which is progress. It needs the lock. */
 INLINE void end_call(struct thread *t)
@@ -65,8 +69,9 @@ enum { SENTINEL_VALUE = 0x72616e6b };
 static inline void set_sentinel(volatile uint32_t *sentinel, int id)
 {
 	*sentinel = SENTINEL_VALUE;
-	this_thread.id = id;
 	this_thread.sentinel = sentinel;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	this_thread.id = id;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -75,7 +80,7 @@ INLINE void clear_sentinel(volatile uint32_t *sentinel)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	/* If the sentinel is no longer this call's, the call was taken to be abandoned and has returned after all. The
 	 * thread has then switched stacks, and its record is wrong. */
-	if (this_thread.sentinel != sentinel && LOAD(recording))
+	if (!LIKELY(this_thread.sentinel == sentinel) && LOAD(recording))
 		stop_recording(STOP_STACK_SWITCH);
 	this_thread.sentinel = NULL;
 }

@@ -52,9 +52,9 @@ static RARE int forward_unrecorded(const struct invocation *in)
  * while the call is under way. */
 static int free_type(const struct invocation *in)
 {
-	__atomic_add_fetch(&handles_freed, 1, __ATOMIC_RELAXED);
+	drop_caches();
 	int error = forward(in);
-	__atomic_add_fetch(&handles_freed, 1, __ATOMIC_RELAXED);
+	drop_caches();
 	return error;
 }
 

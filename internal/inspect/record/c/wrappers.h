@@ -50,16 +50,16 @@
 	{                                                                                 \
 		if (IS_FREQUENT(form)) {                                                      \
 			const word args[MAX_ARGUMENTS + 1] = {ARGUMENTS_##arity};                 \
-			if (has_fast_path(form, args))                                            \
-				return take_fast_path(form, args, (word)__builtin_return_address(0),  \
-						      (word)__builtin_dwarf_cfa());                               \
+			int error;                                                                \
+			if (take_fast_path(form, args, &error))                                   \
+				return error;                                                         \
 		}                                                                             \
 		struct invocation in;                                                         \
 		in.id = form;                                                                 \
 		in.caller = (word)__builtin_return_address(0);                                \
 		in.caller_stack = (word)__builtin_dwarf_cfa();                                \
 		STORE_ARGUMENTS_##arity;                                                      \
-		return invoke(&in);                                                           \
+		return IS_FREQUENT(form) && IS_TRANSFER(form) ? transfer(&in) : invoke(&in);  \
 	}
 
 #define CALL(name, arity, columns)                     \
