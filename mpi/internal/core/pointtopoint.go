@@ -38,8 +38,15 @@ func (c *Comm) checkArguments(m *Message, role role) error {
 	return c.checkUsable()
 }
 
-// start fills in r from a message that has passed checkArguments, posts it, and returns it.
+// start posts and logs a call.
 func (c *Comm) start(r *Request, callName string, role role, m *Message) *Request {
+	c.post(r, callName, role, m)
+	c.logMessage(callName, role, m)
+	return r
+}
+
+// post fills in r from a message that has passed checkArguments, posts it, and returns it.
+func (c *Comm) post(r *Request, callName string, role role, m *Message) *Request {
 	r.comm, r.commID = c.communicator, c.id
 	r.callName = callName
 	r.role = role
@@ -55,7 +62,6 @@ func (c *Comm) start(r *Request, callName string, role role, m *Message) *Reques
 	} else {
 		c.postSend(r)
 	}
-	c.logMessage(callName, role, m)
 	return r
 }
 
@@ -114,7 +120,42 @@ func (c *Comm) blockingCall(callName string, role role, m *Message) (Status, err
 			return Status{}, nil
 		}
 	}
+	if p := c.inlineSender(role, m); p != nil {
+		c.logMessage(callName, role, m)
+		if status, ok := c.tryRecvInline(p, m); ok {
+			return status, nil
+		}
+		return c.complete(c.post(c.newRequest(), callName, role, m))
+	}
 	return c.complete(c.start(c.newRequest(), callName, role, m))
+}
+
+// inlineSender returns the peer of a receive that tryRecvInline may serve, or nil.
+func (c *Comm) inlineSender(role role, m *Message) *peer {
+	// An earlier receive has the first claim to a message, and a notice may mean that this one must fail.
+	if role != roleRecv || m.Peer == Any || len(m.Data) > maxInline || c.posted.head != nil || len(c.notices) > 0 {
+		return nil
+	}
+	if p := c.peers[c.members[m.Peer]]; c.mayPeek(p) && c.ctx.Err() == nil {
+		return p
+	}
+	return nil
+}
+
+// tryRecvInline is the fast path for a message that fits in its header's cache line. It needs no request. If the
+// peer's next record does not come at once, or is not exactly the message that is expected, it takes nothing.
+func (c *Comm) tryRecvInline(p *peer, m *Message) (Status, bool) {
+	c.beginWait(p.rank)
+	h, record := c.peek(p)
+	c.endWait()
+	if h == nil || h.commID != c.id || h.call != 0 || h.typeID != m.Type.ID || h.size != int64(len(m.Data)) ||
+		int(h.tag) != m.Tag && m.Tag != Any {
+		return Status{}, false
+	}
+	status := Status{Source: m.Peer, Tag: int(h.tag), Count: int(uint32(h.size) / uint32(m.Type.Size))}
+	copy(m.Data, record[headerSize:])
+	c.takePeeked(p, h.size)
+	return status, true
 }
 
 // Send returns once m's data may be changed.

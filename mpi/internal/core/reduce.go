@@ -53,33 +53,24 @@ func (c *communicator) recvCombine(from int, dst, local []byte, op Op) {
 	}
 }
 
-// tryCombineInline is the fast path of recvCombine, for a message that fits in its header's cache line. It spins for
-// about a microsecond on the sender's ring, and combines the next record straight from there if that is the expected
-// message. If it reports false, it has taken nothing.
+// tryCombineInline is the fast path of recvCombine, for a message that fits in its header's cache line. It combines the
+// sender's next record straight from its ring, if that is the expected message. If it reports false, it has taken
+// nothing.
 func (c *communicator) tryCombineInline(from int, dst []byte, f *fusedOp) bool {
 	p := c.peers[c.members[from]]
-	spins := 4000
-	switch {
-	case len(dst) == 0 || len(dst) > maxInline || c.failure != nil || c.closed || c.callCtx.Err() != nil:
+	isInline := len(dst) > 0 && len(dst) <= maxInline
+	if !isInline || c.failure != nil || len(c.pending) > 0 || !c.mayPeek(p) || c.callCtx.Err() != nil {
 		return false
-	case len(c.pending) > 0 || c.backgroundCount > 0 || len(c.blocked) > 0: // Only waitSteps would move these on.
-		return false
-	case p == nil || p.ring == nil || p.incoming != nil || p.unexpected.head != nil:
-		return false
-	case c.cpuShared || c.InProcess:
-		spins = 1
 	}
-	h, record := p.ring.peek(spins)
-	if h == nil || h.kind != frameEager || h.commID != c.id || h.call != c.call {
+	h, record := c.peek(p)
+	if h == nil || h.commID != c.id || h.call != c.call {
 		return false
 	}
 	if h.tag != c.root || h.typeID != c.element.ID || h.size != int64(len(dst)) {
 		return false
 	}
 	f.apply(dst, record[headerSize:][:len(dst)], 0, c.element.Size)
-	p.ring.consume(cacheLine)
-	c.returnCredit(p, int64(len(dst)))
-	c.completions++
+	c.takePeeked(p, h.size)
 	return true
 }
 

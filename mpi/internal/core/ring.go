@@ -54,7 +54,8 @@ type outRing struct {
 	inbox       *inbox
 	wakeFD      int
 	limit       uint64 // there is room up to here; it saves reading consumed, which the other CPU writes
-	nonTemporal bool   // large parts are written past the caches
+	nonTemporal bool   // large parts are written past the caches, while the reader is far
+	distance    distance
 }
 
 func (o *outRing) write(r *Request) bool {
@@ -77,12 +78,12 @@ func (o *outRing) writeRecord(from *header, part []byte) bool {
 	h, rest := o.record()
 	offset, size := recordLayout(len(part))
 	if o.position+uint64(size) > o.limit {
-		o.limit = o.consumed.Load() + uint64(len(o.bytes))
+		o.renewLimit(len(part) > maxPart/2)
 		if o.position+uint64(size) > o.limit {
 			return false
 		}
 	}
-	if len(part) > maxPart/2 && o.nonTemporal {
+	if len(part) > maxPart/2 && o.nonTemporal && o.distance.isFar() {
 		copyNonTemporal(rest[offset:], part)
 	} else {
 		copy(rest[offset:], part)
@@ -105,6 +106,16 @@ func (o *outRing) writeRecord(from *header, part []byte) bool {
 	o.position += uint64(size)
 	o.inbox.wakeOwner(o.wakeFD)
 	return true
+}
+
+// renewLimit reads how far the reader has come. During a large message, that also tells how far away its core is.
+func (o *outRing) renewLimit(isLarge bool) {
+	size := uint64(len(o.bytes))
+	if isLarge && o.nonTemporal {
+		o.limit = o.distance.load(&o.consumed, o.limit-size) + size
+	} else {
+		o.limit = o.consumed.Load() + size
+	}
 }
 
 // An inRing is the reader's side of a ring.
@@ -159,13 +170,35 @@ func (r *inRing) consume(size int) {
 	}
 }
 
-// peek spins for the next record, and returns it without consuming it. It returns nil if none has come.
-func (r *inRing) peek(spins int) (*header, []byte) {
-	h, rest := r.record()
-	for range spins {
-		if atomic.LoadUint64(&h.stamp) == r.position^r.key {
-			return h, rest
+// mayPeek reports whether a call may watch one peer's ring and nothing else: no earlier message of that peer is waiting,
+// and no other traffic needs this call to move it on. p may be nil.
+func (e *Engine) mayPeek(p *peer) bool {
+	return p != nil && p.ring != nil && p.incoming == nil && p.unexpected.head == nil &&
+		!e.closed && e.backgroundCount == 0 && len(e.blocked) == 0
+}
+
+// peek spins for about a microsecond until a peer's next record has come, and returns it without consuming it. It
+// returns nil if none has come, or if it is not an eager message.
+func (e *Engine) peek(p *peer) (*header, []byte) {
+	spins := 4000
+	if e.cpuShared || e.InProcess {
+		spins = 1
+	}
+	h, rest := p.ring.record()
+	for stamp := p.ring.position ^ p.ring.key; atomic.LoadUint64(&h.stamp) != stamp; {
+		if spins--; spins == 0 {
+			return nil, nil
 		}
 	}
-	return nil, nil
+	if h.kind != frameEager {
+		return nil, nil
+	}
+	return h, rest
+}
+
+// takePeeked consumes the record that peek has returned, which holds a whole message of size bytes.
+func (e *Engine) takePeeked(p *peer, size int64) {
+	p.ring.consume(cacheLine)
+	e.returnCredit(p, size)
+	e.completions++
 }
