@@ -28,14 +28,19 @@ func packaged(t *testing.T, ending string) string {
 	return work + "/dist/rankrun-*-linux-" + ending
 }
 
-// wantWorkingInstall has a user, whose PATH is only the system's and then directory, run a job on other hosts and have
-// a deadlock explained.
+// wantWorkingInstall has a user, whose PATH is only the system's and then directory, run a job on other hosts, and have
+// a deadlock, a crash and a slow job explained.
 func (l lab) wantWorkingInstall(directory, launcher string) {
 	l.t.Helper()
-	run := fmt.Sprintf("PATH=%s:/usr/bin:/bin; %s -H node1,node2", directory, launcher)
+	path := fmt.Sprintf("PATH=%s:/usr/bin:/bin; ", directory)
+	run := path + launcher + " -H node1,node2"
 	l.user("head").run("%s %s", run, build(l.t, rig.DebianMPICH, "hello.c")).ok().prints(greetings("node1", "node2")...)
 	deadlock := build(l.t, rig.DebianOpenMPI, "deadlock.c")
 	l.user("head").run("%s --kill-on deadlock %s", run, deadlock).exits(124).says("job is deadlocked", "deadlock.c:6")
+	l.user("head").run("ulimit -c 0; %s --oversubscribe -n 4 %s", run, build(l.t, rig.DebianOpenMPI, "crash.c", "-O0")).
+		exits(139).says("rank 3 on node. was killed by SIGSEGV", `crash\.c:7, in update_boundary`, "null pointer")
+	l.user("head").run("%s --profile -x SLEEP=1 -x EXTRA=3 %s work 1 3", run, slowProgram(l.t, rig.DebianOpenMPI)).
+		exits(0).says("goes in waiting for rank 1, which has more work")
 }
 
 func TestDeb(t *testing.T) {
@@ -78,29 +83,47 @@ func TestTarIsUnpackedAnywhere(t *testing.T) {
 		exits(0).shows(`^\S+/moved/lib/rankrun/bin/rankrun\nRecorder +\S+/moved/lib/rankrun/rankrun-recorder\S+\n$`)
 }
 
-// The lab has no route out, so git is sent to a clone, and Go to a copy of the modules that rankrun needs.
-func TestGoInstall(t *testing.T) {
-	onlyInFull(t)
-	t.Parallel()
-	prepare := exec.Command("bash", "-ec", `git clone -q --bare ../.. "$0/clone.git"; mkdir "$0/modules"
+// exportSource makes a bare clone, and a copy of the modules that rankrun needs. It returns Go's directory.
+var exportSource = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("bash", "-ec", `git clone -q --bare ../.. "$0/clone.git"; mkdir "$0/modules"
 		cd "$(go env GOMODCACHE)/cache/download"; go -C "$OLDPWD" mod download
 		cp -r --parents $(awk '/ v[0-9]/ { sub("require", ""); `+
 		`print $1 "/@v" }' "$OLDPWD/../../go.mod") "$0/modules"; chmod -R a+rX "$0"/{clone.git,modules}; go env GOROOT`,
-		work)
-	goRoot, err := prepare.CombinedOutput()
+		work).CombinedOutput()
+})
+
+// labWithGo also returns commands that give the lab's user Go. The lab has no route out, so they send git and Go to
+// what exportSource has made.
+func labWithGo(t *testing.T) (l lab, prepare string) {
+	onlyInFull(t)
+	t.Parallel()
+	goRoot, err := exportSource()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, goRoot)
 	}
-	l := newLab(t)
+	const script = `git config --global url.file://%s/clone.git.insteadOf https://github.com/rankrun/rankrun
+		git config --global safe.directory '*'; PATH=%s/bin:$PATH
+		export GOPRIVATE=github.com/rankrun GOPROXY=file://%[1]s/modules GOSUMDB=off GOFLAGS=-modcacherw;`
+	return newLab(t), fmt.Sprintf(script, work, strings.TrimSpace(string(goRoot)))
+}
+
+func TestGoInstall(t *testing.T) {
+	l, goEnv := labWithGo(t)
 	head := l.user("head")
 	head.limit *= 3
-	const script = `git config --global url.file://%s/clone.git.insteadOf https://github.com/rankrun/rankrun; ` +
-		`git config --global safe.directory '*'
-		GOPRIVATE=github.com/rankrun GOPROXY=file://%[1]s/modules GOSUMDB=off GOFLAGS=-modcacherw %s/bin/go ` +
-		`install github.com/rankrun/rankrun/cmd/rankrun@HEAD &&
-		go/bin/rankrun --version`
-	head.run(script, work, strings.TrimSpace(string(goRoot))).exits(0).shows(`^rankrun v\d`)
+	head.run("%s go install github.com/rankrun/rankrun/cmd/rankrun@HEAD && go/bin/rankrun --version", goEnv).
+		exits(0).shows(`^rankrun v\d`)
 	l.wantWorkingInstall("/srv/home/go/bin", "rankrun")
+}
+
+// The README's first steps, by a user who has nothing but git, make and Go.
+func TestCloneAndBuild(t *testing.T) {
+	l, goEnv := labWithGo(t)
+	head := l.user("head")
+	head.limit *= 3
+	head.run(`%s git clone -q https://github.com/rankrun/rankrun && make -sC rankrun build &&
+		mkdir bin && cp rankrun/bin/rankrun bin && rm -rf rankrun`, goEnv).exits(0)
+	l.wantWorkingInstall("/srv/home/bin", "rankrun")
 }
 
 // With a binfmt_misc of its own, which takes Linux 6.7, a user namespace runs arm64 programs and all that they start.
