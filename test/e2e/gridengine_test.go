@@ -117,6 +117,7 @@ func TestNoFurtherCoreCanBeDrawn(t *testing.T) {
 }
 
 func TestGridEngineSuspendsAndWarns(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	q := newQueue(t, sge)
 	q.startWarnedJob("-notify")
@@ -157,6 +158,7 @@ func TestFortyRanksUnderGridEngine(t *testing.T) {
 }
 
 func TestSeveralRunsInOneGridEngineJob(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	q := newQueue(t, sge, "-s", "2")
 	q.run("-pe mpi 6", "for i in 1 2 3 4; do rankrun -n 1 sh -c 'echo ran; sleep 3' & done; wait").

@@ -30,6 +30,7 @@ func TestWhyPrintsTheStacksOfAllThreads(t *testing.T) {
 }
 
 func TestADeadlockThatIsNotProvenIsReportedAsLikely(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	rankrun, err := shortTimes()
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestSlurmShapes(t *testing.T) {
+	onlyInFull(t)
 	t.Parallel()
 	q := newQueue(t, slurm)
 	q.wantHellos("-N3 -n7", "node1", "node1", "node1", "node1", "node2", "node2", "node3")

@@ -195,6 +195,7 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 }
 
 func TestSplitCollectives(t *testing.T) {
+	onlyInFull(t)
 	each(t, someLibraries()[:min(4, len(someLibraries()))], func(t *testing.T, name string) {
 		splitCollectives(t, name, 9)
 	})

@@ -20,9 +20,9 @@ func LimitThreads() {
 	}
 }
 
-// ReserveThreads starts all the threads that this process is likely to need. It is called before some ranks start on this
-// host. The Go runtime ends a process that needs one more and cannot have it, and ranks may use up all that ulimit -u
-// or a pids cgroup allows. The runtime keeps idle threads for good, and turns to them first.
+// ReserveThreads starts all the threads that this process is likely to need. It is called before some ranks start on
+// this host. The Go runtime ends a process that needs one more and cannot have it, and ranks may use up all that ulimit
+// -u or a pids cgroup allows. The runtime keeps idle threads for good, and turns to them first.
 func ReserveThreads(ranks int) {
 	// A thread is needed for each system call that is under way. Such calls wait for children, for signals and for
 	// descriptors, or they trace ranks, write output and read files.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/rankrun/rankrun/internal/base/exit"
 	"github.com/rankrun/rankrun/internal/cluster/remote"
 )
 

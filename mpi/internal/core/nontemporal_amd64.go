@@ -4,8 +4,8 @@ package core
 
 // This file holds a copy that bypasses the CPU's caches, for large parts of messages in shared memory.
 
-// prefersNonTemporal reports whether this CPU can be faster with copyNonTemporal. AMD's cores come in groups that share no
-// cache, and a line that another group has written is several times slower to read than main memory.
+// prefersNonTemporal reports whether this CPU can be faster with copyNonTemporal. AMD's cores come in groups that share
+// no cache, and a line that another group has written is several times slower to read than main memory.
 func prefersNonTemporal() bool {
 	const authenticAMD = 'A' | 'u'<<8 | 't'<<16 | 'h'<<24
 	return vendor() == authenticAMD

@@ -45,7 +45,8 @@ func TestFastReceiveTakesOnlyItsOwnMessage(t *testing.T) {
 	world.Begin(&earlier, first, false, nil)
 	send("g", 1)
 	send("h", 1)
-	if expect(1, 1, "h", 1); !earlier.Test() || string(first.Data) != "g" {
+	expect(1, 1, "h", 1)
+	if !earlier.Test() || string(first.Data) != "g" {
 		t.Errorf("the earlier receive has got %q", first.Data)
 	}
 

@@ -170,8 +170,8 @@ func (r *inRing) consume(size int) {
 	}
 }
 
-// mayPeek reports whether a call may watch one peer's ring and nothing else: no earlier message of that peer is waiting,
-// and no other traffic needs this call to move it on. p may be nil.
+// mayPeek reports whether a call may watch one peer's ring and nothing else: no earlier message of that peer is
+// waiting, and no other traffic needs this call to move it on. p may be nil.
 func (e *Engine) mayPeek(p *peer) bool {
 	return p != nil && p.ring != nil && p.incoming == nil && p.unexpected.head == nil &&
 		!e.closed && e.backgroundCount == 0 && len(e.blocked) == 0
@@ -186,7 +186,8 @@ func (e *Engine) peek(p *peer) (*header, []byte) {
 	}
 	h, rest := p.ring.record()
 	for stamp := p.ring.position ^ p.ring.key; atomic.LoadUint64(&h.stamp) != stamp; {
-		if spins--; spins == 0 {
+		spins--
+		if spins == 0 {
 			return nil, nil
 		}
 	}

@@ -57,7 +57,8 @@ func newTreeBuilder(f *Fleet, welcome func(*Host)) *treeBuilder {
 }
 
 // defaultFanout spares a job of a few dozen hosts the tree, in which a host starts only after its parent has, or
-// connects twice. That is not done where a scheduler's starter programs would all count against the first host's limits.
+// connects twice. That is not done where a scheduler's starter programs would all count against the first host's
+// limits.
 func defaultFanout(f *Fleet) int {
 	const inTree, maxWithoutTree = 16, 64
 	if len(f.Roster.Hosts) > maxWithoutTree || f.Options.Starter != nil && f.Options.Batch.Delegates {
