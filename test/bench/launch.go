@@ -50,6 +50,23 @@ func benchLaunch(all []launchCase, rankrun, dir string, budget time.Duration) er
 	return nil
 }
 
+// benchFloor compares a rankrun that does nothing with a whole job of Hydra's. A job takes two such processes.
+func benchFloor(rankrun, dir string, budget time.Duration) error {
+	all := libraries()
+	i := slices.IndexFunc(all, func(l rig.Library) bool { return l.Name == rig.DebianMPICH })
+	if i < 0 {
+		return nil
+	}
+	ours, theirs := launchCase{peer: all[i], ranks: 2, program: []string{"/bin/true"}}.trials(rankrun, dir)
+	ours.argv = []string{rankrun, "--version"}
+	s, err := compare(ours, theirs, budget)
+	if err == nil {
+		fmt.Printf("\n`rankrun --version` takes %.1f ms, which is %.2f of Hydra's job of `/bin/true`, over %d pairs.\n",
+			quantile(s.ours, 0.5), quantile(s.ratios, 0.5), len(s.ratios))
+	}
+	return err
+}
+
 func launchCases(dir string) (all []launchCase, err error) {
 	const fileSize, copies, writers = 10_000_000, 50, 2
 	text := dir + "/text"

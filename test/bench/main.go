@@ -60,22 +60,20 @@ func bench(budget time.Duration, filter string) error {
 	}
 	picked := func(name string) bool { return strings.Contains(name, filter) }
 	all = slices.DeleteFunc(all, func(c launchCase) bool { return !picked(c.name) })
-	if err := benchLaunch(all, rankrun, dir, budget); err != nil {
-		return err
-	}
+	// A whole run takes about an hour, so a part that fails does not keep the others from running.
+	failures := []error{benchLaunch(all, rankrun, dir, budget)}
 	for i, c := range slices.DeleteFunc(labCases(), func(c labCase) bool { return !picked(c.name) }) {
 		if i == 0 && strings.HasPrefix(c.name, "hello") { // The other cases print their own heading.
 			fmt.Println("\n" + heading)
 		}
-		if err := c.runInLab(dir, budget); err != nil {
-			return err
-		}
+		failures = append(failures, c.runInLab(dir, budget))
 	}
 	// The simulation comes last, because a child's peak memory starts at that of its parent.
 	for _, part := range []struct {
 		name string
 		run  func(rankrun, dir string, budget time.Duration) error
 	}{
+		{"floor of a start", benchFloor},
 		{"tuning", benchTuning},
 		{"Go on one host", benchGoPackage},
 		{"planning", benchPlan},
@@ -93,11 +91,11 @@ func bench(budget time.Duration, filter string) error {
 	} {
 		if picked(part.name) {
 			if err := part.run(rankrun, dir, budget); err != nil {
-				return fmt.Errorf("%s: %w", part.name, err)
+				failures = append(failures, fmt.Errorf("%s: %w", part.name, err))
 			}
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // libraries returns those that are installed, of the four that are compared.

@@ -166,7 +166,7 @@ const trialColumns = " | Trials | Right | Target | |\n|---|---|---|---|---|"
 
 // countTrials prints a row. isRight takes the trial's number, and the milliseconds of a step.
 func countTrials(name string, budget time.Duration, isRight func(trial int, step string) (bool, error)) error {
-	const minTrials, target = 5, 0.95
+	const minTrials, target = 20, 0.95
 	trials, right := 0, 0
 	for began := time.Now(); trials < minTrials || time.Since(began) < budget; trials++ {
 		is, err := isRight(trials, []string{"1", "5", "10", "20", "100"}[trials%5])

@@ -91,9 +91,13 @@ func benchRealPrograms(rankrun, dir string, _ time.Duration) error {
 	if err := os.WriteFile(dir+"/hpccinf.txt", []byte(rig.HPCCInput(1500, 1, 2)), 0o600); err != nil {
 		return err
 	}
-	if _, err := outputOf(dir, time.Minute, inputs+"/water.sh"); err != nil {
-		return err
+	for _, edge := range []string{"2.5", "5"} {
+		prepare := []string{"sh", "-ec", `mkdir "$1"; cd "$1"; "$0" "$1"`, inputs + "/water.sh", edge}
+		if _, err := outputOf(dir, time.Minute, prepare...); err != nil {
+			return err
+		}
 	}
+	const gromacs = "gmx_mpi mdrun -ntomp 1 -nobackup -nsteps -1 -maxh 0.008 "
 	lammps := "lmp -in " + inputs + "/melt.lammps -log none -screen none "
 	fmt.Println("\n| Program | Seconds | Recorder, % | rankrun's processes, % | Together, % | Target | |\n" +
 		"|---|---|---|---|---|---|---|")
@@ -101,7 +105,8 @@ func benchRealPrograms(rankrun, dir string, _ time.Duration) error {
 		{"hpcc, order 1,500", "hpcc"},
 		{"LAMMPS, 32,000 atoms", lammps + "-var cells 20 -var rounds 30"},
 		{"LAMMPS, 864 atoms", lammps + "-var rounds 1000"},
-		{"GROMACS, 500 molecules", "gmx_mpi mdrun -ntomp 1 -nobackup -nsteps -1 -maxh 0.008"},
+		{"GROMACS, 5 nm of water", gromacs + "-s 5/topol.tpr"},
+		{"GROMACS, 2.5 nm of water", gromacs + "-s 2.5/topol.tpr"},
 	} {
 		job, began := strings.Fields(c.command), time.Now()
 		recorder, own, err := sampleShares(dir, job[0], slices.Concat([]string{rankrun, "-n", "2"}, job))
@@ -121,11 +126,12 @@ func benchRealPrograms(rankrun, dir string, _ time.Duration) error {
 // sampleShares returns the CPU time of the recorder and of rankrun's processes, in percent of the program's.
 func sampleShares(dir, program string, argv []string) (recorder, own float64, err error) {
 	// The rate has no common factor with that at which the agent wakes.
-	record := []string{"perf", "record", "--quiet", "--all-cpus", "--no-buildid-cache", "-e", "cpu-clock", "-F", "1997"}
+	record := strings.Fields("perf record -o perf.data --quiet --all-cpus --no-buildid-cache -e cpu-clock -F 1997")
 	if _, err := outputOf(dir, 10*time.Minute, slices.Concat(record, argv)...); err != nil {
 		return 0, 0, err
 	}
-	table, err := outputOf(dir, time.Minute, "perf", "report", "--quiet", "--fields", "sample,comm,dso", "-t", "|")
+	report := strings.Fields("perf report -i perf.data --quiet --fields sample,comm,dso -t |")
+	table, err := outputOf(dir, time.Minute, report...)
 	var all float64
 	for line := range strings.Lines(table) {
 		fields := strings.Split(strings.ReplaceAll(line, " ", ""), "|")

@@ -30,6 +30,12 @@ func benchTuning(rankrun, dir string, budget time.Duration) error {
 		}
 		tuned := theirs
 		tuned.env = slices.Concat(theirs.env, strings.Fields(string(settings)))
+		if l.Name == rig.DebianMPICH { // It does not ask its launcher for a topology, so rankrun sets variables.
+			if _, err := outputOf(dir, time.Minute, "lstopo-no-graphics", "--force", "topology.xml"); err != nil {
+				return err
+			}
+			tuned.env = append(tuned.env, "HWLOC_XMLFILE="+dir+"/topology.xml", "HWLOC_THISSYSTEM=1")
+		}
 		installed, errInstalled := compare(ours, theirs, budget)
 		alike, errAlike := compare(ours, tuned, budget)
 		if err := errors.Join(errInstalled, errAlike); err != nil {

@@ -98,12 +98,10 @@ func (c *Codec) Decode(data []byte) (Message, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMalformed, err)
 	}
-	if len(rest) > 0 {
-		b, ok := m.(bulky)
-		if !ok {
-			return nil, errMalformed
-		}
+	if b, ok := m.(bulky); ok {
 		*b.bulk() = rest
+	} else if len(rest) > 0 {
+		return nil, errMalformed
 	}
 	return m, nil
 }
