@@ -23,7 +23,7 @@ import (
 const (
 	// AddressSize is the bytes that each rank brings to the fence.
 	AddressSize = 64
-	// Fanout is rankrun's default.
+	// Fanout is rankrun's default for a large job.
 	Fanout = 16
 )
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,26 +49,40 @@ type login struct {
 // A notShellError is a failure that the remote shell is not to blame for, and so needs no advice about it.
 type notShellError struct{ error }
 
-// logIn starts a guard through a remote shell.
+// logIn starts a guard through a remote shell. All logins may lead through one jump host, whose sshd drops some when
+// more than ten begin at once. So the launcher repeats such a login, after a pause that spreads them out.
 func (s *Starter) logIn(method msg.LaunchMethod, target msg.Target) {
+	const maxRepeats, firstPause = 5, 250 * time.Millisecond
 	s.logins <- struct{}{}
 	defer func() { <-s.logins }()
+	for repeats := 0; s.tryLogin(method, target, s.isLauncher && repeats < maxRepeats); repeats++ {
+		select {
+		case <-time.After(rand.N(firstPause << repeats)):
+		case <-s.releasing.Done():
+			return
+		}
+	}
+}
+
+// tryLogin attaches the host or reports it as not reached, unless it returns that the login is to be repeated.
+func (s *Starter) tryLogin(method msg.LaunchMethod, target msg.Target, mayRepeat bool) (repeat bool) {
 	timeout := tree.NewIdleTimeout(s.releasing, method.Timeout)
 	defer timeout.Stop()
 	l := &login{starter: s, method: method, target: target, timeout: timeout, shell: newChild()}
 	if err := l.startShell(); err != nil {
 		reason := fmt.Sprintf("cannot start on %s: %v", target.Login.Name, err)
 		s.hub.Report(&msg.NotReached{Host: target.Host, Reason: reason})
-		return
+		return false
 	}
 	if err := l.startGuardInTime(); err != nil {
-		if s.releasing.Err() == nil {
+		repeat = mayRepeat && l.stage == stageLoggingIn && l.timeout.Err() == nil && wasDropped(l.shell.lastOutput())
+		if !repeat && s.releasing.Err() == nil {
 			s.hub.Report(&msg.NotReached{Host: target.Host, Reason: l.explain(err)})
 		}
 		l.shell.kill()
 		l.stdin.Close()
 		l.stdout.Close()
-		return
+		return repeat
 	}
 	peer := tree.Peer{Conn: tree.NewLink(l.reader, l.stdin), Explain: l.shell.explainLoss}
 	// The state of ssh's socket tells a silent host from one that is out of reach. Behind a jump host, the socket that
@@ -76,6 +91,14 @@ func (s *Starter) logIn(method msg.LaunchMethod, target msg.Target) {
 		peer.IsReachable = l.socket.IsReachable
 	}
 	s.attach(target.Host, l.shell, peer)
+	return false
+}
+
+// wasDropped reports whether ssh says that a server has hung up before it could even begin to log in. A jump host that
+// cannot reach the next one does that too, but gives its reason.
+func wasDropped(output string) bool {
+	return (strings.Contains(output, "exchange_identification") || strings.Contains(output, "MaxStartups")) &&
+		!strings.Contains(output, "open failed")
 }
 
 // startShell starts the remote shell in a session of its own, so that it cannot prompt for a password, and Ctrl-C does

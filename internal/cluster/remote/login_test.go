@@ -80,8 +80,15 @@ func TestMissingRemoteShell(t *testing.T) {
 
 // The shell stays above the guard. It must end with it, and not go on to ask for a copy.
 func TestShellOutlivesASignalButNotItsGuard(t *testing.T) {
+	for _, program := range []string{"/bin/sh", "bash --posix"} {
+		t.Run(program, func(t *testing.T) { testShellAboveAGuard(t, program) })
+	}
+}
+
+func testShellAboveAGuard(t *testing.T, program string) {
+	t.Helper()
 	n := newNode(t)
-	if reason := n.start(throughShell(t, "exec $2"), "a")[0]; reason != "" {
+	if reason := n.start(throughShell(t, "exec "+program), "a")[0]; reason != "" {
 		t.Fatal(reason)
 	}
 	shell := n.allChildren()[0]
@@ -100,9 +107,25 @@ func TestShellOutlivesASignalButNotItsGuard(t *testing.T) {
 	}
 }
 
-func TestAnotherProgramAtThePathCannotTouchTheLink(t *testing.T) {
+func TestOnlyADroppedLoginIsRepeated(t *testing.T) {
+	const dropped = "kex_exchange_identification: read: Connection reset by peer"
+	for message, isRepeated := range map[string]bool{
+		dropped: true,
+		"channel 0: open failed: connect failed. " + dropped: false,
+		"Permission denied (publickey).":                     false,
+	} {
+		n, tried := newNode(t), quote(filepath.Join(t.TempDir(), "tried"))
+		n.isLauncher = true
+		shell := "test -e " + tried + " && exec $2; touch " + tried + "; echo " + quote(message) + " >&2; exit 255"
+		if reason := n.start(throughShell(t, shell), "a")[0]; (reason == "") != isRepeated {
+			t.Errorf("after %q, the reason for a failure is %q", message, reason)
+		}
+	}
+}
+
+func TestStreamsOfAnotherProgramAtThePathAreNotTheLink(t *testing.T) {
 	n := newNode(t)
-	method := throughShell(t, "TMPDIR="+quote(t.TempDir())+" exec $2")
+	method := throughShell(t, "TMPDIR="+quote(t.TempDir())+" exec $2 -e")
 	method.Self = script(t, "rankrun", "cat; printf %s "+quote(tree.Greeting)+"; echo unknown option >&2; exit 2")
 	if reason := n.start(method, "a")[0]; reason != "" || !slices.Contains(n.stages, stageSending) {
 		t.Errorf("the stages are %q: %s", n.stages, reason)

@@ -21,27 +21,29 @@ const (
 )
 
 // survivedSignals do not end a shell that waits for a guard.
-const survivedSignals = "HUP INT QUIT TERM USR1 USR2 ALRM XCPU"
+const survivedSignals = "HUP INT QUIT TERM USR1 USR2 ALRM XCPU XFSZ PIPE VTALRM PROF PWR"
 
 // guardScriptText starts a guard. It first runs whatever the host has at the launcher's path, with the shell's own
 // streams moved out of its way. If that is the right build, it says so and serves as the guard (see TakeOverShell).
-// The shell waits for it, and must outlive any signal that the guard does. Otherwise the script reads a copy from
-// stdin, into a file that is unlinked at once and so cannot be left behind.
+// The shell waits for it, and must outlive any signal that the guard does. Without the exec, bash would leave a
+// subshell between them that has no trap. If the build is not there, the script reads a copy from stdin, into a file
+// that is unlinked at once and so cannot be left behind.
 //
 // It takes the first directory that allows programs to run and has room, which it tests by filling the file with
 // zeros. The test must come before the request, since the binary is sent only once. Descriptor 7 writes the file, and
 // is closed before 8 runs it, because the kernel runs no file that is open for writing.
 //
 // The braces make sh read the whole script before it runs any of it, so it takes no byte of the binary for script.
-// The first echo ends any unfinished line from the user's start-up files.
+// The user's start-up files may have exported errexit, and may have left a line unfinished, which the first echo ends.
 const guardScriptText = `{
+set +e
 echo; echo rankrun shell "${SSH_CONNECTION-}"
 exec 3<&0 4>&1 5>&2
 if [ -n "@build" ]; then
 	trap : ` + survivedSignals + `
-	answer=$(@self @args 2>/dev/null </dev/null)
+	answer=$(exec @self @args 2>/dev/null </dev/null)
 	status=$?
-	[ "$answer" != "@build" ] || exit $status
+	case $answer in *@build) exit $status;; esac
 	trap - ` + survivedSignals + `
 fi
 tool() { PATH=${PATH:+$PATH:}/usr/bin:/bin "$@"; }

@@ -52,11 +52,9 @@ func (t tuner) tune(p *program.Program, env rankenv.Env) {
 		needs := func(path string) []string { return program.ReadLinkage(path).Needed }
 		return tune.TopologyVariables(subject, xmlPath, needs), nil
 	})
-	if all := slices.Concat(set, forHwloc); all != nil {
-		p.Env = slices.Concat(p.Env, all, []string{tune.Mark(all)})
-	}
-
+	set = append(set, forHwloc...)
 	if set != nil {
+		p.Env = slices.Concat(p.Env, set, []string{tune.Mark(set)})
 		t.explain("no host has a fabric or a GPU, so ranks skip the search for them; "+
 			"--no-tune would not set these:\n%s", strings.Join(set, "\n"))
 	}

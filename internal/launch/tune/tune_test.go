@@ -216,7 +216,8 @@ func TestOnlyAnMPICHWithHwloc2IsToldOfTheTopology(t *testing.T) {
 	needs := func(path string) []string {
 		return map[string][]string{
 			"/usr/lib/aarch64-linux-gnu/libmpich.so.12": {"libhwloc.so.15", "libc.so.6"},
-			"/opt/old/libmpich.so.12":                   {"libhwloc.so.5"},
+			"/opt/binder":             {"libmpich.so.12", "libhwloc.so.15"},
+			"/opt/old/libmpich.so.12": {"libhwloc.so.5"},
 		}[path]
 	}
 	for name, c := range map[string]struct {
@@ -234,5 +235,8 @@ func TestOnlyAnMPICHWithHwloc2IsToldOfTheTopology(t *testing.T) {
 		if set := TopologyVariables(p, c.xmlPath, needs); slices.Contains(set, "HWLOC_XMLFILE="+c.xmlPath) != c.isTold {
 			t.Errorf("%s: got %q", name, set)
 		}
+	}
+	if set := TopologyVariables(Program{Path: "/opt/binder", Library: "libmpich.so.12"}, "/t.xml", needs); set != nil {
+		t.Errorf("a program that uses hwloc itself gets %q", set)
 	}
 }

@@ -101,7 +101,7 @@ func TestLaunchCarriesRawBytesAndLongLists(t *testing.T) {
 		},
 		"longer than CBOR's default limit": {Argv: make([]string, 200_000)},
 	} {
-		m := &Launch{Apps: []jobinfo.App{app}}
+		m := &Launch{Apps: []jobinfo.App{app}, Recorder: jobinfo.Recorder{Image: []byte{}}}
 		if back, err := codec.Decode(codec.Append(nil, m)); err != nil || !reflect.DeepEqual(back, m) {
 			t.Errorf("%s: the launch came back changed: %v", name, err)
 		}

@@ -66,7 +66,7 @@ type Network struct {
 // A Recorder is what a host needs to record its ranks' calls.
 type Recorder struct {
 	Path      string // on the launcher's host; empty if it has no file there
-	Image     []byte `cbor:"-"` // nil if there is no recorder
+	Image     []byte `cbor:"-"` // empty if there is no recorder
 	WhyNone   string // why there is none
 	SyncEvery int    // a barrier goes before every so many collectives; 0 for never
 

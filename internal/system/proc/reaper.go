@@ -51,8 +51,8 @@ func (r *Reaper) Start(path string, argv []string, attr *syscall.ProcAttr, watch
 	return pid, nil
 }
 
-// Adopt watches a child that was started before the Reaper. It must come before the first Start, until which no child
-// is reaped.
+// Adopt watches a child. If that was started before the Reaper, no call of Start may come first, since the child could
+// then be reaped unseen.
 func (r *Reaper) Adopt(pid int, watch Watcher) {
 	r.watchers.Store(pid, watch)
 	notify(r.started)

@@ -28,16 +28,16 @@ func ReserveThreads(ranks int) {
 	// descriptors, or they trace ranks, write output and read files.
 	const forSystemCalls = 10
 	wanted := runtime.GOMAXPROCS(0) + forSystemCalls
-	room := TaskRoom()
-	if room < ampleTaskRoom {
-		occupyThreads(min(wanted, spareThreads(room, ranks)))
+	reserve := func(room int) { occupyThreads(min(wanted, spareThreads(room, ranks))) }
+	if room := TaskRoom(); room < ampleTaskRoom {
+		reserve(room)
 	} else {
-		time.AfterFunc(timeToFill(room), func() { occupyThreads(wanted) })
+		time.AfterFunc(timeToFill(room), func() { reserve(TaskRoom()) })
 	}
 }
 
-// timeToFill returns a time in which no job can start so many tasks. Threads that are reserved only then do not slow
-// the start of the ranks, and a short job does without them.
+// timeToFill returns a time in which a host is taken to be unable to start so many tasks. Threads that are reserved
+// only then do not slow the start of the ranks, and a short job does without them.
 func timeToFill(room int) time.Duration {
 	const perTask, maxTasks = 2 * time.Microsecond, 500_000
 	return time.Duration(min(room, maxTasks)) * perTask

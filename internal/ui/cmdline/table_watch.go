@@ -31,9 +31,9 @@ func watchRows() []Option {
 		{
 			Names: "--kill-on", Values: "WHAT", Variables: []string{"RANKRUN_KILL_ON"},
 			Help: "Choose when rankrun ends a stuck job, with status 124. With deadlock, it does so on a proven " +
-				"deadlock or mismatch. With stall, it does so on any report. By default it ends only a job that " +
-				"waits for a Python rank with an uncaught exception, and the status is 1. With never, it leaves " +
-				"that job running too.",
+				"deadlock or mismatch. With stall, it also does so on the report after --stall-after. By default " +
+				"it ends only a job that waits for a Python rank with an uncaught exception, and the status is " +
+				"1. With never, it leaves that job running too.",
 			apply: store(parseKillOn, func(p *parser) *watchdog.KillOn { return &p.Job.Watch.KillOn }),
 		},
 		{

@@ -50,8 +50,25 @@ func TestFastReceiveTakesOnlyItsOwnMessage(t *testing.T) {
 		t.Errorf("the earlier receive has got %q", first.Data)
 	}
 
+	other := &Comm{world.newCommunicator(worldID+7, "other", world.members), world.ctx}
+	if err := other.Send(&Message{Data: []byte("x"), Type: bytes, Tag: 1}); err != nil {
+		t.Fatal(err)
+	}
+	send("j", 1)
+	expect(1, 1, "j", 1)
+	if _, err := other.Recv(&Message{Data: make([]byte, 1), Type: bytes, Tag: 1}); err != nil {
+		t.Fatal(err)
+	}
+
 	send("i", 1)
 	if _, err := world.Recv(&Message{Data: make([]byte, 1), Type: Type{ID: 2, Size: 1}, Tag: 1}); err == nil {
 		t.Error("a message of another type was taken")
 	}
+
+	ofCollective := header{commID: world.id, size: 1, call: newCallID(callAllreduce, 1, 1), tag: 1, typeID: bytes.ID}
+	if !world.trySendInline(0, &ofCollective, []byte("y")) {
+		t.Fatal("there is no room in the ring")
+	}
+	send("k", 1)
+	expect(1, 1, "k", 1)
 }

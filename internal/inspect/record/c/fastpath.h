@@ -59,7 +59,7 @@ INLINE int follow_route(int id, const word *a, const struct route *route, word c
 	struct call *call = OPAQUE(current_call(own->threads));
 	__builtin_memcpy(call, &route->call, offsetof(struct call, bytes));
 	call->bytes = route->call.bytes * (uint32_t)a[COUNT_AT];
-	call->number = receives ? 0 : UINT64_MAX; /* No later send can be counted while this one lasts. */
+	call->number = receives ? 0 : UINT64_MAX; /* This says that no send has come after this one. */
 	call->caller = caller;
 	call->site = site;
 	begin_call_in(own, own->threads, call, &sentinel);

@@ -11,7 +11,7 @@ static uint64_t cache_version = 1;
 
 static inline void drop_caches(void) { __atomic_add_fetch(&cache_version, 1, __ATOMIC_SEQ_CST); }
 
-/* This stands in place of a call's id while the rank's only thread that calls MPI is outside the recorder. So one
+/* This stands in place of a call's id while the first thread to have called MPI is outside the recorder. So one
  * comparison tells a fast path that the thread has the first slot, is in no call and holds no lock. */
 enum { MAY_REPEAT = -1 };
 

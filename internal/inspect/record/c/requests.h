@@ -150,10 +150,11 @@ enum { FEW_REQUESTS = 32 }; /* a call with no more than these needs no memory fr
 /* This caches the last test that has found nothing. Until the rank makes progress, the same test again would write the
  * same record, so fastpath.h only counts it. */
 static struct cached_test {
-	uint64_t steps; /* the header's steps for which the cache holds */
-	int n;          /* the number of requests */
-	int words;      /* how many elements of handles they fill */
-	word replaced;  /* a status argument that own_status is to replace, or a value that none has */
+	uint64_t steps;   /* the header's steps for which the cache holds */
+	uint64_t version; /* see cache_version */
+	int n;            /* the number of requests */
+	int words;        /* how many elements of handles they fill */
+	word replaced;    /* a status argument that own_status is to replace, or a value that none has */
 	uint32_t handles[2 * FEW_REQUESTS];
 	struct awaited awaited[FEW_REQUESTS];
 	status own_status;
@@ -163,6 +164,7 @@ static void cache_test(const struct invocation *in, const struct awaited *awaite
 {
 	struct cached_test *cached = &cached_tests[HAS(request_count)];
 	cached->steps = page->head.steps;
+	cached->version = version_to_cache();
 	cached->n = n;
 	cached->replaced = needs_status ? mpi.status_ignore : UINTPTR_MAX;
 	cached->words = n * handle_size() / sizeof *cached->handles;
@@ -174,7 +176,8 @@ static void cache_test(const struct invocation *in, const struct awaited *awaite
 INLINE int repeats_test(const struct cached_test *cached, int n, const void *handles)
 {
 	typedef uint64_t __attribute__((may_alias, aligned(4))) pair;
-	if (!LIKELY(cached->steps == page->head.steps) || !LIKELY(cached->n == n) || !LIKELY(handles))
+	if (!LIKELY(cached->steps == page->head.steps) || !LIKELY(cached->version == LOAD(cache_version)) ||
+	    !LIKELY(cached->n == n) || !LIKELY(handles))
 		return 0;
 	if (LIKELY(cached->words == 2))
 		return *(const pair *)cached->handles == *(const pair *)handles;

@@ -36,7 +36,7 @@ func (m *Monitor) InstallRecorder(source jobinfo.Recorder, space *scratch.Space)
 			isNeeded: source.NeededBy() != "", isStrict: source.IsStrict, suppressions: source.Suppressions,
 		}
 		defer m.use(r)
-		if source.Image == nil {
+		if len(source.Image) == 0 {
 			m.watch.SetRecorder("", source.WhyNone)
 			return
 		}
