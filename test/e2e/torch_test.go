@@ -80,7 +80,8 @@ func TestHealthyTorchJobs(t *testing.T) {
 	needTorch(t)
 	l := newLab(t)
 	head := torchLab(l)
-	head.run(torchJob + "--stall-after 4s ddp.py checkpoint 20" + unshared).ok().prints(finishes(3)...).silent()
+	// The checkpoint follows the last output. It outlasts the first look, and ends before a second one could report.
+	head.run(torchJob + "--stall-after 4s ddp.py checkpoint 1" + unshared).ok().prints(finishes(3)...).silent()
 	head.run("set -o pipefail; " + torchJob + "--stall-after 4s ddp.py chatty 3000 2>&1 | grep -vc '^step '").
 		ok().prints("3")
 

@@ -175,8 +175,10 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 	const script = "%s --kill-on deadlock %s 3 7 8 >out 2>said; status=$?; tr -s ' \\n' ' ' <said >&2; cat r.json; " +
 		"exit $status"
 	r := head.run(script, job, program).
-		says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\) at reduces.c:13`,
+		says("collective #17 on MPI_COMM_WORLD", `called MPI_Reduce \(root 0, 176 bytes\)`,
 			`3,7-8 called MPI_Allreduce \(176 bytes\) at reduces.c:14`)
+	// After an abort the stacks get only so much time, which a host of spinning ranks may exceed. The report says so.
+	r.says(`176 bytes\) at reduces.c:13|the job ended before its program and libraries had been read.* was aborted by`)
 	if !strings.Contains(r.stderr, "aborted by the MPI library") { // MPICH 5 may notice by itself
 		r.exits(124).diagnosis().is("mismatch, proven", "3,7-8")
 		if report := head.run("cat r.txt; [ $(wc -l <r.txt) -le 50 ]").ok(); ranks == 9 {

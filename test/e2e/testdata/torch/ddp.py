@@ -32,7 +32,7 @@ def load_batch(step):
 
 
 def save_checkpoint():
-    until = time.monotonic() + 12
+    until = time.monotonic() + 6
     while time.monotonic() < until:
         torch.save(model.state_dict(), "checkpoint")
         time.sleep(0.01)
