@@ -40,7 +40,7 @@ func (l lab) wantWorkingInstall(directory, launcher string) {
 	l.user("head").run("ulimit -c 0; %s --oversubscribe -n 4 %s", run, build(l.t, rig.DebianOpenMPI, "crash.c", "-O0")).
 		exits(139).says("rank 3 on node. was killed by SIGSEGV", `crash\.c:7, in update_boundary`, "null pointer")
 	l.user("head").run("%s --profile -x SLEEP=1 -x EXTRA=3 %s work 1 3", run, slowProgram(l.t, rig.DebianOpenMPI)).
-		exits(0).says("goes in waiting for rank 1, which has more work")
+		exits(0).says(`goes in waiting for rank 1 .*, which has more work, in\s+extra_work`)
 }
 
 func TestDeb(t *testing.T) {
@@ -139,7 +139,8 @@ func TestArm64UnderQemu(t *testing.T) {
 	const script = `%s
 		aarch64-linux-gnu-gcc -w -no-pie -fPIC -B%s/usr/lib64 --sysroot=%[2]s -L%[2]s/usr/lib64 -L%[2]s/lib64 ` +
 		`-o old old.c $PWD/libstub.so &&
-		rankrun -n 1 env -u LD_PRELOAD %s -L %[2]s -E LD_BIND_NOW=1 -E LD_PRELOAD=$(echo $PWD/lib/rankrun/*.so) ./old`
+		rankrun -n 1 env -u LD_PRELOAD %s -L %[2]s -E LD_BIND_NOW=1 ` +
+		`-E LD_PRELOAD=$(ls $PWD/lib/rankrun/*.so | grep -v strict) ./old`
 	s.run(script, oldLibcSources(t, "aarch64-linux-gnu-gcc"), old, qemu).ok().prints("2.17").silent()
 
 	emulated := func(script string) result {

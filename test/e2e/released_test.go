@@ -26,7 +26,7 @@ func TestWhyAnswersForAJobOfTheLastRelease(t *testing.T) {
 	head.run("rankrun ps").ok().shows(`deadlock\S+ +2 +rankrun +head`)
 	for _, s := range []shell{head, l.user("node3")} {
 		s.run("rankrun why").ok().shows("job is deadlocked", `deadlock\.c:6`)
-		s.run("rankrun why --json").ok().diagnosis().is("deadlock", "0-1")
+		s.run("rankrun why --json").ok().diagnosis().is("deadlock, proven", "0-1")
 	}
 	head.run("rankrun profile").fails(1, "older|earlier")
 	head.run("kill -0 $(cat pid)").ok()

@@ -33,7 +33,7 @@ func TestLoginRunsTheSameBuildInPlace(t *testing.T) {
 func TestLoginSendsTheBinaryAndLeavesNoFile(t *testing.T) {
 	n, temp := newNode(t), t.TempDir()
 	method := throughShell(t, "TMPDIR="+quote(temp)+" exec $2")
-	method.Self = script(t, "rankrun", "echo another build")
+	method.Self = script(t, "rankrun", `echo "$@"`)
 	if reason := n.start(method, "a")[0]; reason != "" {
 		t.Fatal(reason)
 	}

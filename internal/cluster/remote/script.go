@@ -20,6 +20,10 @@ const (
 	sendBinaryLine   = "rankrun send "  // followed by the type of machine
 )
 
+// guardAnswer tells guardScript that the guard has run. It is not the build, which any program that prints its
+// arguments would give too.
+const guardAnswer = "rankrun guard"
+
 // survivedSignals do not end a shell that waits for a guard.
 const survivedSignals = "HUP INT QUIT TERM USR1 USR2 ALRM XCPU XFSZ PIPE VTALRM PROF PWR"
 
@@ -43,7 +47,7 @@ if [ -n "@build" ]; then
 	trap : ` + survivedSignals + `
 	answer=$(exec @self @args 2>/dev/null </dev/null)
 	status=$?
-	case $answer in *@build) exit $status;; esac
+	case $answer in *"` + guardAnswer + `") exit $status;; esac
 	trap - ` + survivedSignals + `
 fi
 tool() { PATH=${PATH:+$PATH:}/usr/bin:/bin "$@"; }
@@ -81,7 +85,7 @@ func TakeOverShell(wantedBuild string) error {
 	if Build() != wantedBuild {
 		return &exit.Error{Status: exit.NotFound}
 	}
-	_, err := os.Stdout.WriteString(wantedBuild)
+	_, err := os.Stdout.WriteString(guardAnswer)
 	for fd := range firstStream {
 		err = errors.Join(err, unix.Dup2(firstStream+fd, fd), unix.Close(firstStream+fd))
 	}
