@@ -101,10 +101,7 @@ func (w *worldStart) ucxFileChoosesDevices(app jobinfo.App, p *program.Program, 
 	if _, isUsers := rankenv.Inherited(os.Environ(), p.Dir, app)[ucxDevices]; isUsers {
 		return false
 	}
-	linkage := p.Linkage()
-	subject := tune.Program{
-		Path: p.Path, Dir: p.Dir, Env: maps.Clone(env), Library: linkage.MPILibrary, RunPath: linkage.RunPath,
-	}
+	subject := subjectOf(p, maps.Clone(env))
 	choice, _ := hung.Within(settingsTimeout, "ucx.conf", func() (string, error) {
 		return tune.UCXDevicesChoice(proc.KernelFiles{}, subject), nil
 	})

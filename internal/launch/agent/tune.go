@@ -34,10 +34,18 @@ type tuner struct {
 	verbose bool
 }
 
+// subjectOf describes a program to package tune.
+func subjectOf(p *program.Program, env rankenv.Env) tune.Program {
+	linkage := p.Linkage()
+	return tune.Program{
+		Path: p.Path, Dir: p.Dir, Env: env,
+		Library: linkage.MPILibrary, Needed: linkage.Needed, RunPath: linkage.RunPath,
+	}
+}
+
 // tune adds to a program's variables, which are env, and finds the topology for its ranks.
 func (t tuner) tune(p *program.Program, env rankenv.Env) {
-	linkage := p.Linkage()
-	subject := tune.Program{Path: p.Path, Dir: p.Dir, Env: env, Library: linkage.MPILibrary, RunPath: linkage.RunPath}
+	subject := subjectOf(p, env)
 	var set, choices []string
 	if !hung.Finishes(settingsTimeout, func() { set, choices = tune.Settings(proc.KernelFiles{}, subject) }) {
 		t.explain("ranks are not tuned, since the libraries' parameter files do not answer")

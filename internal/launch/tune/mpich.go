@@ -30,7 +30,7 @@ func TopologyVariables(p Program, xmlPath string, needs func(path string) []stri
 		isSeen = isSeen || libraries != nil
 	}
 	isHwloc := func(library string) bool { return strings.HasPrefix(library, "libhwloc.") }
-	if !isSeen || slices.ContainsFunc(needs(p.Path), isHwloc) {
+	if !isSeen || slices.ContainsFunc(p.Needed, isHwloc) {
 		return nil
 	}
 	// Without the second, hwloc would take the file for that of another host, and bind nothing.

@@ -22,7 +22,8 @@ type Program struct {
 	Dir     string
 	Env     map[string]string
 	Library string   // the MPI library that its file names, if any
-	RunPath []string // the directories in which that tells the loader to look
+	Needed  []string // all the libraries that its file names
+	RunPath []string // the directories in which its file tells the loader to look
 }
 
 // marker lists the variables that were set here, so that a job within a rank does not take them for the user's.
@@ -123,9 +124,7 @@ func (p Program) libraryPath() []string {
 func (p Program) absolute(directories []string) (resolved []string) {
 	origin := strings.NewReplacer("$ORIGIN", path.Dir(p.Path), "${ORIGIN}", path.Dir(p.Path))
 	for _, directory := range directories {
-		if strings.Contains(directory, "$") {
-			directory = origin.Replace(directory)
-		}
+		directory = origin.Replace(directory)
 		if !path.IsAbs(directory) {
 			directory = path.Join(p.Dir, directory)
 		}

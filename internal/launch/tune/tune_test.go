@@ -216,8 +216,7 @@ func TestOnlyAnMPICHWithHwloc2IsToldOfTheTopology(t *testing.T) {
 	needs := func(path string) []string {
 		return map[string][]string{
 			"/usr/lib/aarch64-linux-gnu/libmpich.so.12": {"libhwloc.so.15", "libc.so.6"},
-			"/opt/binder":             {"libmpich.so.12", "libhwloc.so.15"},
-			"/opt/old/libmpich.so.12": {"libhwloc.so.5"},
+			"/opt/old/libmpich.so.12":                   {"libhwloc.so.5"},
 		}[path]
 	}
 	for name, c := range map[string]struct {
@@ -236,7 +235,8 @@ func TestOnlyAnMPICHWithHwloc2IsToldOfTheTopology(t *testing.T) {
 			t.Errorf("%s: got %q", name, set)
 		}
 	}
-	if set := TopologyVariables(Program{Path: "/opt/binder", Library: "libmpich.so.12"}, "/t.xml", needs); set != nil {
+	binder := Program{Library: "libmpich.so.12", Needed: []string{"libmpich.so.12", "libhwloc.so.15"}}
+	if set := TopologyVariables(binder, "/t.xml", needs); set != nil {
 		t.Errorf("a program that uses hwloc itself gets %q", set)
 	}
 }
