@@ -163,8 +163,7 @@ static int finalize(struct invocation *in)
 	if (!error && lock()) {
 		page->head.stage = STAGE_FINALIZED;
 		page->head.steps++;
-		STORE(recording, 0);
-		drop_caches();
+		end_recording();
 		unlock();
 	}
 	return error;

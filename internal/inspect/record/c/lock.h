@@ -26,11 +26,17 @@ static __thread struct {
 	volatile uint8_t in_lock;    /* the thread holds the lock, or waits for it */
 } this_thread __attribute__((tls_model("initial-exec")));
 
-/* stop_recording cannot be undone. The agent then treats the rank as one without a record, and gives the reason. */
-static void stop_recording(enum stop_reason reason)
+/* end_recording is the only way to turn recording off, since the fast paths look at the version and not at that flag. */
+static inline void end_recording(void)
 {
 	STORE(recording, 0);
 	drop_caches();
+}
+
+/* stop_recording cannot be undone. The agent then treats the rank as one without a record, and gives the reason. */
+static void stop_recording(enum stop_reason reason)
+{
+	end_recording();
 	if (page)
 		STORE(page->head.stopped, reason);
 }

@@ -85,8 +85,7 @@ static struct page *open_page(void)
  * through a wrapper, so it gets private memory at the same address. */
 static void detach_page(void)
 {
-	STORE(recording, 0);
-	drop_caches();
+	end_recording();
 	STORE(syncing, 0);
 	mmap(page, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
