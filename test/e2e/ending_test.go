@@ -150,6 +150,14 @@ func TestKillNine(t *testing.T) {
 	})
 }
 
+// This host's agent is started before the host file is read, and a FIFO keeps the launcher at that point.
+func TestKillNineBeforeTheJobIsKnown(t *testing.T) {
+	t.Parallel()
+	here(t).run(`mkfifo hosts; rankrun --hostfile hosts true & job=$!
+		exec 3>hosts; await 30 "pgrep -P $job >agent" || exit 97
+		kill -9 $job; await 10 "! ps -o stat= -p $(cat agent) | grep -qv Z" || exit 98; wait $job`).exits(137)
+}
+
 func TestCleanAndTheNextJobSweep(t *testing.T) {
 	each(t, someLibraries(), func(t *testing.T, name string) {
 		l, fault := newLab(t), build(t, name, "fault.c")
