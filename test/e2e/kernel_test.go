@@ -7,13 +7,13 @@ import (
 	"github.com/rankrun/rankrun/internal/model/profile"
 )
 
-// TestRealKernel boots one arm64 guest for all the tests that need a kernel of their own.
+// TestRealKernel boots one arm64 guest for most tests that need a kernel of their own.
 // They run one after another, and each undoes what it changes for the whole guest.
 func TestRealKernel(t *testing.T) {
 	onlyInFull(t)
 	t.Parallel()
 	machine := bootGuest(t, "await", "cpus", "every_call.c", "held.c", "hangs/ring.c", "grows.c",
-		"failures/null.c", "failures/recursion.c", "slow.c", "with_gpus", "pages.c")
+		"slow.c", "with_gpus", "pages.c")
 	for _, test := range []struct {
 		name string
 		run  func(guest)
@@ -25,7 +25,6 @@ func TestRealKernel(t *testing.T) {
 		{"device cgroup", gpusStayInTheDeviceCgroup},
 		{"Yama scope 1", yamaScope1AdmitsStacks},
 		{"Yama scope 2", yamaScope2LeavesTheRecord},
-		{"crash on arm64", crashesAreExplainedWithoutPtrace},
 		{"profile", profilesOnArm64},
 		{"OOM under cgroup v2", oomKillUnderVersion2},
 	} {
@@ -72,8 +71,11 @@ func quotaLimitsSlots(g guest) {
 		fails(0, "3 ranks on guest share a CPU quota of 2 cores")
 }
 
-// The emulator may be too slow for the first look, which has to read the program within two seconds.
-func crashesAreExplainedWithoutPtrace(g guest) {
+// rankrun gives a failing rank's stack two seconds, which an emulator that shares the machine with other tests exceeds.
+// So this test is not parallel, and has a guest of its own. Even then, the first try may be too slow.
+func TestRealKernelWithCrashes(t *testing.T) {
+	onlyInFull(t)
+	g := guest{t, bootGuest(t, "await", "failures/null.c", "failures/recursion.c")}
 	g.setYamaScope(2)
 	const script = `for try in 1 2 3 4 5; do
 			rankrun -n 2 --report r.json %s 2>said; grep -q 'failures/.*, in ' said && break
