@@ -35,7 +35,15 @@ type line struct {
 }
 
 func (j job) path(name string) string { return filepath.Join(root, "jobs", j.ID, name) }
-func (j job) mark(state string) error { return os.WriteFile(j.path(state), nil, 0o644) }
+
+// mark does not open the file for writing, since the daemon, which is root, may have made it just before a user's qsig.
+func (j job) mark(state string) error {
+	file, err := os.OpenFile(j.path(state), os.O_RDONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
 
 // nodeFilePath ends in the job's id, as it does under the real PBS.
 func (j job) nodeFilePath() string { return j.path(j.ID) }
