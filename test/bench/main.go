@@ -68,7 +68,7 @@ func bench(budget time.Duration, filter string) error {
 		}
 		failures = append(failures, c.runInLab(dir, budget))
 	}
-	// The simulation comes last, because a child's peak memory starts at that of its parent.
+	// The two simulations come last, because a child's peak memory starts at that of its parent.
 	for _, part := range []struct {
 		name string
 		run  func(rankrun, dir string, budget time.Duration) error
@@ -85,8 +85,8 @@ func bench(budget time.Duration, filter string) error {
 		{"profile shares", benchShares},
 		{"profile blame", benchBlame},
 		{"profile costs", benchSamplingCosts},
-		{"profile at scale", benchLargeProfile},
 		{"diagnosis", benchDiagnosis},
+		{"profile at scale", benchLargeProfile},
 		{"simulation", func(string, string, time.Duration) error { return benchSimulation() }},
 	} {
 		if picked(part.name) {
