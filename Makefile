@@ -1,5 +1,6 @@
 DEPS := $(or $(RANKRUN_DEPS),/var/tmp/rankrun-deps)
-FUZZ_TIME ?= 10s
+# This is a number of inputs, because Go's fuzzer sometimes reports the end of a duration as a failure.
+FUZZ_TIME ?= 100000x
 SOAK_JOBS ?= 1000
 SOAK_PROGRAMS ?= 2000
 SOAK_SEED ?= 1
