@@ -18,7 +18,7 @@ func FuzzCommandLines(f *testing.F) {
 	for _, text := range []string{
 		"-n 2 -x K=V --map-by ppr:2:socket:PE=2 ./a 'b c' : -np=3 -H a:2,b -wdir /w -- -c \"\\\"\"",
 		"# first\n-n 1 -mca plm_rsh_agent 'ssh -p 2' \\\n a\n--timeout 90s -genv A 1 b // last\n", "–np 2 a",
-		"-mca rmaps_lama_bind 2c --ports 1-9 a :",
+		"-mca rmaps_lama_bind 2c --ports 1-9 a :", "-n 2 -V a",
 	} {
 		f.Add(text)
 	}
@@ -52,6 +52,12 @@ func FuzzCommandLines(f *testing.F) {
 			return
 		}
 		filed, err := fromFile(quoted)
+		if typed.Help || typed.Version || typed.Document != NoDocument {
+			if err == nil {
+				t.Fatalf("an app file may hold %q, which starts no job", args)
+			}
+			return
+		}
 		if err != nil || show(reflect.ValueOf(filed.segments)) != show(reflect.ValueOf(typed.segments)) {
 			t.Fatalf("in an app file, %q gives %v, or other programs", args, err)
 		}
