@@ -57,7 +57,9 @@ func (d *daemon) handle(k link) error {
 		return err
 	}
 	j, err := runningJob(r.Job)
-	if err != nil {
+	if r.Op == opSignal && j.is(done) { // An earlier signal of the same command may have ended the job.
+		return k.Encode(frame{})
+	} else if err != nil {
 		return err
 	}
 	switch r.Op {
