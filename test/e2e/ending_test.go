@@ -154,8 +154,8 @@ func TestKillNine(t *testing.T) {
 func TestKillNineBeforeTheJobIsKnown(t *testing.T) {
 	t.Parallel()
 	here(t).run(`mkfifo hosts; rankrun --hostfile hosts true & job=$!
-		exec 3>hosts; await 30 "pgrep -P $job >agent" || exit 97
-		kill -9 $job; await 10 "! ps -o stat= -p $(cat agent) | grep -qv Z" || exit 98; wait $job`).exits(137)
+		exec 3>hosts; await 30 "pgrep -P $job >pids" || exit 97
+		kill -9 $job; await 10 all-gone || exit 98; wait $job`).exits(137)
 }
 
 func TestCleanAndTheNextJobSweep(t *testing.T) {
