@@ -189,9 +189,17 @@ func splitCollectives(t *testing.T, name string, ranks int) {
 	l.root("node2").run(`cd home; : >out; `+
 		`(await 500 'grep -q way out'; %s 'add table inet t; add chain inet t c { type filter hook input priority 0; };
 		add rule inet t c ip saddr 10.77.0.101 drop') >/dev/null 2>&1 & chown lab out`, need(t, "/usr/sbin/nft")).ok()
-	r = head.run("rm -f r.*; %s --stall-after %ds --kill-on stall %s >out; cat r.json; [ $(wc -l <r.txt) -le 50 ]",
-		job, 5+ranks/5, program).exits(0).
-		says(`suspect\s+the\s+network`, "node[12] cannot reach node[12] on eth0")
+	untilStall := func(seconds int) result {
+		return head.run("rm -f r.*; %s --stall-after %ds --kill-on stall %s >out; cat r.json; "+
+			"[ $(wc -l <r.txt) -le 50 ]", job, seconds, program)
+	}
+	period := 5 + ranks/5
+	r = untilStall(period)
+	// MPI_Init of many ranks on few cores can outlast the period. The job then ends before any message is dropped.
+	if head.run("cat out").ok().stdout == "" {
+		r = untilStall(4 * period)
+	}
+	r.exits(0).says(`suspect\s+the\s+network`, "node[12] cannot reach node[12] on eth0")
 	d := r.diagnosis()
 	d.check(d.Verdict == "transport" && !d.Proven && !strings.Contains(r.stderr, "at fault"), "transport")
 }
