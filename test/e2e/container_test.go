@@ -145,8 +145,7 @@ func TestContainersInOtherSettings(t *testing.T) {
 	c.explainsHang("-n 2", "./job")
 	c.explainsHang("-n 2", "env APPTAINER_CLEANENV=1 apptainer exec IMAGE")
 	// This job uses TCP, over which MPICH 4.0 can hang in MPI_Finalize. So its program is one that never gets there.
-	c.run("rankrun --oversubscribe --kill-on deadlock -n 2 apptainer exec --pid IMAGE hangs/ring.c 2>&1 | " +
-		"grep -c 'Add --sharens'").prints("1")
+	c.run("rankrun %s -n 2 apptainer exec --pid IMAGE hangs/ring.c 2>&1 | grep -c 'Add --sharens'", proving).prints("1")
 	c.run("rankrun -n 1 apptainer exec --net --network none IMAGE sh -c true").fails(0, "Leave out --net")
 	c.run("cp /bin/true own; rankrun -n 1 apptainer exec --contain IMAGE ~/own").exits(255).says("add --bind")
 	c.run("rankrun -n 1 apptainer exec --contain --bind ~ IMAGE ~/own").ok()
